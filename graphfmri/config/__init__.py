@@ -1,0 +1,1 @@
+"""The config: its schema, loading with line numbers, and expansion into variants."""

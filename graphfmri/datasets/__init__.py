@@ -1,0 +1,1 @@
+"""Fetch: from a dataset's files to a `Study`."""

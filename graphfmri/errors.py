@@ -1,0 +1,51 @@
+"""Errors that reach the user as a message, without a traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A wrong config or input. Each problem names the file, the line or row, and the remedy."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = list(problems)
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems)
+
+
+class RunError(RuntimeError):
+    """The inputs are fine but the machine let the run down: disk, network or a worker."""
+
+
+class Problems:
+    """Collects input errors, so that one pass reports them all."""
+
+    def __init__(self) -> None:
+        self.found: list[str] = []
+
+    def add(self, *problems: str) -> None:
+        self.found.extend(problems)
+
+    @contextmanager
+    def collect(self, prefix: str = "") -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.add(*(prefix + problem for problem in error.problems))
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise InputError(*dict.fromkeys(self.found))
+
+
+def suggest(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name, or else lists the valid ones."""
+    by_lowercase = {option.lower(): option for option in known}
+    nearest = get_close_matches(str(name).lower(), by_lowercase, n=1)
+    if nearest:
+        return f"Did you mean '{by_lowercase[nearest[0]]}'?"
+    names = list(by_lowercase.values())
+    return f"Choose from: {', '.join(names[:25])}{', ...' if len(names) > 25 else ''}."

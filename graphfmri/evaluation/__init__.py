@@ -1,0 +1,1 @@
+"""Cross-validation: splits, the fold loop, metrics and statistics."""

@@ -1,0 +1,1 @@
+"""Features: graph embeddings and the graph wavelet transform."""

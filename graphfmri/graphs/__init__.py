@@ -1,0 +1,1 @@
+"""Graph: estimators, sparsifiers and Laplacians."""

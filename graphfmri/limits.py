@@ -1,0 +1,8 @@
+"""Sizes past which input is refused at once. All lie well above real studies."""
+
+MAX_CONFIG_BYTES = 1_000_000
+MAX_CONFIG_DEPTH = 20
+MAX_CONFIG_VALUES = 50_000  # counted with every YAML alias written out
+MAX_VARIANTS = 2_000
+MAX_REGIONS = 5_000
+MAX_PERMUTATIONS = 100_000

@@ -1,0 +1,1 @@
+"""Estimators, and the exact shortcuts that share work across a fold."""

@@ -1,0 +1,1 @@
+"""Parcellate: atlases, region averages, denoising, blocks and temporal subbands."""

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from graphfmri.cache import Cache
+from graphfmri.execution import Executor
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAPHFMRI_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("GRAPHFMRI_DATA")
+    if not folder or not (Path(folder) / "weka").is_dir():
+        pytest.skip("GRAPHFMRI_DATA does not name the folder of real test data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def executor(tmp_path):
+    return Executor(Cache(tmp_path / "cache"))
