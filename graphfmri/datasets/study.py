@@ -77,4 +77,10 @@ class Study:
     methods: list[str] = field(default_factory=list)
     """Sentences for the methods paragraph, on what was really done to the signals."""
     citations: list[str] = field(default_factory=list)
-    """Full references for the data, the atlas and the denoising."""
+    """Full references for the data and the denoising."""
+    target_name: str | None = None
+    """The column of `table` that was named as the target, if it is there."""
+    matched_within: bool = False
+    """Whether each person's samples were cropped to their shortest."""
+    common_volumes: int | None = None
+    """The length that all series were cropped to, under `length: shortest` or a number."""

@@ -1,0 +1,105 @@
+"""Columns of text: finding them, comparing their values, reading them as numbers or labels."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphfmri.arrays import Array
+from graphfmri.errors import InputError, suggest
+
+BLANKS = frozenset({"", "n/a", "#n/a"})
+"""Missing wherever they stand."""
+MISSING = BLANKS | {"na", "nan", "<na>", "-9999", "-9999.0"}
+"""Missing, except as a person's id."""
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_ID_PREFIX = re.compile(r"^(sub|ses|run)(-|_?(?=\d))")
+
+
+def text_table(columns: Any) -> pd.DataFrame:
+    """A table of Python strings and None, from columns or records."""
+    table = pd.DataFrame(columns, dtype=object)
+    return table.where(table.notna(), None)
+
+
+def optional_column(table: pd.DataFrame, *names: str) -> str | None:
+    """The table's spelling of the first of these names that it has."""
+    for name in names:
+        if name in table.columns:
+            return name
+        for column in table.columns:
+            if column_key(column) == column_key(name):
+                return str(column)
+    return None
+
+
+def find_column(table: pd.DataFrame, name: str, what: str) -> str:
+    """The table's spelling of `name`. `what` says who asks for it, such as `dataset.target`."""
+    column = optional_column(table, name)
+    if column is None:
+        raise InputError(f"{what}: there is no column '{name}'. {suggest(name, table.columns)}")
+    return column
+
+
+def column_key(name: str) -> str:
+    return "_".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+def label_key(value: object) -> str:
+    """One spelling for labels that differ in case, outer spaces or as 1 and 1.0."""
+    text = unicodedata.normalize("NFC", str(value)).strip().casefold()
+    if re.fullmatch(r"\d+(\.0*)?", text):  # exact, however long
+        return text.partition(".")[0].lstrip("0") or "0"
+    return repr(float(text) + 0.0).removesuffix(".0") if _NUMBER.fullmatch(text) else text
+
+
+def id_key(value: object) -> str:
+    """One spelling for `sub-007`, `007`, `7` and `7.0`."""
+    text = _ID_PREFIX.sub("", unicodedata.normalize("NFC", str(value)).strip().casefold())
+    return label_key(text) if re.fullmatch(r"\d+(\.0*)?", text) else text
+
+
+def is_missing(value: object) -> bool:
+    return value is None or str(value).strip().casefold() in MISSING
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text)) and math.isfinite(float(text))
+
+
+def matches(values: pd.Series, wanted: list[str]) -> Array:
+    """Which values are among the wanted ones, however either side spells them."""
+    keys = {id_key(label_key(value)) for value in wanted}
+    found = [not pd.isna(value) and id_key(label_key(value)) in keys for value in values]
+    return np.array(found, dtype=bool)
+
+
+def as_numbers(values: Iterable[object]) -> Array | None:
+    """Floats with NaN for missing values, or None if any other value is not a number."""
+    texts = [None if is_missing(value) else str(value).strip() for value in values]
+    if not all(text is None or is_number(text) for text in texts):
+        return None
+    return np.array([np.nan if text is None else float(text) for text in texts])
+
+
+def as_labels(values: Iterable[object]) -> tuple[Array, list[str]]:
+    """Each value's index into the sorted names, or -1. A name is the first spelling met."""
+    values = list(values)
+    keys = [None if is_missing(value) else label_key(value) for value in values]
+    names: dict[str, str] = {}
+    for key, value in zip(keys, values, strict=True):
+        if key is not None:
+            names.setdefault(key, str(value).strip())
+    ordered = sorted(names, key=float if all(map(is_number, names)) else natural_key)
+    codes: dict[str | None, int] = {key: code for code, key in enumerate(ordered)}
+    return np.array([codes.get(key, -1) for key in keys], int), [names[key] for key in ordered]
+
+
+def natural_key(text: str) -> list[Any]:
+    """Sorts `run2` before `run10`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", text))]

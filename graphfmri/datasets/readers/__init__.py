@@ -1,0 +1,1 @@
+"""File formats: each reader turns one file into text cells or numbers."""
