@@ -42,6 +42,7 @@ class Gathered:
     """What became of each row."""
     identities: dict[str, str] = field(default_factory=dict)
     """The place of each scan, by the hash of its data."""
+    duplicates: list[str] = field(default_factory=list)
     hashes: dict[str, str] = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)
     cleaners: dict[str, Cleaner] = field(default_factory=dict)
@@ -53,10 +54,7 @@ class Gathered:
         self.samples[row] = samples
         place = _described(row)
         if row.left_out is None and self.identities.setdefault(identity, place) != place:
-            raise InputError(
-                f"{self.identities[identity]} and {place} hold the same data, which would leak "
-                "between training and test. Remove one, or correct its file."
-            )
+            self.duplicates.append(f"{self.identities[identity]} and {place} hold the same data")
 
 
 def gather_maps(
@@ -73,9 +71,7 @@ def gather_maps(
     for row, signal in zip(rows, signals, strict=True):
         row.stored = InlineMap(key_of(signal), signal)
         _note_missing(row, int(np.isnan(signal).sum()), regions)
-        with problems.collect():
-            gathered.add(row, [row], identity_of(signal))
-    problems.raise_any()
+        gathered.add(row, [row], identity_of(signal))
     return gathered
 
 
@@ -115,8 +111,11 @@ def gather_scans(
     gathered, layouts = _settle(headers, dataset, atlas, voxelwise, problems)
     gathered.task_bytes = task_bytes
     tasks = [Cleaner(readers[p], headers[p], layout, dataset) for p, layout in layouts.items()]
-    finish = _add_runs if gathered.kind == "series" else _add_values
-    finish(gathered, [rows[place] for place in layouts], tasks, executor, problems)
+    readable = [rows[place] for place in layouts]
+    if gathered.kind == "series":
+        _add_runs(gathered, readable, tasks, executor, problems)
+    else:
+        _add_values(gathered, readable, tasks, executor)
     return gathered
 
 
@@ -204,11 +203,7 @@ def _samples_of_run(row: Candidate, cleaned: Cleaned, options: Dataset) -> list[
 
 
 def _add_values(
-    gathered: Gathered,
-    rows: list[Candidate],
-    tasks: list[Cleaner],
-    executor: Executor,
-    problems: Problems,
+    gathered: Gathered, rows: list[Candidate], tasks: list[Cleaner], executor: Executor
 ) -> None:
     kind = gathered.kind
     results = executor.map(_check_values, [(task, kind) for task in tasks], "checking files")
@@ -216,8 +211,7 @@ def _add_values(
         row.stored = StoredValues(key, executor.cache, task.header.key, task.layout, kind)
         gathered.hashes |= task.header.hashes
         _note_missing(row, missing, gathered.regions)
-        with problems.collect():
-            gathered.add(row, [row], identity)
+        gathered.add(row, [row], identity)
 
 
 def _check_values(task: tuple[Cleaner, Kind]) -> tuple[str, str, int]:

@@ -56,6 +56,7 @@ def load_study(
         if target == "required":
             _check_target_early(list(rows.values()), listing, dataset, problems)
         gathered, atlas = _gather(rows, listing, dataset, atlas, executor, voxelwise, problems)
+        _report_duplicates(gathered, target, problems)
         _refuse_series_options(dataset, gathered)
     problems.raise_any()
 
@@ -163,6 +164,17 @@ def _gather(
     maps = Grid(listing.maps.values[list(wanted)], listing.maps.column_names)
     origin = str(listing.files[-1]) if listing.files else listing.origin
     return gather_maps(list(wanted.values()), maps, origin, dataset, atlas), atlas
+
+
+def _report_duplicates(gathered: Gathered, use: TargetUse, problems: Problems) -> None:
+    for duplicate in gathered.duplicates:
+        if use == "unused":  # a graph's data are never split, so nothing can leak
+            gathered.notes.append(f"{duplicate}, so that scan counts twice.")
+        else:
+            problems.add(
+                f"{duplicate}, which would leak between training and test. Remove one, or "
+                "correct its file."
+            )
 
 
 def _refuse_series_options(dataset: Dataset, gathered: Gathered) -> None:
