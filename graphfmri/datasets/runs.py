@@ -13,6 +13,7 @@ from graphfmri.config.datasets import MAX_TR, Dataset, Denoise, Denoising
 from graphfmri.datasets.confounds import Confounds, read_outliers
 from graphfmri.datasets.events import Cut, cut_run
 from graphfmri.datasets.layout import Layout
+from graphfmri.datasets.listing import Scan
 from graphfmri.datasets.reading import Header, Reader, hash_files, pack, unpack
 from graphfmri.errors import InputError, Problems
 from graphfmri.signals.cleaning import denoise, flat_regions, missing_regions
@@ -115,10 +116,9 @@ class Cleaner:
 
     def _timing(self) -> tuple[float | None, float]:
         """The TR, and the time of the first volume, which slice-timing correction moves."""
-        tr = self.options.tr or self.reader.scan.tr
-        sidecars = self.reader.scan.sidecars
-        tr = tr or _sidecar_seconds(sidecars, "RepetitionTime") or self.header.tr
-        return tr, _sidecar_seconds(sidecars, "StartTime") or 0
+        scan = self.reader.scan
+        tr = self.options.tr or stated_tr(scan) or self.header.tr
+        return tr, _sidecar_seconds(scan.sidecars, "StartTime") or 0
 
     def _on_original_grid(self, series: Array) -> tuple[Array, Array]:
         """The series with a row for every volume that was acquired, and which are kept."""
@@ -168,6 +168,11 @@ def clean_run(cleaner: Cleaner) -> Cleaned | InputError:
         return cleaner.fetch()
     except InputError as error:
         return error
+
+
+def stated_tr(scan: Scan) -> float | None:
+    """The TR that the table or a sidecar gives."""
+    return scan.tr or _sidecar_seconds(scan.sidecars, "RepetitionTime")
 
 
 def identity_of(values: Array) -> str:

@@ -80,7 +80,7 @@ def list_scans(options: BidsSource, context: Context) -> Listing:
         prepare=lambda rows: _require_one_version(runs, rows, root),
         subject="subject",
         files=(people,) if people else (),
-        notes=(_DUMMY_SCANS,) if options.events and not images else (),
+        notes=_space_notes(runs, options) if images else (_DUMMY_SCANS,) * bool(options.events),
     )
 
 
@@ -131,6 +131,17 @@ def _brain_mask(path: Path) -> Path | None:
     name = stem(path).replace("desc-preproc_bold", "desc-brain_mask")
     masks = (path.with_name(name + extension) for extension in (".nii.gz", ".nii"))
     return next((mask for mask in masks if mask.exists()), None)
+
+
+def _space_notes(runs: pd.DataFrame, options: BidsSource) -> tuple[str, ...]:
+    """Images in a person's own space overlap a standard atlas, so nothing else would object."""
+    chosen = {name.lower(): values for name, values in options.where.items()}.get("space")
+    spaces = [s for s in chosen or runs["space"].unique() if not s.upper().startswith("MNI")]
+    return tuple(
+        f"The images are in the space {space}, but the built-in atlases are in MNI space. Make "
+        "sure that `parcellation.atlas` fits them."
+        for space in spaces
+    )
 
 
 def _require_one_version(runs: pd.DataFrame, rows: Sequence[int], root: Path) -> None:
