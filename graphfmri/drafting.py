@@ -15,7 +15,7 @@ from graphfmri.datasets.survey import Survey, survey
 
 _LIKELY_TARGETS = (
     *("target", "condition", "diagnosis", "dx", "dx_group", "group", "label", "class", "task"),
-    *("rating", "score"),
+    *("cohort", "rating", "score"),
 )
 _NOT_TARGETS = re.compile(
     r"file|events|confounds|tr|run\d*|trial|split|holdout|fold|space|res|den|atlas|stat|desc|dir"

@@ -47,12 +47,12 @@ def find_column(table: pd.DataFrame, name: str, what: str) -> str:
 
 
 def column_key(name: str) -> str:
-    return "_".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def label_key(value: object) -> str:
     """One spelling for labels that differ in case, outer spaces or as 1 and 1.0."""
-    text = unicodedata.normalize("NFC", str(value)).strip().casefold()
+    text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
     if re.fullmatch(r"\d+(\.0*)?", text):  # exact, however long
         return text.partition(".")[0].lstrip("0") or "0"
     return repr(float(text) + 0.0).removesuffix(".0") if _NUMBER.fullmatch(text) else text
@@ -60,7 +60,7 @@ def label_key(value: object) -> str:
 
 def id_key(value: object) -> str:
     """One spelling for `sub-007`, `007`, `7` and `7.0`."""
-    text = _ID_PREFIX.sub("", unicodedata.normalize("NFC", str(value)).strip().casefold())
+    text = _ID_PREFIX.sub("", unicodedata.normalize("NFKC", str(value)).strip().casefold())
     return label_key(text) if re.fullmatch(r"\d+(\.0*)?", text) else text
 
 

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 
+from graphfmri.config.datasets import Dataset
 from graphfmri.datasets.columns import label_key
+from graphfmri.datasets.listing import Scan
 
-CONFOUNDS_ENDINGS = ("desc-confounds_timeseries.tsv", "desc-confounds_regressors.tsv")
+FMRIPREP_BOLD = "desc-preproc_bold"
 
+_CONFOUNDS_ENDINGS = ("desc-confounds_timeseries.tsv", "desc-confounds_regressors.tsv")
 _Parts = frozenset[tuple[str, str]]
 _EXTENSION = re.compile(r"(\.[a-z]+series|\.p[a-z]+)?(\.nii(\.gz)?)$|\.\w+$", re.IGNORECASE)
 
@@ -22,9 +25,8 @@ def entities(path: Path) -> dict[str, str]:
     return dict(part.split("-", 1) for part in stem(path).split("_") if "-" in part)
 
 
-def own_sidecar(path: Path) -> tuple[Path, ...]:
-    sidecar = path.with_name(f"{stem(path)}.json")
-    return (sidecar,) if sidecar.is_file() else ()
+def is_parcellated(path: Path) -> bool:
+    return bool(entities(path).keys() & {"atlas", "seg"})
 
 
 class Companions:
@@ -47,8 +49,31 @@ class Companions:
     def first(self, scan: Path, *endings: str, folders: Sequence[Path] = ()) -> Path | None:
         return next((path for ending in endings for path in self.all(scan, ending, folders)), None)
 
-    def events(self, scan: Path) -> Path | None:
-        return self.first(scan, "events.tsv", "events.csv")
+    def scan(
+        self,
+        path: Path,
+        options: Dataset,
+        tr: float | None = None,
+        events: Path | None = None,
+        confounds: Path | None = None,
+    ) -> Scan:
+        """The file at `path` with the files beside it, for whatever is not given."""
+        from_fmriprep = stem(path).endswith(FMRIPREP_BOLD)
+        from_xcpd = is_parcellated(path)
+        if confounds is None and (from_fmriprep or options.denoise):
+            confounds = self.first(path, *_CONFOUNDS_ENDINGS)
+        return Scan(
+            path,
+            tr,
+            _existing(path, f"{stem(path)}.json"),
+            (events or self.first(path, "events.tsv", "events.csv")) if options.events else None,
+            confounds,
+            motion=self.first(path, "motion.tsv", "desc-filtered_motion.tsv")
+            if from_xcpd
+            else None,
+            outliers=self.first(path, "outliers.tsv") if from_xcpd else None,
+            mask=_brain_mask(path) if from_fmriprep else None,
+        )
 
     def _index(self, folder: Path, ending: str) -> dict[_Parts, Path]:
         if (folder, ending) not in self._indexes:
@@ -58,6 +83,15 @@ class Companions:
                 if path.name == ending or path.name.endswith(f"_{ending}")
             }
         return self._indexes[folder, ending]
+
+
+def _existing(path: Path, *names: str) -> tuple[Path, ...]:
+    return tuple(sibling for sibling in map(path.with_name, names) if sibling.is_file())
+
+
+def _brain_mask(path: Path) -> Path | None:
+    name = stem(path).replace(FMRIPREP_BOLD, "desc-brain_mask")
+    return next(iter(_existing(path, f"{name}.nii.gz", f"{name}.nii")), None)
 
 
 def _parts(name: str) -> _Parts:

@@ -162,15 +162,22 @@ def _add_runs(
     largest = max((math.prod(task.header.shape) for task in tasks), default=0)
     gathered.task_bytes = 8 * _COPIES_WHILE_CLEANING * largest
     results = executor.map(clean_run, tasks, "cleaning runs", gathered.task_bytes)
+    denoised: dict[str, str] = {}
     for row, task, result in zip(rows, tasks, results, strict=True):
         if isinstance(result, InputError):
             problems.add(*_located(row, result))
             continue
+        denoised.setdefault(result.run.denoising, _described(row))
         gathered.hashes |= result.hashes
         gathered.runs.append(result.run)
         gathered.cleaners[result.entry] = task
         with problems.collect():
             gathered.add(row, _samples_of_run(row, result, task.options), result.run.identity)
+    if len(denoised) > 1:
+        problems.add(
+            f"{' and '.join(denoised.values())} would be denoised differently, because their "
+            "confounds files differ or are missing. Give all the same kind, or set `dataset.denoise`."
+        )
 
 
 def _samples_of_run(row: Candidate, cleaned: Cleaned, options: Dataset) -> list[Candidate]:

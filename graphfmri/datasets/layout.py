@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.config.datasets import Dataset
-from graphfmri.datasets.columns import as_numbers, column_key, label_key
+from graphfmri.datasets.columns import as_numbers, column_key
 from graphfmri.datasets.readers.text import REGION_HEADING, TIME_HEADING
 from graphfmri.datasets.reading import Header
 from graphfmri.errors import InputError, Problems
@@ -71,7 +72,6 @@ def settle_axes(
 ) -> tuple[dict[str, int], list[str]]:
     """Each file's axis of regions, given their `count` if known; and notes on what was inferred."""
     axes = {place: _own_axis(header, kind, count) for place, header in headers.items()}
-    notes = []
     if None in axes.values() and count is None:
         sizes = [headers[place].shape[axis] for place, axis in axes.items() if axis is not None]
         count = Counter(sizes).most_common(1)[0][0] if sizes else _shared_size(headers)
@@ -82,8 +82,6 @@ def settle_axes(
                 "which axis is time. Set `dataset.regions` to the number of regions."
             )
         axes = {place: _own_axis(header, kind, count) for place, header in headers.items()}
-        if ROWS in axes.values():
-            notes.append(f"Read the files as {count} regions in rows, with time in columns.")
     decided = {axis for axis in axes.values() if axis is not None}
     settled = {}
     for place, axis in axes.items():
@@ -99,7 +97,9 @@ def settle_axes(
             )
         else:
             settled[place] = COLUMNS  # its number of regions is wrong either way, and is reported
-    return settled, notes
+    by_rows = list(settled.values()).count(ROWS) if kind == "series" else 0
+    note = f"Read {by_rows} of {len(settled)} files with regions in rows and time in columns."
+    return settled, [note] if by_rows else []
 
 
 def _own_axis(header: Header, kind: Kind, count: int | None) -> int | None:
@@ -109,22 +109,24 @@ def _own_axis(header: Header, kind: Kind, count: int | None) -> int | None:
         return COLUMNS if header.shape[ROWS] == 1 else ROWS
     if kind != "series":
         return ROWS if header.names(ROWS) and not header.names(COLUMNS) else COLUMNS
-    by_rows = _evidence(header.names(ROWS), header.corner)
-    by_columns = _evidence(header.names(COLUMNS))
+    by_rows = _evidence(header.labels[ROWS], header.corner)
+    by_columns = _evidence(header.labels[COLUMNS])
     if by_rows != by_columns:
         return ROWS if by_rows > by_columns else COLUMNS
     fitting = [axis for axis in (ROWS, COLUMNS) if header.shape[axis] == count]
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _evidence(names: list[str] | None, heading: str = "") -> int:
+@lru_cache
+def _evidence(labels: str, heading: str = "") -> int:
     """1 if these name regions, -1 if they name times, and 0 if they merely count."""
-    if names is None:
+    if not labels:
         return 0
     if TIME_HEADING.fullmatch(heading):
         return -1
     if REGION_HEADING.fullmatch(heading):
         return 1
+    names = labels.split("\n")
     numbers = as_numbers(names)
     if numbers is not None:
         steps = np.diff(numbers)
@@ -216,7 +218,7 @@ def _order(
 ) -> Array | None:
     if names is None or reference is None or names == reference:
         return None
-    keys, wanted = list(map(label_key, names)), list(map(label_key, reference))
+    keys, wanted = list(map(column_key, names)), list(map(column_key, reference))
     if keys == wanted:
         return None
     position = {key: column for column, key in enumerate(keys)}
@@ -229,13 +231,13 @@ def _order(
 
 def _atlas_order(names: list[str], atlas: Atlas, place: str) -> Array | None:
     """The files' columns in the atlas's order, where they bear its names, labels or numbers."""
-    keys = list(map(label_key, names))
+    keys = list(map(column_key, names))
     spellings = atlas.names.tolist(), atlas.labels.tolist(), range(1, len(names) + 1)
     for spelling in spellings:
-        wanted = list(map(label_key, spelling))
+        wanted = [column_key(str(name)) for name in spelling]
         if sorted(wanted) == sorted(keys):
             return _order(keys, wanted, place, "the atlas")
-    known = {label_key(name): region for region, name in enumerate(atlas.names)}
+    known = {column_key(name): region for region, name in enumerate(atlas.names)}
     for column, key in enumerate(keys):
         if known.get(key, column) != column and not key.isdigit():
             raise InputError(

@@ -1,6 +1,5 @@
 """Inferring a `files` pattern from the names in a folder."""
 
-import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -53,8 +52,8 @@ def _split(folder: Path, path: Path) -> tuple[list[str], list[str]]:
 
 
 def _entity_prefix(words: tuple[str, ...]) -> str:
-    match = re.match(r"[a-z]+-", os.path.commonprefix(words))
-    return match[0] if match else ""
+    match = re.match(r"[a-z]+-", words[0])
+    return match[0] if match and all(word.startswith(match[0]) for word in words) else ""
 
 
 def _field_names(
@@ -80,7 +79,10 @@ def _field_names(
         if not names or any(character.isdigit() for character in "".join(person)) or known_ids:
             names[person] = "subject"
             unnamed.remove(person)
+    people = next((values for values, name in names.items() if name == "subject"), None)
     for number, values in enumerate(unnamed, 1):
         name = "run" if "".join(values).isdigit() else "condition"
+        if people and len(set(zip(people, values, strict=True))) == len(set(people)):
+            name = "cohort"  # the same in all of a person's files
         names[values] = f"{name}{number}" if name in names.values() else name
     return names

@@ -82,8 +82,6 @@ def data_notes(candidates: list[Candidate], runs: list[Run]) -> list[str]:
             f"{brief} of {_count(len(blocks), 'block')} have under {MIN_VOLUMES} volumes, and add "
             "nothing to a graph."
         )
-    if len({run.denoising for run in runs}) > 1:
-        notes.append("The runs were not all denoised alike, because their confounds files differ.")
     return notes
 
 

@@ -49,7 +49,7 @@ def survey(dataset: Dataset) -> Survey:
         found = Survey(table, subject)
         if listing.scan:
             scans = []
-            for row in rows:
+            for row in rows.tolist():
                 problems = Problems()
                 with problems.collect(f"{listing.places[row]}: "):
                     scans.append(listing.scan(row))

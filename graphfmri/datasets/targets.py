@@ -1,5 +1,7 @@
 """The column to predict, as classes or numbers."""
 
+import re
+
 import numpy as np
 
 from graphfmri.arrays import Array
@@ -9,6 +11,7 @@ from graphfmri.datasets.columns import as_labels, as_numbers, is_number, label_k
 from graphfmri.errors import InputError, suggest
 
 _MAX_CLASSES_OF_ONE = 10
+_FORMATTED_NUMBER = re.compile(r"[-+]?\d[\d.,'\s]*")
 
 
 def encode_target(
@@ -61,7 +64,7 @@ def _refuse_stray_text(
 ) -> None:
     """One '?' among numbers would otherwise turn every number into a class."""
     texts = [position for position, value in enumerate(values) if not is_number(value)]
-    digits = [position for position in texts if is_number(values[position].replace(",", ""))]
+    digits = [position for position in texts if _FORMATTED_NUMBER.fullmatch(values[position])]
     numeric = {label_key(value) for value in values if is_number(value)}
     mostly_numbers = len(numeric) > 1 and 2 * len(texts) < len(values)
     if must_be_numbers or mostly_numbers or len(digits) == len(texts):

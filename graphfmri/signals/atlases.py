@@ -1,6 +1,7 @@
 """The atlas that a `parcellation` section names."""
 
 import csv
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -120,7 +121,8 @@ def _download(options: Parcellation) -> tuple[Path, dict[int, str]]:
 
     fetcher, arguments = _FETCHERS[str(options.atlas)](options)
     try:
-        fetched = getattr(datasets, fetcher)(data_dir=data_folder(), verbose=0, **arguments)
+        with warnings.catch_warnings(action="ignore"):  # such as on names that have no voxels
+            fetched = getattr(datasets, fetcher)(data_dir=data_folder(), verbose=0, **arguments)
     except Exception as error:  # nilearn passes on whatever the network or an archive raises
         raise RunError(
             f"Cannot download the atlas {options.atlas} into {data_folder()}: {error}. Check the "

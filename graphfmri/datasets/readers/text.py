@@ -17,6 +17,7 @@ TIME_HEADING = re.compile(
 )
 REGION_HEADING = re.compile(r"(regions?|rois?|nodes?|parcels?|labels?|channels?)(_?(name|id))?")
 _OTHER_HEADING = re.compile(r"|index|unnamed:_0|row|id|scan|sample|(subject|participant)(_?id)?")
+_MEASUREMENT = re.compile(r"[-+(]?\d+[.,]\d")  # with a unit or a stray mark, and still no label
 _NO_VALUE = BLANKS | {"na", "<na>"}
 _UNLIKELY_BY_CHANCE = 10  # this many integers do not ascend by accident
 
@@ -32,11 +33,8 @@ def read_text_grid(path: Path, skip_empty_rows: bool = False) -> Grid:
     body = _checked_body(path, body, delimiter, skip_empty_rows)
     values = _numbers(path, body, n_labels)
     # A separator at the end of every line is no column.
-    while values.shape[1] > 1 and not any(
-        cells[n_labels + values.shape[1] - 1 :][:1] not in ([], [""])
-        for cells in (header or [], *(row.cells for row in body))
-    ):
-        values = values[:, :-1]
+    width = max(row.extent for row in (Row(0, header or []), *body))
+    values = values[:, : width - n_labels]
     width = n_labels + values.shape[1]
 
     if header is None and len(body) > 1 and _is_numbered_header(values):
@@ -100,11 +98,12 @@ def _with_decimal_points(path: Path, rows: list[Row]) -> list[Row]:
 
 def _label_columns(rows: list[Row]) -> int:
     """How many leading columns hold text in most rows."""
-    rows = [row for row in rows if row.extent > 1 and not row.cells[0].startswith("#")]
+    below_header = [row for row in rows if row.extent > 1 and not row.cells[0].startswith("#")][1:]
     count = 0
-    while 2 * sum(any(map(_is_text, row.cells[count : count + 1])) for row in rows[1:]) > len(
-        rows[1:]
-    ):
+    for column in zip(*(row.cells for row in below_header), strict=False):
+        labels = [cell for cell in column if _is_text(cell) and not _MEASUREMENT.match(cell)]
+        if 2 * len(labels) <= len(column):
+            break
         count += 1
     return count
 
@@ -118,9 +117,10 @@ def _split_header(path: Path, rows: list[Row], n_labels: int) -> tuple[list[str]
 
     start = next((position for position, row in enumerate(rows) if is_data(row)), None)
     if start is None:
+        word = next(filter(_is_text, rows[-1].cells[n_labels:]), rows[-1].cells[0])
         raise InputError(
-            f"{path}, line {rows[-1].line}: no row of this file consists of numbers. It should be "
-            "a matrix of regional values, with text only in its header and first column."
+            f"{path}, line {rows[-1].line}: '{word[:40]}' is not a number, and no row is all "
+            "numbers. A matrix of regional values has text only in its header and first column."
         )
     body = [row for row in rows[start:] if not row.cells[0].startswith("#")]
     width = max(mode(row.extent for row in body), 1)
@@ -132,7 +132,8 @@ def _split_header(path: Path, rows: list[Row], n_labels: int) -> tuple[list[str]
             _numbers(path, [row], n_labels)  # a row of data with a stray word: name the word
         filled = sum(map(bool, cells))
         if filled >= min(width, max(2, width - 1)) and Row(0, cells).extent <= len(body[0].cells):
-            header = cells
+            if header is None or len(set(cells)) >= len(set(header)):  # not a row of units
+                header = cells
         elif 2 * filled > width > 3 and not row.cells[0].startswith("#"):
             raise InputError(
                 f"{path}, line {row.line}: the header has {filled} names for {width} columns. "

@@ -1,19 +1,14 @@
 """The output of fMRIPrep or XCP-D, as it lies on disk."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from graphfmri.config.datasets import BidsSource
 from graphfmri.datasets.columns import natural_key, text_table
-from graphfmri.datasets.companions import (
-    CONFOUNDS_ENDINGS,
-    Companions,
-    entities,
-    own_sidecar,
-    stem,
-)
+from graphfmri.datasets.companions import FMRIPREP_BOLD, Companions, entities, is_parcellated, stem
 from graphfmri.datasets.listing import Context, Listing, Scan
 from graphfmri.datasets.phenotypes import join_phenotypes
 from graphfmri.errors import InputError
@@ -51,25 +46,16 @@ def list_scans(options: BidsSource, context: Context) -> Listing:
         path = paths[row]
         inside = path.relative_to(root).parents
         raw = [top / folder for top in filter(None, [options.raw, root]) for folder in inside]
-        events = companions.first(path, "events.tsv", folders=raw) if options.events else None
-        sidecars = [*own_sidecar(path), *_denoised_sidecars(path)]
-        sidecars += companions.all(path, "bold.json", raw)
-        if images:
-            confounds = companions.first(path, *CONFOUNDS_ENDINGS)
-            if confounds is None and options.denoise is None:
-                raise InputError(
-                    "fMRIPrep's confounds file is not beside it. Copy it there, or set "
-                    "`dataset.denoise: none`."
-                )
-            return Scan(path, None, tuple(sidecars), events, confounds, mask=_brain_mask(path))
-        return Scan(
-            path,
-            sidecars=tuple(sidecars),
-            events=events,
-            motion=companions.first(path, "motion.tsv", "desc-filtered_motion.tsv"),
-            outliers=companions.first(path, "outliers.tsv"),
-            regions_in_columns=True,
+        found = companions.scan(
+            path, options, events=companions.first(path, "events.tsv", folders=raw)
         )
+        if images and found.confounds is None and options.denoise is None:
+            raise InputError(
+                "fMRIPrep's confounds file is not beside it. Copy it there, or set "
+                "`dataset.denoise: none`."
+            )
+        inherited = [*_denoised_sidecars(path), *companions.all(path, "bold.json", raw)]
+        return replace(found, sidecars=(*found.sidecars, *inherited), regions_in_columns=True)
 
     return Listing(
         table,
@@ -88,12 +74,12 @@ def find_runs(root: Path, matrices: bool = False) -> list[Path]:
     """XCP-D's parcellated files or else fMRIPrep's images, in natural order."""
     files = [*root.glob("sub-*/func/sub-*"), *root.glob("sub-*/ses-*/func/sub-*")]
     files.sort(key=lambda path: natural_key(path.as_posix()))
-    parcellated = [path for path in files if entities(path).keys() & {"atlas", "seg"}]
+    parcellated = list(filter(is_parcellated, files))
     endings = ["_relmat.tsv", "_conmat.tsv"] if matrices else ["_timeseries.tsv", ".ptseries.nii"]
     for ending in endings:
         if found := [path for path in parcellated if path.name.endswith(ending)]:
             return _without_concatenations(found)
-    return [path for path in files if is_image(path) and stem(path).endswith("desc-preproc_bold")]
+    return [path for path in files if is_image(path) and stem(path).endswith(FMRIPREP_BOLD)]
 
 
 def entity_table(paths: list[Path]) -> pd.DataFrame:
@@ -125,12 +111,6 @@ def _denoised_sidecars(path: Path) -> list[Path]:
     """XCP-D records the TR with the denoised image, whose resolution the series does not name."""
     run = path.name.partition("_space-")[0]
     return sorted(path.parent.glob(f"{run}_space-*desc-denoised_bold*.json"))[:1]
-
-
-def _brain_mask(path: Path) -> Path | None:
-    name = stem(path).replace("desc-preproc_bold", "desc-brain_mask")
-    masks = (path.with_name(name + extension) for extension in (".nii.gz", ".nii"))
-    return next((mask for mask in masks if mask.exists()), None)
 
 
 def _space_notes(runs: pd.DataFrame, options: BidsSource) -> tuple[str, ...]:

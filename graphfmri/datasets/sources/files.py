@@ -6,7 +6,7 @@ from pathlib import Path
 
 from graphfmri.config.datasets import FilesSource
 from graphfmri.datasets.columns import natural_key, optional_column, text_table
-from graphfmri.datasets.companions import CONFOUNDS_ENDINGS, Companions, own_sidecar
+from graphfmri.datasets.companions import Companions
 from graphfmri.datasets.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.datasets.phenotypes import join_phenotypes
 from graphfmri.errors import InputError, suggest
@@ -40,14 +40,9 @@ def list_scans(options: FilesSource, context: Context) -> Listing:
     companions = Companions()
 
     def scan(row: int) -> Scan:
-        path = paths[row]
-        events = confounds = None
-        if options.events:
-            events = _filled(options.events_files, fields[row]) or companions.events(path)
-        if options.denoise or "desc-preproc_bold" in path.name:
-            confounds = companions.first(path, *CONFOUNDS_ENDINGS)
-        confounds = _filled(options.confounds_files, fields[row]) or confounds
-        return Scan(path, None, own_sidecar(path), events, confounds)
+        events = _filled(options.events_files, fields[row])
+        confounds = _filled(options.confounds_files, fields[row])
+        return companions.scan(paths[row], options, events=events, confounds=confounds)
 
     return Listing(
         table,

@@ -14,7 +14,7 @@ from graphfmri.datasets.columns import (
     is_number,
     optional_column,
 )
-from graphfmri.datasets.companions import Companions, own_sidecar
+from graphfmri.datasets.companions import Companions
 from graphfmri.datasets.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.datasets.readers.grid import Grid
 from graphfmri.datasets.readers.tables import read_table
@@ -43,20 +43,19 @@ def list_scans(options: TableSource, context: Context) -> Listing:
 
     def file(name: str, row: int) -> Path | None:
         text = cell(name, row)
-        return resolve_cell(text, path) if text else None
+        return _resolve(text, path) if text else None
 
     def scan(row: int) -> Scan:
         data = file("file", row)
         if data is None:
             raise InputError("the column `file` is empty. Name the file, or delete the row.")
-        events = (file("events", row) or companions.events(data)) if options.events else None
         tr = None if options.tr else _seconds(cell("tr", row))
-        return Scan(data, tr, own_sidecar(data), events, file("confounds", row))
+        return companions.scan(data, options, tr, file("events", row), file("confounds", row))
 
     return Listing(table, places, str(path), path.name, scan, files=(path,))
 
 
-def resolve_cell(text: str, table: Path) -> Path:
+def _resolve(text: str, table: Path) -> Path:
     """The file that a cell of the table names."""
     written = Path(os.path.expanduser(os.path.expandvars(text).replace("\\", "/")))  # noqa: PTH111
     return Path(os.path.normpath(table.parent / written))

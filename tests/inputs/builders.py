@@ -1,0 +1,195 @@
+"""Folders as users and downloaders leave them, built around given signals."""
+
+import json
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from graphfmri.config.datasets import DatasetOptions
+from graphfmri.datasets.loading import load_study
+
+AFFINE = np.array([[3.0, 0, 0, -12], [0, 3, 0, -12], [0, 0, 3, -12], [0, 0, 0, 1]])
+SPACE = "MNI152NLin2009cAsym"
+MOTION = [f"{motion}_{axis}" for motion in ("trans", "rot") for axis in "xyz"]
+XCPD_NAMINGS = {
+    "0.6": "atlas-{atlas}_timeseries.tsv",
+    "0.7": "seg-{atlas}_stat-mean_timeseries.tsv",
+    "26.0": "atlas-{atlas}_stat-mean_timeseries.tsv",
+}
+
+
+def load(executor, atlas=None, call=None, **section):
+    """The study of a `dataset` section; `call` holds further arguments of `load_study`."""
+    dataset = TypeAdapter(DatasetOptions).validate_python({"source": "table", **section})
+    return load_study(dataset, atlas, executor, **(call or {}))
+
+
+def noise(seed, n_volumes=40, n_regions=6):
+    return np.random.default_rng(seed).normal(size=(n_volumes, n_regions))
+
+
+def write_tsv(path, table):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pd.DataFrame(table).to_csv(path, sep="\t", index=False, na_rep="n/a")
+    return path
+
+
+def write_json(path, **fields):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(fields))
+    return path
+
+
+def write_study(folder, arrays, **columns):
+    """A sample table of .npy files. By default each is another person, in alternating classes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = [f"scan{number}.npy" for number in range(len(arrays))]
+    for name, array in zip(names, arrays, strict=True):
+        np.save(folder / name, array)
+    return write_table(folder, names, **columns)
+
+
+def write_table(folder, files, **columns):
+    defaults = {
+        "file": list(map(str, files)),
+        "subject": [f"p{number}" for number in range(len(files))],
+        "group": ["ab"[number % 2] for number in range(len(files))],
+    }
+    return write_tsv(folder / "samples.tsv", defaults | columns)
+
+
+def write_image(path, values, affine=AFFINE, tr=None, unit="sec"):
+    image = nib.Nifti1Image(np.asarray(values), affine)
+    if tr is not None:
+        image.header["pixdim"][4] = tr
+        image.header.set_xyzt_units("mm", unit)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.to_filename(path)
+    return path
+
+
+def slab_labels(n_regions):
+    """(n_regions + 2, 4, 4) labels: one slice for each region, inside a border of background."""
+    labels = np.zeros((n_regions + 2, 4, 4), np.int16)
+    labels[1:-1, 1:3, 1:3] = np.arange(1, n_regions + 1)[:, None, None]
+    return labels
+
+
+def paint(signals, labels):
+    """Voxels that hold their region's map (n_regions,) or series (n_volumes, n_regions)."""
+    by_region = np.asarray(signals, float).T
+    return np.concatenate([np.zeros_like(by_region[:1]), by_region])[labels]
+
+
+def fmriprep_confounds(seed, n_volumes, non_steady=0):
+    random = np.random.default_rng(seed)
+    table = {}
+    for name in [*MOTION, "csf", "white_matter", "global_signal"]:
+        values = pd.Series(random.normal(size=n_volumes))
+        table[name], table[f"{name}_derivative1"] = values, values.diff()
+        table[f"{name}_power2"] = values**2
+        table[f"{name}_derivative1_power2"] = values.diff() ** 2
+    table["framewise_displacement"] = [np.nan, *random.uniform(0, 0.3, n_volumes - 1)]
+    table["std_dvars"] = [np.nan, *random.uniform(0.8, 1.2, n_volumes - 1)]
+    table["cosine00"] = np.cos(np.pi * (np.arange(n_volumes) + 0.5) / n_volumes)
+    for component in range(6):
+        table[f"a_comp_cor_{component:02}"] = random.normal(size=n_volumes)
+    for volume in range(non_steady):
+        table[f"non_steady_state_outlier{volume:02}"] = (np.arange(n_volumes) == volume) * 1
+    return pd.DataFrame(table)
+
+
+def write_fmriprep(
+    root, runs, labels, tr=2.0, spaces=(SPACE,), confounds="timeseries", affine=AFFINE
+):
+    """`runs` maps stems such as `sub-01_task-rest` to series. Returns the confounds files."""
+    files = []
+    for seed, (stem, series) in enumerate(runs.items()):
+        folder = _func_folder(root, stem)
+        for space in spaces:
+            name = f"{stem}_space-{space}_res-2_desc"
+            write_image(folder / f"{name}-preproc_bold.nii.gz", paint(series, labels), affine, tr=1)
+            write_json(folder / f"{name}-preproc_bold.json", RepetitionTime=tr)
+            write_image(folder / f"{name}-brain_mask.nii.gz", np.ones_like(labels), affine)
+        path = folder / f"{stem}_desc-confounds_{confounds}.tsv"
+        files.append(write_tsv(path, fmriprep_confounds(seed, len(series))))
+        masks = ["combined"] * 4 + ["CSF", "WM"]
+        components = {f"a_comp_cor_{n:02}": {"Mask": mask} for n, mask in enumerate(masks)}
+        write_json(path.with_suffix(".json"), **components)
+    return files
+
+
+def write_xcpd(root, runs, version="26.0", tr=2.0, atlases=("Glasser",), censored=()):
+    """As `write_fmriprep`. The `censored` volumes are removed, as in XCP-D's linc mode."""
+    for stem, series in runs.items():
+        folder = _func_folder(root, stem)
+        flags = np.isin(np.arange(len(series)), censored)
+        names = [f"Parcel_{region + 1}" for region in range(series.shape[1])]
+        table = pd.DataFrame(series[~flags], columns=names)
+        for atlas in atlases:
+            name = f"{stem}_space-{SPACE}_{XCPD_NAMINGS[version].format(atlas=atlas)}"
+            write_tsv(folder / name, table)
+            matrix = name.replace("stat-mean_", "").replace("timeseries", "stat-pearson_relmat")
+            table.corr().to_csv(folder / matrix, sep="\t", index_label="Node", na_rep="n/a")
+        write_json(
+            folder / f"{stem}_space-{SPACE}_res-2_desc-denoised_bold.json", RepetitionTime=tr
+        )
+        write_tsv(folder / f"{stem}_outliers.tsv", {"framewise_displacement": flags * 1})
+        write_tsv(folder / f"{stem}_motion.tsv", {"framewise_displacement": 0.125 + flags})
+
+
+def _func_folder(root, stem):
+    parts = [part for part in stem.split("_") if part.startswith(("sub-", "ses-"))]
+    return root.joinpath(*parts, "func")
+
+
+def write_neurovault(data, collection, maps, metadata, affine=AFFINE, downloaded=None):
+    """nilearn's cache of a collection, whose download stopped after `downloaded` images."""
+    folder = data / "neurovault" / f"collection_{collection}"
+    write_json(folder / "collection_metadata.json", id=collection, number_of_images=len(maps))
+    for number, (values, fields) in enumerate(list(zip(maps, metadata, strict=True))[:downloaded]):
+        image = 98 + number  # crosses 100, where text and numbers sort differently
+        write_image(folder / f"image_{image}.nii.gz", values, affine)
+        path = folder / f"image_{image}_metadata.json"
+        write_json(path, id=image, collection_id=collection, **fields)
+    return folder
+
+
+def write_adhd(data, runs, affine=AFFINE):
+    """nilearn's cache for the first people, one for each 4D array. TRs alternate 2 and 2.5."""
+    from nilearn.datasets.func import adhd_ids
+
+    ids = adhd_ids()[: len(runs)]
+    for number, (person, values) in enumerate(zip(ids, runs, strict=True)):
+        folder = data / "adhd" / "data" / person
+        path = folder / f"{person}_rest_tshift_RPI_voreg_mni.nii.gz"
+        write_image(path, values, affine, tr=2 + number % 2 / 2)
+        n_volumes = values.shape[3]
+        regressors = pd.DataFrame(noise(900 + number, n_volumes, 2), columns=["csf", "wm"])
+        regressors = regressors.assign(constant=1.0, linearTrend=np.arange(n_volumes))
+        write_tsv(folder / f"{person}_regressors.csv", regressors)
+    people = pd.DataFrame({"Subject": list(map(int, ids)), "adhd": np.arange(len(ids)) % 2})
+    people[::-1].to_csv(data / "adhd" / "ADHD200_40subs_motion_parameters_and_phenotypics.csv")
+
+
+def write_development(data, runs, affine=AFFINE):
+    """nilearn's cache, as if the dataset had one person for each 4D array; the last is an adult."""
+    folder = data / "development_fmri"
+    ids = [f"sub-pixar{number + 1:03}" for number in range(len(runs))]
+    for seed, (person, values) in enumerate(zip(ids, runs, strict=True)):
+        stem = f"{person}_task-pixar"
+        write_image(folder / f"{stem}_space-{SPACE}_desc-preproc_bold.nii.gz", values, affine, tr=1)
+        confounds = fmriprep_confounds(seed, values.shape[3])
+        write_tsv(folder / f"{stem}_desc-confounds_regressors.tsv", confounds)
+    people = {"participant_id": ids, "Child_Adult": ["child"] * (len(ids) - 1) + ["adult"]}
+    others = {"Age": range(5, 5 + len(ids)), "AgeGroup": "any", "Gender": "F", "Handedness": "R"}
+    write_tsv(folder / "participants.tsv", people | others)
+
+
+def write_basc(data, labels, resolution=444, version="asym", affine=AFFINE):
+    """nilearn's cache of BASC, with your own label volume."""
+    folder = data / "basc_multiscale_2015" / f"template_cambridge_basc_multiscale_nii_{version}"
+    name = f"template_cambridge_basc_multiscale_{version}_scale{resolution:03}.nii.gz"
+    return write_image(folder / name, labels, affine)

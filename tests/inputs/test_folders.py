@@ -1,0 +1,181 @@
+"""The sources `files` and `bids`."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.io import loadmat
+from scipy.signal import detrend
+
+from graphfmri.datasets.sources.bids import entity_table, find_runs
+from graphfmri.errors import InputError
+from tests.inputs.builders import (
+    SPACE,
+    XCPD_NAMINGS,
+    load,
+    noise,
+    slab_labels,
+    write_fmriprep,
+    write_json,
+    write_study,
+    write_tsv,
+    write_xcpd,
+)
+
+LABELS = slab_labels(6)
+PLAIN = {"subject": ["1", "1", "2", "2"], "task": ["movie", "rest"] * 2}
+STEMS = [
+    f"sub-0{person}_ses-a_task-{task}_run-1" for person, task in zip(*PLAIN.values(), strict=True)
+]
+
+
+@pytest.fixture
+def runs():
+    return {stem: noise(seed, 60) for seed, stem in enumerate(STEMS)}
+
+
+@pytest.fixture
+def real_runs(real_data):
+    files = [f"song/sub-00{person}/{run}.mat" for person in "12" for run in ("sitcomep2", "rest1")]
+    return {
+        stem: loadmat(real_data / file)["ts"][:80, :6]
+        for stem, file in zip(STEMS, files, strict=True)
+    }
+
+
+def assert_same_samples(study, expected):
+    assert study.target.tolist() == expected.target.tolist()
+    assert study.trs.tolist() == expected.trs.tolist()
+    for ours, theirs in zip(study.samples, expected.samples, strict=True):
+        assert_allclose(ours.load().series, theirs.load().series, atol=1e-9)
+
+
+@pytest.mark.parametrize("naming", ["timeseries", "regressors"])
+def test_fmriprep_equals_a_plain_table(tmp_path, executor, atlas, real_runs, naming):
+    confounds = write_fmriprep(tmp_path / "fmriprep", real_runs, LABELS, confounds=naming)
+    table = write_study(tmp_path, list(real_runs.values()), confounds=confounds, **PLAIN)
+    study = load(executor, atlas, source="bids", path=tmp_path / "fmriprep", target="task")
+    assert_same_samples(study, load(executor, path=table, target="task", tr=2, regions=6))
+    assert "'simple'" in study.methods[0]
+
+
+@pytest.mark.parametrize("version", XCPD_NAMINGS)
+def test_xcpd_equals_a_plain_table(tmp_path, executor, real_runs, version):
+    write_xcpd(tmp_path / "xcpd", real_runs, version)
+    table = write_study(tmp_path, list(real_runs.values()), **PLAIN)
+    study = load(
+        executor, source="bids", path=tmp_path / "xcpd", target="task", where={"atlas": "Glasser"}
+    )
+    assert_same_samples(study, load(executor, path=table, target="task", tr=2, regions=6))
+    assert study.region_names[0] == "Parcel_1"
+    assert study.table["mean_fd"].tolist() == ["0.125"] * 4
+
+
+def test_xcpd_puts_censored_volumes_back_and_skips_its_concatenations(tmp_path, executor, runs):
+    runs[STEMS[0]][:, 4] = np.nan
+    write_xcpd(tmp_path, runs | {"sub-01_ses-a_task-rest": noise(9, 120)}, censored=[7, 8])
+    study = load(executor, source="bids", path=tmp_path, target="task")
+    assert study.quality["missing_regions"].tolist() == [1, 0, 0, 0]
+    sample = study.samples[1].load()
+    assert np.flatnonzero(~sample.kept).tolist() == [7, 8]
+    assert_allclose(sample.series[9:], runs[STEMS[1]][9:])
+
+
+def test_a_pattern_finds_the_same_companions_as_bids(tmp_path, executor, atlas, runs):
+    write_fmriprep(tmp_path / "fmriprep", runs, LABELS)
+    write_xcpd(tmp_path / "xcpd", runs, censored=[7, 8])
+    for name, ending in [("fmriprep", "bold.nii.gz"), ("xcpd", "timeseries.tsv")]:
+        pattern = tmp_path / name / f"{{subject}}/*/func/*_task-{{task}}_run-1_*{ending}"
+        regions = atlas if name == "fmriprep" else None
+        assert_same_samples(
+            load(executor, regions, source="files", pattern=pattern, target="task", tr=2),
+            load(executor, regions, source="bids", path=tmp_path / name, target="task"),
+        )
+
+
+def test_xcpd_matrices(tmp_path, executor, runs):
+    runs[STEMS[0]][:, 0] = np.nan
+    write_xcpd(tmp_path, runs)
+    study = load(executor, source="bids", path=tmp_path, target="task", kind="matrix")
+    expected = np.nan_to_num(np.corrcoef(runs[STEMS[0]].T))
+    assert_allclose(study.samples[0].load().matrix, expected)
+
+
+def test_several_spaces_or_atlases_must_be_narrowed(tmp_path, executor, atlas, runs):
+    write_fmriprep(tmp_path / "fmriprep", runs, LABELS, spaces=[SPACE, "T1w"])
+    write_xcpd(tmp_path / "xcpd", runs, "0.7", atlases=["Glasser", "Gordon"])
+    with pytest.raises(InputError, match=r"by `atlas` \(Glasser, Gordon\)"):
+        load(executor, source="bids", path=tmp_path / "xcpd", target="task")
+    section = {"source": "bids", "path": tmp_path / "fmriprep", "target": "task"}
+    with pytest.raises(InputError, match=f"where: {{space: {SPACE}}}"):
+        load(executor, atlas, **section)
+    assert "space T1w" in load(executor, atlas, where={"space": "T1w"}, **section).notes[0]
+
+
+def test_events_and_participants_come_from_the_raw_dataset(tmp_path, executor, atlas, runs):
+    root, raw = tmp_path / "fmriprep", tmp_path / "raw"
+    write_fmriprep(root, runs, LABELS)
+    write_tsv(raw / "participants.tsv", {"participant_id": ["sub-02", "sub-01"], "age": [30, 20]})
+    events = {"onset": [10, 40], "duration": [10, 10], "trial_type": ["a", "b"]}
+    write_tsv(raw / "task-movie_events.tsv", events)
+    own = raw / "sub-02/ses-a/func/sub-02_ses-a_task-movie_run-01_events.tsv"
+    write_tsv(own, events | {"onset": [21, 60]})
+    write_json(next(root.glob("sub-02/**/*movie*bold.json")), RepetitionTime=2, StartTime=1)
+    study = load(
+        executor,
+        atlas,
+        source="bids",
+        path=root,
+        raw=raw,
+        events={},
+        denoise="none",
+        where={"task": "movie"},
+    )
+    assert study.table["age"].tolist() == ["20", "20", "30", "30"]
+    assert_allclose(study.samples[0].load().series, detrend(runs[STEMS[0]][5:10], axis=0))
+    assert_allclose(study.samples[2].load().series, detrend(runs[STEMS[2]][10:15], axis=0))
+
+
+def test_a_real_fmriprep_listing(real_data, tmp_path):
+    for name in (real_data / "formats/fmriprep_file_listing.txt").read_text().split():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    table = entity_table(find_runs(tmp_path / "ds000001-fmriprep"))
+    assert table["run"].tolist() == ["1", "2", "3"] * table["subject"].nunique()
+    assert set(table["space"]) == {SPACE}
+
+
+def test_a_pattern_with_phenotypes_joined_on_subject_and_session(tmp_path, executor):
+    folder = tmp_path / "my [data]"
+    for seed, name in enumerate(
+        ["007/007_ses-01", "007/007_ses-02", "10/10_ses-01", "NA/NA_ses-01"]
+    ):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(folder / name, noise(seed)[0])
+    people = {"ID": ["NA", "sub-007", "7.0"], "session": [1, "ses-02", 1], "score": [3, 2, 1]}
+    study = load(
+        executor,
+        source="files",
+        pattern=folder / "{subject}/{subject}_ses-{session}.npy",
+        phenotypes=write_tsv(tmp_path / "people.tsv", people),
+        subject="ID",
+        target="score",
+    )
+    assert (study.subjects.tolist(), study.target.tolist()) == (["007", "007", "NA"], [1, 2, 3])
+    assert "10_ses-01.npy" in study.notes[0]
+
+
+def test_a_name_that_fits_a_pattern_in_two_ways_is_refused(tmp_path, executor):
+    np.save(tmp_path / "sub_01_rest.npy", noise(0))
+    with pytest.raises(InputError, match="in two ways"):
+        load(executor, source="files", pattern=tmp_path / "{subject}_{condition}.npy")
+
+
+def test_pain_runs_with_gaps(real_data, executor):
+    folder = real_data / "pain_ratings/runs"
+    pattern = folder / "{subject}_run-01_timeseries.tsv"
+    study = load(
+        executor, source="files", pattern=pattern, tr=2, events={"gaps": "rest"}, length="keep"
+    )
+    assert (len(study.samples), study.classes) == (48, ["heat", "rating", "rest"])
+    n_volumes = len(np.loadtxt(folder / "sub-01_run-01_timeseries.tsv", skiprows=1))
+    assert study.volumes[study.subjects == "sub-01"].sum() == n_volumes
