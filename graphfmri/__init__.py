@@ -1,3 +1,33 @@
 """Decode brain states from connectivity graphs and graph wavelets."""
 
+from importlib import import_module
+from typing import Any
+
 __version__ = "0.1.0"
+
+# Imported on first use, so that `graphfmri --help` does not load the scientific stack.
+_HOMES = {
+    **dict.fromkeys(["run", "sweep", "check", "fit", "predict"], "api"),
+    "Results": "report.results",
+    "load_results": "report.results",
+    "InputError": "errors",
+    "DirectEmbedding": "features.edges",
+    "DissimilarityEmbedding": "features.dissimilarity",
+    "SpectralEmbedding": "features.spectral",
+    "TangentEmbedding": "features.tangent",
+    "GraphFourierTransform": "features.graph_wavelets",
+    "GraphWaveletTransform": "features.graph_wavelets",
+    "FunctionalTreeClassifier": "models.functional_trees",
+    "BoostedFunctionalTrees": "models.functional_trees",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'graphfmri' has no attribute {name!r}")
+    return getattr(import_module(f"graphfmri.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

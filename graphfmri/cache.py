@@ -10,6 +10,7 @@ import os
 import uuid
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -69,6 +70,8 @@ class Cache:
     """A folder with one subfolder for each stage."""
 
     root: Path
+    scratch: Path | None = None
+    """Where to keep memory-mapped matrices that are not worth keeping, if not with the rest."""
 
     def load(self, stage: str, key: str) -> Arrays | None:
         """The entry's arrays, or None if it is absent or damaged."""
@@ -114,12 +117,24 @@ class Cache:
                 f"{error.filename} left the cache during the run. Run the command again."
             ) from error
 
+    def usage(self) -> dict[str, tuple[int, int]]:
+        """Each stage's number of entries and bytes."""
+        sizes = defaultdict(list)
+        for path in sorted(self.entries()):
+            sizes[path.parent.name].append(path.stat().st_size)
+        return {stage: (len(found), sum(found)) for stage, found in sizes.items()}
+
+    def clear(self) -> None:
+        for path in self.entries():
+            path.unlink(missing_ok=True)
+
     def entries(self) -> list[Path]:
         """The files that graphfmri wrote here, and no others."""
         return [path for path in self.root.glob("*/*") if path.name.endswith(_ENTRY_SUFFIXES)]
 
     def _path(self, stage: str, key: str, extension: str) -> Path:
-        return self.root / stage / f"{key}.graphfmri.{extension}"
+        root = self.scratch if self.scratch and extension == "npy" else self.root
+        return root / stage / f"{key}.graphfmri.{extension}"
 
     @contextmanager
     def _writing(self, path: Path) -> Iterator[BinaryIO]:

@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 
 WORKER_BYTES = 300_000_000  # an interpreter with the scientific stack loaded
 _SECONDS_TO_START_WORKERS = 1.5
+_LIGHT_TASK_BYTES = 20_000_000
 
 
 @dataclass
@@ -55,7 +56,10 @@ class Executor:
         columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
         hidden = not (self.progress and console.is_terminal)
         with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
-            results = self._results(function, tasks, self.workers_for(task_bytes, label))
+            workers = self.workers_for(task_bytes, label)
+            if workers > 1 and task_bytes > _LIGHT_TASK_BYTES and 1 < len(tasks) < 10 * workers:
+                self._workers_started = True  # too few tasks to spend one on finding out
+            results = self._results(function, tasks, workers if len(tasks) > 1 else 1)
             finished = list(bar.track(results, total=len(tasks), description=label))
         self.tasks_run[label] += len(tasks)
         self.seconds[label] += time.perf_counter() - started
@@ -85,7 +89,7 @@ class Executor:
         if self.cluster:
             yield from self.cluster.map(_OneThread(function), tasks)
             return
-        done = 0
+        done = 0  # tasks run here until their pace shows that workers are worth starting
         # One BLAS thread everywhere: no oversubscription, and the same digits at any --jobs.
         with threadpool_limits(1):
             while done < len(tasks) and not (workers > 1 and self._workers_started):
@@ -97,10 +101,6 @@ class Executor:
                     self._workers_started = True
         if done < len(tasks):
             yield from _in_local_workers(function, tasks[done:], workers)
-
-    def start_workers(self) -> None:
-        """Use workers from the first task on, where the caller knows that work is long."""
-        self._workers_started = True
 
 
 def _in_local_workers(

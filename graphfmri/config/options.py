@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
@@ -20,6 +20,9 @@ class Options(BaseModel):
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
     )
+
+
+Section = TypeVar("Section", bound=Options)
 
 
 def resolve_path(value: Any, info: ValidationInfo) -> Path:
@@ -41,9 +44,15 @@ def _variable(match: re.Match[str]) -> str:
 
 
 def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    values = value if isinstance(value, list | tuple) else [value]
+    return [str(item) if isinstance(item, bool) else item for item in values]
 
 
 ConfigPath = Annotated[Path, BeforeValidator(resolve_path)]
 Names = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=Any)]
 """One value or a list of them, as text."""
+
+
+def by_name(tag: str, *classes: type[Section]) -> dict[str, type[Section]]:
+    """Option classes by the value of `tag` that selects each."""
+    return {options.model_fields[tag].default: options for options in classes}

@@ -1,0 +1,14 @@
+# Autism against controls at NYU and USM (Di Martino et al. 2014): every method for time series,
+# with its defaults, on the same folds.
+name: abide_methods
+dataset: {source: abide, where: {SITE_ID: [NYU, USM]}}
+graph: [correlation, {method: correlation, data: training}]
+features: [direct, dissimilarity, spectral, logarithm, tangent, multiband, energy]
+model: ridge
+exclude:
+  - {graph.data: training, features: [direct, dissimilarity, spectral, logarithm, tangent, multiband]}
+  - {graph.data: null, features: energy}
+cv: {method: kfold, folds: 10, repeats: 5}
+baseline: {features: direct}
+permutations: 1000
+selected: true

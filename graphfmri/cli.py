@@ -1,0 +1,211 @@
+"""The commands: parse, call, print. Anything heavy is imported inside a command."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import graphfmri
+from graphfmri.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from graphfmri.report.results import Results
+
+_MOST_PROBLEMS = 40
+
+app = typer.Typer(
+    help="Decode brain states from connectivity graphs and graph wavelets, from one YAML file.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The result folder; by default under results/.")
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, such as model.C=1."),
+]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Worker processes; by default one per core.")
+]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor keep stage results.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of a Dask scheduler.")
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"graphfmri {graphfmri.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    config: Config,
+    out: Out = None,
+    changes: Set = None,
+    jobs: Jobs = None,
+    no_cache: NoCache = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run every variant, print the table and write the result folder."""
+    _show(graphfmri.run(config, **_shared(out, changes, jobs, no_cache, scheduler)))
+
+
+@app.command()
+def sweep(
+    config: Config,
+    over: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=A,B", help="An axis to add; by default the kernels."),
+    ] = None,
+    out: Out = None,
+    changes: Set = None,
+    jobs: Jobs = None,
+    no_cache: NoCache = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Rank variants, and score the choice among them without optimism."""
+    _show(
+        graphfmri.sweep(config, over=over or (), **_shared(out, changes, jobs, no_cache, scheduler))
+    )
+
+
+@app.command()
+def check(config: Config, changes: Set = None, jobs: Jobs = None) -> None:
+    """Read every input, report all problems and print the plan."""
+    print(graphfmri.check(config, set=changes or (), jobs=jobs))
+
+
+@app.command()
+def init(
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[PATH]", help="A folder of data, or a sample table.")
+    ] = None,
+    example: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A shipped example, such as brain_decoding.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The config to write.")] = None,
+) -> None:
+    """Write a commented config: an example, or a draft for your data."""
+    from graphfmri.starting import write_config
+
+    written = write_config(path, example, out)
+    print(written)
+    _tell(f"Read it, then: graphfmri check {written} && graphfmri run {written}")
+
+
+@app.command()
+def fit(
+    config: Config,
+    variant: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which one, if the config has several.")
+    ] = None,
+    out: Out = None,
+    changes: Set = None,
+    jobs: Jobs = None,
+    no_cache: NoCache = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Fit one variant on all rows outside the hold-out, and save it."""
+    print(
+        graphfmri.fit(config, variant=variant, **_shared(out, changes, jobs, no_cache, scheduler))
+    )
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.graphfmri file.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A sample table or a config.")],
+    out: Out = None,
+    changes: Set = None,
+    jobs: Jobs = None,
+    no_cache: NoCache = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Apply a saved model to new data."""
+    found = graphfmri.predict(model, data, **_shared(out, changes, jobs, no_cache, scheduler))
+    shown = found.drop(columns="variant").dropna(axis="columns", how="all")
+    print(shown.to_string(index=False, max_rows=60))
+
+
+@app.command()
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Delete it. Downloads stay.")] = False,
+) -> None:
+    """Show what the cache of stage results holds, or clear it."""
+    from graphfmri.cache import Cache
+    from graphfmri.folders import cache_folder
+    from graphfmri.resources import format_bytes
+
+    store = Cache(cache_folder())
+    print(store.root)
+    for stage, (count, size) in store.usage().items():
+        print(f"{stage:10} {count:8} entries {format_bytes(size):>10}")
+    if clear:
+        store.clear()
+        print("Cleared.")
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of configs, for editors."""
+    from graphfmri.config.reference import json_schema
+
+    print(json_schema(), end="")
+
+
+def _shared(
+    out: Path | None,
+    changes: list[str] | None,
+    jobs: int | None,
+    no_cache: bool,
+    scheduler: str | None,
+) -> dict[str, object]:
+    return {
+        "out": out,
+        "set": changes or (),
+        "jobs": jobs,
+        "cache": not no_cache,
+        "scheduler": scheduler,
+    }
+
+
+def _show(results: "Results") -> None:
+    print(results.table, end="", flush=True)
+    _tell(f"Wrote {results.folder}")
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="graphfmri")
+    except InputError as error:
+        shown = error.problems if "check" in sys.argv[1:2] else error.problems[:_MOST_PROBLEMS]
+        for problem in shown:
+            _tell(f"Error: {problem}")
+        if hidden := len(error.problems) - len(shown):
+            _tell(f"There are {hidden} more problems; `graphfmri check` lists them all.")
+        sys.exit(2)
+    except (RunError, MemoryError, OSError) as error:
+        _tell(f"Error: {str(error) or 'out of memory. Run again with fewer --jobs.'}")
+        sys.exit(1)

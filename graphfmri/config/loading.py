@@ -1,0 +1,222 @@
+"""From a file or a mapping to a validated `Config`."""
+
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from graphfmri.config import overrides
+from graphfmri.config.analysis import CrossValidation, Settings
+from graphfmri.config.datasets import Dataset
+from graphfmri.config.document import Document, Location, read_document
+from graphfmri.config.sections import KINDS, option_names, options_class, read_section, validate
+from graphfmri.config.stages import Estimator, Wavelets
+from graphfmri.config.variants import STAGES, Variant, combine, incompatibility, with_names
+from graphfmri.errors import InputError, Problems, suggest
+from graphfmri.features.kernels import FEWEST_FILTERS
+from graphfmri.limits import MAX_VARIANTS
+from graphfmri.models.catalogue import check_estimator_params
+
+SWEPT_WAVELETS = ["haar", "db2", "sym4", "sym8", "coif2"]
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    cv: CrossValidation
+    variants: list[Variant]
+    baseline: Variant | None
+    resolved: dict[str, Any]
+    """Plain values with every default and absolute paths, which load to the same config."""
+    document: Document
+
+    @property
+    def axes(self) -> list[str]:
+        return list(self.variants[0].axes)
+
+    @property
+    def draws(self) -> int:
+        return int(getattr(self.variants[0].dataset, "draws", 1))
+
+
+def load_config(
+    source: ConfigSource,
+    changes: Sequence[str] = (),
+    sweep: bool = False,
+    over: Sequence[str] = (),
+) -> Config:
+    """Read, override, validate and expand a config. `changes` and `over` are `KEY=VALUE` texts."""
+    document = _open(source, changes)
+    if not sweep:
+        return _build(document)
+    axes = dict(overrides.parse_assignment(text, "--over") for text in over)
+    own_axes = document.values.get("over") or {}
+    if not axes and not own_axes:
+        axes = _default_axes(_build(copy.deepcopy(document)))
+    document.overrides.update({("over", key): f"--over {key}" for key in axes})
+    merged = {**own_axes, **axes} if isinstance(own_axes, dict) else own_axes
+    document.values.update(selected=True, over=merged)
+    return _build(document)
+
+
+def load_dataset(source: ConfigSource, changes: Sequence[str] = ()) -> tuple[Dataset, int]:
+    """The `dataset` section alone, and the seed that a simulator would use."""
+    document = _open(source, changes)
+    settings = validate(
+        Settings, {"name": "-", "seed": document.values.get("seed", 0)}, (), document
+    )
+    return read_section("dataset", document.values.get("dataset"), document)[0], settings.seed
+
+
+def _open(source: ConfigSource, changes: Sequence[str]) -> Document:
+    if isinstance(source, Mapping):
+        document = Document({"name": "analysis", **copy.deepcopy(source)}, "config", Path.cwd())
+    else:
+        document = read_document(Path(source))
+        document.values.setdefault("name", Path(source).stem)
+    for text in changes:
+        key, value = overrides.parse_assignment(text, "--set")
+        overrides.set_value(document, key, value, f"--set {key}")
+    return document
+
+
+def _default_axes(config: Config) -> dict[str, Any]:
+    banks = [v.features for v in config.variants if isinstance(v.features, Wavelets)]
+    if banks:
+        filters = min(bank.filters for bank in banks)
+        return {"features.kernel": [k for k, fewest in FEWEST_FILTERS.items() if fewest <= filters]}
+    if any(v.features.splits_time or v.value("graph.subband") for v in config.variants):
+        return {"graph.wavelet": SWEPT_WAVELETS}
+    if len(config.variants) == 1:
+        raise InputError(
+            f"{config.document.name} uses neither graph wavelets nor subbands, so there is no "
+            "kernel to sweep. Name an axis, such as --over model=ridge,svm."
+        )
+    return {}
+
+
+def _build(document: Document) -> Config:
+    problems = Problems()
+    known = [*KINDS, *Settings.model_fields]
+    for key in document.values:
+        if key not in known:
+            problems.add(f"{document.where((key,))}: unknown key '{key}'. {suggest(key, known)}")
+    plain = {key: value for key, value in document.values.items() if key in Settings.model_fields}
+    settings = Settings(name="unnamed")
+    with problems.collect():
+        settings = validate(Settings, plain, (), document)
+
+    dataset_axes = {}
+    for key, values in settings.over.items():
+        with problems.collect():
+            origin = document.where(("over", key))
+            overrides.check_axis(key, origin)
+            if key.startswith("dataset."):
+                dataset_axes[key] = values
+            else:
+                overrides.add_axis(document, key, values, origin)
+
+    sections: dict[str, list[Any]] = {"parcellation": [None]}
+    for section in KINDS:
+        raw = document.values.get(section)
+        if section != "parcellation" or raw is not None:
+            with problems.collect():
+                sections[section] = read_section(section, raw, document)
+    for model in sections.get("model", []):
+        if isinstance(model, Estimator):
+            with problems.collect(f"{document.where(('model',))}: "):
+                check_estimator_params(model.method, model.params)
+    _check_keys(settings, document, problems)
+    problems.raise_any()
+
+    resolved = _resolved(settings.model_copy(update={"over": dataset_axes}), sections)
+    sizes = [*map(len, dataset_axes.values()), *(len(sections[name]) for name in STAGES)]
+    # Unused stages merge, so the raw product may be a good deal larger than the limit.
+    _require_few_variants(prod(sizes) // 20, document)
+    sections["dataset"] = _datasets(document, dataset_axes)
+    variants = _runnable(combine(sections), settings, document)
+    variants = with_names(variants, dataset_axes)
+    baseline = _baseline(variants, settings, document)
+    return Config(settings, sections["cv"][0], variants, baseline, resolved, document)
+
+
+def _resolved(settings: Settings, sections: dict[str, list[Any]]) -> dict[str, Any]:
+    plain = settings.model_dump(mode="json")
+    resolved = {"name": plain.pop("name"), "seed": plain.pop("seed")}
+    for section in KINDS:
+        dumps = [options.model_dump(mode="json") for options in sections[section] if options]
+        if dumps:
+            resolved[section] = dumps if len(dumps) > 1 else dumps[0]
+    return {**resolved, **plain}
+
+
+def _datasets(document: Document, axes: dict[str, list[Any]]) -> list[Dataset]:
+    datasets = []
+    for values in product(*axes.values()):
+        varied = copy.deepcopy(document)
+        for key, value in zip(axes, values, strict=True):
+            overrides.set_value(varied, key, value, document.where(("over", key)))
+        datasets += read_section("dataset", varied.values["dataset"], varied)
+    return datasets
+
+
+def _require_few_variants(count: int, document: Document) -> None:
+    if count > MAX_VARIANTS:
+        raise InputError(
+            f"{document.name}: more than {MAX_VARIANTS:,} variants. Shorten the lists."
+        )
+
+
+def _runnable(variants: list[Variant], settings: Settings, document: Document) -> list[Variant]:
+    variants = [v for v in variants if not any(map(v.matches, settings.exclude))]
+    if not variants:
+        raise InputError(f"{document.where(('exclude',))}: this excludes every variant.")
+    _require_few_variants(len(variants), document)
+    problems = Problems()
+    remedy = " Change that, or list the combination under `exclude`." if len(variants) > 1 else ""
+    for variant in variants:
+        if found := incompatibility(variant):
+            problems.add(f"{document.where((found[0],))}: {found[1]}.{remedy}")
+    problems.raise_any()
+    return variants
+
+
+def _check_keys(settings: Settings, document: Document, problems: Problems) -> None:
+    """A mistyped key in `exclude`, `baseline` or `table` would otherwise just match nothing."""
+    uses: list[tuple[Location, str, Any]] = []
+    for index, pattern in enumerate(settings.exclude):
+        uses += [(("exclude", index, key), key, value) for key, value in pattern.items()]
+    if isinstance(settings.baseline, dict):
+        uses += [(("baseline", key), key, value) for key, value in settings.baseline.items()]
+    for part in ("rows", "columns"):
+        uses += [(("table", part), key, []) for key in getattr(settings.table, part)]
+    known = [*STAGES, *(f"{stage}.{name}" for stage in STAGES for name in option_names(stage))]
+    for location, key, value in uses:
+        with problems.collect(f"{document.where(location)}: "):
+            if ".".join(key.split(".")[:2]) not in known:
+                raise InputError(f"unknown key '{key}'. {suggest(key, known)}")
+            for name in value if isinstance(value, list) else [value]:
+                if key in STAGES and isinstance(name, str):
+                    options_class(key, name)
+
+
+def _baseline(variants: list[Variant], settings: Settings, document: Document) -> Variant | None:
+    wanted = settings.baseline
+    if wanted is None:
+        return None
+    if isinstance(wanted, str):
+        found = [variant for variant in variants if variant.name == wanted]
+    else:
+        found = [variant for variant in variants if variant.matches(wanted)]
+    if len(found) != 1:
+        names = "; ".join(variant.name for variant in (found or variants)[:12])
+        raise InputError(
+            f"{document.where(('baseline',))}: baseline must name one variant, but it matches "
+            f"{len(found)}. Name one of: {names}."
+        )
+    return found[0]

@@ -1,0 +1,167 @@
+"""One analysis for each combination of the stages' options."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from graphfmri.config.datasets import Dataset, Parcellation
+from graphfmri.config.sections import KINDS
+from graphfmri.config.stages import Features, Graph, Model
+
+STAGES = ("dataset", "parcellation", "graph", "features", "model")
+
+
+@dataclass(frozen=True)
+class Variant:
+    dataset: Dataset
+    parcellation: Parcellation | None
+    graph: Graph | None
+    features: Features
+    model: Model
+    name: str = ""
+    axes: dict[str, str] = field(default_factory=dict)
+    """Its value, as text, on each axis that varies; empty where it has no such option."""
+
+    def value(self, key: str) -> Any:
+        """The option that a key such as `model` or `graph.knn` names; None if it has none."""
+        section, *path = key.split(".")
+        value = getattr(self, section)
+        for step in path or [KINDS[section].tag]:
+            value = value.get(step) if isinstance(value, dict) else getattr(value, step, None)
+        return value
+
+    def matches(self, pattern: dict[str, Any]) -> bool:
+        return all(self._has(key, wanted) for key, wanted in pattern.items())
+
+    def _has(self, key: str, wanted: Any) -> bool:
+        if isinstance(wanted, dict) and key in STAGES:
+            return self.matches({f"{key}.{name}": value for name, value in wanted.items()})
+        if as_text(self.value(key)) == as_text(wanted):
+            return True
+        return isinstance(wanted, list) and any(self._has(key, item) for item in wanted)
+
+
+def as_text(value: Any) -> str:
+    """An option's value as it is shown in names and tables."""
+    if isinstance(value, BaseModel):
+        tags = {"source": value.source} if isinstance(value, Dataset) else {}
+        value = {**tags, **value.model_dump(exclude_defaults=True)}
+    if isinstance(value, dict):
+        return " ".join(f"{key}:{as_text(item)}" for key, item in value.items()) or "none"
+    if isinstance(value, list):
+        return "+".join(map(as_text, value)) or "none"
+    if isinstance(value, Path):
+        return value.name
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def combine(stages: dict[str, list[Any]]) -> list[Variant]:
+    """Every combination, without the options that it does not use, and each only once."""
+    found = {}
+    for options in product(*(stages[name] for name in STAGES)):
+        variant = _without_unused(Variant(*options))
+        found[identity(*(getattr(variant, name) for name in STAGES))] = variant
+    return list(found.values())
+
+
+def identity(*options: BaseModel | None) -> str:
+    """Text that is equal for equal options."""
+    return json.dumps([item and item.model_dump(mode="json") for item in options], sort_keys=True)
+
+
+def _without_unused(variant: Variant) -> Variant:
+    graph, features = variant.graph, variant.features
+    if graph is None or features.graph_use == "none":
+        return replace(variant, graph=None)
+    unused = ["subband"] if features.splits_time and features.graph_use == "own" else []
+    if not features.splits_time and graph.subband is None:
+        unused += ["wavelet", "boundary"]
+    defaults = {name: Graph.model_fields[name].default for name in unused}
+    return replace(variant, graph=graph.model_copy(update=defaults))
+
+
+def incompatibility(variant: Variant) -> tuple[str, str] | None:
+    """The section to change and the reason, if a combination cannot work on any data."""
+    graph, features = variant.graph, variant.features
+    if graph is None:
+        return None
+    name = f"features '{features.method}'"
+    shared = graph.data is not None or graph.method == "file"
+    if features.graph_use == "own" and (shared or graph.shuffles):
+        return "graph", f"{name} describe each sample's own graph, not a group graph"
+    if not shared and graph.method != "dataset":
+        if features.graph_use == "group":
+            return "graph", f"{name} need one graph for all samples: give graph.data"
+        if graph.shuffles:
+            return "graph", "shuffles need one graph for all samples: give graph.data"
+    if graph.data == "training" and features.method != "energy":
+        return "graph", f"{name} cannot use `data: training`; name a separate dataset"
+    if graph.method == "file" and graph.data is not None:
+        return "graph", "a graph from a file takes no `data`"
+    if graph.method in ("file", "dataset") and graph.subband:
+        return "graph", "a ready-made matrix has no subbands"
+    altered = graph.drops_edges or graph.binary or graph.negative != "keep"
+    if features.needs_covariance and (altered or not graph.gives_covariance):
+        return "features", f"{name} need a whole correlation or covariance matrix"
+    dense = graph.method in ("correlation", "covariance", "partial_correlation")
+    if graph.binary and dense and not graph.drops_edges:
+        return "graph", "`binary` makes a complete graph all ones: add knn, density or threshold"
+    return None
+
+
+def with_names(variants: list[Variant], dataset_axes: Iterable[str]) -> list[Variant]:
+    """The variants with their axes, and with names such as `subband=2,direct,svm`."""
+    axes = [key for key in dataset_axes if _differ(variant.value(key) for variant in variants)]
+    for section in STAGES[1:]:
+        axes += _varying_keys(variants, section)
+    named, seen = [], defaultdict[str, int](int)
+    for variant in variants:
+        values = {key: as_text(variant.value(key)) if _owns(variant, key) else "" for key in axes}
+        name = _name(variant, values)
+        seen[name] += 1  # files of one name in two folders, say
+        suffix = f"#{seen[name]}" if seen[name] > 1 else ""
+        named.append(replace(variant, name=name + suffix, axes=values))
+    return named
+
+
+def _varying_keys(variants: list[Variant], section: str) -> list[str]:
+    tag = KINDS[section].tag
+    used = [options for variant in variants if (options := getattr(variant, section))]
+    values = defaultdict(list)
+    for options in used:
+        for name, value in options:
+            # An option that several methods share, but with other defaults, is not an axis.
+            default = type(options).model_fields[name].get_default(call_default_factory=True)
+            values[name, repr(default) if name != tag else ""].append(value)
+    varying = dict.fromkeys(name for (name, _), found in values.items() if _differ(found))
+    return [section if name == tag else f"{section}.{name}" for name in varying]
+
+
+def _differ(values: Iterable[Any]) -> bool:
+    first, *others = values
+    return any(value != first for value in others)
+
+
+def _owns(variant: Variant, key: str) -> bool:
+    section, *path = key.split(".")
+    options = getattr(variant, section)
+    return options is not None and (not path or path[0] in type(options).model_fields)
+
+
+def _name(variant: Variant, values: dict[str, str]) -> str:
+    parts = []
+    for section in STAGES:
+        if values.get(section) or section in ("features", "model"):
+            parts.append(as_text(variant.value(section)))
+        for key, text in values.items():
+            if key.startswith(f"{section}.") and text not in ("", "none", "false"):
+                parts.append(f"{key.split('.')[-1]}={text}")
+    return ",".join(parts)

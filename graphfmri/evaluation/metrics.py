@@ -1,0 +1,184 @@
+"""Scores over pooled folds, for every target column at once.
+
+Each metric also gives every row's *influence* on the true column's score. Summed by subject,
+influences give standard errors and paired differences.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.stats import rankdata
+
+from graphfmri.arrays import Array
+from graphfmri.evaluation.outcomes import FoldOutcome
+from graphfmri.models.model import predictions_from
+
+Scored = tuple[Array, Array]
+"""Scores (n_columns,), NaN where undefined, and influences (n_rows,)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    targets: Array
+    decisions: Array
+    offsets: Array
+    """(n_rows, n_columns), like the two above."""
+    folds: Array
+    units: Array
+    n_classes: int
+
+    @property
+    def predictions(self) -> Array:
+        return predictions_from(self.decisions, self.n_classes)
+
+    @property
+    def correct(self) -> Array:
+        return self.predictions == self.targets
+
+    @property
+    def centred(self) -> Array:
+        """Decisions less their fold's training mean, which moves against its test mean."""
+        centred = self.decisions - self.offsets
+        return np.where(np.abs(centred) > 1e-11 * np.abs(self.offsets), centred, 0)
+
+    def with_one_offset(self) -> "Pooled":
+        """As if every fold had trained on the same class proportions."""
+        return replace(self, decisions=self.centred + self.offsets.mean(axis=0))
+
+
+def pool(outcomes: Sequence[FoldOutcome], n_classes: int) -> Pooled:
+    sizes = [len(outcome.targets) for outcome in outcomes]
+    return Pooled(
+        np.concatenate([outcome.targets for outcome in outcomes]),
+        np.concatenate([outcome.decisions for outcome in outcomes]),
+        np.repeat([outcome.offsets for outcome in outcomes], sizes, axis=0),
+        np.repeat(np.arange(len(outcomes)), sizes),
+        np.concatenate([outcome.units for outcome in outcomes]),
+        n_classes,
+    )
+
+
+def _mean(values: Array) -> Scored:
+    means = values.mean(axis=0)
+    return means, (values[:, 0] - means[0]) / len(values)
+
+
+def _ratio(numerator: Array, denominator: Array) -> Array:
+    return numerator / np.where(denominator > 0, denominator, np.nan)
+
+
+def accuracy(pooled: Pooled) -> Scored:
+    return _mean(pooled.correct)
+
+
+def balanced_accuracy(pooled: Pooled) -> Scored:
+    correct = pooled.correct
+    members = pooled.targets == np.arange(pooled.n_classes)[:, None, None]
+    sizes = members.sum(axis=1)
+    recalls = (members & correct).sum(axis=1) / np.maximum(sizes, 1)
+    n_present = (sizes > 0).sum(axis=0)
+    own = pooled.targets[:, 0].astype(int)
+    influence = (correct[:, 0] - recalls[own, 0]) / (sizes[own, 0] * n_present[0])
+    return recalls.sum(axis=0) / n_present, influence
+
+
+def auc(pooled: Pooled) -> Scored:
+    """The mean over folds if each has both classes and several units; else pooled, once centred."""
+    positive, scores = pooled.targets == 1, pooled.centred
+    sets = [pooled.folds == fold for fold in range(pooled.folds[-1] + 1)]
+    if not all(0 < positive[s, 0].mean() < 1 and len(set(pooled.units[s])) > 1 for s in sets):
+        sets = [np.ones(len(scores), dtype=bool)]
+    areas, placements, weights = [], np.zeros(len(scores)), np.zeros(len(scores))
+    for rows in sets:
+        ranks, labels = rankdata(scores[rows], axis=0), positive[rows]
+        n_positive, n_negative = labels.sum(axis=0), (~labels).sum(axis=0)
+        wins = (ranks * labels).sum(axis=0) - n_positive * (n_positive + 1) / 2
+        areas.append(_ratio(wins, n_positive * n_negative))
+        own, truth = scores[rows, 0], labels[:, 0]
+        # Lifting the positives above all others leaves ranks within each class.
+        within = rankdata(own + truth * 2 * (np.ptp(own) or 1)) - truth * n_negative[0]
+        beaten = (ranks[:, 0] - within) / np.maximum(
+            np.where(truth, n_negative[0], n_positive[0]), 1
+        )
+        placements[rows] = np.where(truth, beaten, 1 - beaten)
+        weights[rows] = 1 / np.where(truth, n_positive[0], n_negative[0])
+    defined = np.isfinite(areas).sum(axis=0)
+    values = _ratio(np.nansum(areas, axis=0), defined)
+    return values, (placements - values[0]) * weights / len(sets)
+
+
+def mse(pooled: Pooled) -> Scored:
+    return _mean((pooled.decisions - pooled.targets) ** 2)
+
+
+def rmse(pooled: Pooled) -> Scored:
+    values, influence = mse(pooled)
+    return np.sqrt(values), influence / (2 * np.sqrt(values[0]) or 1)
+
+
+def r2(pooled: Pooled) -> Scored:
+    error, on_error = mse(pooled)
+    variance, on_variance = _mean(_deviations(pooled.targets) ** 2)
+    share = _ratio(error, variance)
+    return 1 - share, _ratio(share[0] * on_variance - on_error, variance[0])
+
+
+def pearson(pooled: Pooled) -> Scored:
+    x, y = (_ratio(d, d.std(axis=0)) for d in map(_deviations, (pooled.centred, pooled.targets)))
+    r = np.clip((x * y).mean(axis=0), -1, 1)
+    return r, (x[:, 0] * y[:, 0] - r[0] * (x[:, 0] ** 2 + y[:, 0] ** 2) / 2) / len(x)
+
+
+def _deviations(values: Array) -> Array:
+    """Exactly 0 in a constant column."""
+    return (values - values.mean(axis=0)) * (np.ptp(values, axis=0) > 0)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str
+    score: Callable[[Pooled], Scored]
+    scale: Literal["proportion", "error", "explained", "correlation"]
+    """What it is bounded by, which shapes its interval."""
+
+    @property
+    def sign(self) -> int:
+        """1 if higher is better."""
+        return -1 if self.scale == "error" else 1
+
+    @property
+    def counts_errors(self) -> bool:
+        return self.score in (accuracy, balanced_accuracy)
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("accuracy", "Accuracy", accuracy, "proportion"),
+        Metric("balanced_accuracy", "Balanced accuracy", balanced_accuracy, "proportion"),
+        Metric("auc", "AUC", auc, "proportion"),
+        Metric("rmse", "RMSE", rmse, "error"),
+        Metric("mse", "MSE", mse, "error"),
+        Metric("r2", "R²", r2, "explained"),
+        Metric("pearson", "Pearson", pearson, "correlation"),
+    )
+}
+
+
+def metrics_for(n_classes: int) -> list[Metric]:
+    if not n_classes:
+        return [METRICS[name] for name in ("rmse", "mse", "r2", "pearson")]
+    return [
+        METRICS[name] for name in ("accuracy", "balanced_accuracy", "auc")[: 2 + (n_classes == 2)]
+    ]
+
+
+def headline_metric(target: Array, n_classes: int) -> Metric:
+    """Balanced accuracy once the largest class is over a fifth larger than the smallest."""
+    if not n_classes:
+        return METRICS["rmse"]
+    sizes = np.bincount(target.astype(int), minlength=n_classes)
+    return METRICS["balanced_accuracy" if sizes.max() > 1.2 * sizes.min() else "accuracy"]

@@ -1,0 +1,167 @@
+"""Intervals, paired comparisons and p-values. `docs/statistics.md` has their calibration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from graphfmri.arrays import Array
+from graphfmri.evaluation.metrics import Metric, Pooled, pool
+from graphfmri.evaluation.outcomes import FoldOutcome
+
+# Folds share training rows, so subjects' errors are correlated; this doubles the variance.
+_INFLATION = np.sqrt(2)
+_TIE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    value: float
+    units: Array
+    influence: Array
+    """Each unit's share of the estimate's error."""
+
+    @property
+    def standard_error(self) -> float:
+        n_units = len(self.units)
+        if n_units < 2:
+            return np.nan
+        return float(
+            _INFLATION * np.sqrt(self.influence @ self.influence * n_units / (n_units - 1))
+        )
+
+    @property
+    def critical_t(self) -> float:
+        return float(stdtrit(len(self.units) - 1, 0.975))
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        return _combined(self.value - other.value, [self, other], [1, -1])
+
+
+def _combined(value: float, parts: Sequence[Estimate], weights: Sequence[float]) -> Estimate:
+    units, unit_of = np.unique(np.concatenate([part.units for part in parts]), return_inverse=True)
+    shares = np.concatenate([w * part.influence for w, part in zip(weights, parts, strict=True)])
+    return Estimate(value, units, np.bincount(unit_of, shares))
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """One metric of one variant on one split."""
+
+    metric: Metric
+    readings: list[Estimate]
+    """The estimate. For accuracies of two classes, also what it would be if leaving subjects out
+    had not tilted each fold's classes against them. Inferences must hold for both."""
+    permuted: Array
+    """The first repeat's score with the true labels, and then with each permutation."""
+
+    @property
+    def value(self) -> float:
+        return self.readings[0].value
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        bounds = np.array([_interval(reading, self.metric) for reading in self.readings])
+        return float(bounds.min()), float(bounds.max())
+
+
+def score(
+    metric: Metric, outcomes: Sequence[FoldOutcome], n_classes: int, independent: bool = False
+) -> Score:
+    """The mean over repeats. If they are `independent` datasets, they are also the units."""
+    repeats = [pool(list(folds), n_classes) for _, folds in groupby(outcomes, lambda o: o.repeat)]
+    reading, permuted = _estimate(metric, repeats, independent)
+    readings = [reading]
+    if metric.counts_errors and n_classes == 2:
+        levelled = [pooled.with_one_offset() for pooled in repeats]
+        readings.append(_estimate(metric, levelled, independent)[0])
+    return Score(metric, readings, permuted)
+
+
+def _estimate(metric: Metric, repeats: list[Pooled], independent: bool) -> tuple[Estimate, Array]:
+    scored = [metric.score(pooled) for pooled in repeats]
+    values = np.array([scores[0] for scores, _ in scored])
+    mean, n_repeats = float(values.mean()), len(repeats)
+    if independent:
+        return Estimate(mean, np.arange(n_repeats), (values - mean) / n_repeats), scored[0][0]
+    parts = [Estimate(mean, p.units, rows) for p, (_, rows) in zip(repeats, scored, strict=True)]
+    return _combined(mean, parts, [1 / n_repeats] * n_repeats), scored[0][0]
+
+
+def _interval(estimate: Estimate, metric: Metric) -> tuple[float, float]:
+    value, error, t = estimate.value, estimate.standard_error, estimate.critical_t
+    if not np.isfinite(value + error):
+        return np.nan, np.nan
+    if metric.scale == "proportion":
+        # Near 0 and 1 a symmetric interval is too short, so it is stretched to Wilson's.
+        size = value * (1 - value) / error**2 if error > _TIE else len(estimate.units)
+        centre = (value + t**2 / (2 * size)) / (1 + t**2 / size)
+        half = t * np.sqrt(value * (1 - value) / size + (t / (2 * size)) ** 2) / (1 + t**2 / size)
+        low, high = min(value - t * error, centre - half), max(value + t * error, centre + half)
+        return max(low, 0.0), min(high, 1.0)
+    if error == 0 or (metric.scale == "correlation" and abs(value) == 1):
+        return value, value
+    sides = np.array([-t, t]) * error
+    if metric.scale == "correlation":
+        low, high = np.tanh(np.arctanh(value) + sides / (1 - value**2))
+    elif metric.scale == "explained":
+        high, low = 1 - (1 - value) * np.exp(sides / max(1 - value, error))
+    else:
+        low, high = value * np.exp(sides / value)
+    return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    difference: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+
+
+def compare(variant: Score, baseline: Score) -> Comparison:
+    """A two-sided paired t-test on the units' influences."""
+    pairs = zip(variant.readings, baseline.readings, strict=True)
+    differences = [ours.minus(theirs) for ours, theirs in pairs]
+    margins = np.array([d.critical_t * d.standard_error for d in differences])
+    values = np.array([d.value for d in differences])
+    tie = _TIE * max(abs(baseline.value), 1e-100)
+    p_value = np.max([_paired_p_value(difference, tie) for difference in differences])
+    return Comparison(values[0], (values - margins).min(), (values + margins).max(), float(p_value))
+
+
+def _paired_p_value(difference: Estimate, tie: float) -> float:
+    n_units, error = len(difference.units), difference.standard_error
+    if not np.isfinite(difference.value + error):
+        return np.nan
+    if abs(difference.value) <= tie:
+        return 1.0
+    t = abs(difference.value) / error if error else np.inf
+    # No more certain than all units agreeing in sign, however alike their differences are.
+    return float(max(2 * stdtr(n_units - 1, -t), 2.0 ** (1 - n_units)))
+
+
+def holm(p_values: Array) -> Array:
+    adjusted = np.full(len(p_values), np.nan)
+    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
+    steps = p_values[order] * np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum(np.maximum.accumulate(steps), 1)
+    return adjusted
+
+
+def tail_p_value(observed: float, null: Array) -> float:
+    """(1 + the number at least as high) / (1 + the number drawn)."""
+    if not len(null) or np.isnan(observed):
+        return np.nan
+    return float((1 + np.sum(null >= observed - _TIE * abs(observed))) / (1 + len(null)))
+
+
+def permutation_p_values(family: Sequence[Score]) -> tuple[Array, Array]:
+    """Each score's p-value, and its p-value against the family's best under each permutation."""
+    observed = [s.metric.sign * s.permuted[0] for s in family]
+    # A constant prediction has no correlation, which is no better than a correlation of 0.
+    nulls = np.nan_to_num([s.metric.sign * s.permuted[1:] for s in family])
+    own = [tail_p_value(value, null) for value, null in zip(observed, nulls, strict=True)]
+    return np.array(own), np.array([tail_p_value(value, nulls.max(axis=0)) for value in observed])

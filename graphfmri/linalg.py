@@ -1,0 +1,33 @@
+"""Exact principal components through the smaller of the Gram and covariance matrices."""
+
+import numpy as np
+from scipy import linalg
+
+from graphfmri.arrays import Array
+
+
+def leading_eigenpairs(matrix: Array, count: int | None = None) -> tuple[Array, Array]:
+    """At most `count` eigenvalues of a Gram matrix, largest first, and their vectors as columns.
+
+    Directions that hold only rounding error are dropped.
+    """
+    if not len(matrix):
+        return np.empty(0), np.empty((0, 0))
+    eigenvalues, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)
+    floor = max(eigenvalues[-1], 0) * max(len(matrix), 100) * 10 * np.finfo(float).eps
+    keep = np.flatnonzero(eigenvalues > floor)[::-1][:count]
+    return eigenvalues[keep], vectors[:, keep]
+
+
+def principal_axes(centred: Array, count: int | None = None) -> Array:
+    """Unit axes (n_features, n_components) of centred rows, each signed by `score_signs`."""
+    if centred.shape[1] <= len(centred):
+        axes = leading_eigenpairs(centred.T @ centred, count)[1]
+        return axes * score_signs(centred @ axes)
+    eigenvalues, vectors = leading_eigenpairs(centred @ centred.T, count)
+    return centred.T @ (vectors * score_signs(vectors) / np.sqrt(eigenvalues))
+
+
+def score_signs(scores: Array) -> Array:
+    """Signs that give each column a positive skew, so that every route finds the same axes."""
+    return np.where(np.einsum("ij,ij,ij->j", scores, scores, scores) < 0, -1.0, 1.0)

@@ -1,0 +1,125 @@
+"""Many small support vector problems in one call.
+
+This is sequential minimal optimisation with the second-order choice of pairs of Fan, Chen and Lin
+(2005) and LIBSVM's stopping rule. At the sizes of fMRI studies a call to `SVC` costs far more than
+its solver does.
+"""
+
+import numpy as np
+from numba import njit
+
+from graphfmri.arrays import Array
+
+TOLERANCE = 1e-3
+EPSILON_INSENSITIVITY = 0.1
+_MAX_ITERATIONS = 10_000_000
+
+
+@njit(cache=True, error_model="numpy")
+def _solve(
+    kernel: Array, goals: Array, n_positive: int, C: float, beta: Array
+) -> tuple[float, bool]:
+    """Minimise ½ βᵀKβ − goalsᵀβ with Σβ = 0, the first `n_positive` β in [0, C], the rest in [−C, 0].
+
+    Fills `beta`. Returns the intercept, and whether C ever got in the way: if not, every larger C
+    has the same solution.
+    """
+    n = len(goals)
+    residuals = goals.copy()
+    diagonal = np.empty(n)
+    # Added to a residual, these hide the variables that cannot move up, or down.
+    no_rise, no_fall = np.zeros(n), np.zeros(n)
+    for t in range(n):
+        beta[t], diagonal[t] = 0.0, kernel[t, t]
+        if t < n_positive:
+            no_fall[t] = np.inf
+        else:
+            no_rise[t] = -np.inf
+    gains = np.empty(n)
+    bounded = False
+    top = bottom = 0.0
+    for _ in range(_MAX_ITERATIONS):
+        i, top, bottom = 0, -np.inf, np.inf
+        for t in range(n):
+            if residuals[t] + no_rise[t] >= top:
+                i, top = t, residuals[t] + no_rise[t]
+            bottom = min(bottom, residuals[t] + no_fall[t])
+        if top - bottom < TOLERANCE:
+            break
+        row = kernel[i]
+        for t in range(n):
+            gap = max(top - residuals[t] - no_fall[t], 0.0)
+            gains[t] = gap * gap / max(diagonal[i] + diagonal[t] - 2 * row[t], 1e-12)
+        j, best = 0, 0.0
+        for t in range(n):
+            if gains[t] >= best:
+                j, best = t, gains[t]
+
+        ceiling = C if i < n_positive else 0.0
+        floor = 0.0 if j < n_positive else -C
+        step = (top - residuals[j]) / max(diagonal[i] + diagonal[j] - 2 * row[j], 1e-12)
+        step = min(step, ceiling - beta[i], beta[j] - floor)
+        no_fall[i] = no_rise[j] = 0.0
+        if step == ceiling - beta[i]:
+            beta[i], no_rise[i] = ceiling, -np.inf
+        else:
+            beta[i] += step
+        if step == beta[j] - floor:
+            beta[j], no_fall[j] = floor, np.inf
+        else:
+            beta[j] -= step
+        bounded = bounded or beta[i] == C or beta[j] == -C
+        other = kernel[j]
+        for t in range(n):
+            residuals[t] -= step * (row[t] - other[t])
+
+    total, n_free = 0.0, 0
+    for t in range(n):
+        if no_rise[t] == 0 and no_fall[t] == 0:
+            total += residuals[t]
+            n_free += 1
+    return (total / n_free if n_free else (top + bottom) / 2), bounded
+
+
+@njit(cache=True)
+def solve_grid(
+    kernel: Array, targets: Array, grid: Array, first: int, second: int
+) -> tuple[Array, Array]:
+    """Dual coefficients (n_values, n_columns, n_train) and intercepts (n_values, n_columns).
+
+    Decisions are positive for class `second` against `first`, ignoring any other. With `first` of
+    −1 the targets are regressed. `targets` is (n_columns, n_train).
+    """
+    n_columns, n_train = targets.shape
+    duals = np.zeros((len(grid), n_columns, n_train))
+    intercepts = np.zeros((len(grid), n_columns))
+    rows, goals = np.empty(2 * n_train, np.int64), np.empty(2 * n_train)
+    for column in range(n_columns):
+        n = n_positive = 0
+        for sign in (1.0, -1.0):
+            n_positive = n
+            for t in range(n_train):
+                y = targets[column, t]
+                if first < 0 or y == (first if sign > 0 else second):
+                    rows[n] = t
+                    goals[n] = y - sign * EPSILON_INSENSITIVITY if first < 0 else sign
+                    n += 1
+        towards = 1.0 if first < 0 else -1.0
+        if n_positive == 0 or n_positive == n:  # a class is absent
+            for value in range(len(grid)):
+                intercepts[value, column] = 1.0 if n_positive == 0 else -1.0
+            continue
+        own = np.empty((n, n))
+        for a in range(n):
+            for b in range(n):
+                own[a, b] = kernel[rows[a], rows[b]]
+        beta, intercept, free_from = np.empty(n), 0.0, np.inf
+        for value in range(len(grid)):
+            C = grid[value, column]
+            if free_from > C:
+                intercept, bounded = _solve(own, goals[:n], n_positive, C, beta)
+                free_from = np.inf if bounded else C
+            intercepts[value, column] = towards * intercept
+            for a in range(n):
+                duals[value, column, rows[a]] += towards * beta[a]
+    return duals, intercepts

@@ -1,0 +1,62 @@
+"""The linear support vector machine, from a Gram matrix."""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+
+import numpy as np
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.models.model import Model
+from graphfmri.models.smo import solve_grid
+from graphfmri.models.space import Split
+
+
+class Svm(Model):
+    """Several classes are decided by a vote of all pairs, as in scikit-learn's `SVC`."""
+
+    hyperparameter = "C"
+    columns_per_task = 1024
+    sees_only_distances = True
+
+    def auto_grid(self, split: Split, targets: Array) -> Array:
+        values = np.array([0.01, 0.1, 0.3, 1, 3, 10, 100]) / split.total_variance
+        if self.n_classes:
+            return values
+        spread = targets.std(axis=0)
+        return np.outer(values, np.where(spread > 0, spread, 1))
+
+    def solve(self, split: Split, targets: Array, grid: Array) -> Iterable[Array]:
+        train, test = split.kernel
+        return self._vote(
+            test @ duals.transpose(0, 2, 1) + intercepts[:, None, :]
+            for duals, intercepts in self._solve_pairs(train, targets, grid)
+        )
+
+    def fit(self, X: Array, y: Array, value: float) -> Arrays:
+        solved = list(self._solve_pairs(X @ X.T, y[:, None], np.array([[value]])))
+        return {
+            "coefficients": X.T @ np.column_stack([duals[0, 0] for duals, _ in solved]),
+            "intercepts": np.array([intercepts[0, 0] for _, intercepts in solved]),
+        }
+
+    def decide(self, state: Arrays, X: Array) -> Array:
+        return self._vote(iter((X @ state["coefficients"] + state["intercepts"]).T))
+
+    @property
+    def _pairs(self) -> list[tuple[int, int]]:
+        return list(combinations(range(self.n_classes), 2)) or [(-1, -1)]
+
+    def _solve_pairs(
+        self, kernel: Array, targets: Array, grid: Array
+    ) -> Iterator[tuple[Array, Array]]:
+        arrays = [np.array(a, dtype=float, order="C") for a in (kernel, targets.T, grid)]
+        return (solve_grid(*arrays, first, second) for first, second in self._pairs)
+
+    def _vote(self, decisions: Iterator[Array]) -> Array:
+        if self.n_classes <= 2:
+            return next(decisions)
+        votes: list[Array | int] = [0] * self.n_classes
+        for (first, second), decision in zip(self._pairs, decisions, strict=True):
+            votes[first] = votes[first] + (decision < 0)
+            votes[second] = votes[second] + (decision >= 0)
+        return np.argmax(np.array(votes), axis=0)

@@ -1,0 +1,130 @@
+"""What a reader should know about an arm before trusting its score."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.cache import Cache, key_of
+from graphfmri.datasets.study import StoredSample, Study
+from graphfmri.evaluation.arm import Arm
+from graphfmri.features.from_signals import OnWavelets
+from graphfmri.features.kernels import eigenvalues_per_filter
+from graphfmri.features.recipe import format_band
+from graphfmri.graphs.construction import GraphBuilder
+from graphfmri.graphs.laplacian import count_pieces
+from graphfmri.planning.inputs import common_tr
+from graphfmri.signals.subbands import filter_length
+
+NEARLY_EMPTY = 0.05
+_SAMPLES_TO_INSPECT = 16
+
+
+def subband_tr(arm: Arm, graph_study: Study | None) -> float | None:
+    graph = arm.variant.graph
+    return common_tr(graph_study or arm.study, "dataset") if graph and graph.subband else None
+
+
+def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
+    """Remarks that belong in the table, beside the arm's row."""
+    graph, model = arm.variant.graph, arm.model
+    if graph and graph.subband:
+        builder = GraphBuilder(graph, subband_tr(arm, graph_study))
+        share = _power_share(builder, (graph_study or arm.study).samples, cache)
+        if share < NEARLY_EMPTY:
+            yield (
+                f"Subband {graph.subband} holds only {share:.1%} of the signal's power: the data "
+                "may have been filtered."
+            )
+    blind = (model.sees_only_distances or model.options.pca) and not model.options.select
+    if blind and not arm.recipe.scale and arm.recipe.preserves_distances:
+        yield (
+            "Mathematically the same as regions: unscaled, a tight frame or Fourier basis only "
+            "rotates the features, which this model cannot see."
+        )
+
+
+def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
+    """Remarks for the console."""
+    recipe, graph, options = arm.recipe, arm.variant.graph, arm.model.options
+    n_train = min(len(fold.train) for fold in arm.design.folds)
+    n_features = min(recipe.n_features(n_train), options.select or np.inf)
+    if options.select and options.select > n_features:
+        yield f"model.select is {options.select}, but {recipe.options.method} gives {n_features}."
+    if options.pca and options.pca > (most := min(n_train - 1, n_features)):
+        yield f"model.pca is {options.pca}, but a training fold has at most {most} components."
+    for name, levels in arm.coding.items():
+        yield f"Covariate '{name}' is treated as {f'{len(levels)} levels' if levels else 'a number'}."
+    if n_missing := int(np.isnan(arm.covariates.values).any(axis=1).sum()):
+        yield f"{n_missing} samples lack a covariate, which is taken to be the training mean."
+    if graph is None:
+        return
+    if graph.subband:
+        yield from _subband_notes(graph.subband, graph.wavelet, graph_study or arm.study)
+    if recipe.options.splits_time:
+        yield from _subband_notes(recipe.options.levels, graph.wavelet, arm.study)
+    if recipe.group_graph is not None:
+        components, isolated = count_pieces(recipe.group_graph)
+        if components > 1:
+            yield f"A group graph has {components} components, {isolated} of them isolated regions."
+    elif graph.drops_edges and graph.data is None:
+        components, isolated = _most_pieces(recipe.graphs, arm.study.samples, cache)
+        if components > 1:
+            yield (
+                f"Samples' graphs fall into up to {components} components, with up to {isolated} "
+                f"isolated regions ({len(_spread(arm.study.samples))} samples inspected)."
+            )
+    if isinstance(recipe, OnWavelets) and recipe.shared_bank:
+        counts = eigenvalues_per_filter(recipe.shared_bank[2])
+        if not counts.all():
+            yield (
+                f"The {recipe.options.kernel} kernel leaves filters empty on a {graph.method} "
+                f"graph; they hold {', '.join(map(str, counts))} eigenvalues."
+            )
+
+
+def _subband_notes(subband: int, wavelet: str, study: Study) -> Iterator[str]:
+    tr = float(study.trs.max())
+    if study.trs.min() < tr:
+        yield (
+            f"TRs range from {study.trs.min():g} to {tr:g} s. Series are resampled to {tr:g} s, so "
+            f"that subband {subband} is {format_band(subband, tr)} in all of them."
+        )
+    shortest, needed = int((study.volumes * study.trs).min() / tr), filter_length(subband, wavelet)
+    if shortest < needed:
+        yield (
+            f"The filter of subband {subband} spans {needed} volumes, more than the shortest "
+            f"series ({shortest}), so that band is estimated poorly."
+        )
+
+
+def _spread(samples: Sequence[StoredSample]) -> Sequence[StoredSample]:
+    positions = np.linspace(0, len(samples) - 1, _SAMPLES_TO_INSPECT).round().astype(int)
+    return [samples[position] for position in np.unique(positions)]
+
+
+def _power_share(builder: GraphBuilder, samples: Sequence[StoredSample], cache: Cache) -> float:
+    """The subband's share of a region's variance, averaged over regions and some samples."""
+    options, inspected = builder.options, _spread(samples)
+
+    def share(stored: StoredSample) -> Array:
+        band, whole = builder.subband_and_whole(stored.load())
+        total = whole.var(axis=0)
+        return band.var(axis=0)[total > 0] / total[total > 0]
+
+    def compute() -> Arrays:
+        return {"share": np.concatenate([share(stored) for stored in inspected]).mean()}
+
+    band = options.subband, options.wavelet, options.boundary, builder.tr
+    key = key_of("power", band, [sample.key for sample in inspected])
+    return float(cache.fetch("graphs", key, compute)["share"])
+
+
+def _most_pieces(builder: GraphBuilder, samples: Sequence[StoredSample], cache: Cache) -> Array:
+    inspected = _spread(samples)
+
+    def compute() -> Arrays:
+        return {"most": np.max([count_pieces(builder.graph(s.load())) for s in inspected], axis=0)}
+
+    key = key_of("pieces", builder.describe(), [sample.key for sample in inspected])
+    return cache.fetch("graphs", key, compute)["most"]

@@ -1,0 +1,133 @@
+"""The results as data frames, one for each CSV file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphfmri.arrays import Array
+from graphfmri.evaluation.metrics import metrics_for
+from graphfmri.evaluation.summary import Entry
+from graphfmri.models.model import predictions_from
+from graphfmri.pipeline import Analysis
+
+_COMPARISON_COLUMNS = ["variant", "metric", "difference", "ci_low", "ci_high", "p_value", "p_holm"]
+
+
+def result_frames(analysis: Analysis) -> dict[str, pd.DataFrame]:
+    summary, axes = analysis.summary, analysis.plan.config.axes
+    classes = analysis.plan.arms[0].study.classes
+    entries = [summary.selected, *summary.ranked] if summary.selected else summary.variants
+    frames = {
+        "scores": _scores(entries, axes),
+        "controls": _scores(summary.controls, []),
+        "predictions": pd.concat(
+            [_predictions(e, axes, classes) for e in entries], ignore_index=True
+        ),
+        "folds": _folds(entries, axes),
+        "comparisons": _comparisons(entries),
+        "quality": _quality(analysis),
+    }
+    if any(entry.shuffled for entry in entries):
+        frames["shuffles"] = _shuffles(entries)
+    return frames
+
+
+def labels_of(values: Array, classes: list[str] | None) -> Array:
+    return np.array(classes, dtype=object)[values.astype(int)] if classes else values
+
+
+def decision_columns(decisions: Array, classes: list[str] | None) -> dict[str, Any]:
+    """`y_pred`, and for two classes the `score`."""
+    n_classes = len(classes or ())
+    return {
+        "y_pred": labels_of(predictions_from(decisions, n_classes), classes),
+        "score": decisions if n_classes == 2 else np.nan,
+    }
+
+
+def _identity(entry: Entry, axes: Sequence[str]) -> dict[str, str]:
+    values = entry.arm.variant.axes if entry.arm else {}
+    return {"variant": entry.name, **{axis: _cell(values.get(axis, "")) for axis in axes}}
+
+
+def _cell(text: str) -> str:
+    return "" if text == "none" else text
+
+
+def _scores(entries: Sequence[Entry], axes: Sequence[str]) -> pd.DataFrame:
+    rows = []
+    for entry in entries:
+        for key, score in entry.scores.items():
+            figures = (
+                score.value,
+                *entry.fold_mean_and_error(key),
+                *score.interval,
+                *entry.p_values.get(key, (np.nan, np.nan)),
+            )
+            names = "value", "fold_mean", "fold_se", "ci_low", "ci_high", "p_value", "p_familywise"
+            row = {"split": key[0], "metric": key[1], **dict(zip(names, figures, strict=True))}
+            rows.append({**_identity(entry, axes), **row})
+    return pd.DataFrame(rows)
+
+
+def _predictions(entry: Entry, axes: Sequence[str], classes: list[str] | None) -> pd.DataFrame:
+    outcomes = entry.outcomes
+    sizes = [len(outcome.samples) for outcome in outcomes]
+    return pd.DataFrame(
+        {
+            **_identity(entry, axes),
+            "split": np.repeat([o.split for o in outcomes], sizes),
+            "repeat": np.repeat([o.repeat for o in outcomes], sizes),
+            "fold": np.repeat([o.index for o in outcomes], sizes),
+            "sample": np.concatenate([o.samples for o in outcomes]),
+            "subject": np.concatenate([o.subjects for o in outcomes]),
+            "y_true": labels_of(np.concatenate([o.targets[:, 0] for o in outcomes]), classes),
+            **decision_columns(np.concatenate([o.decisions[:, 0] for o in outcomes]), classes),
+        }
+    )
+
+
+def _folds(entries: Sequence[Entry], axes: Sequence[str]) -> pd.DataFrame:
+    rows = []
+    for entry in entries:
+        names = [metric.name for metric in metrics_for(entry.n_classes)]
+        for split in entry.splits:
+            for position, outcome in enumerate(entry.on(split)):
+                where = {"split": split, "repeat": outcome.repeat, "fold": outcome.index}
+                scores = {name: entry.fold_scores[split, name][position] for name in names}
+                size = {"n_test": len(outcome.samples)}
+                rows.append({**_identity(entry, axes), **where, **size, **scores, **outcome.choice})
+    return pd.DataFrame(rows)
+
+
+def _comparisons(entries: Sequence[Entry]) -> pd.DataFrame:
+    rows = [
+        {"variant": entry.name, "metric": metric, **vars(comparison), "p_holm": p_holm}
+        for entry in entries
+        for metric, (comparison, p_holm) in entry.comparisons.items()
+    ]
+    return pd.DataFrame(rows, columns=_COMPARISON_COLUMNS)
+
+
+def _shuffles(entries: Sequence[Entry]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"variant": entry.name, "shuffle": shuffle, "metric": metric, "value": value}
+        for entry in entries
+        for metric, values in entry.shuffled.items()
+        for shuffle, value in enumerate(values)
+    )
+
+
+def _quality(analysis: Analysis) -> pd.DataFrame:
+    """Once for each way of reading the data, with the axes that tell those apart."""
+    plan = analysis.plan
+    axes = [axis for axis in plan.config.axes if axis.startswith(("dataset", "parcellation"))]
+    frames = {}
+    # Voxels come last, so that where there are regions too, it is regions that are counted.
+    for arm in sorted(plan.variants, key=lambda arm: arm.variant.features.method == "voxels"):
+        values = {axis: arm.variant.axes[axis] for axis in axes}
+        if (key := tuple(values.values())) not in frames:
+            frames[key] = arm.study.quality.assign(**values)
+    return pd.concat(frames.values(), ignore_index=True)

@@ -1,0 +1,89 @@
+"""A result folder's contents in Python."""
+
+import json
+import os
+import platform
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from graphfmri import __version__
+from graphfmri.errors import InputError
+from graphfmri.execution import Executor
+from graphfmri.report.folder import FORMAT, PROVENANCE
+from graphfmri.report.formats import from_csv_cell
+
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "nilearn",
+    "nibabel",
+    "pywavelets",
+    "pygsp",
+    "numba",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """Each frame has the columns of the CSV file of its name."""
+
+    scores: pd.DataFrame
+    predictions: pd.DataFrame
+    folds: pd.DataFrame
+    comparisons: pd.DataFrame
+    controls: pd.DataFrame
+    quality: pd.DataFrame
+    table: str
+    """The tables as plain text, or as Markdown when read from a folder."""
+    provenance: dict[str, Any]
+    folder: Path | None
+    shuffles: pd.DataFrame | None = None
+
+
+def provenance(command: str, executor: Executor, **facts: Any) -> dict[str, Any]:
+    versions = {"graphfmri": __version__, "python": platform.python_version()}
+    return {
+        "command": command,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": versions | {name: version(name) for name in _LIBRARIES},
+        "seconds": {stage: round(seconds, 3) for stage, seconds in executor.seconds.items()},
+        "tasks_run": dict(executor.tasks_run),
+        **facts,
+    }
+
+
+def load_results(folder: str | os.PathLike[str]) -> Results:
+    """Read a folder that `run` or `sweep` wrote."""
+    folder = Path(folder)
+    try:
+        record = json.loads((folder / PROVENANCE).read_bytes())
+        if record["format"] > FORMAT:
+            raise InputError(f"{folder} has result format {record['format']}. Upgrade graphfmri.")
+        text = ["variant", "subject", "file", "left_out", "chosen", *record["axes"]]
+        text += ["y_true", "y_pred"] if record["classes"] else []
+        frames = {
+            Path(name).stem: _read_csv(folder / name, text)
+            for name in record["files"]
+            if name.endswith(".csv") and Path(name).stem in Results.__dataclass_fields__
+        }
+        table = (folder / "table.md").read_text(encoding="utf-8")
+    except (OSError, KeyError, json.JSONDecodeError) as error:
+        raise InputError(f"{folder} is not a whole result folder of a run ({error}).") from error
+    return Results(**frames, table=table, provenance=record, folder=folder)
+
+
+def _read_csv(path: Path, text: list[str]) -> pd.DataFrame:
+    frame = pd.read_csv(
+        path,
+        converters=dict.fromkeys(text, from_csv_cell),
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+    )
+    return frame.fillna({name: "" for name in text if name in frame})

@@ -1,0 +1,89 @@
+"""Numbers and designs in the words that tables, figures and the methods paragraph share."""
+
+from collections import Counter
+
+import numpy as np
+
+from graphfmri.evaluation.metrics import Metric
+from graphfmri.evaluation.statistics import Score
+from graphfmri.planning.plan import Plan
+
+UNDEFINED = "n/a"
+SIGNIFICANT = 0.05
+
+
+def number(value: float, metric: Metric, like: float | None = None, signed: bool = False) -> str:
+    """Errors get four significant digits of `like`; accuracies are in per cent, without the sign."""
+    if not np.isfinite(value):
+        return UNDEFINED
+    decimals = 3
+    if metric.counts_errors:
+        value, decimals = 100 * value, 1
+    elif metric.scale == "error":
+        size = abs(value if like is None else like) or 1
+        decimals = max(0, 3 - int(np.floor(np.log10(size))))
+    return f"{round(value, decimals) + 0.0:{'+' if signed else ''}.{decimals}f}"
+
+
+def figure(value: float, metric: Metric) -> str:
+    return number(value, metric) + "%" * (metric.counts_errors and bool(np.isfinite(value)))
+
+
+def with_interval(score: Score) -> str:
+    text, bounds = figure(score.value, score.metric), score.interval
+    if not np.isfinite(bounds).all():
+        return text
+    low, high = (number(bound, score.metric, score.value) for bound in bounds)
+    return f"{text} [{low}, {high}]"
+
+
+def p_value(value: float) -> str:
+    if not np.isfinite(value):
+        return UNDEFINED
+    return "<0.0001" if value < 1e-4 else f"{value:.4f}" if value < 0.01 else f"{value:.3f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def describe_data(plan: Plan) -> str:
+    regional = [arm for arm in plan.variants if arm.variant.features.method != "voxels"]
+    study = (regional or plan.variants)[0].study
+    sizes = sorted({len(other.samples) for other in plan.studies})
+    n_samples = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
+    widths = sorted({arm.recipe.n_regions for arm in regional or plan.variants})
+    text = (
+        f"Data: {study.description}; {n_samples} samples from {counted(len(set(study.subjects)), 'subject')}, "
+        f"{' or '.join(map(str, widths))} {'regions' if regional else 'voxels'}. "
+        f"Target: {study.target_name}"
+    )
+    if study.classes and study.target is not None:
+        counts = Counter(study.target.astype(int).tolist())
+        named = [
+            name if len(sizes) > 1 else f"{name}: {counts[index]}"
+            for index, name in enumerate(study.classes)
+        ]
+        text += f" ({', '.join(named)})"
+    return text + "."
+
+
+def describe_validation(plan: Plan) -> str:
+    cv, design = plan.config.cv, plan.arms[0].design
+    folds = [fold for fold in design.folds if fold.split == "cv" and fold.repeat == 0]
+    text = {
+        "kfold": f"{len(folds)}-fold cross-validation by {design.unit_name}",
+        "leave_one_subject_out": "Leave-one-subject-out cross-validation",
+        "leave_one_group_out": f"Leave-one-{cv.group}-out cross-validation ({len(folds)} folds)",
+        "split": f"A random split by {design.unit_name}, with {len(folds[0].test)} test samples",
+    }[cv.method]
+    if (repeats := getattr(cv, "repeats", 1)) > 1:
+        text += f", repeated {repeats} times"
+    if plan.config.draws > 1:
+        text += f", on each of {plan.config.draws} independent draws"
+    if len(held_out := design.final.test):
+        units = counted(len(set(design.units[held_out])), design.unit_name)
+        text += f"; a hold-out of {counted(len(held_out), 'sample')} from {units}"
+    if cv.within_subject:
+        text += f". Within-subject analysis: it speaks of new {cv.group}s, not of new people"
+    return text + "."

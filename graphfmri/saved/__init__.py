@@ -1,0 +1,1 @@
+"""Models saved to a file, and their use on new people."""

@@ -1,0 +1,146 @@
+"""`graphfmri predict`: new data, prepared exactly as the training data were, or refused."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from graphfmri.arrays import Array
+from graphfmri.cache import key_of
+from graphfmri.config.datasets import Dataset
+from graphfmri.config.loading import ConfigSource, load_dataset
+from graphfmri.config.variants import as_text
+from graphfmri.datasets.loading import load_study
+from graphfmri.datasets.study import Sample, StoredSample, Study
+from graphfmri.errors import InputError, Problems
+from graphfmri.evaluation.covariates import encode
+from graphfmri.execution import Executor
+from graphfmri.features.extraction import FeatureSource, extract_rows
+from graphfmri.features.recipe import format_band
+from graphfmri.planning.inputs import common_tr
+from graphfmri.planning.regions import region_order
+from graphfmri.saved.model_file import SavedModel
+from graphfmri.signals.subbands import band_in_hz
+
+
+@dataclass(frozen=True, eq=False)
+class _Reordered:
+    stored: StoredSample
+    order: Array
+
+    @property
+    def key(self) -> str:
+        return key_of(self.stored.key, self.order)
+
+    def load(self) -> Sample:
+        sample, order = self.stored.load(), self.order
+        return replace(
+            sample,
+            series=None if sample.series is None else sample.series[:, order],
+            signal=None if sample.signal is None else sample.signal[order],
+            matrix=None if sample.matrix is None else sample.matrix[np.ix_(order, order)],
+        )
+
+
+def dataset_for(
+    saved: SavedModel, data: ConfigSource, changes: Sequence[str]
+) -> tuple[Dataset, int]:
+    """A sample table or a config's dataset, with the model's way of making samples; and its seed."""
+    if isinstance(data, str | Path) and Path(data).suffix.lower() not in (".yaml", ".yml"):
+        data = {"dataset": {"source": "table", "path": str(data)}}
+    (given, seed), training = load_dataset(data, changes), saved.training
+    values = {**given.model_dump(mode="json"), **training.dataset, "target": training.target}
+    values.update(problem=None, positive=None)
+    if training.kind != "matrix":  # only the user knows whether their matrices are r or z
+        values["kind"] = training.kind
+    if saved.atlas is None and not given.regions:
+        values["regions"] = len(training.region_names)
+    dataset = type(given).model_validate(values)
+    for option in sorted(given.model_fields_set & set(training.dataset) - {"length"}):
+        if getattr(given, option) not in (None, getattr(dataset, option)):
+            raise InputError(
+                f"dataset.{option} is {as_text(getattr(given, option))}, but the model was trained "
+                f"with {as_text(getattr(dataset, option))}. Remove it: the model's own is applied."
+            )
+    return dataset, seed
+
+
+def predict_study(
+    saved: SavedModel, dataset: Dataset, executor: Executor, seed: int
+) -> tuple[Study, Array]:
+    """The new samples, and the decision for each."""
+    training, recipe = saved.training, saved.recipe
+    try:
+        study = load_study(
+            dataset,
+            saved.atlas,
+            executor,
+            seed=seed,
+            voxelwise=recipe.options.method == "voxels",
+            target="optional",
+            match_within=training.matched_within,
+        )
+    except InputError as error:
+        expected = (
+            f"The model takes a {training.kind} of {recipe.n_regions} regions for each sample."
+        )
+        raise InputError(*error.problems, expected) from None
+
+    problems = Problems()
+    problems.add(*_mismatches(saved, study))
+    with problems.collect():
+        by_name = training.named_regions and study.named_regions
+        order = region_order(
+            training.region_names, study.region_names, by_name, "The data", "the model"
+        )
+    with problems.collect():
+        covariates = encode(study.table, training.coding)
+    with problems.collect():
+        _require_band(saved, study)
+    problems.raise_any()
+
+    samples: Sequence[StoredSample] = study.samples
+    if (order != np.arange(len(order))).any():
+        samples = [_Reordered(sample, order) for sample in samples]
+    (stored,) = extract_rows([FeatureSource(recipe, samples)], executor)
+    with threadpool_limits(1):
+        adjusted = saved.preparation.apply(recipe, stored.take(np.arange(len(samples))), covariates)
+        decisions = saved.predictor.decide(saved.model, adjusted)
+    return replace(study, notes=[*study.notes, *_cautions(saved, study)]), decisions
+
+
+def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
+    training = saved.training
+    if study.kind != training.kind:
+        yield f"The model takes a {training.kind} for each sample, not a {study.kind}."
+    elif not study.denoising <= set(training.denoising):
+        yield (
+            f"The training data were denoised by '{', '.join(training.denoising)}', but these would "
+            f"be by '{', '.join(sorted(study.denoising))}'. Give them the same kind of confounds."
+        )
+
+
+def _require_band(saved: SavedModel, study: Study) -> None:
+    builder = saved.recipe.builder
+    if builder is None or builder.tr is None:
+        return
+    subband = 1 if saved.recipe.options.splits_time else builder.options.subband or 1
+    longest, limit = common_tr(study, "dataset"), 0.5 / band_in_hz(subband, builder.tr)[1]
+    if longest > limit * 1.001:
+        raise InputError(
+            f"The model uses {format_band(subband, builder.tr)}, which a TR of {longest:g} s "
+            f"cannot give: it needs a TR of at most {limit:g} s."
+        )
+
+
+def _cautions(saved: SavedModel, study: Study) -> Iterator[str]:
+    fewest, most = saved.training.volumes
+    if unlike := int(((study.volumes < 0.8 * fewest) | (study.volumes > 1.25 * most)).sum()):
+        yield (
+            f"{unlike} samples are much shorter or longer than the {fewest} to {most} volumes that "
+            "the model was trained on, which can shift their predictions."
+        )
+    if saved.training.simulated:
+        yield "This model was trained on simulated data."

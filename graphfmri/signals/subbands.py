@@ -1,0 +1,80 @@
+"""The undecimated wavelet transform in time, at any length."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+import pywt
+from scipy import fft
+
+from graphfmri.arrays import Array
+
+
+def split_subbands(
+    series: Array,
+    levels: int,
+    wavelet: str = "sym4",
+    boundary: str = "reflect",
+    only: Sequence[int] | None = None,
+) -> Array:
+    """Wavelet coefficients of (n_volumes, n_regions) as (n_bands, n_volumes, n_regions).
+
+    Bands run from subband 1, the fastest, to subband `levels`, then the smooth remainder; `only`
+    picks some by index. With `boundary="periodic"` they equal `pywt.swt(norm=True)`, which
+    accepts only multiples of 2**levels.
+    """
+    n_volumes = len(series)
+    extended = np.concatenate([series, series[::-1]]) if boundary == "reflect" else series
+    responses = _frequency_responses(len(extended), levels, wavelet)
+    if only is not None:
+        responses = responses[list(only)]
+    spectrum = fft.rfft(extended, axis=0)
+    return fft.irfft(responses[:, :, None] * spectrum, n=len(extended), axis=1)[:, :n_volumes]
+
+
+def subband_series(
+    series: Array, subband: int, wavelet: str = "sym4", boundary: str = "reflect"
+) -> Array:
+    """One subband's coefficients, (n_volumes, n_regions)."""
+    return split_subbands(series, subband, wavelet, boundary, only=[subband - 1])[0]
+
+
+def band_in_hz(subband: int, tr: float) -> tuple[float, float]:
+    return 1 / (2 ** (subband + 1) * tr), 1 / (2**subband * tr)
+
+
+def filter_length(subband: int, wavelet: str) -> int:
+    """The number of volumes that one coefficient draws on."""
+    return int((pywt.Wavelet(wavelet).dec_len - 1) * (2**subband - 1) + 1)
+
+
+def resample(series: Array, kept: Array, tr: float, new_tr: float) -> tuple[Array, Array]:
+    """The series and its mask of kept volumes at a longer TR, low-passed against aliasing."""
+    ratio = Fraction(tr / new_tr).limit_denominator(200)
+    if ratio == 1:
+        return series, kept
+    from scipy.signal import resample_poly
+
+    # The polyphase filter's gain ripples, which would turn a large mean into shared signal.
+    centred = series - series.mean(axis=0)
+    resampled = resample_poly(
+        centred, ratio.numerator, ratio.denominator, axis=0, padtype="symmetric"
+    )
+    nearest = np.rint(np.arange(len(resampled)) / float(ratio)).astype(int)
+    return resampled, kept[np.minimum(nearest, len(kept) - 1)]
+
+
+@lru_cache(maxsize=64)
+def _frequency_responses(n_volumes: int, levels: int, wavelet: str) -> Array:
+    filters = pywt.Wavelet(wavelet)
+    taps = np.array([filters.dec_lo, filters.dec_hi]) / np.sqrt(2)
+    delays = np.arange(filters.dec_len) - filters.dec_len / 2
+    frequencies = fft.rfftfreq(n_volumes)
+    smooth = np.ones(len(frequencies), dtype=complex)
+    bands = []
+    for level in range(levels):
+        low, high = taps @ np.exp(-2j * np.pi * np.outer(delays, 2**level * frequencies))
+        bands.append(smooth * high)
+        smooth = smooth * low
+    return np.array([*bands, smooth])
