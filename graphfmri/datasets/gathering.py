@@ -176,7 +176,7 @@ def _add_runs(
     if len(denoised) > 1:
         problems.add(
             f"{' and '.join(denoised.values())} would be denoised differently, because their "
-            "confounds files differ or are missing. Give all the same kind, or set `dataset.denoise`."
+            "confounds files differ or are missing. Make them alike, or set `dataset.denoise`."
         )
 
 

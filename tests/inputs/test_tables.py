@@ -134,7 +134,7 @@ def test_the_same_data_twice_is_an_error_unless_nothing_is_predicted(tmp_path, e
     assert "line 2" in first and "line 4" in first and "leak" in first
     assert "line 3" in second and "line 5" in second
     study = load(executor, path=path, regions=6, call={"target": "unused"})
-    assert "counts twice" in study.notes[0]
+    assert "counts twice" in study.notes[-1]
 
 
 def test_all_problems_are_reported_in_one_pass(tmp_path, executor):
