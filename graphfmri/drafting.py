@@ -40,7 +40,7 @@ def draft_config(path: Path, config_folder: Path) -> str:
         *(f"  {line}" for line in _dataset(section, remarks, found, config_folder)),
         "",
         *_parcellation(found, label_image(folder), config_folder),
-        *_methods(found),
+        *_methods(found, _cuts_by_events(found)),
         "",
         _cross_validation(found, config_folder),
     ]
@@ -53,10 +53,8 @@ def _dataset(section: Section, remarks: list[str], found: Survey, folder: Path) 
     if found.subject is None:
         lines.append("# subject: COLUMN  # Needed: add a column that names each sample's person.")
     targets = _possible_targets(found)
-    likely = bool(targets) and column_key(targets[0]) in _LIKELY_TARGETS
-    has_events = found.kind == "series" and found.conditions > 0
-    cut = has_events and not likely and (found.knows_tr or not targets)
-    if has_events:
+    cut = _cuts_by_events(found)
+    if found.kind == "series" and found.conditions:
         gaps = ", gaps: rest" if found.conditions == 1 else ""
         lines.append("# Predict the events' conditions; lag is the haemodynamic delay in seconds.")
         lines.append(f"{'' if cut else '# '}events: {{lag: 5{gaps}}}")
@@ -72,6 +70,13 @@ def _dataset(section: Section, remarks: list[str], found: Survey, folder: Path) 
     if found.kind == "series":
         lines += _series_options(found, cut)
     return lines
+
+
+def _cuts_by_events(found: Survey) -> bool:
+    targets = _possible_targets(found)
+    likely = bool(targets) and column_key(targets[0]) in _LIKELY_TARGETS
+    has_events = found.kind == "series" and found.conditions > 0
+    return has_events and not likely and (found.knows_tr or not targets)
 
 
 def _series_options(found: Survey, cut: bool) -> list[str]:
@@ -112,7 +117,7 @@ def _parcellation(found: Survey, own: Path | None, folder: Path) -> list[str]:
     ]
 
 
-def _methods(found: Survey) -> list[str]:
+def _methods(found: Survey, cut: bool) -> list[str]:
     if found.kind == "map":
         return [
             "features: regions",
@@ -123,9 +128,10 @@ def _methods(found: Survey) -> list[str]:
         ]
     if found.kind != "series":
         return ["graph: dataset", "features: direct", "model: ridge"]
+    features = ["direct", "logarithm", *["multiband"] * found.knows_tr, *["regions"] * cut]
     return [
         "graph: correlation",
-        f"features: [direct, {'multiband' if found.knows_tr else 'tangent'}]",
+        f"features: [{', '.join(features)}]",
         "model: ridge",
         "baseline: {features: direct}",
     ]

@@ -9,6 +9,7 @@ from graphfmri.cache import Cache
 from graphfmri.config.loading import Config
 from graphfmri.evaluation.crossval import cross_validate
 from graphfmri.evaluation.outcomes import FoldOutcome, constant_outcomes
+from graphfmri.evaluation.statistics import Sampling
 from graphfmri.evaluation.summary import Summary, summarise
 from graphfmri.execution import Executor
 from graphfmri.planning.plan import Plan, make_plan
@@ -39,8 +40,14 @@ def analyse(config: Config, executor: Executor, tell: Callable[[str], None]) -> 
 
     baseline = config.baseline.name if config.baseline else None
     select = config.settings.selected
-    summary = summarise(plan.arms, outcomes, constant, select, baseline, config.draws > 1)
+    summary = summarise(plan.arms, outcomes, constant, select, baseline, _sampling(config))
     return Analysis(plan, summary, notes)
+
+
+def _sampling(config: Config) -> Sampling:
+    if config.draws > 1:
+        return "draws"
+    return "groups" if config.cv.method == "leave_one_group_out" else "units"
 
 
 def _evaluate(plan: Plan, executor: Executor) -> list[list[FoldOutcome]]:

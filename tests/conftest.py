@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import requests
 
 from graphfmri.cache import Cache
 from graphfmri.execution import Executor
@@ -10,6 +11,19 @@ from graphfmri.execution import Executor
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("GRAPHFMRI_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """No fetcher may reach a real host."""
+    send = requests.Session.send
+
+    def guarded(session, request, **options):
+        if not request.url.startswith("http://127.0.0.1:"):
+            raise requests.ConnectionError("the tests are offline")
+        return send(session, request, **options | {"proxies": {}})
+
+    monkeypatch.setattr(requests.Session, "send", guarded)
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from graphfmri.config import datasets, stages
 from graphfmri.config.analysis import CrossValidation, Settings, TableLayout
-from graphfmri.config.sections import KINDS, LITERAL_OPTIONS
+from graphfmri.config.sections import KINDS, LITERAL_OPTIONS, all_classes
 
 _BASES: dict[str, type[BaseModel]] = {
     "dataset": datasets.Dataset,
@@ -29,12 +29,11 @@ def json_schema() -> str:
     schema = Settings.model_json_schema()
     definitions = schema.setdefault("$defs", {})
     for section, kind in KINDS.items():
-        classes = [*kind.classes.values()] or [_BASES[section]]
         forms: list[Any] = []
-        for options in [*classes, *([stages.Estimator] if section == "model" else [])]:
+        for options in all_classes(section):
             own = options.model_json_schema()
             definitions |= own.pop("$defs", {})
-            forms.append(_with_lists(own) if kind.expands else own)
+            forms.append(_with_lists(own, list(kind.classes)) if kind.expands else own)
         names: list[Any] = [{"enum": list(kind.classes or datasets.NAMED_ATLASES)}]
         names += [{"type": "string"}] if section in ("model", "parcellation") else []
         definitions[section] = {"anyOf": [*names, *forms]}
@@ -54,11 +53,14 @@ def _or_list(schema: dict[str, Any]) -> dict[str, Any]:
     return {"anyOf": [schema, {"type": "array", "items": schema}]}
 
 
-def _with_lists(schema: dict[str, Any]) -> dict[str, Any]:
+def _with_lists(schema: dict[str, Any], methods: list[str]) -> dict[str, Any]:
     for name, option in schema["properties"].items():
         if name not in LITERAL_OPTIONS:
             about = {key: option.pop(key) for key in ("description", "default") if key in option}
             schema["properties"][name] = {**about, **_or_list(option)}
+            if "const" in option:  # a list of methods that includes this one
+                listed = {"type": "array", "contains": option, "items": {"enum": methods}}
+                schema["properties"][name]["anyOf"][1] = listed
     return schema
 
 

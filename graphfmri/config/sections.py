@@ -30,14 +30,15 @@ class Kind:
     classes: Mapping[str, type[Options]]
     expands: bool = False
     default: str | None = None
+    otherwise: type[Options] | None = None
 
 
 KINDS = {
     "dataset": Kind("source", SOURCES),
-    "parcellation": Kind("atlas", {}, expands=True),
+    "parcellation": Kind("atlas", {}, expands=True, otherwise=Parcellation),
     "graph": Kind("method", stages.GRAPHS, expands=True, default="correlation"),
     "features": Kind("method", stages.FEATURES, expands=True),
-    "model": Kind("method", stages.MODELS, expands=True),
+    "model": Kind("method", stages.MODELS, expands=True, otherwise=stages.Estimator),
     "cv": Kind("method", CROSS_VALIDATIONS, default="kfold"),
 }
 
@@ -58,16 +59,20 @@ def options_class(section: str, name: Any) -> type[Options]:
 
 def option_names(section: str) -> list[str]:
     """The options that any method of a section has."""
-    extra = {"parcellation": [Parcellation], "model": [stages.Estimator]}.get(section, [])
-    classes = [*KINDS[section].classes.values(), *extra]
-    return list(dict.fromkeys(name for options in classes for name in options.model_fields))
+    return list(dict.fromkeys(name for c in all_classes(section) for name in c.model_fields))
+
+
+def all_classes(section: str) -> list[type[Options]]:
+    """The named methods' classes, and the one that any other name selects."""
+    kind = KINDS[section]
+    return [*kind.classes.values(), *filter(None, [kind.otherwise])]
 
 
 def entries(section: str, raw: Any) -> list[tuple[Location, dict[str, Any]]]:
     """A name, a mapping or a list of those, as mappings with their locations."""
     kind = KINDS[section]
     listed = isinstance(raw, list) and kind.expands
-    found = []
+    found: list[tuple[Location, dict[str, Any]]] = []
     for index, entry in enumerate(raw if listed else [raw]):
         mapping = dict(entry) if isinstance(entry, Mapping) else {kind.tag: entry}
         if mapping.get(kind.tag) is None and kind.default:

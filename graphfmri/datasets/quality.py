@@ -57,14 +57,16 @@ def left_out_notes(candidates: list[Candidate]) -> list[str]:
     return notes
 
 
-def data_notes(candidates: list[Candidate], runs: list[Run]) -> list[str]:
+def data_notes(candidates: list[Candidate], runs: list[Run], voxelwise: bool) -> list[str]:
     samples = remaining(candidates)
     notes = left_out_notes(candidates)
     of_all = f"of {_count(len(samples), 'sample')}"
     if flat := [sample.flat_regions for sample in samples if sample.flat_regions]:
-        notes.append(f"Flat regions, whose edges are 0: up to {max(flat)} in {len(flat)} {of_all}.")
+        what = "Flat voxels" if voxelwise else "Flat regions, whose edges are 0"
+        notes.append(f"{what}: up to {max(flat)} in {len(flat)} {of_all}.")
     if missing := [sample.missing_regions for sample in samples if sample.missing_regions]:
-        notes.append(f"Regions without data: up to {max(missing)} in {len(missing)} {of_all}.")
+        what = "Voxels" if voxelwise else "Regions"
+        notes.append(f"{what} without data: up to {max(missing)} in {len(missing)} {of_all}.")
     if censored := [sample.censored for sample in samples if sample.censored]:
         notes.append(f"Censored {_count(sum(censored), 'volume')} in {len(censored)} {of_all}.")
     if cropped := [sample.volumes + sample.cropped for sample in samples if sample.cropped]:

@@ -78,6 +78,8 @@ class Study:
     """Sentences for the methods paragraph, on what was really done to the signals."""
     citations: list[str] = field(default_factory=list)
     """Full references for the data and the denoising."""
+    denoising: frozenset[str] = frozenset()
+    """The strategies that were applied to its runs."""
     target_name: str | None = None
     """The column of `table` that was named as the target, if it is there."""
     matched_within: bool = False

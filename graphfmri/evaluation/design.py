@@ -49,7 +49,8 @@ def make_design(
     if (n_units := int((~held_out[first]).sum())) < 3:
         raise InputError(
             f"Cross-validation needs at least 3 {unit_name}s, and there are {n_units}. For one "
-            "person's runs, use `cv: {method: leave_one_group_out, group: run, within_subject: true}`."
+            "person's runs, use `cv: {method: leave_one_group_out, group: run, "
+            "within_subject: true}`."
         )
 
     stratified = study.classes is not None and is_constant_within(target, of_row)

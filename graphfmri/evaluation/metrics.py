@@ -44,7 +44,7 @@ class Pooled:
         return np.where(np.abs(centred) > 1e-11 * np.abs(self.offsets), centred, 0)
 
     def with_one_offset(self) -> "Pooled":
-        """As if every fold had trained on the same class proportions."""
+        """As if every fold had trained on the same mean or class proportions."""
         return replace(self, decisions=self.centred + self.offsets.mean(axis=0))
 
 
@@ -128,7 +128,11 @@ def r2(pooled: Pooled) -> Scored:
 def pearson(pooled: Pooled) -> Scored:
     x, y = (_ratio(d, d.std(axis=0)) for d in map(_deviations, (pooled.centred, pooled.targets)))
     r = np.clip((x * y).mean(axis=0), -1, 1)
-    return r, (x[:, 0] * y[:, 0] - r[0] * (x[:, 0] ** 2 + y[:, 0] ** 2) / 2) / len(x)
+    influence = (x[:, 0] * y[:, 0] - r[0] * (x[:, 0] ** 2 + y[:, 0] ** 2) / 2) / len(x)
+    # When a few folds shrink less than the rest, their rows dominate and the influences come out
+    # too small, so they are raised to at least Fisher's standard error.
+    fisher = (1 - r[0] ** 2) / np.sqrt(max(len(x) - 3, 1))
+    return r, influence * max(1, fisher / (np.linalg.norm(influence) or 1))
 
 
 def _deviations(values: Array) -> Array:

@@ -49,9 +49,10 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
         for fold, outcome in zip(arm.design.folds, outcomes, strict=False)  # later draws follow
         if fold.split == "cv" and len(np.unique(y[fold.train])) >= arm.model.n_classes
     ]
-    folds = folds[:: -(-len(folds) // MOST_FOLDS) or 1]
     if not folds:
         return None
+    spread = np.linspace(0, len(folds) - 1, min(len(folds), MOST_FOLDS)).round().astype(int)
+    folds = [folds[index] for index in spread]
 
     def compute() -> Arrays:
         (features,) = extract([arm.source], executor)

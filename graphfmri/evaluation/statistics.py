@@ -1,8 +1,9 @@
 """Intervals, paired comparisons and p-values. `docs/statistics.md` has their calibration."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Literal
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -16,34 +17,42 @@ _INFLATION = np.sqrt(2)
 _TIE = 1e-10
 
 
+Sampling = Literal["units", "groups", "draws"]
+"""What varies by chance: the units; the held-out groups as well; or whole simulated datasets."""
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     value: float
     units: Array
     influence: Array
     """Each unit's share of the estimate's error."""
+    by_group: Array
+    """The same for each held-out site, whose subjects can all be misjudged together; or empty."""
+    unexplained: float = 0.0
+    """A standard error that no unit accounts for, and that cancels in a paired difference."""
 
     @property
     def standard_error(self) -> float:
-        n_units = len(self.units)
-        if n_units < 2:
+        if len(self.units) < 2:
             return np.nan
-        return float(
-            _INFLATION * np.sqrt(self.influence @ self.influence * n_units / (n_units - 1))
-        )
+        levels = [shares for shares in (self.influence, self.by_group) if len(shares) > 1]
+        variances = [shares @ shares * len(shares) / (len(shares) - 1) for shares in levels]
+        return float(_INFLATION * np.sqrt(np.max(variances) + self.unexplained**2))
 
     @property
     def critical_t(self) -> float:
         return float(stdtrit(len(self.units) - 1, 0.975))
 
     def minus(self, other: "Estimate") -> "Estimate":
-        return _combined(self.value - other.value, [self, other], [1, -1])
+        return _combined(self.value - other.value, [self, other], np.array([1, -1]))
 
 
-def _combined(value: float, parts: Sequence[Estimate], weights: Sequence[float]) -> Estimate:
+def _combined(value: float, parts: Sequence[Estimate], weights: Array) -> Estimate:
     units, unit_of = np.unique(np.concatenate([part.units for part in parts]), return_inverse=True)
     shares = np.concatenate([w * part.influence for w, part in zip(weights, parts, strict=True)])
-    return Estimate(value, units, np.bincount(unit_of, shares))
+    by_group = weights @ np.array([part.by_group for part in parts])
+    return Estimate(value, units, np.bincount(unit_of, shares), by_group)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +61,8 @@ class Score:
 
     metric: Metric
     readings: list[Estimate]
-    """The estimate. For accuracies of two classes, also what it would be if leaving subjects out
-    had not tilted each fold's classes against them. Inferences must hold for both."""
+    """The estimate. For R² and two-class accuracies, also what it would be if leaving subjects
+    out had not tilted each fold's training mean against them. Inferences must hold for both."""
     permuted: Array
     """The first repeat's score with the true labels, and then with each permutation."""
 
@@ -68,26 +77,41 @@ class Score:
 
 
 def score(
-    metric: Metric, outcomes: Sequence[FoldOutcome], n_classes: int, independent: bool = False
+    metric: Metric, outcomes: Sequence[FoldOutcome], n_classes: int, sampling: Sampling = "units"
 ) -> Score:
-    """The mean over repeats. If they are `independent` datasets, they are also the units."""
+    """The mean over repeats."""
     repeats = [pool(list(folds), n_classes) for _, folds in groupby(outcomes, lambda o: o.repeat)]
-    reading, permuted = _estimate(metric, repeats, independent)
+    reading, permuted = _estimate(metric, repeats, sampling)
     readings = [reading]
-    if metric.counts_errors and n_classes == 2:
+    if metric.scale == "explained" or (metric.counts_errors and n_classes == 2):
         levelled = [pooled.with_one_offset() for pooled in repeats]
-        readings.append(_estimate(metric, levelled, independent)[0])
+        readings.append(_estimate(metric, levelled, sampling)[0])
     return Score(metric, readings, permuted)
 
 
-def _estimate(metric: Metric, repeats: list[Pooled], independent: bool) -> tuple[Estimate, Array]:
+def _estimate(metric: Metric, repeats: list[Pooled], sampling: Sampling) -> tuple[Estimate, Array]:
     scored = [metric.score(pooled) for pooled in repeats]
     values = np.array([scores[0] for scores, _ in scored])
-    mean, n_repeats = float(values.mean()), len(repeats)
-    if independent:
-        return Estimate(mean, np.arange(n_repeats), (values - mean) / n_repeats), scored[0][0]
-    parts = [Estimate(mean, p.units, rows) for p, (_, rows) in zip(repeats, scored, strict=True)]
-    return _combined(mean, parts, [1 / n_repeats] * n_repeats), scored[0][0]
+    mean, weights, ungrouped = (
+        float(values.mean()),
+        np.full(len(values), 1 / len(values)),
+        np.empty(0),
+    )
+    if sampling == "draws":
+        draws = np.arange(len(values))
+        return Estimate(mean, draws, (values - mean) * weights, ungrouped), scored[0][0]
+    parts = [
+        Estimate(
+            mean, p.units, rows, np.bincount(p.folds, rows) if sampling == "groups" else ungrouped
+        )
+        for p, (_, rows) in zip(repeats, scored, strict=True)
+    ]
+    estimate = _combined(mean, parts, weights)
+    if metric.scale == "explained":
+        # The target's own mean is estimated too. That adds a chi-square with one degree of
+        # freedom over the number of units, which dominates when predictions hardly vary.
+        estimate = replace(estimate, unexplained=np.sqrt(2) * (1 - mean) / len(estimate.units))
+    return estimate, scored[0][0]
 
 
 def _interval(estimate: Estimate, metric: Metric) -> tuple[float, float]:
@@ -126,6 +150,10 @@ def compare(variant: Score, baseline: Score) -> Comparison:
     pairs = zip(variant.readings, baseline.readings, strict=True)
     differences = [ours.minus(theirs) for ours, theirs in pairs]
     margins = np.array([d.critical_t * d.standard_error for d in differences])
+    if variant.metric.scale == "proportion" and margins.max() <= _TIE:
+        # No unit told the two apart, which bounds the share that would, but not at 0.
+        t, n_units = differences[0].critical_t, len(differences[0].units)
+        margins += t**2 / (n_units + t**2)
     values = np.array([d.value for d in differences])
     tie = _TIE * max(abs(baseline.value), 1e-100)
     p_value = np.max([_paired_p_value(difference, tie) for difference in differences])

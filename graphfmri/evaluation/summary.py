@@ -12,7 +12,7 @@ from graphfmri.evaluation import statistics
 from graphfmri.evaluation.arm import Arm
 from graphfmri.evaluation.metrics import Metric, headline_metric, metrics_for, pool
 from graphfmri.evaluation.outcomes import FoldOutcome, selected_outcomes
-from graphfmri.evaluation.statistics import Comparison, Score
+from graphfmri.evaluation.statistics import Comparison, Sampling, Score
 
 Key = tuple[str, str]
 """A split and a metric's name."""
@@ -25,7 +25,7 @@ class Entry:
     name: str
     outcomes: list[FoldOutcome]
     n_classes: int
-    independent_repeats: bool = False
+    sampling: Sampling = "units"
     arm: Arm | None = None
     p_values: dict[Key, tuple[float, float]] = field(default_factory=dict)
     """Its own, and family-wise."""
@@ -45,7 +45,7 @@ class Entry:
     def scores(self) -> dict[Key, Score]:
         return {
             (split, metric.name): statistics.score(
-                metric, self.on(split), self.n_classes, self.independent_repeats
+                metric, self.on(split), self.n_classes, self.sampling
             )
             for split in self.splits
             for metric in metrics_for(self.n_classes)
@@ -69,7 +69,7 @@ class Entry:
         if len(defined) == 1:
             return float(defined[0]), np.nan
         # Repeats on the same data add no information about the error.
-        repeats = 1 if self.independent_repeats else len({o.repeat for o in self.on(key[0])})
+        repeats = 1 if self.sampling == "draws" else len({o.repeat for o in self.on(key[0])})
         return float(defined.mean()), float(defined.std(ddof=1) / np.sqrt(len(defined) / repeats))
 
     def shuffle_p_value(self, metric: Metric) -> float:
@@ -109,12 +109,12 @@ def summarise(
     constant: list[FoldOutcome],
     select: bool,
     baseline: str | None,
-    independent_repeats: bool,
+    sampling: Sampling,
 ) -> Summary:
     n_classes = arms[0].model.n_classes
 
     def entry(name: str, folds: list[FoldOutcome], arm: Arm | None = None) -> Entry:
-        return Entry(name, folds, n_classes, independent_repeats, arm)
+        return Entry(name, folds, n_classes, sampling, arm)
 
     by_role = defaultdict(list)
     for arm, folds in zip(arms, outcomes, strict=True):

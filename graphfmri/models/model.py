@@ -76,7 +76,7 @@ class Model:
         return {self.hyperparameter: value} if self.hyperparameter else {}
 
     def smooth_loss(self, decisions: Array, signs: Array) -> Array | None:
-        """For two classes, a steadier guide to tuning than counting errors, if the model has one."""
+        """For two classes, a steadier guide to tuning than counting errors, if there is one."""
         return None
 
     @property

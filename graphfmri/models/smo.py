@@ -19,10 +19,10 @@ _MAX_ITERATIONS = 10_000_000
 def _solve(
     kernel: Array, goals: Array, n_positive: int, C: float, beta: Array
 ) -> tuple[float, bool]:
-    """Minimise ½ βᵀKβ − goalsᵀβ with Σβ = 0, the first `n_positive` β in [0, C], the rest in [−C, 0].
+    """Fill `beta` with the minimum of ½ βᵀKβ − goalsᵀβ, where Σβ = 0.
 
-    Fills `beta`. Returns the intercept, and whether C ever got in the way: if not, every larger C
-    has the same solution.
+    The first `n_positive` lie in [0, C] and the rest in [−C, 0]. Returns the intercept, and
+    whether C ever got in the way: if not, every larger C has the same solution.
     """
     n = len(goals)
     residuals = goals.copy()

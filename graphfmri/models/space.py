@@ -108,7 +108,7 @@ class Split:
 
     @cached_property
     def components(self) -> tuple[Array, Array]:
-        """Scores on the principal axes: all of them without `pca`. Training columns are orthogonal."""
+        """Scores on the principal axes, all of them without `pca`. In training, orthogonal."""
         if self._is_narrow:
             train, test = self.columns
             axes = principal_axes(train, self.pca)

@@ -49,8 +49,8 @@ class Svm(Model):
     def _solve_pairs(
         self, kernel: Array, targets: Array, grid: Array
     ) -> Iterator[tuple[Array, Array]]:
-        arrays = [np.array(a, dtype=float, order="C") for a in (kernel, targets.T, grid)]
-        return (solve_grid(*arrays, first, second) for first, second in self._pairs)
+        kernel, targets, grid = (np.array(a, float, order="C") for a in (kernel, targets.T, grid))
+        return (solve_grid(kernel, targets, grid, first, second) for first, second in self._pairs)
 
     def _vote(self, decisions: Iterator[Array]) -> Array:
         if self.n_classes <= 2:

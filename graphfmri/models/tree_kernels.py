@@ -169,7 +169,7 @@ def choose_cut(cuts: Array) -> int:
         enough = cuts[valid, 0].mean() - 1e-3
         for feature in valid:
             if cuts[feature, 0] >= enough and cuts[feature, 1] > best_ratio + EPSILON:
-                best, best_ratio = feature, cuts[feature, 1]
+                best, best_ratio = int(feature), cuts[feature, 1]
     return best
 
 

@@ -54,7 +54,8 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
     if options.pca and options.pca > (most := min(n_train - 1, n_features)):
         yield f"model.pca is {options.pca}, but a training fold has at most {most} components."
     for name, levels in arm.coding.items():
-        yield f"Covariate '{name}' is treated as {f'{len(levels)} levels' if levels else 'a number'}."
+        treatment = f"{len(levels)} levels" if levels else "a number"
+        yield f"Covariate '{name}' is treated as {treatment}."
     if n_missing := int(np.isnan(arm.covariates.values).any(axis=1).sum()):
         yield f"{n_missing} samples lack a covariate, which is taken to be the training mean."
     if graph is None:

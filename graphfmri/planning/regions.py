@@ -10,7 +10,7 @@ from graphfmri.errors import InputError
 def region_order(
     wanted: list[str], given: list[str], by_name: bool, what: str, against: str
 ) -> Array:
-    """The index into `given` of each wanted region: by name if both have names, else by position."""
+    """The index into `given` of each wanted region: by name if possible, else by position."""
     if len(given) != len(wanted):
         raise InputError(
             f"{what} has {len(given)} regions, but {against} has {len(wanted)}. Both need the "

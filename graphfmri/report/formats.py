@@ -8,6 +8,7 @@ import pandas as pd
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_LATEX_ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -148,10 +149,9 @@ def _latex(text: str) -> str:
 def _latex_character(character: str) -> str:
     if character in _LATEX or character.isascii():
         return _LATEX.get(character, character)
-    base, *accents = unicodedata.normalize("NFD", character)
-    plain_accent = accents and set(accents) <= set("\u0300\u0301\u0302\u0303\u0308\u030c\u0327")
-    if character in "ßøØæÆœŒłŁåÅ" or (
-        base.isascii() and len(accents) == 1 and plain_accent and ord(character) < 0x180
-    ):
+    parts = unicodedata.normalize("NFD", character)
+    accented = len(parts) == 2 and parts[0].isascii() and parts[1] in _LATEX_ACCENTS
+    if character in "ßøØæÆœŒłŁ" or (accented and ord(character) < 0x180):
         return character
-    return f"{{[}}U+{ord(character):04X}{{]}}"  # pdfLaTeX stops at a character that it has no glyph for
+    # pdfLaTeX stops at a character that it has no glyph for.
+    return f"{{[}}U+{ord(character):04X}{{]}}"

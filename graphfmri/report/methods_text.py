@@ -10,6 +10,7 @@ from graphfmri.evaluation.arm import Arm
 from graphfmri.features.recipe import format_band
 from graphfmri.pipeline import Analysis
 from graphfmri.report import wording
+from graphfmri.signals.atlases import ATLAS_CITATIONS
 
 REFERENCES = {
     "Richiardi et al. 2010": "Richiardi J, Van De Ville D, Riesen K, Bunke H (2010). Vector space "
@@ -17,16 +18,16 @@ REFERENCES = {
     "International Conference on Pattern Recognition.",
     "Pilavci and Farrugia 2019": "Pilavci YY, Farrugia N (2019). Spectral graph wavelet transform "
     "as feature extractor for machine learning in neuroimaging. IEEE ICASSP.",
-    "Hammond et al. 2011": "Hammond DK, Vandergheynst P, Gribonval R (2011). Wavelets on graphs via "
-    "spectral graph theory. Applied and Computational Harmonic Analysis 30, 129-150.",
+    "Hammond et al. 2011": "Hammond DK, Vandergheynst P, Gribonval R (2011). Wavelets on graphs "
+    "via spectral graph theory. Applied and Computational Harmonic Analysis 30, 129-150.",
     "Shuman et al. 2015": "Shuman DI, Wiesmeyr C, Holighaus N, Vandergheynst P (2015). "
     "Spectrum-adapted tight graph wavelet and vertex-frequency frames. IEEE Transactions on Signal "
     "Processing 63, 4223-4235.",
     "Kalofolias 2016": "Kalofolias V (2016). How to learn a graph from smooth signals. AISTATS.",
-    "Luo et al. 2002": "Luo B, Wilson R, Hancock E (2002). Eigenspaces for graphs. Asian Conference "
-    "on Computer Vision, 487-492.",
-    "Varoquaux et al. 2010": "Varoquaux G, Baronnet F, Kleinschmidt A, Fillard P, Thirion B (2010). "
-    "Detection of brain functional-connectivity difference in post-stroke patients using "
+    "Luo et al. 2002": "Luo B, Wilson R, Hancock E (2002). Eigenspaces for graphs. Asian "
+    "Conference on Computer Vision, 487-492.",
+    "Varoquaux et al. 2010": "Varoquaux G, Baronnet F, Kleinschmidt A, Fillard P, Thirion B "
+    "(2010). Detection of brain functional-connectivity difference in post-stroke patients using "
     "group-level covariance modeling. MICCAI.",
     "Gama 2004": "Gama J (2004). Functional trees. Machine Learning 55, 219-250.",
     "Haufe et al. 2014": "Haufe S et al. (2014). On the interpretation of weight vectors of linear "
@@ -79,6 +80,8 @@ def citations(analysis: Analysis, with_maps: bool = False) -> list[str]:
     of_data = [
         citation for study in plan.studies + plan.graph_studies for citation in study.citations
     ]
+    atlases = [variant.value("parcellation") for variant in plan.config.variants]
+    of_data += [ATLAS_CITATIONS[name] for name in atlases if name in ATLAS_CITATIONS]
     return sorted({*of_data, *(full for short, full in REFERENCES.items() if short in text)})
 
 
@@ -92,7 +95,8 @@ def _data(analysis: Analysis) -> Iterator[str]:
     for arm in plan.variants:
         if (atlas := arm.variant.parcellation) and arm.variant.features.method != "voxels":
             pieces = ", split into connected pieces" * atlas.split
-            yield f"The {arm.recipe.n_regions} regions were those of the {as_text(atlas.atlas)} atlas{pieces}."
+            name = as_text(atlas.atlas)
+            yield f"The {arm.recipe.n_regions} regions were those of the {name} atlas{pieces}."
 
 
 def _pipeline(analysis: Analysis) -> Iterator[str]:

@@ -26,8 +26,9 @@ def describe_plan(plan: Plan, executor: Executor) -> str:
     notes = plan.notes() + [text for arm in plan.variants for text in plan.footnotes(arm)]
     if count := plan.config.settings.permutations:
         notes.append(f"{count} permutations: {plan.arms[0].design.scheme}.")
+    peak = WORKER_BYTES + workers * (task_bytes + WORKER_BYTES)
     notes.append(
-        f"Expected memory: {format_bytes(WORKER_BYTES + workers * (task_bytes + WORKER_BYTES))} with "
+        f"Expected memory: {format_bytes(peak)} with "
         f"{wording.counted(workers, 'worker')}, of {format_bytes(available_memory())} available. "
         f"Features take about {format_bytes(sum(stored.values()))} of disk in the cache."
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graphfmri.arrays import Array
@@ -88,8 +89,9 @@ def _differences(summary: Summary, baseline: Entry) -> Exhibit:
     return Exhibit("comparisons", "Paired comparisons", caption, figure)
 
 
-def _null_axes(metric: Metric, observed: float, label: str, nulls: dict[str, Array]) -> Axes:
-    axes = canvas(2.4).subplots()
+def _null_figure(metric: Metric, observed: float, label: str, nulls: dict[str, Array]) -> Figure:
+    figure = canvas(2.4)
+    axes = figure.subplots()
     values = _unit(metric) * np.concatenate(list(nulls.values()))
     distinct = np.unique(values.round(9))
     edges = np.histogram_bin_edges(values, min(30, max(len(values) // 4, 5)))
@@ -102,7 +104,7 @@ def _null_axes(metric: Metric, observed: float, label: str, nulls: dict[str, Arr
     axes.set(xlabel=_axis_label(metric), ylabel="Count")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
-    return axes
+    return figure
 
 
 def _permutation_null(summary: Summary) -> Exhibit:
@@ -114,22 +116,22 @@ def _permutation_null(summary: Summary) -> Exhibit:
             [entry.scores[key].permuted[1:] for entry in summary.variants]
         )
         nulls["best variant of each permutation"] = metric.sign * family.max(axis=0)
-    axes = _null_axes(metric, best.scores[key].permuted[0], "true labels", nulls)
+    figure = _null_figure(metric, best.scores[key].permuted[0], "true labels", nulls)
     own, familywise = map(wording.p_value, best.p_values[key])
     caption = f"{best.name}: p = {own}, and {familywise} after allowing for all variants."
-    return Exhibit("permutations", "The permutation null", caption, axes.figure)  # type: ignore[arg-type]
+    return Exhibit("permutations", "The permutation null", caption, figure)
 
 
 def _shuffle_null(entry: Entry, metric: Metric) -> Exhibit:
     observed = entry.scores["cv", metric.name].value
-    axes = _null_axes(
+    figure = _null_figure(
         metric, observed, "real graph", {"shuffled graphs": entry.shuffled[metric.name]}
     )
     caption = (
         f"{entry.name} on graphs with the same spectrum but shuffled nodes: "
         f"p = {wording.p_value(entry.shuffle_p_value(metric))}."
     )
-    return Exhibit("shuffles", "Does the graph matter?", caption, axes.figure)  # type: ignore[arg-type]
+    return Exhibit("shuffles", "Does the graph matter?", caption, figure)
 
 
 def _heat_map(summary: Summary) -> Iterator[Exhibit]:
@@ -150,10 +152,12 @@ def _heat_map(summary: Summary) -> Iterator[Exhibit]:
     values = np.array([[cells[row].get(kernel, np.nan) for kernel in columns] for row in rows])
     figure = canvas(0.7 + 0.26 * len(rows))
     axes = figure.subplots()
-    image = axes.imshow(metric.sign * values, cmap="Blues", aspect="auto")
+    merit = metric.sign * values
+    axes.imshow(merit, cmap="Blues", aspect="auto")
+    dark = merit > 0.4 * np.nanmin(merit) + 0.6 * np.nanmax(merit)
     for (row, column), value in np.ndenumerate(values):
         if np.isfinite(value):
-            colour = "white" if image.norm(metric.sign * value) > 0.6 else "black"
+            colour = "white" if dark[row, column] else "black"
             text = wording.figure(value, metric)
             axes.text(column, row, text, ha="center", va="center", color=colour)
     axes.set_xticks(range(len(columns)), columns)

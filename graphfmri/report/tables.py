@@ -18,7 +18,7 @@ from graphfmri.report.formats import Table, Tables
 from graphfmri.report.wording import SIGNIFICANT
 
 _OWN_COLUMNS = ("graph.subband", "features.kernel")
-_SPLITS = {"cv": "CV", "test": "Hold-out"}
+_SPLITS = {"cv": "Cross-validated", "test": "Hold-out"}
 _ABSENT = "–"
 _MOST_WEIGHT_NOTES = 3
 
@@ -96,15 +96,9 @@ class Layout:
     def lists(self) -> Iterator[Table]:
         """One row for each variant."""
         entries = [*self._ordered(), *self.summary.controls]
-        pooled = [
-            (
-                f"{_SPLITS[split]} {m.label}" if len(self.splits) > 1 else m.label,
-                partial(self._cell, split, m),
-            )
-            for split in self.splits
-            for m in self.metrics
-        ]
-        yield self._table("Scores with 95% intervals", pooled, entries)
+        for split in self.splits:
+            pooled: list[Column] = [(m.label, partial(self._cell, split, m)) for m in self.metrics]
+            yield self._table(f"{_SPLITS[split]} scores with 95% intervals", pooled, entries)
         if not self.plan.n_classes:
             means: list[Column] = [(f"CV {m.label}", partial(_fold_mean, m)) for m in self.metrics]
             if "test" in self.splits:

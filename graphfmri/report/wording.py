@@ -13,7 +13,7 @@ SIGNIFICANT = 0.05
 
 
 def number(value: float, metric: Metric, like: float | None = None, signed: bool = False) -> str:
-    """Errors get four significant digits of `like`; accuracies are in per cent, without the sign."""
+    """Errors get four significant digits of `like`; accuracies are in per cent, with no %."""
     if not np.isfinite(value):
         return UNDEFINED
     decimals = 3
@@ -54,7 +54,8 @@ def describe_data(plan: Plan) -> str:
     n_samples = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
     widths = sorted({arm.recipe.n_regions for arm in regional or plan.variants})
     text = (
-        f"Data: {study.description}; {n_samples} samples from {counted(len(set(study.subjects)), 'subject')}, "
+        f"Data: {study.description}; {n_samples} samples from "
+        f"{counted(len(set(study.subjects)), 'subject')}, "
         f"{' or '.join(map(str, widths))} {'regions' if regional else 'voxels'}. "
         f"Target: {study.target_name}"
     )

@@ -47,7 +47,7 @@ class _Reordered:
 def dataset_for(
     saved: SavedModel, data: ConfigSource, changes: Sequence[str]
 ) -> tuple[Dataset, int]:
-    """A sample table or a config's dataset, with the model's way of making samples; and its seed."""
+    """A sample table or a config's dataset, made into samples the model's way; and its seed."""
     if isinstance(data, str | Path) and Path(data).suffix.lower() not in (".yaml", ".yml"):
         data = {"dataset": {"source": "table", "path": str(data)}}
     (given, seed), training = load_dataset(data, changes), saved.training
@@ -117,8 +117,8 @@ def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
         yield f"The model takes a {training.kind} for each sample, not a {study.kind}."
     elif not study.denoising <= set(training.denoising):
         yield (
-            f"The training data were denoised by '{', '.join(training.denoising)}', but these would "
-            f"be by '{', '.join(sorted(study.denoising))}'. Give them the same kind of confounds."
+            f"The training data were denoised by '{', '.join(training.denoising)}', but these "
+            f"would be by '{', '.join(sorted(study.denoising))}'. Give them the same kind of confounds."
         )
 
 

@@ -14,6 +14,10 @@ from graphfmri.config.datasets import SimulatedBlocksSource
 from graphfmri.datasets.columns import text_table
 from graphfmri.datasets.listing import Context, Listing, Scan
 
+_REAL_SCANS = (
+    "These scans are simulated. For real ones, run configs/movie_vs_rest.yaml, which "
+    "`graphfmri init --example movie_vs_rest` also writes."
+)
 _CYCLES, _MOVIE_SECONDS, _REST_SECONDS = 9, 50, 90
 _NETWORKS = 6
 _SENSORY, _DEFAULT_MODE = (0, 1), 2
@@ -44,6 +48,7 @@ def list_scans(options: SimulatedBlocksSource, context: Context) -> Listing:
         "blocks of film and rest",
         scan,
         simulated=True,
+        notes=(_REAL_SCANS,),
     )
 
 

@@ -1,0 +1,57 @@
+# Every target sets up its own environment in .venv. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+SCRATCH := build/results
+STUDIES := movie_vs_rest autism_abide brain_decoding
+
+.PHONY: run sweep test lint types examples package reference calibration benchmark scale results
+
+run: $(READY)
+	$(BIN)/graphfmri run configs/brain_decoding.yaml
+
+sweep: $(READY)
+	$(BIN)/graphfmri sweep configs/synthetic_regression.yaml --out $(SCRATCH)/sweep
+
+test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+types: $(READY)
+	$(BIN)/mypy
+
+# The shipped configs that need no download, from start to end.
+examples: $(READY)
+	$(BIN)/graphfmri run configs/brain_decoding.yaml --out $(SCRATCH)/brain_decoding
+	$(BIN)/graphfmri run configs/synthetic_regression.yaml --out $(SCRATCH)/synthetic_regression
+
+package: $(READY)
+	bash .ci/package $(abspath $(BIN))
+
+reference: $(READY)
+	$(BIN)/graphfmri schema > configs/graphfmri.schema.json
+	$(BIN)/python -c "from graphfmri.config.reference import *; print(reference_page(), end='')" > docs/reference.md
+
+calibration: $(READY)
+	$(BIN)/python -m benchmarks.calibration
+
+benchmark: $(READY)
+	$(BIN)/python -m benchmarks.speed
+
+scale: $(READY)
+	$(BIN)/python -m benchmarks.scale
+
+# The tables in results/. The real ones need the test data in GRAPHFMRI_DATA.
+results: $(READY)
+	for config in $(STUDIES:%=configs/%.yaml); do $(BIN)/graphfmri run $$config || exit; done
+	for config in benchmarks/studies/*.yaml; do $(BIN)/graphfmri run $$config || exit; done
+	$(BIN)/graphfmri run configs/synthetic_regression.yaml --set dataset.draws=500
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,157 @@
+"""Small simulated studies, analysed in memory by the fold loop and statistics that `run` uses."""
+
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+from graphfmri.config import analysis, stages
+from graphfmri.evaluation.covariates import Covariates
+from graphfmri.evaluation.design import make_design
+from graphfmri.evaluation.fold import FoldData, run_fold
+from graphfmri.evaluation.outcomes import FoldOutcome
+from graphfmri.evaluation.summary import Entry
+from graphfmri.features.extraction import FeatureSet
+from graphfmri.models.methods import make_model
+
+N_FEATURES = 200
+N_FACTORS = 10
+N_SITES = 4
+FRESH_SUBJECTS = 400
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    subjects: int
+    rows: int
+    within: bool = False
+    sites: bool = False
+    leave_one_out: bool = False
+
+    @property
+    def cv(self):
+        if self.sites:
+            return analysis.LeaveOneGroupOut(group="site")
+        return analysis.LeaveOneSubjectOut() if self.leave_one_out else analysis.KFold()
+
+
+LAYOUTS = [
+    Layout("between subjects", 40, 1),
+    Layout("within subjects", 24, 2, within=True),
+    Layout("several rows per subject", 40, 3),
+    Layout("four sites, one left out", 60, 1, sites=True),
+    Layout("between subjects, one left out", 30, 1, leave_one_out=True),
+    Layout("within subjects, one left out", 24, 2, within=True, leave_one_out=True),
+]
+
+
+@dataclass(frozen=True)
+class ArrayRows:
+    """Stands in for the cache's stored rows."""
+
+    values: np.ndarray
+
+    @property
+    def n_columns(self):
+        return self.values.shape[1]
+
+    def take(self, rows, columns=slice(None)):
+        return self.values[rows, columns]
+
+
+def features_in_memory(values, scale=True):
+    return FeatureSet(ArrayRows(values), lambda: [None], scale, None, False)
+
+
+def no_covariates(n_rows):
+    return Covariates(np.empty((n_rows, 0)), np.empty(0, dtype=int))
+
+
+class SimulatedStudy:
+    """The study's people, followed by fresh ones from the same population.
+
+    Sites shift the target by 0.5 standard deviations and each latent factor by 0.5. Classes are
+    balanced in the study, and within each person in a within-subject design.
+    """
+
+    def __init__(self, layout, classes, seed, permutations, fresh=FRESH_SUBJECTS):
+        self.layout, self.n_classes = layout, 2 * classes
+        self.random = random = np.random.default_rng(seed)
+        n_people = layout.subjects + fresh
+        self.person = np.repeat(np.arange(n_people), layout.rows)
+        self.site = self.person % N_SITES
+        self.n_rows = layout.subjects * layout.rows
+        latent = random.normal(size=len(self.person))
+        if not layout.within:
+            latent = latent[:n_people][self.person]
+            latent = latent + layout.sites * 0.5 * random.normal(size=N_SITES)[self.site]
+        self.y = latent
+        if classes and layout.within:
+            self.y = np.arange(len(latent)) % 2.0
+        elif classes:
+            self.y = (latent > np.median(latent[: self.n_rows])).astype(float)
+        own = slice(self.n_rows)
+        study = SimpleNamespace(
+            target=self.y[own],
+            classes=["a", "b"] if classes else None,
+            subjects=self.person[own],
+            origins=np.arange(self.n_rows),
+            table=pd.DataFrame({"site": self.site[own].astype(str)}, dtype=object),
+        )
+        self.design = make_design(study, layout.cv, seed, permutations)
+
+    def features(self, effect):
+        """Ten shared factors plus noise, half of it the person's own. The target moves one factor
+        by `effect` of its standard deviations for each of the target's."""
+        random, n_rows = self.random, len(self.person)
+
+        def noise(width):
+            by_person = random.normal(size=(self.person[-1] + 1, width))[self.person]
+            return (by_person + random.normal(size=(n_rows, width))) / np.sqrt(2)
+
+        factors = noise(N_FACTORS)
+        factors += self.layout.sites * 0.5 * random.normal(size=(N_SITES, N_FACTORS))[self.site]
+        factors[:, 0] += effect * (self.y - self.y.mean()) / self.y.std()
+        loadings = random.normal(size=(N_FACTORS, N_FEATURES)) / np.sqrt(N_FACTORS)
+        return factors @ loadings + noise(N_FEATURES)
+
+    def analyse(self, name, values, with_truth=False):
+        """Tuned ridge: its entry, and if asked that of the same fitted models on fresh people."""
+        features, covariates = features_in_memory(values), no_covariates(len(values))
+        model, targets = make_model(stages.Ridge(), self.n_classes), self.design.targets
+        observed, truth = [], []
+        for fold in self.design.folds:
+            fresh = self._fresh_rows(fold) if with_truth else np.empty(0, dtype=int)
+            extended = replace(fold, test=np.concatenate([fold.test, fresh]))
+            found = run_fold(FoldData(features, covariates, extended), model, targets[fold.train])
+            own, others = np.split(found["decisions"], [len(fold.test)])
+            observed.append(self._outcome(fold, fold.test, targets[fold.test], own, found))
+            truth.append(
+                self._outcome(fold, fresh, self.y[fresh, None], others, found).truth_only()
+            )
+        sampling = "groups" if self.layout.sites else "units"
+        return Entry(name, observed, self.n_classes, sampling), Entry(name, truth, self.n_classes)
+
+    def _fresh_rows(self, fold):
+        if self.layout.sites:
+            mine = self.site == self.site[fold.test[0]]
+        else:
+            mine = self.person % len(self.design.folds) == fold.index
+        return np.flatnonzero(mine & (self.person >= self.layout.subjects))
+
+    def _outcome(self, fold, rows, targets, decisions, found):
+        people = self.person[rows]
+        return FoldOutcome(
+            "cv",
+            0,
+            fold.index,
+            rows,
+            people,
+            people,
+            targets,
+            decisions,
+            found["offset"],
+            found["inner_loss"],
+        )

@@ -1,0 +1,134 @@
+import os
+import re
+import shutil
+import subprocess
+
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+
+import graphfmri
+from graphfmri.features.graph_wavelets import GraphWaveletTransform
+from tests.cases import coupled_series, map_study, ring, series_study
+from tests.inputs.builders import slab_labels, write_image
+
+LABELS = ["<b>x</b>", "=1+1", "50%_a|b $x^{", "../x 脑é"]
+
+
+def tool(name):
+    if not shutil.which(name):
+        assert not os.environ.get("CI"), f"CI needs {name}"
+        pytest.skip(f"{name} is not installed")
+    return shutil.which(name)
+
+
+@pytest.fixture
+def hostile(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    subjects = [f"@{row // 4}<i>" for row in range(20)]
+    config = series_study(tmp_path / "data", group=LABELS * 5, subject=subjects)
+    config |= {"name": "../<b>50%_a|b", "features": ["direct", "logarithm"], "permutations": 5}
+    return graphfmri.run(config | {"baseline": {"features": "direct"}}, jobs=1)
+
+
+def test_users_text_stays_text(hostile, tmp_path):
+    folder = hostile.folder.resolve()
+    assert folder == tmp_path / "results/b_50__a_b"
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "<b>" not in page
+    assert "&lt;b&gt;x&lt;/b&gt;" in page
+    markdown = (folder / "table.md").read_text(encoding="utf-8")
+    assert "<b>" not in markdown
+    assert r"50%\_a\|b" in markdown
+    for path in folder.rglob("*.csv"):
+        assert not re.search(r'(^|,)"?[=@]', path.read_text(encoding="utf-8"), re.MULTILINE), path
+    assert set(hostile.predictions.y_true) == set(LABELS)
+    assert set(graphfmri.load_results(folder).predictions.y_true) == set(LABELS)
+
+
+def test_the_latex_table_compiles(hostile):
+    (hostile.folder / "paper.tex").write_text(
+        r"\documentclass{article}\begin{document}\input{table}\end{document}"
+    )
+    words = [
+        tool("pdflatex"),
+        "-interaction=nonstopmode",
+        "-halt-on-error",
+        "-no-shell-escape",
+        "paper",
+    ]
+    finished = subprocess.run(words, cwd=hostile.folder, capture_output=True, check=False)
+    assert finished.returncode == 0, finished.stdout.decode(errors="replace")
+
+
+def test_a_browser_shows_the_report_with_no_errors_or_requests(hostile):
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = tool("chromium")
+    quiet = "gpu", "quic", "background-networking", "component-update", "sync"
+    for flag in ["--headless", "--no-first-run", *(f"--disable-{name}" for name in quiet)]:
+        options.add_argument(flag)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(tool("chromedriver"))) as browser:
+        browser.get((hostile.folder / "report.html").resolve().as_uri())
+        assert browser.get_log("browser") == []
+        assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+        widths = browser.execute_script("return [...document.images].map(i => i.naturalWidth)")
+        assert len(widths) >= 5
+        assert min(widths) > 0
+        assert browser.find_element("tag name", "h1").text == "../<b>50%_a|b"
+
+
+def test_maps_recover_planted_edges(tmp_path):
+    series = coupled_series(n_subjects=20, n_regions=12, coupling=0.8)
+    series[0::2, :, [5, 9]] += 0.8 * np.random.default_rng(1).normal(size=(20, 80, 1))
+    config = series_study(tmp_path, series) | {"model": "svm"}
+    config["parcellation"] = {"atlas": write_image(tmp_path / "atlas.nii.gz", slab_labels(12))}
+    folder = graphfmri.run(config, out=tmp_path / "out", jobs=1).folder
+    found = pd.read_csv(next(folder.glob("maps/*.csv"))).head(2).sort_values("region_a")
+    assert found[["region_a", "region_b"]].to_numpy().tolist() == [[1, 2], [6, 10]]
+    assert np.sign(found[["pattern", "weight"]]).to_numpy().tolist() == [[1, 1], [-1, -1]]
+    assert (found.pattern_stability == 1).all()
+    assert set(found.output) == {"task over rest"}
+
+
+def test_maps_recover_a_planted_region_and_scale(tmp_path):
+    random, graph = np.random.default_rng(0), ring(30)
+    wavelets = GraphWaveletTransform(graph).fit_transform(np.eye(30))
+    y = random.normal(size=300)
+    maps = random.normal(size=(300, 30)) - 2 * np.outer(y, wavelets[:, 3 * 30 + 11])
+    config = map_study(tmp_path, maps, graph, y=y) | {
+        "features": "sgwt",
+        "model": {"method": "lasso", "pca": 30},
+    }
+    config["parcellation"] = {"atlas": write_image(tmp_path / "atlas.nii.gz", slab_labels(30))}
+    folder = graphfmri.run(config, out=tmp_path / "out", jobs=1).folder
+    strongest = pd.read_csv(next(folder.glob("maps/*.csv"))).iloc[0]
+    assert (strongest.layer, strongest.region, np.sign(strongest.pattern)) == ("scale 4", 12, -1)
+    image = nibabel.load(next(folder.glob("maps/*_pattern.nii.gz"))).get_fdata()
+    *voxel, scale = np.unravel_index(image.argmin(), image.shape)
+    assert (slab_labels(30)[*voxel], scale) == (12, 3)
+    assert (folder / "figures/kernels.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_pattern_ignores_a_region_that_only_cancels_noise(tmp_path):
+    y, shared, other = np.random.default_rng(0).normal(size=(3, 400))
+    config = map_study(tmp_path, np.column_stack([y + shared, shared, other]), y=y)
+    folder = graphfmri.run(config, out=tmp_path / "out", jobs=1).folder
+    found = pd.read_csv(next(folder.glob("maps/*.csv"))).set_index("region")
+    assert found.weight[2] < -0.8
+    assert abs(found.pattern[2]) < 0.15 < found.pattern[1]
+
+
+def test_the_methods_paragraph_tells_what_ran(tmp_path):
+    config = series_study(tmp_path) | {"graph": {"subband": 2}, "features": "tangent"}
+    page = (graphfmri.run(config, out=tmp_path / "out", jobs=1).folder / "report.html").read_text()
+    methods = page[page.index('id="methods"') : page.index("<details>")]
+    assert all(
+        text in methods for text in ("0.125–0.25 Hz", "sym4", "Varoquaux G", "5 inner folds")
+    )
+    assert not any(text in methods for text in ("permutations", "Hammond", "z-scored"))
