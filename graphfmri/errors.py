@@ -43,7 +43,9 @@ class Problems:
 
 def suggest(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or else lists the valid ones."""
-    by_lowercase = {option.lower(): option for option in known}
+    by_lowercase: dict[str, str] = {}
+    for option in known:
+        by_lowercase.setdefault(option.lower(), option)
     nearest = get_close_matches(str(name).lower(), by_lowercase, n=1)
     if nearest:
         return f"Did you mean '{by_lowercase[nearest[0]]}'?"

@@ -118,7 +118,7 @@ def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
     elif not study.denoising <= set(training.denoising):
         yield (
             f"The training data were denoised by '{', '.join(training.denoising)}', but these "
-            f"would be by '{', '.join(sorted(study.denoising))}'. Give them the same kind of confounds."
+            f"would be by '{', '.join(sorted(study.denoising))}'. Give them like confounds."
         )
 
 

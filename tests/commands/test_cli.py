@@ -28,7 +28,7 @@ def test_help_imports_no_scientific_library():
     finished = subprocess.run(words, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip().split(".")[0] for line in finished.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "pydantic"}
+    assert not imported & {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "nilearn"}
 
 
 def test_a_new_user_goes_from_a_folder_to_a_table(tmp_path):

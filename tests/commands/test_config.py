@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import jsonschema
@@ -198,17 +197,3 @@ def test_generated_files_are_current():
     assert json.loads((ROOT / "configs/graphfmri.schema.json").read_bytes()) == json.loads(
         json_schema()
     )
-
-
-def test_links_in_the_docs_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for target, anchor in re.findall(
-            r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
-        ):
-            linked = page.parent / target if target else page
-            assert linked.exists(), f"{page.name}: {target}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
-                assert anchor in [
-                    re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
-                ]

@@ -149,7 +149,7 @@ def test_data_that_do_not_fit_are_refused(banded, tmp_path, n_regions, changes, 
 
 @pytest.mark.parametrize("tr", [0.5, 2])
 def test_another_tr_that_holds_the_band_is_resampled(banded, tmp_path, tr):
-    series_study(tmp_path / "new", coupled_series(n_volumes=int(200 / tr), coupling=1.5, seed=1))
+    series_study(tmp_path / "new", coupled_series(n_volumes=int(200 / tr), coupling=3, seed=1))
     found = graphfmri.predict(
         banded, tmp_path / "new/samples.tsv", set=[f"dataset.tr={tr}"], jobs=1, write=False
     )

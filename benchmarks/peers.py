@@ -1,0 +1,135 @@
+"""The scripts that one would write without graphfmri. They are given its folds and grids."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from nilearn.connectome import ConnectivityMeasure
+from nilearn.maskers import NiftiLabelsMasker
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.decomposition import PCA
+from sklearn.linear_model import Lasso, RidgeClassifier, lasso_path
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from graphfmri import GraphWaveletTransform
+
+WEKA = Path("/usr/share/java/weka.jar")
+
+
+def _scaled(X, fold):
+    scaler = StandardScaler().fit(X[fold.train])
+    return scaler.transform(X[fold.train]), scaler.transform(X[fold.test])
+
+
+def _search(estimator, grid, X, y, fold, scoring):
+    train, test = _scaled(X, fold)
+    search = GridSearchCV(estimator, grid, scoring=scoring, cv=PredefinedSplit(fold.inner))
+    return search.fit(train, y[fold.train]).predict(test)
+
+
+def _wavelets(config):
+    return GraphWaveletTransform(np.load(config["graph"]["path"])).fit_transform(
+        np.load(config["dataset"]["maps"])
+    )
+
+
+def lasso_grid_search(measurement, config, design):
+    X, fold = _wavelets(config), design.folds[0]
+    pipeline = make_pipeline(PCA(121, svd_solver="full"), Lasso())
+    grid = {"lasso__alpha": config["model"]["alpha"]["tune"]}
+    with measurement.timing(len(design.folds)):
+        measurement.result = _search(
+            pipeline, grid, X, design.targets[:, 0], fold, "neg_mean_squared_error"
+        )
+    measurement.note = f"1 of {len(design.folds)} folds timed"
+
+
+def lasso_careful(measurement, config, design, n_timed=4):
+    X, alphas, found = _wavelets(config), config["model"]["alpha"]["tune"], []
+
+    def path(train, y, test, alphas):
+        pca = PCA(121, svd_solver="full")
+        weights = lasso_path(pca.fit_transform(train), y - y.mean(), alphas=alphas)[1]
+        return pca.transform(test) @ weights + y.mean()
+
+    with measurement.timing(len(design.folds) / n_timed):
+        for fold in design.folds[:n_timed]:
+            (train, test), y, errors = _scaled(X, fold), design.targets[fold.train, 0], 0
+            for fit, held in PredefinedSplit(fold.inner).split():
+                errors += (
+                    (path(train[fit], y[fit], train[held], alphas) - y[held, None]) ** 2
+                ).sum(axis=0)
+            found.append(path(train, y, test, [alphas[np.argmin(errors)]])[:, 0])
+    measurement.result, measurement.note = (
+        np.concatenate(found),
+        f"{n_timed} of {len(design.folds)} folds timed",
+    )
+
+
+def _edges(config, n_scans):
+    folder = Path(config["dataset"]["path"]).parent
+    series = [np.load(folder / f"{scan}.npy").astype(float) for scan in range(n_scans)]
+    measure = ConnectivityMeasure(
+        EmpiricalCovariance(), "correlation", vectorize=True, discard_diagonal=True
+    )
+    return measure.fit_transform(series)
+
+
+def _correct(estimator, X, y):
+    return (estimator.predict(X) == y).sum()
+
+
+def _squared_error(estimator, X, y):
+    return -((estimator.decision_function(X) - (2 * y - 1)) ** 2).sum()
+
+
+def svm_permutations(measurement, config, design, n_timed=3):
+    with measurement.timing():
+        X = _edges(config, len(design.targets))
+    grid, n_columns = {"C": config["model"]["C"]["tune"]}, design.targets.shape[1]
+    with measurement.timing(n_columns / n_timed):
+        found = [
+            np.concatenate(
+                [_search(SVC(kernel="linear"), grid, X, y, fold, _correct) for fold in design.folds]
+            )
+            for y in design.targets.T[:n_timed]
+        ]
+    measurement.result, measurement.note = found[0], f"{n_timed} of {n_columns} labellings timed"
+
+
+def svm_and_ridge(measurement, config, design):
+    with measurement.timing():
+        X = _edges(config, len(design.targets))
+    (svm, ridge), y, fold = config["model"], design.targets[:, 0], design.folds[0]
+    with measurement.timing(len(design.folds)):
+        measurement.result = np.concatenate(
+            [
+                _search(SVC(kernel="linear"), {"C": svm["C"]["tune"]}, X, y, fold, _correct),
+                _search(
+                    RidgeClassifier(), {"alpha": ridge["alpha"]["tune"]}, X, y, fold, _squared_error
+                ),
+            ]
+        )
+    measurement.note = f"1 of {len(design.folds)} folds timed"
+
+
+def weka_trees(measurement, X, y, folder):
+    header = [f"@attribute a{column} numeric" for column in range(X.shape[1])]
+    rows = [",".join([*map(str, row), str(label)]) for row, label in zip(X, y, strict=True)]
+    (folder / "edges.arff").write_text(
+        "\n".join(["@relation edges", *header, "@attribute c {0,1}", "@data", *rows])
+    )
+    program = Path(__file__).with_name("WekaFolds.java")
+    words = ["java", "-cp", WEKA, program, folder / "edges.arff", "1"]
+    seconds, accuracy = subprocess.run(words, capture_output=True, check=True).stdout.split()
+    measurement.seconds, measurement.note = float(seconds), f"accuracy {float(accuracy):.2f}"
+
+
+def labels_masker(measurement, path):
+    with measurement.timing():
+        measurement.result = NiftiLabelsMasker(
+            path.with_name("atlas.nii.gz"), standardize=None
+        ).fit_transform(path)

@@ -1,0 +1,200 @@
+"""graphfmri beside its peers, on one thread each: `make benchmark`, or name some cases.
+
+Our times are for `graphfmri.run` without a cache, from files to scores. Imports, and compiling
+the inner loops once after installation, are left out on both sides.
+"""
+
+import json
+import os
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+import graphfmri
+from benchmarks import workloads
+from benchmarks.measuring import Measurement, command, isolated
+
+
+def peer(measurement, name, *arguments):
+    """Imported here, so that the peers' libraries do not count towards our memory."""
+    getattr(import_module("benchmarks.peers"), name)(measurement, *arguments)
+
+
+def ours(measurement, config):
+    small = {"source": "simulated_blocks", "subjects": 4, "regions": 6}
+    graphfmri.run(
+        {"dataset": small, "features": "direct", "model": "svm"}, jobs=1, cache=False, write=False
+    )
+    with measurement.timing():
+        results = graphfmri.run(config, jobs=1, cache=False, write=False)
+    measurement.result = results.predictions
+
+
+def design_of(config):
+    from graphfmri.config.loading import load_config
+    from graphfmri.execution import open_executor
+    from graphfmri.planning.plan import make_plan
+
+    with open_executor(1, cache=False) as executor:
+        return make_plan(load_config(config), executor).arms[0].design
+
+
+def report(case, own, other, target, expected=None, tolerance=1e-6):
+    """One row. `expected` are our results where the peer has computed its own."""
+    notes = [own.note, other.note]
+    if expected is not None:
+        np.testing.assert_allclose(np.asarray(expected, float), other.result, atol=tolerance)
+        notes.append("results agree")
+    memory = " / ".join(
+        "–" if np.isnan(m.megabytes) else f"{m.megabytes:.0f}" for m in (own, other)
+    )
+    cells = (
+        case,
+        f"{own.seconds:.2f}",
+        f"{other.seconds:.1f}",
+        f"{other.seconds / own.seconds:.3g}x",
+        target,
+        memory,
+    )
+    print(f"| {' | '.join(cells)} | {'; '.join(filter(None, notes))} |", flush=True)
+
+
+def paper_2(folder):
+    config = workloads.paper_2_maps(folder)
+    own, design = isolated(ours, config), design_of(config)
+    for name, label, target in (
+        ("lasso_grid_search", "GridSearchCV", "100x"),
+        ("lasso_careful", "a careful script", "5x"),
+    ):
+        other = isolated(peer, name, config, design)
+        report(
+            f"Paper 2's size, against {label}",
+            own,
+            other,
+            target,
+            own.result.y_pred[: len(other.result)],
+        )
+    permuted = isolated(ours, config | {"permutations": 1000})
+    permuted.result = permuted.result.y_pred
+    report(
+        "The same, against itself with 1000 permutations",
+        own,
+        permuted,
+        "at most 3x",
+        own.result.y_pred,
+    )
+
+
+def paper_1(folder):
+    model = {"method": "svm", "C": {"tune": np.logspace(-5, 1, 7).tolist()}}
+    config = workloads.scans(folder, 30, 90, per_subject=2, n_volumes=409)
+    config |= {"model": model, "cv": "leave_one_subject_out", "permutations": 1000}
+    own, other = (
+        isolated(ours, config),
+        isolated(peer, "svm_permutations", config, design_of(config)),
+    )
+    report("Paper 1's size, SVM, 1000 permutations", own, other, "100x", own.result.y_pred)
+
+
+def many_scans(folder):
+    config = workloads.scans(folder, 900, 111)
+    config["model"] = [
+        {"method": "svm", "C": {"tune": np.logspace(-5, 1, 7).tolist()}},
+        {"method": "ridge", "alpha": {"tune": np.logspace(6, 0, 7).tolist()}},
+    ]
+    own, other = isolated(ours, config), isolated(peer, "svm_and_ridge", config, design_of(config))
+    report(
+        "900 scans x 111 regions, SVM and ridge",
+        own,
+        other,
+        "30x",
+        own.result.query("fold == 0").y_pred,
+    )
+
+
+def boosted_trees(measurement, X, y):
+    graphfmri.BoostedFunctionalTrees(2).fit(X, y)
+    folds, correct = np.arange(len(y)) // 2, 0
+    with measurement.timing():
+        for fold in np.unique(folds):
+            model = graphfmri.BoostedFunctionalTrees(random_state=1).fit(
+                X[folds != fold], y[folds != fold]
+            )
+            correct += (model.predict(X[folds == fold]) == y[folds == fold]).sum()
+    measurement.note = f"accuracy {correct / len(y):.2f}"
+
+
+def trees(folder):
+    data = Path(os.environ.get("GRAPHFMRI_DATA", ""), "weka/conn30x4005.npz")
+    if not (data.exists() and import_module("benchmarks.peers").WEKA.exists()):
+        sys.exit("This case needs Debian's weka, a JDK, and the test data in GRAPHFMRI_DATA.")
+    X, y = (np.load(data)[name] for name in ("X", "y"))
+    weka = Measurement()
+    peer(weka, "weka_trees", X, y, folder)
+    report("Boosted trees, 30 x 4005, against Weka", isolated(boosted_trees, X, y), weka, "20x")
+
+
+def region_means(measurement, path):
+    from graphfmri.cache import Cache
+    from graphfmri.config.datasets import Parcellation
+    from graphfmri.signals.atlases import load_atlas
+    from graphfmri.signals.images import region_averages
+
+    with measurement.timing(), tempfile.TemporaryDirectory() as cache:
+        atlas = load_atlas(Parcellation(atlas=path.with_name("atlas.nii.gz")), Cache(Path(cache)))
+        measurement.result = region_averages(path, atlas)
+
+
+def averages(folder):
+    path = folder / "bold.nii.gz"
+    workloads.bold_run(path, 200)
+    own, other = isolated(region_means, path), isolated(peer, "labels_masker", path)
+    workloads.bold_run(path, 800)
+    own.note = f"{isolated(region_means, path).megabytes:.0f} MB at 800 volumes"
+    report("Region averages, 2 mm, 200 volumes", own, other, "4x", own.result, 1e-3)
+
+
+def whole_command(folder):
+    """Here the times are those of the command, with its imports and its report."""
+    config = workloads.paper_2_maps(folder) | {"permutations": 1000}
+    config["features"] = ["regions", {"method": "sgwt", "kernel": ["spline", "meyer", "warped"]}]
+    (folder / "study.yaml").write_text(yaml.safe_dump(config))
+    runs = {}
+    for name, jobs, cache in (("serial", 1, "a"), ("parallel", 2, "b"), ("again", 2, "b")):
+        os.environ["GRAPHFMRI_CACHE"] = str(folder / cache)
+        runs[name] = command("run", folder / "study.yaml", "--jobs", jobs, "--out", folder / name)
+        runs[name].result = graphfmri.load_results(folder / name).predictions.y_pred
+    report(
+        "A full config, 2 jobs against 1",
+        runs["parallel"],
+        runs["serial"],
+        "1.7x",
+        runs["parallel"].result,
+        0,
+    )
+    tasks = json.loads((folder / "again/provenance.json").read_text())["tasks_run"]
+    runs["again"].note = f"{sum(tasks.values())} tasks run"
+    report(
+        "The same again, against its first run",
+        runs["again"],
+        runs["parallel"],
+        "no fit",
+        runs["again"].result,
+        0,
+    )
+
+
+CASES = {
+    case.__name__: case for case in (paper_2, paper_1, many_scans, trees, averages, whole_command)
+}
+
+if __name__ == "__main__":
+    print("| Case | Ours, s | Peer, s | Ratio | Target | Peak MB, ours / peer | Notes |")
+    print("|---|--:|--:|--:|--:|--:|---|")
+    for name in sys.argv[1:] or CASES:
+        with tempfile.TemporaryDirectory() as scratch:
+            CASES[name](Path(scratch))

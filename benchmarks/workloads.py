@@ -1,0 +1,81 @@
+"""Simulated datasets of the sizes that the benchmarks name. Each returns its config."""
+
+import nibabel
+import numpy as np
+import pandas as pd
+
+
+def paper_2_maps(folder):
+    """605 maps of 121 subjects in 523 regions, and a graph."""
+    random = np.random.default_rng(0)
+    loadings = random.normal(size=(40, 523)) / np.sqrt(40)
+    factors = random.normal(size=(605, 40))
+    np.save(folder / "maps.npy", factors @ loadings + random.normal(size=(605, 523)))
+    np.save(folder / "graph.npy", loadings.T @ loadings)
+    rating = factors[:, :5].sum(axis=1) / 2 + random.normal(size=605)
+    pd.DataFrame({"subject": np.arange(605) // 5, "y": rating}).to_csv(
+        folder / "samples.csv", index=False
+    )
+    return {
+        "dataset": _table(folder) | {"maps": str(folder / "maps.npy")},
+        "graph": {"method": "file", "path": str(folder / "graph.npy")},
+        "features": "sgwt",
+        "model": {
+            "method": "lasso",
+            "pca": 121,
+            "alpha": {"tune": np.logspace(1, -2, 20).tolist()},
+        },
+        "cv": "leave_one_subject_out",
+    }
+
+
+def scans(folder, n_scans, n_regions, per_subject=1, n_volumes=200):
+    """Series with a few shared networks, which differ slightly between two classes."""
+    random = np.random.default_rng(0)
+    common, change = random.normal(size=(2, 6, n_regions)) * np.array([0.4, 0.025])[:, None, None]
+    files = [f"{scan}.npy" for scan in range(n_scans)]
+    for scan, file in enumerate(files):
+        if scan % per_subject == 0:
+            personal = random.normal(0, 0.15, common.shape)
+        networks = random.normal(size=(n_volumes, 6)) @ (common + personal + scan % 2 * change)
+        np.save(folder / file, (networks + random.normal(size=networks.shape)).astype(np.float32))
+    _write_samples(folder, files, per_subject)
+    return {"dataset": _table(folder) | {"regions": n_regions}, "features": "direct"}
+
+
+def voxel_maps(folder, n_maps=800):
+    """Images of 200,000 voxels, four for each subject."""
+    random = np.random.default_rng(0)
+    pattern = 0.02 * random.normal(size=(50, 80, 50))
+    files = [f"{scan}.nii" for scan in range(n_maps)]
+    for scan, file in enumerate(files):
+        values = random.standard_normal(pattern.shape, np.float32) + scan % 2 * pattern
+        nibabel.Nifti1Image(values.astype(np.float32), np.diag([2.0, 2, 2, 1])).to_filename(
+            folder / file
+        )
+    _write_samples(folder, files, 4)
+    return {"dataset": _table(folder), "features": "voxels"}
+
+
+def bold_run(path, n_volumes):
+    """A 2 mm run of noise inside an ellipsoid, and an atlas of 8 x 8 x 8 blocks of it."""
+    shape, affine = (91, 109, 91), np.diag([2.0, 2, 2, 1])
+    grid = np.indices(shape) / np.array(shape)[:, None, None, None]
+    inside = ((grid - 0.5) ** 2).sum(axis=0) < 0.4**2
+    labels = (1 + np.ravel_multi_index((grid * 8).astype(int), (8, 8, 8))) * inside
+    nibabel.Nifti1Image(labels.astype(np.int16), affine).to_filename(path.with_name("atlas.nii.gz"))
+    volumes = np.zeros((*shape, n_volumes), np.float32, order="F")
+    volumes[inside] = 1000 + np.random.default_rng(0).standard_normal(
+        (inside.sum(), n_volumes), np.float32
+    )
+    nibabel.Nifti1Image(volumes, affine).to_filename(path)
+
+
+def _write_samples(folder, files, per_subject):
+    rows = np.arange(len(files))
+    columns = {"file": files, "subject": rows // per_subject, "y": rows % 2}
+    pd.DataFrame(columns).to_csv(folder / "samples.csv", index=False)
+
+
+def _table(folder):
+    return {"source": "table", "path": str(folder / "samples.csv"), "target": "y"}
