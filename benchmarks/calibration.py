@@ -1,6 +1,7 @@
 """How often the tests fire and the intervals cover, on simulated studies: `make calibration`."""
 
 import argparse
+import re
 import sys
 
 import numpy as np
@@ -61,6 +62,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=1000, help="null studies of each design")
     parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--only", default="", help="a pattern for the designs, or `selected`")
     options = parser.parse_args()
     nulls = range(options.studies)
     effects = range(options.studies, options.studies + options.studies // 4)
@@ -68,8 +70,8 @@ def main():
     print("| Design | Metric | Permutation | Family | Comparison | Equals | Coverage | Score |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     failed = False
-    for layout in LAYOUTS:
-        for classes in (True, False):
+    for layout in [layout for layout in LAYOUTS if re.search(options.only, layout.name)]:
+        for classes in (True, False) if layout.prevalence == 0.5 else (True,):
             null = rates(layout, classes, nulls, 0, options.jobs)
             real = rates(layout, classes, effects, EFFECT, options.jobs)
             for metric in [name for name in null if name != "mse"]:
@@ -82,7 +84,9 @@ def main():
                 cells.append(f"{without['score']:.2f} / {given['score']:.2f}")
                 print(f"| {layout.name} | {metric} | {' | '.join(cells)} |", flush=True)
 
-    for seeds, effect in ((nulls, 0), (effects, EFFECT)):
+    for seeds, effect in [(nulls, 0), (effects, EFFECT)] * bool(
+        re.search(options.only, "selected")
+    ):
         found = Parallel(options.jobs)(delayed(best_and_selected)(seed, effect) for seed in seeds)
         best, selected = 100 * np.mean(found, axis=0)
         failed |= not effect and abs(selected - 50) > 2

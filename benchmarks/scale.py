@@ -1,4 +1,4 @@
-"""Whole commands at ten times the usual size, with two jobs: `make scale`. It needs 20 GB of disk."""
+"""Whole commands at ten times the usual size, with two jobs: `make scale`. It needs 15 GB free."""
 
 import os
 import sys

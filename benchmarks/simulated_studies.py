@@ -17,7 +17,6 @@ from graphfmri.models.methods import make_model
 
 N_FEATURES = 200
 N_FACTORS = 10
-N_SITES = 4
 FRESH_SUBJECTS = 400
 
 
@@ -27,7 +26,8 @@ class Layout:
     subjects: int
     rows: int
     within: bool = False
-    sites: bool = False
+    sites: int = 0
+    prevalence: float = 0.5
     leave_one_out: bool = False
 
     @property
@@ -41,7 +41,9 @@ LAYOUTS = [
     Layout("between subjects", 40, 1),
     Layout("within subjects", 24, 2, within=True),
     Layout("several rows per subject", 40, 3),
-    Layout("four sites, one left out", 60, 1, sites=True),
+    Layout("four sites, one left out", 60, 1, sites=4),
+    Layout("two sites, one left out", 60, 1, sites=2),
+    Layout("6 patients among 40", 40, 1, prevalence=0.15),
     Layout("between subjects, one left out", 30, 1, leave_one_out=True),
     Layout("within subjects, one left out", 24, 2, within=True, leave_one_out=True),
 ]
@@ -72,26 +74,29 @@ def no_covariates(n_rows):
 class SimulatedStudy:
     """The study's people, followed by fresh ones from the same population.
 
-    Sites shift the target by 0.5 standard deviations and each latent factor by 0.5. Classes are
-    balanced in the study, and within each person in a within-subject design.
+    Sites shift the target by 0.5 standard deviations and each latent factor by 0.5. Class sizes
+    are fixed in the study, and equal within each person in a within-subject design.
     """
 
     def __init__(self, layout, classes, seed, permutations, fresh=FRESH_SUBJECTS):
         self.layout, self.n_classes = layout, 2 * classes
         self.random = random = np.random.default_rng(seed)
-        n_people = layout.subjects + fresh
+        n_people, n_sites = layout.subjects + fresh, layout.sites or 4
+        self.site_effect, self.n_sites = 0.5 * bool(layout.sites), n_sites
         self.person = np.repeat(np.arange(n_people), layout.rows)
-        self.site = self.person % N_SITES
+        self.site = self.person % n_sites
         self.n_rows = layout.subjects * layout.rows
         latent = random.normal(size=len(self.person))
         if not layout.within:
             latent = latent[:n_people][self.person]
-            latent = latent + layout.sites * 0.5 * random.normal(size=N_SITES)[self.site]
+            latent = latent + self.site_effect * random.normal(size=n_sites)[self.site]
         self.y = latent
         if classes and layout.within:
             self.y = np.arange(len(latent)) % 2.0
         elif classes:
-            self.y = (latent > np.median(latent[: self.n_rows])).astype(float)
+            self.y = (latent > np.quantile(latent[: self.n_rows], 1 - layout.prevalence)).astype(
+                float
+            )
         own = slice(self.n_rows)
         study = SimpleNamespace(
             target=self.y[own],
@@ -112,7 +117,7 @@ class SimulatedStudy:
             return (by_person + random.normal(size=(n_rows, width))) / np.sqrt(2)
 
         factors = noise(N_FACTORS)
-        factors += self.layout.sites * 0.5 * random.normal(size=(N_SITES, N_FACTORS))[self.site]
+        factors += self.site_effect * random.normal(size=(self.n_sites, N_FACTORS))[self.site]
         factors[:, 0] += effect * (self.y - self.y.mean()) / self.y.std()
         loadings = random.normal(size=(N_FACTORS, N_FEATURES)) / np.sqrt(N_FACTORS)
         return factors @ loadings + noise(N_FEATURES)
@@ -131,7 +136,7 @@ class SimulatedStudy:
             truth.append(
                 self._outcome(fold, fresh, self.y[fresh, None], others, found).truth_only()
             )
-        sampling = "groups" if self.layout.sites else "units"
+        sampling = "sites" if self.layout.sites else "units"
         return Entry(name, observed, self.n_classes, sampling), Entry(name, truth, self.n_classes)
 
     def _fresh_rows(self, fold):

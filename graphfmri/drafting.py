@@ -14,7 +14,7 @@ from graphfmri.datasets.discovery import Section, discover, label_image
 from graphfmri.datasets.survey import Survey, survey
 
 _LIKELY_TARGETS = (
-    *("target", "condition", "diagnosis", "dx", "dx_group", "group", "label", "class", "task"),
+    *("target", "diagnosis", "dx", "dx_group", "condition", "group", "label", "class", "task"),
     *("cohort", "rating", "score"),
 )
 _NOT_TARGETS = re.compile(
@@ -61,7 +61,7 @@ def _dataset(section: Section, remarks: list[str], found: Survey, folder: Path) 
     if targets and not cut:
         lines.append(f"target: {_yaml(targets.pop(0), folder)}  # A guess at what to predict.")
     elif not cut:
-        lines.append("# target: COLUMN  # Needed: add a table with the column to predict.")
+        lines.append("# target: COLUMN  # Needed: a placeholder above, or a column of a table.")
     if targets:
         more = ", ..." if len(targets) > _COLUMNS_SHOWN else ""
         lines.append(_comment(f"Other columns: {', '.join(targets[:_COLUMNS_SHOWN])}{more}"))

@@ -90,15 +90,13 @@ class Executor:
             yield from self.cluster.map(_OneThread(function), tasks)
             return
         done = 0  # tasks run here until their pace shows that workers are worth starting
-        # One BLAS thread everywhere: no oversubscription, and the same digits at any --jobs.
-        with threadpool_limits(1):
-            while done < len(tasks) and not (workers > 1 and self._workers_started):
-                started = time.perf_counter()
-                yield function(tasks[done])
-                done += 1
-                ahead = (time.perf_counter() - started) * (len(tasks) - done)
-                if workers > 1 and ahead > 2 * _SECONDS_TO_START_WORKERS:
-                    self._workers_started = True
+        while done < len(tasks) and not (workers > 1 and self._workers_started):
+            started = time.perf_counter()
+            yield function(tasks[done])
+            done += 1
+            ahead = (time.perf_counter() - started) * (len(tasks) - done)
+            if workers > 1 and ahead > 2 * _SECONDS_TO_START_WORKERS:
+                self._workers_started = True
         if done < len(tasks):
             yield from _in_local_workers(function, tasks[done:], workers)
 
@@ -135,6 +133,8 @@ def open_executor(
 ) -> Iterator[Executor]:
     """An executor for one command. Without `cache`, stages go to a folder removed afterwards."""
     with ExitStack() as stack:
+        # One BLAS thread everywhere: no oversubscription, and the same digits at any --jobs.
+        stack.enter_context(threadpool_limits(1))
         root = cache_folder()
         if not cache:
             if scheduler:  # workers on other machines cannot see this one's temporary folder

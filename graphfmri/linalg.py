@@ -13,10 +13,26 @@ def leading_eigenpairs(matrix: Array, count: int | None = None) -> tuple[Array, 
     """
     if not len(matrix):
         return np.empty(0), np.empty((0, 0))
-    eigenvalues, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)
+    if count and 2 * count < len(matrix) and len(matrix) > 100:
+        eigenvalues, vectors = _top_eigenpairs(matrix, count)
+    else:
+        eigenvalues, vectors = np.linalg.eigh(matrix)
     floor = max(eigenvalues[-1], 0) * max(len(matrix), 100) * 10 * np.finfo(float).eps
     keep = np.flatnonzero(eigenvalues > floor)[::-1][:count]
     return eigenvalues[keep], vectors[:, keep]
+
+
+def _top_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
+    """LAPACK's divide and conquer, but only the wanted vectors leave the tridiagonal basis.
+
+    That beats both the full decomposition and LAPACK's own drivers for a subset.
+    """
+    work = 64 * len(matrix) + 4160
+    reflectors, diagonal, beside, scales, _ = linalg.lapack.dsytrd(matrix.T, lower=1, lwork=work)
+    eigenvalues, vectors = linalg.eigh_tridiagonal(diagonal, beside, lapack_driver="stevd")
+    vectors = vectors[:, -count:]
+    vectors[1:] = linalg.lapack.dormqr("L", "N", reflectors[1:, :-1], scales, vectors[1:], work)[0]
+    return eigenvalues[-count:], vectors
 
 
 def principal_axes(centred: Array, count: int | None = None) -> Array:

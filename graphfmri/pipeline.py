@@ -47,7 +47,8 @@ def analyse(config: Config, executor: Executor, tell: Callable[[str], None]) -> 
 def _sampling(config: Config) -> Sampling:
     if config.draws > 1:
         return "draws"
-    return "groups" if config.cv.method == "leave_one_group_out" else "units"
+    by_site = config.cv.method == "leave_one_group_out" and not config.cv.within_subject
+    return "sites" if by_site else "units"
 
 
 def _evaluate(plan: Plan, executor: Executor) -> list[list[FoldOutcome]]:

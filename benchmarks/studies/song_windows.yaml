@@ -10,5 +10,5 @@ exclude:
   - {graph.data: null, features: energy}
 cv: kfold
 baseline: {features: direct}
-permutations: 1000
+permutations: 200
 selected: true

@@ -37,7 +37,7 @@ class CrossValidation(Options):
 
 
 class KFold(CrossValidation):
-    """Folds of whole subjects, stratified where each subject has one class."""
+    """Folds of whole subjects, stratified if each has one class and each fold has two or more."""
 
     method: Literal["kfold"] = "kfold"
     folds: Annotated[int, Field(ge=2)] = 10

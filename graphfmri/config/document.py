@@ -1,6 +1,7 @@
 """A YAML file as plain values that remember their lines."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -84,12 +85,12 @@ def parse_yaml(content: bytes | str, name: str, lines: dict[Location, int] | Non
         if root is None:
             return None
         _record_lines(root, (), {} if lines is None else lines, name)
-        return _unshared(loader.construct_document(root))
+        return as_plain(loader.construct_document(root))
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark or error.problem_mark
         raise InputError(
             f"{name}, line {mark.line + 1 if mark else 1}: not valid YAML: "
-            f"{', '.join(filter(None, [error.context, error.problem]))}. Indent with spaces, and "
+            f"{', '.join(filter(None, [error.context, error.problem]))}. Use plain spaces, and "
             "put single quotes around text with braces, colons or backslashes."
         ) from error
     except yaml.YAMLError as error:
@@ -148,8 +149,8 @@ def _record_lines(node: yaml.Node, at: Location, lines: dict[Location, int], nam
         _record_lines(child, (*at, step), lines, name)
 
 
-def _unshared(value: Any) -> Any:
-    """Aliases as copies, so that an override changes one place only."""
-    if isinstance(value, dict):
-        return {str(key): _unshared(item) for key, item in value.items()}
-    return [_unshared(item) for item in value] if isinstance(value, list) else value
+def as_plain(value: Any) -> Any:
+    """Fresh dicts and lists, so that overriding an alias changes one place only."""
+    if isinstance(value, Mapping):
+        return {str(key): as_plain(item) for key, item in value.items()}
+    return [as_plain(item) for item in value] if isinstance(value, list | tuple | range) else value

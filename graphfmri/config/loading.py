@@ -12,7 +12,7 @@ from typing import Any
 from graphfmri.config import overrides
 from graphfmri.config.analysis import CrossValidation, Settings
 from graphfmri.config.datasets import Dataset
-from graphfmri.config.document import Document, Location, read_document
+from graphfmri.config.document import Document, Location, as_plain, read_document
 from graphfmri.config.sections import KINDS, option_names, options_class, read_section, validate
 from graphfmri.config.stages import Estimator, Wavelets
 from graphfmri.config.variants import STAGES, Variant, combine, incompatibility, with_names
@@ -54,7 +54,10 @@ def load_config(
     document = _open(source, changes)
     if not sweep:
         return _build(document)
-    axes = dict(overrides.parse_assignment(text, "--over") for text in over)
+    axes = dict(
+        overrides.parse_assignment(text, "--over")
+        for text in ([over] if isinstance(over, str) else over)
+    )
     own_axes = document.values.get("over") or {}
     if not axes and not own_axes:
         axes = _default_axes(_build(copy.deepcopy(document)))
@@ -75,11 +78,13 @@ def load_dataset(source: ConfigSource, changes: Sequence[str] = ()) -> tuple[Dat
 
 def _open(source: ConfigSource, changes: Sequence[str]) -> Document:
     if isinstance(source, Mapping):
-        document = Document({"name": "analysis", **copy.deepcopy(source)}, "config", Path.cwd())
+        document = Document({"name": "analysis", **as_plain(source)}, "config", Path.cwd())
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(f"Expected a path or a mapping, not a {type(source).__name__}.")
     else:
         document = read_document(Path(source))
         document.values.setdefault("name", Path(source).stem)
-    for text in changes:
+    for text in [changes] if isinstance(changes, str) else changes:
         key, value = overrides.parse_assignment(text, "--set")
         overrides.set_value(document, key, value, f"--set {key}")
     return document

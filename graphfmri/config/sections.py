@@ -175,6 +175,8 @@ def _holds(values: Any, step: str | int) -> bool:
 def _complaint(detail: Any, owner: type[BaseModel]) -> str:
     value = detail["input"]
     match detail["type"]:
+        case "extra_forbidden" if owner is stages.Estimator:
+            return "is not a known key here. An estimator's own arguments go under `params`."
         case "extra_forbidden":
             return f"is not a known key here. {suggest(detail['loc'][-1], owner.model_fields)}"
         case "missing":

@@ -303,7 +303,8 @@ class Model(Stage):
 
 
 class Svm(Model):
-    """A linear support vector machine; for regression with an epsilon of 0.1."""
+    """A linear support vector machine. In regression its epsilon is 0.1, which under `C: auto`
+    is in standard deviations of the target."""
 
     method: Literal["svm"] = "svm"
     C: Hyperparameter = "auto"
@@ -341,7 +342,7 @@ class Logistic(Model):
 
 
 class Ridge(Model):
-    """Least squares with a squared penalty; classes are coded as ±1."""
+    """Least squares with a squared penalty. Classes are coded as ±1."""
 
     method: Literal["ridge"] = "ridge"
     alpha: Hyperparameter = "auto"

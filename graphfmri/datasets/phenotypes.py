@@ -1,6 +1,7 @@
 """Joining a table of people to a table of files."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -25,8 +26,8 @@ def subject_column(table: pd.DataFrame, name: str | None, origin: object) -> str
 
 def join_phenotypes(
     files: pd.DataFrame, subject: str, path: Path, id_column: str | None = None
-) -> pd.DataFrame:
-    """`files` with the columns of the table at `path`, None for people that it lacks."""
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """`files` with the columns of the table at `path`, and notes on people who are in only one."""
     people = read_table(path, [id_column] if id_column else SUBJECT_COLUMNS)
     ours, theirs = [subject], [subject_column(people, id_column, path)]
     our_session, their_session = (optional_column(t, *SESSION_COLUMNS) for t in (files, people))
@@ -46,7 +47,8 @@ def join_phenotypes(
                 "one, or give both the table and the files a `session`."
             )
     keys = [tuple(map(id_key, row)) for row in files[ours].to_numpy()]
-    if not records.keys() & set(keys):
+    on_disk = set(keys)
+    if not records.keys() & on_disk:
         raise InputError(
             f"{path}: none of its ids (such as '{people[theirs[0]].iloc[0]}') matches a file's "
             f"(such as '{files[subject].iloc[0]}'). Spell them alike, or name the column of ids "
@@ -57,4 +59,20 @@ def join_phenotypes(
         for column in people.columns
         if not optional_column(files, column)
     }
-    return text_table(files.to_dict("list") | added)
+    unmatched = {
+        f"a row in {path.name} but no file": [
+            r[theirs[0]] for k, (_, r) in records.items() if k not in on_disk
+        ],
+        f"a file but no row in {path.name}": [
+            n for n, k in zip(files[subject], keys, strict=True) if k not in records
+        ],
+    }
+    notes = tuple(_note(what, names) for what, names in unmatched.items() if names)
+    return text_table(files.to_dict("list") | added), notes
+
+
+def _note(what: str, names: list[Any]) -> str:
+    unique = list(dict.fromkeys(map(str, names)))
+    return (
+        f"With {what}: {', '.join(unique[:5])}{f' and {len(unique) - 5} more' * (len(unique) > 5)}."
+    )

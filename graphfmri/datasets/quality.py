@@ -69,12 +69,11 @@ def data_notes(candidates: list[Candidate], runs: list[Run], voxelwise: bool) ->
         notes.append(f"{what} without data: up to {max(missing)} in {len(missing)} {of_all}.")
     if censored := [sample.censored for sample in samples if sample.censored]:
         notes.append(f"Censored {_count(sum(censored), 'volume')} in {len(censored)} {of_all}.")
-    if cropped := [sample.volumes + sample.cropped for sample in samples if sample.cropped]:
-        lengths = sorted({sample.volumes for sample in samples if sample.cropped})
-        span = " to ".join(map(str, sorted({lengths[0], lengths[-1]})))
+    if cropped := {sample.origin: sample.cropped for sample in samples if sample.cropped}:
         notes.append(
-            f"Cropped {len(cropped)} {of_all} so that length cannot give the target away; they "
-            f"have {span} volumes (`dataset.length`)."
+            f"Cropped {len(cropped)} of {len({sample.origin for sample in samples})} series, by up "
+            f"to {max(cropped.values())} volumes, so that length cannot give the target away "
+            "(`dataset.length`)."
         )
     if unused := sum(run.unused_events for run in runs):
         notes.append(f"Ignored {_count(unused, 'event')} with no timing, condition or volume.")

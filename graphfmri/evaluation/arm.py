@@ -42,6 +42,12 @@ class Arm:
         return key_of(self.source.key, self.covariates.values, self.covariates.indicators)
 
     @cached_property
+    def key(self) -> str:
+        """Scaling and covariates count by what they come to, not by how they were spelt."""
+        options = self.model.options.model_dump(exclude={"scale", "covariates", "categorical"})
+        return key_of(self.data_key, options, self.model.n_classes)
+
+    @cached_property
     def is_tuned(self) -> bool:
         weighting = self.recipe.weighting
         several = len(self.recipe.embeddings()) > 1 or (weighting and len(weighting.profiles) > 1)

@@ -80,7 +80,7 @@ class _TargetBlocks:
 def _pieces(arm: Arm, fold: Fold, blocks: _TargetBlocks, score_inner: bool) -> Iterator[_Piece]:
     n_columns = 1 if arm.role == "shuffle" else arm.design.n_columns(fold)
     score_inner = arm.is_tuned or (score_inner and arm.role == "variant")
-    what = arm.data_key, arm.model.options, arm.model.n_classes, score_inner
+    what = arm.key, score_inner
     where = fold.train, fold.test, fold.inner, fold.seed
     for start in range(0, n_columns, arm.model.columns_per_task):
         targets_key = blocks.key(arm, start, min(start + arm.model.columns_per_task, n_columns))

@@ -27,6 +27,12 @@ class Design:
     """(n_rows, 1 + permutations); the permutations belong to the first repeat alone."""
     scheme: str
 
+    @property
+    def smallest_p_value(self) -> float:
+        """The share of target columns that are the truth, which no p-value can go below."""
+        rows = self.targets[self.final.train]
+        return float((rows == rows[:, :1]).all(axis=0).mean())
+
     def n_columns(self, fold: Fold) -> int:
         return self.targets.shape[1] if fold.repeat == 0 else 1
 
@@ -53,7 +59,17 @@ def make_design(
             "within_subject: true}`."
         )
 
-    stratified = study.classes is not None and is_constant_within(target, of_row)
+    for code, label in enumerate(study.classes or ()):
+        if (members := len(set(of_row[(target == code) & ~held_out]))) < 2:
+            raise InputError(
+                f"The class '{label}' of '{study.target_name}' has {members} {unit_name}"
+                f"{'s' * (members != 1)} to train on, too few to both learn and test. Correct the "
+                "label, write n/a if it is missing, or leave it out with dataset.where."
+            )
+
+    # Folds of one unit gain nothing from strata, and would leave almost nothing to permute.
+    roomy = n_units >= 2 * getattr(cv, "folds", 1)
+    stratified = roomy and study.classes is not None and is_constant_within(target, of_row)
     units = Units(
         held_out[first],
         target[first] if stratified else None,

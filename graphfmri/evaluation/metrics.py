@@ -28,6 +28,15 @@ class Pooled:
     folds: Array
     units: Array
     n_classes: int
+    sites: bool = False
+    """The folds are groups of several units each, which may differ in both data and target."""
+
+    @property
+    def fold_rows(self) -> list[Array]:
+        return [self.folds == fold for fold in range(self.folds[-1] + 1)]
+
+    def has_several_units(self, rows: Array) -> bool:
+        return bool((self.units[rows] != self.units[rows][0]).any())
 
     @property
     def predictions(self) -> Array:
@@ -48,7 +57,7 @@ class Pooled:
         return replace(self, decisions=self.centred + self.offsets.mean(axis=0))
 
 
-def pool(outcomes: Sequence[FoldOutcome], n_classes: int) -> Pooled:
+def pool(outcomes: Sequence[FoldOutcome], n_classes: int, sites: bool = False) -> Pooled:
     sizes = [len(outcome.targets) for outcome in outcomes]
     return Pooled(
         np.concatenate([outcome.targets for outcome in outcomes]),
@@ -57,6 +66,7 @@ def pool(outcomes: Sequence[FoldOutcome], n_classes: int) -> Pooled:
         np.repeat(np.arange(len(outcomes)), sizes),
         np.concatenate([outcome.units for outcome in outcomes]),
         n_classes,
+        sites,
     )
 
 
@@ -84,12 +94,20 @@ def balanced_accuracy(pooled: Pooled) -> Scored:
     return recalls.sum(axis=0) / n_present, influence
 
 
+def auc_sets(pooled: Pooled) -> list[Array]:
+    """The rows that are ranked together: each fold if all can be scored alone, else all rows.
+
+    Sites are never ranked against each other, so one that lacks a class is left out.
+    """
+    folds = pooled.fold_rows
+    whole = [f for f in folds if np.ptp(pooled.targets[f, 0]) > 0 and pooled.has_several_units(f)]
+    if len(whole) == len(folds) or (pooled.sites and whole):
+        return whole
+    return [np.ones(len(pooled.folds), dtype=bool)]
+
+
 def auc(pooled: Pooled) -> Scored:
-    """The mean over folds if each has both classes and several units; else pooled, once centred."""
-    positive, scores = pooled.targets == 1, pooled.centred
-    sets = [pooled.folds == fold for fold in range(pooled.folds[-1] + 1)]
-    if not all(0 < positive[s, 0].mean() < 1 and len(set(pooled.units[s])) > 1 for s in sets):
-        sets = [np.ones(len(scores), dtype=bool)]
+    positive, scores, sets = pooled.targets == 1, pooled.centred, auc_sets(pooled)
     areas, placements, weights = [], np.zeros(len(scores)), np.zeros(len(scores))
     for rows in sets:
         ranks, labels = rankdata(scores[rows], axis=0), positive[rows]
@@ -126,7 +144,12 @@ def r2(pooled: Pooled) -> Scored:
 
 
 def pearson(pooled: Pooled) -> Scored:
-    x, y = (_ratio(d, d.std(axis=0)) for d in map(_deviations, (pooled.centred, pooled.targets)))
+    """Of centred predictions. With sites it is taken within them: a handful of site means would
+    otherwise decide it, and can give nearly 1 or −1 by chance."""
+    x, y = pooled.centred, pooled.targets.copy()
+    for rows in pooled.fold_rows if pooled.sites else [np.ones(len(x), dtype=bool)]:
+        x[rows], y[rows] = _deviations(x[rows]), _deviations(y[rows])
+    x, y = _ratio(x, x.std(axis=0)), _ratio(y, y.std(axis=0))
     r = np.clip((x * y).mean(axis=0), -1, 1)
     influence = (x[:, 0] * y[:, 0] - r[0] * (x[:, 0] ** 2 + y[:, 0] ** 2) / 2) / len(x)
     # When a few folds shrink less than the rest, their rows dominate and the influences come out
@@ -152,6 +175,10 @@ class Metric:
     def sign(self) -> int:
         """1 if higher is better."""
         return -1 if self.scale == "error" else 1
+
+    @property
+    def weighs_classes(self) -> bool:
+        return self.score in (balanced_accuracy, auc)
 
     @property
     def counts_errors(self) -> bool:

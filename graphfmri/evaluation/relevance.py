@@ -63,11 +63,12 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
         found = np.array(executor.map(_pattern_and_weights, tasks, "Maps", arm.explicit_bytes))
         means = found.mean(axis=0)
         stability = (np.sign(found) * np.sign(means) > 0).mean(axis=0)
+        stability *= 1 if len(folds) > 1 else np.nan
         names = "pattern", "weight", "pattern_stability", "weight_stability"
         return dict(zip(names, [*means, *stability], strict=True))
 
     choices = [(fold.train, outcome.candidate, outcome.value) for fold, outcome in folds]
-    key = key_of(arm.data_key, arm.model.options, y, choices)
+    key = key_of(arm.key, y, choices)
     values = executor.cache.fetch("maps", key, compute)
     return Relevance(arm, _outputs(arm), values, len(folds))
 

@@ -15,10 +15,11 @@ from graphfmri.evaluation.outcomes import FoldOutcome
 # Folds share training rows, so subjects' errors are correlated; this doubles the variance.
 _INFLATION = np.sqrt(2)
 _TIE = 1e-10
+_RARE_CLASS = 12
 
 
-Sampling = Literal["units", "groups", "draws"]
-"""What varies by chance: the units; the held-out groups as well; or whole simulated datasets."""
+Sampling = Literal["units", "sites", "draws"]
+"""What varies by chance: the units; the held-out sites as well; or whole simulated datasets."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,8 @@ def score(
     metric: Metric, outcomes: Sequence[FoldOutcome], n_classes: int, sampling: Sampling = "units"
 ) -> Score:
     """The mean over repeats."""
-    repeats = [pool(list(folds), n_classes) for _, folds in groupby(outcomes, lambda o: o.repeat)]
+    by_repeat = groupby(outcomes, lambda outcome: outcome.repeat)
+    repeats = [pool(list(folds), n_classes, sampling == "sites") for _, folds in by_repeat]
     reading, permuted = _estimate(metric, repeats, sampling)
     readings = [reading]
     if metric.scale == "explained" or (metric.counts_errors and n_classes == 2):
@@ -102,7 +104,7 @@ def _estimate(metric: Metric, repeats: list[Pooled], sampling: Sampling) -> tupl
         return Estimate(mean, draws, (values - mean) * weights, ungrouped), scored[0][0]
     parts = [
         Estimate(
-            mean, p.units, rows, np.bincount(p.folds, rows) if sampling == "groups" else ungrouped
+            mean, p.units, rows, np.bincount(p.folds, rows) if sampling == "sites" else ungrouped
         )
         for p, (_, rows) in zip(repeats, scored, strict=True)
     ]
@@ -111,7 +113,18 @@ def _estimate(metric: Metric, repeats: list[Pooled], sampling: Sampling) -> tupl
         # The target's own mean is estimated too. That adds a chi-square with one degree of
         # freedom over the number of units, which dominates when predictions hardly vary.
         estimate = replace(estimate, unexplained=np.sqrt(2) * (1 - mean) / len(estimate.units))
+    if metric.weighs_classes:
+        shortfall = _rare_class_variance(mean, repeats[0]) - estimate.influence @ estimate.influence
+        estimate = replace(estimate, unexplained=np.sqrt(max(shortfall, 0)))
     return estimate, scored[0][0]
+
+
+def _rare_class_variance(value: float, pooled: Pooled) -> float:
+    """A floor where a class has few units: five patients who are all missed show no variance."""
+    labels = pooled.targets[:, 0]
+    fewest = min(len(set(pooled.units[labels == label])) for label in np.unique(labels))
+    smoothed = (fewest * value + 1) / (fewest + 2)
+    return smoothed * (1 - smoothed) / (4 * fewest) if fewest < _RARE_CLASS else 0.0
 
 
 def _interval(estimate: Estimate, metric: Metric) -> tuple[float, float]:
@@ -120,7 +133,8 @@ def _interval(estimate: Estimate, metric: Metric) -> tuple[float, float]:
         return np.nan, np.nan
     if metric.scale == "proportion":
         # Near 0 and 1 a symmetric interval is too short, so it is stretched to Wilson's.
-        size = value * (1 - value) / error**2 if error > _TIE else len(estimate.units)
+        spread = value * (1 - value)
+        size = spread / error**2 if min(error, spread) > _TIE else len(estimate.units)
         centre = (value + t**2 / (2 * size)) / (1 + t**2 / size)
         half = t * np.sqrt(value * (1 - value) / size + (t / (2 * size)) ** 2) / (1 + t**2 / size)
         low, high = min(value - t * error, centre - half), max(value + t * error, centre + half)
@@ -157,7 +171,9 @@ def compare(variant: Score, baseline: Score) -> Comparison:
     values = np.array([d.value for d in differences])
     tie = _TIE * max(abs(baseline.value), 1e-100)
     p_value = np.max([_paired_p_value(difference, tie) for difference in differences])
-    return Comparison(values[0], (values - margins).min(), (values + margins).max(), float(p_value))
+    bounds = np.array([(values - margins).min(), (values + margins).max()])
+    low, high = np.clip(bounds, -1, 1) if variant.metric.scale == "proportion" else bounds
+    return Comparison(values[0], low, high, float(p_value))
 
 
 def _paired_p_value(difference: Estimate, tie: float) -> float:

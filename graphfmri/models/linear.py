@@ -108,11 +108,13 @@ class Lasso(LinearModel):
         """Principal components are orthogonal, so each coefficient has a closed form."""
         train, test = split.components
         covariances = train.T @ targets / len(train)
-        sizes, shrunk = np.abs(covariances), np.empty_like(covariances)
-        test = test * (len(train) / split.eigenvalues)
+        sizes, test = np.abs(covariances), test * (len(train) / split.eigenvalues)
+        largest = sizes.max(axis=1)
         for alphas in grid:
-            np.maximum(np.subtract(sizes, alphas, out=shrunk), 0, out=shrunk)
-            yield test @ np.copysign(shrunk, covariances, out=shrunk)
+            used = largest > alphas.min()  # most components are out at most penalties
+            shrunk = sizes[used] - alphas
+            np.maximum(shrunk, 0, out=shrunk)
+            yield test[:, used] @ np.copysign(shrunk, covariances[used], out=shrunk)
 
     def _coordinate_descent(self, split: Split, targets: Array, grid: Array) -> Iterator[Array]:
         train, test = np.asfortranarray(split.features[0]), split.features[1]

@@ -20,10 +20,7 @@ class Svm(Model):
 
     def auto_grid(self, split: Split, targets: Array) -> Array:
         values = np.array([0.01, 0.1, 0.3, 1, 3, 10, 100]) / split.total_variance
-        if self.n_classes:
-            return values
-        spread = targets.std(axis=0)
-        return np.outer(values, np.where(spread > 0, spread, 1))
+        return np.outer(values, self._target_units(targets))
 
     def solve(self, split: Split, targets: Array, grid: Array) -> Iterable[Array]:
         train, test = split.kernel
@@ -49,8 +46,19 @@ class Svm(Model):
     def _solve_pairs(
         self, kernel: Array, targets: Array, grid: Array
     ) -> Iterator[tuple[Array, Array]]:
-        kernel, targets, grid = (np.array(a, float, order="C") for a in (kernel, targets.T, grid))
-        return (solve_grid(kernel, targets, grid, first, second) for first, second in self._pairs)
+        units = self._target_units(targets)
+        kernel, targets, grid = (
+            np.array(a, float, order="C") for a in (kernel, (targets / units).T, grid / units)
+        )
+        for first, second in self._pairs:
+            duals, intercepts = solve_grid(kernel, targets, grid, first, second)
+            yield duals * units[:, None], intercepts * units
+
+    def _target_units(self, targets: Array) -> Array:
+        """Under `auto`, epsilon is in standard deviations, so that units do not matter."""
+        spread = targets.std(axis=0)
+        relative = self.options.C == "auto" and not self.n_classes
+        return np.where(relative & (spread > 0), spread, 1)
 
     def _vote(self, decisions: Iterator[Array]) -> Array:
         if self.n_classes <= 2:

@@ -1,13 +1,19 @@
 """What a reader should know about an arm before trusting its score."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.stats import kruskal
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.cache import Cache, key_of
+from graphfmri.config.analysis import CrossValidation
+from graphfmri.datasets.columns import as_labels, column_key
 from graphfmri.datasets.study import StoredSample, Study
 from graphfmri.evaluation.arm import Arm
+from graphfmri.evaluation.covariates import SITE_COLUMN
+from graphfmri.evaluation.permutations import is_constant_within
 from graphfmri.features.from_signals import OnWavelets
 from graphfmri.features.kernels import eigenvalues_per_filter
 from graphfmri.features.recipe import format_band
@@ -18,6 +24,7 @@ from graphfmri.signals.subbands import filter_length
 
 NEARLY_EMPTY = 0.05
 _SAMPLES_TO_INSPECT = 16
+_GROUP_OF_PEOPLE = re.compile("(patient|case|healthy|hc)s?", re.IGNORECASE)
 
 
 def subband_tr(arm: Arm, graph_study: Study | None) -> float | None:
@@ -81,6 +88,35 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
             yield (
                 f"The {recipe.options.kernel} kernel leaves filters empty on a {graph.method} "
                 f"graph; they hold {', '.join(map(str, counts))} eigenvalues."
+            )
+
+
+def design_notes(arm: Arm, cv: CrossValidation) -> Iterator[str]:
+    """Signs that the score will answer another question than the one that was meant."""
+    study, target = arm.study, arm.design.targets[:, 0]
+    if not is_constant_within(target, study.subjects):
+        if any(_GROUP_OF_PEOPLE.fullmatch(name) for name in study.classes or ()):
+            yield (
+                f"The same subject ids have several values of '{study.target_name}'. If each group "
+                "is numbered from 1, they are different people: give them different ids."
+            )
+        return
+    people = np.unique(study.subjects, return_index=True)[1]
+    for column in filter(SITE_COLUMN.search, study.table):
+        if column in (study.target_name, *arm.coding) or column_key(column) == column_key(
+            cv.group or ""
+        ):
+            continue
+        sites, y = as_labels(study.table[column])[0][people], target[people]
+        by_site = [y[sites == site] for site in np.unique(sites)]
+        if (
+            1 < len(by_site) <= len(people) / 2
+            and np.ptp(y) > 0
+            and kruskal(*by_site).pvalue < 0.01
+        ):
+            yield (
+                f"The target differs by '{column}', so a model can score by recognising that. "
+                f"Consider `covariates: [{column}]`, or leaving one out with cv.group."
             )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sklearn.base import is_classifier
-from threadpoolctl import threadpool_limits
 
 from graphfmri.cache import key_of
 from graphfmri.config import stages
@@ -67,19 +66,19 @@ class Plan:
         for arm in self.variants:
             source = self.inputs.graph_study(arm.variant)
             notes += diagnostics.notes(arm, source, self.inputs.executor.cache)
+        for arm in {(arm.study, *arm.coding): arm for arm in self.variants}.values():
+            notes += diagnostics.design_notes(arm, self.config.cv)
         return list(dict.fromkeys(notes))
 
 
 def make_plan(config: Config, executor: Executor, draw: int = 0) -> Plan:
     inputs, problems = Inputs(executor, config.settings.seed, draw), Problems()
     arms = []
-    # Graphs built here are hashed into cache keys, so their digits must not depend on threads.
-    with threadpool_limits(1):
-        for variant in config.variants:
-            with problems.collect():
-                inputs.graph_study(variant)
-            with problems.collect():
-                arms.append(_arm(variant, config, inputs))
+    for variant in config.variants:
+        with problems.collect():
+            inputs.graph_study(variant)
+        with problems.collect():
+            arms.append(_arm(variant, config, inputs))
     problems.raise_any()
     if len({tuple(arm.study.classes or ()) for arm in arms}) > 1:
         raise InputError("The swept datasets have different classes. Use a config for each.")

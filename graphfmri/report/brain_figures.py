@@ -17,6 +17,7 @@ from graphfmri.report.brain_views import View, outlines, positions, project
 from graphfmri.report.drawing import BLUE, GREY, ORANGE, Exhibit, canvas, short
 from graphfmri.report.formats import Table
 from graphfmri.report.map_files import located
+from graphfmri.report.wording import UNDEFINED, counted
 from graphfmri.signals.atlas import Atlas
 
 _STRONGEST = 25
@@ -40,7 +41,7 @@ def relevance_exhibit(relevance: Relevance, frame: pd.DataFrame, name: str) -> E
     others = " The other outputs are in the CSV file." * (len(relevance.outputs) > 1)
     caption = (
         f"{caption} Positive values speak for {relevance.outputs[0]}. Means over "
-        f"{relevance.n_folds} training folds.{others}"
+        f"{counted(relevance.n_folds, 'training fold')}.{others}"
     )
     title = f"What {arm.name} relies on"
     return Exhibit(name, title, caption, figure, _strongest(frame, len(maps["pattern"].layers) > 1))
@@ -51,8 +52,8 @@ def _strongest(frame: pd.DataFrame, layered: bool) -> Table:
     rows = [
         [
             *(str(row[place]) for place in places),
-            *(f"{row['pattern']:+.3g}", f"{row['pattern_stability']:.0%}"),
-            *(f"{row['weight']:+.3g}", f"{row['weight_stability']:.0%}"),
+            *(f"{row['pattern']:+.3g}", _share(row["pattern_stability"])),
+            *(f"{row['weight']:+.3g}", _share(row["weight_stability"])),
         ]
         for _, row in frame.head(_LISTED).iterrows()
     ]
@@ -64,6 +65,10 @@ def _strongest(frame: pd.DataFrame, layered: bool) -> Table:
         rows,
         len(places),
     )
+
+
+def _share(value: float) -> str:
+    return f"{value:.0%}" if np.isfinite(value) else UNDEFINED
 
 
 def _edges(maps: dict[str, BrainMap], names: list[str], atlas: Atlas | None) -> tuple[Figure, str]:

@@ -85,6 +85,9 @@ def _predictions(entry: Entry, axes: Sequence[str], classes: list[str] | None) -
             "subject": np.concatenate([o.subjects for o in outcomes]),
             "y_true": labels_of(np.concatenate([o.targets[:, 0] for o in outcomes]), classes),
             **decision_columns(np.concatenate([o.decisions[:, 0] for o in outcomes]), classes),
+            "training_mean": np.repeat([o.offsets[0] for o in outcomes], sizes)
+            if len(classes or ()) <= 2
+            else np.nan,
         }
     )
 

@@ -7,6 +7,7 @@ from graphfmri import __version__
 from graphfmri.config.stages import Estimator
 from graphfmri.config.variants import as_text
 from graphfmri.evaluation.arm import Arm
+from graphfmri.evaluation.metrics import metrics_for
 from graphfmri.features.recipe import format_band
 from graphfmri.pipeline import Analysis
 from graphfmri.report import wording
@@ -159,6 +160,8 @@ def _inference(analysis: Analysis) -> Iterator[str]:
         yield f"Hyperparameters were tuned in each training set on {inner}."
     if summary.selected:
         yield f"The selected estimate chose among {len(summary.variants)} variants on {inner}."
+    if pooling := wording.describe_pooling(summary, metrics_for(plan.n_classes)):
+        yield pooling
     unit = "draw" if config.draws > 1 else design.unit_name
     yield (
         f"95% intervals take the {unit} as the unit, with its standard error multiplied by the "

@@ -21,6 +21,11 @@ _OWN_COLUMNS = ("graph.subband", "features.kernel")
 _SPLITS = {"cv": "Cross-validated", "test": "Hold-out"}
 _ABSENT = "–"
 _MOST_WEIGHT_NOTES = 3
+_FEWEST_ROWS_TO_SCORE_A_FOLD = 3
+_TILTED = (
+    "Biased low: what each fold leaves out tilts its training classes the other way. Chance is "
+    "unchanged, and the interval allows for the bias."
+)
 
 Column = tuple[str, Callable[[Entry], str]]
 
@@ -99,12 +104,15 @@ class Layout:
         for split in self.splits:
             pooled: list[Column] = [(m.label, partial(self._cell, split, m)) for m in self.metrics]
             yield self._table(f"{_SPLITS[split]} scores with 95% intervals", pooled, entries)
-        if not self.plan.n_classes:
+        fold_sizes = [len(outcome.samples) for outcome in self.summary.variants[0].on("cv")]
+        if not self.plan.n_classes and np.median(fold_sizes) >= _FEWEST_ROWS_TO_SCORE_A_FOLD:
             means: list[Column] = [(f"CV {m.label}", partial(_fold_mean, m)) for m in self.metrics]
             if "test" in self.splits:
                 means += [(f"Hold-out {m.label}", partial(_plain, m)) for m in self.metrics]
             over = "draws" if self.plan.config.draws > 1 else "folds"
-            yield self._table(f"Mean ± standard error over {over}", means, entries)
+            yield self._table(
+                f"Mean ± standard error over {over}, each scored on its own", means, entries
+            )
 
     def pivots(self) -> Iterator[Table]:
         """One table for each split and metric, with some keys across the top."""
@@ -147,25 +155,38 @@ class Layout:
             columns.append(("Graph p", partial(_graph_p_value, metric)))
         if columns:
             yield self._table(
-                f"Tests of cross-validated {_lowered(metric)}", columns, self._ordered()
+                f"Choices and tests by cross-validated {_lowered(metric)}"
+                if self.summary.selected
+                else f"Tests of cross-validated {_lowered(metric)}",
+                columns,
+                self._ordered(),
             )
 
     def notes(self) -> Iterator[str]:
         summary, design = self.summary, self.plan.arms[0].design
         if self.pivot_keys:
             for control in summary.controls:
-                score = control.scores["cv", self.headline.name]
-                yield f"Same folds, {control.name}: {wording.with_interval(score)}."
+                yield f"Same folds, {control.name}: {self._cell('cv', self.metrics[0], control)}"
         unit = "draw" if self.plan.config.draws > 1 else design.unit_name
         yield f"Intervals are approximate, with the {unit} as the unit."
+        if definition := wording.describe_pooling(summary, self.metrics):
+            yield definition
         if count := self.settings.permutations:
             repeated = any(outcome.repeat for outcome in summary.variants[0].outcomes)
             yield (
                 f"* Family-wise p ≤ {SIGNIFICANT}. {count} permutations, each tuned again: "
                 f"{design.scheme}.{' They test the first repeat.' * repeated}"
             )
+            if design.smallest_p_value > SIGNIFICANT / 2:
+                yield (
+                    "These permutations are too few, or too alike, for any p-value below "
+                    f"{design.smallest_p_value:.2g}."
+                )
         if summary.baseline:
-            yield f"† Differs from {summary.baseline.name}: paired test, Holm's p ≤ {SIGNIFICANT}."
+            yield (
+                f"The baseline is {summary.baseline.name}. † marks a score that differs from it: "
+                f"paired test, Holm's p ≤ {SIGNIFICANT} for that metric."
+            )
         if counts := {len(e.shuffled[self.headline.name]) for e in summary.variants if e.shuffled}:
             yield (
                 f"Shuffled graphs: the mean and range over {' or '.join(map(str, sorted(counts)))} "
@@ -180,14 +201,21 @@ class Layout:
 
     @cached_property
     def footnotes(self) -> list[str]:
-        return list(dict.fromkeys(t for e in self.summary.variants for t in self._footnotes_of(e)))
+        return list(
+            dict.fromkeys(
+                t
+                for e in [*self.summary.entries, *self.summary.controls]
+                for t in self._footnotes_of(e)
+            )
+        )
 
     def _footnotes_of(self, entry: Entry) -> list[str]:
-        if entry.arm is None or entry.arm.role != "variant":
-            return []
-        converged = all(outcome.converged for outcome in entry.outcomes)
-        stopped = [] if converged else ["Some fits, perhaps only in tuning, did not converge."]
-        return [*self.plan.footnotes(entry.arm), *stopped]
+        is_variant = entry.arm is not None and entry.arm.role == "variant"
+        texts = [*self.plan.footnotes(entry.arm)] if entry.arm and is_variant else []
+        if not all(outcome.converged for outcome in entry.outcomes):
+            texts.append("Some fits, perhaps only in tuning, did not converge.")
+        reported, *levelled = entry.scores["cv", self.headline.name].readings
+        return texts + [_TILTED for other in levelled if other.value > reported.value + 0.05]
 
     def _ordered(self) -> list[Entry]:
         if not self.ranked:

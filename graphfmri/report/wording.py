@@ -4,8 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from graphfmri.evaluation.metrics import Metric
+from graphfmri.evaluation.metrics import METRICS, Metric, auc_sets, pool
 from graphfmri.evaluation.statistics import Score
+from graphfmri.evaluation.summary import Summary
 from graphfmri.planning.plan import Plan
 
 UNDEFINED = "n/a"
@@ -22,6 +23,8 @@ def number(value: float, metric: Metric, like: float | None = None, signed: bool
     elif metric.scale == "error":
         size = abs(value if like is None else like) or 1
         decimals = max(0, 3 - int(np.floor(np.log10(size))))
+        if decimals > 7:
+            return f"{value:{'+' if signed else ''}.3e}"
     return f"{round(value, decimals) + 0.0:{'+' if signed else ''}.{decimals}f}"
 
 
@@ -65,7 +68,8 @@ def describe_data(plan: Plan) -> str:
             name if len(sizes) > 1 else f"{name}: {counts[index]}"
             for index, name in enumerate(study.classes)
         ]
-        text += f" ({', '.join(named)})"
+        positive = f"; scores are positive for {study.classes[1]}" * (len(named) == 2)
+        text += f" ({', '.join(named)}{positive})"
     return text + "."
 
 
@@ -88,3 +92,20 @@ def describe_validation(plan: Plan) -> str:
     if cv.within_subject:
         text += f". Within-subject analysis: it speaks of new {cv.group}s, not of new people"
     return text + "."
+
+
+def describe_pooling(summary: Summary, shown: list[Metric]) -> str | None:
+    """AUC and Pearson are not those of the raw predictions, which a reader must be told."""
+    entry = summary.variants[0]
+    outcomes = [outcome.truth_only() for outcome in entry.on("cv") if outcome.repeat == 0]
+    pooled = pool(outcomes, entry.n_classes, entry.sampling == "sites")
+    centred = "is pooled after subtracting from each prediction its fold's training mean."
+    if len(outcomes) == 1:
+        return None
+    if METRICS["auc"] in shown:
+        by_fold = "is the mean over the folds that have both classes."
+        return f"Cross-validated AUC {centred if auc_sets(pooled)[0].all() else by_fold}"
+    if METRICS["pearson"] in shown:
+        by_site = "is taken within the held-out groups."
+        return f"Cross-validated Pearson {by_site if pooled.sites else centred}"
+    return None

@@ -60,6 +60,7 @@ def _fit(task: tuple[Arm, str, FeatureSet, StoredRows]) -> SavedModel:
         coding=arm.coding,
         choice=arm.describe_choice(candidate, value),
         simulated=study.simulated,
+        scans=sorted(study.samples[row].key[:12] for row in fold.train),
     )
     return SavedModel(
         training,

@@ -47,6 +47,8 @@ class Training:
     coding: Coding
     choice: dict[str, Any]
     simulated: bool
+    scans: list[str]
+    """The start of each training sample's key, to recognise it among new data."""
 
 
 @dataclass(frozen=True, eq=False)

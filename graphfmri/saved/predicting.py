@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from graphfmri.arrays import Array
 from graphfmri.cache import key_of
 from graphfmri.config.datasets import Dataset
 from graphfmri.config.loading import ConfigSource, load_dataset
 from graphfmri.config.variants import as_text
+from graphfmri.datasets.columns import find_column, is_missing, matches
 from graphfmri.datasets.loading import load_study
 from graphfmri.datasets.study import Sample, StoredSample, Study
 from graphfmri.errors import InputError, Problems
@@ -49,6 +49,11 @@ def dataset_for(
 ) -> tuple[Dataset, int]:
     """A sample table or a config's dataset, made into samples the model's way; and its seed."""
     if isinstance(data, str | Path) and Path(data).suffix.lower() not in (".yaml", ".yml"):
+        if Path(data).suffix.lower() not in (".tsv", ".csv", ".txt", ".xlsx"):
+            raise InputError(
+                f"{data} is neither a sample table nor a config. Write a table with the columns "
+                "`file` and `subject`, or draft a config for a folder with `graphfmri init`."
+            )
         data = {"dataset": {"source": "table", "path": str(data)}}
     (given, seed), training = load_dataset(data, changes), saved.training
     values = {**given.model_dump(mode="json"), **training.dataset, "target": training.target}
@@ -105,9 +110,8 @@ def predict_study(
     if (order != np.arange(len(order))).any():
         samples = [_Reordered(sample, order) for sample in samples]
     (stored,) = extract_rows([FeatureSource(recipe, samples)], executor)
-    with threadpool_limits(1):
-        adjusted = saved.preparation.apply(recipe, stored.take(np.arange(len(samples))), covariates)
-        decisions = saved.predictor.decide(saved.model, adjusted)
+    adjusted = saved.preparation.apply(recipe, stored.take(np.arange(len(samples))), covariates)
+    decisions = saved.predictor.decide(saved.model, adjusted)
     return replace(study, notes=[*study.notes, *_cautions(saved, study)]), decisions
 
 
@@ -142,5 +146,18 @@ def _cautions(saved: SavedModel, study: Study) -> Iterator[str]:
             f"{unlike} samples are much shorter or longer than the {fewest} to {most} volumes that "
             "the model was trained on, which can shift their predictions."
         )
+    trained_on = set(saved.training.scans)
+    if seen := sum(sample.key[:12] in trained_on for sample in study.samples):
+        yield f"The model was trained on {seen} of these samples, which are no test of it."
+    for name, levels in saved.training.coding.items():
+        values = study.table[find_column(study.table, name, "covariates")]
+        known = matches(values, levels) if levels else ~values.map(is_missing).to_numpy(bool)
+        if unknown := int((~known).sum()):
+            yield (
+                f"In {unknown} samples the covariate '{name}' is missing or new, and is taken to "
+                "be the training mean."
+            )
+    if len(classes := saved.training.classes or []) == 2:
+        yield f"Scores are positive for {classes[-1]}."
     if saved.training.simulated:
         yield "This model was trained on simulated data."

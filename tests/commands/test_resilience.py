@@ -240,7 +240,7 @@ def dask_cluster(tmp_path):
         yield address, (first, second)
 
 
-def test_dask_gives_the_same_results_even_when_a_worker_is_killed(config, tmp_path):
+def test_dask_gives_the_same_results_even_when_a_worker_is_killed(config, tmp_path, monkeypatch):
     with dask_cluster(tmp_path) as (address, workers):
         remote = graphfmri.run(config | VARIANTS, scheduler=address, cache=False, write=False)
         assert_same(remote, uncached(config | VARIANTS))
@@ -253,13 +253,14 @@ def test_dask_gives_the_same_results_even_when_a_worker_is_killed(config, tmp_pa
             assert run.wait(timeout=120) == 0
         assert_same(graphfmri.load_results(out), uncached(config | SLOW))
 
-        # The workers started in another folder, so to them these relative paths do not exist.
-        here = Path(__file__).relative_to(Path.cwd())
-        with (
-            connect(address, tmp_path) as cluster,
-            pytest.raises(InputError, match="cannot see the data"),
-        ):
-            cluster.require_visible([here], "the data")
+        # The workers run in another folder, so to them this path leads somewhere else.
+        monkeypatch.chdir(tmp_path / "data")
+        unshared = Path("/proc/self/cwd")
+        with pytest.raises(InputError, match="cannot see the cache"), connect(address, unshared):
+            pass
+        table = {**config["dataset"], "path": unshared / "samples.tsv"}
+        with pytest.raises(InputError, match="cannot see the data"):
+            graphfmri.run(config | {"dataset": table}, scheduler=address, write=False)
 
 
 def test_an_absent_scheduler_is_a_clear_error(config, tmp_path):

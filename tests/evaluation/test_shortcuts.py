@@ -16,6 +16,7 @@ from graphfmri.config.sections import options_class
 from graphfmri.evaluation.covariates import Covariates
 from graphfmri.evaluation.fold import FoldData, run_fold
 from graphfmri.evaluation.splits import Fold
+from graphfmri.linalg import principal_axes
 from graphfmri.models import space
 from graphfmri.models.methods import make_model
 from graphfmri.models.model import predictions_from
@@ -166,3 +167,19 @@ def test_constant_features_predict_a_constant(method, pca):
     decisions = ours(0 * X + 0.1, y, 0, method=method, pca=pca)["decisions"]
     assert np.ptp(decisions) < 1e-9
     assert abs(decisions[0, 0] - y.mean()) < y.std()
+
+
+@pytest.mark.parametrize("method", ["ridge", "lasso", "svm"])
+def test_auto_does_not_depend_on_the_targets_units(method):
+    X, y = problem("wide", 0)
+    usual, tiny = (ours(X, y * unit, 0, method=method)["decisions"] for unit in (1, 2.0**-20))
+    np.testing.assert_allclose(tiny * 2**20, usual, atol=1e-6)
+
+
+@pytest.mark.parametrize("rank", [10, 300])
+def test_leading_components_of_a_large_gram_matrix_equal_pca(rank):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(150, rank)) @ random.normal(size=(rank, 400))
+    X -= X.mean(axis=0)
+    expected = PCA(min(rank, 30), svd_solver="full").fit_transform(X)
+    np.testing.assert_allclose(np.abs(X @ principal_axes(X, 30)), np.abs(expected), atol=1e-8)

@@ -50,6 +50,7 @@ def test_regression_scores_equal_scikit_learn_and_pearson_is_centred_by_fold(tmp
     )
     assert score(results, "r2") == pytest.approx(metrics.r2_score(found.y_true, found.y_pred))
     training_means = [found.y_true[found.fold != fold].mean() for fold in found.fold]
+    np.testing.assert_allclose(found.training_mean, training_means)
     expected = stats.pearsonr(found.y_pred - training_means, found.y_true).statistic
     assert score(results, "pearson") == pytest.approx(expected)
 
@@ -195,3 +196,38 @@ def test_selected_is_at_chance_where_the_best_variant_is_not():
     best, selected = np.mean([calibration.best_and_selected(seed) for seed in range(12)], axis=0)
     assert best > 0.62
     assert selected == pytest.approx(0.5, abs=0.08)
+
+
+def test_a_small_study_can_still_reach_significance_or_is_told_that_it_cannot(tmp_path):
+    y = np.arange(12) % 2
+    config = map_study(tmp_path / "between", noise(12, 4) + 9 * y[:, None], y=y)
+    assert score(analyse(config, cv="kfold", permutations=199), "accuracy", column="p_value") < 0.02
+    config = map_study(tmp_path / "within", noise(8, 4), y=y[:8], subject=np.arange(8) // 2)
+    assert "too alike, for any p-value below" in analyse(config, permutations=199).table
+
+
+def test_site_means_cannot_make_a_correlation(tmp_path):
+    site = np.arange(60) % 2
+    cv, found = {"method": "leave_one_group_out", "group": "site"}, []
+    for seed in range(6):
+        maps = noise(60, 20, seed) + 5 * np.outer(site, noise(1, 20, 10 + seed))
+        config = map_study(tmp_path, maps, y=10 * site + noise(60, 1, 20 + seed)[:, 0], site=site)
+        found.append(score(analyse(config, cv=cv), "pearson"))
+    assert np.abs(found).max() < 0.4
+
+
+def test_a_few_patients_give_a_wide_interval_and_a_lone_one_is_refused(tmp_path):
+    config = map_study(tmp_path, noise(36, 30), y=["patient"] * 5 + ["control"] * 31)
+    results = analyse(config, model={"method": "svm", "C": 1e-6})
+    assert score(results, "balanced_accuracy", column="ci_high") > 0.75
+    with pytest.raises(InputError, match=r"class '\?' of 'y' has 1 subject"):
+        analyse(map_study(tmp_path, noise(21, 4), y=["?", *"ab" * 10]))
+
+
+def test_a_target_that_differs_by_site_is_pointed_out(tmp_path, capsys):
+    y = np.repeat([0, 1, 0, 1], [17, 3, 3, 17])
+    config = map_study(tmp_path, noise(40, 4), y=y, site=np.arange(40) // 20)
+    analyse(config, model={"method": "ridge", "covariates": "site"})
+    assert "differs by" not in capsys.readouterr().err
+    analyse(config)
+    assert "The target differs by 'site'" in capsys.readouterr().err

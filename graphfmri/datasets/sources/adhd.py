@@ -24,7 +24,7 @@ def list_scans(options: AdhdSource, context: Context) -> Listing:
     phenotypes = images[0].parents[2] / "ADHD200_40subs_motion_parameters_and_phenotypics.csv"
     people = text_table({"subject": [image.parent.name for image in images]})
     return Listing(
-        join_phenotypes(people, "subject", phenotypes),
+        join_phenotypes(people, "subject", phenotypes)[0],
         list(map(str, images)),
         "ADHD-200's phenotype table",
         "ADHD-200 (ADHD-200 Consortium 2012)",

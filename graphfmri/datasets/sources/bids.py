@@ -37,8 +37,9 @@ def list_scans(options: BidsSource, context: Context) -> Listing:
         raise InputError(f"{options.raw} is not a folder. Give the raw BIDS dataset as `raw`.")
     runs = table = entity_table(paths)
     people = options.phenotypes or participants_file(root, options.raw)
+    unmatched: tuple[str, ...] = ()
     if people:
-        table = join_phenotypes(runs, "subject", people, options.subject)
+        table, unmatched = join_phenotypes(runs, "subject", people, options.subject)
     companions = Companions()
     images = is_image(paths[0])
 
@@ -66,7 +67,8 @@ def list_scans(options: BidsSource, context: Context) -> Listing:
         prepare=lambda rows: _require_one_version(runs, rows, root),
         subject="subject",
         files=(people,) if people else (),
-        notes=_space_notes(runs, options) if images else (_DUMMY_SCANS,) * bool(options.events),
+        notes=unmatched
+        + (_space_notes(runs, options) if images else (_DUMMY_SCANS,) * bool(options.events)),
     )
 
 

@@ -26,7 +26,7 @@ def list_scans(options: DevelopmentSource, context: Context) -> Listing:
     participants = images[0].with_name("participants.tsv")
     people = text_table({"subject": [image.name.partition("_")[0] for image in images]})
     return Listing(
-        join_phenotypes(people, "subject", participants),
+        join_phenotypes(people, "subject", participants)[0],
         list(map(str, images)),
         "The development dataset's participants table",
         "development fMRI (Richardson et al. 2018)",

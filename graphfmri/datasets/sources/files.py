@@ -34,7 +34,8 @@ def list_scans(options: FilesSource, context: Context) -> Listing:
         table = text_table([{subject: "1", **row} for row in fields])
         notes = ("The pattern has no {subject}, so all files count as one person's.",)
     if options.phenotypes:
-        table = join_phenotypes(table, subject, options.phenotypes, options.subject)
+        table, unmatched = join_phenotypes(table, subject, options.phenotypes, options.subject)
+        notes += unmatched
     for pattern in filter(None, [options.events_files, options.confounds_files]):
         _check_placeholders(pattern, fields[0])
     companions = Companions()
