@@ -133,7 +133,7 @@ def predict(
         files = _csv_files({"predictions": predictions, "quality": study.quality})
         identity = _digest(to_bytes(saved) + dataset.model_dump_json().encode())
         record = provenance("predict", executor, config_hash=identity, inputs=study.input_hashes)
-        _tell_moved(publish(folder, files, record))
+        _tell_moved(publish(folder, files, record, study.input_hashes))
         _tell(f"Wrote {folder / 'predictions.csv'}")
     return predictions
 
@@ -162,7 +162,7 @@ def _run(config: Config, executor: Executor, folder: Path | None) -> Results:
         citations=citations(analysis),
     )
     if folder:
-        _tell_moved(publish(folder, files, record))
+        _tell_moved(publish(folder, files, record, [config.document.name, *record["inputs"]]))
     return Results(**frames, table=formats.as_text(tables), provenance=record, folder=folder)
 
 

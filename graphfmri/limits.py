@@ -1,4 +1,4 @@
-"""Sizes past which input is refused at once. All lie well above real studies."""
+"""Sizes past which input is refused at once. The largest lie well above real studies."""
 
 MAX_CONFIG_BYTES = 1_000_000
 MAX_CONFIG_DEPTH = 20
@@ -6,3 +6,6 @@ MAX_CONFIG_VALUES = 50_000  # counted with every YAML alias written out
 MAX_VARIANTS = 2_000
 MAX_REGIONS = 5_000
 MAX_PERMUTATIONS = 100_000
+
+FEWEST_FILTERS = {"spline": 4, "meyer": 2, "itersine": 2, "mexican_hat": 4, "warped": 3}
+"""With fewer, a kernel's bank leaves part of the spectrum uncovered."""

@@ -4,8 +4,10 @@ import copy
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from math import prod
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,12 @@ from graphfmri.config import overrides
 from graphfmri.config.analysis import CrossValidation, Settings
 from graphfmri.config.datasets import Dataset
 from graphfmri.config.document import Document, Location, as_plain, read_document
+from graphfmri.config.estimators import check_estimator_params
 from graphfmri.config.sections import KINDS, option_names, options_class, read_section, validate
 from graphfmri.config.stages import Estimator, Wavelets
 from graphfmri.config.variants import STAGES, Variant, combine, incompatibility, with_names
 from graphfmri.errors import InputError, Problems, suggest
-from graphfmri.features.kernels import FEWEST_FILTERS
-from graphfmri.limits import MAX_VARIANTS
-from graphfmri.models.catalogue import check_estimator_params
+from graphfmri.limits import FEWEST_FILTERS, MAX_VARIANTS
 
 SWEPT_WAVELETS = ["haar", "db2", "sym4", "sym8", "coif2"]
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -139,11 +140,17 @@ def _build(document: Document) -> Config:
     _check_keys(settings, document, problems)
     problems.raise_any()
 
-    resolved = _resolved(settings.model_copy(update={"over": dataset_axes}), sections)
+    if (
+        min(getattr(sections["dataset"][0], "draws", 1), getattr(sections["cv"][0], "repeats", 1))
+        > 1
+    ):
+        raise InputError(f"{document.where(('cv',))}: each draw is a repeat. Remove cv.repeats.")
+    resolved = _resolved(settings, sections)
     sizes = [*map(len, dataset_axes.values()), *(len(sections[name]) for name in STAGES)]
     # Unused stages merge, so the raw product may be a good deal larger than the limit.
     _require_few_variants(prod(sizes) // 20, document)
     sections["dataset"] = _datasets(document, dataset_axes)
+    resolved["over"] = {key: _values_of(key, sections["dataset"]) for key in dataset_axes}
     variants = _runnable(combine(sections), settings, document)
     variants = with_names(variants, dataset_axes)
     baseline = _baseline(variants, settings, document)
@@ -168,6 +175,13 @@ def _datasets(document: Document, axes: dict[str, list[Any]]) -> list[Dataset]:
             overrides.set_value(varied, key, value, document.where(("over", key)))
         datasets += read_section("dataset", varied.values["dataset"], varied)
     return datasets
+
+
+def _values_of(key: str, datasets: list[Dataset]) -> list[Any]:
+    """A swept option's values as validated, so with absolute paths."""
+    dumps = ({"dataset": dataset.model_dump(mode="json")} for dataset in datasets)
+    values = [reduce(getitem, key.split("."), dump) for dump in dumps]
+    return [value for index, value in enumerate(values) if value not in values[:index]]
 
 
 def _require_few_variants(count: int, document: Document) -> None:

@@ -1,13 +1,13 @@
 """`--set KEY=VALUE` and `--over KEY=A,B`, applied to a config before it is validated."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from graphfmri.config.document import Document, parse_yaml
 from graphfmri.config.sections import KINDS, entries, option_names, options_class
 from graphfmri.errors import InputError, suggest
 
+_OF_ONE_ATLAS = ("resolution", "version", "names")
 _SAME_FOR_ALL_VARIANTS = ("source", "target", "problem", "positive", "subject", "draws")
 
 
@@ -38,7 +38,7 @@ def set_value(document: Document, key: str, value: Any, origin: str) -> None:
         changed[index] = _with_value(entry, path, value)
         document.overrides[*found[index][0], *path] = origin
     listed = isinstance(document.values.get(section), list)
-    document.values[section] = changed if listed else changed[0]
+    document.values[section] = changed if listed or len(changed) > 1 else changed[0]
 
 
 def check_axis(key: str, origin: str) -> None:
@@ -65,7 +65,10 @@ def add_axis(document: Document, key: str, values: list[Any], origin: str) -> No
         for value in values:
             if path in ([], [tag]):
                 chosen = entries(section, value)[0][1]
-                kept = {name: v for name, v in entry.items() if _takes(section, chosen, name)}
+                own = () if chosen.get(tag) == entry.get(tag) else _OF_ONE_ATLAS
+                kept = {
+                    k: v for k, v in entry.items() if _takes(section, chosen, k) and k not in own
+                }
                 varied.append({**kept, **chosen})
             elif _takes(section, entry, path[0]):
                 varied.append(_with_value(entry, path, value))
@@ -78,12 +81,10 @@ def add_axis(document: Document, key: str, values: list[Any], origin: str) -> No
 
 
 def _takes(section: str, entry: dict[str, Any], option: str) -> bool:
-    names = entry.get(KINDS[section].tag)
-    for name in names if isinstance(names, list) else [names]:
-        with suppress(InputError):  # an unknown method is reported by validation
-            if option in options_class(section, name).model_fields:
-                return True
-    return False
+    try:
+        return option in options_class(section, entry.get(KINDS[section].tag)).model_fields
+    except InputError:  # an unknown method is reported by validation
+        return False
 
 
 def _with_value(mapping: Any, path: list[str], value: Any) -> dict[str, Any]:

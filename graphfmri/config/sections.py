@@ -13,10 +13,10 @@ from graphfmri.config import stages
 from graphfmri.config.analysis import CROSS_VALIDATIONS
 from graphfmri.config.datasets import DatasetOptions, Parcellation
 from graphfmri.config.document import Document, Location
+from graphfmri.config.estimators import estimator_classes
 from graphfmri.config.options import Options, Section, by_name
 from graphfmri.errors import InputError, Problems, suggest
 from graphfmri.limits import MAX_VARIANTS
-from graphfmri.models.catalogue import estimator_classes
 
 SOURCES = by_name("source", *get_args(get_args(DatasetOptions)[0]))
 LITERAL_OPTIONS = ("covariates", "categorical", "params", "data")
@@ -77,7 +77,9 @@ def entries(section: str, raw: Any) -> list[tuple[Location, dict[str, Any]]]:
         mapping = dict(entry) if isinstance(entry, Mapping) else {kind.tag: entry}
         if mapping.get(kind.tag) is None and kind.default:
             mapping[kind.tag] = kind.default
-        found.append(((section, index) if listed else (section,), mapping))
+        names = mapping.get(kind.tag)
+        for name in names if kind.expands and isinstance(names, list) and names else [names]:
+            found.append(((section, index) if listed else (section,), {**mapping, kind.tag: name}))
     return found
 
 

@@ -26,7 +26,7 @@ class Variant:
     model: Model
     name: str = ""
     axes: dict[str, str] = field(default_factory=dict)
-    """Its value, as text, on each axis that varies; empty where it has no such option."""
+    """Its value, as text, on each axis that varies; empty where that option is absent or unset."""
 
     def value(self, key: str) -> Any:
         """The option that a key such as `model` or `graph.knn` names; None if it has none."""
@@ -35,6 +35,16 @@ class Variant:
         for step in path or [KINDS[section].tag]:
             value = value.get(step) if isinstance(value, dict) else getattr(value, step, None)
         return value
+
+    @property
+    def telling_axes(self) -> dict[str, str]:
+        """`axes` without the options that are unset, or off by default and off here."""
+        off = {
+            f"{stage}.{name}" for stage in STAGES for name in _off_by_default(getattr(self, stage))
+        }
+        return {
+            k: text for k, text in self.axes.items() if text and not (text == "false" and k in off)
+        }
 
     def matches(self, pattern: dict[str, Any]) -> bool:
         return all(self._has(key, wanted) for key, wanted in pattern.items())
@@ -45,6 +55,11 @@ class Variant:
         if as_text(self.value(key)) == as_text(wanted):
             return True
         return isinstance(wanted, list) and any(self._has(key, item) for item in wanted)
+
+
+def _off_by_default(options: BaseModel | None) -> list[str]:
+    fields = type(options).model_fields if options else {}
+    return [name for name, option in fields.items() if option.default is False]
 
 
 def as_text(value: Any) -> str:
@@ -104,6 +119,8 @@ def incompatibility(variant: Variant) -> tuple[str, str] | None:
             return "graph", "shuffles need one graph for all samples: give graph.data"
     if graph.data == "training" and features.method != "energy":
         return "graph", f"{name} cannot use `data: training`; name a separate dataset"
+    if graph.data == "training" and graph.shuffles:
+        return "graph", "shuffles need a graph from a separate dataset, not `data: training`"
     if graph.method == "file" and graph.data is not None:
         return "graph", "a graph from a file takes no `data`"
     if graph.method in ("file", "dataset") and graph.subband:
@@ -122,14 +139,22 @@ def with_names(variants: list[Variant], dataset_axes: Iterable[str]) -> list[Var
     axes = [key for key in dataset_axes if _differ(variant.value(key) for variant in variants)]
     for section in STAGES[1:]:
         axes += _varying_keys(variants, section)
-    named, seen = [], defaultdict[str, int](int)
-    for variant in variants:
-        values = {key: as_text(variant.value(key)) if _owns(variant, key) else "" for key in axes}
-        name = _name(variant, values)
-        seen[name] += 1  # files of one name in two folders, say
-        suffix = f"#{seen[name]}" if seen[name] > 1 else ""
-        named.append(replace(variant, name=name + suffix, axes=values))
-    return named
+    texts = {key: _axis_texts([variant.value(key) for variant in variants]) for key in axes}
+    placed = [replace(v, axes={key: texts[key][i] for key in axes}) for i, v in enumerate(variants)]
+    return [replace(variant, name=_name(variant)) for variant in placed]
+
+
+def _axis_texts(values: list[Any]) -> list[str]:
+    """Different values that read alike, such as files of one name in two folders, are numbered."""
+    alike: dict[str, list[Any]] = defaultdict(list)
+    texts = []
+    for value in values:
+        text = "" if value in (None, [], {}) else as_text(value)
+        if value not in alike[text]:
+            alike[text].append(value)
+        number = alike[text].index(value) + 1
+        texts.append(f"{text}#{number}" if text and number > 1 else text)
+    return texts
 
 
 def _varying_keys(variants: list[Variant], section: str) -> list[str]:
@@ -150,18 +175,12 @@ def _differ(values: Iterable[Any]) -> bool:
     return any(value != first for value in others)
 
 
-def _owns(variant: Variant, key: str) -> bool:
-    section, *path = key.split(".")
-    options = getattr(variant, section)
-    return options is not None and (not path or path[0] in type(options).model_fields)
-
-
-def _name(variant: Variant, values: dict[str, str]) -> str:
-    parts = []
+def _name(variant: Variant) -> str:
+    parts, axes = [], variant.telling_axes
     for section in STAGES:
-        if values.get(section) or section in ("features", "model"):
-            parts.append(as_text(variant.value(section)))
-        for key, text in values.items():
-            if key.startswith(f"{section}.") and text not in ("", "none", "false"):
+        if section in axes or section in ("features", "model"):
+            parts.append(axes.get(section) or as_text(variant.value(section)))
+        for key, text in axes.items():
+            if key.startswith(f"{section}."):
                 parts.append(f"{key.split('.')[-1]}={text}")
     return ",".join(parts)

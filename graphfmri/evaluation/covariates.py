@@ -11,7 +11,9 @@ from graphfmri.arrays import Array
 from graphfmri.datasets.columns import as_labels, as_numbers, find_column, matches
 from graphfmri.errors import InputError
 
-SITE_COLUMN = re.compile(r"(?<![a-z])(site|scanner|cent(re|er)|cohort|batch)", re.IGNORECASE)
+SITE_COLUMN = re.compile(
+    r"(^|[\W_])(site|scanner|cent(re|er)|cohort|batch)[\W_]?(id|name|no)?$", re.I
+)
 
 Coding = dict[str, list[str] | None]
 """Each covariate's levels, or None if it is a number."""
@@ -33,10 +35,12 @@ def infer_coding(table: pd.DataFrame, names: Sequence[str], categorical: Sequenc
         levels = as_labels(table[column])[1]
         if not levels:
             raise InputError(f"model.covariates: column '{column}' is empty.")
-        named = column in labels or SITE_COLUMN.search(column)
+        numbers = as_numbers(table[column])
+        whole = numbers is None or not np.nansum(numbers % 1)
+        named = column in labels or (whole and SITE_COLUMN.search(column))
         if not named:
             _refuse_stray_text(column, levels)
-        coding[column] = levels if named or as_numbers(table[column]) is None else None
+        coding[column] = levels if named or numbers is None else None
     return coding
 
 

@@ -10,7 +10,7 @@ from graphfmri.arrays import Array
 from graphfmri.config.analysis import CrossValidation
 from graphfmri.datasets.columns import as_labels, find_column, matches
 from graphfmri.datasets.study import Study
-from graphfmri.errors import InputError
+from graphfmri.errors import InputError, suggest
 from graphfmri.evaluation import permutations
 from graphfmri.evaluation.permutations import Scheme, is_constant_within
 from graphfmri.evaluation.splits import Fold, Units, final_fold, make_folds
@@ -77,7 +77,7 @@ def make_design(
     )
     folds, strata = make_folds(of_row, units, cv, seed, draw * getattr(cv, "repeats", 1))
     _check_folds(folds, target, unit_name)
-    scheme = permutations.choose_scheme(target, of_row, _origins(study, of_row), strata)
+    scheme = _scheme(study, target, of_row, strata, cv)
     return Design(
         np.asarray(unit_labels, dtype=str),
         unit_name,
@@ -104,10 +104,15 @@ def _held_out(table: pd.DataFrame, cv: CrossValidation) -> Array:
     held_out = np.full(len(table), bool(cv.holdout))
     for name, wanted in cv.holdout.items():
         values = table[find_column(table, name, "cv.holdout")]
+        for value in wanted:
+            if not matches(values, [value]).any():
+                known = as_labels(values)[1]
+                raise InputError(
+                    f"cv.holdout: no sample has '{value}' as {name}. {suggest(value, known)}"
+                )
         held_out &= matches(values, wanted)
-        if not held_out.any():
-            present = ", ".join(as_labels(values)[1][:12])
-            raise InputError(f"cv.holdout matches no sample. Column '{name}' holds: {present}.")
+    if cv.holdout and not held_out.any():
+        raise InputError("cv.holdout: no sample has all of those values at once.")
     return held_out
 
 
@@ -130,6 +135,22 @@ def _check_folds(folds: list[Fold], target: Array, unit_name: str) -> None:
                 f"Fold {fold.index} would train on a single {unit_name} or a single value of the "
                 "target. Use more folds or more data, or a cv.group that is not tied to the target."
             )
+
+
+def _scheme(
+    study: Study, target: Array, of_row: Array, strata: Array, cv: CrossValidation
+) -> Scheme:
+    if cv.within_subject and len(set(study.subjects)) > 1:
+        if is_constant_within(target, study.subjects):
+            raise InputError(
+                f"Each subject has one value of '{study.target_name}', so with within_subject the "
+                "model would only need to recognise people. Remove it."
+            )
+        # Labels must stay with their person, or telling people apart would count as signal.
+        person = np.unique(study.subjects, return_inverse=True)[1]
+        pairs, of_row = np.unique(np.column_stack([of_row, person]), axis=0, return_inverse=True)
+        of_row, strata = of_row.ravel(), (strata[pairs[:, 0]] + 2) * len(person) + pairs[:, 1]
+    return permutations.choose_scheme(target, of_row, _origins(study, of_row), strata)
 
 
 def _origins(study: Study, of_row: Array) -> Array:

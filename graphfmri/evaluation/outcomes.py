@@ -52,7 +52,13 @@ def constant_outcomes(
         decision = constant_decision(design.targets[fold.train, 0], n_classes)
         decisions, offsets = np.full((len(fold.test), 1), decision), np.array([decision])
         outcomes.append(
-            replace(outcome.truth_only(), decisions=decisions, offsets=offsets, choice={})
+            replace(
+                outcome.truth_only(),
+                decisions=decisions,
+                offsets=offsets,
+                choice={},
+                converged=True,
+            )
         )
     return outcomes
 

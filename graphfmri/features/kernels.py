@@ -12,6 +12,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
+from graphfmri.limits import FEWEST_FILTERS
 
 NEGLIGIBLE = 1e-12
 _OVERLAP = 3
@@ -55,8 +56,6 @@ KERNELS: dict[str, Callable[[Array, int, Array], Array]] = {
     "mexican_hat": partial(_from_pygsp, "MexicanHat"),
     "warped": warped,
 }
-FEWEST_FILTERS = {"spline": 4, "meyer": 2, "itersine": 2, "mexican_hat": 4, "warped": _OVERLAP}
-"""With fewer, a bank leaves part of the spectrum uncovered."""
 
 
 def filter_bank(

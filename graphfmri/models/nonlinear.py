@@ -9,8 +9,8 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.config.estimators import estimator_classes, is_tuned
 from graphfmri.errors import InputError
-from graphfmri.models.catalogue import estimator_classes, is_tuned
 from graphfmri.models.functional_trees import (
     BoostedFunctionalTrees,
     FunctionalTreeClassifier,

@@ -7,6 +7,7 @@ from sklearn.base import is_classifier
 
 from graphfmri.cache import key_of
 from graphfmri.config import stages
+from graphfmri.config.estimators import estimator_classes
 from graphfmri.config.loading import Config
 from graphfmri.config.variants import Variant
 from graphfmri.datasets.columns import column_key
@@ -21,7 +22,6 @@ from graphfmri.execution import Executor
 from graphfmri.features.extraction import FeatureSource
 from graphfmri.features.methods import RECIPES
 from graphfmri.features.recipe import Recipe
-from graphfmri.models.catalogue import estimator_classes
 from graphfmri.models.methods import make_model
 from graphfmri.planning import diagnostics
 from graphfmri.planning.inputs import Inputs, builder_for, require_graph_input
@@ -82,6 +82,11 @@ def make_plan(config: Config, executor: Executor, draw: int = 0) -> Plan:
     problems.raise_any()
     if len({tuple(arm.study.classes or ()) for arm in arms}) > 1:
         raise InputError("The swept datasets have different classes. Use a config for each.")
+    by_group = config.cv.method == "leave_one_group_out"
+    if config.baseline and by_group and len({len(arm.design.folds) for arm in arms}) > 1:
+        raise InputError(
+            f"The swept datasets differ in their values of '{config.cv.group}'. Remove `baseline`."
+        )
     shuffles = [control for arm in arms for control in _shuffled(arm)]
     alone = {control.name: control for arm in arms[::-1] if (control := _covariates_alone(arm))}
     return Plan(config, [*arms, *shuffles, *alone.values()], inputs)

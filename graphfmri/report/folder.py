@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -29,7 +29,9 @@ def require_writable(folder: Path) -> None:
         raise InputError(f"Cannot write results to {folder}: {nearest} is not a writable folder.")
 
 
-def publish(folder: Path, files: dict[str, bytes], provenance: dict[str, Any]) -> Path | None:
+def publish(
+    folder: Path, files: dict[str, bytes], provenance: dict[str, Any], inputs: Iterable[str]
+) -> Path | None:
     """Put the files in the folder. Returns where earlier results went, if any were moved aside.
 
     Only the untouched results of the same analysis are replaced. Files that graphfmri did not
@@ -44,6 +46,10 @@ def publish(folder: Path, files: dict[str, bytes], provenance: dict[str, Any]) -
         ours = [name for name in earlier.get("files", {}) if _is_file_inside(folder, name)]
         replaced = list(dict.fromkeys([PROVENANCE, *ours, *files]))
         replaced = [name for name in replaced if os.path.lexists(folder / name)]
+        read = {Path(path).resolve() for path in inputs}
+        for name in replaced:
+            if name not in ours and folder / name in read:
+                raise InputError(f"{folder / name} is an input of this run. Choose another --out.")
         disposable = (
             all(earlier.get(key) == record.get(key) for key in _SAME_ANALYSIS)
             and set(replaced) == {PROVENANCE, *ours}

@@ -49,11 +49,7 @@ def decision_columns(decisions: Array, classes: list[str] | None) -> dict[str, A
 
 def _identity(entry: Entry, axes: Sequence[str]) -> dict[str, str]:
     values = entry.arm.variant.axes if entry.arm else {}
-    return {"variant": entry.name, **{axis: _cell(values.get(axis, "")) for axis in axes}}
-
-
-def _cell(text: str) -> str:
-    return "" if text == "none" else text
+    return {"variant": entry.name, **{axis: values.get(axis, "") for axis in axes}}
 
 
 def _scores(entries: Sequence[Entry], axes: Sequence[str]) -> pd.DataFrame:

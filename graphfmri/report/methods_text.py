@@ -143,7 +143,8 @@ def _describe_stage(arms: list[Arm], stage: str) -> list[str]:
         for name in type(used[0]).model_fields:
             values = list(dict.fromkeys(as_text(getattr(options, name)) for options in used))
             if name not in _SAID_ELSEWHERE and set(values) - {"none", "false", "keep", "0"}:
-                details.append(f"{name} {' or '.join(values)}".replace("auto", "tuned"))
+                said = ["tuned" if value == "auto" else value for value in values]
+                details.append(f"{name} {' or '.join(said)}")
                 cited += [short for value in values for short in _CITED_FOR.get(value, [])]
         summary = summary if summary.startswith("Pearson") else summary[0].lower() + summary[1:]
         brackets = "; ".join(filter(None, [", ".join(details), *cited]))

@@ -91,12 +91,13 @@ class Layout:
             return f"{value} ({format_band(value, tr)})"
         details = [
             option.replace("_", " ") if text == "true" else f"{option} {text}"
-            for axis, text in variant.axes.items()
-            if axis not in self.keys and text not in ("", "none", "false")
+            for axis, text in variant.telling_axes.items()
+            if axis not in self.keys
             for stage, _, option in [axis.partition(".")]
             if stage == key and option
         ]
-        return ", ".join([_ABSENT if value is None else as_text(value), *details])
+        own = variant.axes.get(key) or (_ABSENT if value is None else as_text(value))
+        return ", ".join([own, *details])
 
     def lists(self) -> Iterator[Table]:
         """One row for each variant."""
@@ -167,6 +168,8 @@ class Layout:
         if self.pivot_keys:
             for control in summary.controls:
                 yield f"Same folds, {control.name}: {self._cell('cv', self.metrics[0], control)}"
+        if len({variant.dataset.model_dump_json() for variant in self.plan.config.variants}) > 1:
+            yield f"The counts and controls are for the samples of {summary.variants[0].name}."
         unit = "draw" if self.plan.config.draws > 1 else design.unit_name
         yield f"Intervals are approximate, with the {unit} as the unit."
         if definition := wording.describe_pooling(summary, self.metrics):

@@ -7,6 +7,7 @@ from graphfmri.errors import InputError
 from graphfmri.evaluation.arm import Arm
 from graphfmri.evaluation.fitted import fit_predictor, fit_preparation
 from graphfmri.evaluation.fold import FoldData, run_fold
+from graphfmri.evaluation.permutations import is_constant_within
 from graphfmri.execution import Executor
 from graphfmri.features.extraction import FeatureSet, StoredRows, extract
 from graphfmri.saved.model_file import SavedModel, Training
@@ -56,6 +57,7 @@ def _fit(task: tuple[Arm, str, FeatureSet, StoredRows]) -> SavedModel:
         dataset=dataset,
         denoising=sorted(study.denoising),
         matched_within=study.matched_within,
+        varies_within=not is_constant_within(y, study.subjects[fold.train]),
         volumes=[int(volumes.min()), int(volumes.max())],
         coding=arm.coding,
         choice=arm.describe_choice(candidate, value),

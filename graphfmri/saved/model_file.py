@@ -42,6 +42,7 @@ class Training:
     """The options that shape a sample, such as `denoise` and `events`."""
     denoising: list[str]
     matched_within: bool
+    varies_within: bool
     volumes: list[int]
     """The fewest and the most."""
     coding: Coding

@@ -9,7 +9,9 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.cache import key_of
 from graphfmri.config.datasets import Dataset
+from graphfmri.config.document import Document
 from graphfmri.config.loading import ConfigSource, load_dataset
+from graphfmri.config.sections import validate
 from graphfmri.config.variants import as_text
 from graphfmri.datasets.columns import find_column, is_missing, matches
 from graphfmri.datasets.loading import load_study
@@ -62,7 +64,7 @@ def dataset_for(
         values["kind"] = training.kind
     if saved.atlas is None and not given.regions:
         values["regions"] = len(training.region_names)
-    dataset = type(given).model_validate(values)
+    dataset = validate(type(given), values, ("dataset",), Document({}, "the model", Path.cwd()))
     for option in sorted(given.model_fields_set & set(training.dataset) - {"length"}):
         if getattr(given, option) not in (None, getattr(dataset, option)):
             raise InputError(
@@ -119,6 +121,11 @@ def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
     training = saved.training
     if study.kind != training.kind:
         yield f"The model takes a {training.kind} for each sample, not a {study.kind}."
+    elif training.dataset["combine"] and training.varies_within and study.target_name is None:
+        yield (
+            f"The model joins the runs of a person that share their '{training.target}'. Add that "
+            "column; any placeholder that groups the runs will do."
+        )
     elif not study.denoising <= set(training.denoising):
         yield (
             f"The training data were denoised by '{', '.join(training.denoising)}', but these "

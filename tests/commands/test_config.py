@@ -197,3 +197,23 @@ def test_generated_files_are_current():
     assert json.loads((ROOT / "configs/graphfmri.schema.json").read_bytes()) == json.loads(
         json_schema()
     )
+
+
+def test_a_list_of_methods_takes_overrides_one_by_one(load):
+    config = load(BASE, "model={method: [svm, ridge]}", "model.C=2")
+    assert [variant.value("model.C") for variant in config.variants] == [2, None]
+
+
+def test_a_sweep_over_atlases_drops_what_belongs_to_one(load):
+    text = BASE + "parcellation: {atlas: basc, resolution: 122}"
+    config = load(text, sweep=True, over=["parcellation=aal,basc"])
+    assert [variant.parcellation.resolution for variant in config.variants] == [None, 122]
+
+
+def test_variants_that_differ_never_read_alike(load, tmp_path):
+    config = load(BASE, "model=[ridge, {method: ridge, scale: false}]")
+    assert names(config) == ["direct,ridge", "direct,ridge,scale=false"]
+    text = BASE.replace("simulated_blocks", "{source: table, path: a.tsv}")
+    config = load(text, sweep=True, over=["dataset.path=x/a.tsv,y/a.tsv", "dataset.denoise=none"])
+    assert names(config) == ["path=a.tsv,direct,ridge", "path=a.tsv#2,direct,ridge"]
+    assert config.resolved["over"]["dataset.path"][1] == str(tmp_path / "y/a.tsv")

@@ -269,3 +269,10 @@ def test_an_absent_scheduler_is_a_clear_error(config, tmp_path):
     )
     assert finished.returncode == 2
     assert "No Dask scheduler answers" in finished.stderr
+
+
+def test_results_never_displace_their_own_config(config, tmp_path):
+    path = write_config(tmp_path / "here", config, "config.yaml")
+    with pytest.raises(InputError, match="is an input of this run"):
+        graphfmri.run(path, out=path.parent, jobs=1)
+    assert list(path.parent.iterdir()) == [path]

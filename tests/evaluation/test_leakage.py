@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from graphfmri import InputError
-from tests.cases import analyse, coupled_series, map_study, ring, series_study
+from tests.cases import analyse, coupled_series, map_study, ring, score, series_study
 
 EVERYTHING = {
     "graph": ["correlation", {"data": "training", "knn": 3}],
@@ -112,3 +112,16 @@ def test_a_subjects_windows_stay_in_one_fold(tmp_path, cv):
     by_subject = predictions.groupby(["repeat", "subject"])["fold"]
     assert (by_subject.nunique() == 1).all()
     assert (by_subject.size() == 8).all()
+
+
+def test_within_subject_cannot_score_by_recognising_people(tmp_path):
+    random, person = np.random.default_rng(0), np.repeat(np.arange(8), 6)
+    maps = 5 * random.normal(size=(8, 10))[person] + random.normal(size=(48, 10))
+    cv = {"method": "leave_one_group_out", "group": "run", "within_subject": True}
+    columns = {"subject": person, "run": np.tile([1, 1, 2, 2, 3, 3], 8)}
+    with pytest.raises(InputError, match="only need to recognise people"):
+        analyse(map_study(tmp_path, maps, y=person % 2, **columns), cv=cv)
+    config = map_study(tmp_path, maps, y=person + random.normal(size=48), **columns)
+    results = analyse(config, cv=cv, permutations=39)
+    assert score(results, "r2") > 0.5
+    assert score(results, "r2", column="p_value") > 0.05

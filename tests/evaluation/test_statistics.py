@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import metrics
@@ -7,6 +8,7 @@ from benchmarks import calibration
 from benchmarks.simulated_studies import LAYOUTS
 from graphfmri import InputError
 from graphfmri.evaluation import permutations
+from graphfmri.evaluation.covariates import infer_coding
 from graphfmri.evaluation.statistics import holm
 from tests.cases import analyse, map_study, ring, score, series_study
 
@@ -231,3 +233,11 @@ def test_a_target_that_differs_by_site_is_pointed_out(tmp_path, capsys):
     assert "differs by" not in capsys.readouterr().err
     analyse(config)
     assert "The target differs by 'site'" in capsys.readouterr().err
+
+
+def test_only_a_site_column_of_whole_numbers_is_taken_as_labels():
+    table = pd.DataFrame(
+        {"SITE_ID": ["1", "2"], "age_centered": ["-1", "1"], "batch": ["0.5", "1"]}
+    )
+    coding = infer_coding(table, list(table), [])
+    assert coding == {"SITE_ID": ["1", "2"], "age_centered": None, "batch": None}
