@@ -32,6 +32,12 @@ class Estimate:
     """The same for each held-out site, whose subjects can all be misjudged together; or empty."""
     unexplained: float = 0.0
     """A standard error that no unit accounts for, and that cancels in a paired difference."""
+    rare_class: int | None = None
+    """The number of units in a class so small that the error rests on it."""
+
+    @property
+    def freedom(self) -> int:
+        return max((self.rare_class or len(self.units)) - 1, 1)
 
     @property
     def standard_error(self) -> float:
@@ -43,7 +49,7 @@ class Estimate:
 
     @property
     def critical_t(self) -> float:
-        return float(stdtrit(len(self.units) - 1, 0.975))
+        return float(stdtrit(self.freedom, 0.975))
 
     def minus(self, other: "Estimate") -> "Estimate":
         return _combined(self.value - other.value, [self, other], np.array([1, -1]))
@@ -53,7 +59,9 @@ def _combined(value: float, parts: Sequence[Estimate], weights: Array) -> Estima
     units, unit_of = np.unique(np.concatenate([part.units for part in parts]), return_inverse=True)
     shares = np.concatenate([w * part.influence for w, part in zip(weights, parts, strict=True)])
     by_group = weights @ np.array([part.by_group for part in parts])
-    return Estimate(value, units, np.bincount(unit_of, shares), by_group)
+    return Estimate(
+        value, units, np.bincount(unit_of, shares), by_group, rare_class=parts[0].rare_class
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,18 +121,19 @@ def _estimate(metric: Metric, repeats: list[Pooled], sampling: Sampling) -> tupl
         # The target's own mean is estimated too. That adds a chi-square with one degree of
         # freedom over the number of units, which dominates when predictions hardly vary.
         estimate = replace(estimate, unexplained=np.sqrt(2) * (1 - mean) / len(estimate.units))
-    if metric.weighs_classes:
-        shortfall = _rare_class_variance(mean, repeats[0]) - estimate.influence @ estimate.influence
-        estimate = replace(estimate, unexplained=np.sqrt(max(shortfall, 0)))
+    if metric.weighs_classes and (fewest := _smallest_class(repeats[0])) < _RARE_CLASS:
+        # Five patients who are all missed show no variance, and any five estimate it poorly.
+        smoothed = (fewest * mean + 1) / (fewest + 2)
+        shortfall = (
+            smoothed * (1 - smoothed) / (4 * fewest) - estimate.influence @ estimate.influence
+        )
+        estimate = replace(estimate, unexplained=np.sqrt(max(shortfall, 0)), rare_class=fewest)
     return estimate, scored[0][0]
 
 
-def _rare_class_variance(value: float, pooled: Pooled) -> float:
-    """A floor where a class has few units: five patients who are all missed show no variance."""
+def _smallest_class(pooled: Pooled) -> int:
     labels = pooled.targets[:, 0]
-    fewest = min(len(set(pooled.units[labels == label])) for label in np.unique(labels))
-    smoothed = (fewest * value + 1) / (fewest + 2)
-    return smoothed * (1 - smoothed) / (4 * fewest) if fewest < _RARE_CLASS else 0.0
+    return min(len(set(pooled.units[labels == label])) for label in np.unique(labels))
 
 
 def _interval(estimate: Estimate, metric: Metric) -> tuple[float, float]:
@@ -184,7 +193,7 @@ def _paired_p_value(difference: Estimate, tie: float) -> float:
         return 1.0
     t = abs(difference.value) / error if error else np.inf
     # No more certain than all units agreeing in sign, however alike their differences are.
-    return float(max(2 * stdtr(n_units - 1, -t), 2.0 ** (1 - n_units)))
+    return float(max(2 * stdtr(difference.freedom, -t), 2.0 ** (1 - n_units)))
 
 
 def holm(p_values: Array) -> Array:

@@ -84,6 +84,7 @@ def _read_csv(path: Path, text: list[str]) -> pd.DataFrame:
         converters=dict.fromkeys(text, from_csv_cell),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
-    return frame.fillna({name: "" for name in text if name in frame})
+    for name in frame.columns.intersection(text):
+        frame[name] = ["" if pd.isna(value) else value for value in frame[name]]
+    return frame

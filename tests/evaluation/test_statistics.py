@@ -67,7 +67,8 @@ def test_leaving_one_out_does_not_push_pooled_scores_below_chance(tmp_path, metr
             config, model={"method": "ridge", "alpha": 1e7}, cv="leave_one_subject_out"
         )
         found = results.predictions
-        naive.append(np.corrcoef(y, found.score if metric == "auc" else found.y_pred)[0, 1])
+        raw = found.score if metric == "auc" else found.y_pred
+        naive.append(np.corrcoef(found.y_true.astype(float), raw)[0, 1])
         corrected.append(score(results, metric))
     assert max(naive) < -0.9
     assert np.mean(corrected) == pytest.approx(chance, abs=0.15)

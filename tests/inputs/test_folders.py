@@ -161,7 +161,8 @@ def test_a_pattern_with_phenotypes_joined_on_subject_and_session(tmp_path, execu
         target="score",
     )
     assert (study.subjects.tolist(), study.target.tolist()) == (["007", "007", "NA"], [1, 2, 3])
-    assert "10_ses-01.npy" in study.notes[0]
+    assert study.notes[0] == "With a file but no row in people.tsv: 10."
+    assert "10_ses-01.npy" in study.notes[1]
 
 
 def test_a_name_that_fits_a_pattern_in_two_ways_is_refused(tmp_path, executor):
