@@ -12,7 +12,7 @@ from graphfmri.evaluation.metrics import Pooled, pool
 from graphfmri.evaluation.summary import Entry
 from graphfmri.features.from_signals import OnWavelets
 from graphfmri.features.kernels import eigenvalues_per_filter, filter_bank
-from graphfmri.report.drawing import BLUE, GREY, Exhibit, canvas, short
+from graphfmri.report.drawing import BLUE, GREY, ORANGE, Exhibit, canvas, short
 
 _MOST_NAMED_UNITS = 40
 _QUALITY = {
@@ -36,7 +36,10 @@ def prediction_exhibit(entry: Entry, arm: Arm) -> Exhibit:
         left.axline((pooled.targets.mean(),) * 2, slope=1, color=GREY, linewidth=0.8)
         target = short(arm.study.target_name, 30)
         left.set(xlabel=f"True {target}", ylabel=f"Predicted {target}")
-    _per_unit(right, pooled, arm.design.unit_name)
+    if classes and len(classes) == 2 and len(set(pooled.units)) == len(pooled.units):
+        _scores_by_class(right, pooled, classes, arm.design.unit_name)
+    else:
+        _per_unit(right, pooled, arm.design.unit_name)
     repeated = " in the first repeat" * (len(outcomes) < len(entry.on("cv")))
     caption = f"Cross-validated predictions of {entry.name}{repeated}."
     return Exhibit("predictions", "Predictions", caption, figure)
@@ -57,6 +60,21 @@ def _confusion(axes: Axes, pooled: Pooled, classes: list[str]) -> None:
         axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="Predicted", ylabel="True")
     axes.spines[:].set_visible(False)
+
+
+def _scores_by_class(axes: Axes, pooled: Pooled, classes: list[str], unit_name: str) -> None:
+    """With one sample each, a subject's accuracy is 0 or 100, and the score says more."""
+    edges = np.histogram_bin_edges(pooled.decisions, 20).tolist()
+    for code, colour in enumerate((BLUE, ORANGE)):
+        scores, label = (
+            pooled.decisions[pooled.targets == code],
+            f"truly {short(classes[code], 16)}",
+        )
+        axes.hist(scores, edges, color=colour, alpha=0.55, label=label)
+    axes.axvline(0, color=GREY, linestyle="--", linewidth=0.8)
+    axes.set(xlabel=f"Score of each {short(unit_name, 20)}", ylabel="Count")
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend()
 
 
 def _per_unit(axes: Axes, pooled: Pooled, unit_name: str) -> None:

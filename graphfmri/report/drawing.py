@@ -35,7 +35,7 @@ def house_style() -> Iterator[None]:
         "axes.spines.right": False,
         "legend.frameon": False,
         "text.parse_math": False,  # a label may hold dollar signs
-        "pdf.fonttype": 42,
+        "svg.fonttype": "none",  # text stays editable
     }
     with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -46,15 +46,15 @@ def canvas(height: float, width: float = WIDTH) -> Figure:
     return Figure((width, height), layout="constrained")
 
 
-def short(text: object, most: int = 60) -> str:
+def short(text: object, most: int = 72) -> str:
     line = one_line(str(text))
     return line if len(line) <= most else f"{line[: most // 2]}…{line[-(most // 2 - 1) :]}"
 
 
 def render(figure: Figure) -> dict[str, bytes]:
     """The figure by file extension."""
-    png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=150, pil_kwargs={"compress_level": 3})
-    figure.set_layout_engine("none")  # the layout is done, and is most of the cost
-    figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
-    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+    png, svg = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=200, pil_kwargs={"compress_level": 3})
+    figure.set_layout_engine(None)  # the layout is done, and is most of the cost
+    figure.savefig(svg, format="svg", dpi=300, metadata={"Date": None})
+    return {"png": png.getvalue(), "svg": svg.getvalue()}

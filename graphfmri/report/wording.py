@@ -65,10 +65,10 @@ def describe_data(plan: Plan) -> str:
     if study.classes and study.target is not None:
         counts = Counter(study.target.astype(int).tolist())
         named = [
-            name if len(sizes) > 1 else f"{name}: {counts[index]}"
+            f"'{name}'" if len(sizes) > 1 else f"{counts[index]} '{name}'"
             for index, name in enumerate(study.classes)
         ]
-        positive = f"; scores are positive for {study.classes[1]}" * (len(named) == 2)
+        positive = f"; scores are positive for '{study.classes[1]}'" * (len(named) == 2)
         text += f" ({', '.join(named)}{positive})"
     return text + "."
 

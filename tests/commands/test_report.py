@@ -112,7 +112,7 @@ def test_maps_recover_a_planted_region_and_scale(tmp_path):
     image = nibabel.load(next(folder.glob("maps/*_pattern.nii.gz"))).get_fdata()
     *voxel, scale = np.unravel_index(image.argmin(), image.shape)
     assert (slab_labels(30)[*voxel], scale) == (12, 3)
-    assert (folder / "figures/kernels.pdf").read_bytes().startswith(b"%PDF")
+    assert "scale 4 (" in (folder / "figures/kernels.svg").read_text(encoding="utf-8")
 
 
 def test_a_pattern_ignores_a_region_that_only_cancels_noise(tmp_path):
