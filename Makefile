@@ -50,6 +50,10 @@ results: $(READY)
 	for config in $(STUDIES:%=configs/%.yaml); do $(BIN)/graphfmri run $$config || exit; done
 	for config in benchmarks/studies/*.yaml; do $(BIN)/graphfmri run $$config || exit; done
 	$(BIN)/graphfmri run configs/synthetic_regression.yaml --set dataset.draws=500
+	$(BIN)/graphfmri run configs/movie_vs_rest.yaml --set name=movie_vs_rest_svm \
+	  --set model=svm --set permutations=1000
+	$(BIN)/graphfmri run configs/autism_abide.yaml --set name=autism_abide_by_site \
+	  --set 'cv={method: leave_one_group_out, group: SITE_ID}'
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -20,6 +20,7 @@ from graphfmri.models.model import Model
 from graphfmri.models.svm import Svm
 
 MOST_FOLDS = 10
+MOST_COSTLY_FOLDS = 2  # where every graph is embedded again, which would double the run's time
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,9 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
     ]
     if not folds:
         return None
-    spread = np.linspace(0, len(folds) - 1, min(len(folds), MOST_FOLDS)).round().astype(int)
+    costly = arm.recipe.reads != "signal" and arm.recipe.embeddings() != [None]
+    count = min(len(folds), MOST_COSTLY_FOLDS if costly else MOST_FOLDS)
+    spread = np.linspace(0, len(folds) - 1, count).round().astype(int)
     folds = [folds[index] for index in spread]
 
     def compute() -> Arrays:

@@ -50,10 +50,11 @@ def publish(
         for name in replaced:
             if name not in ours and folder / name in read:
                 raise InputError(f"{folder / name} is an input of this run. Choose another --out.")
-        disposable = (
-            all(earlier.get(key) == record.get(key) for key in _SAME_ANALYSIS)
-            and set(replaced) == {PROVENANCE, *ours}
-            and all(file_hash(folder / name) == earlier["files"][name] for name in ours)
+        found = {name: file_hash(folder / name) for name in replaced if (folder / name).is_file()}
+        untouched = all(found[name] == earlier["files"][name] for name in ours)
+        repeated = all(earlier.get(key) == record.get(key) for key in _SAME_ANALYSIS)
+        disposable = (repeated and untouched and set(replaced) == {PROVENANCE, *ours}) or all(
+            name in hashes and found.get(name) == hashes[name] for name in replaced
         )
         shared = folder.exists() and _is_shared(folder, replaced)
         home = folder if shared else folder.parent
@@ -72,7 +73,7 @@ def publish(
                 staging.rename(folder)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-        if disposable or not replaced:
+        if disposable:
             shutil.rmtree(aside, ignore_errors=True)
             return None
         return aside
