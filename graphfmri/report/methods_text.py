@@ -142,7 +142,12 @@ def _describe_stage(arms: list[Arm], stage: str) -> list[str]:
         details, cited = [], list(_CITED_FOR.get(method, []))
         for name in type(used[0]).model_fields:
             values = list(dict.fromkeys(as_text(getattr(options, name)) for options in used))
-            if name not in _SAID_ELSEWHERE and set(values) - {"none", "false", "keep", "0"}:
+            idle = name == "selection" and not any(options.prototypes for options in used)
+            if (
+                not idle
+                and name not in _SAID_ELSEWHERE
+                and set(values) - {"none", "false", "keep", "0"}
+            ):
                 said = ["tuned" if value == "auto" else value for value in values]
                 details.append(f"{name} {' or '.join(said)}")
                 cited += [short for value in values for short in _CITED_FOR.get(value, [])]
