@@ -65,7 +65,7 @@ class Arm:
 
     @property
     def explicit_bytes(self) -> int:
-        """`fold_bytes` where the whole feature matrix is needed, as for weights."""
+        """`fold_bytes` where the whole feature matrix is needed, as for a saved model."""
         n_rows = len(self.study.samples)
         return self.fold_bytes + 4 * 8 * n_rows * self.recipe.n_features(n_rows)
 

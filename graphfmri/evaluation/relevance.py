@@ -10,7 +10,7 @@ from graphfmri.cache import key_of
 from graphfmri.evaluation.arm import Arm
 from graphfmri.evaluation.covariates import Covariates
 from graphfmri.evaluation.fitted import fit_predictor
-from graphfmri.evaluation.fold import FoldData
+from graphfmri.evaluation.fold import FoldData, outer_split
 from graphfmri.evaluation.outcomes import FoldOutcome
 from graphfmri.evaluation.splits import Fold
 from graphfmri.execution import Executor
@@ -20,7 +20,8 @@ from graphfmri.models.model import Model
 from graphfmri.models.svm import Svm
 
 MOST_FOLDS = 10
-MOST_COSTLY_FOLDS = 2  # where every graph is embedded again, which would double the run's time
+MOST_COSTLY_FOLDS = 2  # where refitting them all would double the run's time
+_MANY_VALUES = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,8 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
     ]
     if not folds:
         return None
-    costly = arm.recipe.reads != "signal" and arm.recipe.embeddings() != [None]
+    embedded_again = arm.recipe.reads != "signal" and arm.recipe.embeddings() != [None]
+    costly = embedded_again or len(y) * arm.recipe.n_features(len(y)) > _MANY_VALUES
     count = min(len(folds), MOST_COSTLY_FOLDS if costly else MOST_FOLDS)
     spread = np.linspace(0, len(folds) - 1, count).round().astype(int)
     folds = [folds[index] for index in spread]
@@ -63,7 +65,7 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
             _Task(features, arm.covariates, fold, arm.model, y[fold.train], o.candidate, o.value)
             for fold, o in folds
         ]
-        found = np.array(executor.map(_pattern_and_weights, tasks, "Maps", arm.explicit_bytes))
+        found = np.array(executor.map(_pattern_and_weights, tasks, "Maps", arm.fold_bytes))
         means = found.mean(axis=0)
         stability = (np.sign(found) * np.sign(means) > 0).mean(axis=0)
         stability *= 1 if len(folds) > 1 else np.nan
@@ -88,21 +90,26 @@ class _Task:
 
 
 def _pattern_and_weights(task: _Task) -> Array:
-    data = FoldData(task.features, task.covariates, task.fold)
-    X = data.space(data.candidates[task.candidate]).adjusted.matrix[: len(task.y)]
-    predictor = fit_predictor(data, task.model, task.y, task.candidate, task.value)
-    weights = predictor.linear_weights(X.shape[1])
-    return np.array([activation_pattern(X, weights).T, weights.T])
-
-
-def activation_pattern(centred: Array, weights: Array) -> Array:
-    """Each feature's covariance with the standardised decision (Haufe et al. 2014).
+    """The pattern is each feature's covariance with the standardised decision (Haufe et al. 2014).
 
     Weights also cancel noise, so they can be large where there is no signal. Patterns are not.
     """
-    decisions = centred @ weights
+    data, model, y = FoldData(task.features, task.covariates, task.fold), task.model, task.y
+    split = outer_split(data, data.candidates[task.candidate], model, y[:, None])
+    adjusted = split.space.adjusted
+    if split.selected is None and (model.sees_only_distances or split.pca):
+        # The weights are then a sum of training rows, so the features need not fit in memory.
+        scores = split.components[0]
+        coefficients = model.fit(scores, y, task.value)["coefficients"]
+        decisions, duals = scores @ coefficients, scores / split.eigenvalues @ coefficients
+        weights = adjusted.project(duals) * split.space.column_factors[:, None] ** 2
+    else:
+        predictor = fit_predictor(data, model, y, task.candidate, task.value)
+        weights = predictor.linear_weights(adjusted.n_features)
+        decisions = adjusted.matrix[: len(y)] @ weights
     spread = decisions.std(axis=0)
-    return centred.T @ (decisions / np.where(spread > 0, spread, np.inf)) / len(centred)
+    pattern = adjusted.project(decisions / np.where(spread > 0, spread, np.inf)) / len(y)
+    return np.array([pattern.T, weights.T])
 
 
 def _outputs(arm: Arm) -> list[str]:

@@ -46,6 +46,11 @@ class AdjustedFeatures:
                 gram += block @ block.T
         return grams
 
+    def project(self, values: Array) -> Array:
+        """The training rows' Xᵀ values, (n_features, k), for `values` of shape (n_train, k)."""
+        runs = _runs(0, self.n_features)
+        return np.vstack([self._columns(columns)[: self.n_train].T @ values for columns in runs])
+
     def equalizing_weights(self) -> Array:
         energies = np.einsum("gii->g", self.grams[:, : self.n_train, : self.n_train])
         return energies.mean() / np.where(energies > 0, energies, np.inf)

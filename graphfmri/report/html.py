@@ -17,7 +17,6 @@ from graphfmri.report.formats import Tables, as_csv, file_name
 from graphfmri.report.map_files import map_frame, map_images
 from graphfmri.report.methods_text import citations, methods_paragraph
 from graphfmri.report.score_figures import score_exhibits
-from graphfmri.resources import available_memory
 
 MOST_MAPS = 2
 
@@ -74,8 +73,6 @@ def _leading_relevances(analysis: Analysis, executor: Executor) -> Iterator[Rele
         if len(methods) == MOST_MAPS:
             return
         if arm is None or arm.variant.features.method in methods or not has_maps(arm):
-            continue
-        if arm.explicit_bytes > available_memory():  # a figure must not cost the run its table
             continue
         methods.add(arm.variant.features.method)
         if found := relevance(arm, entry.outcomes, executor):

@@ -7,6 +7,12 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import zscore
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import graphfmri
 from graphfmri.features.graph_wavelets import GraphWaveletTransform
@@ -132,3 +138,21 @@ def test_the_methods_paragraph_tells_what_ran(tmp_path):
         text in methods for text in ("0.125–0.25 Hz", "sym4", "Varoquaux G", "5 inner folds")
     )
     assert not any(text in methods for text in ("permutations", "Hammond", "z-scored"))
+
+
+@pytest.mark.parametrize("reduce", [{}, {"pca": 5}, {"select": 20}], ids=str)
+def test_weights_and_patterns_equal_scikit_learn(tmp_path, reduce):
+    maps = np.random.default_rng(0).normal(size=(30, 60))
+    config = map_study(tmp_path, maps, y=maps[:, 0] + maps[:, 1])
+    config |= {"model": {"method": "ridge", "alpha": 3, **reduce}, "cv": "split"}
+    results = graphfmri.run(config, out=tmp_path / "out", jobs=1)
+    found = pd.read_csv(next(results.folder.glob("maps/*.csv"))).sort_values("region")
+
+    train = np.delete(maps, results.predictions["sample"], axis=0)
+    steps = [PCA(5, svd_solver="full")] * ("pca" in reduce)
+    steps += [SelectKBest(f_regression, k=20)] * ("select" in reduce)
+    X = StandardScaler().fit_transform(train)
+    model = make_pipeline(*steps, Ridge(3)).fit(X, train[:, 0] + train[:, 1])
+    weights = model.predict(np.eye(60)) - model.predict(np.zeros((1, 60)))
+    np.testing.assert_allclose(found.weight, weights, atol=1e-6)
+    np.testing.assert_allclose(found.pattern, X.T @ zscore(X @ weights) / len(X), atol=1e-6)
