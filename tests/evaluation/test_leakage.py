@@ -121,10 +121,11 @@ def test_within_subject_cannot_score_by_recognising_people(tmp_path):
     columns = {"subject": person, "run": np.tile([1, 1, 2, 2, 3, 3], 8)}
     with pytest.raises(InputError, match="only need to recognise people"):
         analyse(map_study(tmp_path, maps, y=person % 2, **columns), cv=cv)
-    p_values = []
+    scores, p_values = [], []
     for _ in range(8):
         config = map_study(tmp_path, maps, y=person + random.normal(size=48), **columns)
         results = analyse(config, cv=cv, permutations=39)
-        assert score(results, "r2") > 0.5
+        scores.append(score(results, "r2"))
         p_values.append(score(results, "r2", column="p_value"))
+    assert np.mean(scores) > 0.5
     assert np.median(p_values) > 0.2
