@@ -8,8 +8,8 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks.simulated_studies import LAYOUTS, SimulatedStudy
-from graphfmri.evaluation.outcomes import selected_outcomes
-from graphfmri.evaluation.summary import Entry, add_comparisons, add_p_values
+from graphfmri.inference.summary import Entry, add_comparisons, add_p_values
+from graphfmri.validation.outcomes import selected_outcomes
 
 PERMUTATIONS = 99
 EFFECT = 1.0

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.config import analysis, stages
-from graphfmri.evaluation.covariates import Covariates
-from graphfmri.evaluation.design import make_design
-from graphfmri.evaluation.fold import FoldData, run_fold
-from graphfmri.evaluation.outcomes import FoldOutcome
-from graphfmri.evaluation.summary import Entry
 from graphfmri.features.extraction import FeatureSet
+from graphfmri.inference.summary import Entry
 from graphfmri.models.methods import make_model
+from graphfmri.validation.covariates import Covariates
+from graphfmri.validation.design import make_design
+from graphfmri.validation.fold import FoldData, run_fold
+from graphfmri.validation.outcomes import FoldOutcome
 
 N_FEATURES = 200
 N_FACTORS = 10

@@ -36,8 +36,8 @@ def ours(measurement, config):
 
 def design_of(config):
     from graphfmri.config.loading import load_config
-    from graphfmri.execution import open_executor
     from graphfmri.planning.plan import make_plan
+    from graphfmri.runtime.executor import open_executor
 
     with open_executor(1, cache=False) as executor:
         return make_plan(load_config(config), executor).arms[0].design
@@ -139,10 +139,10 @@ def trees(folder):
 
 
 def region_means(measurement, path):
-    from graphfmri.cache import Cache
     from graphfmri.config.datasets import Parcellation
-    from graphfmri.signals.atlases import load_atlas
-    from graphfmri.signals.images import region_averages
+    from graphfmri.io.nifti import region_averages
+    from graphfmri.runtime.cache import Cache
+    from graphfmri.study.atlases import load_atlas
 
     with measurement.timing(), tempfile.TemporaryDirectory() as cache:
         atlas = load_atlas(Parcellation(atlas=path.with_name("atlas.nii.gz")), Cache(Path(cache)))

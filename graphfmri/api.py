@@ -10,7 +10,6 @@ import pandas as pd
 
 from graphfmri.config.document import to_yaml
 from graphfmri.config.loading import Config, ConfigSource, load_config
-from graphfmri.execution import Executor, open_executor
 from graphfmri.pipeline import analyse
 from graphfmri.planning.plan import make_plan
 from graphfmri.report import formats
@@ -20,6 +19,7 @@ from graphfmri.report.methods_text import citations
 from graphfmri.report.overview import describe_plan
 from graphfmri.report.results import Results, provenance
 from graphfmri.report.tables import make_tables
+from graphfmri.runtime.executor import Executor, open_executor
 from graphfmri.saved.fitting import fit_arm, only_variant
 from graphfmri.saved.model_file import FILE_NAME, load_model, to_bytes
 from graphfmri.saved.predicting import dataset_for, predict_study

@@ -103,7 +103,7 @@ def init(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="The config to write.")] = None,
 ) -> None:
     """Write a commented config: an example, or a draft for your data."""
-    from graphfmri.starting import write_config
+    from graphfmri.init.starting import write_config
 
     written = write_config(path, example, out)
     print(written)
@@ -149,9 +149,9 @@ def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Delete it. Downloads stay.")] = False,
 ) -> None:
     """Show what the cache of stage results holds, or clear it."""
-    from graphfmri.cache import Cache
-    from graphfmri.folders import cache_folder
-    from graphfmri.resources import format_bytes
+    from graphfmri.runtime.cache import Cache
+    from graphfmri.runtime.folders import cache_folder
+    from graphfmri.runtime.resources import format_bytes
 
     store = Cache(cache_folder())
     print(store.root)

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from graphfmri.cache import Cache
 from graphfmri.config.loading import Config
-from graphfmri.evaluation.crossval import cross_validate
-from graphfmri.evaluation.outcomes import FoldOutcome, constant_outcomes
-from graphfmri.evaluation.statistics import Sampling
-from graphfmri.evaluation.summary import Summary, summarise
-from graphfmri.execution import Executor
+from graphfmri.inference.statistics import Sampling
+from graphfmri.inference.summary import Summary, summarise
 from graphfmri.planning.plan import Plan, make_plan
+from graphfmri.runtime.cache import Cache
+from graphfmri.runtime.executor import Executor
+from graphfmri.validation.crossval import cross_validate
+from graphfmri.validation.outcomes import FoldOutcome, constant_outcomes
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from graphfmri.cache import Cache
-from graphfmri.execution import Executor
+from graphfmri.runtime.cache import Cache
+from graphfmri.runtime.executor import Executor
 
 
 @pytest.fixture(autouse=True)

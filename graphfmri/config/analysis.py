@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeInt, model_validator
 
-from graphfmri.config.options import Names, Options, by_name
 from graphfmri.limits import MAX_PERMUTATIONS
+from graphfmri.options import Names, Options, by_name
 
 Metric = Literal["accuracy", "balanced_accuracy", "auc", "rmse", "mse", "r2", "pearson"]
 Repeats = Annotated[int, Field(ge=1, le=1000)]

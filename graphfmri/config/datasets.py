@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from graphfmri.config.options import ConfigPath, Names, Options, resolve_path
 from graphfmri.limits import MAX_REGIONS
+from graphfmri.options import ConfigPath, Names, Options, resolve_path
 
 MAX_TR = 30  # seconds; anything longer was meant in milliseconds
 

@@ -14,9 +14,9 @@ from graphfmri.config.analysis import CROSS_VALIDATIONS
 from graphfmri.config.datasets import DatasetOptions, Parcellation
 from graphfmri.config.document import Document, Location
 from graphfmri.config.estimators import estimator_classes
-from graphfmri.config.options import Options, Section, by_name
 from graphfmri.errors import InputError, Problems, suggest
 from graphfmri.limits import MAX_VARIANTS
+from graphfmri.options import Options, Section, by_name
 
 SOURCES = by_name("source", *get_args(get_args(DatasetOptions)[0]))
 LITERAL_OPTIONS = ("covariates", "categorical", "params", "data")

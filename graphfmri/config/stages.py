@@ -13,9 +13,9 @@ from pydantic import (
 )
 
 from graphfmri.config.datasets import DatasetOptions
-from graphfmri.config.options import ConfigPath, Names, Options, by_name
 from graphfmri.errors import suggest
 from graphfmri.limits import FEWEST_FILTERS
+from graphfmri.options import ConfigPath, Names, Options, by_name
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Level = Annotated[int, Field(ge=1, le=12)]

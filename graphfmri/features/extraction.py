@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.base import clone
 
 from graphfmri.arrays import Array
-from graphfmri.cache import Cache, key_of
-from graphfmri.datasets.study import StoredSample
-from graphfmri.execution import Executor
 from graphfmri.features.dissimilarity import DissimilarityEmbedding, graph_distances
 from graphfmri.features.recipe import Recipe
 from graphfmri.features.weighting import Weighting
+from graphfmri.runtime.cache import Cache, key_of
+from graphfmri.runtime.executor import Executor
+from graphfmri.study.study import StoredSample
 
 _STAGE = "features"
 _VALUES_PER_BLOCK = 4_000_000

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.datasets.study import Sample
 from graphfmri.features.dissimilarity import DissimilarityEmbedding
 from graphfmri.features.edges import pack, unpack
 from graphfmri.features.recipe import BrainMap, Recipe
@@ -13,6 +12,7 @@ from graphfmri.features.spectral import SpectralEmbedding
 from graphfmri.features.tangent import TangentEmbedding, shrunk_logarithm
 from graphfmri.features.weighting import Weighting, smooth_profiles
 from graphfmri.graphs.laplacian import laplacian
+from graphfmri.study.study import Sample
 
 AUTO_SHRINKAGES = [0.5, 0.1]
 

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.preprocessing import FunctionTransformer
 
 from graphfmri.arrays import Array
-from graphfmri.datasets.study import Sample
 from graphfmri.errors import InputError
 from graphfmri.features.edges import pack
 from graphfmri.features.energy import TrainingGraphEnergy, band_covariances
@@ -22,6 +21,7 @@ from graphfmri.features.kernels import filter_bank, frame_bounds
 from graphfmri.features.recipe import BrainMap, Recipe
 from graphfmri.features.weighting import Weighting, smooth_profiles
 from graphfmri.graphs.laplacian import graph_spectrum
+from graphfmri.study.study import Sample
 
 
 class Regions(Recipe):

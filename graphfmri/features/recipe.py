@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from graphfmri.arrays import Array, generator
-from graphfmri.datasets.study import Sample
 from graphfmri.features.weighting import Weighting
 from graphfmri.graphs.construction import GraphBuilder
 from graphfmri.signals.subbands import band_in_hz
+from graphfmri.study.study import Sample
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.config.stages import Graph
-from graphfmri.datasets.study import Sample
 from graphfmri.graphs import connectivity, sparsify
 from graphfmri.graphs.kalofolias import kalofolias_graph
 from graphfmri.graphs.laplacian import as_weights
 from graphfmri.signals.subbands import resample, split_subbands, subband_series
+from graphfmri.study.study import Sample
 
 
 def _learn_kalofolias(correlation: Array, options: Any) -> Array:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.cache import key_of
-from graphfmri.datasets.study import StoredSample
-from graphfmri.execution import Executor
 from graphfmri.graphs.construction import GraphBuilder
+from graphfmri.runtime.cache import key_of
+from graphfmri.runtime.executor import Executor
+from graphfmri.study.study import StoredSample
 
 _SCANS_PER_TASK = 16
 _FINISHING = {"negative", "semi_local", "threshold", "density", "knn", "binary", "degree"}

@@ -7,20 +7,20 @@ import numpy as np
 from scipy.stats import kruskal
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.cache import Cache, key_of
 from graphfmri.config.analysis import CrossValidation
-from graphfmri.datasets.columns import as_labels, column_key
-from graphfmri.datasets.study import StoredSample, Study
-from graphfmri.evaluation.arm import Arm
-from graphfmri.evaluation.covariates import SITE_COLUMN
-from graphfmri.evaluation.permutations import is_constant_within
 from graphfmri.features.from_signals import OnWavelets
 from graphfmri.features.kernels import eigenvalues_per_filter
 from graphfmri.features.recipe import format_band
 from graphfmri.graphs.construction import GraphBuilder
 from graphfmri.graphs.laplacian import count_pieces
+from graphfmri.io.columns import as_labels, column_key
 from graphfmri.planning.inputs import common_tr
+from graphfmri.runtime.cache import Cache, key_of
 from graphfmri.signals.subbands import filter_length
+from graphfmri.study.study import StoredSample, Study
+from graphfmri.validation.arm import Arm
+from graphfmri.validation.covariates import SITE_COLUMN
+from graphfmri.validation.permutations import is_constant_within
 
 NEARLY_EMPTY = 0.05
 _SAMPLES_TO_INSPECT = 16

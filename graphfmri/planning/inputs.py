@@ -8,21 +8,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.cache import file_hash
 from graphfmri.config.stages import Graph, GraphFile
 from graphfmri.config.variants import Variant, identity
-from graphfmri.datasets.layout import COLUMNS, Layout
-from graphfmri.datasets.loading import load_study
-from graphfmri.datasets.readers.arrays import read_grid
-from graphfmri.datasets.stored import as_matrix
-from graphfmri.datasets.study import Study
 from graphfmri.errors import InputError
-from graphfmri.execution import Executor
 from graphfmri.graphs.construction import GraphBuilder
 from graphfmri.graphs.group import mean_matrix
+from graphfmri.io.arrays import read_grid
 from graphfmri.planning.regions import region_order
+from graphfmri.runtime.cache import file_hash
+from graphfmri.runtime.executor import Executor
 from graphfmri.signals.atlas import Atlas
-from graphfmri.signals.atlases import load_atlas
+from graphfmri.study.atlases import load_atlas
+from graphfmri.study.layout import COLUMNS, Layout
+from graphfmri.study.samples import as_matrix
+from graphfmri.study.stage5_assemble import load_study
+from graphfmri.study.study import Study
 
 Value = TypeVar("Value")
 

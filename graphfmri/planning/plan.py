@@ -5,26 +5,26 @@ from dataclasses import dataclass, replace
 
 from sklearn.base import is_classifier
 
-from graphfmri.cache import key_of
 from graphfmri.config import stages
 from graphfmri.config.estimators import estimator_classes
 from graphfmri.config.loading import Config
 from graphfmri.config.variants import Variant
-from graphfmri.datasets.columns import column_key
-from graphfmri.datasets.stored import InlineMap
-from graphfmri.datasets.study import Study
 from graphfmri.errors import InputError, Problems, suggest
-from graphfmri.evaluation.arm import Arm
-from graphfmri.evaluation.covariates import infer_coding
-from graphfmri.evaluation.design import make_design
-from graphfmri.evaluation.metrics import metrics_for
-from graphfmri.execution import Executor
 from graphfmri.features.extraction import FeatureSource
 from graphfmri.features.methods import RECIPES
 from graphfmri.features.recipe import Recipe
+from graphfmri.inference.metrics import metrics_for
+from graphfmri.io.columns import column_key
 from graphfmri.models.methods import make_model
 from graphfmri.planning import diagnostics
 from graphfmri.planning.inputs import Inputs, builder_for, require_graph_input
+from graphfmri.runtime.cache import key_of
+from graphfmri.runtime.executor import Executor
+from graphfmri.study.samples import InlineMap
+from graphfmri.study.study import Study
+from graphfmri.validation.arm import Arm
+from graphfmri.validation.covariates import infer_coding
+from graphfmri.validation.design import make_design
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.datasets.columns import is_number, label_key
 from graphfmri.errors import InputError
+from graphfmri.io.columns import is_number, label_key
 
 
 def region_order(

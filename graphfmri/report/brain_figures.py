@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from graphfmri.arrays import Array
-from graphfmri.evaluation.relevance import Relevance
 from graphfmri.features.recipe import BrainMap
+from graphfmri.inference.relevance import Relevance
 from graphfmri.report.brain_views import View, outlines, positions, project
 from graphfmri.report.drawing import BLUE, GREY, ORANGE, Exhibit, canvas, short
 from graphfmri.report.formats import Table

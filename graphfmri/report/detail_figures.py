@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from graphfmri.evaluation.arm import Arm
-from graphfmri.evaluation.metrics import Pooled, pool
-from graphfmri.evaluation.summary import Entry
 from graphfmri.features.from_signals import OnWavelets
 from graphfmri.features.kernels import eigenvalues_per_filter, filter_bank
+from graphfmri.inference.metrics import Pooled, pool
+from graphfmri.inference.summary import Entry
 from graphfmri.report.drawing import BLUE, GREY, ORANGE, Exhibit, canvas, short
+from graphfmri.validation.arm import Arm
 
 _MOST_NAMED_UNITS = 40
 _QUALITY = {

@@ -14,8 +14,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from graphfmri.cache import file_hash
 from graphfmri.errors import InputError, RunError
+from graphfmri.runtime.cache import file_hash
 
 FORMAT = 1
 PROVENANCE = "provenance.json"

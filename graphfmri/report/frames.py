@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.evaluation.metrics import metrics_for
-from graphfmri.evaluation.summary import Entry
+from graphfmri.inference.metrics import metrics_for
+from graphfmri.inference.summary import Entry
 from graphfmri.models.model import predictions_from
 from graphfmri.pipeline import Analysis
 

@@ -7,8 +7,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphfmri.config.document import to_yaml
-from graphfmri.evaluation.relevance import Relevance, has_maps, relevance
-from graphfmri.execution import Executor
+from graphfmri.inference.relevance import Relevance, has_maps, relevance
 from graphfmri.pipeline import Analysis
 from graphfmri.report.brain_figures import relevance_exhibit
 from graphfmri.report.detail_figures import kernel_exhibits, prediction_exhibit, quality_exhibits
@@ -17,6 +16,7 @@ from graphfmri.report.formats import Tables, as_csv, file_name
 from graphfmri.report.map_files import map_frame, map_images
 from graphfmri.report.methods_text import citations, methods_paragraph
 from graphfmri.report.score_figures import score_exhibits
+from graphfmri.runtime.executor import Executor
 
 MOST_MAPS = 2
 

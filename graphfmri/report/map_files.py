@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.evaluation.relevance import Relevance
 from graphfmri.features.recipe import BrainMap
+from graphfmri.inference.relevance import Relevance
 from graphfmri.signals.atlas import Atlas
 
 

@@ -6,12 +6,12 @@ from typing import Any
 from graphfmri import __version__
 from graphfmri.config.stages import Estimator
 from graphfmri.config.variants import as_text
-from graphfmri.evaluation.arm import Arm
-from graphfmri.evaluation.metrics import metrics_for
 from graphfmri.features.recipe import format_band
+from graphfmri.inference.metrics import metrics_for
 from graphfmri.pipeline import Analysis
 from graphfmri.report import wording
-from graphfmri.signals.atlases import ATLAS_CITATIONS
+from graphfmri.study.atlases import ATLAS_CITATIONS
+from graphfmri.validation.arm import Arm
 
 REFERENCES = {
     "Richiardi et al. 2010": "Richiardi J, Van De Ville D, Riesen K, Bunke H (2010). Vector space "

@@ -1,11 +1,11 @@
 """What `graphfmri check` prints."""
 
-from graphfmri.execution import WORKER_BYTES, Executor
 from graphfmri.features.recipe import format_band
 from graphfmri.planning.plan import Plan
 from graphfmri.report import wording
 from graphfmri.report.formats import Table, Tables, as_text
-from graphfmri.resources import available_memory, format_bytes
+from graphfmri.runtime.executor import WORKER_BYTES, Executor
+from graphfmri.runtime.resources import available_memory, format_bytes
 
 
 def describe_plan(plan: Plan, executor: Executor) -> str:

@@ -13,9 +13,9 @@ import pandas as pd
 
 from graphfmri import __version__
 from graphfmri.errors import InputError
-from graphfmri.execution import Executor
 from graphfmri.report.folder import FORMAT, PROVENANCE
 from graphfmri.report.formats import from_csv_cell
+from graphfmri.runtime.executor import Executor
 
 _LIBRARIES = (
     "numpy",

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graphfmri.arrays import Array
-from graphfmri.evaluation.metrics import Metric
-from graphfmri.evaluation.summary import Entry, Summary
+from graphfmri.inference.metrics import Metric
+from graphfmri.inference.summary import Entry, Summary
 from graphfmri.report import wording
 from graphfmri.report.drawing import BLUE, GREY, ORANGE, Exhibit, canvas, short
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from graphfmri.config.stages import Wavelets
 from graphfmri.config.variants import as_text
-from graphfmri.evaluation.metrics import METRICS, Metric, metrics_for
-from graphfmri.evaluation.summary import Entry
 from graphfmri.features.recipe import format_band
+from graphfmri.inference.metrics import METRICS, Metric, metrics_for
+from graphfmri.inference.summary import Entry
 from graphfmri.pipeline import Analysis
 from graphfmri.report import wording
 from graphfmri.report.formats import Table, Tables

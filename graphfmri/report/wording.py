@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from graphfmri.evaluation.metrics import METRICS, Metric, auc_sets, pool
-from graphfmri.evaluation.statistics import Score
-from graphfmri.evaluation.summary import Summary
+from graphfmri.inference.metrics import METRICS, Metric, auc_sets, pool
+from graphfmri.inference.statistics import Score
+from graphfmri.inference.summary import Summary
 from graphfmri.planning.plan import Plan
 
 UNDEFINED = "n/a"

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from graphfmri.config.loading import Config
 from graphfmri.errors import InputError
-from graphfmri.evaluation.arm import Arm
-from graphfmri.evaluation.fitted import fit_predictor, fit_preparation
-from graphfmri.evaluation.fold import FoldData, run_fold
-from graphfmri.evaluation.permutations import is_constant_within
-from graphfmri.execution import Executor
 from graphfmri.features.extraction import FeatureSet, StoredRows, extract
+from graphfmri.runtime.executor import Executor
 from graphfmri.saved.model_file import SavedModel, Training
+from graphfmri.validation.arm import Arm
+from graphfmri.validation.fitted import fit_predictor, fit_preparation
+from graphfmri.validation.fold import FoldData, run_fold
+from graphfmri.validation.permutations import is_constant_within
 
 SAMPLE_OPTIONS = {"denoise", "events", "length", "window", "combine", "min_volumes"}
 """The dataset options that change what a sample is."""

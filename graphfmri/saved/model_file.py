@@ -13,8 +13,6 @@ from graphfmri import __version__
 from graphfmri.arrays import Array, Arrays
 from graphfmri.config.sections import options_class
 from graphfmri.errors import InputError
-from graphfmri.evaluation.covariates import Coding
-from graphfmri.evaluation.fitted import Predictor, Preparation
 from graphfmri.features.methods import RECIPES
 from graphfmri.features.recipe import Recipe
 from graphfmri.graphs.construction import GraphBuilder
@@ -22,6 +20,8 @@ from graphfmri.models.adjustment import Adjustment
 from graphfmri.models.methods import make_model
 from graphfmri.models.model import Model
 from graphfmri.signals.atlas import Atlas
+from graphfmri.validation.covariates import Coding
+from graphfmri.validation.fitted import Predictor, Preparation
 
 FORMAT = 1
 FILE_NAME = "model.graphfmri"

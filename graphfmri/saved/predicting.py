@@ -7,24 +7,24 @@ from pathlib import Path
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.cache import key_of
 from graphfmri.config.datasets import Dataset
 from graphfmri.config.document import Document
 from graphfmri.config.loading import ConfigSource, load_dataset
 from graphfmri.config.sections import validate
 from graphfmri.config.variants import as_text
-from graphfmri.datasets.columns import find_column, is_missing, matches
-from graphfmri.datasets.loading import load_study
-from graphfmri.datasets.study import Sample, StoredSample, Study
 from graphfmri.errors import InputError, Problems
-from graphfmri.evaluation.covariates import encode
-from graphfmri.execution import Executor
 from graphfmri.features.extraction import FeatureSource, extract_rows
 from graphfmri.features.recipe import format_band
+from graphfmri.io.columns import find_column, is_missing, matches
 from graphfmri.planning.inputs import common_tr
 from graphfmri.planning.regions import region_order
+from graphfmri.runtime.cache import key_of
+from graphfmri.runtime.executor import Executor
 from graphfmri.saved.model_file import SavedModel
 from graphfmri.signals.subbands import band_in_hz
+from graphfmri.study.stage5_assemble import load_study
+from graphfmri.study.study import Sample, StoredSample, Study
+from graphfmri.validation.covariates import encode
 
 
 @dataclass(frozen=True, eq=False)

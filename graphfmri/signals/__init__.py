@@ -1,1 +1,1 @@
-"""Parcellate: atlases, region averages, denoising, blocks and temporal subbands."""
+"""Pure functions on series and label volumes."""

@@ -16,9 +16,10 @@ import psutil
 import pytest
 
 import graphfmri
-from graphfmri import execution, resources
-from graphfmri.cluster import connect
 from graphfmri.errors import InputError, RunError
+from graphfmri.runtime import executor as execution
+from graphfmri.runtime import resources
+from graphfmri.runtime.cluster import connect
 from tests.cases import analyse, command, coupled_series, series_study, write_config
 
 VARIANTS = {"features": ["direct", "dissimilarity"], "model": ["svm", "mlp"], "permutations": 2}

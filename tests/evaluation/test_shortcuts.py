@@ -13,13 +13,13 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.simulated_studies import features_in_memory, no_covariates
 from graphfmri.config.sections import options_class
-from graphfmri.evaluation.covariates import Covariates
-from graphfmri.evaluation.fold import FoldData, run_fold
-from graphfmri.evaluation.splits import Fold
 from graphfmri.linalg import principal_axes
 from graphfmri.models import space
 from graphfmri.models.methods import make_model
 from graphfmri.models.model import predictions_from
+from graphfmri.validation.covariates import Covariates
+from graphfmri.validation.fold import FoldData, run_fold
+from graphfmri.validation.splits import Fold
 
 N_TRAIN, N_TEST = 40, 12
 FOLD = Fold("cv", 0, 0, np.arange(N_TRAIN), N_TRAIN + np.arange(N_TEST), np.arange(N_TRAIN) % 4, 0)

@@ -7,9 +7,9 @@ from sklearn import metrics
 from benchmarks import calibration
 from benchmarks.simulated_studies import LAYOUTS
 from graphfmri import InputError
-from graphfmri.evaluation import permutations
-from graphfmri.evaluation.covariates import infer_coding
-from graphfmri.evaluation.statistics import holm
+from graphfmri.inference.statistics import holm
+from graphfmri.validation import permutations
+from graphfmri.validation.covariates import infer_coding
 from tests.cases import analyse, map_study, ring, score, series_study
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from graphfmri.config.datasets import DatasetOptions
-from graphfmri.datasets.loading import load_study
+from graphfmri.study.stage5_assemble import load_study
 
 AFFINE = np.array([[3.0, 0, 0, -12], [0, 3, 0, -12], [0, 0, 3, -12], [0, 0, 0, 1]])
 SPACE = "MNI152NLin2009cAsym"

@@ -4,10 +4,10 @@ import yaml
 from pydantic import TypeAdapter
 
 from graphfmri.config.datasets import DatasetOptions, Parcellation
-from graphfmri.datasets.loading import load_study
-from graphfmri.drafting import draft_config
 from graphfmri.errors import InputError
-from graphfmri.signals.atlases import load_atlas
+from graphfmri.init.drafting import draft_config
+from graphfmri.study.atlases import load_atlas
+from graphfmri.study.stage5_assemble import load_study
 from tests.inputs.builders import (
     SPACE,
     noise,

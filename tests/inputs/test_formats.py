@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import loadmat, savemat
 
 from graphfmri.config.datasets import Events
-from graphfmri.datasets.confounds import Confounds
-from graphfmri.datasets.events import cut_run
-from graphfmri.datasets.readers.arrays import read_grid
 from graphfmri.errors import InputError
+from graphfmri.io.arrays import read_grid
+from graphfmri.study.confounds import Confounds
+from graphfmri.study.events import cut_run
 from tests.inputs.builders import load, noise, write_study, write_table, write_tsv
 
 NAMES = ["V1_L", "V1_R", "PCC", "mPFC", "Insula", "Thalamus"]

@@ -7,9 +7,9 @@ from scipy.stats import zscore
 
 from graphfmri.config.datasets import Parcellation
 from graphfmri.errors import InputError, RunError
-from graphfmri.signals.atlases import load_atlas
-from graphfmri.signals.images import region_averages
+from graphfmri.io.nifti import region_averages
 from graphfmri.signals.labels import atlas_from_labels
+from graphfmri.study.atlases import load_atlas
 from tests.inputs.builders import (
     AFFINE,
     load,

@@ -14,8 +14,8 @@ from pydantic import TypeAdapter
 from scipy.io import savemat
 
 from graphfmri.config.datasets import DatasetOptions
-from graphfmri.datasets.sources import abide, song
 from graphfmri.errors import RunError
+from graphfmri.sources import abide, song
 from tests.inputs.builders import (
     load,
     noise,

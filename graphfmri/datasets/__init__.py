@@ -1,1 +1,0 @@
-"""Fetch: from a dataset's files to a `Study`."""

@@ -1,1 +1,0 @@
-"""File formats: each reader turns one file into text cells or numbers."""

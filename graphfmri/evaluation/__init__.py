@@ -1,1 +1,0 @@
-"""Cross-validation: splits, the fold loop, metrics and statistics."""

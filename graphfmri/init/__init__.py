@@ -1,0 +1,1 @@
+"""`graphfmri init`: a first config, from an example or from the data."""

@@ -1,0 +1,1 @@
+"""One file format each. They know no config and no study."""

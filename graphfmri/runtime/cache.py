@@ -1,0 +1,178 @@
+"""Stage results on disk, found by the content that they were computed from.
+
+Entries appear whole or not at all and carry a checksum, so several commands can share a cache and
+a damaged entry is simply computed again.
+"""
+
+import hashlib
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from pydantic import BaseModel
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.errors import RunError
+
+_NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "nilearn", "pywavelets", "pygsp")
+_ENTRY_SUFFIXES = (".graphfmri.npz", ".graphfmri.npy", ".graphfmri.part")
+
+
+def key_of(*parts: object) -> str:
+    """A cache key from JSON-like values, arrays and config options, and the code's version.
+
+    Paths are refused: pass `file_hash(path)`, so that the key follows the content.
+    """
+    text = json.dumps([_code_version(), parts], sort_keys=True, default=_describe)
+    return hashlib.sha256(text.encode()).hexdigest()[:40]
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _describe(value: object) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind in "OUT":
+            return value.tolist()
+        return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+    raise TypeError(f"a {type(value).__name__} cannot be part of a cache key")
+
+
+@cache
+def _code_version() -> str:
+    digest = hashlib.sha256(" ".join(map(version, _NUMERICAL_LIBRARIES)).encode())
+    package = Path(__file__).parents[1]
+    for source in sorted(package.rglob("*.py")):
+        if source.parent != package / "report":
+            digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A folder with one subfolder for each stage."""
+
+    root: Path
+    scratch: Path | None = None
+    """Where to keep memory-mapped matrices that are not worth keeping, if not with the rest."""
+
+    def load(self, stage: str, key: str) -> Arrays | None:
+        """The entry's arrays, or None if it is absent or damaged."""
+        try:
+            with self._path(stage, key, "npz").open("rb") as file, np.load(file) as entry:
+                return dict(entry)
+        except (OSError, ValueError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile):
+            return None
+
+    def save(self, stage: str, key: str, arrays: Arrays) -> None:
+        with self._writing(self._path(stage, key, "npz")) as file:
+            np.savez(file, allow_pickle=False, **arrays)
+
+    def fetch(self, stage: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        arrays = self.load(stage, key)
+        if arrays is None:
+            arrays = compute()
+            self.save(stage, key, arrays)
+        return arrays
+
+    def save_matrix(self, stage: str, key: str, matrix: Array) -> None:
+        """Store one array so that it can be memory-mapped; its checksum follows it in the file."""
+        matrix = np.ascontiguousarray(matrix)
+        with self._writing(self._path(stage, key, "npy")) as file:
+            np.save(file, matrix, allow_pickle=False)
+            file.write(_checksum(matrix))
+
+    def has_matrix(self, stage: str, key: str) -> bool:
+        """Whether the matrix is there and intact. This reads all of it."""
+        path = self._path(stage, key, "npy")
+        try:
+            with path.open("rb") as file:
+                file.seek(-4, os.SEEK_END)
+                return file.read() == _checksum(np.load(path, mmap_mode="r"))
+        except Exception:  # a damaged header can fail anywhere in NumPy's parser
+            return False
+
+    def map_matrix(self, stage: str, key: str) -> Array:
+        try:
+            return np.asarray(np.load(self._path(stage, key, "npy"), mmap_mode="r"))
+        except FileNotFoundError as error:
+            raise RunError(
+                f"{error.filename} left the cache during the run. Run the command again."
+            ) from error
+
+    def usage(self) -> dict[str, tuple[int, int]]:
+        """Each stage's number of entries and bytes."""
+        sizes = defaultdict(list)
+        for path in sorted(self.entries()):
+            sizes[path.parent.name].append(path.stat().st_size)
+        return {stage: (len(found), sum(found)) for stage, found in sizes.items()}
+
+    def clear(self) -> None:
+        for path in self.entries():
+            path.unlink(missing_ok=True)
+
+    def entries(self) -> list[Path]:
+        """The files that graphfmri wrote here, and no others."""
+        return [path for path in self.root.glob("*/*") if path.name.endswith(_ENTRY_SUFFIXES)]
+
+    def _path(self, stage: str, key: str, extension: str) -> Path:
+        root = self.scratch if self.scratch and extension == "npy" else self.root
+        return root / stage / f"{key}.graphfmri.{extension}"
+
+    @contextmanager
+    def _writing(self, path: Path) -> Iterator[BinaryIO]:
+        partial = path.with_name(f"{uuid.uuid4().hex}.graphfmri.part")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with partial.open("wb") as file:
+                    yield file
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+        except OSError as error:
+            raise RunError(
+                f"Cannot write to the cache at {self.root}: {error.strerror or error}. Free some "
+                "space or point GRAPHFMRI_CACHE elsewhere, then run again; finished work is kept."
+            ) from error
+
+
+def _checksum(matrix: Array) -> bytes:
+    layout = f"{matrix.dtype.str}{matrix.shape}".encode()
+    return zlib.crc32(matrix.data, zlib.crc32(layout)).to_bytes(4)
+
+
+def pack_facts(**facts: object) -> Arrays:
+    """JSON-like values in the form of a cache entry."""
+    return {"facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)}
+
+
+def unpack_facts(entry: Arrays) -> dict[str, Any]:
+    return json.loads(entry["facts"].tobytes())
+
+
+def require_entry(cache: Cache, stage: str, key: str) -> Arrays:
+    entry = cache.load(stage, key)
+    if entry is None:
+        raise RunError(
+            f"An entry of {cache.root / stage} was removed or damaged during the run. "
+            "Run the command again."
+        )
+    return entry

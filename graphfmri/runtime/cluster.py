@@ -1,0 +1,82 @@
+"""A Dask cluster as a joblib backend, with checks that its workers share our files."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from joblib import Parallel, delayed, parallel_config
+
+from graphfmri.errors import InputError, RunError
+from graphfmri.runtime.cache import key_of
+
+_CONNECT_SECONDS = 10
+_WAIT_FOR_WORKERS_SECONDS = 3600  # a batch queue can take a while to start them
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
+
+    def map(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
+        from distributed import KilledWorker
+
+        try:
+            with parallel_config("dask", client=self.client):
+                parallel = Parallel(-1, return_as="generator", batch_size=1, pre_dispatch="all")
+                yield from parallel(delayed(function)(task) for task in tasks)
+        except KilledWorker as error:
+            raise RunError(
+                "Dask workers kept dying on one task, most often for lack of memory. Give them "
+                "more and run again; finished work is kept."
+            ) from error
+
+    def require_visible(self, paths: Sequence[Path], what: str) -> None:
+        for worker, missing in self.client.run(_missing, list(paths)).items():
+            if missing:
+                raise InputError(
+                    f"Dask worker {worker} cannot see {what}: {missing[0]} is not there. Keep the "
+                    "data and GRAPHFMRI_CACHE on a file system that every worker mounts at the "
+                    "same path."
+                )
+
+
+def _missing(paths: list[Path]) -> list[Path]:
+    return [path for path in paths if not path.exists()]
+
+
+@contextmanager
+def connect(address: str, cache_root: Path) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            "--scheduler needs Dask: install graphfmri with its 'dask' extra."
+        ) from error
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Check the address that the "
+            "scheduler printed."
+        ) from error
+    with client:
+        client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
+        _require_same_code(client)
+        cluster = Cluster(client)
+        cache_root.mkdir(parents=True, exist_ok=True)
+        # A fresh file tells a shared folder from a local one with the same name.
+        with tempfile.NamedTemporaryFile(dir=cache_root) as probe:
+            cluster.require_visible([Path(probe.name)], "the cache")
+        yield cluster
+
+
+def _require_same_code(client: Any) -> None:
+    for worker, key in client.run(key_of, on_error="return").items():
+        if key != key_of():
+            raise InputError(
+                f"Dask worker {worker} does not have this graphfmri and its libraries. Start the "
+                "workers from the same environment as this command."
+            )

@@ -1,0 +1,147 @@
+"""Runs small pure tasks: in this process, on local workers or on a Dask cluster."""
+
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, parallel_config
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from threadpoolctl import threadpool_limits
+
+from graphfmri.errors import InputError, RunError
+from graphfmri.runtime.cache import Cache
+from graphfmri.runtime.cluster import Cluster, connect
+from graphfmri.runtime.folders import cache_folder
+from graphfmri.runtime.resources import available_cores, available_memory, format_bytes
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+WORKER_BYTES = 300_000_000  # an interpreter with the scientific stack loaded
+_SECONDS_TO_START_WORKERS = 1.5
+_LIGHT_TASK_BYTES = 20_000_000
+
+
+@dataclass
+class Executor:
+    """Where tasks run, the cache that they share, and a count of what they did."""
+
+    cache: Cache
+    jobs: int = 1
+    cluster: Cluster | None = None
+    progress: bool = False
+    tasks_run: Counter[str] = field(default_factory=Counter)
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    _workers_started: bool = False
+
+    def map(
+        self,
+        function: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        label: str,
+        task_bytes: int = 0,
+    ) -> list[Result]:
+        """`function` of each task, in order. `task_bytes` is the peak memory of one task."""
+        if not tasks:
+            return []
+        started = time.perf_counter()
+        console = Console(stderr=True)
+        columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
+        hidden = not (self.progress and console.is_terminal)
+        with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
+            workers = self.workers_for(task_bytes, label)
+            if workers > 1 and task_bytes > _LIGHT_TASK_BYTES and 1 < len(tasks) < 10 * workers:
+                self._workers_started = True  # too few tasks to spend one on finding out
+            results = self._results(function, tasks, workers if len(tasks) > 1 else 1)
+            finished = list(bar.track(results, total=len(tasks), description=label))
+        self.tasks_run[label] += len(tasks)
+        self.seconds[label] += time.perf_counter() - started
+        return finished
+
+    def workers_for(self, task_bytes: int, label: str) -> int:
+        """How many tasks of this size fit in memory at once. Refuses if not even one does."""
+        if self.cluster:
+            return -1
+        memory = available_memory()
+        if task_bytes > memory:
+            raise InputError(
+                f"{label}: one task needs about {format_bytes(task_bytes)} of memory, but "
+                f"{format_bytes(memory)} are available. Ask for more memory, or use fewer "
+                "regions or samples."
+            )
+        return max(1, min(self.jobs, (memory - WORKER_BYTES) // (task_bytes + WORKER_BYTES)))
+
+    def require_visible(self, paths: Sequence[Path]) -> None:
+        """Refuse to go on if a cluster's workers cannot see these files."""
+        if self.cluster:
+            self.cluster.require_visible(paths, "the data")
+
+    def _results(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], workers: int
+    ) -> Iterator[Result]:
+        if self.cluster:
+            yield from self.cluster.map(_OneThread(function), tasks)
+            return
+        done = 0  # tasks run here until their pace shows that workers are worth starting
+        while done < len(tasks) and not (workers > 1 and self._workers_started):
+            started = time.perf_counter()
+            yield function(tasks[done])
+            done += 1
+            ahead = (time.perf_counter() - started) * (len(tasks) - done)
+            if workers > 1 and ahead > 2 * _SECONDS_TO_START_WORKERS:
+                self._workers_started = True
+        if done < len(tasks):
+            yield from _in_local_workers(function, tasks[done:], workers)
+
+
+def _in_local_workers(
+    function: Callable[[Task], Result], tasks: Sequence[Task], workers: int
+) -> Iterator[Result]:
+    try:
+        with parallel_config("loky", inner_max_num_threads=1):
+            parallel = Parallel(workers, return_as="generator", max_nbytes=None)
+            yield from parallel(delayed(function)(task) for task in tasks)
+    except BrokenExecutor as error:
+        raise RunError(
+            "A worker process died, most often for lack of memory. Run again, perhaps with "
+            "fewer --jobs; finished work is kept."
+        ) from error
+
+
+@dataclass(frozen=True)
+class _OneThread:
+    function: Callable[[Any], Any]
+
+    def __call__(self, task: Any) -> Any:
+        with threadpool_limits(1):
+            return self.function(task)
+
+
+@contextmanager
+def open_executor(
+    jobs: int | None = None,
+    cache: bool = True,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Iterator[Executor]:
+    """An executor for one command. Without `cache`, stages go to a folder removed afterwards."""
+    with ExitStack() as stack:
+        # One BLAS thread everywhere: no oversubscription, and the same digits at any --jobs.
+        stack.enter_context(threadpool_limits(1))
+        root = cache_folder()
+        if not cache:
+            if scheduler:  # workers on other machines cannot see this one's temporary folder
+                root.mkdir(parents=True, exist_ok=True)
+            scratch = tempfile.TemporaryDirectory(
+                prefix="graphfmri-", dir=root if scheduler else None, ignore_cleanup_errors=True
+            )
+            root = Path(stack.enter_context(scratch))
+        cluster = stack.enter_context(connect(scheduler, root)) if scheduler else None
+        yield Executor(Cache(root), jobs or available_cores(), cluster, progress)

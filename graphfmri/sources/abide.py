@@ -1,0 +1,90 @@
+"""Regional series of ABIDE Preprocessed (C-PAC), through nilearn."""
+
+from collections.abc import Sequence
+
+from graphfmri.config.datasets import AbideSource
+from graphfmri.io.columns import matches
+from graphfmri.io.tables import read_table
+from graphfmri.runtime.folders import data_folder
+from graphfmri.sources.listing import Context, Listing, Scan, downloading
+
+SITE_TRS = {
+    **dict.fromkeys(["caltech", "cmu_a", "nyu", "sdsu", "stanford", "trinity"], 2.0),
+    **dict.fromkeys(["um_1", "um_2", "usm", "yale"], 2.0),
+    **dict.fromkeys(["cmu_b", "olin", "pitt"], 1.5),
+    **dict.fromkeys(["leuven_1", "leuven_2"], 1.667),
+    **dict.fromkeys(["kki", "ohsu"], 2.5),
+    **dict.fromkeys(["max_mun", "ucla_1", "ucla_2"], 3.0),
+    "sbl": 2.2,
+}
+"""Seconds, by the start of FILE_ID where a site changed its protocol, and else by SITE_ID."""
+
+_PASSED = {
+    "qc_rater_1": ["OK"],
+    "qc_anat_rater_2": ["OK", "maybe"],
+    "qc_func_rater_2": ["OK", "maybe"],
+    "qc_anat_rater_3": ["OK"],
+    "qc_func_rater_3": ["OK"],
+}
+_CITATIONS = (
+    "Di Martino A et al. (2014). The autism brain imaging data exchange: towards a large-scale "
+    "evaluation of the intrinsic brain architecture in autism. Molecular Psychiatry 19, 659-667.",
+    "Craddock C et al. (2013). The Neuro Bureau Preprocessing Initiative: open sharing of "
+    "preprocessed neuroimaging data and derivatives. Neuroinformatics 2013.",
+)
+
+
+def list_scans(options: AbideSource, context: Context) -> Listing:
+    root = data_folder() / "ABIDE_pcp"
+    phenotypes = root / "Phenotypic_V1_0b_preprocessed1.csv"
+    if not phenotypes.is_file():
+        _download(options, [])
+    table = read_table(phenotypes, ["SUB_ID"])
+    table = table[table["FILE_ID"] != "no_filename"]
+    if options.quality_checked:
+        for column, verdicts in _PASSED.items():
+            table = table[matches(table[column], verdicts)]
+    table = table.assign(mean_fd=table["func_mean_fd"])
+
+    filtering = "filt" if options.band_pass_filtering else "nofilt"
+    regression = "global" if options.global_signal_regression else "noglobal"
+    folder = root / "cpac" / f"{filtering}_{regression}"
+    paths = [folder / f"{name}_{options.derivative}.1D" for name in table["FILE_ID"]]
+    trs = list(map(site_tr, table["SITE_ID"], table["FILE_ID"]))
+
+    def download(rows: Sequence[int]) -> None:
+        if absent := [int(table["SUB_ID"].iloc[row]) for row in rows if not paths[row].is_file()]:
+            _download(options, absent)
+
+    return Listing(
+        table,
+        list(map(str, paths)),
+        "ABIDE's phenotype table",
+        "ABIDE (Di Martino et al. 2014)",
+        lambda row: Scan(paths[row], trs[row], regions_in_columns=True),
+        prepare=download,
+        subject=options.subject or "SUB_ID",
+        positives={"DX_GROUP": "1"},
+        files=(phenotypes,),
+        citations=_CITATIONS,
+    )
+
+
+def site_tr(site: str, file_id: str) -> float | None:
+    return SITE_TRS.get(file_id.rpartition("_")[0].lower()) or SITE_TRS.get(site.lower())
+
+
+def _download(options: AbideSource, people: list[int]) -> None:
+    """The phenotype table, and the series of these people."""
+    from nilearn import datasets
+
+    with downloading("ABIDE"):
+        datasets.fetch_abide_pcp(
+            data_dir=data_folder(),
+            derivatives=[options.derivative] if people else [],
+            band_pass_filtering=options.band_pass_filtering,
+            global_signal_regression=options.global_signal_regression,
+            quality_checked=False,
+            verbose=0,
+            **({"SUB_ID": people} if people else {}),
+        )

@@ -1,0 +1,34 @@
+"""nilearn's 40 resting images from ADHD-200."""
+
+from pathlib import Path
+
+from graphfmri.config.datasets import AdhdSource
+from graphfmri.io.columns import text_table
+from graphfmri.runtime.folders import data_folder
+from graphfmri.sources.listing import Context, Listing, Scan, downloading
+from graphfmri.sources.phenotypes import join_phenotypes
+
+_CITATION = (
+    "The ADHD-200 Consortium (2012). The ADHD-200 Consortium: a model to advance the translational "
+    "potential of neuroimaging in clinical neuroscience. Frontiers in Systems Neuroscience 6, 62."
+)
+
+
+def list_scans(options: AdhdSource, context: Context) -> Listing:
+    from nilearn import datasets
+
+    with downloading("ADHD-200"):
+        fetched = datasets.fetch_adhd(options.subjects, data_dir=data_folder(), verbose=0)
+    images = list(map(Path, fetched.func))
+    # nilearn's phenotype rows are not in the files' order, and its one TR is not every site's.
+    phenotypes = images[0].parents[2] / "ADHD200_40subs_motion_parameters_and_phenotypics.csv"
+    people = text_table({"subject": [image.parent.name for image in images]})
+    return Listing(
+        join_phenotypes(people, "subject", phenotypes)[0],
+        list(map(str, images)),
+        "ADHD-200's phenotype table",
+        "ADHD-200 (ADHD-200 Consortium 2012)",
+        lambda row: Scan(images[row], confounds=Path(fetched.confounds[row])),
+        files=(phenotypes,),
+        citations=(_CITATION,),
+    )

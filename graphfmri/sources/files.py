@@ -1,0 +1,102 @@
+"""Files found by a pattern whose placeholders become columns."""
+
+import glob
+import re
+from pathlib import Path
+
+from graphfmri.config.datasets import FilesSource
+from graphfmri.errors import InputError, suggest
+from graphfmri.io.columns import natural_key, optional_column, text_table
+from graphfmri.sources.companions import Companions
+from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
+from graphfmri.sources.phenotypes import join_phenotypes
+
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
+_WILDCARD = re.compile(r"(\{[A-Za-z_]\w*\}|\*)")
+
+
+def list_scans(options: FilesSource, context: Context) -> Listing:
+    found = match_pattern(options.pattern)
+    found.pop(options.phenotypes or Path(), None)
+    if not found:
+        raise InputError(
+            f"No file matches {options.pattern}. A placeholder or `*` stands for part of one name, "
+            "so spell out every folder."
+        )
+    paths, fields = list(found), list(found.values())
+    table = text_table(fields)
+    subject = optional_column(table, *filter(None, [options.subject]), *SUBJECT_COLUMNS)
+    notes: tuple[str, ...] = ()
+    if subject is None:
+        if options.phenotypes or options.subject:
+            raise InputError(f"{options.pattern} needs a {{subject}} placeholder. Add one.")
+        subject = "subject"
+        table = text_table([{subject: "1", **row} for row in fields])
+        notes = ("The pattern has no {subject}, so all files count as one person's.",)
+    if options.phenotypes:
+        table, unmatched = join_phenotypes(table, subject, options.phenotypes, options.subject)
+        notes += unmatched
+    for pattern in filter(None, [options.events_files, options.confounds_files]):
+        _check_placeholders(pattern, fields[0])
+    companions = Companions()
+
+    def scan(row: int) -> Scan:
+        events = _filled(options.events_files, fields[row])
+        confounds = _filled(options.confounds_files, fields[row])
+        return companions.scan(paths[row], options, events=events, confounds=confounds)
+
+    return Listing(
+        table,
+        list(map(str, paths)),
+        str(options.phenotypes or options.pattern),
+        options.pattern.name,
+        scan,
+        subject=subject,
+        files=(options.phenotypes,) if options.phenotypes else (),
+        notes=notes,
+    )
+
+
+def match_pattern(pattern: Path) -> dict[Path, dict[str, str]]:
+    """The files that match, in natural order, with the text that each placeholder stands for."""
+    pieces = _WILDCARD.split(pattern.as_posix())
+    wildcard = "".join("*" if i % 2 else glob.escape(piece) for i, piece in enumerate(pieces))
+    shortest, longest = _regex(pieces, "[^/]+?"), _regex(pieces, "[^/]+")
+    found = {}
+    # Unlike Path.glob, this skips hidden files, such as the `._` copies that macOS leaves.
+    for name in sorted(glob.glob(wildcard), key=natural_key):  # noqa: PTH207
+        path = Path(name)
+        one, other = shortest.fullmatch(path.as_posix()), longest.fullmatch(path.as_posix())
+        if not (one and other) or path.is_dir():
+            continue
+        if one.groupdict() != other.groupdict():
+            raise InputError(
+                f"{path} fits the pattern in two ways: {one.groupdict()} and {other.groupdict()}. "
+                "Spell out more of the name, or list the files in a table."
+            )
+        found[path] = one.groupdict()
+    return found
+
+
+def _regex(pieces: list[str], field: str) -> re.Pattern[str]:
+    parts = []
+    for i, piece in enumerate(pieces):
+        if i % 2 == 0:
+            parts.append(re.escape(piece))
+        elif piece == "*":
+            parts.append(field.replace("+", "*"))
+        elif piece in pieces[1:i:2]:
+            parts.append(f"(?P={piece[1:-1]})")
+        else:
+            parts.append(f"(?P<{piece[1:-1]}>{field})")
+    return re.compile("".join(parts))
+
+
+def _check_placeholders(pattern: Path, fields: dict[str, str]) -> None:
+    for name in _PLACEHOLDER.findall(str(pattern)):
+        if name not in fields:
+            raise InputError(f"{pattern}: `pattern` has no {{{name}}}. {suggest(name, fields)}")
+
+
+def _filled(pattern: Path | None, fields: dict[str, str]) -> Path | None:
+    return pattern and Path(_PLACEHOLDER.sub(lambda match: fields[match[1]], str(pattern)))

@@ -1,0 +1,91 @@
+"""What a source hands over: a table, and a way to get the data of the rows that are wanted."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from graphfmri.arrays import Array
+from graphfmri.errors import RunError
+from graphfmri.io.grid import Grid
+from graphfmri.runtime.cache import Cache
+from graphfmri.runtime.folders import data_folder
+
+SUBJECT_COLUMNS = ("subject", "participant_id")
+SESSION_COLUMNS = ("session", "session_id", "ses")
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """One file of signals and the files that go with it."""
+
+    data: Path | Array
+    """A simulator gives the (n_volumes, n_regions) series itself."""
+    tr: float | None = None
+    sidecars: tuple[Path, ...] = ()
+    """JSON files; the first that has a field wins."""
+    events: Path | pd.DataFrame | None = None
+    confounds: Path | None = None
+    motion: Path | None = None
+    """Framewise displacement to report, for series that are denoised already."""
+    outliers: Path | None = None
+    """A 0/1 flag for each original volume."""
+    mask: Path | None = None
+    regions_in_columns: bool = False
+    """Whether the source knows so."""
+
+    @property
+    def paths(self) -> list[Path]:
+        files = self.data, self.events, self.confounds, self.motion, self.outliers, self.mask
+        return [path for path in (*files, *self.sidecars) if isinstance(path, Path)]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a source may need besides its options."""
+
+    cache: Cache
+    seed: int = 0
+    draw: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """A dataset before `where`. Row i of every field is the same scan or map."""
+
+    table: pd.DataFrame
+    places: list[str]
+    """How messages name each row."""
+    origin: str
+    """How messages name the table."""
+    description: str
+    scan: Callable[[int], Scan] | None = None
+    """The files of one row."""
+    prepare: Callable[[Sequence[int]], None] = lambda rows: None
+    """Called first with all the wanted rows: downloads their files, or refuses the selection."""
+    maps: Grid | None = None
+    """In place of `scan`: (n_rows, n_regions)."""
+    subject: str | None = None
+    """The column that names the person, where the source knows it."""
+    positives: dict[str, str] = field(default_factory=dict)
+    """The positive class of some columns."""
+    files: tuple[Path, ...] = ()
+    """The files that the table was read from."""
+    simulated: bool = False
+    graph: Array | None = None
+    notes: tuple[str, ...] = ()
+    citations: tuple[str, ...] = ()
+
+
+@contextmanager
+def downloading(what: str) -> Iterator[None]:
+    """Turn whatever the network, an archive or a read-only folder raises into one message."""
+    try:
+        yield
+    except Exception as error:
+        raise RunError(
+            f"Cannot download {what} into {data_folder()}: {error}. Check the connection and "
+            "run again, or point GRAPHFMRI_DATA at a folder that holds the files."
+        ) from error

@@ -1,0 +1,52 @@
+"""Song, Shim and Rosenberg's regional series, downloaded from their repository."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from graphfmri.config.datasets import SongSource
+from graphfmri.io.columns import text_table
+from graphfmri.runtime.folders import data_folder
+from graphfmri.sources.listing import Context, Listing, Scan, downloading
+
+BASE_URL = (
+    "https://raw.githubusercontent.com/hyssong/dynamicalsystems/"
+    "eec1e5fbff228a84a27cfa3dc73bce6d363dff66/data/song2023elife/fmri/"
+)
+CHECKSUMS = Path(__file__).with_name("song_checksums.txt")
+
+_CONDITIONS = {"rest1": "rest", "rest2": "rest", "sitcomep1": "movie", "sitcomep2": "movie"}
+_CITATION = (
+    "Song H, Shim WM, Rosenberg MD (2023). Large-scale neural dynamics in a shared "
+    "low-dimensional state-space reflect cognitive and attentional dynamics. eLife 12, e85487."
+)
+
+
+def list_scans(options: SongSource, context: Context) -> Listing:
+    folder = data_folder() / "song"
+    registry = dict(map(str.split, CHECKSUMS.read_text(encoding="utf-8").splitlines()))
+    people = sorted({name.partition("/")[0] for name in registry})
+    records = [
+        {"subject": person, "run": run, "condition": _CONDITIONS.get(run, run)}
+        for person in people
+        for run in dict.fromkeys(options.runs)
+        if f"{person}/{run}.mat" in registry
+    ]
+    names = ["{subject}/{run}.mat".format(**record) for record in records]
+
+    def download(rows: Sequence[int]) -> None:
+        import pooch
+
+        store = pooch.create(folder, BASE_URL, registry=registry)
+        for row in rows:
+            with downloading(f"SONG's {names[row]}"):
+                store.fetch(names[row])
+
+    return Listing(
+        text_table(records),
+        [str(folder / name) for name in names],
+        "SONG",
+        "SONG (Song et al. 2023)",
+        lambda row: Scan(folder / names[row], tr=1.0, regions_in_columns=True),
+        prepare=download,
+        citations=(_CITATION,),
+    )

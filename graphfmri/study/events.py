@@ -1,0 +1,103 @@
+"""Events files: which volumes of a run make up each sample."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from graphfmri.arrays import Array
+from graphfmri.config.datasets import Events
+from graphfmri.errors import InputError
+from graphfmri.io.columns import find_column, is_missing, is_number, label_key
+from graphfmri.io.tables import read_table
+from graphfmri.signals.blocks import Block, covered, event_blocks
+from graphfmri.signals.cleaning import stretches
+
+_MAX_SHARE_AFTER_THE_END = 0.25
+
+
+@dataclass(frozen=True)
+class Cut:
+    """One sample's blocks, and its values for the columns that events add."""
+
+    blocks: list[Block]
+    columns: dict[str, str | None]
+
+
+def cut_run(
+    events: Path | pd.DataFrame, options: Events, tr: float, n_volumes: int, start_time: float = 0
+) -> tuple[list[Cut], int]:
+    """The run's samples, and how many events had no timing, condition or volume.
+
+    `start_time` is the time of the first volume on the events' clock.
+    """
+    name = str(events) if isinstance(events, Path) else "The simulated events"
+    table = read_table(events, ["onset"]) if isinstance(events, Path) else events
+    condition = find_column(table, options.column, f"{name} (dataset.events.column)")
+    onsets, durations = _timing(table, name, n_volumes * tr)
+    timed = ~np.isnan(onsets + durations)
+    blocks = event_blocks(onsets[timed] + options.lag - start_time, durations[timed], tr, n_volumes)
+
+    cuts = [
+        Cut([block], _columns(record, condition, options.column))
+        for block, record in zip(blocks, table[timed].to_dict("records"), strict=True)
+        if block[0] < block[1] and not is_missing(record[condition])
+    ]
+    unused = len(table) - len(cuts)
+    if options.gaps:
+        gaps = stretches(~covered(blocks, n_volumes))
+        cuts += [Cut([gap], {options.column: options.gaps}) for gap in gaps]
+    if not cuts:
+        raise InputError(f"{name} has no event with a `{condition}` inside its run. Add one.")
+    cuts.sort(key=lambda cut: cut.blocks)
+    return (cuts if options.unit == "block" else _by_condition(cuts, options, n_volumes)), unused
+
+
+def _timing(table: pd.DataFrame, name: str, run_seconds: float) -> tuple[Array, Array]:
+    onsets, durations = _seconds(table, "onset", name), _seconds(table, "duration", name)
+    for line in table.index[durations < 0][:1]:
+        raise InputError(f"{name}, line {line}: the duration is negative. Give it in seconds.")
+    untimed = table.index[np.isnan(onsets + durations)]
+    if 2 * len(untimed) > len(table):
+        raise InputError(
+            f"{name}, line {untimed[0]}: {len(untimed)} of {len(table)} events have no onset or "
+            "no duration, so the run cannot be cut. Give both in seconds."
+        )
+    late = table.index[onsets > run_seconds]
+    if len(late) > _MAX_SHARE_AFTER_THE_END * len(table):
+        raise InputError(
+            f"{name}, line {late[0]}: {len(late)} of {len(table)} events start after the run ends "
+            f"at {run_seconds:g} s. Check the TR and that onsets are in seconds; if the run was "
+            "stopped early, delete those rows."
+        )
+    return onsets, durations
+
+
+def _seconds(table: pd.DataFrame, column: str, name: str) -> Array:
+    cells = table[find_column(table, column, name)]
+    for line, cell in cells.items():
+        if not (is_missing(cell) or is_number(cell)):
+            raise InputError(
+                f"{name}, line {line}: the {column} is '{cell}'. Give it in seconds with a decimal "
+                "point, or as n/a."
+            )
+    return np.array([np.nan if is_missing(cell) else float(cell) for cell in cells])
+
+
+def _columns(record: dict[str, str | None], condition: str, name: str) -> dict[str, str | None]:
+    return {name if column == condition else column: value for column, value in record.items()}
+
+
+def _by_condition(cuts: list[Cut], options: Events, n_volumes: int) -> list[Cut]:
+    """One cut for each condition, in which events that touch or overlap form one block."""
+    groups: dict[str, list[Cut]] = {}
+    for cut in cuts:
+        groups.setdefault(label_key(cut.columns[options.column]), []).append(cut)
+    return [
+        Cut(
+            stretches(covered([cut.blocks[0] for cut in group], n_volumes)),
+            {options.column: group[0].columns[options.column]},
+        )
+        for group in groups.values()
+    ]

@@ -1,0 +1,247 @@
+"""Deciding from all files together what they hold, which axis is time, and the regions."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.config.datasets import Dataset
+from graphfmri.errors import InputError, Problems
+from graphfmri.io.columns import as_numbers, column_key
+from graphfmri.io.text import REGION_HEADING, TIME_HEADING
+from graphfmri.limits import MAX_REGIONS
+from graphfmri.signals.atlas import Atlas
+from graphfmri.study.stage2_read import Header
+
+Kind = Literal["series", "map", "matrix", "fisher_z"]
+ROWS, COLUMNS = 0, 1
+
+_PLACEHOLDER_NAME = re.compile(r"(v|x|var|col|column|row|unnamed:)")
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How one file's grid becomes (n_volumes, n_regions) in the study's order of regions."""
+
+    region_axis: int
+    order: Array | None = None
+
+    def apply(self, values: Array) -> Array:
+        values = values if self.region_axis == COLUMNS else values.T
+        return np.ascontiguousarray(values if self.order is None else values[:, self.order], float)
+
+
+@dataclass(frozen=True)
+class Regions:
+    names: list[str]
+    named: bool
+
+
+def settle_kind(headers: dict[str, Header], declared: Kind | None, problems: Problems) -> Kind:
+    """The study's kind. Files of another are reported and removed from `headers`."""
+    found = {
+        place: "map" if 1 in header.shape else "matrix" if header.symmetric else "series"
+        for place, header in headers.items()
+    }
+    usual = Counter(found.values()).most_common(1)[0][0]
+    if declared is None and usual == "matrix":
+        raise InputError(
+            f"{next(place for place in found if found[place] == usual)} is square and symmetric. "
+            "Set `dataset.kind` to `matrix`, or to `fisher_z` for z-transformed correlations."
+        )
+    kind: Kind = declared or ("map" if usual == "map" else "series")
+    described = {"map": "a single map", "series": "a time series", "matrix": "a symmetric matrix"}
+    wanted = "matrix" if kind == "fisher_z" else kind
+    for place, actual in found.items():
+        if actual != wanted:
+            rows, columns = headers.pop(place).shape
+            reason = f"`dataset.kind` is {kind}" if declared else "other files differ"
+            problems.add(
+                f"{place} holds {rows} x {columns} values, which is not {described[wanted]}, but "
+                f"{reason}. Every file must hold one sample of the same kind."
+            )
+    return kind
+
+
+def settle_axes(
+    headers: dict[str, Header], kind: Kind, count: int | None, problems: Problems
+) -> tuple[dict[str, int], list[str]]:
+    """Each file's axis of regions, given their `count` if known; and notes on what was inferred."""
+    axes = {place: _own_axis(header, kind, count) for place, header in headers.items()}
+    if None in axes.values() and count is None:
+        sizes = [headers[place].shape[axis] for place, axis in axes.items() if axis is not None]
+        count = Counter(sizes).most_common(1)[0][0] if sizes else _shared_size(headers)
+        if count is None:
+            place, header = next(iter(headers.items()))
+            raise InputError(
+                f"{place} holds {header.shape[0]} x {header.shape[1]} values, and nothing says "
+                "which axis is time. Set `dataset.regions` to the number of regions."
+            )
+        axes = {place: _own_axis(header, kind, count) for place, header in headers.items()}
+    decided = {axis for axis in axes.values() if axis is not None}
+    settled = {}
+    for place, axis in axes.items():
+        rows, columns = headers[place].shape
+        if axis is not None:
+            settled[place] = axis
+        elif rows == columns == count and len(decided) == 1:
+            (settled[place],) = decided
+        elif rows == columns == count:
+            problems.add(
+                f"{place} has as many volumes as regions, so nothing says which axis is time. "
+                "Save it as text with a header of region names."
+            )
+        else:
+            settled[place] = COLUMNS  # its number of regions is wrong either way, and is reported
+    by_rows = list(settled.values()).count(ROWS) if kind == "series" else 0
+    note = f"Read {by_rows} of {len(settled)} files with regions in rows and time in columns."
+    return settled, [note] if by_rows else []
+
+
+def _own_axis(header: Header, kind: Kind, count: int | None) -> int | None:
+    if header.regions_in_columns:
+        return COLUMNS
+    if kind == "map":
+        return COLUMNS if header.shape[ROWS] == 1 else ROWS
+    if kind != "series":
+        return ROWS if header.names(ROWS) and not header.names(COLUMNS) else COLUMNS
+    by_rows = _evidence(header.labels[ROWS], header.corner)
+    by_columns = _evidence(header.labels[COLUMNS])
+    if by_rows != by_columns:
+        return ROWS if by_rows > by_columns else COLUMNS
+    fitting = [axis for axis in (ROWS, COLUMNS) if header.shape[axis] == count]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+@lru_cache
+def _evidence(labels: str, heading: str = "") -> int:
+    """1 if these name regions, -1 if they name times, and 0 if they merely count."""
+    if not labels:
+        return 0
+    if TIME_HEADING.fullmatch(heading):
+        return -1
+    if REGION_HEADING.fullmatch(heading):
+        return 1
+    names = labels.split("\n")
+    numbers = as_numbers(names)
+    if numbers is not None:
+        steps = np.diff(numbers)
+        return 0 if np.allclose(steps, steps[:1], rtol=0.01) else int(not (numbers % 1).any())
+    words = {re.sub(r"_?[\d.]+s?$", "", column_key(name)) for name in names}
+    if len(words) > 1:
+        return 1
+    (word,) = words
+    return -1 if TIME_HEADING.fullmatch(word) else int(not _PLACEHOLDER_NAME.fullmatch(word))
+
+
+def _shared_size(headers: dict[str, Header]) -> int | None:
+    """The number of regions, where the shapes of the files or their numbered headers show it."""
+    shapes = [header.shape for header in headers.values()]
+    shared = set.intersection(*map(set, shapes))
+    if len(shared) == 1:
+        (size,) = shared
+        others = [rows + columns - size for rows, columns in shapes]
+        # Runs of one length that lack a few regions look like regions in rows.
+        if all(columns == size for _, columns in shapes) or min(others) < 0.9 * max(others):
+            return size
+        return None
+    if not shared:
+        size, files = Counter(columns for _, columns in shapes).most_common(1)[0]
+        return size if 2 * files > len(shapes) else None
+    numbered = all(
+        (header.names(COLUMNS) or [""])[0] == "1" and (header.names(ROWS) or [""])[0] != "1"
+        for header in headers.values()
+    )
+    return shapes[0][COLUMNS] if numbered else None
+
+
+def expected_regions(dataset: Dataset, atlas: Atlas | None) -> int | None:
+    if atlas is not None and dataset.regions not in (None, len(atlas.labels)):
+        raise InputError(
+            f"`dataset.regions` is {dataset.regions}, but the atlas has {len(atlas.labels)}. "
+            "Remove one of the two."
+        )
+    return dataset.regions if atlas is None else len(atlas.labels)
+
+
+def settle_regions(
+    files: dict[str, tuple[int, list[str] | None]],
+    count: int | None,
+    atlas: Atlas | None,
+    problems: Problems,
+) -> tuple[Regions, dict[str, Array | None]]:
+    """The study's regions from each file's count and names, and the order to take its columns in.
+
+    Files that do not fit are reported and get no order.
+    """
+    authority = "the atlas has" if atlas else "`dataset.regions` is" if count else "others have"
+    count = count or Counter(size for size, _ in files.values()).most_common(1)[0][0]
+    if not 2 <= count <= MAX_REGIONS:
+        raise InputError(
+            f"{next(iter(files))} has {count} regions; the limits are 2 and {MAX_REGIONS}. If "
+            "that axis is time, set `dataset.regions`."
+        )
+    for place, (size, _) in files.items():
+        if size != count:
+            problems.add(
+                f"{place} has {size} regions, but {authority} {count}. Every file needs the same "
+                "regions; write n/a for one that has no data."
+            )
+    fitting = {place: names for place, (size, names) in files.items() if size == count}
+    first = next((place for place, names in fitting.items() if names), "")
+    reference = fitting.get(first)
+    orders: dict[str, Array | None] = {}
+    for place, names in fitting.items():
+        with problems.collect():
+            orders[place] = _order(names, reference, place, first)
+    unnamed = [place for place, names in fitting.items() if names is None]
+    if unnamed and any(order is not None for order in orders.values()):
+        problems.add(
+            f"{unnamed[0]} does not name its regions, and the files that do have them in different "
+            "orders. Give it a header."
+        )
+    if atlas is None:
+        numbers = [str(region + 1) for region in range(count)]
+        return Regions(reference or numbers, reference is not None), orders
+    to_atlas = _atlas_order(reference, atlas, first) if reference else None
+    if to_atlas is not None:
+        orders = {p: to_atlas if order is None else order[to_atlas] for p, order in orders.items()}
+    return Regions(atlas.names.tolist(), True), orders
+
+
+def _order(
+    names: list[str] | None, reference: list[str] | None, place: str, first: str
+) -> Array | None:
+    if names is None or reference is None or names == reference:
+        return None
+    keys, wanted = list(map(column_key, names)), list(map(column_key, reference))
+    if keys == wanted:
+        return None
+    position = {key: column for column, key in enumerate(keys)}
+    absent = [name for name, key in zip(reference, wanted, strict=True) if key not in position]
+    if absent or len(set(wanted)) < len(wanted):
+        fault = f"has no region '{absent[0]}'" if absent else "repeats names, in another order"
+        raise InputError(f"{place} {fault}, unlike {first}. Name the same regions in every file.")
+    return np.array([position[key] for key in wanted])
+
+
+def _atlas_order(names: list[str], atlas: Atlas, place: str) -> Array | None:
+    """The files' columns in the atlas's order, where they bear its names, labels or numbers."""
+    keys = list(map(column_key, names))
+    spellings = atlas.names.tolist(), atlas.labels.tolist(), range(1, len(names) + 1)
+    for spelling in spellings:
+        wanted = [column_key(str(name)) for name in spelling]
+        if sorted(wanted) == sorted(keys):
+            return _order(keys, wanted, place, "the atlas")
+    known = {column_key(name): region for region, name in enumerate(atlas.names)}
+    for column, key in enumerate(keys):
+        if known.get(key, column) != column and not key.isdigit():
+            raise InputError(
+                f"{place} has '{names[column]}' as region {column + 1}, the atlas as region "
+                f"{known[key] + 1}, and their other names differ. Use the atlas of these files."
+            )
+    return None

@@ -1,0 +1,138 @@
+"""What happened to the data: the rows of `quality.csv`, console notes and methods sentences."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import pandas as pd
+
+from graphfmri.config.datasets import Dataset, Denoise
+from graphfmri.study.candidates import Candidate, remaining
+from graphfmri.study.confounds import STRATEGY_DESCRIPTIONS
+from graphfmri.study.runs import MIN_VOLUMES, Run
+
+DENOISING_CITATION = (
+    "Wang HT et al. (2024). Continuous evaluation of denoising strategies in resting-state fMRI "
+    "connectivity using fMRIPrep and Nilearn. PLOS Computational Biology 20, e1011942."
+)
+_NAMED_IN_A_NOTE = 5
+
+
+def quality_table(candidates: list[Candidate], dataset: Dataset) -> pd.DataFrame:
+    def each(name: str) -> list[object]:
+        return [getattr(candidate, name) for candidate in candidates]
+
+    positions = [None if c.position < 0 else c.position for c in candidates]
+    columns = {
+        "sample": pd.array(positions, "Int64"),
+        "subject": each("subject"),
+        "file": each("file"),
+    }
+    if dataset.events:
+        columns["condition"] = [c.columns.get(dataset.events.column) for c in candidates]
+    return pd.DataFrame(
+        columns
+        | {
+            "volumes": each("volumes"),
+            "censored_volumes": each("censored"),
+            "cropped_volumes": each("cropped"),
+            "flat_regions": each("flat_regions"),
+            "missing_regions": each("missing_regions"),
+            "tr": pd.Series(each("tr"), dtype=float),
+            "mean_fd": pd.Series(each("mean_fd"), dtype=float),
+            "left_out": [candidate.left_out or "" for candidate in candidates],
+        }
+    )
+
+
+def left_out_notes(candidates: list[Candidate]) -> list[str]:
+    by_reason = defaultdict(list)
+    for candidate in candidates:
+        if candidate.left_out:
+            by_reason[candidate.left_out].append(candidate)
+    notes = []
+    for reason, group in by_reason.items():
+        names = list(dict.fromkeys(map(_short_name, group)))
+        listed = ", ".join(names[:_NAMED_IN_A_NOTE] + ["..."] * (len(names) > _NAMED_IN_A_NOTE))
+        notes.append(f"Left out {_count(len(group), 'sample')} ({listed}): {reason}.")
+    return notes
+
+
+def data_notes(candidates: list[Candidate], runs: list[Run], voxelwise: bool) -> list[str]:
+    samples = remaining(candidates)
+    notes = left_out_notes(candidates)
+    of_all = f"of {_count(len(samples), 'sample')}"
+    if flat := [sample.flat_regions for sample in samples if sample.flat_regions]:
+        what = "Flat voxels" if voxelwise else "Flat regions, whose edges are 0"
+        notes.append(f"{what}: up to {max(flat)} in {len(flat)} {of_all}.")
+    if missing := [sample.missing_regions for sample in samples if sample.missing_regions]:
+        what = "Voxels" if voxelwise else "Regions"
+        notes.append(f"{what} without data: up to {max(missing)} in {len(missing)} {of_all}.")
+    if censored := [sample.censored for sample in samples if sample.censored]:
+        notes.append(f"Censored {_count(sum(censored), 'volume')} in {len(censored)} {of_all}.")
+    if cropped := {sample.origin: sample.cropped for sample in samples if sample.cropped}:
+        notes.append(
+            f"Cropped {len(cropped)} of {len({sample.origin for sample in samples})} series, by up "
+            f"to {max(cropped.values())} volumes, so that length cannot give the target away "
+            "(`dataset.length`)."
+        )
+    if unused := sum(run.unused_events for run in runs):
+        notes.append(f"Ignored {_count(unused, 'event')} with no timing, condition or volume.")
+    blocks = [block for s in samples for segment in s.segments for block in segment.blocks or ()]
+    if brief := sum(stop - start < MIN_VOLUMES for start, stop in blocks):
+        notes.append(
+            f"{brief} of {_count(len(blocks), 'block')} have under {MIN_VOLUMES} volumes, and add "
+            "nothing to a graph."
+        )
+    return notes
+
+
+def methods_sentences(dataset: Dataset, runs: list[Run], samples: list[Candidate]) -> list[str]:
+    sentences = [_denoising(name, dataset) for name in sorted({run.denoising for run in runs})]
+    if any(sample.censored for sample in samples):
+        sentences.append(
+            "Censored volumes were interpolated before any filtering and dropped afterwards."
+        )
+    if events := dataset.events:
+        lag = f", shifted by {events.lag:g} s" if events.lag else ""
+        gaps = f", with the remaining time labelled '{events.gaps}'" if events.gaps else ""
+        unit = "block" if events.unit == "block" else "condition of a run"
+        sentences.append(
+            f"Runs were cut by their events{lag}{gaps}; each {unit} was one sample. For graphs, "
+            "blocks were detrended one by one and concatenated; activity was their mean after "
+            "detrending and z-scoring the run."
+        )
+    if dataset.combine:
+        sentences.append(f"Each {dataset.combine}'s runs of one condition were centred and joined.")
+    if any(sample.cropped for sample in samples):
+        common = dataset.length != "match"
+        limit = "a common number of usable volumes" if common else "each person's shortest sample"
+        sentences.append(f"Series were cropped at their end to {limit}.")
+    if dataset.window:
+        sentences.append(f"Series were cut into consecutive windows of {dataset.window:g} s.")
+    return [sentence for sentence in sentences if sentence]
+
+
+def _denoising(name: str, dataset: Dataset) -> str:
+    if name in STRATEGY_DESCRIPTIONS:
+        return f"Following nilearn's '{name}' strategy, {STRATEGY_DESCRIPTIONS[name]}."
+    if name == "none":
+        return ""
+    options = dataset.denoise if isinstance(dataset.denoise, Denoise) else Denoise(columns=["all"])
+    columns = "all its confounds" if options.columns == ["all"] else ", ".join(options.columns)
+    steps = {
+        "linear detrending": options.detrend,
+        f"a Butterworth high-pass filter at {options.high_pass} Hz": options.high_pass,
+        f"a Butterworth low-pass filter at {options.low_pass} Hz": options.low_pass,
+        f"regression on {columns}": options.columns,
+    }
+    done = [step for step, applied in steps.items() if applied]
+    return f"Each run was cleaned by {'; '.join(done)}." if done else ""
+
+
+def _short_name(candidate: Candidate) -> str:
+    name = Path(candidate.file).name
+    return name if candidate.subject in name else f"{candidate.subject} {name}".strip()
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

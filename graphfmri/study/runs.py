@@ -1,0 +1,250 @@
+"""The second pass over a file of series: censor, denoise and cut it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.config.datasets import MAX_TR, Dataset, Denoise, Denoising
+from graphfmri.errors import InputError, Problems
+from graphfmri.io.files import hash_files, reading
+from graphfmri.runtime.cache import key_of, pack_facts, unpack_facts
+from graphfmri.signals.cleaning import denoise, flat_regions, missing_regions
+from graphfmri.sources.listing import Scan
+from graphfmri.study.confounds import Confounds, read_outliers
+from graphfmri.study.events import Cut, cut_run
+from graphfmri.study.layout import Layout
+from graphfmri.study.stage2_read import Header, Reader
+
+MIN_VOLUMES = 3
+"""With fewer, every correlation is 1 or -1."""
+
+
+@dataclass
+class Run:
+    """What the second pass found out about one run."""
+
+    identity: str
+    """A hash of the data as they came, which finds the same scan under another name."""
+    tr: float | None
+    denoising: str
+    """A strategy's name, `custom` for the config's own options, or `all` for every confound."""
+    content: str = ""
+    """A hash of the cleaned data."""
+    flat_regions: int = 0
+    missing_regions: int = 0
+    mean_fd: float | None = None
+    cuts: list[Cut] | None = None
+    unused_events: int = 0
+    left_out: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    run: Run
+    kept: Array
+    entry: str
+    hashes: dict[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaner:
+    """Cleans one run, or finds it cleaned in the cache."""
+
+    reader: Reader
+    header: Header
+    layout: Layout
+    options: Dataset
+
+    def fetch(self) -> Cleaned:
+        scan, options = self.reader.scan, self.options
+        hashes = dict(self.header.hashes)
+        if options.denoise == "compcor" and scan.confounds:
+            hashes |= hash_files([scan.confounds.with_suffix(".json")])
+        files = [scan.events, scan.confounds, scan.motion, scan.outliers]
+        events = None if isinstance(scan.events, Path | None) else scan.events.to_dict("list")
+        key = key_of(
+            self.header.key,
+            vars(self.layout),
+            [hashes[str(path)] if isinstance(path, Path) else None for path in files],
+            [digest for path, digest in hashes.items() if path not in self.header.hashes],
+            [self._timing(), options.denoise, options.events, events],
+        )
+        entry = self.reader.cache.fetch("runs", key, self._entry)
+        run = Run(**unpack_facts(entry))
+        if run.cuts is not None:
+            cuts = unpack_facts(entry)["cuts"]
+            run.cuts = [Cut([(a, b) for a, b in cut["blocks"]], cut["columns"]) for cut in cuts]
+        return Cleaned(run, entry["kept"], key, hashes)
+
+    def clean(self) -> tuple[Run, Arrays]:
+        """The run's facts; and its `series`, `kept` volumes, `usable` regions and `baseline`."""
+        scan, options = self.reader.scan, self.options
+        series = self.layout.apply(self.reader.values(self.header.key))
+        tr, start_time = self._timing()
+        run = Run(identity_of(series), tr, "none")
+        series, kept = self._on_original_grid(series)
+        if len(series) < MIN_VOLUMES:
+            raise InputError(
+                f"only {len(series)} volumes of {series.shape[1]} regions, which is not a time "
+                "series. Name a file that holds a whole run, or a single map."
+            )
+        problems = Problems()
+        with problems.collect():
+            if options.events:
+                if scan.events is None:
+                    raise InputError(
+                        "no events file was found for it. Put STEM_events.tsv beside it, or set "
+                        "the table's `events` column, `events_files` or `raw`."
+                    )
+                run.cuts, run.unused_events = cut_run(
+                    scan.events, options.events, _required(tr, "events"), len(series), start_time
+                )
+        with problems.collect():
+            regressors, filters = self._plan_denoising(run, kept)
+        problems.raise_any()
+        return run, _cleaned(run, series, kept, regressors, filters)
+
+    def _entry(self) -> Arrays:
+        run, arrays = self.clean()
+        run.content = key_of(arrays)
+        stored = {"kept": arrays["kept"]} if self.reader.voxelwise else arrays
+        return stored | pack_facts(**asdict(run))
+
+    def _timing(self) -> tuple[float | None, float]:
+        """The TR, and the time of the first volume, which slice-timing correction moves."""
+        scan = self.reader.scan
+        tr = self.options.tr or stated_tr(scan) or self.header.tr
+        return tr, _sidecar_seconds(scan.sidecars, "StartTime") or 0
+
+    def _on_original_grid(self, series: Array) -> tuple[Array, Array]:
+        """The series with a row for every volume that was acquired, and which are kept."""
+        path = self.reader.scan.outliers
+        if path is None:
+            return series, np.ones(len(series), bool)
+        kept = ~read_outliers(path)
+        if len(series) == len(kept):
+            return series, kept
+        if len(series) != kept.sum():
+            raise InputError(
+                f"{len(series)} volumes, but {path} keeps {kept.sum()} of {len(kept)}. Take both "
+                "files from the same run of XCP-D."
+            )
+        whole = np.full((len(kept), series.shape[1]), np.nan)
+        whole[kept] = series
+        return whole, kept
+
+    def _plan_denoising(self, run: Run, kept: Array) -> tuple[Array | None, Denoise]:
+        """The regressors, and the filters in cycles per volume. Updates `run` and `kept`."""
+        scan = self.reader.scan
+        if scan.motion:
+            run.mean_fd = Confounds.read(scan.motion).mean_displacement()
+        confounds, denoising = None, self.options.denoise
+        if scan.confounds:
+            confounds = Confounds.read(scan.confounds, None if denoising == "none" else len(kept))
+            run.mean_fd = confounds.mean_displacement()
+        chosen = denoising or _default_denoising(confounds)
+        run.denoising = chosen if isinstance(chosen, str) else "custom" if denoising else "all"
+        if chosen == "none":
+            return None, Denoise()
+        filters = _per_volume(chosen, run.tr) if isinstance(chosen, Denoise) else Denoise()
+        if confounds:
+            kept &= confounds.kept(chosen)
+            return confounds.regressors(chosen), filters
+        if isinstance(chosen, str) or chosen.columns:
+            raise InputError(
+                "`dataset.denoise` needs a confounds file, and it has none. Set the table's "
+                "`confounds` column or `confounds_files`, or `denoise: none`."
+            )
+        return None, filters
+
+
+def clean_run(cleaner: Cleaner) -> Cleaned | InputError:
+    """A task. The error is returned, so that one pass finds the problems of all files."""
+    try:
+        return cleaner.fetch()
+    except InputError as error:
+        return error
+
+
+def stated_tr(scan: Scan) -> float | None:
+    """The TR that the table or a sidecar gives."""
+    return scan.tr or _sidecar_seconds(scan.sidecars, "RepetitionTime")
+
+
+def identity_of(values: Array) -> str:
+    """A hash that is the same whether the numbers were saved in single or double precision."""
+    single = np.where(np.isfinite(values), values + 0.0, np.inf).astype(np.float32)
+    return hashlib.sha256(single.tobytes()).hexdigest()
+
+
+def _cleaned(
+    run: Run, series: Array, kept: Array, regressors: Array | None, filters: Denoise
+) -> Arrays:
+    missing = missing_regions(series[kept]) if kept.any() else np.zeros(series.shape[1], bool)
+    series = np.where(missing, 0, series)
+    kept = kept & np.isfinite(series).all(axis=1)
+    run.missing_regions = int(missing.sum())
+    n_terms = filters.detrend + (0 if regressors is None else regressors.shape[1])
+    if kept.sum() < MIN_VOLUMES + n_terms:
+        too_few = f", too few for {n_terms} confounds" if kept.sum() >= MIN_VOLUMES else ""
+        run.left_out = f"{kept.sum()} of {len(kept)} volumes are usable{too_few}"
+        return {"kept": kept}
+    usable = ~flat_regions(series[kept])  # before filtering, whose residue would pass for signal
+    run.flat_regions = int((~usable & ~missing).sum())
+    if not usable.any():
+        run.left_out = "every region is flat or missing"
+        return {"kept": kept}
+    series[:, ~usable] = 0
+    series[~kept] = 0
+    cleaned = denoise(
+        series,
+        kept,
+        regressors,
+        linear_trend=filters.detrend,
+        high_pass=filters.high_pass,
+        low_pass=filters.low_pass,
+    )
+    baseline = series[kept].mean(axis=0) - cleaned[kept].mean(axis=0)
+    return {"series": cleaned, "kept": kept, "usable": usable, "baseline": baseline}
+
+
+def _default_denoising(confounds: Confounds | None) -> Denoising:
+    if confounds is None:
+        return "none"
+    return "simple" if confounds.has_header else Denoise(columns=["all"])
+
+
+def _per_volume(options: Denoise, tr: float | None) -> Denoise:
+    cutoffs = {}
+    for name in ("high_pass", "low_pass"):
+        if hertz := getattr(options, name):
+            seconds = _required(tr, f"denoise.{name}")
+            if hertz * seconds >= 0.5:
+                raise InputError(
+                    f"a TR of {seconds:g} s holds nothing above {0.5 / seconds:.3g} Hz. Set "
+                    f"`dataset.denoise.{name}` below that, in Hz."
+                )
+            cutoffs[name] = hertz * seconds
+    return options.model_copy(update=cutoffs)
+
+
+def _required(tr: float | None, option: str) -> float:
+    if tr is None:
+        raise InputError(f"`dataset.{option}` needs its TR. Set `dataset.tr`, in seconds.")
+    return tr
+
+
+def _sidecar_seconds(sidecars: tuple[Path, ...], name: str) -> float | None:
+    for path in sidecars:
+        with reading(path, "a JSON sidecar"):
+            value = json.loads(path.read_bytes()).get(name)
+            if value is None:
+                continue
+            if not 0 <= float(value) <= MAX_TR:
+                raise InputError(f"{path}: {name} is {value}. Give it in seconds.")
+            return float(value)
+    return None

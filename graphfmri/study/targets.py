@@ -1,0 +1,78 @@
+"""The column to predict, as classes or numbers."""
+
+import re
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.config.datasets import Dataset
+from graphfmri.errors import InputError, suggest
+from graphfmri.io.columns import as_labels, as_numbers, is_number, label_key
+from graphfmri.study.candidates import Candidate
+
+_MAX_CLASSES_OF_ONE = 10
+_FORMATTED_NUMBER = re.compile(r"[-+]?\d[\d.,'\s]*")
+
+
+def encode_target(
+    samples: list[Candidate], column: str, dataset: Dataset, default_positive: str | None = None
+) -> tuple[Array, list[str] | None]:
+    """Each sample's number, or its index into the classes, of which the positive one is last."""
+    values = [str(sample.columns[column]) for sample in samples]
+    codes, classes = as_labels(values)
+    if len(classes) < 2:
+        raise InputError(
+            f"`{column}` is '{classes[0]}' for all {len(samples)} usable samples, so there is "
+            "nothing to predict. Choose another `dataset.target`, or widen `dataset.where`."
+        )
+    numbers = as_numbers(values)
+    if numbers is None and dataset.problem != "classification":
+        _refuse_stray_text(samples, values, column, dataset.problem == "regression")
+    inferred = "regression" if numbers is not None and len(classes) > 2 else "classification"
+    if numbers is not None and (dataset.problem or inferred) == "regression":
+        if dataset.positive is not None:
+            raise InputError(
+                f"`dataset.positive` needs classes, but `{column}` is read as a quantity. Remove "
+                "it, or set `dataset.problem: classification`."
+            )
+        return numbers, None
+
+    if (np.bincount(codes) == 1).sum() > max(_MAX_CLASSES_OF_ONE, len(classes) / 2):
+        raise InputError(
+            f"`{column}` has {len(classes)} classes, most with one sample, such as '{classes[0]}'. "
+            "If it is a quantity, write plain numbers with a decimal point and no unit."
+        )
+    positive = default_positive if dataset.positive is None else dataset.positive
+    if positive is None:
+        return codes, classes
+    keys = list(map(label_key, classes))
+    if label_key(positive) not in keys:
+        raise InputError(
+            f"`dataset.positive`: `{column}` has no class '{positive}'. "
+            f"{suggest(positive, classes)}"
+        )
+    if len(classes) > 2:
+        raise InputError(
+            f"`dataset.positive` needs two classes, but `{column}` has {len(classes)}. Remove it, "
+            "or keep two with `dataset.where`."
+        )
+    return (codes, classes) if keys[1] == label_key(positive) else (1 - codes, classes[::-1])
+
+
+def _refuse_stray_text(
+    samples: list[Candidate], values: list[str], column: str, must_be_numbers: bool
+) -> None:
+    """One '?' among numbers would otherwise turn every number into a class."""
+    texts = [position for position, value in enumerate(values) if not is_number(value)]
+    digits = [position for position in texts if _FORMATTED_NUMBER.fullmatch(values[position])]
+    numeric = {label_key(value) for value in values if is_number(value)}
+    mostly_numbers = len(numeric) > 1 and 2 * len(texts) < len(values)
+    if must_be_numbers or mostly_numbers or len(digits) == len(texts):
+        raise InputError(
+            *(
+                f"{samples[position].place}: `{column}` is '{values[position]}', which is not a "
+                "plain number. Correct it, write n/a if it is missing, or set "
+                "`dataset.problem: classification`."
+                for position in texts[:5]
+            )
+        )

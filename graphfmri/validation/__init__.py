@@ -1,0 +1,1 @@
+"""Designs, splits and the fold loop."""

@@ -1,0 +1,88 @@
+"""What a fold leaves behind, and the outcomes that need no fitting of their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.models.model import constant_decision
+from graphfmri.validation.design import Design
+
+
+@dataclass(frozen=True, eq=False)
+class FoldOutcome:
+    """The test rows of one fold. Column 0 has the true labels, and the others permutations."""
+
+    split: str
+    repeat: int
+    index: int
+    samples: Array
+    subjects: Array
+    units: Array
+    targets: Array
+    """(n_test, n_columns)"""
+    decisions: Array
+    """(n_test, n_columns)"""
+    offsets: Array
+    """(n_columns,) the training rows' mean decision."""
+    inner_losses: Array
+    candidate: int = 0
+    value: float = np.nan
+    choice: dict[str, Any] = field(default_factory=dict)
+    converged: bool = True
+
+    def truth_only(self) -> "FoldOutcome":
+        return replace(
+            self,
+            targets=self.targets[:, :1],
+            decisions=self.decisions[:, :1],
+            offsets=self.offsets[:1],
+            inner_losses=self.inner_losses[:1],
+        )
+
+
+def constant_outcomes(
+    like: Sequence[FoldOutcome], design: Design, n_classes: int
+) -> list[FoldOutcome]:
+    """Predicting each training set's majority class or mean, on the same folds."""
+    outcomes = []
+    for outcome, fold in zip(like, design.folds, strict=True):
+        decision = constant_decision(design.targets[fold.train, 0], n_classes)
+        decisions, offsets = np.full((len(fold.test), 1), decision), np.array([decision])
+        outcomes.append(
+            replace(
+                outcome.truth_only(),
+                decisions=decisions,
+                offsets=offsets,
+                choice={},
+                converged=True,
+            )
+        )
+    return outcomes
+
+
+def selected_outcomes(variants: dict[str, list[FoldOutcome]]) -> list[FoldOutcome] | None:
+    """In each fold and for each permutation, the variant that did best on the inner folds.
+
+    None if the variants do not share their folds.
+    """
+    if len({len(outcomes) for outcomes in variants.values()}) > 1:
+        return None
+    names, folds = list(variants), list(zip(*variants.values(), strict=True))
+    if any(set(o.units) != set(fold[0].units) for fold in folds for o in fold):
+        return None
+    same_rows = all(np.array_equal(o.targets, fold[0].targets) for fold in folds for o in fold)
+    selected = []
+    for fold in folds:
+        winners = np.argmin([outcome.inner_losses for outcome in fold], axis=0)
+        winner = replace(fold[winners[0]], choice={"chosen": names[winners[0]]})
+        if not same_rows:  # as with windows of several lengths
+            selected.append(winner.truth_only())
+            continue
+        columns = np.arange(len(winners))
+        decisions = np.array([outcome.decisions for outcome in fold])[winners, :, columns].T
+        offsets = np.array([outcome.offsets for outcome in fold])[winners, columns]
+        selected.append(replace(winner, decisions=decisions, offsets=offsets))
+    return selected
