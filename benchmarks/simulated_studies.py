@@ -6,13 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from graphfmri.config import analysis, stages
-from graphfmri.features.extraction import FeatureSet
 from graphfmri.inference.summary import Entry
-from graphfmri.models.methods import make_model
-from graphfmri.validation.covariates import Covariates
+from graphfmri.models.ridge import Ridge
+from graphfmri.steps.standardise import Standardise
 from graphfmri.validation.design import make_design
 from graphfmri.validation.fold import FoldData, run_fold
+from graphfmri.validation.methods import KFold, LeaveOneGroupOut, LeaveOneSubjectOut
 from graphfmri.validation.outcomes import FoldOutcome
 
 N_FEATURES = 200
@@ -33,8 +32,8 @@ class Layout:
     @property
     def cv(self):
         if self.sites:
-            return analysis.LeaveOneGroupOut(group="site")
-        return analysis.LeaveOneSubjectOut() if self.leave_one_out else analysis.KFold()
+            return LeaveOneGroupOut(group="site")
+        return LeaveOneSubjectOut() if self.leave_one_out else KFold()
 
 
 LAYOUTS = [
@@ -61,14 +60,6 @@ class ArrayRows:
 
     def take(self, rows, columns=slice(None)):
         return self.values[rows, columns]
-
-
-def features_in_memory(values, scale=True):
-    return FeatureSet(ArrayRows(values), lambda: [None], scale, None, False)
-
-
-def no_covariates(n_rows):
-    return Covariates(np.empty((n_rows, 0)), np.empty(0, dtype=int))
 
 
 class SimulatedStudy:
@@ -124,13 +115,13 @@ class SimulatedStudy:
 
     def analyse(self, name, values, with_truth=False):
         """Tuned ridge: its entry, and if asked that of the same fitted models on fresh people."""
-        features, covariates = features_in_memory(values), no_covariates(len(values))
-        model, targets = make_model(stages.Ridge(), self.n_classes), self.design.targets
+        rows, steps = ArrayRows(values), (Standardise(scale=True),)
+        model, targets = Ridge().for_problem(self.n_classes), self.design.targets
         observed, truth = [], []
         for fold in self.design.folds:
             fresh = self._fresh_rows(fold) if with_truth else np.empty(0, dtype=int)
             extended = replace(fold, test=np.concatenate([fold.test, fresh]))
-            found = run_fold(FoldData(features, covariates, extended), model, targets[fold.train])
+            found = run_fold(FoldData(rows, {}, extended), [steps], model, targets[fold.train])
             own, others = np.split(found["decisions"], [len(fold.test)])
             observed.append(self._outcome(fold, fold.test, targets[fold.test], own, found))
             truth.append(

@@ -36,11 +36,11 @@ def ours(measurement, config):
 
 def design_of(config):
     from graphfmri.config.loading import load_config
-    from graphfmri.planning.plan import make_plan
+    from graphfmri.pipeline import make_plan
     from graphfmri.runtime.executor import open_executor
 
     with open_executor(1, cache=False) as executor:
-        return make_plan(load_config(config), executor).arms[0].design
+        return make_plan(load_config(config), executor).design
 
 
 def report(case, own, other, target, expected=None, tolerance=1e-6):
@@ -139,14 +139,15 @@ def trees(folder):
 
 
 def region_means(measurement, path):
-    from graphfmri.config.datasets import Parcellation
-    from graphfmri.io.nifti import region_averages
-    from graphfmri.runtime.cache import Cache
-    from graphfmri.study.atlases import load_atlas
+    from graphfmri.io.nifti import open_image
+    from graphfmri.signals.averages import membership
+    from graphfmri.study.atlases import Parcellation, load_atlas
+    from graphfmri.study.files import average_image
 
-    with measurement.timing(), tempfile.TemporaryDirectory() as cache:
-        atlas = load_atlas(Parcellation(atlas=path.with_name("atlas.nii.gz")), Cache(Path(cache)))
-        measurement.result = region_averages(path, atlas)
+    with measurement.timing():
+        volume = load_atlas(Parcellation(atlas=path.with_name("atlas.nii.gz"))).volume
+        image = open_image(path)
+        measurement.result = average_image(image, membership(volume, image.shape, image.affine))
 
 
 def averages(folder):

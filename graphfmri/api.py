@@ -10,8 +10,7 @@ import pandas as pd
 
 from graphfmri.config.document import to_yaml
 from graphfmri.config.loading import Config, ConfigSource, load_config
-from graphfmri.pipeline import analyse
-from graphfmri.planning.plan import make_plan
+from graphfmri.pipeline import make_plan, validate_plan
 from graphfmri.report import formats
 from graphfmri.report.folder import publish, publish_file, require_writable
 from graphfmri.report.frames import decision_columns, result_frames
@@ -20,7 +19,7 @@ from graphfmri.report.overview import describe_plan
 from graphfmri.report.results import Results, provenance
 from graphfmri.report.tables import make_tables
 from graphfmri.runtime.executor import Executor, open_executor
-from graphfmri.saved.fitting import fit_arm, only_variant
+from graphfmri.saved.fitting import fit_plan
 from graphfmri.saved.model_file import FILE_NAME, load_model, to_bytes
 from graphfmri.saved.predicting import dataset_for, predict_study
 
@@ -90,14 +89,14 @@ def fit(
     scheduler: str | None = None,
 ) -> Path:
     """Fit one variant on all rows outside the hold-out, and return the saved model's path."""
-    loaded = only_variant(load_config(config, set), variant)
+    loaded = load_config(config, set).only(variant)
     path = _folder(out, loaded.settings.name) / FILE_NAME
     with open_executor(jobs, cache, scheduler, progress=True) as executor:
         plan = make_plan(loaded, executor)
-        _tell(*plan.notes())
-        saved = fit_arm(plan.arms[0], loaded.settings.name, executor)
+        _tell(*plan.notes)
+        saved = fit_plan(plan, executor)
     _tell_moved(publish_file(path, to_bytes(saved)))
-    _tell(f"Fitted {saved.training.variant} on {len(plan.arms[0].design.final.train)} samples.")
+    _tell(f"Fitted {saved.training.variant} on {len(plan.design.final.train)} samples.")
     return path
 
 
@@ -139,14 +138,16 @@ def predict(
 
 
 def _run(config: Config, executor: Executor, folder: Path | None) -> Results:
-    analysis = analyse(config, executor, _tell)
+    plan = make_plan(config, executor)
+    _tell(*plan.notes)
+    analysis = validate_plan(plan, executor)
     tables, frames = make_tables(analysis), result_frames(analysis)
-    files = {}
+    files, resolved = {}, to_yaml(config.resolved).encode()
     if folder:
         files = _csv_files(frames)
         files["table.md"] = formats.as_markdown(tables).encode()
         files["table.tex"] = formats.as_latex(tables).encode()
-        files["config.yaml"] = to_yaml(config.resolved).encode()
+        files["config.yaml"] = resolved
         if config.settings.report:
             from graphfmri.report.html import report_files  # Matplotlib is slow to import
 
@@ -154,11 +155,11 @@ def _run(config: Config, executor: Executor, folder: Path | None) -> Results:
     record = provenance(
         "run",
         executor,
-        config_hash=_digest(to_yaml(config.resolved).encode()),
-        inputs=analysis.plan.inputs.hashes,
+        config_hash=_digest(resolved),
+        inputs=plan.inputs.hashes,
         axes=config.axes,
-        classes=analysis.plan.arms[0].study.classes,
-        notes=analysis.notes,
+        classes=plan.classes,
+        notes=plan.notes,
         citations=citations(analysis),
     )
     if folder:

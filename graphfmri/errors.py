@@ -23,8 +23,8 @@ class RunError(RuntimeError):
 class Problems:
     """Collects input errors, so that one pass reports them all."""
 
-    def __init__(self) -> None:
-        self.found: list[str] = []
+    def __init__(self, found: Iterable[str] = ()) -> None:
+        self.found = list(found)
 
     def add(self, *problems: str) -> None:
         self.found.extend(problems)
@@ -41,6 +41,15 @@ class Problems:
             raise InputError(*dict.fromkeys(self.found))
 
 
+@contextmanager
+def advising(remedy: str, kind: type[InputError] = InputError) -> Iterator[None]:
+    """Add a remedy, such as a config key, to an error from code that knows of none."""
+    try:
+        yield
+    except kind as error:
+        raise InputError(*(f"{problem} {remedy}" for problem in error.problems)) from error
+
+
 def suggest(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or else lists the valid ones."""
     by_lowercase: dict[str, str] = {}
@@ -51,3 +60,7 @@ def suggest(name: object, known: Iterable[str]) -> str:
         return f"Did you mean '{by_lowercase[nearest[0]]}'?"
     names = list(by_lowercase.values())
     return f"Choose from: {', '.join(names[:25])}{', ...' if len(names) > 25 else ''}."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

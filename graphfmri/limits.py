@@ -7,5 +7,5 @@ MAX_VARIANTS = 2_000
 MAX_REGIONS = 5_000
 MAX_PERMUTATIONS = 100_000
 
-FEWEST_FILTERS = {"spline": 4, "meyer": 2, "itersine": 2, "mexican_hat": 4, "warped": 3}
-"""With fewer, a kernel's bank leaves part of the spectrum uncovered."""
+
+MAX_TR = 30  # seconds; anything longer was meant in milliseconds

@@ -1,11 +1,20 @@
-"""What all config sections share."""
+"""What the options of all stages share."""
 
 import os
 import re
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    ValidationInfo,
+    model_validator,
+)
 
 from graphfmri.runtime.folders import data_folder
 
@@ -53,6 +62,42 @@ Names = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=An
 """One value or a list of them, as text."""
 
 
-def by_name(tag: str, *classes: type[Section]) -> dict[str, type[Section]]:
-    """Option classes by the value of `tag` that selects each."""
+class Method(Options):
+    """The options of one method of a stage, with its code and its literature."""
+
+    citations: ClassVar[tuple[str, ...]] = ()
+    """Full references, each starting with its authors and (year)."""
+
+    method: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _none_is_null(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {key: None if value in ("none", "None") else value for key, value in values.items()}
+
+    @classmethod
+    def summary(cls) -> str:
+        """The first sentence of its docstring, for the methods paragraph."""
+        text = " ".join(str(cls.__doc__).split()).replace("`", "").split(". ")[0].rstrip(".")
+        return text if text.startswith("Pearson") else text[0].lower() + text[1:]
+
+    def cites(self) -> tuple[str, ...]:
+        return self.citations
+
+
+def registry(package: str, tag: str, *paths: str) -> dict[str, Any]:
+    """Classes, each given as `module.Class`, by the value of `tag` that selects it."""
+    places = [path.split(".") for path in paths]
+    classes = [getattr(import_module(f"{package}.{module}"), name) for module, name in places]
     return {options.model_fields[tag].default: options for options in classes}
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Level = Annotated[int, Field(ge=1, le=12)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+
+
+class Tune(Options):
+    """Values to choose from on inner folds."""
+
+    tune: list[PositiveFloat] = Field(min_length=1, max_length=1000)

@@ -1,65 +1,101 @@
-"""The stages in order."""
+"""The stages in order: fetch, parcellate, graph, features and validation."""
 
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from graphfmri.config.loading import Config
+from graphfmri.config.variants import Variant
+from graphfmri.errors import Problems
+from graphfmri.features.features import Features
+from graphfmri.inference.metrics import headline_metric
 from graphfmri.inference.statistics import Sampling
-from graphfmri.inference.summary import Summary, summarise
-from graphfmri.planning.plan import Plan, make_plan
+from graphfmri.inference.summary import summarise
+from graphfmri.planning.checks import require_metrics, require_readable, require_solvable
+from graphfmri.planning.inputs import Inputs
+from graphfmri.planning.plan import Analysis, Plan
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor
+from graphfmri.sources.listing import Context
+from graphfmri.study.covariates import infer_coding
+from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import cross_validate
+from graphfmri.validation.design import make_design
 from graphfmri.validation.outcomes import FoldOutcome, constant_outcomes
 
 
-@dataclass(frozen=True, eq=False)
-class Analysis:
-    plan: Plan
-    summary: Summary
-    notes: list[str]
+def make_plan(config: Config, executor: Executor, draw: int = 0) -> Plan:
+    """Read every input and join it to its variants, with all problems in one error."""
+    inputs = Inputs(executor, Context(executor.cache, config.settings.seed, draw))
+    arms, problems = [], Problems()
+    for variant in config.variants:
+        with problems.collect():
+            inputs.graph_study(variant)
+        with problems.collect():
+            arms.append(_arm(variant, config, inputs))
+    problems.raise_any()
+    return Plan(config, arms, inputs)
 
 
-def analyse(config: Config, executor: Executor, tell: Callable[[str], None]) -> Analysis:
-    """Fetch, parcellate and build group graphs; then features and cross-validation; then scores."""
-    plan = make_plan(config, executor)
-    notes = plan.notes()
-    for note in notes:
-        tell(note)
+def _arm(variant: Variant, config: Config, inputs: Inputs) -> Arm:
+    settings, problems = config.settings, Problems()
 
+    def section(name: str) -> AbstractContextManager[None]:
+        return problems.collect(f"{config.document.where((name,))}: ")
+
+    # Fetch and parcellate.
+    selection = inputs.fetch(variant.dataset)
+    study = inputs.parcellate(selection, variant.parcellation, variant.features.nodes)
+    # Graph and features. Their rows are computed when a fold first needs them.
+    with problems.collect():
+        inputs.graph_study(variant)
+        with section("graph" if variant.graph else "features"):
+            require_readable(variant.features, study)
+            graphs = inputs.graphs(variant, study)
+            features = Features(variant.features, graphs, study.stored)
+    # Validation: the folds, and what is fitted in them.
+    with section("cv"):
+        options = config.cv, settings.seed, settings.permutations, inputs.context.draw
+        design = inputs.once((study, "design"), lambda: make_design(study, *options))
+    with section("model"):
+        require_solvable(variant.model, study)
+        coding = infer_coding(study.table, variant.model.covariates, variant.model.categorical)
+    with section("table"):
+        require_metrics(settings.table.metrics, study)
+    problems.raise_any()
+    model = variant.model.for_problem(len(study.classes or ()))
+    return Arm("variant", variant.name, study, design, features, model, coding)
+
+
+def validate_plan(plan: Plan, executor: Executor) -> Analysis:
+    """Cross-validate every arm, and score it."""
+    config, design = plan.config, plan.design
+    sampling: Sampling = "sites" if config.cv.leaves_out_sites else "units"
     if config.draws == 1:
-        *outcomes, constant = _evaluate(plan, executor)
+        *outcomes, constant = _outcomes(plan, executor)
     else:
-        tasks = [(config, executor.cache, draw) for draw in range(config.draws)]
-        draws = executor.map(_evaluate_draw, tasks, "Draws", max(a.fold_bytes for a in plan.arms))
-        *outcomes, constant = (
-            [o for folds in arm for o in folds] for arm in zip(*draws, strict=True)
+        sampling, tasks = "draws", [(config, executor.cache, i) for i in range(config.draws)]
+        draws = executor.map(
+            _outcomes_of_draw, tasks, "Draws", max(a.fold_bytes for a in plan.arms)
         )
-
+        *outcomes, constant = (list(chain(*arm)) for arm in zip(*draws, strict=True))
     baseline = config.baseline.name if config.baseline else None
-    select = config.settings.selected
-    summary = summarise(plan.arms, outcomes, constant, select, baseline, _sampling(config))
-    return Analysis(plan, summary, notes)
+    headline = headline_metric(design.targets[design.final.train, 0], plan.n_classes)
+    options = config.settings.selected, baseline, sampling, headline, plan.n_classes
+    return Analysis(plan, summarise(plan.arms, outcomes, constant, *options))
 
 
-def _sampling(config: Config) -> Sampling:
-    if config.draws > 1:
-        return "draws"
-    by_site = config.cv.method == "leave_one_group_out" and not config.cv.within_subject
-    return "sites" if by_site else "units"
-
-
-def _evaluate(plan: Plan, executor: Executor) -> list[list[FoldOutcome]]:
-    """The outcomes of each arm, and lastly those of a constant prediction."""
+def _outcomes(plan: Plan, executor: Executor) -> list[list[FoldOutcome]]:
+    """Those of each arm, and lastly those of a constant prediction."""
     outcomes = cross_validate(plan.arms, executor, score_inner=plan.config.settings.selected)
-    return [*outcomes, constant_outcomes(outcomes[0], plan.arms[0].design, plan.n_classes)]
+    return [*outcomes, constant_outcomes(outcomes[0], plan.design, plan.n_classes)]
 
 
-def _evaluate_draw(task: tuple[Config, Cache, int]) -> list[list[FoldOutcome]]:
+def _outcomes_of_draw(task: tuple[Config, Cache, int]) -> list[list[FoldOutcome]]:
     """A simulated dataset from start to end. Its folds are kept, but not its large features."""
     config, cache, draw = task
     with tempfile.TemporaryDirectory(prefix="graphfmri-", ignore_cleanup_errors=True) as scratch:
         executor = Executor(replace(cache, scratch=Path(scratch)))
-        return _evaluate(make_plan(config, executor, draw), executor)
+        return _outcomes(make_plan(config, executor, draw), executor)

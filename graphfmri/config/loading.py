@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
 from math import prod
@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from graphfmri.config import overrides
-from graphfmri.config.analysis import CrossValidation, Settings
-from graphfmri.config.datasets import Dataset
 from graphfmri.config.document import Document, Location, as_plain, read_document
-from graphfmri.config.estimators import check_estimator_params
 from graphfmri.config.sections import KINDS, option_names, options_class, read_section, validate
-from graphfmri.config.stages import Estimator, Wavelets
-from graphfmri.config.variants import STAGES, Variant, combine, incompatibility, with_names
+from graphfmri.config.settings import Settings
+from graphfmri.config.variants import STAGES, Variant, combine, with_names
 from graphfmri.errors import InputError, Problems, suggest
-from graphfmri.limits import FEWEST_FILTERS, MAX_VARIANTS
+from graphfmri.graphs.kernels import FEWEST_FILTERS
+from graphfmri.limits import MAX_VARIANTS
+from graphfmri.sources.dataset import Dataset
+from graphfmri.validation.methods import CrossValidation
 
 SWEPT_WAVELETS = ["haar", "db2", "sym4", "sym8", "coif2"]
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -42,7 +42,19 @@ class Config:
 
     @property
     def draws(self) -> int:
-        return int(getattr(self.variants[0].dataset, "draws", 1))
+        return self.variants[0].dataset.n_draws
+
+    def variant(self, name: str) -> Variant:
+        return next(variant for variant in self.variants if variant.name == name)
+
+    def only(self, name: str | None) -> "Config":
+        chosen = [variant for variant in self.variants if name in (None, variant.name)]
+        if len(chosen) != 1:
+            problem = f"has no variant '{name}'" if name else f"has {len(chosen)} variants"
+            names = "".join(f"\n  {variant.name}" for variant in self.variants[:40])
+            raise InputError(f"{self.document.name} {problem}. Choose one with --variant:{names}")
+        settings = self.settings.model_copy(update={"permutations": 0})
+        return replace(self, variants=chosen, baseline=None, settings=settings)
 
 
 def load_config(
@@ -92,11 +104,11 @@ def _open(source: ConfigSource, changes: Sequence[str]) -> Document:
 
 
 def _default_axes(config: Config) -> dict[str, Any]:
-    banks = [v.features for v in config.variants if isinstance(v.features, Wavelets)]
+    banks = [v.value("features.filters") for v in config.variants if v.value("features.kernel")]
     if banks:
-        filters = min(bank.filters for bank in banks)
+        filters = min(banks)
         return {"features.kernel": [k for k, fewest in FEWEST_FILTERS.items() if fewest <= filters]}
-    if any(v.features.splits_time or v.value("graph.subband") for v in config.variants):
+    if any(v.features.subbands or v.value("graph.subband") for v in config.variants):
         return {"graph.wavelet": SWEPT_WAVELETS}
     if len(config.variants) == 1:
         raise InputError(
@@ -133,17 +145,10 @@ def _build(document: Document) -> Config:
         if section != "parcellation" or raw is not None:
             with problems.collect():
                 sections[section] = read_section(section, raw, document)
-    for model in sections.get("model", []):
-        if isinstance(model, Estimator):
-            with problems.collect(f"{document.where(('model',))}: "):
-                check_estimator_params(model.method, model.params)
     _check_keys(settings, document, problems)
     problems.raise_any()
 
-    if (
-        min(getattr(sections["dataset"][0], "draws", 1), getattr(sections["cv"][0], "repeats", 1))
-        > 1
-    ):
+    if sections["dataset"][0].n_draws > 1 and sections["cv"][0].n_repeats > 1:
         raise InputError(f"{document.where(('cv',))}: each draw is a repeat. Remove cv.repeats.")
     resolved = _resolved(settings, sections)
     sizes = [*map(len, dataset_axes.values()), *(len(sections[name]) for name in STAGES)]
@@ -199,7 +204,7 @@ def _runnable(variants: list[Variant], settings: Settings, document: Document) -
     problems = Problems()
     remedy = " Change that, or list the combination under `exclude`." if len(variants) > 1 else ""
     for variant in variants:
-        if found := incompatibility(variant):
+        if variant.graph and (found := variant.features.conflict(variant.graph)):
             problems.add(f"{document.where((found[0],))}: {found[1]}.{remedy}")
     problems.raise_any()
     return variants

@@ -5,16 +5,22 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from graphfmri.config import datasets, stages
-from graphfmri.config.analysis import CrossValidation, Settings, TableLayout
 from graphfmri.config.sections import KINDS, LITERAL_OPTIONS, all_classes
+from graphfmri.config.settings import Settings, TableLayout
+from graphfmri.connectivity.methods import GraphMethod
+from graphfmri.features.method import FeatureMethod
+from graphfmri.models.estimator import Estimator
+from graphfmri.models.model import Model
+from graphfmri.sources.dataset import Dataset, Denoise, Events
+from graphfmri.study.atlases import NAMED_ATLASES, Parcellation
+from graphfmri.validation.methods import CrossValidation
 
 _BASES: dict[str, type[BaseModel]] = {
-    "dataset": datasets.Dataset,
-    "parcellation": datasets.Parcellation,
-    "graph": stages.Graph,
-    "features": stages.Features,
-    "model": stages.Model,
+    "dataset": Dataset,
+    "parcellation": Parcellation,
+    "graph": GraphMethod,
+    "features": FeatureMethod,
+    "model": Model,
     "cv": CrossValidation,
 }
 _INTRODUCTION = """\
@@ -34,7 +40,7 @@ def json_schema() -> str:
             own = options.model_json_schema()
             definitions |= own.pop("$defs", {})
             forms.append(_with_lists(own, list(kind.classes)) if kind.expands else own)
-        names: list[Any] = [{"enum": list(kind.classes or datasets.NAMED_ATLASES)}]
+        names: list[Any] = [{"enum": list(kind.classes or NAMED_ATLASES)}]
         names += [{"type": "string"}] if section in ("model", "parcellation") else []
         definitions[section] = {"anyOf": [*names, *forms]}
         entry = {"$ref": f"#/$defs/{section}"}
@@ -70,12 +76,12 @@ def reference_page() -> str:
         base = _BASES[section]
         parts += [f"## {section}\n", _summary(base) if section != "features" else "", _table(base)]
         named: dict[str, type[BaseModel]] = {**kind.classes}
-        named |= {"A scikit-learn class": stages.Estimator} if section == "model" else {}
+        named |= {"A scikit-learn class": Estimator} if section == "model" else {}
         for name, options in named.items():
             title = name if " " in name else f"`{section}: {name}`"
             parts += [f"### {title}\n", _summary(options), _table(options, base)]
         if section == "dataset":
-            for name, options in (("events", datasets.Events), ("denoise", datasets.Denoise)):
+            for name, options in (("events", Events), ("denoise", Denoise)):
                 parts += [f"### `dataset.{name}`\n", _summary(options), _table(options)]
     parts += ["## table\n", _table(TableLayout)]
     return "\n".join(filter(None, parts))
@@ -94,8 +100,8 @@ def _table(options: type[BaseModel], inherited: type[BaseModel] | None = None) -
         default = field.get_default(call_default_factory=True)
         if isinstance(default, BaseModel):
             default = default.model_dump(exclude_defaults=True)
-        shown = f"`{json.dumps(default).replace(chr(34), '')}`" if not field.is_required() else ""
-        shown = "" if default in (None, [], {}) else shown
+        unset = field.is_required() or default in (None, [], {})
+        shown = "" if unset else "`" + json.dumps(default).replace('"', "") + "`"
         description = " ".join(field.description.split())
         rows.append(f"| `{name}` | {_values(schema[name])} | {shown} | {description} |\n")
     return (

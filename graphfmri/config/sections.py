@@ -9,16 +9,18 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from graphfmri.config import stages
-from graphfmri.config.analysis import CROSS_VALIDATIONS
-from graphfmri.config.datasets import DatasetOptions, Parcellation
 from graphfmri.config.document import Document, Location
-from graphfmri.config.estimators import estimator_classes
+from graphfmri.connectivity.methods import GRAPHS
 from graphfmri.errors import InputError, Problems, suggest
+from graphfmri.features.registry import FEATURES
 from graphfmri.limits import MAX_VARIANTS
-from graphfmri.options import Options, Section, by_name
+from graphfmri.models.estimator import Estimator, estimator_classes
+from graphfmri.models.registry import MODELS
+from graphfmri.options import Options, Section
+from graphfmri.sources.registry import SOURCES
+from graphfmri.study.atlases import Parcellation
+from graphfmri.validation.methods import CROSS_VALIDATIONS
 
-SOURCES = by_name("source", *get_args(get_args(DatasetOptions)[0]))
 LITERAL_OPTIONS = ("covariates", "categorical", "params", "data")
 
 
@@ -36,9 +38,9 @@ class Kind:
 KINDS = {
     "dataset": Kind("source", SOURCES),
     "parcellation": Kind("atlas", {}, expands=True, otherwise=Parcellation),
-    "graph": Kind("method", stages.GRAPHS, expands=True, default="correlation"),
-    "features": Kind("method", stages.FEATURES, expands=True),
-    "model": Kind("method", stages.MODELS, expands=True, otherwise=stages.Estimator),
+    "graph": Kind("method", GRAPHS, expands=True, default="correlation"),
+    "features": Kind("method", FEATURES, expands=True),
+    "model": Kind("method", MODELS, expands=True, otherwise=Estimator),
     "cv": Kind("method", CROSS_VALIDATIONS, default="kfold"),
 }
 
@@ -49,9 +51,9 @@ def options_class(section: str, name: Any) -> type[Options]:
         return Parcellation
     if isinstance(name, str) and name in kind.classes:
         return kind.classes[name]
-    known = [*kind.classes, *(estimator_classes() if section == "model" else ())]
+    known = [*kind.classes, *(estimator_classes() if kind.otherwise is Estimator else ())]
     if name in known:
-        return stages.Estimator
+        return Estimator
     if name is None:
         raise InputError(f"{section} needs a `{kind.tag}`. Choose from: {', '.join(kind.classes)}.")
     raise InputError(f"unknown {section} {kind.tag} '{name}'. {suggest(name, known)}")
@@ -177,7 +179,7 @@ def _holds(values: Any, step: str | int) -> bool:
 def _complaint(detail: Any, owner: type[BaseModel]) -> str:
     value = detail["input"]
     match detail["type"]:
-        case "extra_forbidden" if owner is stages.Estimator:
+        case "extra_forbidden" if owner is Estimator:
             return "is not a known key here. An estimator's own arguments go under `params`."
         case "extra_forbidden":
             return f"is not a known key here. {suggest(detail['loc'][-1], owner.model_fields)}"

@@ -10,9 +10,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from graphfmri.config.datasets import Dataset, Parcellation
 from graphfmri.config.sections import KINDS
-from graphfmri.config.stages import Features, Graph, Model
+from graphfmri.connectivity.methods import GraphMethod
+from graphfmri.features.method import FeatureMethod
+from graphfmri.models.model import Model
+from graphfmri.sources.dataset import Dataset
+from graphfmri.study.atlases import Parcellation
 
 STAGES = ("dataset", "parcellation", "graph", "features", "model")
 
@@ -21,8 +24,8 @@ STAGES = ("dataset", "parcellation", "graph", "features", "model")
 class Variant:
     dataset: Dataset
     parcellation: Parcellation | None
-    graph: Graph | None
-    features: Features
+    graph: GraphMethod | None
+    features: FeatureMethod
     model: Model
     name: str = ""
     axes: dict[str, str] = field(default_factory=dict)
@@ -96,42 +99,11 @@ def _without_unused(variant: Variant) -> Variant:
     graph, features = variant.graph, variant.features
     if graph is None or features.graph_use == "none":
         return replace(variant, graph=None)
-    unused = ["subband"] if features.splits_time and features.graph_use == "own" else []
-    if not features.splits_time and graph.subband is None:
+    unused = ["subband"] if features.subbands and features.graph_use == "own" else []
+    if not features.subbands and graph.subband is None:
         unused += ["wavelet", "boundary"]
-    defaults = {name: Graph.model_fields[name].default for name in unused}
+    defaults = {name: GraphMethod.model_fields[name].default for name in unused}
     return replace(variant, graph=graph.model_copy(update=defaults))
-
-
-def incompatibility(variant: Variant) -> tuple[str, str] | None:
-    """The section to change and the reason, if a combination cannot work on any data."""
-    graph, features = variant.graph, variant.features
-    if graph is None:
-        return None
-    name = f"features '{features.method}'"
-    shared = graph.data is not None or graph.method == "file"
-    if features.graph_use == "own" and (shared or graph.shuffles):
-        return "graph", f"{name} describe each sample's own graph, not a group graph"
-    if not shared and graph.method != "dataset":
-        if features.graph_use == "group":
-            return "graph", f"{name} need one graph for all samples: give graph.data"
-        if graph.shuffles:
-            return "graph", "shuffles need one graph for all samples: give graph.data"
-    if graph.data == "training" and features.method != "energy":
-        return "graph", f"{name} cannot use `data: training`; name a separate dataset"
-    if graph.data == "training" and graph.shuffles:
-        return "graph", "shuffles need a graph from a separate dataset, not `data: training`"
-    if graph.method == "file" and graph.data is not None:
-        return "graph", "a graph from a file takes no `data`"
-    if graph.method in ("file", "dataset") and graph.subband:
-        return "graph", "a ready-made matrix has no subbands"
-    altered = graph.drops_edges or graph.binary or graph.negative != "keep"
-    if features.needs_covariance and (altered or not graph.gives_covariance):
-        return "features", f"{name} need a whole correlation or covariance matrix"
-    dense = graph.method in ("correlation", "covariance", "partial_correlation")
-    if graph.binary and dense and not graph.drops_edges:
-        return "graph", "`binary` makes a complete graph all ones: add knn, density or threshold"
-    return None
 
 
 def with_names(variants: list[Variant], dataset_axes: Iterable[str]) -> list[Variant]:

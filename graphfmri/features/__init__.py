@@ -1,1 +1,1 @@
-"""Features: graph embeddings and the graph wavelet transform."""
+"""Features: one module for each method, with its options, its steps and its literature."""

@@ -1,58 +1,97 @@
-"""A graph as its distances to prototype graphs (Richiardi et al. 2010)."""
+"""A graph as its distances to prototype graphs."""
 
-from typing import Self
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, Self
 
 import numpy as np
-from numba import njit
+from pydantic import NonNegativeFloat
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from graphfmri.arrays import Array
-from graphfmri.features.edges import as_edges
+from graphfmri.arrays import Array, Arrays
+from graphfmri.connectivity.graphs import Graphs
+from graphfmri.features.direct import OnEdges
+from graphfmri.graphs.distances import graph_distances, k_centres
+from graphfmri.graphs.edges import as_edges
+from graphfmri.options import Count
+from graphfmri.runtime.rows import StoredRows
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.step import ROW, Shortcut, Step, Steps
 
 
-def graph_distances(
-    edges: Array, others: Array, distance: str = "l1", missing_cost: float = 2.0
-) -> Array:
-    """Distances (n, m) between rows of edge weights, in which 0 is a missing edge.
+class Dissimilarity(OnEdges):
+    """The distances from a sample's graph to training graphs."""
 
-    `l1` sums |w − w'| over edges that both graphs have, and `missing_cost` for each edge that only
-    one has. `edit` is the graph edit distance: the number of edges that differ at all.
-    """
-    if distance not in ("l1", "edit"):
-        raise ValueError(f"distance must be 'l1' or 'edit', not {distance!r}")
-    edges, others = (np.ascontiguousarray(rows, dtype=float) for rows in (edges, others))
-    return _distances(edges, others, distance == "edit", float(missing_cost))
+    method: Literal["dissimilarity"] = "dissimilarity"
+    distance: Literal["l1", "edit"] = "l1"
+    """Summed differences of weights, or the graph edit distance."""
+    missing_cost: NonNegativeFloat = 2.0
+    """What `l1` charges for an edge that only one graph has; 2 suits correlations."""
+    prototypes: Count | None = None
+    """How many training graphs to measure against; otherwise all."""
+    selection: Literal["k_centres", "random"] = "k_centres"
+    """How they are chosen."""
 
-
-@njit(cache=True, fastmath={"reassoc"})
-def _distances(edges: Array, others: Array, edit: bool, missing_cost: float) -> Array:
-    distances = np.empty((len(edges), len(others)))
-    for row in range(len(edges)):
-        for column in range(len(others)):
-            first, second = edges[row], others[column]
-            total = 0.0
-            if edit:
-                for edge in range(len(first)):
-                    total += first[edge] != second[edge]
-            else:
-                for edge in range(len(first)):
-                    a, b = first[edge], second[edge]
-                    total += missing_cost if (a == 0) != (b == 0) else abs(a - b)
-            distances[row, column] = total
-    return distances
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return [(_Distances(self, graphs.seed),)]
 
 
-def k_centres(distances: Array, k: int) -> Array:
-    """Start at the most central graph, then keep adding the one farthest from those chosen."""
-    chosen = [int(distances.sum(axis=1).argmin())]
-    gaps = distances[chosen[0]].astype(float)
-    while len(chosen) < k:
-        gaps[chosen] = -np.inf
-        chosen.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, distances[chosen[-1]])
-    return np.array(chosen)
+@dataclass(frozen=True, eq=False)
+class _Distances(Step):
+    name = "dissimilarity"
+    refit_in_inner_folds = True
+    options: Dissimilarity
+    seed: int
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        measure = self.options.model_dump(include={"distance", "missing_cost"})
+        prototypes = self.estimator(self.options.distance).fit(rows).prototypes_
+        return {"prototypes": prototypes} | {name: np.array(v) for name, v in measure.items()}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        distance, cost = str(state["distance"]), float(state["missing_cost"])
+        return graph_distances(rows, state["prototypes"], distance, cost)
+
+    def width(self, n_rows: int, n_columns: int) -> int:
+        return min(n_rows, self.options.prototypes or n_rows)
+
+    def memory(self, n_rows: int, n_columns: int) -> int:
+        return 8 * 3 * n_rows**2
+
+    def ahead_of_folds(self, rows: StoredRows) -> Shortcut:
+        """A distance depends on its two samples alone, so one matrix serves all folds."""
+        return Shortcut(partial(self._to_all, rows), (_PrototypeColumns(self),))
+
+    def estimator(self, distance: str) -> "DissimilarityEmbedding":
+        options = self.options.model_dump(exclude={"method", "distance"})
+        return DissimilarityEmbedding(distance, **options, random_state=self.seed)
+
+    def _to_all(self, rows: StoredRows, index: int) -> Array:
+        own, measure = (
+            np.array(rows.block(index)),
+            (self.options.distance, self.options.missing_cost),
+        )
+        blocks = (np.array(rows.block(other)) for other in range(len(rows.keys)))
+        return np.hstack([graph_distances(own, block, *measure) for block in blocks])
+
+
+@dataclass(frozen=True, eq=False)
+class _PrototypeColumns(Step):
+    """Of the distances to all samples, those to the prototypes among the training rows."""
+
+    refit_in_inner_folds = True
+    distances: _Distances
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        chosen = self.distances.estimator("precomputed").fit(rows[:, table[ROW]]).indices_
+        return {"columns": table[ROW][chosen]}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return rows[:, state["columns"]]
 
 
 class DissimilarityEmbedding(TransformerMixin, BaseEstimator):

@@ -1,50 +1,97 @@
 """Both papers joined: energy by temporal subband, graph scale and region."""
 
-from collections.abc import Callable
-from typing import Self
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 
-from graphfmri.arrays import Array
-from graphfmri.features.edges import unpack
-from graphfmri.features.graph_wavelets import log_energy
-
-
-def band_covariances(bands: Array) -> Array:
-    """(n_bands, n_regions, n_regions) from (n_bands, n_volumes, n_regions).
-
-    Each region is scaled to a variance of 1 over all bands, so that a scanner's units drop out.
-    """
-    centred = bands - bands.mean(axis=1, keepdims=True)
-    norms = np.sqrt((centred**2).sum(axis=(0, 1)))
-    centred /= np.where(norms > 0, norms, np.inf)
-    return centred.transpose(0, 2, 1) @ centred
+from graphfmri.arrays import Array, Arrays
+from graphfmri.connectivity.graphs import Graphs
+from graphfmri.features.method import Columns
+from graphfmri.features.sgwt import OnWavelets
+from graphfmri.graphs.edges import pack, unpack
+from graphfmri.graphs.wavelets import band_covariances, log_energy, wavelet_operators
+from graphfmri.options import Level
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.standardise import Fill
+from graphfmri.steps.step import Step, Steps
+from graphfmri.study.stored import Signals
 
 
-class TrainingGraphEnergy(TransformerMixin, BaseEstimator):
-    """`log_energy` on the mean graph of the training samples.
+class Energy(OnWavelets):
+    """A series' log energy in each temporal subband and graph scale at each region."""
 
-    A row of X holds the upper triangles, with diagonals, of a sample's connectivity and then of
-    its `band_covariances`.
+    reads = "series"
+    graph_use = "any"
+    takes_training_graph = True
+    method: Literal["energy"] = "energy"
+    levels: Level = 4
+    """The number of subbands; the smooth remainder is used as well."""
 
-    Parameters
-    ----------
-    operators : callable
-        From the mean connectivity to `wavelet_operators`.
-    n_bands : int
-    """
+    @property
+    def subbands(self) -> int:
+        return self.levels
 
-    def __init__(self, operators: Callable[[Array], Array], n_bands: int) -> None:
-        self.operators = operators
-        self.n_bands = n_bands
+    def row(self, sample: Signals, graphs: Graphs) -> Array:
+        """For a training graph: the triangles of its connectivity and its bands' covariances."""
+        covariances = band_covariances(graphs.bands(sample, self.levels))
+        if graphs.options.data == "training":
+            return pack(np.concatenate([graphs.observed(sample)[None], covariances]), True).ravel()
+        if graphs.group is None:
+            return log_energy(covariances, self.operators(graphs.graph(sample)))
+        return log_energy(covariances, _shared_operators(self, graphs))
 
-    def fit(self, X: Array, y: object = None) -> Self:
-        self.operators_ = self.operators(self._matrices(X.mean(axis=0))[0])
-        return self
+    def row_identity(self, graphs: Graphs) -> object:
+        if graphs.options.data == "training":
+            return "band covariances", self.levels, graphs
+        return self, graphs
 
-    def transform(self, X: Array) -> Array:
-        return np.array([log_energy(self._matrices(row)[1:], self.operators_) for row in X])
+    def row_size(self, graphs: Graphs) -> int:
+        if graphs.options.data == "training":
+            return (self.levels + 2) * math.comb(graphs.n_nodes + 1, 2)
+        return super().row_size(graphs)
 
-    def _matrices(self, row: Array) -> Array:
-        return unpack(row.reshape(self.n_bands + 1, -1), diagonal=True)
+    def columns(self, graphs: Graphs) -> Columns:
+        bands = graphs.band_names(self.levels)
+        return Columns("nodes", [f"{band}, {scale}" for band in bands for scale in self.scales])
+
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return (
+            [(Fill(), _OnTrainingGraph(self, graphs))]
+            if graphs.options.data == "training"
+            else [()]
+        )
+
+    def operators(self, graph: Array | None) -> Array:
+        bank = self.bank_on(graph)
+        return wavelet_operators(bank.vectors, bank.responses)
+
+
+@lru_cache(maxsize=1)
+def _shared_operators(method: Energy, graphs: Graphs) -> Array:
+    return method.operators(graphs.shared)
+
+
+@dataclass(frozen=True, eq=False)
+class _OnTrainingGraph(Step):
+    name = "wavelet_energy"
+    method: Energy
+    graphs: Graphs
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        mean = _matrices(rows.mean(axis=0), self.graphs.n_nodes)[0]
+        return {"operators": self.method.operators(self.graphs.finish(mean))}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        operators, n_nodes = state["operators"], state["operators"].shape[-1]
+        return np.array([log_energy(_matrices(row, n_nodes)[1:], operators) for row in rows])
+
+    def width(self, n_rows: int, n_columns: int) -> int:
+        return self.method.columns(self.graphs).count(self.graphs.n_nodes)
+
+
+def _matrices(row: Array, n_nodes: int) -> Array:
+    return unpack(row.reshape(-1, math.comb(n_nodes + 1, 2)), diagonal=True)

@@ -1,14 +1,68 @@
-"""The eigenspace of a set of graphs (Luo, Wilson and Hancock 2002)."""
+"""The eigenspace of a set of graphs."""
 
-from typing import Self
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from graphfmri.arrays import Array
-from graphfmri.features.edges import as_edges
+from graphfmri.arrays import Array, Arrays
+from graphfmri.connectivity.graphs import Graphs
+from graphfmri.features.direct import OnEdges
+from graphfmri.graphs.edges import as_edges, pack
+from graphfmri.graphs.laplacian import laplacian
 from graphfmri.linalg import principal_axes
+from graphfmri.options import Count
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.step import Step, Steps
+from graphfmri.study.stored import Signals
+
+
+class Spectral(OnEdges):
+    """A sample's graph on the leading eigenvectors of the training graphs' covariance."""
+
+    citations = (
+        "Luo B, Wilson R, Hancock E (2002). Eigenspaces for graphs. Asian Conference on Computer "
+        "Vision, 487-492.",
+    )
+    method: Literal["spectral"] = "spectral"
+    components: Count = 20
+    """The number of eigenvectors."""
+    matrix: Literal["adjacency", "laplacian"] = "adjacency"
+    """The matrix that stands for a graph."""
+
+    def row(self, sample: Signals, graphs: Graphs) -> Array:
+        if self.matrix == "laplacian":
+            return pack(laplacian(graphs.graph(sample)), diagonal=True)
+        return super().row(sample, graphs)
+
+    def row_identity(self, graphs: Graphs) -> object:
+        return ("laplacian", graphs) if self.matrix == "laplacian" else super().row_identity(graphs)
+
+    def row_size(self, graphs: Graphs) -> int:
+        return super().row_size(graphs) + (graphs.n_nodes if self.matrix == "laplacian" else 0)
+
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return [(_Eigenspace(self.components),)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Eigenspace(Step):
+    name = "spectral"
+    refit_in_inner_folds = True
+    components: int
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        fitted = SpectralEmbedding(self.components).fit(rows)
+        return {"mean": fitted.mean_, "axes": fitted.axes_}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return (rows - state["mean"]) @ state["axes"]
+
+    def width(self, n_rows: int, n_columns: int) -> int:
+        return min(n_rows, self.components)
 
 
 class SpectralEmbedding(TransformerMixin, BaseEstimator):

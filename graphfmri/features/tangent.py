@@ -1,74 +1,83 @@
-"""Connectivity matrices in the tangent space at their mean (Varoquaux et al. 2010)."""
+"""Connectivity matrices in the tangent space at their mean."""
 
-from collections.abc import Callable
-from typing import Self
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from graphfmri.arrays import Array
-from graphfmri.errors import InputError
-from graphfmri.features.edges import check_stack, pack, unpack
+from graphfmri.arrays import Array, Arrays
+from graphfmri.connectivity.graphs import Graphs
+from graphfmri.errors import advising
+from graphfmri.features.logarithm import RAISE_SHRINKAGE, OnCovariances
 from graphfmri.graphs.connectivity import shrink
+from graphfmri.graphs.edges import check_stack, pack, unpack
+from graphfmri.graphs.geometry import (
+    geometric_mean,
+    matrix_function,
+    matrix_logarithm,
+    tangent_vector,
+)
+from graphfmri.options import Options, Share
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.step import Step, Steps
+from graphfmri.study.stored import Signals
 
-_MAX_ITERATIONS = 50
-
-
-def matrix_function(matrix: Array, function: Callable[[Array], Array]) -> Array:
-    eigenvalues, vectors = np.linalg.eigh(matrix)
-    return (vectors * function(eigenvalues)) @ vectors.T
-
-
-def matrix_logarithm(matrix: Array) -> Array:
-    return matrix_function(matrix, lambda eigenvalues: np.log(_positive(eigenvalues)))
-
-
-def shrunk_logarithm(matrix: Array, shrinkage: float) -> Array:
-    """The tangent vector at the identity, which needs no other sample."""
-    return tangent_vector(matrix_logarithm(shrink(matrix, shrinkage)))
+_AUTO_SHRINKAGES = [0.5, 0.1]
 
 
-def tangent_vector(logarithm: Array) -> Array:
-    """The upper triangle with its diagonal over √2, so that lengths follow the Frobenius norm."""
-    weighted = logarithm.copy()
-    weighted[np.diag_indices(len(weighted))] /= np.sqrt(2)
-    return pack(weighted, diagonal=True)
+class TuneShare(Options):
+    """Values from 0 to 1 to choose from on inner folds."""
+
+    tune: list[Share] = Field(min_length=1, max_length=100)
 
 
-def geometric_mean(matrices: Array, tolerance: float = 1e-7) -> Array:
-    """The affine-invariant mean of (n_samples, n_regions, n_regions), by gradient descent.
+class Tangent(OnCovariances):
+    """The matrix logarithm of a sample's graph, relative to the training graphs' mean."""
 
-    It stops when the gradient's norm per entry is below `tolerance`.
-    """
-    # With mean = F Fᵀ, moving F along the geodesic carries the last gradient with it, so two
-    # gradients give a Barzilai-Borwein step length. That halves the passes over the data.
-    factor = matrix_function(matrices.mean(axis=0), lambda values: np.sqrt(_positive(values)))
-    step, previous = 1.0, None
-    for _ in range(_MAX_ITERATIONS):
-        whitener = np.linalg.inv(factor)
-        gradient = sum(
-            (matrix_logarithm(whitener @ matrix @ whitener.T) for matrix in matrices),
-            start=np.zeros_like(factor),
-        ) / len(matrices)
-        if previous is not None:
-            change = previous - gradient
-            step = np.clip(step * np.vdot(previous, change) / np.vdot(change, change), 0.05, 1)
-        factor = factor @ matrix_function(step * gradient / 2, np.exp)
-        if np.linalg.norm(gradient) < tolerance * gradient.size:
-            break
-        previous = gradient
-    return factor @ factor.T
+    citations = (
+        "Varoquaux G, Baronnet F, Kleinschmidt A, Fillard P, Thirion B (2010). Detection of brain"
+        " functional-connectivity difference in post-stroke patients using group-level covariance"
+        " modeling. MICCAI.",
+    )
+    method: Literal["tangent"] = "tangent"
+    shrinkage: Share | Literal["auto"] | TuneShare = "auto"
+    """The weight of the identity in each matrix; `auto` tries 0.1 and 0.5."""
+
+    def row(self, sample: Signals, graphs: Graphs) -> Array:
+        return pack(self.covariance(sample, graphs), diagonal=True)
+
+    def row_identity(self, graphs: Graphs) -> object:
+        return "matrix", graphs
+
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        value = self.shrinkage
+        shrinkages = _AUTO_SHRINKAGES if value == "auto" else getattr(value, "tune", [value])
+        return [(_TangentSpace(shrinkage),) for shrinkage in shrinkages]
 
 
-def _positive(eigenvalues: Array) -> Array:
-    if eigenvalues[0] <= 1e-12 * eigenvalues[-1]:
-        raise InputError(
-            "A connectivity matrix is not positive definite, so it has no logarithm. "
-            "Raise features.shrinkage."
-        )
-    return eigenvalues
+@dataclass(frozen=True, eq=False)
+class _TangentSpace(Step):
+    name = "tangent"
+    shrinkage: float
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        with advising(RAISE_SHRINKAGE):
+            reference = TangentEmbedding(self.shrinkage).fit(rows).reference_
+        return {"reference": reference, "shrinkage": np.array(self.shrinkage)}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        embedding = TangentEmbedding(float(state["shrinkage"]))
+        embedding.reference_ = state["reference"]
+        with advising(RAISE_SHRINKAGE):
+            return embedding.transform(rows)
+
+    def choice(self) -> dict[str, float]:
+        return {"shrinkage": self.shrinkage}
 
 
 class TangentEmbedding(TransformerMixin, BaseEstimator):

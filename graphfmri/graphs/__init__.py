@@ -1,1 +1,1 @@
-"""Graph: estimators, sparsifiers and Laplacians."""
+"""Pure functions on graphs and on signals over them."""

@@ -48,7 +48,7 @@ def partial_correlation(series: Array, shrinkage: Shrinkage = "ledoit_wolf") -> 
     if eigenvalues[0] < 1e-10 * eigenvalues[-1]:
         raise InputError(
             f"Partial correlation is undefined for these {len(series)} volumes of "
-            f"{series.shape[1]} regions. Set graph.shrinkage to ledoit_wolf or a number above 0."
+            f"{series.shape[1]} regions."
         )
     factor = vectors / np.sqrt(eigenvalues)
     factor /= np.linalg.norm(factor, axis=1, keepdims=True)

@@ -22,7 +22,7 @@ def distance_scale(distances: Array, degree: int) -> float:
     n_regions = len(distances)
     if not 2 <= degree <= n_regions - 2:
         raise InputError(
-            f"graph.degree is {degree}, but with {n_regions} usable regions it must lie between "
+            f"The degree is {degree}, but with {n_regions} usable regions it must lie between "
             f"2 and {n_regions - 2}."
         )
     nearest = np.sort(_without_self(distances), axis=1)
@@ -33,7 +33,7 @@ def distance_scale(distances: Array, degree: int) -> float:
         if not informative.any():
             raise InputError(
                 f"Every region is equally far from its {k} nearest neighbours, so no Kalofolias "
-                "graph has that degree. Raise graph.degree, or check for duplicated regions."
+                "graph has that degree. Raise it, or check for duplicated regions."
             )
         bounds.append(np.mean(spread[informative] ** -0.5))
     return float(np.sqrt(bounds[0] * bounds[1]))
@@ -69,7 +69,7 @@ def solve_log_degree(distances: Array) -> Array:
             weights, dual = weights_and_dual(u + step)
         u = u + step
     raise InputError(
-        f"The Kalofolias graph did not converge in {_MAX_ITERATIONS} steps. Raise graph.degree, "
+        f"The Kalofolias graph did not converge in {_MAX_ITERATIONS} steps. Raise the degree, "
         "or check for nearly identical regions."
     )
 

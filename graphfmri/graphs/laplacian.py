@@ -32,7 +32,7 @@ def graph_spectrum(matrix: Array, kind: str = "combinatorial") -> tuple[Array, A
     """Ascending eigenvalues (n_regions,) of the Laplacian, and its eigenvectors as columns."""
     operator = laplacian(matrix, kind)
     if not operator.any():
-        raise InputError("The graph has no edges. Lower graph.threshold, or check its data.")
+        raise InputError("The graph has no edges.")
     eigenvalues, vectors = np.linalg.eigh(operator)
     eigenvalues[eigenvalues < 1e-10 * eigenvalues[-1]] = 0
     return eigenvalues, with_fixed_signs(vectors)

@@ -200,11 +200,8 @@ METRICS = {
 
 
 def metrics_for(n_classes: int) -> list[Metric]:
-    if not n_classes:
-        return [METRICS[name] for name in ("rmse", "mse", "r2", "pearson")]
-    return [
-        METRICS[name] for name in ("accuracy", "balanced_accuracy", "auc")[: 2 + (n_classes == 2)]
-    ]
+    names = ["accuracy", "balanced_accuracy"] if n_classes else ["rmse", "mse", "r2", "pearson"]
+    return [METRICS[name] for name in ([*names, "auc"] if n_classes == 2 else names)]
 
 
 def headline_metric(target: Array, n_classes: int) -> Metric:

@@ -1,21 +1,20 @@
 """What a linear model relies on, and how steadily over the folds."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.features.extraction import FeatureSet, extract
-from graphfmri.models.linear import LinearModel
+from graphfmri.features.method import Columns
 from graphfmri.models.model import Model
-from graphfmri.models.svm import Svm
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
+from graphfmri.runtime.rows import StoredRows
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.step import Steps, before_reductions
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.covariates import Covariates
-from graphfmri.validation.fitted import fit_predictor
-from graphfmri.validation.fold import FoldData, outer_split
+from graphfmri.validation.crossval import ready_for_folds
+from graphfmri.validation.fold import FoldData
 from graphfmri.validation.outcomes import FoldOutcome
 from graphfmri.validation.splits import Fold
 
@@ -27,6 +26,7 @@ _MANY_VALUES = 50_000_000
 @dataclass(frozen=True, eq=False)
 class Relevance:
     arm: Arm
+    columns: Columns
     outputs: list[str]
     """What a positive value speaks for."""
     values: Arrays
@@ -34,35 +34,34 @@ class Relevance:
     in sign, `pattern_stability` and `weight_stability`. All are (n_outputs, n_features)."""
     n_folds: int
 
-
-def has_maps(arm: Arm) -> bool:
-    features = np.zeros(arm.recipe.n_features(len(arm.study.samples)))
-    return isinstance(arm.model, LinearModel | Svm) and arm.recipe.locate(features) is not None
+    def located(self, name: str, output: int = 0) -> Array:
+        return self.columns.locate(self.values[name][output])
 
 
 def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Relevance | None:
     """Refits up to `MOST_FOLDS` folds with the hyperparameters that each chose.
 
-    None if no fold trained on every class.
+    None unless the model is linear, its features have a place, and a fold trained on every class.
     """
-    y = arm.design.targets[:, 0]
+    y, columns = arm.design.targets[:, 0], arm.features.columns
     folds = [
         (fold, outcome)
         for fold, outcome in zip(arm.design.folds, outcomes, strict=False)  # later draws follow
         if fold.split == "cv" and len(np.unique(y[fold.train])) >= arm.model.n_classes
     ]
-    if not folds:
+    if not (folds and columns and arm.model.is_linear):
         return None
-    embedded_again = arm.recipe.reads != "signal" and arm.recipe.embeddings() != [None]
-    costly = embedded_again or len(y) * arm.recipe.n_features(len(y)) > _MANY_VALUES
+    embedded_again = not all(step.columnwise for step in before_reductions(arm.candidates[0]))
+    costly = embedded_again and arm.features.method.reads != "signal"
+    costly = costly or len(y) * arm.n_features(len(y)) > _MANY_VALUES
     count = min(len(folds), MOST_COSTLY_FOLDS if costly else MOST_FOLDS)
     spread = np.linspace(0, len(folds) - 1, count).round().astype(int)
     folds = [folds[index] for index in spread]
 
     def compute() -> Arrays:
-        (features,) = extract([arm.source], executor)
+        ((rows, candidates),) = ready_for_folds([arm], executor)
         tasks = [
-            _Task(features, arm.covariates, fold, arm.model, y[fold.train], o.candidate, o.value)
+            (rows, arm.table, fold, candidates[o.candidate], arm.model, y, o.value)
             for fold, o in folds
         ]
         found = np.array(executor.map(_pattern_and_weights, tasks, "Maps", arm.fold_bytes))
@@ -75,47 +74,31 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
     choices = [(fold.train, outcome.candidate, outcome.value) for fold, outcome in folds]
     key = key_of(arm.key, y, choices)
     values = executor.cache.fetch("maps", key, compute)
-    return Relevance(arm, _outputs(arm), values, len(folds))
+    classes = arm.study.classes
+    outputs = arm.model.outputs(classes) if classes else [f"higher {arm.study.target_name}"]
+    return Relevance(arm, columns, outputs, values, len(folds))
 
 
-@dataclass(frozen=True, eq=False)
-class _Task:
-    features: FeatureSet
-    covariates: Covariates
-    fold: Fold
-    model: Model
-    y: Array
-    candidate: int
-    value: float
-
-
-def _pattern_and_weights(task: _Task) -> Array:
+def _pattern_and_weights(
+    task: tuple[StoredRows, SampleTable, Fold, Steps, Model, Array, float],
+) -> Array:
     """The pattern is each feature's covariance with the standardised decision (Haufe et al. 2014).
 
     Weights also cancel noise, so they can be large where there is no signal. Patterns are not.
     """
-    data, model, y = FoldData(task.features, task.covariates, task.fold), task.model, task.y
-    split = outer_split(data, data.candidates[task.candidate], model, y[:, None])
-    adjusted = split.space.adjusted
-    if split.selected is None and (model.sees_only_distances or split.pca):
+    rows, table, fold, steps, model, target, value = task
+    y = target[fold.train]
+    split = FoldData(rows, table, fold).outer(steps, y)[-1]
+    if split.pca or model.needs == "gram":
         # The weights are then a sum of training rows, so the features need not fit in memory.
         scores = split.components[0]
-        coefficients = model.fit(scores, y, task.value)["coefficients"]
-        decisions, duals = scores @ coefficients, scores / split.eigenvalues @ coefficients
-        weights = adjusted.project(duals) * split.space.column_factors[:, None] ** 2
+        coefficients = model.fit(scores, y, value)["coefficients"]
+        weights = split.project(scores / split.eigenvalues @ coefficients)
     else:
-        predictor = fit_predictor(data, model, y, task.candidate, task.value)
-        weights = predictor.linear_weights(adjusted.n_features)
-        decisions = adjusted.matrix[: len(y)] @ weights
+        scores = split.features[0]
+        weights = coefficients = model.fit(scores, y, value)["coefficients"]
+    decisions = scores @ coefficients
     spread = decisions.std(axis=0)
-    pattern = adjusted.project(decisions / np.where(spread > 0, spread, np.inf)) / len(y)
-    return np.array([pattern.T, weights.T])
-
-
-def _outputs(arm: Arm) -> list[str]:
-    classes = arm.study.classes
-    if not classes:
-        return [f"higher {arm.study.target_name}"]
-    if len(classes) == 2 or isinstance(arm.model, Svm):
-        return [f"{second} over {first}" for first, second in combinations(classes, 2)]
-    return [f"{name} over the others" for name in classes]
+    standardised = decisions / np.where(spread > 0, spread, np.inf)
+    pattern = split.space.plain.project(split.train, standardised) / len(y)
+    return np.array([pattern.T, split.on_plain_columns(weights).T])

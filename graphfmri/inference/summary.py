@@ -9,7 +9,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.inference import statistics
-from graphfmri.inference.metrics import Metric, headline_metric, metrics_for, pool
+from graphfmri.inference.metrics import Metric, metrics_for, pool
 from graphfmri.inference.statistics import Comparison, Sampling, Score
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.outcomes import FoldOutcome, selected_outcomes
@@ -110,8 +110,9 @@ def summarise(
     select: bool,
     baseline: str | None,
     sampling: Sampling,
+    headline: Metric,
+    n_classes: int,
 ) -> Summary:
-    n_classes = arms[0].model.n_classes
 
     def entry(name: str, folds: list[FoldOutcome], arm: Arm | None = None) -> Entry:
         return Entry(name, folds, n_classes, sampling, arm)
@@ -126,12 +127,12 @@ def summarise(
         entry("selected", chosen) if chosen else None,
         [
             entry("majority class" if n_classes else "training mean", constant),
-            *by_role["covariates"],
+            *by_role["control"],
         ],
         next((variant for variant in variants if variant.name == baseline), None),
-        headline_metric(arms[0].design.targets[arms[0].design.final.train, 0], n_classes),
+        headline,
     )
-    for family in [variants, *([e] for e in [summary.selected, *by_role["covariates"]] if e)]:
+    for family in [variants, *([e] for e in [summary.selected, *by_role["control"]] if e)]:
         add_p_values(family)
     if summary.baseline:
         add_comparisons([e for e in summary.entries if e is not summary.baseline], summary.baseline)

@@ -6,12 +6,11 @@ import re
 from pathlib import Path
 
 import yaml
-from pydantic import TypeAdapter
 
-from graphfmri.config.datasets import DatasetOptions
 from graphfmri.init.discovery import DatasetKeys, discover, label_image
 from graphfmri.init.survey import Survey, survey
 from graphfmri.io.columns import as_labels, as_numbers, column_key, id_key, optional_column
+from graphfmri.sources.registry import SOURCES
 
 _LIKELY_TARGETS = (
     *("target", "diagnosis", "dx", "dx_group", "condition", "group", "label", "class", "task"),
@@ -30,7 +29,7 @@ def draft_config(path: Path, config_folder: Path) -> str:
     """YAML for the sample table or folder at `path`, with paths relative to `config_folder`."""
     path = Path(os.path.abspath(path))  # noqa: PTH100 (resolving links would rename the data)
     section, remarks = discover(path)
-    found = survey(TypeAdapter(DatasetOptions).validate_python(section))
+    found = survey(SOURCES[section["source"]].model_validate(section))
     folder = path if path.is_dir() else path.parent
     lines = [
         "# Drafted from your files. Read it, then run `graphfmri check` and `graphfmri run` on it.",
@@ -128,7 +127,8 @@ def _methods(found: Survey, cut: bool) -> list[str]:
         ]
     if found.kind != "series":
         return ["graph: dataset", "features: direct", "model: ridge"]
-    features = ["direct", "logarithm", *["multiband"] * found.knows_tr, *["regions"] * cut]
+    features = ["direct", "logarithm", "multiband"] if found.knows_tr else ["direct", "logarithm"]
+    features += ["regions"] if cut else []
     return [
         "graph: correlation",
         f"features: [{', '.join(features)}]",

@@ -7,18 +7,17 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from graphfmri.config.datasets import Dataset, Events
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.columns import as_labels, optional_column
 from graphfmri.io.nifti import open_image
 from graphfmri.io.tables import read_table
 from graphfmri.runtime.cache import Cache
-from graphfmri.sources import list_source
+from graphfmri.sources.dataset import Dataset, Events
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Scan
+from graphfmri.study.files import Reader
 from graphfmri.study.layout import Kind, settle_axes
 from graphfmri.study.runs import stated_tr
 from graphfmri.study.stage1_select import passes
-from graphfmri.study.stage2_read import Reader
 
 _FILES_TO_OPEN = 24
 # The sizes of common atlases, less those that are also common lengths of a run.
@@ -42,7 +41,7 @@ class Survey:
 def survey(dataset: Dataset) -> Survey:
     with TemporaryDirectory() as folder:
         cache = Cache(Path(folder))
-        listing = list_source(dataset.model_copy(update={"events": Events()}), Context(cache))
+        listing = dataset.model_copy(update={"events": Events()}).list_scans(Context(cache))
         rows = np.flatnonzero(passes(listing.table, dataset.where, listing.origin))
         table = listing.table.iloc[rows]
         subject = listing.subject or dataset.subject or optional_column(table, *SUBJECT_COLUMNS)

@@ -22,6 +22,10 @@ _NOT_SIGNALS = {
 }
 
 
+class SeveralArraysError(InputError):
+    """The caller knows how its user can choose one."""
+
+
 def read_grid(path: Path, variable: str | None = None, skip_empty_rows: bool = False) -> Grid:
     """The matrix in a file; `variable` chooses among several."""
     suffix = path.suffix.lower()
@@ -83,10 +87,7 @@ def _choose(path: Path, arrays: dict[str, Any], variable: str | None) -> Array:
         return numeric[variable]
     candidates = [name for name in numeric if numeric[name].squeeze().ndim > 1] or list(numeric)
     if len(candidates) > 1:
-        raise InputError(
-            f"{path} holds several arrays ({', '.join(candidates)}). Name one as "
-            "`dataset.variable`."
-        )
+        raise SeveralArraysError(f"{path} holds several arrays ({', '.join(candidates)}).")
     return numeric[candidates[0]]
 
 

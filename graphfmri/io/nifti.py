@@ -9,14 +9,10 @@ from typing import Any
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.config.datasets import MAX_TR
 from graphfmri.errors import InputError
 from graphfmri.io.files import reading
-from graphfmri.signals.atlas import Atlas
-from graphfmri.signals.averages import Membership, average_regions, membership
+from graphfmri.limits import MAX_TR
 from graphfmri.signals.labels import on_grid
-
-_MIN_COVERAGE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,32 +54,17 @@ def read_volume(path: Path) -> tuple[Array, Array]:
             f"{path} has {image.n_volumes} volumes. A mask or label image must have one; "
             "for a probabilistic atlas, use its maximum-probability version."
         )
-    (values,) = _volumes(image, np.arange(math.prod(image.shape)))
+    (values,) = stream_volumes(image, np.arange(math.prod(image.shape)))
     return np.nan_to_num(values).reshape(image.shape, order="F"), image.affine
 
 
-def region_averages(path: Path, atlas: Atlas, mask: Path | None = None) -> Array:
-    """(n_volumes, n_regions) means of a 3D or 4D image; NaN where a region has no data."""
-    image = open_image(path)
-    return average_image(image, membership(atlas, image.shape, image.affine), mask)
+def read_mask(path: Path, shape: tuple[int, ...], affine: Array) -> Array:
+    """True inside the mask, on another image's grid."""
+    values, own = read_volume(path)
+    return on_grid((values != 0).astype(np.uint8), own, shape, affine) > 0
 
 
-def average_image(image: Image, members: Membership, mask: Path | None = None) -> Array:
-    """`region_averages`, for callers that reuse one grid's membership."""
-    if mask:
-        values, affine = read_volume(mask)
-        inside = on_grid((values != 0).astype(np.uint8), affine, image.shape, image.affine)
-        members = members.within(inside > 0)
-    means, coverage = average_regions(_volumes(image, members.voxels), members)
-    if coverage < _MIN_COVERAGE:
-        raise InputError(
-            f"{image.path} has data in only {coverage:.0%} of the atlas. Use unthresholded images "
-            "in the atlas's space; if they cover part of the brain, set `parcellation.mask`."
-        )
-    return means
-
-
-def _volumes(image: Image, voxels: Array) -> Iterator[Array]:
+def stream_volumes(image: Image, voxels: Array) -> Iterator[Array]:
     from isal import igzip
 
     proxy = image.proxy

@@ -1,1 +1,1 @@
-"""Estimators, and the exact shortcuts that share work across a fold."""
+"""One module for each model, with its options and its exact shortcuts."""

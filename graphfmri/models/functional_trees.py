@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
@@ -13,12 +14,35 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.models import tree_kernels
+from graphfmri.models.model import Model
 from graphfmri.models.tree_kernels import EPSILON
+from graphfmri.options import Count
 
 _CONFIDENCE = 0.1
 _Z = NormalDist().inv_cdf(1 - _CONFIDENCE)
 _FEWEST_ROWS_TO_BOOST = 5
 _DRAWS_PER_ROUND = 10
+
+
+class FunctionalTrees(Model):
+    """Functional trees, boosted by resampling."""
+
+    problems = ("classification",)
+    citations = ("Gama J (2004). Functional trees. Machine Learning 55, 219-250.",)
+    method: Literal["functional_trees"] = "functional_trees"
+    trees: Annotated[int, Field(ge=1, le=10_000)] = 21
+    """Rounds of boosting; 1 is a single tree on all rows."""
+    min_leaf: Count = 5
+    """The fewest rows on either side of a split."""
+
+    def fit(self, X: Array, y: Array, value: float) -> Arrays:
+        trees, min_leaf = self.trees, self.min_leaf
+        boosted = BoostedFunctionalTrees(trees, min_leaf, random_state=self._seed)
+        fitted = (boosted if trees > 1 else FunctionalTreeClassifier(min_leaf)).fit(X, y)
+        return {**fitted.forest_, "classes": fitted.classes_}
+
+    def decide(self, state: Arrays, X: Array) -> Array:
+        return self._from_probabilities(forest_probabilities(state, X), state["classes"])
 
 
 @dataclass

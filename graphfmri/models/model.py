@@ -6,31 +6,78 @@ n_columns), and hyperparameters as a grid, (n_values, n_columns).
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import Field, PositiveFloat
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.models.space import Split
+from graphfmri.options import Count, Method, Names, Tune
+from graphfmri.steps.reductions import Pca, Select
+from graphfmri.steps.space import Split
+from graphfmri.steps.step import Steps
+
+Hyperparameter = PositiveFloat | Literal["auto"] | Tune
 
 
 def predictions_from(decisions: Array, n_classes: int) -> Array:
     return (decisions > 0).astype(float) if n_classes == 2 else decisions
 
 
-@dataclass(frozen=True)
-class Model:
-    options: Any
-    n_classes: int
-    """0 in regression."""
-    seed: int = 0
+class Model(Method):
+    """Options of every model. They are fitted on training rows only, in this order."""
 
+    problems: ClassVar[tuple[str, ...]] = ("classification", "regression")
     hyperparameter: ClassVar[str | None] = None
     columns_per_task: ClassVar[int] = 32
     """Few where each column is a fit of its own, so that permutations spread over the workers."""
-    sees_only_distances: ClassVar[bool] = False
-    """Whether rotating the features changes nothing, so that a Gram matrix will do."""
+    needs: ClassVar[Literal["gram", "rows"]] = "rows"
+    """A Gram matrix will do where rotating the features changes nothing."""
+    is_linear: ClassVar[bool] = False
+    """Whether its state has `coefficients`, (n_features, n_outputs), of which maps can be made."""
+
+    covariates: Names = Field(default_factory=list)
+    """Columns regressed out of the features."""
+    categorical: Names = Field(default_factory=list)
+    """Covariates whose numbers are labels. Text always is, as is a column named for a site,
+    scanner, centre, cohort or batch."""
+    scale: bool | None = None
+    """Z-score each feature. True, except for `tangent`, `logarithm` and `multiband`."""
+    select: Count | None = None
+    """Keep this many features, the best by F-test."""
+    pca: Count | None = None
+    """Keep this many principal components, computed exactly."""
+
+    _n_classes: int = 0
+    """0 in regression."""
+    _seed: int = 0
+
+    def for_problem(self, n_classes: int, seed: int = 0) -> Self:
+        model = self.model_copy()
+        model._n_classes, model._seed = n_classes, seed
+        return model
+
+    @property
+    def n_classes(self) -> int:
+        return self._n_classes
+
+    def solves(self) -> tuple[str, ...]:
+        return self.problems
+
+    def reductions(self) -> Steps:
+        selection = (Select(self.select, self.n_classes > 0),) if self.select else ()
+        return (*selection, Pca(self.pca)) if self.pca else selection
+
+    def memory(self, n_rows: int, n_features: int, n_columns: int) -> int:
+        """The bytes that it adds to a fold's peak."""
+        features = 8 * min(n_rows, n_features) if self.needs == "gram" else 5 * n_features
+        return 8 * n_rows * (features + 16 * min(n_columns, self.columns_per_task))
+
+    def outputs(self, classes: list[str]) -> list[str]:
+        """What a positive value speaks for, in each column of a linear model's coefficients."""
+        if len(classes) == 2:
+            return [f"{classes[1]} over {classes[0]}"]
+        return [f"{name} over the others" for name in classes]
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
         """The fitted model as arrays. `y` holds at least two classes."""
@@ -81,7 +128,7 @@ class Model:
 
     @property
     def _setting(self) -> Any:
-        return getattr(self.options, self.hyperparameter) if self.hyperparameter else 0.0
+        return getattr(self, self.hyperparameter) if self.hyperparameter else 0.0
 
     def _fit_and_decide(self, train: Array, y: Array, value: float, test: Array) -> Array:
         if train.shape[1] and np.ptp(y) > 0:
@@ -92,7 +139,9 @@ class Model:
         """Decisions from one score for each fitted class, or a single one for two."""
         if self.n_classes <= 2:
             return scores[:, -1]
-        return classes[scores.argmax(axis=1) if len(classes) > 2 else (scores[:, -1] > 0) * 1]
+        if len(classes) == 2:
+            return np.where(scores[:, -1] > 0, classes[1], classes[0])
+        return classes[scores.argmax(axis=1)]
 
     def _from_probabilities(self, probabilities: Array, classes: Array) -> Array:
         if self.n_classes == 2:

@@ -1,22 +1,28 @@
-"""The linear support vector machine, from a Gram matrix."""
+"""The linear support vector machine, from a Gram matrix. As in `SVC`, pairs of classes vote."""
 
 from collections.abc import Iterable, Iterator
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.models.model import Model
+from graphfmri.models.model import Hyperparameter, Model
 from graphfmri.models.smo import solve_grid
-from graphfmri.models.space import Split
+from graphfmri.steps.space import Split
 
 
 class Svm(Model):
-    """Several classes are decided by a vote of all pairs, as in scikit-learn's `SVC`."""
+    """A linear support vector machine. In regression its epsilon is 0.1, which under `C: auto`
+    is in standard deviations of the target."""
 
     hyperparameter = "C"
     columns_per_task = 1024
-    sees_only_distances = True
+    needs = "gram"
+    is_linear = True
+    method: Literal["svm"] = "svm"
+    C: Hyperparameter = "auto"
+    """As in scikit-learn's `SVC` and `SVR`."""
 
     def auto_grid(self, split: Split, targets: Array) -> Array:
         values = np.array([0.01, 0.1, 0.3, 1, 3, 10, 100]) / split.total_variance
@@ -39,6 +45,12 @@ class Svm(Model):
     def decide(self, state: Arrays, X: Array) -> Array:
         return self._vote(iter((X @ state["coefficients"] + state["intercepts"]).T))
 
+    def memory(self, n_rows: int, n_features: int, n_columns: int) -> int:
+        return super().memory(n_rows, n_rows, n_columns)
+
+    def outputs(self, classes: list[str]) -> list[str]:
+        return [f"{second} over {first}" for first, second in combinations(classes, 2)]
+
     @property
     def _pairs(self) -> list[tuple[int, int]]:
         return list(combinations(range(self.n_classes), 2)) or [(-1, -1)]
@@ -57,7 +69,7 @@ class Svm(Model):
     def _target_units(self, targets: Array) -> Array:
         """Under `auto`, epsilon is in standard deviations, so that units do not matter."""
         spread = targets.std(axis=0)
-        relative = self.options.C == "auto" and not self.n_classes
+        relative = self.C == "auto" and not self.n_classes
         return np.where(relative & (spread > 0), spread, 1)
 
     def _vote(self, decisions: Iterator[Array]) -> Array:

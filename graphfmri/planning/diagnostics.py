@@ -7,19 +7,18 @@ import numpy as np
 from scipy.stats import kruskal
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.config.analysis import CrossValidation
-from graphfmri.features.from_signals import OnWavelets
-from graphfmri.features.kernels import eigenvalues_per_filter
-from graphfmri.features.recipe import format_band
-from graphfmri.graphs.construction import GraphBuilder
+from graphfmri.connectivity.graphs import Graphs
+from graphfmri.connectivity.group import common_tr
+from graphfmri.graphs.kernels import eigenvalues_per_filter
 from graphfmri.graphs.laplacian import count_pieces
-from graphfmri.io.columns import as_labels, column_key
-from graphfmri.planning.inputs import common_tr
+from graphfmri.io.columns import as_labels, column_key, is_missing
 from graphfmri.runtime.cache import Cache, key_of
-from graphfmri.signals.subbands import filter_length
-from graphfmri.study.study import StoredSample, Study
+from graphfmri.signals.subbands import filter_length, format_band
+from graphfmri.study.covariates import SITE_COLUMN
+from graphfmri.study.stored import StoredSample
+from graphfmri.study.study import Study
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.covariates import SITE_COLUMN
+from graphfmri.validation.methods import CrossValidation
 from graphfmri.validation.permutations import is_constant_within
 
 NEARLY_EMPTY = 0.05
@@ -27,24 +26,18 @@ _SAMPLES_TO_INSPECT = 16
 _GROUP_OF_PEOPLE = re.compile("(patient|case|healthy|hc)s?", re.IGNORECASE)
 
 
-def subband_tr(arm: Arm, graph_study: Study | None) -> float | None:
-    graph = arm.variant.graph
-    return common_tr(graph_study or arm.study, "dataset") if graph and graph.subband else None
-
-
 def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
     """Remarks that belong in the table, beside the arm's row."""
-    graph, model = arm.variant.graph, arm.model
-    if graph and graph.subband:
-        builder = GraphBuilder(graph, subband_tr(arm, graph_study))
-        share = _power_share(builder, (graph_study or arm.study).samples, cache)
-        if share < NEARLY_EMPTY:
+    graphs, model, source = arm.features.graphs, arm.model, graph_study or arm.study
+    if subband := graphs.options.subband:
+        measuring = Graphs(graphs.n_nodes, graphs.options, common_tr(source, "dataset"))
+        if (share := _power_share(measuring, source.stored, cache)) < NEARLY_EMPTY:
             yield (
-                f"Subband {graph.subband} holds only {share:.1%} of the signal's power: the data "
+                f"Subband {subband} holds only {share:.1%} of the signal's power: the data "
                 "may have been filtered."
             )
-    blind = (model.sees_only_distances or model.options.pca) and not model.options.select
-    if blind and not arm.recipe.scale and arm.recipe.preserves_distances:
+    blind = (model.needs == "gram" or model.pca) and not model.select
+    if blind and not arm.scale and arm.features.method.only_rotates(graphs):
         yield (
             "Mathematically the same as regions: unscaled, a tight frame or Fourier basis only "
             "rotates the features, which this model cannot see."
@@ -53,40 +46,40 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
 
 def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
     """Remarks for the console."""
-    recipe, graph, options = arm.recipe, arm.variant.graph, arm.model.options
+    method, graphs, options = arm.features.method, arm.features.graphs, arm.model
+    graph = graphs.options
     n_train = min(len(fold.train) for fold in arm.design.folds)
-    n_features = min(recipe.n_features(n_train), options.select or np.inf)
+    n_features = min(arm.n_features(n_train), options.select or np.inf)
     if options.select and options.select > n_features:
-        yield f"model.select is {options.select}, but {recipe.options.method} gives {n_features}."
+        yield f"model.select is {options.select}, but {method.method} gives {n_features}."
     if options.pca and options.pca > (most := min(n_train - 1, n_features)):
         yield f"model.pca is {options.pca}, but a training fold has at most {most} components."
     for name, levels in arm.coding.items():
         treatment = f"{len(levels)} levels" if levels else "a number"
         yield f"Covariate '{name}' is treated as {treatment}."
-    if n_missing := int(np.isnan(arm.covariates.values).any(axis=1).sum()):
+    lacking = [[is_missing(value) for value in arm.study.table[name]] for name in arm.coding]
+    if n_missing := int(np.any(lacking, axis=0).sum()):
         yield f"{n_missing} samples lack a covariate, which is taken to be the training mean."
-    if graph is None:
-        return
     if graph.subband:
         yield from _subband_notes(graph.subband, graph.wavelet, graph_study or arm.study)
-    if recipe.options.splits_time:
-        yield from _subband_notes(recipe.options.levels, graph.wavelet, arm.study)
-    if recipe.group_graph is not None:
-        components, isolated = count_pieces(recipe.group_graph)
+    if method.subbands:
+        yield from _subband_notes(method.subbands, graph.wavelet, arm.study)
+    if graphs.group is not None:
+        components, isolated = count_pieces(graphs.group)
         if components > 1:
             yield f"A group graph has {components} components, {isolated} of them isolated regions."
     elif graph.drops_edges and graph.data is None:
-        components, isolated = _most_pieces(recipe.graphs, arm.study.samples, cache)
+        components, isolated = _most_pieces(graphs, arm.study.stored, cache)
         if components > 1:
             yield (
                 f"Samples' graphs fall into up to {components} components, with up to {isolated} "
-                f"isolated regions ({len(_spread(arm.study.samples))} samples inspected)."
+                f"isolated regions ({len(_spread(arm.study.stored))} samples inspected)."
             )
-    if isinstance(recipe, OnWavelets) and recipe.shared_bank:
-        counts = eigenvalues_per_filter(recipe.shared_bank[2])
+    if bank := method.bank(graphs):
+        counts = eigenvalues_per_filter(bank.responses)
         if not counts.all():
             yield (
-                f"The {recipe.options.kernel} kernel leaves filters empty on a {graph.method} "
+                f"The {bank.kernel} kernel leaves filters empty on a {graph.method} "
                 f"graph; they hold {', '.join(map(str, counts))} eigenvalues."
             )
 
@@ -140,28 +133,28 @@ def _spread(samples: Sequence[StoredSample]) -> Sequence[StoredSample]:
     return [samples[position] for position in np.unique(positions)]
 
 
-def _power_share(builder: GraphBuilder, samples: Sequence[StoredSample], cache: Cache) -> float:
+def _power_share(graphs: Graphs, samples: Sequence[StoredSample], cache: Cache) -> float:
     """The subband's share of a region's variance, averaged over regions and some samples."""
-    options, inspected = builder.options, _spread(samples)
+    options, inspected = graphs.options, _spread(samples)
 
     def share(stored: StoredSample) -> Array:
-        band, whole = builder.subband_and_whole(stored.load())
+        band, whole = graphs.subband_and_whole(stored.load())
         total = whole.var(axis=0)
         return band.var(axis=0)[total > 0] / total[total > 0]
 
     def compute() -> Arrays:
         return {"share": np.concatenate([share(stored) for stored in inspected]).mean()}
 
-    band = options.subband, options.wavelet, options.boundary, builder.tr
+    band = options.subband, options.wavelet, options.boundary, graphs.tr
     key = key_of("power", band, [sample.key for sample in inspected])
     return float(cache.fetch("graphs", key, compute)["share"])
 
 
-def _most_pieces(builder: GraphBuilder, samples: Sequence[StoredSample], cache: Cache) -> Array:
+def _most_pieces(graphs: Graphs, samples: Sequence[StoredSample], cache: Cache) -> Array:
     inspected = _spread(samples)
 
     def compute() -> Arrays:
-        return {"most": np.max([count_pieces(builder.graph(s.load())) for s in inspected], axis=0)}
+        return {"most": np.max([count_pieces(graphs.graph(s.load())) for s in inspected], axis=0)}
 
-    key = key_of("pieces", builder.describe(), [sample.key for sample in inspected])
+    key = key_of("pieces", graphs, [sample.key for sample in inspected])
     return cache.fetch("graphs", key, compute)["most"]

@@ -10,15 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from graphfmri.arrays import Array
-from graphfmri.features.recipe import BrainMap
+from graphfmri.arrays import Array, Arrays
+from graphfmri.errors import counted
 from graphfmri.inference.relevance import Relevance
 from graphfmri.report.brain_views import View, outlines, positions, project
 from graphfmri.report.drawing import BLUE, GREY, ORANGE, Exhibit, canvas, short
 from graphfmri.report.formats import Table
-from graphfmri.report.map_files import located
-from graphfmri.report.wording import UNDEFINED, counted
-from graphfmri.signals.atlas import Atlas
+from graphfmri.report.wording import UNDEFINED
+from graphfmri.signals.labels import Volume
+from graphfmri.study.domain import Voxels
 
 _STRONGEST = 25
 _LISTED = 12
@@ -28,27 +28,28 @@ _MOST_NAMES = 30
 
 def relevance_exhibit(relevance: Relevance, frame: pd.DataFrame, name: str) -> Exhibit:
     arm = relevance.arm
-    maps = {key: located(relevance, key) for key in _TITLES}
-    names, atlas = arm.study.region_names, arm.study.atlas
-    if maps["pattern"].kind == "edges":
-        figure, caption = _edges(maps, names, atlas)
+    maps, layers = {key: relevance.located(key) for key in _TITLES}, relevance.columns.layers
+    domain = arm.study.domain
+    atlas, centroids = domain.volume, np.asarray(domain.coordinates)
+    if relevance.columns.of == "edges":
+        figure, caption = _edges(maps, layers, domain.names, atlas, centroids)
     elif atlas is None:
-        figure, caption = _region_matrices(maps, names)
-    elif arm.variant.features.method == "voxels":
-        figure, caption = _voxels(maps, atlas)
+        figure, caption = _region_matrices(maps, layers, domain.names)
+    elif isinstance(domain, Voxels):
+        figure, caption = _voxels(maps, atlas, centroids)
     else:
-        figure, caption = _regions(maps, atlas)
-    others = " The other outputs are in the CSV file." * (len(relevance.outputs) > 1)
+        figure, caption = _regions(maps, layers, atlas, centroids)
+    others = " The other outputs are in the CSV file." if len(relevance.outputs) > 1 else ""
     caption = (
         f"{caption} Positive values speak for {relevance.outputs[0]}. Means over "
         f"{counted(relevance.n_folds, 'training fold')}.{others}"
     )
     title = f"What {arm.name} relies on"
-    return Exhibit(name, title, caption, figure, _strongest(frame, len(maps["pattern"].layers) > 1))
+    return Exhibit(name, title, caption, figure, _strongest(frame, len(layers) > 1))
 
 
 def _strongest(frame: pd.DataFrame, layered: bool) -> Table:
-    places = [*(["layer"] * layered), *(c for c in frame if c.startswith("region"))]
+    places = [*(["layer"] if layered else []), *(c for c in frame if c.startswith("region"))]
     rows = [
         [
             *(str(row[place]) for place in places),
@@ -71,19 +72,22 @@ def _share(value: float) -> str:
     return f"{value:.0%}" if np.isfinite(value) else UNDEFINED
 
 
-def _edges(maps: dict[str, BrainMap], names: list[str], atlas: Atlas | None) -> tuple[Figure, str]:
-    layer = int((maps["weight"].values ** 2).sum(axis=(1, 2)).argmax())
+def _edges(
+    maps: Arrays, layers: list[str], names: list[str], atlas: Volume | None, centroids: Array
+) -> tuple[Figure, str]:
+    layer = int((maps["weight"] ** 2).sum(axis=(1, 2)).argmax())
     heights = [3.2, 2.3] if atlas else [3.2]
     figure = canvas(sum(heights))
     parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     for axes, (key, found) in zip(parts[0].subplots(1, 2), maps.items(), strict=True):
-        _matrix(axes, found.values[layer], _TITLES[key], names, names, "equal")
+        _matrix(axes, found[layer], _TITLES[key], names, names, "equal")
         axes.set_ylabel("" if len(names) <= _MOST_NAMES else "Region")
-    layers = maps["pattern"].layers
-    caption = "Every edge" + f" in the most used band, {layers[layer]}" * (len(layers) > 1)
+    caption = (
+        f"Every edge in the most used band, {layers[layer]}" if len(layers) > 1 else "Every edge"
+    )
     if atlas is None:
         return figure, f"{caption}."
-    pattern, sides = np.triu(maps["pattern"].values[layer], 1), positions(atlas)
+    pattern, sides = np.triu(maps["pattern"][layer], 1), positions(atlas, centroids)
     strongest = np.argsort(-np.abs(pattern), axis=None)[
         : min(_STRONGEST, np.count_nonzero(pattern))
     ]
@@ -96,11 +100,10 @@ def _edges(maps: dict[str, BrainMap], names: list[str], atlas: Atlas | None) -> 
     return figure, f"{caption}, and the pattern's {len(strongest)} strongest (orange is positive)."
 
 
-def _region_matrices(maps: dict[str, BrainMap], names: list[str]) -> tuple[Figure, str]:
-    layers = maps["pattern"].layers
+def _region_matrices(maps: Arrays, layers: list[str], names: list[str]) -> tuple[Figure, str]:
     figure = canvas(2 * (0.9 + 0.13 * len(layers)))
     for axes, (key, found) in zip(figure.subplots(2), maps.items(), strict=True):
-        _matrix(axes, found.values, _TITLES[key], layers, names, "auto")
+        _matrix(axes, found, _TITLES[key], layers, names, "auto")
     return figure, "Every region. Name a parcellation to see them on the brain."
 
 
@@ -134,7 +137,7 @@ def _matrix(
         axes.set_yticks(range(1, len(rows) + 1), [short(row, 28) for row in rows], size=6)
 
 
-def _brain_rows(atlas: Atlas) -> tuple[Figure, dict[str, list[View]]]:
+def _brain_rows(atlas: Volume) -> tuple[Figure, dict[str, list[View]]]:
     figure = canvas(4.9)
     rows = {}
     for part, (key, title) in zip(
@@ -145,25 +148,25 @@ def _brain_rows(atlas: Atlas) -> tuple[Figure, dict[str, list[View]]]:
     return figure, rows
 
 
-def _voxels(maps: dict[str, BrainMap], atlas: Atlas) -> tuple[Figure, str]:
+def _voxels(maps: Arrays, atlas: Volume, centroids: Array) -> tuple[Figure, str]:
     figure, rows = _brain_rows(atlas)
     for key, views in rows.items():
         for view in views:
-            project(view, atlas, maps[key].values[0])
+            project(view, atlas, centroids, maps[key][0])
     return figure, "The strongest voxel along each line of sight; red is positive."
 
 
-def _regions(maps: dict[str, BrainMap], atlas: Atlas) -> tuple[Figure, str]:
-    layers, sides = maps["pattern"].layers, positions(atlas)
-    strongest = {
-        key: np.argsort(-np.abs(m.values).max(axis=0))[:_STRONGEST] for key, m in maps.items()
-    }
-    layer_of = {key: np.abs(m.values).argmax(axis=0)[strongest[key]] for key, m in maps.items()}
+def _regions(
+    maps: Arrays, layers: list[str], atlas: Volume, centroids: Array
+) -> tuple[Figure, str]:
+    sides = positions(atlas, centroids)
+    strongest = {key: np.argsort(-np.abs(m).max(axis=0))[:_STRONGEST] for key, m in maps.items()}
+    layer_of = {key: np.abs(m).argmax(axis=0)[strongest[key]] for key, m in maps.items()}
     used = np.unique(list(layer_of.values()))
     palette = colormaps["tab10" if len(used) <= 10 else "tab20"](np.arange(len(used)) % 20)
     figure, rows = _brain_rows(atlas)
     for key, views in rows.items():
-        values = maps[key].values[layer_of[key], strongest[key]]
+        values = maps[key][layer_of[key], strongest[key]]
         colours = palette[np.searchsorted(used, layer_of[key])]
         sizes = 70 * (values / (np.abs(values).max() or 1)) ** 2
         signs = ("^", values > 0, ORANGE), ("v", values < 0, BLUE)

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from graphfmri.arrays import Array
 from graphfmri.report.drawing import GREY
-from graphfmri.signals.atlas import Atlas
+from graphfmri.signals.labels import Volume
 
 View = tuple[Axes, list[int]]
 """Axes, and the two coordinates that they show."""
@@ -16,7 +16,7 @@ View = tuple[Axes, list[int]]
 _VIEWS = [([1, 2], "back", "front"), ([0, 2], "L", "R"), ([0, 1], "L", "R")]
 
 
-def outlines(part: SubFigure, atlas: Atlas) -> list[View]:
+def outlines(part: SubFigure, atlas: Volume) -> list[View]:
     """Three axes with the atlas's silhouette."""
     points = _voxel_positions(atlas)
     widths = [np.ptp(points[:, plane[0]]) + 30 for plane, _, _ in _VIEWS]
@@ -37,24 +37,24 @@ def outlines(part: SubFigure, atlas: Atlas) -> list[View]:
     return views
 
 
-def positions(atlas: Atlas) -> Array:
+def positions(atlas: Volume, centroids: Array) -> Array:
     """Where to mark each region on the left and on the right, (2, n_regions, 3).
 
     The two are its centroid, unless it is bilateral: then that would lie on the midline.
     """
-    points, regions = _voxel_positions(atlas), atlas.volume[atlas.volume > 0].astype(int) - 1
+    points, regions = _voxel_positions(atlas), atlas.nodes[atlas.nodes > 0].astype(int) - 1
     halves = (points[:, 0] > 0).astype(int), regions
-    sizes, sums = np.zeros((2, len(atlas.labels))), np.zeros((2, len(atlas.labels), 3))
+    sizes, sums = np.zeros((2, atlas.n_nodes)), np.zeros((2, atlas.n_nodes, 3))
     np.add.at(sizes, halves, 1)
     np.add.at(sums, halves, points)
     bilateral = sizes.min(axis=0) > 0.25 * sizes.sum(axis=0)
-    return np.where(bilateral[:, None], sums / np.maximum(sizes, 1)[..., None], atlas.centroids)
+    return np.where(bilateral[:, None], sums / np.maximum(sizes, 1)[..., None], centroids)
 
 
-def project(view: View, atlas: Atlas, values: Array) -> None:
+def project(view: View, atlas: Volume, centroids: Array, values: Array) -> None:
     """Draw the strongest value along each line of sight; each region of `atlas` is a voxel."""
     axes, plane = view
-    x, y, cells = _cells(atlas.centroids, plane, atlas)
+    x, y, cells = _cells(centroids, plane, atlas)
     highest, lowest = np.zeros((2, len(x), len(y)))
     np.maximum.at(highest, cells, values)
     np.minimum.at(lowest, cells, values)
@@ -63,11 +63,13 @@ def project(view: View, atlas: Atlas, values: Array) -> None:
     axes.pcolormesh(x, y, image, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
 
 
-def _voxel_positions(atlas: Atlas) -> Array:
-    return np.asarray(apply_affine(atlas.affine, np.argwhere(atlas.volume > 0)))
+def _voxel_positions(atlas: Volume) -> Array:
+    return np.asarray(apply_affine(atlas.affine, np.argwhere(atlas.nodes > 0)))
 
 
-def _cells(points: Array, plane: list[int], atlas: Atlas) -> tuple[Array, Array, tuple[Array, ...]]:
+def _cells(
+    points: Array, plane: list[int], atlas: Volume
+) -> tuple[Array, Array, tuple[Array, ...]]:
     """The centres of a voxel-sized grid around the points, and the cell of each point."""
     step = voxel_sizes(atlas.affine).max()
     corner = points[:, plane].min(axis=0) - 2 * step

@@ -7,8 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from graphfmri.features.from_signals import OnWavelets
-from graphfmri.features.kernels import eigenvalues_per_filter, filter_bank
+from graphfmri.graphs.kernels import eigenvalues_per_filter, filter_bank
 from graphfmri.inference.metrics import Pooled, pool
 from graphfmri.inference.summary import Entry
 from graphfmri.report.drawing import BLUE, GREY, ORANGE, Exhibit, canvas, short
@@ -40,7 +39,7 @@ def prediction_exhibit(entry: Entry, arm: Arm) -> Exhibit:
         _scores_by_class(right, pooled, classes, arm.design.unit_name)
     else:
         _per_unit(right, pooled, arm.design.unit_name)
-    repeated = " in the first repeat" * (len(outcomes) < len(entry.on("cv")))
+    repeated = " in the first repeat" if len(outcomes) < len(entry.on("cv")) else ""
     caption = f"Cross-validated predictions of {entry.name}{repeated}."
     return Exhibit("predictions", "Predictions", caption, figure)
 
@@ -95,23 +94,23 @@ def _per_unit(axes: Axes, pooled: Pooled, unit_name: str) -> None:
 def kernel_exhibits(entries: list[Entry]) -> Iterator[Exhibit]:
     """For the first of the entries that has a filter bank on a group graph."""
     for entry in entries:
-        recipe = entry.arm.recipe if entry.arm else None
-        if not (isinstance(recipe, OnWavelets) and recipe.shared_bank):
+        bank = entry.arm.features.method.bank(entry.arm.features.graphs) if entry.arm else None
+        if bank is None:
             continue
-        eigenvalues, _, responses = recipe.shared_bank
+        kernel, eigenvalues, _, responses = bank
         points = np.union1d(np.linspace(0, eigenvalues[-1], 400), eigenvalues)
-        curves = filter_bank(recipe.options.kernel, eigenvalues, len(responses), points)
+        curves = filter_bank(kernel, eigenvalues, len(responses), points)
         figure = canvas(2.5)
         axes = figure.subplots()
         axes.vlines(eigenvalues, -0.1 * curves.max(), -0.02 * curves.max(), "black", linewidth=0.3)
         counts = eigenvalues_per_filter(responses)
-        for name, curve, count in zip(recipe.scale_names(), curves, counts, strict=True):
-            axes.plot(points, curve, label=f"{name} ({count})")
+        for number, (curve, count) in enumerate(zip(curves, counts, strict=True), 1):
+            axes.plot(points, curve, label=f"scale {number} ({count})")
         axes.set(xlabel="Eigenvalue of the Laplacian (smooth to rough)", ylabel="Response")
         if len(curves) <= 12:
             figure.legend(loc="outside right center")
         caption = (
-            f"The {recipe.options.kernel} filters of {entry.name}. Ticks mark the graph's "
+            f"The {kernel} filters of {entry.name}. Ticks mark the graph's "
             "eigenvalues, and the legend counts those that each filter passes."
         )
         yield Exhibit("kernels", "The kernels on the graph's spectrum", caption, figure)

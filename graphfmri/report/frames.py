@@ -10,18 +10,23 @@ from graphfmri.arrays import Array
 from graphfmri.inference.metrics import metrics_for
 from graphfmri.inference.summary import Entry
 from graphfmri.models.model import predictions_from
-from graphfmri.pipeline import Analysis
+from graphfmri.planning.plan import Analysis
+
+AxisValues = dict[str, dict[str, str]]
+"""For each variant's name, its value on each axis that varies."""
 
 _COMPARISON_COLUMNS = ["variant", "metric", "difference", "ci_low", "ci_high", "p_value", "p_holm"]
 
 
 def result_frames(analysis: Analysis) -> dict[str, pd.DataFrame]:
-    summary, axes = analysis.summary, analysis.plan.config.axes
-    classes = analysis.plan.arms[0].study.classes
+    summary, config = analysis.summary, analysis.plan.config
+    axes = {variant.name: variant.axes for variant in config.variants}
+    axes["selected"] = dict.fromkeys(config.axes, "")
+    classes = analysis.plan.classes
     entries = [summary.selected, *summary.ranked] if summary.selected else summary.variants
     frames = {
         "scores": _scores(entries, axes),
-        "controls": _scores(summary.controls, []),
+        "controls": _scores(summary.controls, {}),
         "predictions": pd.concat(
             [_predictions(e, axes, classes) for e in entries], ignore_index=True
         ),
@@ -47,12 +52,11 @@ def decision_columns(decisions: Array, classes: list[str] | None) -> dict[str, A
     }
 
 
-def _identity(entry: Entry, axes: Sequence[str]) -> dict[str, str]:
-    values = entry.arm.variant.axes if entry.arm else {}
-    return {"variant": entry.name, **{axis: values.get(axis, "") for axis in axes}}
+def _identity(entry: Entry, axes: AxisValues) -> dict[str, str]:
+    return {"variant": entry.name, **axes.get(entry.name, {})}
 
 
-def _scores(entries: Sequence[Entry], axes: Sequence[str]) -> pd.DataFrame:
+def _scores(entries: Sequence[Entry], axes: AxisValues) -> pd.DataFrame:
     rows = []
     for entry in entries:
         for key, score in entry.scores.items():
@@ -68,7 +72,7 @@ def _scores(entries: Sequence[Entry], axes: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _predictions(entry: Entry, axes: Sequence[str], classes: list[str] | None) -> pd.DataFrame:
+def _predictions(entry: Entry, axes: AxisValues, classes: list[str] | None) -> pd.DataFrame:
     outcomes = entry.outcomes
     sizes = [len(outcome.samples) for outcome in outcomes]
     return pd.DataFrame(
@@ -88,7 +92,7 @@ def _predictions(entry: Entry, axes: Sequence[str], classes: list[str] | None) -
     )
 
 
-def _folds(entries: Sequence[Entry], axes: Sequence[str]) -> pd.DataFrame:
+def _folds(entries: Sequence[Entry], axes: AxisValues) -> pd.DataFrame:
     rows = []
     for entry in entries:
         names = [metric.name for metric in metrics_for(entry.n_classes)]
@@ -124,9 +128,8 @@ def _quality(analysis: Analysis) -> pd.DataFrame:
     plan = analysis.plan
     axes = [axis for axis in plan.config.axes if axis.startswith(("dataset", "parcellation"))]
     frames = {}
-    # Voxels come last, so that where there are regions too, it is regions that are counted.
-    for arm in sorted(plan.variants, key=lambda arm: arm.variant.features.method == "voxels"):
-        values = {axis: arm.variant.axes[axis] for axis in axes}
+    for arm in sorted(plan.variants, key=lambda arm: plan.studies.index(arm.study)):
+        values = {axis: plan.config.variant(arm.name).axes[axis] for axis in axes}
         if (key := tuple(values.values())) not in frames:
             frames[key] = arm.study.quality.assign(**values)
     return pd.concat(frames.values(), ignore_index=True)

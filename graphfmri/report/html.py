@@ -7,8 +7,8 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphfmri.config.document import to_yaml
-from graphfmri.inference.relevance import Relevance, has_maps, relevance
-from graphfmri.pipeline import Analysis
+from graphfmri.inference.relevance import Relevance, relevance
+from graphfmri.planning.plan import Analysis
 from graphfmri.report.brain_figures import relevance_exhibit
 from graphfmri.report.detail_figures import kernel_exhibits, prediction_exhibit, quality_exhibits
 from graphfmri.report.drawing import Exhibit, house_style, render
@@ -33,11 +33,11 @@ def report_files(
             name, frame = file_name(f"{len(maps) + 1}_{found.arm.name}"), map_frame(found)
             maps.append(relevance_exhibit(found, frame, f"map_{name}"))
             files[f"maps/{name}.csv"] = as_csv(frame).encode()
-            if atlas := found.arm.study.atlas:
-                for kind, image in map_images(found, atlas).items():
+            if volume := found.arm.study.domain.volume:
+                for kind, image in map_images(found, volume).items():
                     files[f"maps/{name}_{kind}.nii.gz"] = image
         sections = {
-            "Is it real?": list(score_exhibits(summary)),
+            "Is it real?": list(score_exhibits(summary, analysis.plan.config)),
             "Best variant": [prediction_exhibit(best, best.arm), *kernel_exhibits(summary.ranked)],
             "What the model found": maps,
             "Data quality": list(quality_exhibits(quality)),
@@ -56,7 +56,7 @@ def report_files(
         document=tables,
         sections=sections,
         image=lambda exhibit: b64encode(files[f"figures/{exhibit.name}.png"]).decode(),
-        notes=analysis.notes,
+        notes=analysis.plan.notes,
         n_left_out=int((quality["left_out"] != "").sum()),
         methods=methods_paragraph(analysis, bool(maps)),
         citations=citations(analysis, bool(maps)),
@@ -72,8 +72,8 @@ def _leading_relevances(analysis: Analysis, executor: Executor) -> Iterator[Rele
         arm = entry.arm
         if len(methods) == MOST_MAPS:
             return
-        if arm is None or arm.variant.features.method in methods or not has_maps(arm):
+        if arm is None or arm.features.method.method in methods:
             continue
-        methods.add(arm.variant.features.method)
         if found := relevance(arm, entry.outcomes, executor):
+            methods.add(arm.features.method.method)
             yield found

@@ -7,28 +7,20 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.features.recipe import BrainMap
 from graphfmri.inference.relevance import Relevance
-from graphfmri.signals.atlas import Atlas
-
-
-def located(relevance: Relevance, name: str, output: int = 0) -> BrainMap:
-    found = relevance.arm.recipe.locate(relevance.values[name][output])
-    assert found is not None
-    return found
+from graphfmri.signals.labels import Volume
 
 
 def map_frame(relevance: Relevance) -> pd.DataFrame:
     """One row for each output and feature, the strongest pattern of each output first."""
-    names = np.array(relevance.arm.study.region_names, dtype=object)
-    frames = []
+    names = np.array(relevance.arm.study.domain.names, dtype=object)
+    layout, frames = relevance.columns, []
     for output, meaning in enumerate(relevance.outputs):
-        maps = {name: located(relevance, name, output) for name in relevance.values}
-        layout = maps["pattern"]
+        maps = {name: relevance.located(name, output) for name in relevance.values}
         places = (
-            np.triu_indices(len(names), 1) if layout.kind == "edges" else (np.arange(len(names)),)
+            np.triu_indices(len(names), 1) if layout.of == "edges" else (np.arange(len(names)),)
         )
-        columns = ["region_a", "region_b"] if layout.kind == "edges" else ["region"]
+        columns = ["region_a", "region_b"] if layout.of == "edges" else ["region"]
         frame = pd.DataFrame(
             {
                 "output": meaning,
@@ -37,37 +29,34 @@ def map_frame(relevance: Relevance) -> pd.DataFrame:
                     column: np.tile(names[place], len(layout.layers))
                     for column, place in zip(columns, places, strict=True)
                 },
-                **{
-                    name: m.values[:, *places].ravel().astype(np.float32)
-                    for name, m in maps.items()
-                },
+                **{name: m[:, *places].ravel().astype(np.float32) for name, m in maps.items()},
             }
         )
         frames.append(frame.sort_values("pattern", key=np.abs, ascending=False, kind="stable"))
     return pd.concat(frames, ignore_index=True)
 
 
-def map_images(relevance: Relevance, atlas: Atlas) -> dict[str, bytes]:
+def map_images(relevance: Relevance, volume: Volume) -> dict[str, bytes]:
     """Gzipped NIfTI by name, with one volume for each output and layer, outputs first.
 
     For edges, a region's value is the sum of the absolute values of its edges.
     """
     images = {}
     for name in ("pattern", "weight"):
-        maps = [located(relevance, name, output) for output in range(len(relevance.outputs))]
-        images[name] = _image(np.concatenate([_by_region(found) for found in maps]), atlas)
+        maps = [relevance.located(name, output) for output in range(len(relevance.outputs))]
+        images[name] = _image(np.concatenate([_by_region(found) for found in maps]), volume)
     return images
 
 
-def _by_region(found: BrainMap) -> Array:
-    if found.kind == "regions":
-        return found.values
-    return np.abs(found.values).sum(axis=2) - np.abs(np.einsum("lii->li", found.values))
+def _by_region(values: Array) -> Array:
+    if values.ndim == 2:
+        return values
+    return np.abs(values).sum(axis=2) - np.abs(np.einsum("lii->li", values))
 
 
-def _image(values: Array, atlas: Atlas) -> bytes:
+def _image(values: Array, volume: Volume) -> bytes:
     with_background = np.vstack([np.zeros(len(values)), values.T]).astype(np.float32)
-    volumes = with_background[atlas.volume]
-    image = nibabel.Nifti1Image(volumes[..., 0] if len(values) == 1 else volumes, atlas.affine)
+    volumes = with_background[volume.nodes]
+    image = nibabel.Nifti1Image(volumes[..., 0] if len(values) == 1 else volumes, volume.affine)
     image.header.set_xyzt_units("mm")
     return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)

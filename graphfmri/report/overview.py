@@ -1,6 +1,6 @@
 """What `graphfmri check` prints."""
 
-from graphfmri.features.recipe import format_band
+from graphfmri.errors import counted
 from graphfmri.planning.plan import Plan
 from graphfmri.report import wording
 from graphfmri.report.formats import Table, Tables, as_text
@@ -11,29 +11,27 @@ from graphfmri.runtime.resources import available_memory, format_bytes
 def describe_plan(plan: Plan, executor: Executor) -> str:
     rows = []
     for arm in plan.variants:
-        graph, tr = arm.variant.graph, plan.subband_tr(arm)
-        bands = [format_band(graph.subband, tr)] if graph and graph.subband and tr else []
-        if arm.variant.features.splits_time:
-            bands = arm.recipe.band_names()
-        n_features = arm.recipe.n_features(len(arm.design.folds[0].train))
+        bands, n_features = plan.bands(arm), arm.n_features(len(arm.design.folds[0].train))
         rows.append(
             [arm.name, "; ".join(bands) or "all", f"{n_features:,}", format_bytes(arm.fold_bytes)]
         )
 
     task_bytes = max(arm.fold_bytes for arm in plan.arms)
     workers = executor.workers_for(task_bytes, "Cross-validation")
-    stored = {a.source.key: 8 * len(a.study.samples) * a.recipe.row_size for a in plan.variants}
-    notes = plan.notes() + [text for arm in plan.variants for text in plan.footnotes(arm)]
+    stored = {
+        a.features.keys: 8 * len(a.study.samples) * a.features.row_size for a in plan.variants
+    }
+    notes = plan.notes + [text for arm in plan.variants for text in plan.footnotes(arm)]
     if count := plan.config.settings.permutations:
-        notes.append(f"{count} permutations: {plan.arms[0].design.scheme}.")
+        notes.append(f"{count} permutations: {plan.design.scheme}.")
     peak = WORKER_BYTES + workers * (task_bytes + WORKER_BYTES)
     notes.append(
         f"Expected memory: {format_bytes(peak)} with "
-        f"{wording.counted(workers, 'worker')}, of {format_bytes(available_memory())} available. "
+        f"{counted(workers, 'worker')}, of {format_bytes(available_memory())} available. "
         f"Features take about {format_bytes(sum(stored.values()))} of disk in the cache."
     )
     table = Table(
-        wording.counted(len(rows), "variant"), ["Variant", "Bands", "Features", "Memory"], rows, 2
+        counted(len(rows), "variant"), ["Variant", "Bands", "Features", "Memory"], rows, 2
     )
     lead = [wording.describe_data(plan), wording.describe_validation(plan)]
     title = f"{plan.config.settings.name}: no problems found"

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graphfmri.arrays import Array
+from graphfmri.config.loading import Config
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.report import wording
@@ -17,7 +18,7 @@ MOST_ROWS = 30
 _KERNEL_AXES = ("features.kernel", "graph.wavelet")
 
 
-def score_exhibits(summary: Summary) -> Iterator[Exhibit]:
+def score_exhibits(summary: Summary, config: Config) -> Iterator[Exhibit]:
     yield _scores(summary)
     if summary.baseline and len(summary.entries) > 1:
         yield _differences(summary, summary.baseline)
@@ -25,7 +26,7 @@ def score_exhibits(summary: Summary) -> Iterator[Exhibit]:
         yield _permutation_null(summary)
     if shuffled := [entry for entry in summary.ranked if entry.shuffled]:
         yield _shuffle_null(shuffled[0], summary.headline)
-    yield from _heat_map(summary)
+    yield from _heat_map(summary, config)
 
 
 def _unit(metric: Metric) -> float:
@@ -33,9 +34,9 @@ def _unit(metric: Metric) -> float:
 
 
 def _axis_label(metric: Metric) -> str:
-    return metric.label + (
-        " (%)" if metric.counts_errors else " (lower is better)" * (metric.sign < 0)
-    )
+    if metric.counts_errors:
+        return f"{metric.label} (%)"
+    return f"{metric.label} (lower is better)" if metric.sign < 0 else metric.label
 
 
 def _forest(axes: Axes, names: list[str], rows: Array, colours: list[str]) -> None:
@@ -50,7 +51,7 @@ def _forest(axes: Axes, names: list[str], rows: Array, colours: list[str]) -> No
 def _leading(summary: Summary) -> tuple[list[Entry], str]:
     hidden = len(summary.ranked) - MOST_ROWS
     entries = [*filter(None, [summary.selected]), *summary.ranked[:MOST_ROWS]]
-    return entries, f" The other {hidden} variants are in the table." * (hidden > 0)
+    return entries, f" The other {hidden} variants are in the table." if hidden > 0 else ""
 
 
 def _scores(summary: Summary) -> Exhibit:
@@ -134,14 +135,13 @@ def _shuffle_null(entry: Entry, metric: Metric) -> Exhibit:
     return Exhibit("shuffles", "Does the graph matter?", caption, figure)
 
 
-def _heat_map(summary: Summary) -> Iterator[Exhibit]:
+def _heat_map(summary: Summary, config: Config) -> Iterator[Exhibit]:
     metric = summary.headline
-    variants = [(entry, entry.arm.variant) for entry in summary.variants if entry.arm]
-    axis = next((key for key in _KERNEL_AXES if key in variants[0][1].axes), None)
+    axis = next((key for key in _KERNEL_AXES if key in config.axes), None)
     if axis is None:
         return
     cells: dict[str, dict[str, float]] = {}
-    for entry, variant in variants:
+    for entry, variant in zip(summary.variants, config.variants, strict=True):
         if kernel := variant.axes[axis]:
             own = f"{axis.split('.')[1]}={kernel}"
             row = ",".join(part for part in entry.name.split(",") if part != own)

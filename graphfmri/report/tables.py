@@ -7,18 +7,17 @@ from itertools import islice
 
 import numpy as np
 
-from graphfmri.config.stages import Wavelets
 from graphfmri.config.variants import as_text
-from graphfmri.features.recipe import format_band
 from graphfmri.inference.metrics import METRICS, Metric, metrics_for
 from graphfmri.inference.summary import Entry
-from graphfmri.pipeline import Analysis
+from graphfmri.planning.plan import Analysis
 from graphfmri.report import wording
 from graphfmri.report.formats import Table, Tables
 from graphfmri.report.wording import SIGNIFICANT
 
 _OWN_COLUMNS = ("graph.subband", "features.kernel")
 _SPLITS = {"cv": "Cross-validated", "test": "Hold-out"}
+_PIVOT_SPLITS = {"cv": "", "test": ", hold-out"}
 _ABSENT = "–"
 _MOST_WEIGHT_NOTES = 3
 _FEWEST_ROWS_TO_SCORE_A_FOLD = 3
@@ -76,7 +75,7 @@ class Layout:
         keys = [*self.settings.table.rows, *self.settings.table.columns]
         if len(config.variants) == 1 or not keys:
             keys += [] if config.axes else ["features", "model"]
-        if not self.pivot_keys and any(isinstance(v.features, Wavelets) for v in config.variants):
+        if not self.pivot_keys and any(v.value("features.kernel") for v in config.variants):
             keys += ["features", "graph", "features.kernel"]
         for axis in config.axes:
             own = axis in _OWN_COLUMNS or axis.startswith("dataset.") or axis in keys
@@ -85,10 +84,10 @@ class Layout:
 
     def label(self, entry: Entry, key: str) -> str:
         assert entry.arm is not None
-        variant = entry.arm.variant
+        variant = self.plan.config.variant(entry.name)
         value = variant.value(key)
-        if key == "graph.subband" and (tr := self.plan.subband_tr(entry.arm)):
-            return f"{value} ({format_band(value, tr)})"
+        if key == "graph.subband" and (band := self.plan.subband(entry.arm)):
+            return f"{value} ({band})"
         details = [
             option.replace("_", " ") if text == "true" else f"{option} {text}"
             for axis, text in variant.telling_axes.items()
@@ -135,7 +134,7 @@ class Layout:
                     [*row, *(cell(grid[row][c]) if c in grid[row] else _ABSENT for c in columns)]
                     for row in labels
                 ]
-                caption = f"{metric.label} with 95% intervals" + ", hold-out" * (split == "test")
+                caption = f"{metric.label} with 95% intervals{_PIVOT_SPLITS[split]}"
                 yield Table(caption, [*map(_heading, row_keys), *columns], rows, len(row_keys))
 
     def tests(self) -> Iterator[Table]:
@@ -164,7 +163,7 @@ class Layout:
             )
 
     def notes(self) -> Iterator[str]:
-        summary, design = self.summary, self.plan.arms[0].design
+        summary, design = self.summary, self.plan.design
         if self.pivot_keys:
             for control in summary.controls:
                 yield f"Same folds, {control.name}: {self._cell('cv', self.metrics[0], control)}"
@@ -178,7 +177,7 @@ class Layout:
             repeated = any(outcome.repeat for outcome in summary.variants[0].outcomes)
             yield (
                 f"* Family-wise p ≤ {SIGNIFICANT}. {count} permutations, each tuned again: "
-                f"{design.scheme}.{' They test the first repeat.' * repeated}"
+                f"{design.scheme}.{' They test the first repeat.' if repeated else ''}"
             )
             if design.smallest_p_value > SIGNIFICANT / 2:
                 yield (
@@ -233,8 +232,9 @@ class Layout:
                 rank = str(self.summary.ranked.index(entry) + 1)
             else:
                 labels, rank = [entry.name, *[""] * (len(self.keys) - 1)], ""
-            rows.append([rank] * self.ranked + labels + [cell(entry) for _, cell in columns])
-        header = ["Rank"] * self.ranked + [_heading(key) for key in self.keys]
+            labels = [rank, *labels] if self.ranked else labels
+            rows.append(labels + [cell(entry) for _, cell in columns])
+        header = [_heading(key) for key in (["rank", *self.keys] if self.ranked else self.keys)]
         return Table(caption, header + [name for name, _ in columns], rows, len(header))
 
     def _cell(self, split: str, metric: Metric, entry: Entry) -> str:
@@ -259,11 +259,11 @@ class Layout:
 
 
 def _learnt_weights(entry: Entry) -> str | None:
-    weighting = entry.arm.recipe.weighting if entry.arm else None
-    if weighting is None or len(weighting.profiles) == 1:
-        return None
     folds = entry.on("cv")
-    means = {n: np.mean([o.choice[f"weight {n}"] for o in folds]) for n in weighting.names}
+    names = [name for name in folds[0].choice if name.startswith("weight ")]
+    if not (names and entry.arm and len(entry.arm.candidates) > 1):
+        return None
+    means = {n.removeprefix("weight "): np.mean([o.choice[n] for o in folds]) for n in names}
     listed = "; ".join(f"{name}: {mean:.2f}" for name, mean in means.items())
     return f"Mean weights learnt by {entry.name} (1 is even). {listed}."
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from graphfmri.errors import counted
 from graphfmri.inference.metrics import METRICS, Metric, auc_sets, pool
 from graphfmri.inference.statistics import Score
 from graphfmri.inference.summary import Summary
@@ -29,7 +30,8 @@ def number(value: float, metric: Metric, like: float | None = None, signed: bool
 
 
 def figure(value: float, metric: Metric) -> str:
-    return number(value, metric) + "%" * (metric.counts_errors and bool(np.isfinite(value)))
+    text = number(value, metric)
+    return f"{text}%" if metric.counts_errors and np.isfinite(value) else text
 
 
 def with_interval(score: Score) -> str:
@@ -46,20 +48,15 @@ def p_value(value: float) -> str:
     return "<0.0001" if value < 1e-4 else f"{value:.4f}" if value < 0.01 else f"{value:.3f}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def describe_data(plan: Plan) -> str:
-    regional = [arm for arm in plan.variants if arm.variant.features.method != "voxels"]
-    study = (regional or plan.variants)[0].study
+    study = plan.studies[0]
     sizes = sorted({len(other.samples) for other in plan.studies})
     n_samples = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
-    widths = sorted({arm.recipe.n_regions for arm in regional or plan.variants})
+    widths = sorted({len(s.domain) for s in plan.studies if s.domain.noun == study.domain.noun})
     text = (
         f"Data: {study.description}; {n_samples} samples from "
         f"{counted(len(set(study.subjects)), 'subject')}, "
-        f"{' or '.join(map(str, widths))} {'regions' if regional else 'voxels'}. "
+        f"{' or '.join(map(str, widths))} {study.domain.noun}s. "
         f"Target: {study.target_name}"
     )
     if study.classes and study.target is not None:
@@ -68,22 +65,17 @@ def describe_data(plan: Plan) -> str:
             f"'{name}'" if len(sizes) > 1 else f"{counts[index]} '{name}'"
             for index, name in enumerate(study.classes)
         ]
-        positive = f"; scores are positive for '{study.classes[1]}'" * (len(named) == 2)
+        positive = f"; scores are positive for '{study.classes[1]}'" if len(named) == 2 else ""
         text += f" ({', '.join(named)}{positive})"
     return text + "."
 
 
 def describe_validation(plan: Plan) -> str:
-    cv, design = plan.config.cv, plan.arms[0].design
+    cv, design = plan.config.cv, plan.design
     folds = [fold for fold in design.folds if fold.split == "cv" and fold.repeat == 0]
-    text = {
-        "kfold": f"{len(folds)}-fold cross-validation by {design.unit_name}",
-        "leave_one_subject_out": "Leave-one-subject-out cross-validation",
-        "leave_one_group_out": f"Leave-one-{cv.group}-out cross-validation ({len(folds)} folds)",
-        "split": f"A random split by {design.unit_name}, with {len(folds[0].test)} test samples",
-    }[cv.method]
-    if (repeats := getattr(cv, "repeats", 1)) > 1:
-        text += f", repeated {repeats} times"
+    text = cv.describe(len(folds), len(folds[0].test), design.unit_name)
+    if cv.n_repeats > 1:
+        text += f", repeated {cv.n_repeats} times"
     if plan.config.draws > 1:
         text += f", on each of {plan.config.draws} independent draws"
     if len(held_out := design.final.test):

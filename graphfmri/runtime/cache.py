@@ -13,7 +13,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -25,16 +25,19 @@ from pydantic import BaseModel
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import RunError
 
-_NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "nilearn", "pywavelets", "pygsp")
+_NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "nibabel", "pywavelets", "pygsp")
+_READING_STAGES = ("grids", "headers", "values")
+_READING_CODE = ("io", "signals", "study/files.py", "runtime/cache.py")
+_PRESENTING_CODE = ("api.py", "cli.py", "config", "init", "report")
 _ENTRY_SUFFIXES = (".graphfmri.npz", ".graphfmri.npy", ".graphfmri.part")
 
 
 def key_of(*parts: object) -> str:
-    """A cache key from JSON-like values, arrays and config options, and the code's version.
+    """A cache key from JSON-like values, arrays, options and dataclasses.
 
     Paths are refused: pass `file_hash(path)`, so that the key follows the content.
     """
-    text = json.dumps([_code_version(), parts], sort_keys=True, default=_describe)
+    text = json.dumps(parts, sort_keys=True, default=_describe)
     return hashlib.sha256(text.encode()).hexdigest()[:40]
 
 
@@ -44,6 +47,10 @@ def file_hash(path: Path) -> str:
 
 
 def _describe(value: object) -> Any:
+    if hasattr(value, "cache_identity"):
+        return value.cache_identity()
+    if is_dataclass(value):
+        return type(value).__name__, [getattr(value, field.name) for field in fields(value)]
     if isinstance(value, BaseModel):
         return value.model_dump()
     if isinstance(value, np.generic):
@@ -56,13 +63,17 @@ def _describe(value: object) -> Any:
 
 
 @cache
-def _code_version() -> str:
+def code_version(only_reading: bool = False) -> str:
+    """Parsing files and averaging images is slow, so its results outlive changes to other code."""
     digest = hashlib.sha256(" ".join(map(version, _NUMERICAL_LIBRARIES)).encode())
     package = Path(__file__).parents[1]
     for source in sorted(package.rglob("*.py")):
-        if source.parent != package / "report":
+        name = source.relative_to(package).as_posix()
+        if name.startswith(_READING_CODE) or not (
+            only_reading or name.startswith(_PRESENTING_CODE)
+        ):
             digest.update(source.read_bytes())
-    return digest.hexdigest()
+    return digest.hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -133,8 +144,9 @@ class Cache:
         return [path for path in self.root.glob("*/*") if path.name.endswith(_ENTRY_SUFFIXES)]
 
     def _path(self, stage: str, key: str, extension: str) -> Path:
+        code = code_version(only_reading=stage in _READING_STAGES)
         root = self.scratch if self.scratch and extension == "npy" else self.root
-        return root / stage / f"{key}.graphfmri.{extension}"
+        return root / stage / f"{key}-{code}.graphfmri.{extension}"
 
     @contextmanager
     def _writing(self, path: Path) -> Iterator[BinaryIO]:

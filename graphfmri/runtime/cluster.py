@@ -10,7 +10,7 @@ from typing import Any
 from joblib import Parallel, delayed, parallel_config
 
 from graphfmri.errors import InputError, RunError
-from graphfmri.runtime.cache import key_of
+from graphfmri.runtime.cache import code_version
 
 _CONNECT_SECONDS = 10
 _WAIT_FOR_WORKERS_SECONDS = 3600  # a batch queue can take a while to start them
@@ -74,8 +74,8 @@ def connect(address: str, cache_root: Path) -> Iterator[Cluster]:
 
 
 def _require_same_code(client: Any) -> None:
-    for worker, key in client.run(key_of, on_error="return").items():
-        if key != key_of():
+    for worker, key in client.run(code_version, on_error="return").items():
+        if key != code_version():
             raise InputError(
                 f"Dask worker {worker} does not have this graphfmri and its libraries. Start the "
                 "workers from the same environment as this command."

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 from rich.console import Console
@@ -65,6 +66,12 @@ class Executor:
         self.seconds[label] += time.perf_counter() - started
         return finished
 
+    def try_each(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str, task_bytes: int
+    ) -> list[Result | InputError]:
+        """`map` with each task's input error for its result, so that one pass finds them all."""
+        return self.map(partial(_or_error, function), tasks, label, task_bytes)
+
     def workers_for(self, task_bytes: int, label: str) -> int:
         """How many tasks of this size fit in memory at once. Refuses if not even one does."""
         if self.cluster:
@@ -87,7 +94,7 @@ class Executor:
         self, function: Callable[[Task], Result], tasks: Sequence[Task], workers: int
     ) -> Iterator[Result]:
         if self.cluster:
-            yield from self.cluster.map(_OneThread(function), tasks)
+            yield from self.cluster.map(partial(_on_one_thread, function), tasks)
             return
         done = 0  # tasks run here until their pace shows that workers are worth starting
         while done < len(tasks) and not (workers > 1 and self._workers_started):
@@ -99,6 +106,13 @@ class Executor:
                 self._workers_started = True
         if done < len(tasks):
             yield from _in_local_workers(function, tasks[done:], workers)
+
+
+def _or_error(function: Callable[[Task], Result], task: Task) -> Result | InputError:
+    try:
+        return function(task)
+    except InputError as error:
+        return error
 
 
 def _in_local_workers(
@@ -115,13 +129,9 @@ def _in_local_workers(
         ) from error
 
 
-@dataclass(frozen=True)
-class _OneThread:
-    function: Callable[[Any], Any]
-
-    def __call__(self, task: Any) -> Any:
-        with threadpool_limits(1):
-            return self.function(task)
+def _on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:
+    with threadpool_limits(1):
+        return function(task)
 
 
 @contextmanager

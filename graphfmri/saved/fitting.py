@@ -1,14 +1,15 @@
 """`graphfmri fit`: one variant, tuned and fitted on all rows outside the hold-out."""
 
-from dataclasses import replace
+from functools import partial
 
-from graphfmri.config.loading import Config
-from graphfmri.errors import InputError
-from graphfmri.features.extraction import FeatureSet, StoredRows, extract
+from graphfmri.arrays import Array, Arrays
+from graphfmri.features.features import extract
+from graphfmri.models.model import Model
+from graphfmri.planning.plan import Plan
 from graphfmri.runtime.executor import Executor
-from graphfmri.saved.model_file import SavedModel, Training
-from graphfmri.validation.arm import Arm
-from graphfmri.validation.fitted import fit_predictor, fit_preparation
+from graphfmri.saved.model_file import HASH_LENGTH, SavedModel, Training
+from graphfmri.steps.step import Steps
+from graphfmri.validation.crossval import ready_for_folds
 from graphfmri.validation.fold import FoldData, run_fold
 from graphfmri.validation.permutations import is_constant_within
 
@@ -16,44 +17,30 @@ SAMPLE_OPTIONS = {"denoise", "events", "length", "window", "combine", "min_volum
 """The dataset options that change what a sample is."""
 
 
-def only_variant(config: Config, name: str | None) -> Config:
-    chosen = [variant for variant in config.variants if name in (None, variant.name)]
-    if len(chosen) != 1:
-        problem = f"has no variant '{name}'" if name else f"has {len(chosen)} variants"
-        names = "".join(f"\n  {variant.name}" for variant in config.variants[:40])
-        raise InputError(f"{config.document.name} {problem}. Choose one with --variant:{names}")
-    settings = config.settings.model_copy(update={"permutations": 0})
-    return replace(config, variants=chosen, baseline=None, settings=settings)
-
-
-def fit_arm(arm: Arm, name: str, executor: Executor) -> SavedModel:
-    executor.workers_for(arm.explicit_bytes, "Fitting")
-    (features,) = extract([arm.source], executor)
-    task = arm, name, features, arm.source.stored_rows(executor.cache)
-    return executor.map(_fit, [task], "Fitting")[0]
-
-
-def _fit(task: tuple[Arm, str, FeatureSet, StoredRows]) -> SavedModel:
-    arm, name, features, rows = task
-    study, fold = arm.study, arm.design.final
-    data, model = FoldData(features, arm.covariates, fold), replace(arm.model, seed=fold.seed)
-    y = arm.design.targets[fold.train, 0]
-    outcome = run_fold(data, model, y[:, None])
+def fit_plan(plan: Plan, executor: Executor) -> SavedModel:
+    (arm,), (variant,) = plan.variants, plan.config.variants
+    study, fold, features = arm.study, arm.design.final, arm.features
+    n_rows, y = len(study.samples), arm.design.targets[fold.train, 0]
+    task_bytes = arm.fold_bytes + 4 * 8 * n_rows * arm.n_features(n_rows)  # the whole matrix
+    executor.workers_for(task_bytes, "Fitting")
+    model = arm.model.for_problem(plan.n_classes, fold.seed)
+    ((rows, candidates),) = ready_for_folds([arm], executor)
+    tuning = partial(run_fold, FoldData(rows, arm.table, fold), candidates, model)
+    (outcome,) = executor.map(tuning, [y[:, None]], "Tuning")
     candidate, value = int(outcome["candidate"][0]), float(outcome["value"][0])
-    covariates = replace(arm.covariates, values=arm.covariates.values[fold.train])
-    embedding = data.candidates[candidate][0]
 
-    dataset = arm.variant.dataset.model_dump(mode="json", include=SAMPLE_OPTIONS)
+    data = FoldData(extract([features], executor)[0], arm.table, fold)
+    fitting = partial(_fit, data, arm.candidates[candidate], model, value)
+    ((steps, state),) = executor.map(fitting, [y], "Fitting")
+    dataset = variant.dataset.model_dump(mode="json", include=SAMPLE_OPTIONS)
     dataset["length"] = study.common_volumes or dataset["length"]
     volumes = study.volumes[fold.train]
     training = Training(
-        name=name,
+        name=plan.config.settings.name,
         variant=arm.name,
         kind=study.kind,
         target=study.target_name,
         classes=study.classes,
-        region_names=study.region_names,
-        named_regions=study.named_regions,
         dataset=dataset,
         denoising=sorted(study.denoising),
         matched_within=study.matched_within,
@@ -62,13 +49,17 @@ def _fit(task: tuple[Arm, str, FeatureSet, StoredRows]) -> SavedModel:
         coding=arm.coding,
         choice=arm.describe_choice(candidate, value),
         simulated=study.simulated,
-        scans=sorted(study.samples[row].key[:12] for row in fold.train),
+        scans=sorted(
+            {scan[:HASH_LENGTH] for row in fold.train for scan in study.samples[row].scans}
+        ),
     )
-    return SavedModel(
-        training,
-        study.atlas,
-        arm.recipe,
-        fit_preparation(arm.recipe, embedding, rows.take(fold.train), covariates),
-        model,
-        fit_predictor(data, model, y, candidate, value),
-    )
+    return SavedModel(training, study.domain, features.method, features.graphs, steps, model, state)
+
+
+def _fit(
+    data: FoldData, steps: Steps, model: Model, value: float, y: Array
+) -> tuple[list[tuple[str, Arrays]], Arrays]:
+    """From the very arrays that cross-validation fits on, so that the two agree."""
+    _, *splits = data.outer(steps, y)
+    states = [(step.name, split.state()) for step, split in zip(steps, splits, strict=True)]
+    return states, model.fit(splits[-1].features[0], y, value)

@@ -3,6 +3,8 @@
 import io
 import json
 import zipfile
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,18 +14,19 @@ import numpy as np
 from graphfmri import __version__
 from graphfmri.arrays import Array, Arrays
 from graphfmri.config.sections import options_class
+from graphfmri.connectivity.graphs import Graphs
 from graphfmri.errors import InputError
-from graphfmri.features.methods import RECIPES
-from graphfmri.features.recipe import Recipe
-from graphfmri.graphs.construction import GraphBuilder
-from graphfmri.models.adjustment import Adjustment
-from graphfmri.models.methods import make_model
+from graphfmri.features.method import FeatureMethod
 from graphfmri.models.model import Model
-from graphfmri.signals.atlas import Atlas
-from graphfmri.validation.covariates import Coding
-from graphfmri.validation.fitted import Predictor, Preparation
+from graphfmri.saved.migrations import from_format_1
+from graphfmri.signals.labels import Volume
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.step import STEP_TYPES
+from graphfmri.study.covariates import Coding
+from graphfmri.study.domain import DOMAINS, Domain
 
-FORMAT = 1
+FORMAT = 2
+HASH_LENGTH = 16
 FILE_NAME = "model.graphfmri"
 
 
@@ -36,8 +39,6 @@ class Training:
     kind: str
     target: str | None
     classes: list[str] | None
-    region_names: list[str]
-    named_regions: bool
     dataset: dict[str, Any]
     """The options that shape a sample, such as `denoise` and `events`."""
     denoising: list[str]
@@ -49,51 +50,51 @@ class Training:
     choice: dict[str, Any]
     simulated: bool
     scans: list[str]
-    """The start of each training sample's key, to recognise it among new data."""
+    """The start of each training scan's hash, to recognise it among new data."""
 
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
     training: Training
-    atlas: Atlas | None
-    recipe: Recipe
-    preparation: Preparation
+    domain: Domain
+    method: FeatureMethod
+    graphs: Graphs
+    steps: list[tuple[str, Arrays]]
+    """Each step's name and state."""
     model: Model
-    predictor: Predictor
+    state: Arrays
+
+    def decide(self, rows: Array, table: SampleTable) -> Array:
+        for name, state in self.steps:
+            rows = STEP_TYPES[name].transform(state, rows, table)
+        return self.model.decide(self.state, rows)
 
 
 def to_bytes(saved: SavedModel) -> bytes:
-    recipe, preparation, predictor = saved.recipe, saved.preparation, saved.predictor
-    builder = recipe.builder
-    graph = builder.options.model_dump(mode="json") if builder else None
-    if graph:  # the graph itself is stored, so where it came from need not be
-        graph["data"] = "training" if graph["data"] == "training" else None
-        graph.update({"path": Path(graph["path"]).name} if "path" in graph else {})
+    domain, graphs = saved.domain, saved.graphs
+    graph = graphs.options.model_dump(mode="json")
+    # The graph itself is stored, so where it came from need not be.
+    graph["data"] = "training" if graph["data"] == "training" else None
+    graph.update({"path": Path(graph["path"]).name} if "path" in graph else {})
     manifest = {
         "format": FORMAT,
         "graphfmri": __version__,
         "training": vars(saved.training),
+        "domain": {"of": domain.noun, "names": domain.names, "named": domain.named},
         "graph": graph,
-        "tr": builder and builder.tr,
-        "features": recipe.options.model_dump(mode="json"),
-        "scale": recipe.scale,
-        "seed": recipe.seed,
-        "embedding": preparation.embedding_index,
-        "model": saved.model.options.model_dump(mode="json"),
-        "model_seed": saved.model.seed,
+        "tr": graphs.tr,
+        "features": saved.method.model_dump(mode="json"),
+        "steps": [name for name, _ in saved.steps],
+        "model": saved.model.model_dump(mode="json"),
     }
-    groups: dict[str, dict[str, Array | None]] = {
-        "atlas": {**vars(saved.atlas)} if saved.atlas else {},
-        "graph": {"weights": recipe.group_graph},
-        "embedding": {**preparation.embedding_state},
-        "means": {"rows": preparation.row_means, "covariates": preparation.covariate_means},
-        "adjustment": vars(preparation.adjustment),
-        "reduction": {
-            "columns": predictor.columns,
-            "factors": predictor.factors,
-            "axes": predictor.axes,
-        },
-        "model": {**predictor.state},
+    volume = (
+        {"volume": domain.volume.nodes, "affine": domain.volume.affine} if domain.volume else {}
+    )
+    groups: dict[str, Mapping[str, Array | None]] = {
+        "domain": {"labels": domain.labels, "coordinates": domain.coordinates, **volume},
+        "graph": {"weights": graphs.group},
+        **{f"step{index}": state for index, (_, state) in enumerate(saved.steps)},
+        "model": saved.state,
     }
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -119,11 +120,13 @@ def load_model(path: Path) -> SavedModel:
                     f"{path} was written by graphfmri {manifest['graphfmri']}, in model format "
                     f"{manifest['format']}. Upgrade graphfmri to open it."
                 )
-            groups: dict[str, Arrays] = {}
+            groups: dict[str, Arrays] = defaultdict(dict)
             for member in map(Path, archive.namelist()):
                 if member.suffix == ".npy":
                     array = np.load(io.BytesIO(archive.read(member.as_posix())), allow_pickle=False)
-                    groups.setdefault(member.parent.name, {})[member.stem] = array
+                    groups[member.parent.name][member.stem] = array
+        if manifest["format"] == 1:
+            manifest, groups = from_format_1(manifest, groups)
         return _assemble(manifest, groups)
     except InputError:
         raise
@@ -136,35 +139,23 @@ def load_model(path: Path) -> SavedModel:
 def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel:
     def options(section: str) -> Any:
         values = manifest[section]
-        return values and options_class(section, values["method"]).model_validate(values)
+        return options_class(section, values["method"]).model_validate(values)
 
-    training = Training(**manifest["training"])
-    atlas = Atlas(**groups["atlas"]) if "atlas" in groups else None
-    graph, features, reduction = options("graph"), options("features"), groups["reduction"]
-    embedding = groups.get("embedding", {})
-    if not all(name.endswith("_") and not name.startswith("_") for name in embedding):
-        raise ValueError("it sets attributes that fitting does not")
-    model = make_model(options("model"), len(training.classes or ()), manifest["model_seed"])
+    if unknown := set(manifest["steps"]) - set(STEP_TYPES):
+        raise ValueError(f"it has the unknown step {min(unknown)}")
+    training, nodes, arrays = Training(**manifest["training"]), manifest["domain"], groups["domain"]
+    n_nodes, coordinates = len(nodes["names"]), arrays.get("coordinates")
+    volume = Volume(arrays["volume"], arrays["affine"], n_nodes) if "volume" in arrays else None
     return SavedModel(
         training,
-        atlas,
-        RECIPES[features.method](
-            features,
-            len(training.region_names),
-            manifest["scale"],
-            manifest["seed"],
-            graph and GraphBuilder(graph, manifest["tr"], atlas.centroids if atlas else None),
-            groups.get("graph", {}).get("weights"),
+        DOMAINS[nodes["of"]](
+            nodes["names"], nodes["named"], arrays.get("labels"), coordinates, volume
         ),
-        Preparation(
-            manifest["embedding"],
-            embedding,
-            groups["means"]["rows"],
-            groups["means"]["covariates"],
-            Adjustment(**groups["adjustment"]),
+        options("features"),
+        Graphs(
+            n_nodes, options("graph"), manifest["tr"], coordinates, groups["graph"].get("weights")
         ),
-        model,
-        Predictor(
-            reduction["columns"], reduction["factors"], reduction.get("axes"), groups["model"]
-        ),
+        [(name, groups[f"step{index}"]) for index, name in enumerate(manifest["steps"])],
+        options("model").for_problem(len(training.classes or ())),
+        groups["model"],
     )

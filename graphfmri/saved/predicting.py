@@ -7,24 +7,26 @@ from pathlib import Path
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.config.datasets import Dataset
 from graphfmri.config.document import Document
 from graphfmri.config.loading import ConfigSource, load_dataset
 from graphfmri.config.sections import validate
 from graphfmri.config.variants import as_text
+from graphfmri.connectivity.group import common_tr
 from graphfmri.errors import InputError, Problems
-from graphfmri.features.extraction import FeatureSource, extract_rows
-from graphfmri.features.recipe import format_band
+from graphfmri.features.features import Features, extract
 from graphfmri.io.columns import find_column, is_missing, matches
-from graphfmri.planning.inputs import common_tr
-from graphfmri.planning.regions import region_order
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
-from graphfmri.saved.model_file import SavedModel
-from graphfmri.signals.subbands import band_in_hz
-from graphfmri.study.stage5_assemble import load_study
-from graphfmri.study.study import Sample, StoredSample, Study
-from graphfmri.validation.covariates import encode
+from graphfmri.saved.model_file import HASH_LENGTH, SavedModel
+from graphfmri.signals.subbands import band_in_hz, format_band
+from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.listing import Context
+from graphfmri.study.building import build_study
+from graphfmri.study.covariates import typed_columns
+from graphfmri.study.layout import region_order
+from graphfmri.study.stage1_select import select
+from graphfmri.study.stored import Signals, StoredSample
+from graphfmri.study.study import Study
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class _Reordered:
     def key(self) -> str:
         return key_of(self.stored.key, self.order)
 
-    def load(self) -> Sample:
+    def load(self) -> Signals:
         sample, order = self.stored.load(), self.order
         return replace(
             sample,
@@ -62,8 +64,8 @@ def dataset_for(
     values.update(problem=None, positive=None)
     if training.kind != "matrix":  # only the user knows whether their matrices are r or z
         values["kind"] = training.kind
-    if saved.atlas is None and not given.regions:
-        values["regions"] = len(training.region_names)
+    if saved.domain.volume is None and not given.regions:
+        values["regions"] = len(saved.domain)
     dataset = validate(type(given), values, ("dataset",), Document({}, "the model", Path.cwd()))
     for option in sorted(given.model_fields_set & set(training.dataset) - {"length"}):
         if getattr(given, option) not in (None, getattr(dataset, option)):
@@ -78,42 +80,32 @@ def predict_study(
     saved: SavedModel, dataset: Dataset, executor: Executor, seed: int
 ) -> tuple[Study, Array]:
     """The new samples, and the decision for each."""
-    training, recipe = saved.training, saved.recipe
+    training, domain = saved.training, saved.domain
     try:
-        study = load_study(
-            dataset,
-            saved.atlas,
-            executor,
-            seed=seed,
-            voxelwise=recipe.options.method == "voxels",
-            target="optional",
-            match_within=training.matched_within,
-        )
+        selection = select(dataset, Context(executor.cache, seed), "optional")
+        atlas = domain if domain.volume else None
+        study = build_study(selection, atlas, executor, type(domain), training.matched_within)
     except InputError as error:
         expected = (
-            f"The model takes a {training.kind} of {recipe.n_regions} regions for each sample."
+            f"The model takes a {training.kind} of {len(domain)} {domain.noun}s for each sample."
         )
         raise InputError(*error.problems, expected) from None
 
     problems = Problems()
     problems.add(*_mismatches(saved, study))
     with problems.collect():
-        by_name = training.named_regions and study.named_regions
-        order = region_order(
-            training.region_names, study.region_names, by_name, "The data", "the model"
-        )
+        order = region_order(domain, study.domain, "The data", "the model")
     with problems.collect():
-        covariates = encode(study.table, training.coding)
+        table = typed_columns(study.table, training.coding)
     with problems.collect():
         _require_band(saved, study)
     problems.raise_any()
 
-    samples: Sequence[StoredSample] = study.samples
+    samples: Sequence[StoredSample] = study.stored
     if (order != np.arange(len(order))).any():
         samples = [_Reordered(sample, order) for sample in samples]
-    (stored,) = extract_rows([FeatureSource(recipe, samples)], executor)
-    adjusted = saved.preparation.apply(recipe, stored.take(np.arange(len(samples))), covariates)
-    decisions = saved.predictor.decide(saved.model, adjusted)
+    (rows,) = extract([Features(saved.method, saved.graphs, samples)], executor)
+    decisions = saved.decide(rows.take(np.arange(len(samples))), table)
     return replace(study, notes=[*study.notes, *_cautions(saved, study)]), decisions
 
 
@@ -134,14 +126,14 @@ def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
 
 
 def _require_band(saved: SavedModel, study: Study) -> None:
-    builder = saved.recipe.builder
-    if builder is None or builder.tr is None:
+    graphs = saved.graphs
+    if graphs.tr is None:
         return
-    subband = 1 if saved.recipe.options.splits_time else builder.options.subband or 1
-    longest, limit = common_tr(study, "dataset"), 0.5 / band_in_hz(subband, builder.tr)[1]
+    subband = 1 if saved.method.subbands else graphs.options.subband or 1
+    longest, limit = common_tr(study, "dataset"), 0.5 / band_in_hz(subband, graphs.tr)[1]
     if longest > limit * 1.001:
         raise InputError(
-            f"The model uses {format_band(subband, builder.tr)}, which a TR of {longest:g} s "
+            f"The model uses {format_band(subband, graphs.tr)}, which a TR of {longest:g} s "
             f"cannot give: it needs a TR of at most {limit:g} s."
         )
 
@@ -154,7 +146,7 @@ def _cautions(saved: SavedModel, study: Study) -> Iterator[str]:
             "the model was trained on, which can shift their predictions."
         )
     trained_on = set(saved.training.scans)
-    if seen := sum(sample.key[:12] in trained_on for sample in study.samples):
+    if seen := sum(any(s[:HASH_LENGTH] in trained_on for s in new.scans) for new in study.samples):
         yield f"The model was trained on {seen} of these samples, which are no test of it."
     for name, levels in saved.training.coding.items():
         values = study.table[find_column(study.table, name, "covariates")]

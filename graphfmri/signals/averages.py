@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.signals.atlas import Atlas
-from graphfmri.signals.labels import is_voxel_atlas, on_grid
+from graphfmri.signals.labels import Volume, on_grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,22 +26,22 @@ class Membership:
         return Membership(self.voxels[inside], self.regions[inside], self.n_regions, self.share)
 
 
-def membership(atlas: Atlas, shape: tuple[int, ...], affine: Array) -> Membership:
+def membership(volume: Volume, shape: tuple[int, ...], affine: Array) -> Membership:
     """The atlas on an image's grid, by nearest neighbour."""
-    share = 1 / np.count_nonzero(atlas.volume)
-    if is_voxel_atlas(atlas):
+    share = 1 / np.count_nonzero(volume.nodes)
+    if (np.bincount(volume.nodes.ravel(), minlength=volume.n_nodes + 1)[1:] == 1).all():
         # Each voxel looks up its value: moving the atlas onto a coarser grid would lose most.
         numbers = np.arange(1, np.prod(shape) + 1).reshape(shape, order="F")
-        nearest = on_grid(numbers, affine, atlas.volume.shape, atlas.affine)
-        found = (nearest > 0) & (atlas.volume > 0)
-        voxels, regions = nearest[found] - 1, atlas.volume[found] - 1
+        nearest = on_grid(numbers, affine, volume.nodes.shape, volume.affine)
+        found = (nearest > 0) & (volume.nodes > 0)
+        voxels, regions = nearest[found] - 1, volume.nodes[found] - 1
     else:
-        labels = on_grid(atlas.volume, atlas.affine, shape, affine).ravel(order="F")
+        labels = on_grid(volume.nodes, volume.affine, shape, affine).ravel(order="F")
         voxels = np.flatnonzero(labels)
         regions = labels[voxels] - 1
-        share *= abs(np.linalg.det(affine) / np.linalg.det(atlas.affine))
+        share *= abs(np.linalg.det(affine) / np.linalg.det(volume.affine))
     order = np.argsort(regions, kind="stable")
-    return Membership(voxels[order], regions[order], len(atlas.labels), float(share))
+    return Membership(voxels[order], regions[order], volume.n_nodes, float(share))
 
 
 def average_regions(voxel_values: Iterable[Array], members: Membership) -> tuple[Array, float]:

@@ -1,58 +1,48 @@
 """Label volumes: numbering, splitting and moving them between grids."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
 from graphfmri.arrays import Array
-from graphfmri.signals.atlas import Atlas
 
 
-def atlas_from_labels(labels: Array, affine: Array, names: dict[int, str] | None = None) -> Atlas:
-    """One region for each positive value of the (x, y, z) integers, in ascending order."""
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """The voxels of each node."""
+
+    nodes: Array
+    """(x, y, z) integers: 0 is background, and k is column k - 1 of every signal."""
+    affine: Array
+    """(4, 4), from voxels to millimetres."""
+    n_nodes: int
+    """A node that has lost all its voxels still counts."""
+
+    def centroids(self) -> Array:
+        """(n_nodes, 3) in millimetres."""
+        voxels = np.nonzero(self.nodes)
+        nodes = self.nodes[voxels] - 1
+        sums = np.column_stack([np.bincount(nodes, weights=axis) for axis in voxels])
+        return (sums / np.bincount(nodes)[:, None]) @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+
+def number_labels(labels: Array, affine: Array) -> tuple[Volume, Array]:
+    """One node for each positive value of the (x, y, z) integers, and those values, ascending."""
     values = np.unique(labels[labels > 0])
-    volume = np.where(labels > 0, np.searchsorted(values, labels) + 1, 0).astype(np.int32)
-    texts = [(names or {}).get(value, str(value)) for value in values.tolist()]
-    return Atlas(volume, affine, values, np.array(texts), _centroids(volume, affine))
+    nodes = np.where(labels > 0, np.searchsorted(values, labels) + 1, 0).astype(np.int32)
+    return Volume(nodes, affine, len(values)), values
 
 
-def split_regions(atlas: Atlas) -> Atlas:
-    """Each connected piece as a region of its own. Voxels that share a corner are connected."""
-    volume = np.zeros_like(atlas.volume)
-    labels: list[int] = []
-    names: list[str] = []
-    for region, box in enumerate(ndimage.find_objects(atlas.volume)):
-        pieces, count = ndimage.label(atlas.volume[box] == region + 1, np.ones((3, 3, 3)))
-        volume[box] += np.where(pieces > 0, pieces + len(names), 0)
-        name = str(atlas.names[region])
-        names += [name] if count == 1 else [f"{name}_{piece + 1}" for piece in range(count)]
-        labels += [atlas.labels[region]] * count
-    centroids = _centroids(volume, atlas.affine)
-    return Atlas(volume, atlas.affine, np.array(labels), np.array(names), centroids)
-
-
-def mask_regions(atlas: Atlas, mask: Array, affine: Array) -> Atlas:
-    """Only the voxels inside the mask. A region that loses them all keeps its column."""
-    inside = on_grid(mask.astype(np.uint8), affine, atlas.volume.shape, atlas.affine)
-    return replace(atlas, volume=atlas.volume * inside)
-
-
-def voxel_atlas(support: Array, affine: Array) -> Atlas:
-    """One region for each true voxel of (x, y, z), named `i_j_k`."""
-    voxels = np.argwhere(support)
-    labels = np.arange(1, len(voxels) + 1, dtype=np.int32)
-    volume = np.zeros(support.shape, np.int32)
-    volume[support] = labels
-    numbers = np.array([str(index) for index in range(max(support.shape))])
-    i, j, k = numbers[voxels.T]
-    centroids = voxels @ affine[:3, :3].T + affine[:3, 3]
-    return Atlas(volume, affine, labels, i + "_" + j + "_" + k, centroids)
-
-
-def is_voxel_atlas(atlas: Atlas) -> bool:
-    sizes = np.bincount(atlas.volume.ravel(), minlength=len(atlas.labels) + 1)
-    return bool((sizes[1:] == 1).all())
+def split_nodes(volume: Volume) -> tuple[Volume, list[int]]:
+    """A node for each connected piece, and each old node's number of pieces. Corners connect."""
+    nodes = np.zeros_like(volume.nodes)
+    counts: list[int] = []
+    for node, box in enumerate(ndimage.find_objects(volume.nodes), 1):
+        pieces, count = ndimage.label(volume.nodes[box] == node, np.ones((3, 3, 3)))
+        nodes[box] += np.where(pieces > 0, pieces + sum(counts), 0)
+        counts.append(count)
+    return Volume(nodes, volume.affine, sum(counts)), counts
 
 
 def on_grid(volume: Array, affine: Array, shape: tuple[int, ...], target: Array) -> Array:
@@ -63,10 +53,3 @@ def on_grid(volume: Array, affine: Array, shape: tuple[int, ...], target: Array)
     to_source = np.round(np.linalg.solve(affine, target), 6) + 0.0
     to_source[3] = (0, 0, 0, 1)
     return ndimage.affine_transform(volume, to_source, output_shape=shape, order=0)
-
-
-def _centroids(volume: Array, affine: Array) -> Array:
-    voxels = np.nonzero(volume)
-    regions = volume[voxels] - 1
-    sums = np.column_stack([np.bincount(regions, weights=axis) for axis in voxels])
-    return (sums / np.bincount(regions)[:, None]) @ affine[:3, :3].T + affine[:3, 3]

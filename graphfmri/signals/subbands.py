@@ -78,3 +78,12 @@ def _frequency_responses(n_volumes: int, levels: int, wavelet: str) -> Array:
         bands.append(smooth * high)
         smooth = smooth * low
     return np.array([*bands, smooth])
+
+
+def format_band(subband: int, tr: float) -> str:
+    low, high = band_in_hz(subband, tr)
+    return f"{format_hertz(low)}–{format_hertz(high)} Hz"
+
+
+def format_hertz(frequency: float) -> str:
+    return f"{frequency:.3g}" if frequency >= 0.1 else f"{frequency:.2g}"

@@ -1,11 +1,12 @@
 """Regional series of ABIDE Preprocessed (C-PAC), through nilearn."""
 
 from collections.abc import Sequence
+from typing import Literal
 
-from graphfmri.config.datasets import AbideSource
 from graphfmri.io.columns import matches
 from graphfmri.io.tables import read_table
 from graphfmri.runtime.folders import data_folder
+from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context, Listing, Scan, downloading
 
 SITE_TRS = {
@@ -34,40 +35,59 @@ _CITATIONS = (
 )
 
 
-def list_scans(options: AbideSource, context: Context) -> Listing:
-    root = data_folder() / "ABIDE_pcp"
-    phenotypes = root / "Phenotypic_V1_0b_preprocessed1.csv"
-    if not phenotypes.is_file():
-        _download(options, [])
-    table = read_table(phenotypes, ["SUB_ID"])
-    table = table[table["FILE_ID"] != "no_filename"]
-    if options.quality_checked:
-        for column, verdicts in _PASSED.items():
-            table = table[matches(table[column], verdicts)]
-    table = table.assign(mean_fd=table["func_mean_fd"])
+class AbideSource(Dataset):
+    """Regional resting series of people with autism and controls, from ABIDE Preprocessed."""
 
-    filtering = "filt" if options.band_pass_filtering else "nofilt"
-    regression = "global" if options.global_signal_regression else "noglobal"
-    folder = root / "cpac" / f"{filtering}_{regression}"
-    paths = [folder / f"{name}_{options.derivative}.1D" for name in table["FILE_ID"]]
-    trs = list(map(site_tr, table["SITE_ID"], table["FILE_ID"]))
+    source: Literal["abide"] = "abide"
+    target: str | None = "DX_GROUP"
+    """A column of the phenotype table; in `DX_GROUP`, 1 is autism and the positive class."""
+    derivative: Literal[
+        "rois_aal", "rois_cc200", "rois_cc400", "rois_dosenbach160", "rois_ez", "rois_ho", "rois_tt"
+    ] = "rois_ho"
+    """The atlas that the series were averaged over."""
+    band_pass_filtering: bool = False
+    """Take the series that were filtered to 0.01-0.1 Hz."""
+    global_signal_regression: bool = False
+    """Take the series from which the global signal was removed."""
+    quality_checked: bool = True
+    """Keep only the scans that passed ABIDE's visual checks."""
 
-    def download(rows: Sequence[int]) -> None:
-        if absent := [int(table["SUB_ID"].iloc[row]) for row in rows if not paths[row].is_file()]:
-            _download(options, absent)
+    def list_scans(self, context: Context) -> Listing:
+        root = data_folder() / "ABIDE_pcp"
+        phenotypes = root / "Phenotypic_V1_0b_preprocessed1.csv"
+        if not phenotypes.is_file():
+            _download(self, [])
+        table = read_table(phenotypes, ["SUB_ID"])
+        table = table[table["FILE_ID"] != "no_filename"]
+        if self.quality_checked:
+            for column, verdicts in _PASSED.items():
+                table = table[matches(table[column], verdicts)]
+        table = table.assign(mean_fd=table["func_mean_fd"])
 
-    return Listing(
-        table,
-        list(map(str, paths)),
-        "ABIDE's phenotype table",
-        "ABIDE (Di Martino et al. 2014)",
-        lambda row: Scan(paths[row], trs[row], regions_in_columns=True),
-        prepare=download,
-        subject=options.subject or "SUB_ID",
-        positives={"DX_GROUP": "1"},
-        files=(phenotypes,),
-        citations=_CITATIONS,
-    )
+        filtering = "filt" if self.band_pass_filtering else "nofilt"
+        regression = "global" if self.global_signal_regression else "noglobal"
+        folder = root / "cpac" / f"{filtering}_{regression}"
+        paths = [folder / f"{name}_{self.derivative}.1D" for name in table["FILE_ID"]]
+        trs = list(map(site_tr, table["SITE_ID"], table["FILE_ID"]))
+
+        def download(rows: Sequence[int]) -> None:
+            if absent := [
+                int(table["SUB_ID"].iloc[row]) for row in rows if not paths[row].is_file()
+            ]:
+                _download(self, absent)
+
+        return Listing(
+            table,
+            list(map(str, paths)),
+            "ABIDE's phenotype table",
+            "ABIDE (Di Martino et al. 2014)",
+            lambda row: Scan(paths[row], trs[row], regions_in_columns=True),
+            prepare=download,
+            subject=self.subject or "SUB_ID",
+            positives={"DX_GROUP": "1"},
+            files=(phenotypes,),
+            citations=_CITATIONS,
+        )
 
 
 def site_tr(site: str, file_id: str) -> float | None:

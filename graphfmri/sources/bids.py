@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
-from graphfmri.config.datasets import BidsSource
 from graphfmri.errors import InputError
 from graphfmri.io.columns import natural_key, text_table
 from graphfmri.io.nifti import is_image
+from graphfmri.options import ConfigPath
 from graphfmri.sources.companions import FMRIPREP_BOLD, Companions, entities, is_parcellated, stem
+from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context, Listing, Scan
 from graphfmri.sources.phenotypes import join_phenotypes
 
@@ -25,51 +27,65 @@ _DUMMY_SCANS = (
 )
 
 
-def list_scans(options: BidsSource, context: Context) -> Listing:
-    root = options.path
-    paths = find_runs(root, matrices=options.kind in ("matrix", "fisher_z"))
-    if not paths:
-        raise InputError(
-            f"{root} holds no sub-*/func/*_desc-preproc_bold.nii.gz from fMRIPrep and no "
-            "*_timeseries.tsv from XCP-D. Give the folder that holds their sub-* folders."
-        )
-    if options.raw and not options.raw.is_dir():
-        raise InputError(f"{options.raw} is not a folder. Give the raw BIDS dataset as `raw`.")
-    runs = table = entity_table(paths)
-    people = options.phenotypes or participants_file(root, options.raw)
-    unmatched: tuple[str, ...] = ()
-    if people:
-        table, unmatched = join_phenotypes(runs, "subject", people, options.subject)
-    companions = Companions()
-    images = is_image(paths[0])
+class BidsSource(Dataset):
+    """The output of fMRIPrep or XCP-D."""
 
-    def scan(row: int) -> Scan:
-        path = paths[row]
-        inside = path.relative_to(root).parents
-        raw = [top / folder for top in filter(None, [options.raw, root]) for folder in inside]
-        found = companions.scan(
-            path, options, events=companions.first(path, "events.tsv", folders=raw)
-        )
-        if images and found.confounds is None and options.denoise is None:
+    source: Literal["bids"] = "bids"
+    path: ConfigPath
+    """The derivatives folder."""
+    raw: ConfigPath | None = None
+    """The raw dataset, for events and `participants.tsv`."""
+    phenotypes: ConfigPath | None = None
+    """A table to join in place of `participants.tsv`."""
+
+    def list_scans(self, context: Context) -> Listing:
+        root = self.path
+        paths = find_runs(root, matrices=self.kind in ("matrix", "fisher_z"))
+        if not paths:
             raise InputError(
-                "fMRIPrep's confounds file is not beside it. Copy it there, or set "
-                "`dataset.denoise: none`."
+                f"{root} holds no sub-*/func/*_desc-preproc_bold.nii.gz from fMRIPrep and no "
+                "*_timeseries.tsv from XCP-D. Give the folder that holds their sub-* folders."
             )
-        inherited = [*_denoised_sidecars(path), *companions.all(path, "bold.json", raw)]
-        return replace(found, sidecars=(*found.sidecars, *inherited), regions_in_columns=True)
+        if self.raw and not self.raw.is_dir():
+            raise InputError(f"{self.raw} is not a folder. Give the raw BIDS dataset as `raw`.")
+        runs = table = entity_table(paths)
+        people = self.phenotypes or participants_file(root, self.raw)
+        notes: tuple[str, ...] = ()
+        if people:
+            table, notes = join_phenotypes(runs, "subject", people, self.subject)
+        companions = Companions()
+        images = is_image(paths[0])
 
-    return Listing(
-        table,
-        list(map(str, paths)),
-        str(root),
-        f"{'fMRIPrep' if images else 'XCP-D'} output in {root.name}",
-        scan,
-        prepare=lambda rows: _require_one_version(runs, rows, root),
-        subject="subject",
-        files=(people,) if people else (),
-        notes=unmatched
-        + (_space_notes(runs, options) if images else (_DUMMY_SCANS,) * bool(options.events)),
-    )
+        def scan(row: int) -> Scan:
+            path = paths[row]
+            inside = path.relative_to(root).parents
+            raw = [top / folder for top in filter(None, [self.raw, root]) for folder in inside]
+            found = companions.scan(
+                path, self, events=companions.first(path, "events.tsv", folders=raw)
+            )
+            if images and found.confounds is None and self.denoise is None:
+                raise InputError(
+                    "fMRIPrep's confounds file is not beside it. Copy it there, or set "
+                    "`dataset.denoise: none`."
+                )
+            inherited = [*_denoised_sidecars(path), *companions.all(path, "bold.json", raw)]
+            return replace(found, sidecars=(*found.sidecars, *inherited), regions_in_columns=True)
+
+        if images:
+            notes += _space_notes(runs, self)
+        elif self.events:
+            notes += (_DUMMY_SCANS,)
+        return Listing(
+            table,
+            list(map(str, paths)),
+            str(root),
+            f"{'fMRIPrep' if images else 'XCP-D'} output in {root.name}",
+            scan,
+            prepare=lambda rows: _require_one_version(runs, rows, root),
+            subject="subject",
+            files=(people,) if people else (),
+            notes=notes,
+        )
 
 
 def find_runs(root: Path, matrices: bool = False) -> list[Path]:

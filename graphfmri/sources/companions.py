@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 
-from graphfmri.config.datasets import Dataset
 from graphfmri.io.columns import label_key
+from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Scan
 
 FMRIPREP_BOLD = "desc-preproc_bold"

@@ -3,11 +3,13 @@
 import glob
 import re
 from pathlib import Path
+from typing import Literal
 
-from graphfmri.config.datasets import FilesSource
 from graphfmri.errors import InputError, suggest
 from graphfmri.io.columns import natural_key, optional_column, text_table
+from graphfmri.options import ConfigPath
 from graphfmri.sources.companions import Companions
+from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.sources.phenotypes import join_phenotypes
 
@@ -15,46 +17,59 @@ _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
 _WILDCARD = re.compile(r"(\{[A-Za-z_]\w*\}|\*)")
 
 
-def list_scans(options: FilesSource, context: Context) -> Listing:
-    found = match_pattern(options.pattern)
-    found.pop(options.phenotypes or Path(), None)
-    if not found:
-        raise InputError(
-            f"No file matches {options.pattern}. A placeholder or `*` stands for part of one name, "
-            "so spell out every folder."
+class FilesSource(Dataset):
+    """Files found by a pattern."""
+
+    source: Literal["files"] = "files"
+    pattern: ConfigPath
+    """Such as `data/{subject}/{condition}.mat`; the placeholders become columns."""
+    phenotypes: ConfigPath | None = None
+    """A table joined on subject, and on session where both have one."""
+    events_files: ConfigPath | None = None
+    """Each file's events, with the same placeholders; otherwise `STEM_events.tsv` beside it."""
+    confounds_files: ConfigPath | None = None
+    """Each file's confounds, with the same placeholders, such as `data/{subject}/motion.txt`."""
+
+    def list_scans(self, context: Context) -> Listing:
+        found = match_pattern(self.pattern)
+        found.pop(self.phenotypes or Path(), None)
+        if not found:
+            raise InputError(
+                f"No file matches {self.pattern}. A placeholder or `*` stands for part of one "
+                "name, so spell out every folder."
+            )
+        paths, fields = list(found), list(found.values())
+        table = text_table(fields)
+        subject = optional_column(table, *filter(None, [self.subject]), *SUBJECT_COLUMNS)
+        notes: tuple[str, ...] = ()
+        if subject is None:
+            if self.phenotypes or self.subject:
+                raise InputError(f"{self.pattern} needs a {{subject}} placeholder. Add one.")
+            subject = "subject"
+            table = text_table([{subject: "1", **row} for row in fields])
+            notes = ("The pattern has no {subject}, so all files count as one person's.",)
+        if self.phenotypes:
+            table, unmatched = join_phenotypes(table, subject, self.phenotypes, self.subject)
+            notes += unmatched
+        for pattern in filter(None, [self.events_files, self.confounds_files]):
+            _check_placeholders(pattern, fields[0])
+        companions = Companions()
+
+        def scan(row: int) -> Scan:
+            events = _filled(self.events_files, fields[row])
+            confounds = _filled(self.confounds_files, fields[row])
+            return companions.scan(paths[row], self, events=events, confounds=confounds)
+
+        return Listing(
+            table,
+            list(map(str, paths)),
+            str(self.phenotypes or self.pattern),
+            self.pattern.name,
+            scan,
+            subject=subject,
+            files=(self.phenotypes,) if self.phenotypes else (),
+            notes=notes,
         )
-    paths, fields = list(found), list(found.values())
-    table = text_table(fields)
-    subject = optional_column(table, *filter(None, [options.subject]), *SUBJECT_COLUMNS)
-    notes: tuple[str, ...] = ()
-    if subject is None:
-        if options.phenotypes or options.subject:
-            raise InputError(f"{options.pattern} needs a {{subject}} placeholder. Add one.")
-        subject = "subject"
-        table = text_table([{subject: "1", **row} for row in fields])
-        notes = ("The pattern has no {subject}, so all files count as one person's.",)
-    if options.phenotypes:
-        table, unmatched = join_phenotypes(table, subject, options.phenotypes, options.subject)
-        notes += unmatched
-    for pattern in filter(None, [options.events_files, options.confounds_files]):
-        _check_placeholders(pattern, fields[0])
-    companions = Companions()
-
-    def scan(row: int) -> Scan:
-        events = _filled(options.events_files, fields[row])
-        confounds = _filled(options.confounds_files, fields[row])
-        return companions.scan(paths[row], options, events=events, confounds=confounds)
-
-    return Listing(
-        table,
-        list(map(str, paths)),
-        str(options.phenotypes or options.pattern),
-        options.pattern.name,
-        scan,
-        subject=subject,
-        files=(options.phenotypes,) if options.phenotypes else (),
-        notes=notes,
-    )
 
 
 def match_pattern(pattern: Path) -> dict[Path, dict[str, str]]:

@@ -2,13 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from graphfmri.config.datasets import NeurovaultSource
+from pydantic import PositiveInt
+
 from graphfmri.errors import RunError
 from graphfmri.io.columns import BLANKS, text_table
 from graphfmri.io.files import reading
 from graphfmri.runtime.folders import data_folder
+from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context, Listing, Scan, downloading
 
 _CITATION = (
@@ -17,29 +19,36 @@ _CITATION = (
 )
 
 
-def list_scans(options: NeurovaultSource, context: Context) -> Listing:
-    name = f"NeuroVault collection {options.collection}"
-    folder = data_folder() / "neurovault" / f"collection_{options.collection}"
-    images, expected = _on_disk(folder)
-    if not expected or len(images) < expected:
-        _download(options.collection, name)
+class NeurovaultSource(Dataset):
+    """The maps of a NeuroVault collection; their metadata fields are the columns."""
+
+    source: Literal["neurovault"] = "neurovault"
+    collection: PositiveInt
+    """The number in the collection's address."""
+
+    def list_scans(self, context: Context) -> Listing:
+        name = f"NeuroVault collection {self.collection}"
+        folder = data_folder() / "neurovault" / f"collection_{self.collection}"
         images, expected = _on_disk(folder)
-    if not expected or len(images) < expected:
-        raise RunError(
-            f"{name} is incomplete: {folder} holds {len(images)} of its "
-            f"{expected or 'unknown number of'} images. Check the collection's number and the "
-            "connection, and run again."
+        if not expected or len(images) < expected:
+            _download(self.collection, name)
+            images, expected = _on_disk(folder)
+        if not expected or len(images) < expected:
+            raise RunError(
+                f"{name} is incomplete: {folder} holds {len(images)} of its "
+                f"{expected or 'unknown number of'} images. Check the collection's number and the "
+                "connection, and run again."
+            )
+        paths, metadata = list(images), list(images.values())
+        return Listing(
+            text_table([_text_fields(_read_json(path)) for path in metadata]),
+            list(map(str, paths)),
+            name,
+            name,
+            lambda row: Scan(paths[row]),
+            files=tuple(metadata),
+            citations=(_CITATION,),
         )
-    paths, metadata = list(images), list(images.values())
-    return Listing(
-        text_table([_text_fields(_read_json(path)) for path in metadata]),
-        list(map(str, paths)),
-        name,
-        name,
-        lambda row: Scan(paths[row]),
-        files=tuple(metadata),
-        citations=(_CITATION,),
-    )
 
 
 def _on_disk(folder: Path) -> tuple[dict[Path, Path], int | None]:

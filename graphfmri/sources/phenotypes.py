@@ -73,6 +73,5 @@ def join_phenotypes(
 
 def _note(what: str, names: list[Any]) -> str:
     unique = list(dict.fromkeys(map(str, names)))
-    return (
-        f"With {what}: {', '.join(unique[:5])}{f' and {len(unique) - 5} more' * (len(unique) > 5)}."
-    )
+    more = f" and {len(unique) - 5} more" if len(unique) > 5 else ""
+    return f"With {what}: {', '.join(unique[:5])}{more}."

@@ -5,13 +5,16 @@ signal are in percent of its baseline.
 """
 
 import math
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from graphfmri.arrays import Array, generator
-from graphfmri.config.datasets import SimulatedBlocksSource
 from graphfmri.io.columns import text_table
+from graphfmri.limits import MAX_REGIONS
+from graphfmri.sources.dataset import Dataset, Events
 from graphfmri.sources.listing import Context, Listing, Scan
 
 _REAL_SCANS = (
@@ -34,22 +37,37 @@ _NOISE_PERCENT = 0.2
 _DRIFT_PERCENT = 1.0
 
 
-def list_scans(options: SimulatedBlocksSource, context: Context) -> Listing:
-    subjects = [f"sub-{person + 1:02}" for person in range(options.subjects)]
+class SimulatedBlocksSource(Dataset):
+    """Simulated runs in which blocks of film alternate with rest."""
 
-    def scan(person: int) -> Scan:
-        series = simulate_run(options, generator(context.seed, "simulated_blocks", person))
-        return Scan(series, options.tr, events=_events(), regions_in_columns=True)
+    source: Literal["simulated_blocks"] = "simulated_blocks"
+    subjects: Annotated[int, Field(ge=1, le=1000)] = 15
+    """The number of people."""
+    regions: Annotated[int, Field(ge=6, le=MAX_REGIONS)] = 90
+    """The number of regions."""
+    tr: Annotated[float, Field(ge=0.1, le=5)] = 1.1
+    """Seconds between volumes."""
+    effect: Annotated[float, Field(ge=0, le=2)] = 1
+    """Scales all that the film changes; at 0 the two conditions are the same process."""
+    events: Events = Events(lag=5)
+    """How the runs are cut; by default 5 seconds late, at the peak of the response."""
 
-    return Listing(
-        text_table({"subject": subjects}),
-        [f"simulated run of {subject}" for subject in subjects],
-        "simulated_blocks",
-        "blocks of film and rest",
-        scan,
-        simulated=True,
-        notes=(_REAL_SCANS,),
-    )
+    def list_scans(self, context: Context) -> Listing:
+        subjects = [f"sub-{person + 1:02}" for person in range(self.subjects)]
+
+        def scan(person: int) -> Scan:
+            series = simulate_run(self, generator(context.seed, "simulated_blocks", person))
+            return Scan(series, self.tr, events=_events(), regions_in_columns=True)
+
+        return Listing(
+            text_table({"subject": subjects}),
+            [f"simulated run of {subject}" for subject in subjects],
+            "simulated_blocks",
+            "blocks of film and rest",
+            scan,
+            simulated=True,
+            notes=(_REAL_SCANS,),
+        )
 
 
 def simulate_run(options: SimulatedBlocksSource, random: np.random.Generator) -> Array:

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
-from graphfmri.config.datasets import SongSource
+from pydantic import Field
+
 from graphfmri.io.columns import text_table
 from graphfmri.runtime.folders import data_folder
+from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context, Listing, Scan, downloading
 
 BASE_URL = (
@@ -21,32 +24,46 @@ _CITATION = (
 )
 
 
-def list_scans(options: SongSource, context: Context) -> Listing:
-    folder = data_folder() / "song"
-    registry = dict(map(str.split, CHECKSUMS.read_text(encoding="utf-8").splitlines()))
-    people = sorted({name.partition("/")[0] for name in registry})
-    records = [
-        {"subject": person, "run": run, "condition": _CONDITIONS.get(run, run)}
-        for person in people
-        for run in dict.fromkeys(options.runs)
-        if f"{person}/{run}.mat" in registry
-    ]
-    names = ["{subject}/{run}.mat".format(**record) for record in records]
+SongRun = Literal[
+    "rest1", "rest2", "sitcomep1", "sitcomep2", "documentary", "gradCPTface", "gradCPTscene"
+]
 
-    def download(rows: Sequence[int]) -> None:
-        import pooch
 
-        store = pooch.create(folder, BASE_URL, registry=registry)
-        for row in rows:
-            with downloading(f"SONG's {names[row]}"):
-                store.fetch(names[row])
+class SongSource(Dataset):
+    """27 people at rest, watching films and doing an attention task, in 200 regions."""
 
-    return Listing(
-        text_table(records),
-        [str(folder / name) for name in names],
-        "SONG",
-        "SONG (Song et al. 2023)",
-        lambda row: Scan(folder / names[row], tr=1.0, regions_in_columns=True),
-        prepare=download,
-        citations=(_CITATION,),
-    )
+    source: Literal["song"] = "song"
+    target: str | None = "condition"
+    """The column to predict: `condition` or `run`."""
+    runs: list[SongRun] = Field(default=["rest1", "sitcomep2"], min_length=1)
+    """The runs to download and read."""
+
+    def list_scans(self, context: Context) -> Listing:
+        folder = data_folder() / "song"
+        registry = dict(map(str.split, CHECKSUMS.read_text(encoding="utf-8").splitlines()))
+        people = sorted({name.partition("/")[0] for name in registry})
+        records = [
+            {"subject": person, "run": run, "condition": _CONDITIONS.get(run, run)}
+            for person in people
+            for run in dict.fromkeys(self.runs)
+            if f"{person}/{run}.mat" in registry
+        ]
+        names = ["{subject}/{run}.mat".format(**record) for record in records]
+
+        def download(rows: Sequence[int]) -> None:
+            import pooch
+
+            store = pooch.create(folder, BASE_URL, registry=registry)
+            for row in rows:
+                with downloading(f"SONG's {names[row]}"):
+                    store.fetch(names[row])
+
+        return Listing(
+            text_table(records),
+            [str(folder / name) for name in names],
+            "SONG",
+            "SONG (Song et al. 2023)",
+            lambda row: Scan(folder / names[row], tr=1.0, regions_in_columns=True),
+            prepare=download,
+            citations=(_CITATION,),
+        )

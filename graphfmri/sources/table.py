@@ -2,13 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
 from graphfmri.arrays import Arrays
-from graphfmri.config.datasets import MAX_TR, TableSource
-from graphfmri.errors import InputError
-from graphfmri.io.arrays import read_grid
+from graphfmri.errors import InputError, advising
+from graphfmri.io.arrays import SeveralArraysError, read_grid
 from graphfmri.io.columns import (
     as_numbers,
     find_column,
@@ -21,42 +21,59 @@ from graphfmri.io.files import hash_files
 from graphfmri.io.grid import Grid
 from graphfmri.io.nifti import is_image
 from graphfmri.io.tables import read_table
+from graphfmri.limits import MAX_TR
+from graphfmri.options import ConfigPath
 from graphfmri.runtime.cache import Cache, key_of, pack_facts, unpack_facts
 from graphfmri.sources.companions import Companions
+from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 
 
-def list_scans(options: TableSource, context: Context) -> Listing:
-    path = options.path
-    table = read_table(path, ["file", options.subject or "subject", *SUBJECT_COLUMNS])
-    places = [f"{path}, line {line}" for line in table.index]
-    if options.maps:
-        maps = _matching(read_maps(options.maps, options.variable, context.cache), table, options)
-        return Listing(table, places, str(path), path.name, maps=maps, files=(path, options.maps))
+class TableSource(Dataset):
+    """A table with one row for each sample."""
 
-    find_column(table, "file", f"{path} (it names each sample's file, unless `maps` is set)")
-    columns = {
-        name: table[column].tolist()
-        for name in ("file", "tr", "events", "confounds")
-        if (column := optional_column(table, name))
-    }
-    companions = Companions()
+    source: Literal["table"] = "table"
+    path: ConfigPath
+    """The table. Its `file` column names each sample's file; `tr`, `events` and `confounds`
+    columns are optional."""
+    maps: ConfigPath | None = None
+    """In place of a `file` column: one samples x regions matrix whose rows match the table's."""
 
-    def cell(name: str, row: int) -> str | None:
-        return None if name not in columns or is_missing(columns[name][row]) else columns[name][row]
+    def list_scans(self, context: Context) -> Listing:
+        path = self.path
+        table = read_table(path, ["file", self.subject or "subject", *SUBJECT_COLUMNS])
+        places = [f"{path}, line {line}" for line in table.index]
+        if self.maps:
+            maps = _matching(read_maps(self.maps, self.variable, context.cache), table, self)
+            return Listing(table, places, str(path), path.name, maps=maps, files=(path, self.maps))
 
-    def file(name: str, row: int) -> Path | None:
-        text = cell(name, row)
-        return _resolve(text, path) if text else None
+        find_column(table, "file", f"{path} (it names each sample's file, unless `maps` is set)")
+        columns = {
+            name: table[column].tolist()
+            for name in ("file", "tr", "events", "confounds")
+            if (column := optional_column(table, name))
+        }
+        companions = Companions()
 
-    def scan(row: int) -> Scan:
-        data = file("file", row)
-        if data is None:
-            raise InputError("the column `file` is empty. Name the file, or delete the row.")
-        tr = None if options.tr else _seconds(cell("tr", row))
-        return companions.scan(data, options, tr, file("events", row), file("confounds", row))
+        def cell(name: str, row: int) -> str | None:
+            return (
+                None
+                if name not in columns or is_missing(columns[name][row])
+                else columns[name][row]
+            )
 
-    return Listing(table, places, str(path), path.name, scan, files=(path,))
+        def file(name: str, row: int) -> Path | None:
+            text = cell(name, row)
+            return _resolve(text, path) if text else None
+
+        def scan(row: int) -> Scan:
+            data = file("file", row)
+            if data is None:
+                raise InputError("the column `file` is empty. Name the file, or delete the row.")
+            tr = None if self.tr else _seconds(cell("tr", row))
+            return companions.scan(data, self, tr, file("events", row), file("confounds", row))
+
+        return Listing(table, places, str(path), path.name, scan, files=(path,))
 
 
 def _resolve(text: str, table: Path) -> Path:
@@ -107,7 +124,8 @@ def read_maps(path: Path, variable: str | None, cache: Cache) -> Grid:
                 f"{path} is an image, but `maps` takes a samples x regions matrix. Name one 3D "
                 "image for each sample in the table's `file` column."
             )
-        grid = read_grid(path, variable, skip_empty_rows=True)
+        with advising("Name one as `dataset.variable`.", SeveralArraysError):
+            grid = read_grid(path, variable, skip_empty_rows=True)
         return {"values": grid.values, **pack_facts(columns=grid.column_names, rows=grid.row_names)}
 
     entry = cache.fetch("values", key_of("maps", *hash_files([path]).values(), variable), parse)

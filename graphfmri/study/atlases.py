@@ -3,23 +3,66 @@
 import csv
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
+from pydantic import PositiveInt, ValidationInfo, field_validator, model_validator
 
 from graphfmri.arrays import Array
-from graphfmri.config.datasets import Parcellation
 from graphfmri.errors import InputError, RunError
 from graphfmri.io.files import reading
-from graphfmri.io.nifti import read_volume
+from graphfmri.io.nifti import read_mask, read_volume
 from graphfmri.limits import MAX_REGIONS
-from graphfmri.runtime.cache import Cache, file_hash, key_of
+from graphfmri.options import ConfigPath, Options, resolve_path
 from graphfmri.runtime.folders import data_folder
-from graphfmri.signals.atlas import Atlas
-from graphfmri.signals.labels import atlas_from_labels, mask_regions, split_regions
+from graphfmri.signals.labels import number_labels, split_nodes
+from graphfmri.study.domain import Domain
 
 _AAL_CEREBRUM = 90
+NAMED_ATLASES = ("aal", "basc", "schaefer", "harvard_oxford")
+_RESOLUTIONS = {
+    "basc": (7, 12, 20, 36, 64, 122, 197, 325, 444),
+    "schaefer": tuple(range(100, 1001, 100)),
+}
+
+
+class Parcellation(Options):
+    """The regions that images are averaged over."""
+
+    atlas: str | Path
+    """`aal` (90 regions), `basc`, `schaefer`, `harvard_oxford`, or the path of a label image."""
+    resolution: PositiveInt | None = None
+    """The number of regions of `basc` or `schaefer`."""
+    version: Literal["sym", "asym"] = "sym"
+    """The symmetric or asymmetric `basc`."""
+    split: bool = False
+    """Split regions into their connected pieces."""
+    mask: ConfigPath | None = None
+    """Use only the voxels inside this image."""
+    names: ConfigPath | None = None
+    """For your own label image: a TSV file with the columns `index` and `name`."""
+
+    @field_validator("atlas", mode="before")
+    @classmethod
+    def _name_or_path(cls, value: Any, info: ValidationInfo) -> str | Path:
+        return value if value in NAMED_ATLASES else resolve_path(value, info)
+
+    @model_validator(mode="after")
+    def _resolution_exists(self) -> Self:
+        allowed = _RESOLUTIONS.get(str(self.atlas), ())
+        if allowed and self.resolution not in allowed:
+            raise ValueError(f"{self.atlas} needs a resolution: {', '.join(map(str, allowed))}")
+        if not allowed and self.resolution:
+            raise ValueError("only basc and schaefer have a resolution; remove it")
+        if self.names and self.atlas in NAMED_ATLASES:
+            raise ValueError(f"{self.atlas} comes with its names; remove `names`")
+        return self
+
+    def cites(self) -> tuple[str, ...]:
+        return (_CITATIONS[self.atlas],) if isinstance(self.atlas, str) else ()
+
 
 # nilearn's fetcher for each named atlas, and its arguments.
 _FETCHERS: dict[str, Callable[[Parcellation], tuple[str, dict[str, Any]]]] = {
@@ -38,7 +81,7 @@ _FETCHERS: dict[str, Callable[[Parcellation], tuple[str, dict[str, Any]]]] = {
     ),
 }
 
-ATLAS_CITATIONS = {
+_CITATIONS = {
     "aal": "Tzourio-Mazoyer N et al. (2002). Automated anatomical labeling of activations in SPM "
     "using a macroscopic anatomical parcellation of the MNI MRI single-subject brain. NeuroImage "
     "15, 273-289.",
@@ -52,42 +95,43 @@ ATLAS_CITATIONS = {
 }
 
 
-def load_atlas(parcellation: Parcellation, cache: Cache) -> Atlas:
+def load_atlas(options: Parcellation) -> Domain:
     """The atlas, downloaded if need be, then split and masked."""
-    options = {name: _by_content(value) for name, value in parcellation}
-    key = key_of(options, str(data_folder()))
-    return Atlas(**cache.fetch("atlases", key, lambda: vars(_build(parcellation))))
-
-
-def _by_content(option: object) -> object:
-    if not isinstance(option, Path):
-        return option
-    with reading(option, "a file"):
-        return file_hash(option)
-
-
-def _build(options: Parcellation) -> Atlas:
     if isinstance(options.atlas, Path):
         labels, affine = _read_labels(options.atlas)
-        names = _read_names(options.names, labels) if options.names else None
+        names = _read_names(options.names, labels) if options.names else {}
     else:
         path, names = _download(options)
         labels, affine = _read_labels(path)
         labels = np.where(np.isin(labels, list(names)), labels, 0)
-    atlas = atlas_from_labels(labels, affine, names)
-    if options.split:
-        atlas = split_regions(atlas)
-    if not 2 <= len(atlas.labels) <= MAX_REGIONS:
+    atlas = atlas_from_labels(labels, affine, names, options.split)
+    if not 2 <= len(atlas) <= MAX_REGIONS:
         raise InputError(
-            f"The atlas {options.atlas} has {len(atlas.labels)} regions. Use a label image with "
+            f"The atlas {options.atlas} has {len(atlas)} regions. Use a label image with "
             f"2 to {MAX_REGIONS}; a binary image belongs under `parcellation.mask`."
         )
-    if options.mask:
-        mask, mask_affine = read_volume(options.mask)
-        atlas = mask_regions(atlas, mask != 0, mask_affine)
-        if not atlas.volume.any():
+    if options.mask and atlas.volume:
+        nodes = atlas.volume.nodes * read_mask(options.mask, labels.shape, affine)
+        if not nodes.any():
             raise InputError(f"{options.mask} does not overlap the atlas. Use a mask in its space.")
+        return replace(atlas, volume=replace(atlas.volume, nodes=nodes))
     return atlas
+
+
+def atlas_from_labels(
+    labels: Array, affine: Array, names: dict[int, str], split: bool = False
+) -> Domain:
+    volume, values = number_labels(labels, affine)
+    texts = [names.get(value, str(value)) for value in values.tolist()]
+    if split:
+        volume, counts = split_nodes(volume)
+        values = np.repeat(values, counts)
+        texts = [
+            text if count == 1 else f"{text}_{piece + 1}"
+            for text, count in zip(texts, counts, strict=True)
+            for piece in range(count)
+        ]
+    return Domain(texts, True, values, volume.centroids(), volume)
 
 
 def _read_labels(path: Path) -> tuple[Array, Array]:

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.config.datasets import Denoise, Denoising
 from graphfmri.errors import InputError, suggest
 from graphfmri.io.columns import column_key
 from graphfmri.io.files import reading
 from graphfmri.io.text import read_text_grid
 from graphfmri.signals.cleaning import scrub
+from graphfmri.sources.dataset import Denoise, Denoising
 
 _DISPLACEMENT = "framewise_displacement"
 _MOTION = [f"{motion}_{axis}" for motion in ("trans", "rot") for axis in "xyz"]

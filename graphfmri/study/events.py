@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.config.datasets import Events
 from graphfmri.errors import InputError
 from graphfmri.io.columns import find_column, is_missing, is_number, label_key
 from graphfmri.io.tables import read_table
 from graphfmri.signals.blocks import Block, covered, event_blocks
 from graphfmri.signals.cleaning import stretches
+from graphfmri.sources.dataset import Events
 
 _MAX_SHARE_AFTER_THE_END = 0.25
 

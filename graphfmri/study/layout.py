@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.config.datasets import Dataset
 from graphfmri.errors import InputError, Problems
-from graphfmri.io.columns import as_numbers, column_key
+from graphfmri.io.columns import as_numbers, column_key, is_number, label_key
 from graphfmri.io.text import REGION_HEADING, TIME_HEADING
 from graphfmri.limits import MAX_REGIONS
-from graphfmri.signals.atlas import Atlas
-from graphfmri.study.stage2_read import Header
+from graphfmri.sources.dataset import Dataset
+from graphfmri.study.domain import Domain
+from graphfmri.study.files import Header
 
 Kind = Literal["series", "map", "matrix", "fisher_z"]
 ROWS, COLUMNS = 0, 1
@@ -33,12 +33,6 @@ class Layout:
     def apply(self, values: Array) -> Array:
         values = values if self.region_axis == COLUMNS else values.T
         return np.ascontiguousarray(values if self.order is None else values[:, self.order], float)
-
-
-@dataclass(frozen=True)
-class Regions:
-    names: list[str]
-    named: bool
 
 
 def settle_kind(headers: dict[str, Header], declared: Kind | None, problems: Problems) -> Kind:
@@ -159,21 +153,21 @@ def _shared_size(headers: dict[str, Header]) -> int | None:
     return shapes[0][COLUMNS] if numbered else None
 
 
-def expected_regions(dataset: Dataset, atlas: Atlas | None) -> int | None:
-    if atlas is not None and dataset.regions not in (None, len(atlas.labels)):
+def expected_regions(dataset: Dataset, atlas: Domain | None) -> int | None:
+    if atlas is not None and dataset.regions not in (None, len(atlas)):
         raise InputError(
-            f"`dataset.regions` is {dataset.regions}, but the atlas has {len(atlas.labels)}. "
+            f"`dataset.regions` is {dataset.regions}, but the atlas has {len(atlas)}. "
             "Remove one of the two."
         )
-    return dataset.regions if atlas is None else len(atlas.labels)
+    return dataset.regions if atlas is None else len(atlas)
 
 
 def settle_regions(
     files: dict[str, tuple[int, list[str] | None]],
     count: int | None,
-    atlas: Atlas | None,
+    atlas: Domain | None,
     problems: Problems,
-) -> tuple[Regions, dict[str, Array | None]]:
+) -> tuple[Domain, dict[str, Array | None]]:
     """The study's regions from each file's count and names, and the order to take its columns in.
 
     Files that do not fit are reported and get no order.
@@ -206,11 +200,11 @@ def settle_regions(
         )
     if atlas is None:
         numbers = [str(region + 1) for region in range(count)]
-        return Regions(reference or numbers, reference is not None), orders
+        return Domain(reference or numbers, reference is not None), orders
     to_atlas = _atlas_order(reference, atlas, first) if reference else None
     if to_atlas is not None:
         orders = {p: to_atlas if order is None else order[to_atlas] for p, order in orders.items()}
-    return Regions(atlas.names.tolist(), True), orders
+    return atlas, orders
 
 
 def _order(
@@ -229,11 +223,11 @@ def _order(
     return np.array([position[key] for key in wanted])
 
 
-def _atlas_order(names: list[str], atlas: Atlas, place: str) -> Array | None:
+def _atlas_order(names: list[str], atlas: Domain, place: str) -> Array | None:
     """The files' columns in the atlas's order, where they bear its names, labels or numbers."""
     keys = list(map(column_key, names))
-    spellings = atlas.names.tolist(), atlas.labels.tolist(), range(1, len(names) + 1)
-    for spelling in spellings:
+    labels = [] if atlas.labels is None else atlas.labels.tolist()
+    for spelling in (atlas.names, labels, range(1, len(names) + 1)):
         wanted = [column_key(str(name)) for name in spelling]
         if sorted(wanted) == sorted(keys):
             return _order(keys, wanted, place, "the atlas")
@@ -245,3 +239,30 @@ def _atlas_order(names: list[str], atlas: Atlas, place: str) -> Array | None:
                 f"{known[key] + 1}, and their other names differ. Use the atlas of these files."
             )
     return None
+
+
+def region_order(domain: Domain, other: Domain, what: str, against: str) -> Array:
+    """The index into `other` of each node: by name if possible, else by position."""
+    wanted, given = domain.names, other.names
+    if len(given) != len(wanted):
+        raise InputError(
+            f"{what} has {len(given)} regions, but {against} has {len(wanted)}. Both need the "
+            "same parcellation."
+        )
+    keys, own = list(map(label_key, wanted)), list(map(label_key, given))
+    counting = [str(number + 1) for number in range(len(keys))]
+    if not (domain.named and other.named) or keys == own:
+        return np.arange(len(keys))
+    if sorted(keys) == sorted(own) and len(set(keys)) == len(keys):
+        position = {key: index for index, key in enumerate(own)}
+        return np.array([position[key] for key in keys])
+    numbered = [all(map(is_number, names)) for names in (keys, own)]
+    if counting in (keys, own) or numbered[0] != numbered[1]:  # numbers say nothing about names
+        return np.arange(len(keys))
+    absent = next(
+        (name for name, key in zip(wanted, keys, strict=True) if key not in own), wanted[0]
+    )
+    raise InputError(
+        f"{what} has no region '{absent}', unlike {against}. Both need the same parcellation, "
+        "with the same names."
+    )

@@ -9,24 +9,24 @@ import pandas as pd
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io.columns import id_key, label_key
-from graphfmri.study.candidates import Candidate, remaining
 from graphfmri.study.runs import MIN_VOLUMES
+from graphfmri.study.study import Sample, remaining
 
 _TELLING_AUC, _TELLING_CORRELATION = 0.8, 0.5
 
 
-def combine(candidates: list[Candidate], by: list[str], session: str | None) -> list[Candidate]:
+def combine(samples: list[Sample], by: list[str], session: str | None) -> list[Sample]:
     """One sample for each person, session if one is named, and value of the columns `by`."""
-    groups: dict[object, list[Candidate]] = defaultdict(list)
-    for candidate in candidates:
-        values = [label_key(candidate.columns.get(column)) for column in by]
-        visit = id_key(candidate.columns.get(session or ""))
-        key = candidate if candidate.left_out else (candidate.subject, visit, *values)
-        groups[key].append(candidate)
+    groups: dict[object, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        values = [label_key(sample.columns.get(column)) for column in by]
+        visit = id_key(sample.columns.get(session or ""))
+        key = sample if sample.left_out else (sample.subject, visit, *values)
+        groups[key].append(sample)
     return [_joined(group) for group in groups.values()]
 
 
-def _joined(group: list[Candidate]) -> Candidate:
+def _joined(group: list[Sample]) -> Sample:
     first = group[0]
     if len(group) == 1:
         return first
@@ -47,6 +47,7 @@ def _joined(group: list[Candidate]) -> Candidate:
         first,
         columns=shared,
         file="; ".join(dict.fromkeys(run.file for run in group)),
+        scans=tuple(scan for run in group for scan in run.scans),
         segments=tuple(segment for run in group for segment in run.segments),
         kept=np.concatenate([run.kept for run in group if run.kept is not None]),
         flat_regions=max(run.flat_regions for run in group),
@@ -55,13 +56,7 @@ def _joined(group: list[Candidate]) -> Candidate:
     )
 
 
-def leave_out_short(candidates: list[Candidate], volumes: int, option: str) -> None:
-    for candidate in remaining(candidates):
-        if candidate.volumes < volumes:
-            candidate.left_out = f"fewer than {volumes} usable volumes (`{option}`)"
-
-
-def share_varying_within(samples: list[Candidate], target: Array) -> float:
+def share_varying_within(samples: list[Sample], target: Array) -> float:
     """The share of people whose samples have more than one value of the target."""
     values = defaultdict(set)
     for sample, value in zip(samples, target.tolist(), strict=True):
@@ -69,22 +64,22 @@ def share_varying_within(samples: list[Candidate], target: Array) -> float:
     return float(np.mean([len(own) > 1 for own in values.values()]))
 
 
-def crop_within_people(samples: list[Candidate]) -> None:
+def cropped_within_people(samples: list[Sample]) -> list[Sample]:
     shortest: dict[str, int] = {}
-    for sample in samples:
+    for sample in remaining(samples):
         shortest[sample.subject] = min(sample.volumes, shortest.get(sample.subject, sample.volumes))
-    for sample in samples:
-        crop(sample, shortest[sample.subject])
+    return [cropped(sample, shortest.get(sample.subject, 0)) for sample in samples]
 
 
-def crop(sample: Candidate, volumes: int) -> None:
-    """Keep the series up to its usable volume number `volumes`."""
-    if sample.kept is not None and sample.volumes > volumes:
-        sample.cropped = sample.volumes - volumes
-        sample.kept = sample.kept[: np.flatnonzero(sample.kept)[volumes - 1] + 1]
+def cropped(sample: Sample, volumes: int) -> Sample:
+    """The series up to its usable volume number `volumes`."""
+    if sample.left_out or sample.kept is None or sample.volumes <= volumes:
+        return sample
+    stop = np.flatnonzero(sample.kept)[volumes - 1] + 1
+    return replace(sample, kept=sample.kept[:stop], cropped=sample.volumes - volumes)
 
 
-def refuse_telling_lengths(samples: list[Candidate], target: Array, is_class: bool) -> None:
+def refuse_telling_lengths(samples: list[Sample], target: Array, is_class: bool) -> None:
     """A shorter series gives a noisier graph, and a model can learn that in place of the target."""
     volumes = pd.Series([sample.volumes for sample in samples])
     if volumes.nunique() == 1:
@@ -111,26 +106,19 @@ def _auc(ranks: Array, inside: Array) -> float:
     return float((ranks[inside].mean() - (n_inside + 1) / 2) / (len(ranks) - n_inside))
 
 
-def cut_windows(candidates: list[Candidate], seconds: float) -> list[Candidate]:
-    """Consecutive windows of each series; a remainder is dropped."""
-    windows = []
-    for series in candidates:
-        if series.left_out or series.kept is None:
-            windows.append(series)
-            continue
-        size = _window_volumes(series, seconds)
-        starts = range(0, len(series.kept) - size + 1, size)
-        if not starts:
-            windows.append(replace(series, left_out=f"shorter than one window of {seconds:g} s"))
-        for start in starts:
-            window = replace(series, start=start, kept=series.kept[start : start + size])
-            if window.volumes < max(MIN_VOLUMES, size / 2):
-                window.left_out = "too much of the window is censored"
-            windows.append(window)
-    return windows
+def windows(series: Sample, seconds: float) -> list[Sample]:
+    """Consecutive windows of a series; a remainder is dropped."""
+    if series.left_out or series.kept is None:
+        return [series]
+    size = _window_volumes(series, seconds)
+    starts = range(0, len(series.kept) - size + 1, size)
+    parts = [replace(series, start=i, kept=series.kept[i : i + size]) for i in starts]
+    fewest, reason = max(MIN_VOLUMES, size / 2), "too much of the window is censored"
+    parts = [part.left_out_if(part.volumes < fewest, reason) for part in parts]
+    return parts or [replace(series, left_out=f"shorter than one window of {seconds:g} s")]
 
 
-def _window_volumes(series: Candidate, seconds: float) -> int:
+def _window_volumes(series: Sample, seconds: float) -> int:
     if series.tr is None:
         raise InputError(f"{series.place}: `dataset.window` needs its TR. Set `dataset.tr`.")
     size = round(seconds / series.tr)

@@ -1,34 +1,37 @@
 """What happened to the data: the rows of `quality.csv`, console notes and methods sentences."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import pandas as pd
 
-from graphfmri.config.datasets import Dataset, Denoise
-from graphfmri.study.candidates import Candidate, remaining
+from graphfmri.errors import InputError, counted
+from graphfmri.sources.dataset import Dataset, Denoise
 from graphfmri.study.confounds import STRATEGY_DESCRIPTIONS
+from graphfmri.study.domain import Domain
 from graphfmri.study.runs import MIN_VOLUMES, Run
+from graphfmri.study.study import Sample, remaining
 
-DENOISING_CITATION = (
+_DENOISING_CITATION = (
     "Wang HT et al. (2024). Continuous evaluation of denoising strategies in resting-state fMRI "
     "connectivity using fMRIPrep and Nilearn. PLOS Computational Biology 20, e1011942."
 )
 _NAMED_IN_A_NOTE = 5
 
 
-def quality_table(candidates: list[Candidate], dataset: Dataset) -> pd.DataFrame:
+def quality_table(everything: list[Sample], dataset: Dataset) -> pd.DataFrame:
     def each(name: str) -> list[object]:
-        return [getattr(candidate, name) for candidate in candidates]
+        return [getattr(sample, name) for sample in everything]
 
-    positions = [None if c.position < 0 else c.position for c in candidates]
+    positions = [None if c.position < 0 else c.position for c in everything]
     columns = {
         "sample": pd.array(positions, "Int64"),
         "subject": each("subject"),
         "file": each("file"),
     }
     if dataset.events:
-        columns["condition"] = [c.columns.get(dataset.events.column) for c in candidates]
+        columns["condition"] = [c.columns.get(dataset.events.column) for c in everything]
     return pd.DataFrame(
         columns
         | {
@@ -39,36 +42,47 @@ def quality_table(candidates: list[Candidate], dataset: Dataset) -> pd.DataFrame
             "missing_regions": each("missing_regions"),
             "tr": pd.Series(each("tr"), dtype=float),
             "mean_fd": pd.Series(each("mean_fd"), dtype=float),
-            "left_out": [candidate.left_out or "" for candidate in candidates],
+            "left_out": [sample.left_out or "" for sample in everything],
         }
     )
 
 
-def left_out_notes(candidates: list[Candidate]) -> list[str]:
+def usable(samples: Collection[Sample]) -> list[Sample]:
+    if left := remaining(samples):
+        return left
+    raise InputError(" ".join(["No sample is left.", *_left_out_notes(samples)]))
+
+
+def _left_out_notes(everything: Iterable[Sample]) -> list[str]:
     by_reason = defaultdict(list)
-    for candidate in candidates:
-        if candidate.left_out:
-            by_reason[candidate.left_out].append(candidate)
+    for sample in everything:
+        if sample.left_out:
+            by_reason[sample.left_out].append(sample)
     notes = []
     for reason, group in by_reason.items():
         names = list(dict.fromkeys(map(_short_name, group)))
-        listed = ", ".join(names[:_NAMED_IN_A_NOTE] + ["..."] * (len(names) > _NAMED_IN_A_NOTE))
-        notes.append(f"Left out {_count(len(group), 'sample')} ({listed}): {reason}.")
+        more = ", ..." if len(names) > _NAMED_IN_A_NOTE else ""
+        listed = ", ".join(names[:_NAMED_IN_A_NOTE]) + more
+        notes.append(f"Left out {counted(len(group), 'sample')} ({listed}): {reason}.")
     return notes
 
 
-def data_notes(candidates: list[Candidate], runs: list[Run], voxelwise: bool) -> list[str]:
-    samples = remaining(candidates)
-    notes = left_out_notes(candidates)
-    of_all = f"of {_count(len(samples), 'sample')}"
+def data_notes(everything: list[Sample], runs: list[Run], domain: Domain) -> list[str]:
+    samples = remaining(everything)
+    notes = _left_out_notes(everything)
+    of_all = f"of {counted(len(samples), 'sample')}"
     if flat := [sample.flat_regions for sample in samples if sample.flat_regions]:
-        what = "Flat voxels" if voxelwise else "Flat regions, whose edges are 0"
+        what = (
+            f"Flat {domain.noun}s, whose edges are 0"
+            if domain.keeps_series
+            else f"Flat {domain.noun}s"
+        )
         notes.append(f"{what}: up to {max(flat)} in {len(flat)} {of_all}.")
     if missing := [sample.missing_regions for sample in samples if sample.missing_regions]:
-        what = "Voxels" if voxelwise else "Regions"
+        what = f"{domain.noun.capitalize()}s"
         notes.append(f"{what} without data: up to {max(missing)} in {len(missing)} {of_all}.")
     if censored := [sample.censored for sample in samples if sample.censored]:
-        notes.append(f"Censored {_count(sum(censored), 'volume')} in {len(censored)} {of_all}.")
+        notes.append(f"Censored {counted(sum(censored), 'volume')} in {len(censored)} {of_all}.")
     if cropped := {sample.origin: sample.cropped for sample in samples if sample.cropped}:
         notes.append(
             f"Cropped {len(cropped)} of {len({sample.origin for sample in samples})} series, by up "
@@ -76,17 +90,17 @@ def data_notes(candidates: list[Candidate], runs: list[Run], voxelwise: bool) ->
             "(`dataset.length`)."
         )
     if unused := sum(run.unused_events for run in runs):
-        notes.append(f"Ignored {_count(unused, 'event')} with no timing, condition or volume.")
+        notes.append(f"Ignored {counted(unused, 'event')} with no timing, condition or volume.")
     blocks = [block for s in samples for segment in s.segments for block in segment.blocks or ()]
     if brief := sum(stop - start < MIN_VOLUMES for start, stop in blocks):
         notes.append(
-            f"{brief} of {_count(len(blocks), 'block')} have under {MIN_VOLUMES} volumes, and add "
+            f"{brief} of {counted(len(blocks), 'block')} have under {MIN_VOLUMES} volumes, and add "
             "nothing to a graph."
         )
     return notes
 
 
-def methods_sentences(dataset: Dataset, runs: list[Run], samples: list[Candidate]) -> list[str]:
+def methods_sentences(dataset: Dataset, runs: list[Run], samples: list[Sample]) -> list[str]:
     sentences = [_denoising(name, dataset) for name in sorted({run.denoising for run in runs})]
     if any(sample.censored for sample in samples):
         sentences.append(
@@ -112,6 +126,11 @@ def methods_sentences(dataset: Dataset, runs: list[Run], samples: list[Candidate
     return [sentence for sentence in sentences if sentence]
 
 
+def denoising_citations(runs: list[Run]) -> list[str]:
+    standard = any(run.denoising in STRATEGY_DESCRIPTIONS for run in runs)
+    return [_DENOISING_CITATION] if standard else []
+
+
 def _denoising(name: str, dataset: Dataset) -> str:
     if name in STRATEGY_DESCRIPTIONS:
         return f"Following nilearn's '{name}' strategy, {STRATEGY_DESCRIPTIONS[name]}."
@@ -129,10 +148,6 @@ def _denoising(name: str, dataset: Dataset) -> str:
     return f"Each run was cleaned by {'; '.join(done)}." if done else ""
 
 
-def _short_name(candidate: Candidate) -> str:
-    name = Path(candidate.file).name
-    return name if candidate.subject in name else f"{candidate.subject} {name}".strip()
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def _short_name(sample: Sample) -> str:
+    name = Path(sample.file).name
+    return name if sample.subject in name else f"{sample.subject} {name}".strip()

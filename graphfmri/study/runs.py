@@ -1,31 +1,33 @@
-"""The second pass over a file of series: censor, denoise and cut it."""
+"""One run of series: censored, denoised and cut by its events."""
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.config.datasets import MAX_TR, Dataset, Denoise, Denoising
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.files import hash_files, reading
+from graphfmri.limits import MAX_TR
 from graphfmri.runtime.cache import key_of, pack_facts, unpack_facts
 from graphfmri.signals.cleaning import denoise, flat_regions, missing_regions
+from graphfmri.sources.dataset import Dataset, Denoise, Denoising
 from graphfmri.sources.listing import Scan
 from graphfmri.study.confounds import Confounds, read_outliers
 from graphfmri.study.events import Cut, cut_run
+from graphfmri.study.files import Header, Reader
 from graphfmri.study.layout import Layout
-from graphfmri.study.stage2_read import Header, Reader
 
 MIN_VOLUMES = 3
 """With fewer, every correlation is 1 or -1."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Run:
-    """What the second pass found out about one run."""
+    """What cleaning found out about one run."""
 
     identity: str
     """A hash of the data as they came, which finds the same scan under another name."""
@@ -37,13 +39,13 @@ class Run:
     flat_regions: int = 0
     missing_regions: int = 0
     mean_fd: float | None = None
-    cuts: list[Cut] | None = None
+    cuts: Sequence[Cut] = ()
     unused_events: int = 0
     left_out: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Cleaned:
+class CleanedRun:
     run: Run
     kept: Array
     entry: str
@@ -59,7 +61,7 @@ class Cleaner:
     layout: Layout
     options: Dataset
 
-    def fetch(self) -> Cleaned:
+    def fetch(self) -> CleanedRun:
         scan, options = self.reader.scan, self.options
         hashes = dict(self.header.hashes)
         if options.denoise == "compcor" and scan.confounds:
@@ -74,18 +76,16 @@ class Cleaner:
             [self._timing(), options.denoise, options.events, events],
         )
         entry = self.reader.cache.fetch("runs", key, self._entry)
-        run = Run(**unpack_facts(entry))
-        if run.cuts is not None:
-            cuts = unpack_facts(entry)["cuts"]
-            run.cuts = [Cut([(a, b) for a, b in cut["blocks"]], cut["columns"]) for cut in cuts]
-        return Cleaned(run, entry["kept"], key, hashes)
+        facts = unpack_facts(entry)
+        facts["cuts"] = [Cut([(a, b) for a, b in c["blocks"]], c["columns"]) for c in facts["cuts"]]
+        return CleanedRun(Run(**facts), entry["kept"], key, hashes)
 
     def clean(self) -> tuple[Run, Arrays]:
         """The run's facts; and its `series`, `kept` volumes, `usable` regions and `baseline`."""
         scan, options = self.reader.scan, self.options
         series = self.layout.apply(self.reader.values(self.header.key))
         tr, start_time = self._timing()
-        run = Run(identity_of(series), tr, "none")
+        identity = identity_of(series)
         series, kept = self._on_original_grid(series)
         if len(series) < MIN_VOLUMES:
             raise InputError(
@@ -93,6 +93,8 @@ class Cleaner:
                 "series. Name a file that holds a whole run, or a single map."
             )
         problems = Problems()
+        cuts: list[Cut] = []
+        unused = 0
         with problems.collect():
             if options.events:
                 if scan.events is None:
@@ -100,19 +102,24 @@ class Cleaner:
                         "no events file was found for it. Put STEM_events.tsv beside it, or set "
                         "the table's `events` column, `events_files` or `raw`."
                     )
-                run.cuts, run.unused_events = cut_run(
+                cuts, unused = cut_run(
                     scan.events, options.events, _required(tr, "events"), len(series), start_time
                 )
         with problems.collect():
-            regressors, filters = self._plan_denoising(run, kept)
+            confounds = self._confounds(len(kept))
+            name, regressors, filters = self._plan_denoising(confounds, tr)
+            if confounds and name != "none":
+                kept = kept & confounds.kept(options.denoise or "simple")
+            motion = confounds or (Confounds.read(scan.motion) if scan.motion else None)
         problems.raise_any()
-        return run, _cleaned(run, series, kept, regressors, filters)
+        mean_fd = motion.mean_displacement() if motion else None
+        run = Run(identity, tr, name, mean_fd=mean_fd, cuts=cuts, unused_events=unused)
+        return _cleaned(run, series, kept, regressors, filters)
 
     def _entry(self) -> Arrays:
         run, arrays = self.clean()
-        run.content = key_of(arrays)
-        stored = {"kept": arrays["kept"]} if self.reader.voxelwise else arrays
-        return stored | pack_facts(**asdict(run))
+        stored = arrays if self.reader.keeps_series else {"kept": arrays["kept"]}
+        return stored | pack_facts(**asdict(replace(run, content=key_of(arrays))))
 
     def _timing(self) -> tuple[float | None, float]:
         """The TR, and the time of the first volume, which slice-timing correction moves."""
@@ -137,37 +144,26 @@ class Cleaner:
         whole[kept] = series
         return whole, kept
 
-    def _plan_denoising(self, run: Run, kept: Array) -> tuple[Array | None, Denoise]:
-        """The regressors, and the filters in cycles per volume. Updates `run` and `kept`."""
-        scan = self.reader.scan
-        if scan.motion:
-            run.mean_fd = Confounds.read(scan.motion).mean_displacement()
-        confounds, denoising = None, self.options.denoise
-        if scan.confounds:
-            confounds = Confounds.read(scan.confounds, None if denoising == "none" else len(kept))
-            run.mean_fd = confounds.mean_displacement()
-        chosen = denoising or _default_denoising(confounds)
-        run.denoising = chosen if isinstance(chosen, str) else "custom" if denoising else "all"
+    def _confounds(self, n_volumes: int) -> Confounds | None:
+        path, is_used = self.reader.scan.confounds, self.options.denoise != "none"
+        return Confounds.read(path, n_volumes if is_used else None) if path else None
+
+    def _plan_denoising(
+        self, confounds: Confounds | None, tr: float | None
+    ) -> tuple[str, Array | None, Denoise]:
+        """Its name, the regressors, and the filters in cycles per volume."""
+        chosen = self.options.denoise or _default_denoising(confounds)
         if chosen == "none":
-            return None, Denoise()
-        filters = _per_volume(chosen, run.tr) if isinstance(chosen, Denoise) else Denoise()
-        if confounds:
-            kept &= confounds.kept(chosen)
-            return confounds.regressors(chosen), filters
-        if isinstance(chosen, str) or chosen.columns:
+            return "none", None, Denoise()
+        if confounds is None and (isinstance(chosen, str) or chosen.columns):
             raise InputError(
                 "`dataset.denoise` needs a confounds file, and it has none. Set the table's "
                 "`confounds` column or `confounds_files`, or `denoise: none`."
             )
-        return None, filters
-
-
-def clean_run(cleaner: Cleaner) -> Cleaned | InputError:
-    """A task. The error is returned, so that one pass finds the problems of all files."""
-    try:
-        return cleaner.fetch()
-    except InputError as error:
-        return error
+        regressors = confounds.regressors(chosen) if confounds else None
+        if isinstance(chosen, str):
+            return chosen, regressors, Denoise()
+        return "custom" if self.options.denoise else "all", regressors, _per_volume(chosen, tr)
 
 
 def stated_tr(scan: Scan) -> float | None:
@@ -183,21 +179,20 @@ def identity_of(values: Array) -> str:
 
 def _cleaned(
     run: Run, series: Array, kept: Array, regressors: Array | None, filters: Denoise
-) -> Arrays:
+) -> tuple[Run, Arrays]:
     missing = missing_regions(series[kept]) if kept.any() else np.zeros(series.shape[1], bool)
     series = np.where(missing, 0, series)
     kept = kept & np.isfinite(series).all(axis=1)
-    run.missing_regions = int(missing.sum())
+    run = replace(run, missing_regions=int(missing.sum()))
     n_terms = filters.detrend + (0 if regressors is None else regressors.shape[1])
     if kept.sum() < MIN_VOLUMES + n_terms:
         too_few = f", too few for {n_terms} confounds" if kept.sum() >= MIN_VOLUMES else ""
-        run.left_out = f"{kept.sum()} of {len(kept)} volumes are usable{too_few}"
-        return {"kept": kept}
+        reason = f"{kept.sum()} of {len(kept)} volumes are usable{too_few}"
+        return replace(run, left_out=reason), {"kept": kept}
     usable = ~flat_regions(series[kept])  # before filtering, whose residue would pass for signal
-    run.flat_regions = int((~usable & ~missing).sum())
+    run = replace(run, flat_regions=int((~usable & ~missing).sum()))
     if not usable.any():
-        run.left_out = "every region is flat or missing"
-        return {"kept": kept}
+        return replace(run, left_out="every region is flat or missing"), {"kept": kept}
     series[:, ~usable] = 0
     series[~kept] = 0
     cleaned = denoise(
@@ -209,7 +204,7 @@ def _cleaned(
         low_pass=filters.low_pass,
     )
     baseline = series[kept].mean(axis=0) - cleaned[kept].mean(axis=0)
-    return {"series": cleaned, "kept": kept, "usable": usable, "baseline": baseline}
+    return run, {"series": cleaned, "kept": kept, "usable": usable, "baseline": baseline}
 
 
 def _default_denoising(confounds: Confounds | None) -> Denoising:

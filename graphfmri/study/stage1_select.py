@@ -1,9 +1,12 @@
-"""Choosing rows: `where`, each row's person, and the target's column."""
+"""Stage 1: list a source, keep the rows that are wanted, and fetch their files."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.config.datasets import Dataset
 from graphfmri.errors import InputError, Problems, suggest
 from graphfmri.io.columns import (
     as_labels,
@@ -12,17 +15,62 @@ from graphfmri.io.columns import (
     is_missing,
     matches,
     optional_column,
-    text_table,
 )
-from graphfmri.sources.listing import SUBJECT_COLUMNS, Listing
+from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.sources.phenotypes import subject_column
-from graphfmri.study.candidates import Candidate
+from graphfmri.study.quality import usable
+from graphfmri.study.study import Sample
+from graphfmri.study.targets import encode_target, target_column, target_name, unless_unlabelled
+
+TargetUse = Literal["required", "optional", "unused"]
+"""An `optional` target may be absent or incomplete. A graph's data have it `unused`."""
 
 
-def select_rows(
-    listing: Listing, dataset: Dataset, needs_subject: bool, problems: Problems
-) -> dict[int, Candidate]:
-    """The rows that pass `where`, by their number. Conditions on events wait for the cutting."""
+@dataclass(frozen=True, eq=False)
+class Selection:
+    dataset: Dataset
+    listing: Listing
+    use: TargetUse
+    rows: dict[int, Sample]
+    """Those that pass `where`, by their number in the listing."""
+    scans: dict[int, Scan]
+    """The files of the rows that are not left out."""
+    problems: tuple[str, ...]
+    """They wait for those of the files, so that one pass reports all."""
+
+
+def select(dataset: Dataset, context: Context, use: TargetUse = "required") -> Selection:
+    listing, problems = dataset.list_scans(context), Problems()
+    try:
+        rows = _passing_rows(listing, dataset, use, problems)
+        if use == "required":
+            rows = _with_targets(rows, listing, dataset, problems)
+        usable(rows.values())
+        listing.prepare([number for number, row in rows.items() if not row.left_out])
+    except InputError as error:
+        problems.add(*error.problems)
+        problems.raise_any()
+    scans = {}
+    for number, row in rows.items() if listing.scan else ():
+        try:
+            scan = listing.scan(number)  # type: ignore[misc]
+        except InputError as error:
+            if not row.left_out:  # or else its file would only have served to name it
+                problems.add(*(f"{row.place}: {problem}" for problem in error.problems))
+            continue
+        rows[number] = replace(row, file=str(scan.data) if isinstance(scan.data, Path) else "")
+        if not row.left_out:
+            scans[number] = scan
+    if listing.scan and not scans:
+        problems.raise_any()
+    return Selection(dataset, listing, use, rows, scans, tuple(problems.found))
+
+
+def _passing_rows(
+    listing: Listing, dataset: Dataset, use: TargetUse, problems: Problems
+) -> dict[int, Sample]:
+    """Conditions of `where` on events wait for the cutting."""
     table = listing.table
     where = {
         name: wanted
@@ -32,13 +80,13 @@ def select_rows(
     passing = passes(table, where, listing.origin)
     named = listing.subject or dataset.subject
     subject = None
-    if needs_subject or named or optional_column(table, *SUBJECT_COLUMNS):
+    if use != "unused" or named or optional_column(table, *SUBJECT_COLUMNS):
         with problems.collect():
             subject = subject_column(table, named, listing.origin)
 
     names = list(table.columns)
     spellings: dict[str, str] = {}
-    rows: dict[int, Candidate] = {}
+    rows: dict[int, Sample] = {}
     for number, cells in enumerate(table.to_numpy().tolist()):
         if not passing[number]:
             continue
@@ -52,19 +100,8 @@ def select_rows(
             problems.add(f"{place}: `{subject}` is empty. Name the person, or delete the row.")
             continue
         person = spellings.setdefault(id_key(person), person)
-        rows[number] = Candidate(place, len(rows), person, columns)
+        rows[number] = Sample(place, len(rows), person, columns)
     return rows
-
-
-def select_cuts(candidates: list[Candidate], listing: Listing, dataset: Dataset) -> list[Candidate]:
-    """Apply the conditions of `where` on the columns that events added."""
-    where = {k: v for k, v in dataset.where.items() if not optional_column(listing.table, k)}
-    passing = passes(table_of(candidates), where, listing.origin)
-    return [
-        candidate
-        for candidate, passed in zip(candidates, passing, strict=True)
-        if passed or not candidate.segments  # never cut, but still to be reported
-    ]
 
 
 def passes(table: pd.DataFrame, where: dict[str, list[str]], origin: str) -> Array:
@@ -87,24 +124,15 @@ def passes(table: pd.DataFrame, where: dict[str, list[str]], origin: str) -> Arr
     return passing
 
 
-def table_of(candidates: list[Candidate]) -> pd.DataFrame:
-    return text_table([candidate.columns for candidate in candidates])
-
-
-def target_name(dataset: Dataset) -> str | None:
-    return dataset.target or (dataset.events.column if dataset.events else None)
-
-
-def target_column(table: pd.DataFrame, dataset: Dataset, origin: str) -> str:
-    name = target_name(dataset)
-    if name is None:
-        raise InputError(f"Set `dataset.target` to the column to predict. {suggest('', table)}")
-    if dataset.events and dataset.events.unit == "run" and not optional_column(table, name):
-        origin += " (the other columns of events files need `events.unit: block`)"
-    return find_column(table, name, f"{origin} (dataset.target)")
-
-
-def leave_out_unlabelled(candidates: list[Candidate], column: str) -> None:
-    for candidate in candidates:
-        if candidate.left_out is None and is_missing(candidate.columns.get(column)):
-            candidate.left_out = f"no value for `{column}`"
+def _with_targets(
+    rows: dict[int, Sample], listing: Listing, dataset: Dataset, problems: Problems
+) -> dict[int, Sample]:
+    """Report a bad target along with the files' problems, and spare unlabelled rows the reading."""
+    if dataset.events and not optional_column(listing.table, target_name(dataset) or ""):
+        return rows
+    with problems.collect():
+        column = target_column(listing.table, dataset, listing.origin)
+        rows = {number: unless_unlabelled(row, column) for number, row in rows.items()}
+        if listing.scan:
+            encode_target(usable(rows.values()), column, dataset, listing.positives.get(column))
+    return rows

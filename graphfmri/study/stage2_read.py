@@ -1,143 +1,143 @@
-"""The first pass over the files: each becomes a grid of numbers in the cache."""
+"""Stage 2: read every file, then settle from all of them what they hold and on which nodes."""
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from graphfmri.arrays import Array, Arrays
-from graphfmri.errors import InputError
-from graphfmri.io.arrays import read_grid
-from graphfmri.io.files import hash_files
+from graphfmri.arrays import Array
+from graphfmri.errors import InputError, Problems
 from graphfmri.io.grid import Grid
-from graphfmri.io.nifti import average_image, is_image, open_image
-from graphfmri.runtime.cache import Cache, key_of, pack_facts, require_entry, unpack_facts
-from graphfmri.signals.atlas import Atlas
-from graphfmri.signals.averages import Membership, membership
-from graphfmri.sources.listing import Scan
+from graphfmri.io.nifti import open_image
+from graphfmri.runtime.executor import Executor, Result
+from graphfmri.sources.dataset import Dataset
+from graphfmri.study.domain import Domain
+from graphfmri.study.files import Header, Reader, StoredVolume
+from graphfmri.study.layout import (
+    COLUMNS,
+    Kind,
+    Layout,
+    expected_regions,
+    settle_axes,
+    settle_kind,
+    settle_regions,
+)
+from graphfmri.study.runs import Cleaner
+from graphfmri.study.stage1_select import Selection
+from graphfmri.study.stored import as_map
+from graphfmri.study.study import Sample
 
-
-@dataclass(frozen=True)
-class StoredAtlas:
-    """An atlas that workers take from the cache once, and not with every task."""
-
-    cache: Cache
-    key: str
-    voxelwise: bool
-
-    @classmethod
-    def of(cls, atlas: Atlas, cache: Cache, voxelwise: bool) -> "StoredAtlas":
-        key = key_of(atlas.volume, atlas.affine, len(atlas.labels))
-        cache.fetch("grids", key, lambda: vars(atlas))
-        return cls(cache, key, voxelwise)
-
-
-@dataclass(frozen=True, eq=False)
-class Header:
-    """All that is known of a file after the first pass, apart from its numbers."""
-
-    key: str
-    hashes: dict[str, str]
-    shape: tuple[int, int]
-    labels: tuple[str, str]
-    """The names of the rows and of the columns, one to a line: compact for thousands of files."""
-    corner: str
-    regions_in_columns: bool
-    parcellated: bool
-    """Whether the columns were made from an image, and so are the atlas's."""
-    symmetric: bool
-    tr: float | None
-
-    def names(self, axis: int) -> list[str] | None:
-        return self.labels[axis].split("\n") if self.labels[axis] else None
+COPIES_WHILE_CLEANING = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Reader:
-    """Reads one scan's numbers, from the cache where it can."""
+class Reading:
+    kind: Kind
+    domain: Domain
+    files: dict[int, Cleaner]
+    """The readable files, by row."""
+    maps: dict[int, Array]
+    """In their place, the rows of a matrix of maps."""
+    notes: list[str]
 
-    scan: Scan
-    cache: Cache
-    variable: str | None = None
-    atlas: StoredAtlas | None = None
 
-    @property
-    def voxelwise(self) -> bool:
-        return self.atlas is not None and self.atlas.voxelwise
+def read(
+    selection: Selection, domain: Domain | None, executor: Executor, problems: Problems
+) -> Reading:
+    """Files that cannot be used are added to `problems`, and the others are still read."""
+    dataset, listing = selection.dataset, selection.listing
+    if listing.maps is not None:
+        return _read_maps(listing.maps, selection, domain)
+    headers, readers = _read_headers(selection, domain, executor, problems)
+    places = {described(selection.rows[number]): number for number in headers}
+    by_place = {place: headers[number] for place, number in places.items()}
+    kind = settle_kind(by_place, dataset.kind, problems)
+    if not by_place:
+        problems.raise_any()
+    if domain and not domain.keeps_series:  # all are images, whose nodes are past any limit
+        layouts, notes = dict.fromkeys(by_place, Layout(COLUMNS)), list[str]()
+    else:
+        domain, layouts, notes = _settle(by_place, kind, dataset, domain, problems)
+    files = {
+        places[place]: Cleaner(readers[places[place]], by_place[place], layout, dataset)
+        for place, layout in layouts.items()
+    }
+    return Reading(kind, domain, files, {}, notes)
 
-    @property
-    def is_image(self) -> bool:
-        return isinstance(self.scan.data, Path) and is_image(self.scan.data)
 
-    def header(self) -> Header:
-        hashes = hash_files(self.scan.paths)
-        data = self.scan.data
-        content = [hashes[str(data)], data.suffix.lower()] if isinstance(data, Path) else data
-        key = key_of(content, self._describe_options(hashes))
-        facts = unpack_facts(self.cache.fetch("headers", key, lambda: self._facts(key)))
-        facts["regions_in_columns"] |= self.scan.regions_in_columns
-        facts["shape"], facts["labels"] = tuple(facts["shape"]), tuple(facts["labels"])
-        return Header(key, hashes, parcellated=self.is_image, **facts)
+def _read_maps(maps: Grid, selection: Selection, atlas: Domain | None) -> Reading:
+    listing, problems = selection.listing, Problems()
+    origin = str(listing.files[-1]) if listing.files else listing.origin
+    files = {origin: (maps.values.shape[1], maps.column_names)}
+    domain, orders = settle_regions(
+        files, expected_regions(selection.dataset, atlas), atlas, problems
+    )
+    problems.raise_any()
+    layout, wanted = Layout(COLUMNS, orders[origin]), selection.rows.items()
+    signals = {n: as_map(maps.values[n, None], layout) for n, row in wanted if not row.left_out}
+    return Reading("map", domain, {}, signals, [])
 
-    def values(self, key: str) -> Array:
-        entry = self.cache.load("values", key)
-        return self._read_and_store(key).values if entry is None else entry["values"]
 
-    def _describe_options(self, hashes: dict[str, str]) -> object:
-        if self.is_image and self.atlas:
-            return self.atlas.key, self.atlas.voxelwise, hashes.get(str(self.scan.mask))
-        return self.variable
-
-    def _facts(self, key: str) -> Arrays:
-        grid = self._read_and_store(key)
-        labels = grid.row_names or [], grid.column_names or []
-        return pack_facts(
-            shape=grid.values.shape,
-            labels=["\n".join(" ".join(name.split()) for name in names) for names in labels],
-            corner=grid.corner,
-            regions_in_columns=grid.regions_in_columns,
-            symmetric=is_symmetric(grid.values),
-            tr=grid.tr,
+def _read_headers(
+    selection: Selection, domain: Domain | None, executor: Executor, problems: Problems
+) -> tuple[dict[int, Header], dict[int, Reader]]:
+    executor.require_visible([path for scan in selection.scans.values() for path in scan.paths])
+    volume, variable = StoredVolume.of(domain, executor.cache), selection.dataset.variable
+    readers = {
+        n: Reader(scan, executor.cache, variable, volume) for n, scan in selection.scans.items()
+    }
+    images = [Path(str(reader.scan.data)) for reader in readers.values() if reader.is_image]
+    if images and volume is None:
+        raise InputError(
+            f"{images[0]} is an image, so the config needs a `parcellation`, such as "
+            "`{atlas: schaefer, resolution: 200}`."
         )
-
-    def _read_and_store(self, key: str) -> Grid:
-        data = self.scan.data
-        if not isinstance(data, Path):
-            return Grid(data)
-        grid = self._read_image(data) if self.is_image else read_grid(data, self.variable)
-        if not (self.voxelwise and len(grid.values) > 1):  # a run of voxels is as large as its file
-            self.cache.save("values", key, {"values": grid.values})
-        return grid
-
-    def _read_image(self, path: Path) -> Grid:
-        assert self.atlas is not None
-        image = open_image(path)
-        members = _membership(self.atlas, image.shape, image.affine.tobytes())
-        means = average_image(image, members, self.scan.mask)
-        grid = Grid(means, regions_in_columns=True, tr=image.tr)
-        return replace(grid, values=means.astype(np.float32)) if self.voxelwise else grid
+    task_bytes = 0
+    if domain and not domain.keeps_series:
+        task_bytes = 8 * COPIES_WHILE_CLEANING * open_image(images[0]).n_volumes * len(domain)
+    results = executor.try_each(Reader.header, list(readers.values()), "reading files", task_bytes)
+    headers = successes(dict(zip(readers, results, strict=True)), selection, problems)
+    if not headers:
+        problems.raise_any()
+    return headers, readers
 
 
-def read_header(reader: Reader) -> Header | InputError:
-    """A task. The error is returned, so that one pass finds the problems of all files."""
-    try:
-        return reader.header()
-    except InputError as error:
-        return error
+def _settle(
+    headers: dict[str, Header],
+    kind: Kind,
+    dataset: Dataset,
+    atlas: Domain | None,
+    problems: Problems,
+) -> tuple[Domain, dict[str, Layout], list[str]]:
+    count = expected_regions(dataset, atlas)
+    axes, notes = settle_axes(headers, kind, count, problems)
+    if not axes:
+        problems.raise_any()
+    shared: dict[str, list[str] | None] = {}  # thousands of files bear the same names
+    files = {}
+    for place, axis in axes.items():
+        header = headers[place]
+        names = shared.setdefault(header.labels[axis], header.names(axis))
+        files[place] = header.shape[axis], names
+    domain, orders = settle_regions(files, count, atlas, problems)
+    layouts = {
+        place: Layout(axes[place], None if headers[place].parcellated else order)
+        for place, order in orders.items()
+    }
+    return domain, layouts, notes
 
 
-def is_symmetric(values: Array) -> bool:
-    """Whether this is a square matrix that is symmetric or has one empty triangle."""
-    if not len(values) == values.shape[1] > 1:
-        return False
-    finite = np.where(np.isfinite(values), values, 0)
-    if np.triu(finite, 1).any() != np.tril(finite, -1).any():
-        return True
-    return bool(np.allclose(finite, finite.T, rtol=1e-4, atol=1e-6 * np.abs(finite).max()))
+def successes(
+    results: dict[int, Result | InputError], selection: Selection, problems: Problems
+) -> dict[int, Result]:
+    """Each error goes to `problems` with its row and file, unless it names them already."""
+    for number, result in results.items():
+        row = selection.rows[number]
+        for problem in result.problems if isinstance(result, InputError) else ():
+            if not row.file or row.file not in problem:
+                problems.add(f"{described(row)}: {problem}")
+            else:
+                problems.add(problem if row.place == row.file else f"{row.place}: {problem}")
+    return {n: result for n, result in results.items() if not isinstance(result, InputError)}
 
 
-@lru_cache(maxsize=4)
-def _membership(stored: StoredAtlas, shape: tuple[int, ...], affine: bytes) -> Membership:
-    atlas = Atlas(**require_entry(stored.cache, "grids", stored.key))
-    return membership(atlas, shape, np.frombuffer(affine).reshape(4, 4))
+def described(row: Sample) -> str:
+    return row.place if row.file in row.place else f"{row.place} ({row.file})"

@@ -1,88 +1,135 @@
 """What the fetch and parcellate stages hand to the rest of the pipeline."""
 
-from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.signals.atlas import Atlas
+from graphfmri.io.columns import text_table
+from graphfmri.study.domain import Domain
+from graphfmri.study.stored import Segment, StoredSample
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One sample's regional data."""
+    """A row of the dataset, a cut of it, or several combined."""
 
-    series: Array | None = None
-    """(n_volumes, n_regions), finite, on a regular time grid: censored volumes are interpolated,
-    and flat or missing regions are exactly 0."""
-    kept: Array | None = None
-    """(n_volumes,) False at censored volumes, which are dropped after any filtering."""
+    place: str
+    """How messages name it."""
+    position: int
+    """Counted from 0 after `where`; -1 for a cut that was left out."""
+    subject: str
+    columns: dict[str, str | None]
+    file: str = ""
+    left_out: str | None = None
+    scans: tuple[str, ...] = ()
+    """A hash of each of its scans' data as they came, whatever the file is called."""
+    stored: StoredSample | None = None
+    origin: int = 0
+    """Windows cut from one series share theirs; any other sample has its own."""
+
+    # Its acquisition.
+    flat_regions: int = 0
+    missing_regions: int = 0
+    mean_fd: float | None = None
     tr: float | None = None
-    signal: Array | None = None
-    """(n_regions,) a map, or a series' mean activity. NaN where a region has no data."""
-    matrix: Array | None = None
-    """(n_regions, n_regions) connectivity that came ready made; Fisher z is turned back to r."""
-
-
-class StoredSample(Protocol):
-    """A handle on a sample that is cheap to send to a worker."""
+    segments: tuple[Segment, ...] = ()
+    start: int = 0
+    kept: Array | None = None
+    """False at censored volumes; for those from `start` on, after cropping."""
+    cropped: int = 0
 
     @property
-    def key(self) -> str:
-        """Changes if, and only if, the sample's content does."""
+    def volumes(self) -> int:
+        return 0 if self.kept is None else int(self.kept.sum())
 
-    def load(self) -> Sample: ...
+    @property
+    def censored(self) -> int:
+        return 0 if self.kept is None else len(self.kept) - self.volumes
+
+    def left_out_if(self, condition: object, reason: str) -> "Sample":
+        """The first reason stands."""
+        return replace(self, left_out=reason) if condition and not self.left_out else self
+
+
+def remaining(samples: Iterable[Sample]) -> list[Sample]:
+    return [sample for sample in samples if sample.left_out is None]
+
+
+def table_of(samples: Iterable[Sample]) -> pd.DataFrame:
+    return text_table([sample.columns for sample in samples])
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """A dataset after `where`, cleaning and cutting. Row i of every field is sample i."""
+    """A dataset after `where`, cleaning and cutting. Row i of every array is sample i."""
 
     kind: Literal["series", "map", "matrix"]
-    samples: list[StoredSample]
-    table: pd.DataFrame
-    """The user's columns as text, None where missing."""
-    subjects: Array
-    """Text, one spelling for each person."""
-    origins: Array
-    """Integers. Windows cut from one series share theirs; any other sample has its own."""
-    positions: Array
-    """Each sample's 0-based position after `where`, before any sample was left out."""
+    domain: Domain
+    samples: list[Sample]
+    target_name: str | None
+    """The column of `table` that was named as the target, if it is there."""
     target: Array | None
     """Indices into `classes`, or floats for regression. None where no target was asked for."""
     classes: list[str] | None
     """As the user wrote them; of two, the positive class is last. None for regression."""
-    region_names: list[str]
-    named_regions: bool
-    """Whether the names came from the files or an atlas, and are not just column numbers."""
-    atlas: Atlas | None
-    trs: Array
-    """Seconds; NaN where unknown or not a series."""
-    volumes: Array
-    """Usable volumes; 0 where not a series."""
     quality: pd.DataFrame
     """The rows of `quality.csv`, which also name the samples that were left out, and why."""
     input_hashes: dict[str, str]
     """SHA-256 of every file that was read, by path."""
-    content_hashes: frozenset[str]
-    """One for each scan's data, whatever its name: two studies that share one share a scan."""
     description: str
     """A phrase for the table's heading, such as `SONG (Song et al. 2023)`."""
-    simulated: bool = False
-    graph: Array | None = None
+    simulated: bool
+    graph: Array | None
     """(n_regions, n_regions) the graph that a simulator made."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
     """Sentences for the console: what was left out, cropped, censored or found flat."""
-    methods: list[str] = field(default_factory=list)
+    methods: list[str]
     """Sentences for the methods paragraph, on what was really done to the signals."""
-    citations: list[str] = field(default_factory=list)
-    """Full references for the data and the denoising."""
-    denoising: frozenset[str] = frozenset()
+    citations: list[str]
+    denoising: frozenset[str]
     """The strategies that were applied to its runs."""
-    target_name: str | None = None
-    """The column of `table` that was named as the target, if it is there."""
-    matched_within: bool = False
+    matched_within: bool
     """Whether each person's samples were cropped to their shortest."""
-    common_volumes: int | None = None
+    common_volumes: int | None
     """The length that all series were cropped to, under `length: shortest` or a number."""
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The user's columns as text, None where missing."""
+        return table_of(self.samples)
+
+    @cached_property
+    def stored(self) -> list[StoredSample]:
+        return [sample.stored for sample in self.samples if sample.stored]
+
+    @cached_property
+    def subjects(self) -> Array:
+        """Text, one spelling for each person."""
+        return np.array([sample.subject for sample in self.samples])
+
+    @cached_property
+    def origins(self) -> Array:
+        return np.unique([sample.origin for sample in self.samples], return_inverse=True)[1]
+
+    @cached_property
+    def positions(self) -> Array:
+        return np.array([sample.position for sample in self.samples])
+
+    @cached_property
+    def trs(self) -> Array:
+        """Seconds; NaN where unknown or not a series."""
+        return np.array([sample.tr for sample in self.samples], float)
+
+    @cached_property
+    def volumes(self) -> Array:
+        """Usable volumes; 0 where not a series."""
+        return np.array([sample.volumes for sample in self.samples])
+
+    @property
+    def scans(self) -> set[str]:
+        return {scan for sample in self.samples for scan in sample.scans}

@@ -3,19 +3,45 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.config.datasets import Dataset
 from graphfmri.errors import InputError, suggest
-from graphfmri.io.columns import as_labels, as_numbers, is_number, label_key
-from graphfmri.study.candidates import Candidate
+from graphfmri.io.columns import (
+    as_labels,
+    as_numbers,
+    find_column,
+    is_missing,
+    is_number,
+    label_key,
+    optional_column,
+)
+from graphfmri.sources.dataset import Dataset
+from graphfmri.study.study import Sample
 
 _MAX_CLASSES_OF_ONE = 10
 _FORMATTED_NUMBER = re.compile(r"[-+]?\d[\d.,'\s]*")
 
 
+def target_name(dataset: Dataset) -> str | None:
+    return dataset.target or (dataset.events.column if dataset.events else None)
+
+
+def target_column(table: pd.DataFrame, dataset: Dataset, origin: str) -> str:
+    name = target_name(dataset)
+    if name is None:
+        raise InputError(f"Set `dataset.target` to the column to predict. {suggest('', table)}")
+    if dataset.events and dataset.events.unit == "run" and not optional_column(table, name):
+        origin += " (the other columns of events files need `events.unit: block`)"
+    return find_column(table, name, f"{origin} (dataset.target)")
+
+
+def unless_unlabelled(sample: Sample, column: str) -> Sample:
+    return sample.left_out_if(is_missing(sample.columns.get(column)), f"no value for `{column}`")
+
+
 def encode_target(
-    samples: list[Candidate], column: str, dataset: Dataset, default_positive: str | None = None
+    samples: list[Sample], column: str, dataset: Dataset, default_positive: str | None = None
 ) -> tuple[Array, list[str] | None]:
     """Each sample's number, or its index into the classes, of which the positive one is last."""
     values = [str(sample.columns[column]) for sample in samples]
@@ -60,7 +86,7 @@ def encode_target(
 
 
 def _refuse_stray_text(
-    samples: list[Candidate], values: list[str], column: str, must_be_numbers: bool
+    samples: list[Sample], values: list[str], column: str, must_be_numbers: bool
 ) -> None:
     """One '?' among numbers would otherwise turn every number into a class."""
     texts = [position for position, value in enumerate(values) if not is_number(value)]

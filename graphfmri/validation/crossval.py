@@ -1,20 +1,22 @@
 """Cross-validates arms as small tasks, each of which leaves its result in the cache."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.features.extraction import FeatureSet, extract
+from graphfmri.features.features import extract
 from graphfmri.models.model import Model
-from graphfmri.runtime.cache import Cache, key_of
+from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
+from graphfmri.runtime.rows import Computations, StoredRows, store_missing
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.step import Steps
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.covariates import Covariates
 from graphfmri.validation.fold import FoldData, run_fold
 from graphfmri.validation.outcomes import FoldOutcome
 from graphfmri.validation.splits import Fold
@@ -33,12 +35,11 @@ class _Piece:
 
 @dataclass(frozen=True, eq=False)
 class _Task:
-    cache: Cache
-    features: FeatureSet
-    covariates: Covariates
+    rows: StoredRows
+    table: SampleTable
     fold: Fold
     targets_key: str
-    fits: list[tuple[str, Model, bool]]
+    fits: list[tuple[str, list[Steps], Model, bool]]
 
 
 def cross_validate(
@@ -87,37 +88,52 @@ def _pieces(arm: Arm, fold: Fold, blocks: _TargetBlocks, score_inner: bool) -> I
         yield _Piece(arm, fold, targets_key, score_inner, key_of(what, where, targets_key))
 
 
+def ready_for_folds(
+    arms: Sequence[Arm], executor: Executor
+) -> list[tuple[StoredRows, list[Steps]]]:
+    """Each arm's stored rows and candidates, once the work that no fold can change is done."""
+    ready, computations = [], Computations()
+    for arm, rows in zip(arms, extract([arm.features for arm in arms], executor), strict=True):
+        candidates, block = arm.candidates, None
+        while block is None and len({steps[0].key for steps in candidates}) == 1:
+            first = candidates[0][0]
+            if (shortcut := first.ahead_of_folds(rows)) is None:
+                break
+            candidates = [(*shortcut.remainder, *steps[1:]) for steps in candidates]
+            if block := shortcut.block:
+                identity = key_of(first.key, rows.keys)
+                rows = replace(rows, keys=tuple(key_of(identity, key) for key in rows.keys))
+                computations |= {key: partial(block, i) for i, key in enumerate(rows.keys)}
+        ready.append((rows, candidates))
+    store_missing(computations, executor, "Embeddings")
+    return ready
+
+
 def _tasks(pieces: list[_Piece], executor: Executor) -> list[_Task]:
     """Models that share features, a fold and targets go in one task."""
-    sources = {piece.arm.source.key: piece.arm.source for piece in pieces}
-    features = dict(zip(sources, extract(list(sources.values()), executor), strict=True))
-    groups = defaultdict(list)
+    arms = list(dict.fromkeys(piece.arm for piece in pieces))
+    ready = dict(zip(arms, ready_for_folds(arms, executor), strict=True))
+    tasks: dict[object, _Task] = {}
     for piece in pieces:
-        groups[piece.arm.data_key, piece.fold, piece.targets_key].append(piece)
-    return [
-        _Task(
-            executor.cache,
-            features[group[0].arm.source.key],
-            group[0].arm.covariates,
-            fold,
-            targets_key,
-            [(piece.key, piece.arm.model, piece.score_inner) for piece in group],
-        )
-        for (_, fold, targets_key), group in groups.items()
-    ]
+        arm, (rows, candidates) = piece.arm, ready[piece.arm]
+        task = _Task(rows, arm.table, piece.fold, piece.targets_key, [])
+        task = tasks.setdefault((arm.data_key, piece.fold, piece.targets_key), task)
+        model = arm.model.for_problem(arm.model.n_classes, piece.fold.seed)
+        task.fits.append((piece.key, candidates, model, piece.score_inner))
+    return list(tasks.values())
 
 
 def _run(task: _Task) -> dict[str, Arrays]:
-    data = FoldData(task.features, task.covariates, task.fold)
-    targets = task.cache.map_matrix("targets", task.targets_key)[task.fold.train]
+    data = FoldData(task.rows, task.table, task.fold)
+    targets = task.rows.cache.map_matrix("targets", task.targets_key)[task.fold.train]
     finished = {}
-    for key, model, score_inner in task.fits:
+    for key, candidates, model, score_inner in task.fits:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ConvergenceWarning)
-            outcome = run_fold(data, replace(model, seed=task.fold.seed), targets, score_inner)
+            outcome = run_fold(data, candidates, model, targets, score_inner)
         converged = not any(warning.category is ConvergenceWarning for warning in caught)
         finished[key] = {**outcome, "converged": np.array([converged])}
-        task.cache.save("folds", key, finished[key])
+        task.rows.cache.save("folds", key, finished[key])
     return finished
 
 

@@ -1,4 +1,4 @@
-"""Who is tested when: a study's folds, permuted targets and covariates."""
+"""Who is tested when: a study's folds and permuted targets."""
 
 import re
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.config.analysis import CrossValidation
-from graphfmri.errors import InputError, suggest
+from graphfmri.errors import InputError, counted, suggest
 from graphfmri.io.columns import as_labels, find_column, matches
 from graphfmri.study.study import Study
 from graphfmri.validation import permutations
+from graphfmri.validation.methods import CrossValidation
 from graphfmri.validation.permutations import Scheme, is_constant_within
 from graphfmri.validation.splits import Fold, Units, final_fold, make_folds
 
@@ -38,7 +38,7 @@ class Design:
 
 
 def make_design(
-    study: Study, cv: CrossValidation, seed: int, n_permutations: int, draw: int = 0
+    study: Study, cv: CrossValidation, seed: int, n_permutations: int, first_repeat: int = 0
 ) -> Design:
     assert study.target is not None
     target = study.target.astype(float)
@@ -62,20 +62,19 @@ def make_design(
     for code, label in enumerate(study.classes or ()):
         if (members := len(set(of_row[(target == code) & ~held_out]))) < 2:
             raise InputError(
-                f"The class '{label}' of '{study.target_name}' has {members} {unit_name}"
-                f"{'s' * (members != 1)} to train on, too few to both learn and test. Correct the "
+                f"The class '{label}' of '{study.target_name}' has {counted(members, unit_name)} "
+                "to train on, too few to both learn and test. Correct the "
                 "label, write n/a if it is missing, or leave it out with dataset.where."
             )
 
-    # Folds of one unit gain nothing from strata, and would leave almost nothing to permute.
-    roomy = n_units >= 2 * getattr(cv, "folds", 1)
+    roomy = cv.has_room_for_strata(n_units)
     stratified = roomy and study.classes is not None and is_constant_within(target, of_row)
     units = Units(
         held_out[first],
         target[first] if stratified else None,
         None if groups is None else groups[first],
     )
-    folds, strata = make_folds(of_row, units, cv, seed, draw * getattr(cv, "repeats", 1))
+    folds, strata = make_folds(of_row, units, cv, seed, first_repeat)
     _check_folds(folds, target, unit_name)
     scheme = _scheme(study, target, of_row, strata, cv)
     return Design(
@@ -83,7 +82,7 @@ def make_design(
         unit_name,
         folds,
         final_fold(of_row, units.held_out, cv, seed),
-        permutations.target_matrix(target, scheme, 0 if draw else n_permutations, seed),
+        permutations.target_matrix(target, scheme, 0 if first_repeat else n_permutations, seed),
         _describe(scheme, len(np.unique(strata[~units.held_out])) > 1, unit_name, cv),
     )
 
@@ -149,7 +148,8 @@ def _scheme(
         # Labels must stay with their person, or telling people apart would count as signal.
         person = np.unique(study.subjects, return_inverse=True)[1]
         pairs, of_row = np.unique(np.column_stack([of_row, person]), axis=0, return_inverse=True)
-        of_row, strata = of_row.ravel(), (strata[pairs[:, 0]] + 2) * len(person) + pairs[:, 1]
+        by_person = np.column_stack([strata[pairs[:, 0]], pairs[:, 1]])
+        strata = np.unique(by_person, axis=0, return_inverse=True)[1]
     return permutations.choose_scheme(target, of_row, _origins(study, of_row), strata)
 
 
@@ -166,6 +166,6 @@ def _origins(study: Study, of_row: Array) -> Array:
 def _describe(scheme: Scheme, stratified: bool, unit_name: str, cv: CrossValidation) -> str:
     parts = [f"within each {unit_name}"] if scheme.shuffles_within else []
     if scheme.strata is not None:
-        block = cv.group if cv.method == "leave_one_group_out" else "fold"
+        block = cv.group if cv.folds_are_groups else "fold"
         parts.append(f"between {unit_name}s" + (f" of the same {block}" if stratified else ""))
     return "labels permuted " + " and ".join(parts)

@@ -1,40 +1,27 @@
 """The fold loop: tune on inner folds, refit, and decide the test rows, for many targets at once."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import product
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.features.extraction import FeatureSet
-from graphfmri.models.adjustment import covariate_design, filled, observed_means
 from graphfmri.models.model import Model, predictions_from
-from graphfmri.models.space import AdjustedFeatures, Space, Split, best_by_f_test
-from graphfmri.validation.covariates import Covariates
+from graphfmri.runtime.rows import StoredRows
+from graphfmri.steps.space import SampleTable, Space, Split, Weighted
+from graphfmri.steps.step import ROW, Reduction, Steps
 from graphfmri.validation.splits import Fold
-
-Candidate = tuple[int, int]
-"""Which of the features' embeddings, and which of their weightings."""
 
 
 @dataclass(eq=False)
 class FoldData:
-    """The label-free work of one fold, done once for all models, hyperparameters and targets."""
+    """One fold's rows. Their label-free steps are fitted once for all models and targets."""
 
-    features: FeatureSet
-    covariates: Covariates
+    rows: StoredRows
+    table: SampleTable
     fold: Fold
-    _adjusted: dict[tuple[int, int | None], AdjustedFeatures] = field(default_factory=dict)
-
-    @cached_property
-    def candidates(self) -> list[Candidate]:
-        weighting = self.features.weighting
-        n_profiles = len(weighting.profiles) if weighting else 1
-        return list(product(range(len(self._embeddings)), range(n_profiles)))
+    _shared: dict[tuple[object, ...], Split] = field(default_factory=dict)
 
     @cached_property
     def inner_folds(self) -> list[Array]:
@@ -42,46 +29,41 @@ class FoldData:
         inner = self.fold.inner
         return [np.flatnonzero(inner == index) for index in range(inner.max() + 1)]
 
-    def space(self, candidate: Candidate, inner: int | None = None) -> Space:
-        """Rows are the training rows and then the test rows, of the fold or of an inner fold."""
-        embedding, profile = candidate
-        if (embedding, inner) not in self._adjusted:
-            train, test = self.fold.train, self.fold.test
-            if inner is not None:
-                train, test = train[self.fold.inner != inner], train[self.fold.inner == inner]
-            self._adjusted[embedding, inner] = self._adjust(
-                self._embeddings[embedding], train, test
+    def outer(self, steps: Steps, y: Array) -> list[Split]:
+        """The fold before any step, and after each. Its training rows come first."""
+        rows = np.concatenate([self.fold.train, self.fold.test])
+        space = Space(partial(self.rows.take, rows), len(rows), self.rows.n_columns)
+        table = {name: column[rows] for name, column in self.table.items()} | {ROW: rows}
+        train, test = np.split(np.arange(len(rows)), [len(y)])
+        start = self._shared.setdefault((), Split(Weighted(space), table, train, test))
+        return self._through(start, steps, 0, y, "outer")
+
+    def inner(self, outer: list[Split], steps: Steps, index: int, y: Array) -> Split:
+        """An inner fold. It keeps the outer fold's steps, up to the first that must be refitted."""
+        kept = next((i for i, step in enumerate(steps) if step.refit_in_inner_folds), len(steps))
+        train = np.flatnonzero(self.fold.inner != index)
+        start = replace(outer[kept], train=train, test=self.inner_folds[index])
+        return replace(self._through(start, steps, kept, y[train], index)[-1])
+
+    def _through(
+        self, start: Split, steps: Steps, first: int, y: Array, fold: object
+    ) -> list[Split]:
+        splits, shareable = [start], True
+        for end, step in enumerate(steps[first:], first + 1):
+            shareable = shareable and not (step.uses_target or isinstance(step, Reduction))
+            key = fold, *(earlier.key for earlier in steps[:end])
+            split = self._shared.get(key) or step.in_fold(
+                replace(splits[-1], target=y if step.uses_target else None)
             )
-        adjusted, weighting = self._adjusted[embedding, inner], self.features.weighting
-        if weighting is None:
-            return Space(adjusted)
-        equalizing = adjusted.equalizing_weights() if weighting.equalize else 1
-        return Space(adjusted, weighting.profiles[profile] * equalizing)
-
-    @cached_property
-    def _embeddings(self) -> list[Any]:
-        return self.features.embeddings()
-
-    def _adjust(self, embedding: Any, train: Array, test: Array) -> AdjustedFeatures:
-        features, rows = self.features, np.concatenate([train, test])
-        read, n_features = partial(features.rows.take, rows), features.rows.n_columns
-        if embedding is not None:
-            raw = read()[:, train] if features.pairwise else read()
-            raw = filled(raw, observed_means(raw[: len(train)]))
-            embedded = clone(embedding).fit(raw[: len(train)]).transform(raw)
-            read, n_features = partial(_columns_of, embedded), embedded.shape[1]
-        values = self.covariates.values[rows]
-        means = observed_means(values[: len(train)])
-        design = covariate_design(values, means, self.covariates.indicators)
-        n_groups = len(features.weighting.names) if features.weighting else 1
-        return AdjustedFeatures(read, n_features, len(train), design, features.scale, n_groups)
+            if shareable:
+                self._shared[key] = split
+            splits.append(split)
+        return splits
 
 
-def _columns_of(matrix: Array, columns: slice) -> Array:
-    return matrix[:, columns]
-
-
-def run_fold(data: FoldData, model: Model, targets: Array, score_inner: bool = False) -> Arrays:
+def run_fold(
+    data: FoldData, candidates: list[Steps], model: Model, targets: Array, score_inner: bool = False
+) -> Arrays:
     """Fit each column of `targets`, (n_train, n_columns): the test rows' labels never come here.
 
     Returns `decisions` (n_test, n_columns), and for each column the `offset` (the mean decision
@@ -89,20 +71,21 @@ def run_fold(data: FoldData, model: Model, targets: Array, score_inner: bool = F
     `inner_loss`. That is NaN if there was nothing to choose and `score_inner` is false.
     """
     n_train, n_columns = targets.shape
-    if model.options.select and n_columns > 1:  # selection sees labels, so columns share nothing
-        parts = [run_fold(data, model, column[:, None], score_inner) for column in targets.T]
+    if n_columns > 1 and any(step.uses_target for step in candidates[0]):  # nothing can be shared
+        parts = [run_fold(data, candidates, model, y[:, None], score_inner) for y in targets.T]
         return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
     outcome = {name: np.full(n_columns, np.nan) for name in ("offset", "value", "inner_loss")}
     outcome["candidate"] = np.zeros(n_columns, dtype=int)
     outcome["decisions"] = np.empty((len(data.fold.test), n_columns))
     best = np.full(n_columns, np.inf)
-    for index, candidate in enumerate(data.candidates):
-        outer = outer_split(data, candidate, model, targets)
+    for index, steps in enumerate(candidates):
+        splits = data.outer(steps, targets[:, 0])
+        outer = deciding_all_rows(splits[-1])
         grid = model.grid(outer, targets)
         criteria, losses = np.zeros(grid.shape), np.full(grid.shape, np.nan)
-        if score_inner or len(grid) * len(data.candidates) > 1:
-            inner = _inner_decisions(data, candidate, outer, model, targets, grid)
+        if score_inner or len(grid) * len(candidates) > 1:
+            inner = _inner_decisions(data, steps, [*splits[:-1], outer], model, targets, grid)
             criteria, losses = _inner_losses(inner, data.inner_folds, model, targets, len(grid))
         columns = np.flatnonzero(criteria.min(axis=0) < best)
         if not len(columns):
@@ -119,39 +102,24 @@ def run_fold(data: FoldData, model: Model, targets: Array, score_inner: bool = F
     return outcome
 
 
-def outer_split(data: FoldData, candidate: Candidate, model: Model, targets: Array) -> Split:
-    """It decides all rows, since the training rows' mean decision is needed too."""
-    rows = np.arange(len(targets) + len(data.fold.test))
-    return _split(data.space(candidate), rows[: len(targets)], rows, model, targets)
-
-
-def _split(space: Space, train: Array, test: Array, model: Model, targets: Array) -> Split:
-    selected = None
-    if count := model.options.select:
-        selected = best_by_f_test(space.matrix[train], targets[:, 0], count, model.n_classes > 0)
-    return Split(space, train, test, selected, model.options.pca)
+def deciding_all_rows(split: Split) -> Split:
+    """The training rows' mean decision is needed too."""
+    return replace(split, test=np.concatenate([split.train, split.test]))
 
 
 def _inner_decisions(
-    data: FoldData, candidate: Candidate, outer: Split, model: Model, targets: Array, grid: Array
-) -> Iterator[Iterable[Array]]:
-    refit = data.features.refit_on_inner_folds
-    if not (refit or model.options.select or model.options.pca):
-        shortcut = model.solve_inner_folds(outer, data.inner_folds, targets, grid)
+    data: FoldData, steps: Steps, outer: list[Split], model: Model, targets: Array, grid: Array
+) -> Iterable[Iterable[Array]]:
+    if not any(step.refit_in_inner_folds for step in steps):
+        shortcut = model.solve_inner_folds(outer[-1], data.inner_folds, targets, grid)
         if shortcut is not None:
-            yield from shortcut
-            return
-    for index, test in enumerate(data.inner_folds):
-        space, train = outer.space, np.flatnonzero(data.fold.inner != index)
-        own_targets = targets[train]
-        if refit:
-            space = data.space(candidate, index)
-            train, test = np.split(np.arange(len(targets)), [len(train)])
-        yield model.solve(_split(space, train, test, model, own_targets), own_targets, grid)
+            return shortcut
+    splits = (data.inner(outer, steps, i, targets[:, 0]) for i in range(len(data.inner_folds)))
+    return (model.solve(split, targets[split.train], grid) for split in splits)
 
 
 def _inner_losses(
-    inner: Iterator[Iterable[Array]], folds: list[Array], model: Model, targets: Array, size: int
+    inner: Iterable[Iterable[Array]], folds: list[Array], model: Model, targets: Array, size: int
 ) -> tuple[Array, Array]:
     """What tuning minimises, and the loss that is comparable between models; (size, n_columns).
 

@@ -1,13 +1,14 @@
-"""Folds of whole units. A unit is a subject, or a run in a within-subject analysis."""
+"""Outer and inner folds of whole units."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from graphfmri.arrays import Array, generator
-from graphfmri.config.analysis import CrossValidation
+from graphfmri.validation.methods import CrossValidation
+
+_HELD_OUT = -2  # in place of a fold's number; -1 is never tested
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +42,15 @@ def make_folds(
     Folds that were made from the labels, or from sites, are strata. The hold-out always is one.
     """
     available = np.flatnonzero(~units.held_out)
-    folds, strata = [], np.full(len(units.held_out), -2)
-    for repeat in range(first_repeat, first_repeat + getattr(cv, "repeats", 1)):
+    folds, strata = [], np.full(len(units.held_out), _HELD_OUT)
+    for repeat in range(first_repeat, first_repeat + cv.n_repeats):
         order = generator(seed, "folds", repeat).permutation(available)
         if units.classes is not None:
             order = order[np.argsort(units.classes[order], kind="stable")]
-        assigned = np.full(len(strata), -2)
-        assigned[order] = _ASSIGNMENTS[cv.method](order, units, cv)
+        assigned = np.full(len(strata), _HELD_OUT)
+        assigned[order] = cv.assign(order, units.groups)
         if repeat == first_repeat:
-            shaped = units.classes is not None or cv.method == "leave_one_group_out"
+            shaped = units.classes is not None or cv.folds_are_groups
             several_each = assigned.max() + 1 < len(available)
             strata[available] = assigned[available] if shaped and several_each else 0
         for index in range(assigned.max() + 1):
@@ -84,33 +85,3 @@ def _fold(
     inner = (random.permutation(len(units)) % max(n_inner, 1))[unit_of_row]
     rows = np.flatnonzero(train), np.flatnonzero(test)
     return Fold(split, repeat, index, *rows, inner, int(random.integers(2**31)))
-
-
-def _dealt(order: Array, units: Units, cv: Any) -> Array:
-    return np.arange(len(order)) % cv.folds
-
-
-def _one_each(order: Array, units: Units, cv: Any) -> Array:
-    return np.argsort(np.argsort(order))
-
-
-def _by_group(order: Array, units: Units, cv: Any) -> Array:
-    assert units.groups is not None
-    return np.unique(units.groups[order], return_inverse=True)[1]
-
-
-def _one_test_set(order: Array, units: Units, cv: Any) -> Array:
-    """Evenly spaced through the order, and so through the classes; −1 is never tested."""
-    n_test = int(np.clip(round(cv.test_size * len(order)), 1, len(order) - 1))
-    assigned = np.full(len(order), -1)
-    assigned[((np.arange(n_test) + 0.5) * len(order) / n_test).astype(int)] = 0
-    return assigned
-
-
-_ASSIGNMENTS: dict[str, Callable[[Array, Units, Any], Array]] = {
-    "kfold": _dealt,
-    "leave_one_subject_out": _one_each,
-    "leave_one_group_out": _by_group,
-    "split": _one_test_set,
-}
-"""The fold of each unit in `order`, which is shuffled and then sorted by class."""

@@ -105,3 +105,12 @@ def test_the_cache_can_be_seen_and_cleared_without_touching_other_files(tmp_path
     (tmp_path / "cache/folds/mine.npz").write_text("mine")
     assert "folds             5 entries" in command("cache", "--clear").stdout
     assert [path.name for path in (tmp_path / "cache").rglob("*.*")] == ["mine.npz"]
+
+
+def test_an_error_of_the_maths_names_the_key_that_mends_it(tmp_path):
+    config = series_study(tmp_path, coupled_series(n_volumes=6))
+    with pytest.raises(graphfmri.InputError, match="no logarithm. Raise features.shrinkage"):
+        graphfmri.run(config | {"features": {"method": "tangent", "shrinkage": 0}}, write=False)
+    partial = {"method": "partial_correlation", "shrinkage": 0}
+    with pytest.raises(graphfmri.InputError, match="undefined .* Set graph.shrinkage"):
+        graphfmri.run(config | {"graph": partial}, write=False)

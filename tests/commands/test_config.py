@@ -5,13 +5,10 @@ import jsonschema
 import pytest
 
 from graphfmri import InputError
-from graphfmri.config import stages
 from graphfmri.config.document import parse_yaml, to_yaml
 from graphfmri.config.loading import load_config
 from graphfmri.config.reference import json_schema, reference_page
-from graphfmri.features.kernels import KERNELS
-from graphfmri.features.methods import RECIPES
-from graphfmri.models.methods import MODELS
+from graphfmri.graphs.kernels import KERNELS
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = [*ROOT.glob("configs/*.yaml"), *ROOT.glob("benchmarks/studies/*.yaml")]
@@ -184,11 +181,6 @@ def test_the_schema_rejects_an_unknown_option():
         jsonschema.validate(
             parse_yaml(BASE + "graph: {subbands: 1}", ""), json.loads(json_schema())
         )
-
-
-def test_every_method_in_the_schema_is_implemented():
-    assert set(stages.FEATURES) == set(RECIPES)
-    assert set(stages.MODELS) == set(MODELS)
 
 
 def test_generated_files_are_current():

@@ -17,6 +17,7 @@ def blocks(language):
     found = [
         pytest.param(block, id=f"{page.stem}-{number}")
         for page in PAGES
+        if page.stem != "architecture"  # its module is run by test_architecture.py
         for number, block in enumerate(
             re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
         )

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import graphfmri
-from graphfmri.features.graph_wavelets import GraphWaveletTransform
+from graphfmri.features.sgwt import GraphWaveletTransform
 from tests.cases import coupled_series, map_study, ring, series_study
 from tests.inputs.builders import slab_labels, write_image
 

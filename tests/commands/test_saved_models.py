@@ -1,3 +1,4 @@
+import hashlib
 import json
 import zipfile
 from pathlib import Path
@@ -9,7 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 import graphfmri
 from graphfmri import InputError
-from graphfmri.config.stages import FEATURES
+from graphfmri.features.registry import FEATURES
+from graphfmri.saved.model_file import load_model
 from tests.cases import analyse, command, coupled_series, ring, series_study, write_config
 from tests.inputs.builders import paint, slab_labels, write_image, write_table, write_tsv
 
@@ -221,3 +223,16 @@ def test_result_folders_of_every_released_format_still_open_whole():
         for path in folder.glob("*.csv"):
             assert getattr(results, path.stem).shape == pd.read_csv(path).shape
         assert graphfmri.check(folder / "config.yaml", jobs=1)
+
+
+def test_a_model_holds_values_and_knows_its_training_scans_by_content(tmp_path, capsys):
+    config = series_study(tmp_path / "train", SERIES) | {"features": "tangent"}
+    model = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
+    saved = load_model(model)
+    assert dict(saved.steps)["tangent"]["shrinkage"] == saved.training.choice["shrinkage"]
+    digest = hashlib.sha256(SERIES[0].astype(np.float32).tobytes()).hexdigest()
+    assert digest[:16] in saved.training.scans
+
+    series_study(tmp_path / "new", [*SERIES[:3].astype(np.float32), *coupled_series(seed=4)])
+    graphfmri.predict(model, tmp_path / "new/samples.tsv", jobs=1, write=False)
+    assert "trained on 3 of these samples" in capsys.readouterr().err

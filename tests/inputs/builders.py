@@ -5,10 +5,14 @@ import json
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter
 
-from graphfmri.config.datasets import DatasetOptions
-from graphfmri.study.stage5_assemble import load_study
+from graphfmri.io.nifti import open_image
+from graphfmri.signals.averages import membership
+from graphfmri.sources.listing import Context
+from graphfmri.sources.registry import SOURCES
+from graphfmri.study.building import build_study
+from graphfmri.study.files import average_image
+from graphfmri.study.stage1_select import select
 
 AFFINE = np.array([[3.0, 0, 0, -12], [0, 3, 0, -12], [0, 0, 3, -12], [0, 0, 0, 1]])
 SPACE = "MNI152NLin2009cAsym"
@@ -21,9 +25,17 @@ XCPD_NAMINGS = {
 
 
 def load(executor, atlas=None, call=None, **section):
-    """The study of a `dataset` section; `call` holds further arguments of `load_study`."""
-    dataset = TypeAdapter(DatasetOptions).validate_python({"source": "table", **section})
-    return load_study(dataset, atlas, executor, **(call or {}))
+    """The study of a `dataset` section; `call` holds further arguments of the stages."""
+    call, section = dict(call or {}), {"source": "table", **section}
+    dataset = SOURCES[section["source"]].model_validate(section)
+    context = Context(executor.cache, draw=call.pop("draw", 0))
+    selection = select(dataset, context, call.pop("target", "required"))
+    return build_study(selection, atlas, executor, **call)
+
+
+def region_averages(path, atlas):
+    image = open_image(path)
+    return average_image(image, membership(atlas.volume, image.shape, image.affine))
 
 
 def noise(seed, n_volumes=40, n_regions=6):

@@ -1,6 +1,6 @@
 import pytest
 
-from graphfmri.signals.labels import atlas_from_labels
+from graphfmri.study.atlases import atlas_from_labels
 from tests.inputs.builders import AFFINE, slab_labels
 
 
@@ -13,4 +13,4 @@ def data(tmp_path, monkeypatch):
 
 @pytest.fixture
 def atlas():
-    return atlas_from_labels(slab_labels(6), AFFINE)
+    return atlas_from_labels(slab_labels(6), AFFINE, {})

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 import yaml
-from pydantic import TypeAdapter
 
-from graphfmri.config.datasets import DatasetOptions, Parcellation
 from graphfmri.errors import InputError
 from graphfmri.init.drafting import draft_config
-from graphfmri.study.atlases import load_atlas
-from graphfmri.study.stage5_assemble import load_study
+from graphfmri.sources.listing import Context
+from graphfmri.sources.registry import SOURCES
+from graphfmri.study.atlases import Parcellation, load_atlas
+from graphfmri.study.building import build_study
+from graphfmri.study.stage1_select import select
 from tests.inputs.builders import (
     SPACE,
     noise,
@@ -27,12 +28,14 @@ def draft(tmp_path, executor):
     def drafted(path):
         context = {"folder": tmp_path / "configs"}
         config = yaml.safe_load(draft_config(path, context["folder"]))
-        dataset = TypeAdapter(DatasetOptions).validate_python(config["dataset"], context=context)
+        dataset = SOURCES[config["dataset"]["source"]].model_validate(
+            config["dataset"], context=context
+        )
         atlas = None
         if "parcellation" in config:
             options = Parcellation.model_validate(config["parcellation"], context=context)
-            atlas = load_atlas(options, executor.cache)
-        return config, load_study(dataset, atlas, executor)
+            atlas = load_atlas(options)
+        return config, build_study(select(dataset, Context(executor.cache)), atlas, executor)
 
     return drafted
 
@@ -44,7 +47,7 @@ def test_a_table_in_a_folder_with_an_awkward_name(tmp_path, draft):
     config, study = draft(path)
     assert config["dataset"]["path"] == "../yes: #1 'é'/samples.tsv"
     assert (config["features"], config["cv"]) == (["direct", "logarithm", "multiband"], "kfold")
-    assert (study.classes, len(study.region_names)) == (["a", "b"], 6)
+    assert (study.classes, len(study.domain.names)) == (["a", "b"], 6)
     assert "Other columns: age" in draft_config(path.parent, tmp_path)
 
 
@@ -65,7 +68,7 @@ def test_patterns_are_inferred(tmp_path, draft, name):
         np.savetxt(path, noise(seed))
     (tmp_path / "study/README.txt").write_text("Our scans")
     config, study = draft(tmp_path / "study")
-    assert (len(study.samples), len(set(study.subjects)), study.classes) == (6, 3, ["film", "rest"])
+    assert (len(study.stored), len(set(study.subjects)), study.classes) == (6, 3, ["film", "rest"])
     assert config["features"] == ["direct", "logarithm"]
 
 
@@ -102,9 +105,9 @@ def test_derivatives_are_narrowed_and_their_raw_dataset_found(tmp_path, data, dr
 def test_real_folders(real_data, draft):
     config, study = draft(real_data / "haxby")
     assert config["cv"] == {"method": "leave_one_group_out", "group": "run", "within_subject": True}
-    assert len(study.samples) == 96
+    assert len(study.stored) == 96
     config, study = draft(real_data / "pain_ratings/levels.tsv")
-    assert (config["features"], study.target_name, len(study.samples)) == ("regions", "rating", 165)
+    assert (config["features"], study.target_name, len(study.stored)) == ("regions", "rating", 165)
 
 
 def test_an_empty_folder_is_refused(tmp_path):

@@ -45,7 +45,7 @@ def real_runs(real_data):
 def assert_same_samples(study, expected):
     assert study.target.tolist() == expected.target.tolist()
     assert study.trs.tolist() == expected.trs.tolist()
-    for ours, theirs in zip(study.samples, expected.samples, strict=True):
+    for ours, theirs in zip(study.stored, expected.stored, strict=True):
         assert_allclose(ours.load().series, theirs.load().series, atol=1e-9)
 
 
@@ -66,7 +66,7 @@ def test_xcpd_equals_a_plain_table(tmp_path, executor, real_runs, version):
         executor, source="bids", path=tmp_path / "xcpd", target="task", where={"atlas": "Glasser"}
     )
     assert_same_samples(study, load(executor, path=table, target="task", tr=2, regions=6))
-    assert study.region_names[0] == "Parcel_1"
+    assert study.domain.names[0] == "Parcel_1"
     assert study.table["mean_fd"].tolist() == ["0.125"] * 4
 
 
@@ -75,7 +75,7 @@ def test_xcpd_puts_censored_volumes_back_and_skips_its_concatenations(tmp_path, 
     write_xcpd(tmp_path, runs | {"sub-01_ses-a_task-rest": noise(9, 120)}, censored=[7, 8])
     study = load(executor, source="bids", path=tmp_path, target="task")
     assert study.quality["missing_regions"].tolist() == [1, 0, 0, 0]
-    sample = study.samples[1].load()
+    sample = study.stored[1].load()
     assert np.flatnonzero(~sample.kept).tolist() == [7, 8]
     assert_allclose(sample.series[9:], runs[STEMS[1]][9:])
 
@@ -97,7 +97,7 @@ def test_xcpd_matrices(tmp_path, executor, runs):
     write_xcpd(tmp_path, runs)
     study = load(executor, source="bids", path=tmp_path, target="task", kind="matrix")
     expected = np.nan_to_num(np.corrcoef(runs[STEMS[0]].T))
-    assert_allclose(study.samples[0].load().matrix, expected)
+    assert_allclose(study.stored[0].load().matrix, expected)
 
 
 def test_several_spaces_or_atlases_must_be_narrowed(tmp_path, executor, atlas, runs):
@@ -131,8 +131,8 @@ def test_events_and_participants_come_from_the_raw_dataset(tmp_path, executor, a
         where={"task": "movie"},
     )
     assert study.table["age"].tolist() == ["20", "20", "30", "30"]
-    assert_allclose(study.samples[0].load().series, detrend(runs[STEMS[0]][5:10], axis=0))
-    assert_allclose(study.samples[2].load().series, detrend(runs[STEMS[2]][10:15], axis=0))
+    assert_allclose(study.stored[0].load().series, detrend(runs[STEMS[0]][5:10], axis=0))
+    assert_allclose(study.stored[2].load().series, detrend(runs[STEMS[2]][10:15], axis=0))
 
 
 def test_a_real_fmriprep_listing(real_data, tmp_path):
@@ -177,6 +177,6 @@ def test_pain_runs_with_gaps(real_data, executor):
     study = load(
         executor, source="files", pattern=pattern, tr=2, events={"gaps": "rest"}, length="keep"
     )
-    assert (len(study.samples), study.classes) == (48, ["heat", "rating", "rest"])
+    assert (len(study.stored), study.classes) == (48, ["heat", "rating", "rest"])
     n_volumes = len(np.loadtxt(folder / "sub-01_run-01_timeseries.tsv", skiprows=1))
     assert study.volumes[study.subjects == "sub-01"].sum() == n_volumes

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import loadmat, savemat
 
-from graphfmri.config.datasets import Events
 from graphfmri.errors import InputError
 from graphfmri.io.arrays import read_grid
+from graphfmri.sources.dataset import Events
 from graphfmri.study.confounds import Confounds
 from graphfmri.study.events import cut_run
 from tests.inputs.builders import load, noise, write_study, write_table, write_tsv
@@ -74,7 +74,7 @@ WRITERS = {
 def test_every_way_of_saving_a_series_gives_the_same_numbers(tmp_path, executor, name):
     WRITERS[name](tmp_path / name)
     study = load(executor, path=write_table(tmp_path, [name]), regions=6, call=UNUSED)
-    assert_allclose(study.samples[0].load().series, SERIES, atol=1e-12)
+    assert_allclose(study.stored[0].load().series, SERIES, atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -90,8 +90,8 @@ def test_every_way_of_saving_a_series_gives_the_same_numbers(tmp_path, executor,
 def test_names_settle_the_axis(tmp_path, executor, name, first, tr):
     WRITERS[name](tmp_path / name)
     study = load(executor, path=write_table(tmp_path, [name]), call=UNUSED)
-    assert (len(study.region_names), study.region_names[0], study.named_regions) == (6, first, True)
-    assert study.samples[0].load().tr == tr
+    assert (len(study.domain.names), study.domain.names[0], study.domain.named) == (6, first, True)
+    assert study.stored[0].load().tr == tr
 
 
 def test_matlab_73_is_transposed_back(tmp_path):
@@ -109,7 +109,7 @@ def test_integer_data_keep_their_first_row_and_column(tmp_path):
 def test_the_dimension_that_all_files_share_is_the_regions(tmp_path, executor, transposed):
     runs = [noise(0, 78), noise(1, 168), noise(2, 409)]
     path = write_study(tmp_path, [run.T if transposed else run for run in runs])
-    for sample, run in zip(load(executor, path=path, call=UNUSED).samples, runs, strict=True):
+    for sample, run in zip(load(executor, path=path, call=UNUSED).stored, runs, strict=True):
         assert_array_equal(sample.load().series, run)
 
 
@@ -122,7 +122,7 @@ def test_shapes_that_do_not_settle_the_axis_ask_for_regions(tmp_path, executor, 
 
 def test_an_atlas_settles_the_axis_and_must_fit(tmp_path, executor, atlas):
     study = load(executor, atlas, path=write_study(tmp_path, [SERIES.T]), call=UNUSED)
-    assert_array_equal(study.samples[0].load().series, SERIES)
+    assert_array_equal(study.stored[0].load().series, SERIES)
     with pytest.raises(InputError, match="has 5 regions, but the atlas has 6"):
         load(executor, atlas, path=write_study(tmp_path, [SERIES[:, :5]]), call=UNUSED)
 
@@ -132,14 +132,14 @@ def test_columns_are_aligned_by_name(tmp_path, executor, atlas):
     write_tsv(tmp_path / "a.tsv", frame())
     write_tsv(tmp_path / "b.tsv", pd.DataFrame(noise(1), columns=NAMES).iloc[:, shuffle])
     study = load(executor, path=write_table(tmp_path, ["a.tsv", "b.tsv"]), target="group")
-    assert study.region_names == NAMES
-    assert_array_equal(study.samples[1].load().series, noise(1))
+    assert study.domain.names == NAMES
+    assert_array_equal(study.stored[1].load().series, noise(1))
 
     write_tsv(tmp_path / "b.tsv", frame(range(1, 7)).iloc[:, shuffle])
     with pytest.raises(InputError, match=r"b\.tsv\) has no region 'V1_L'"):
         load(executor, path=tmp_path / "samples.tsv", target="group")
     study = load(executor, atlas, path=write_table(tmp_path, ["b.tsv"]), call=UNUSED)
-    assert_array_equal(study.samples[0].load().series, SERIES)
+    assert_array_equal(study.stored[0].load().series, SERIES)
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def test_pickles_are_refused_and_several_arrays_need_a_choice(tmp_path):
     with pytest.raises(InputError, match="Python objects"):
         read_grid(tmp_path / "objects.npy")
     savemat(tmp_path / "two.mat", {"raw": noise(1), "clean": SERIES})
-    with pytest.raises(InputError, match=r"\(raw, clean\).*dataset.variable"):
+    with pytest.raises(InputError, match=r"several arrays \(raw, clean\)"):
         read_grid(tmp_path / "two.mat")
     assert_array_equal(read_grid(tmp_path / "two.mat", "clean").values, SERIES)
 
@@ -188,7 +188,7 @@ def test_connectivity_matrices(tmp_path, executor):
     fisher = [np.arctanh(matrix - np.diag(np.diag(matrix))) for matrix in matrices]
     for kind, saved in [("matrix", matrices), ("matrix", np.triu(matrices)), ("fisher_z", fisher)]:
         study = load(executor, path=write_study(tmp_path, saved), target="group", kind=kind)
-        assert_allclose([sample.load().matrix for sample in study.samples], matrices)
+        assert_allclose([sample.load().matrix for sample in study.stored], matrices)
     with pytest.raises(InputError, match="not a symmetric matrix"):
         load(executor, path=write_study(tmp_path, [noise(0, 6)]), kind="matrix", call=UNUSED)
 
@@ -210,7 +210,7 @@ class TestRealFiles:
         study = load(
             executor, path=write_table(tmp_path, [formats / name]), regions=116, call=UNUSED
         )
-        assert_array_equal(study.samples[0].load().series, oracle(formats / name))
+        assert_array_equal(study.stored[0].load().series, oracle(formats / name))
 
     @pytest.mark.parametrize(
         ("pattern", "reason"),

@@ -9,7 +9,7 @@ from scipy.stats import zscore
 
 from graphfmri.errors import InputError
 from graphfmri.signals.cleaning import denoise
-from graphfmri.study import stage2_read as reading
+from graphfmri.study import files as reading
 from tests.inputs.builders import fmriprep_confounds, load, noise, write_study, write_tsv
 
 UNUSED = {"target": "unused"}
@@ -27,7 +27,7 @@ def test_flat_and_missing_regions_are_exactly_zero_after_filtering(tmp_path, exe
     series[:, :4] = 1234.5, 0, np.nan, 0
     series[:, 3] += 1e-9 * noise(1, 100)[:, 0]
     study = one_run(tmp_path, executor, series, denoise=BAND)
-    sample = study.samples[0].load()
+    sample = study.stored[0].load()
     assert sample.series.any(axis=0).tolist() == [False] * 4 + [True] * 2
     assert np.isnan(sample.signal).tolist() == [True] * 4 + [False] * 2
     assert study.quality.loc[0, ["flat_regions", "missing_regions", "volumes"]].tolist() == [
@@ -39,7 +39,7 @@ def test_flat_and_missing_regions_are_exactly_zero_after_filtering(tmp_path, exe
 
 def test_tiny_units_are_not_flat(tmp_path, executor):
     assert_array_equal(
-        one_run(tmp_path, executor, noise(0) * 1e-13).samples[0].load().series, noise(0) * 1e-13
+        one_run(tmp_path, executor, noise(0) * 1e-13).stored[0].load().series, noise(0) * 1e-13
     )
 
 
@@ -47,7 +47,7 @@ def test_missing_values_censor_their_volumes(tmp_path, executor):
     series = noise(0)
     series[10, 2] = series[20] = np.nan
     study = one_run(tmp_path, executor, series)
-    sample = study.samples[0].load()
+    sample = study.stored[0].load()
     assert np.flatnonzero(~sample.kept).tolist() == [10, 20]
     assert_allclose(sample.series[10], series[[9, 11]].mean(axis=0))
     assert_allclose(sample.signal, series[sample.kept].mean(axis=0))
@@ -61,7 +61,7 @@ def test_denoising_agrees_with_nilearn(tmp_path, executor, filters, linear):
     series, confounds = 100 + noise(0, 120), fmriprep_confounds(1, 120)
     columns = ["csf", "trans_x", "rot_z_derivative1"]
     options = {"columns": columns, "detrend": linear, **filters}
-    sample = one_run(tmp_path, executor, series, confounds, denoise=options).samples[0].load()
+    sample = one_run(tmp_path, executor, series, confounds, denoise=options).stored[0].load()
     regressors = confounds[columns].bfill().to_numpy()
     expected = clean(
         series, detrend=linear, standardize=None, confounds=regressors, t_r=2, **filters
@@ -83,7 +83,7 @@ def test_a_censored_spike_reaches_no_kept_volume():
 def test_regression_uses_the_kept_volumes_alone(tmp_path, executor):
     confounds = fmriprep_confounds(1, 60, non_steady=3)
     study = one_run(tmp_path, executor, noise(0, 60), confounds, denoise={"columns": "csf"})
-    sample = study.samples[0].load()
+    sample = study.stored[0].load()
     csf = confounds["csf"].to_numpy()[3:]
     slopes = np.polyfit(csf, noise(0, 60)[3:], 1)[0]
     assert_allclose(
@@ -145,7 +145,7 @@ class TestEvents:
         run = noise(0)
         study = one_run(tmp_path, executor, run, events={"lag": 2})
         assert study.table["trial_type"].tolist() == ["face", "house"]
-        face = study.samples[0].load()
+        face = study.stored[0].load()
         assert_allclose(
             face.series, np.vstack([detrend(run[:5], axis=0), detrend(run[19:25], axis=0)])
         )
@@ -156,7 +156,7 @@ class TestEvents:
         confounds = fmriprep_confounds(0, 40, non_steady=2)
         study = one_run(tmp_path, executor, noise(0), confounds, events={}, denoise={})
         assert study.volumes.tolist() == [2 + 6, 5]
-        assert_allclose(study.samples[1].load().series, detrend(noise(0)[8:13], axis=0))
+        assert_allclose(study.stored[1].load().series, detrend(noise(0)[8:13], axis=0))
 
     def test_gaps_leave_out_events_without_a_condition(self, tmp_path, executor):
         study = one_run(
@@ -187,16 +187,16 @@ class TestLengths:
         people = {"subject": list("xxyy")}
         study = self.study(tmp_path, executor, [20, 40, 30, 50], people)
         assert (study.volumes.tolist(), study.matched_within) == ([20, 20, 30, 30], True)
-        assert_array_equal(study.samples[3].load().series, noise(3, 50)[:30])
+        assert_array_equal(study.stored[3].load().series, noise(3, 50)[:30])
         call = {"target": "optional", "match_within": True}
         new = self.study(tmp_path, executor, [20, 40, 30, 50], people, target="absent", call=call)
-        assert [sample.key for sample in new.samples] == [sample.key for sample in study.samples]
+        assert [sample.key for sample in new.stored] == [sample.key for sample in study.stored]
 
     def test_cropping_counts_usable_volumes(self, tmp_path, executor):
         long = noise(1, 40)
         long[3:8] = np.nan
         path = write_study(tmp_path, [noise(0, 20), long], subject=["x", "x"])
-        sample = load(executor, path=path, target="group").samples[1].load()
+        sample = load(executor, path=path, target="group").stored[1].load()
         assert (len(sample.series), sample.kept.sum()) == (25, 20)
 
     @pytest.mark.parametrize("columns", [{}, {"group": [9, 2, 8, 1]}])
@@ -224,7 +224,7 @@ class TestLengths:
             [0, 0, 1, 1, 1],
             [0, 1, 2, 3, 4],
         )
-        assert_array_equal(study.samples[4].load().series, noise(1, 39)[20:30])
+        assert_array_equal(study.stored[4].load().series, noise(1, 39)[20:30])
 
     def test_combined_runs_are_centred_first(self, tmp_path, executor):
         runs = [noise(0) + 500, noise(1), noise(2), noise(3)]
@@ -235,7 +235,7 @@ class TestLengths:
             [None, None],
         )
         expected = np.vstack([run - run.mean(axis=0) for run in runs[::2]])
-        assert_allclose(study.samples[0].load().series, expected, atol=1e-10)
+        assert_allclose(study.stored[0].load().series, expected, atol=1e-10)
 
 
 def test_only_what_changed_is_read_again_and_damage_is_mended(tmp_path, executor, monkeypatch):
@@ -247,8 +247,8 @@ def test_only_what_changed_is_read_again_and_damage_is_mended(tmp_path, executor
     def keys():
         read.clear()
         study = load(executor, path=tmp_path / "samples.tsv", target="group", regions=6)
-        assert_array_equal(study.samples[0].load().series, noise(0))
-        return [sample.key for sample in study.samples]
+        assert_array_equal(study.stored[0].load().series, noise(0))
+        return [sample.key for sample in study.stored]
 
     write_study(tmp_path, [noise(0), noise(1)])
     before = keys()

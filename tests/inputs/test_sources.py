@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pydantic import TypeAdapter
 from scipy.io import savemat
 
-from graphfmri.config.datasets import DatasetOptions
 from graphfmri.errors import RunError
 from graphfmri.sources import abide, song
+from graphfmri.sources.registry import SOURCES
 from tests.inputs.builders import (
     load,
     noise,
@@ -53,9 +52,9 @@ def server(tmp_path):
     ],
 )
 def test_options_survive_json(section):
-    adapter = TypeAdapter(DatasetOptions)
-    options = adapter.validate_python(section)
-    assert adapter.validate_python(options.model_dump(mode="json")) == options
+    source = SOURCES[section["source"]]
+    options = source.model_validate(section)
+    assert source.model_validate(options.model_dump(mode="json")) == options
 
 
 def test_song_is_downloaded_verified_and_then_read_in_place(
@@ -74,7 +73,7 @@ def test_song_is_downloaded_verified_and_then_read_in_place(
     assert load(executor, source="song").table["condition"].tolist() == ["rest", "movie"]
 
     (tmp_path / "served/sub-001/rest1.mat").write_bytes(b"something else")
-    assert_array_equal(load(executor, source="song").samples[0].load().series, noise(0))
+    assert_array_equal(load(executor, source="song").stored[0].load().series, noise(0))
     (data / "song/sub-001/rest1.mat").unlink()
     with pytest.raises(RunError, match=r"rest1\.mat.*SHA256"):
         load(executor, source="song")
@@ -82,7 +81,7 @@ def test_song_is_downloaded_verified_and_then_read_in_place(
 
 def test_real_song(real_data, executor):
     study = load(executor, source="song", where={"subject": ["001", "002"]})
-    assert (study.classes, study.volumes.tolist(), len(study.region_names)) == (
+    assert (study.classes, study.volumes.tolist(), len(study.domain.names)) == (
         ["movie", "rest"],
         [600] * 4,
         200,
@@ -91,11 +90,11 @@ def test_real_song(real_data, executor):
 
 def test_real_abide(real_data, executor):
     study = load(executor, source="abide", where={"SITE_ID": ["NYU", "USM"]})
-    assert (len(study.samples), len(study.region_names), study.classes) == (239, 111, ["2", "1"])
+    assert (len(study.stored), len(study.domain.names), study.classes) == (239, 111, ["2", "1"])
     assert (study.quality["flat_regions"] > 0).sum() == 25
     assert set(study.trs) == {2}
     assert_array_equal(
-        study.samples[0].load().series[:, 0], np.loadtxt(study.quality["file"][0])[:, 0]
+        study.stored[0].load().series[:, 0], np.loadtxt(study.quality["file"][0])[:, 0]
     )
 
 
@@ -135,7 +134,7 @@ def test_adhd_joins_by_id_and_takes_each_headers_tr(data, executor, atlas):
     assert (study.target.tolist(), study.trs.tolist()) == ([0, 1, 0, 1], [2, 2.5, 2, 2.5])
     design = np.column_stack([noise(900, 40, 2), np.ones(40), np.arange(40)])
     expected = noise(0) - design @ np.linalg.lstsq(design, noise(0))[0]
-    assert_allclose(study.samples[0].load().series, expected, atol=1e-10)
+    assert_allclose(study.stored[0].load().series, expected, atol=1e-10)
     with pytest.raises(RunError, match="Cannot download ADHD-200"):
         load(executor, atlas, source="adhd", subjects=5)
 
@@ -183,12 +182,12 @@ def test_an_interrupted_neurovault_download_is_completed_or_refused(
         return
     study = load(executor, atlas, **section)
     assert study.target.tolist() == [0, 1, 2, 3]
-    assert_allclose([sample.load().signal for sample in study.samples], noise(0, 4))
+    assert_allclose([sample.load().signal for sample in study.stored], noise(0, 4))
 
 
 def test_simulated_blocks_follow_the_protocol(executor):
     study = load(executor, source="simulated_blocks", subjects=2, length="keep")
-    assert (study.classes, len(study.region_names), study.simulated) == (
+    assert (study.classes, len(study.domain.names), study.simulated) == (
         ["movie", "rest"],
         90,
         True,
@@ -199,19 +198,19 @@ def test_simulated_blocks_follow_the_protocol(executor):
 @pytest.mark.parametrize(("effect", "low", "high"), [(0, -0.03, 0.03), (1, 0.04, 0.3)])
 def test_the_film_couples_the_sensory_networks(executor, effect, low, high):
     study = load(executor, source="simulated_blocks", regions=24, subjects=30, effect=effect)
-    coupling = np.array([np.corrcoef(s.load().series.T)[:4, 4:8].mean() for s in study.samples])
+    coupling = np.array([np.corrcoef(s.load().series.T)[:4, 4:8].mean() for s in study.stored])
     assert low < coupling[study.target == 0].mean() - coupling[study.target == 1].mean() < high
 
 
 def test_simulated_smooth(executor):
     section = {"source": "simulated_smooth", "nodes": 30, "samples": 80, "noise": 0}
     study, again, other = (load(executor, call={"draw": draw}, **section) for draw in (0, 0, 1))
-    signals = np.array([sample.load().signal for sample in study.samples])
+    signals = np.array([sample.load().signal for sample in study.stored])
     walk = study.graph / np.maximum(study.graph.sum(axis=1), 1)[:, None]
     unsmoothed = signals @ np.linalg.inv(np.eye(30) + walk)
     assert 0 < unsmoothed.min() < 0.01 and 0.99 < unsmoothed.max() < 1
     weights = np.linalg.lstsq(signals, np.exp(study.target))[0]
     assert_allclose(np.log(signals @ weights), study.target, atol=1e-7)
-    assert again.content_hashes == study.content_hashes
+    assert again.scans == study.scans
     assert not np.array_equal(other.graph, study.graph)
     assert (len(set(study.subjects)), executor.cache.entries()) == (80, [])

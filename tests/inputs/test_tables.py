@@ -37,7 +37,7 @@ def test_a_table_saved_another_way_gives_the_clean_result(tmp_path, executor, te
     study = load(executor, path=tmp_path / "saved.csv", target="score")
     assert study.subjects.tolist() == ["007", "008", "009"]
     assert study.target.tolist() == [1.5, -2.25, 3]
-    assert_array_equal([sample.load().signal for sample in study.samples], maps(3))
+    assert_array_equal([sample.load().signal for sample in study.stored], maps(3))
 
 
 def test_an_excel_workbook_with_a_title(tmp_path, executor):
@@ -120,7 +120,7 @@ def test_an_optional_target_that_cannot_be_scored_drops_no_row(tmp_path, executo
     path = write_study(tmp_path, maps(3), **({"label": column} if column else {}))
     study = load(executor, path=path, target="label", call={"target": "optional"})
     assert study.target is None
-    assert len(study.samples) == 3
+    assert len(study.stored) == 3
     assert ("label" in study.table) == (column is not None)
 
 
@@ -165,7 +165,7 @@ class TestMaps:
         values = noise(0, 3)
         values[1, 2] = np.nan
         study = self.study(tmp_path, executor, values.T if transposed else values)
-        assert_array_equal([sample.load().signal for sample in study.samples], values)
+        assert_array_equal([sample.load().signal for sample in study.stored], values)
         assert study.quality["missing_regions"].tolist() == [0, 1, 0]
 
     @pytest.mark.parametrize(

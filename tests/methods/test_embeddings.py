@@ -7,10 +7,13 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.decomposition import PCA
 
 from graphfmri.errors import InputError
-from graphfmri.features.dissimilarity import DissimilarityEmbedding, graph_distances
-from graphfmri.features.edges import DirectEmbedding, pack, unpack
+from graphfmri.features.direct import DirectEmbedding
+from graphfmri.features.dissimilarity import DissimilarityEmbedding
 from graphfmri.features.spectral import SpectralEmbedding
-from graphfmri.features.tangent import TangentEmbedding, shrunk_logarithm
+from graphfmri.features.tangent import TangentEmbedding
+from graphfmri.graphs.distances import graph_distances
+from graphfmri.graphs.edges import pack, unpack
+from graphfmri.graphs.geometry import shrunk_logarithm
 
 RANDOM = np.random.default_rng(0)
 SERIES = [
@@ -74,5 +77,5 @@ def test_shrunk_logarithm_equals_scipy():
     correlation = np.corrcoef(SERIES[0][:5].T)
     ours = unpack(shrunk_logarithm(correlation, 0.5), diagonal=True)
     np.testing.assert_allclose(pack(ours), pack(logm((correlation + np.eye(8)) / 2)), atol=1e-10)
-    with pytest.raises(InputError, match="shrinkage"):
+    with pytest.raises(InputError, match="not positive definite"):
         shrunk_logarithm(correlation, 0)

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from pygsp import filters, graphs
 
-from graphfmri.features.graph_wavelets import GraphWaveletTransform, log_energy, wavelet_operators
-from graphfmri.features.kernels import KERNELS, filter_bank
+from graphfmri.features.sgwt import GraphWaveletTransform
+from graphfmri.graphs.kernels import KERNELS, filter_bank
 from graphfmri.graphs.laplacian import as_weights, graph_spectrum
 from graphfmri.graphs.sparsify import keep_above
+from graphfmri.graphs.wavelets import log_energy, wavelet_operators
 
 N = 24
 RANDOM = np.random.default_rng(0)

@@ -36,7 +36,7 @@ def test_ledoit_wolf_equals_scikit_learn(series):
 
 
 def test_unshrunk_partial_correlation_of_a_short_series_is_refused(series):
-    with pytest.raises(InputError, match="shrinkage"):
+    with pytest.raises(InputError, match="undefined for these 8 volumes"):
         connectivity.partial_correlation(series[:8], 0.0)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import graphfmri
-from graphfmri.config.stages import FEATURES
+from graphfmri.features.registry import FEATURES
 from graphfmri.graphs.laplacian import graph_spectrum
 from tests.cases import analyse, coupled_series, map_study, ring, score, series_study
 from tests.inputs import builders

@@ -1,0 +1,1 @@
+"""Graph: from samples and the `graph` options to weights."""

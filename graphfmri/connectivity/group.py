@@ -1,0 +1,98 @@
+"""Fitting the `graph` options to a study, and averaging a group graph over other scans."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.connectivity.graphs import Graphs
+from graphfmri.connectivity.methods import GraphMethod
+from graphfmri.errors import InputError
+from graphfmri.runtime.cache import key_of
+from graphfmri.runtime.executor import Executor
+from graphfmri.study.layout import region_order
+from graphfmri.study.stored import StoredSample
+from graphfmri.study.study import Study
+
+_SCANS_PER_TASK = 16
+_FINISHING = {"negative", "semi_local", "threshold", "density", "knn", "binary"}
+
+
+def mean_matrix(graphs: Graphs, scans: Sequence[StoredSample], executor: Executor) -> Array:
+    """The scans' mean connectivity. A region counts only in the scans where it is not flat."""
+    measured = graphs.options.model_dump(exclude={"data", "shuffles", *_FINISHING})
+
+    def compute() -> dict[str, Array]:
+        starts = range(0, len(scans), _SCANS_PER_TASK)
+        tasks = [(graphs, scans[start : start + _SCANS_PER_TASK]) for start in starts]
+        total, count = np.sum(executor.map(_total_and_count, tasks, "Group graph"), axis=0)
+        return {"mean": total / np.maximum(count, 1)}
+
+    key = key_of(measured, graphs.tr, [scan.key for scan in scans])
+    return executor.cache.fetch("graphs", key, compute)["mean"]
+
+
+def _total_and_count(task: tuple[Graphs, Sequence[StoredSample]]) -> Array:
+    graphs, scans = task
+    matrices = np.array([graphs.observed(scan.load()) for scan in scans])
+    return np.array([np.nansum(matrices, axis=0), np.isfinite(matrices).sum(axis=0)])
+
+
+def graphs_for(
+    options: GraphMethod, study: Study, splits_time: bool, seed: int, group: Array | None = None
+) -> Graphs:
+    """`group` is the connectivity of a group graph, before any edge is dropped."""
+    domain = study.domain
+    if options.semi_local and domain.coordinates is None:
+        raise InputError("graph.semi_local needs the regions' positions. Name a `parcellation`.")
+    if group is None:
+        require_graph_input(options, study, "the dataset")
+    needs_tr = splits_time or (group is None and options.subband)
+    tr = common_tr(study, "dataset") if needs_tr else None
+    coordinates = domain.coordinates if options.semi_local else None
+    graphs = Graphs(len(domain), options, tr, coordinates, seed=seed)
+    if group is None:
+        return graphs
+    weights = graphs.finish(group)
+    if not weights.any():
+        raise InputError("the group graph has no edges. Lower graph.threshold.")
+    return replace(graphs, group=weights)
+
+
+def group_matrix(options: GraphMethod, source: Study, study: Study, executor: Executor) -> Array:
+    """The mean over the scans of `source`, in the study's order of regions."""
+    require_graph_input(options, source, "graph.data")
+    if source.scans & study.scans:
+        raise InputError(
+            "graph.data shares scans with the dataset, so test samples would shape the graph. "
+            "Use other scans, or `data: training` with `energy` features."
+        )
+    order = region_order(study.domain, source.domain, "graph.data", "the dataset")
+    tr = common_tr(source, "graph.data") if options.subband else None
+    return mean_matrix(Graphs(len(order), options, tr), source.stored, executor)[
+        np.ix_(order, order)
+    ]
+
+
+def common_tr(study: Study, section: str) -> float:
+    if np.isnan(study.trs).any():
+        raise InputError(
+            f"Subbands are ranges in Hz, so they need the TR, and {np.isnan(study.trs).sum()} of "
+            f"{len(study.trs)} samples have none. Set {section}.tr, or add a `tr` column."
+        )
+    return float(study.trs.max())
+
+
+def require_graph_input(graph: GraphMethod, study: Study, section: str) -> None:
+    if study.kind == "map":
+        raise InputError(
+            f"The samples of {section} are maps, which have no connectivity of their own. Use "
+            "features such as `regions`, or `sgwt` with time series under graph.data."
+        )
+    if (study.kind == "matrix") != graph.is_ready_made:
+        remedy = "dataset" if study.kind == "matrix" else "correlation"
+        raise InputError(
+            f"graph '{graph.method}' does not fit the {study.kind} samples of {section}. "
+            f"Use `graph: {remedy}`."
+        )

@@ -1,0 +1,78 @@
+"""A sample's activity as it is: in each voxel, in each region, or over all regions."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.connectivity.graphs import Graphs
+from graphfmri.errors import InputError
+from graphfmri.features.method import ACTIVITY, Columns, FeatureMethod, GraphUse
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.standardise import Fill
+from graphfmri.steps.step import Step, Steps
+from graphfmri.study.domain import Voxels
+from graphfmri.study.stored import Signals
+
+
+class OnActivity(FeatureMethod):
+    """Methods whose rows are a map, or a series' mean."""
+
+    reads = "signal"
+    graph_use: ClassVar[GraphUse] = "none"
+
+    def row(self, sample: Signals, graphs: Graphs) -> Array:
+        assert sample.signal is not None
+        signal, series = sample.signal, sample.series
+        if series is not None and not (np.abs(signal) > 1e-8 * series.std(axis=0)).any():
+            raise InputError(
+                f"features '{self.method}' need each sample's mean activity, but these "
+                "series have had their means removed. Give dataset.events, or use features of "
+                "the series such as direct or energy."
+            )
+        return signal
+
+    def row_identity(self, graphs: Graphs) -> object:
+        return ACTIVITY
+
+    def row_size(self, graphs: Graphs) -> int:
+        return graphs.n_nodes
+
+
+class Regions(OnActivity):
+    """A sample's activity in each region."""
+
+    method: Literal["regions"] = "regions"
+
+    def columns(self, graphs: Graphs) -> Columns:
+        return Columns("nodes", [self.method])
+
+
+class EachVoxel(OnActivity):
+    """A sample's activity in every voxel that the parcellation covers."""
+
+    nodes = Voxels
+    method: Literal["voxels"] = "voxels"
+
+    def columns(self, graphs: Graphs) -> Columns:
+        return Columns("nodes", [self.method])
+
+
+class GlobalMean(OnActivity):
+    """A sample's mean over regions: a one-number baseline."""
+
+    method: Literal["global_mean"] = "global_mean"
+
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return [(Fill(), _MeanOverNodes())]
+
+
+class _MeanOverNodes(Step):
+    name = "global_mean"
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return rows.mean(axis=1, keepdims=True)
+
+    def width(self, n_rows: int, n_columns: int) -> int:
+        return 1

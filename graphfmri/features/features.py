@@ -1,0 +1,64 @@
+"""A study's features: rows that stay in the cache, and what each column means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.connectivity.graphs import Graphs
+from graphfmri.features.method import ACTIVITY, Columns, FeatureMethod
+from graphfmri.runtime.cache import key_of
+from graphfmri.runtime.executor import Executor
+from graphfmri.runtime.rows import Computations, StoredRows, store_missing
+from graphfmri.study.stored import StoredSample
+
+_VALUES_PER_BLOCK = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    method: FeatureMethod
+    graphs: Graphs
+    samples: Sequence[StoredSample]
+
+    @property
+    def columns(self) -> Columns | None:
+        return self.method.columns(self.graphs)
+
+    @cached_property
+    def row_size(self) -> int:
+        return self.method.row_size(self.graphs)
+
+    @cached_property
+    def block_size(self) -> int:
+        """Fixed by the data alone. Series take longer, so they are shared out in smaller blocks."""
+        most = 1024 if self.method.row_identity(self.graphs) == ACTIVITY else 32
+        return int(np.clip(_VALUES_PER_BLOCK // self.row_size, 8, most))
+
+    @cached_property
+    def blocks(self) -> list[Sequence[StoredSample]]:
+        starts = range(0, len(self.samples), self.block_size)
+        return [self.samples[start : start + self.block_size] for start in starts]
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        identity = key_of(self.method.row_identity(self.graphs))
+        return tuple(key_of(identity, [s.key for s in block]) for block in self.blocks)
+
+
+def extract(wanted: Sequence[Features], executor: Executor) -> list[StoredRows]:
+    """Each method's `row` for every sample, computed unless the cache has it."""
+    computations: Computations = {
+        key: partial(_rows, features.method, features.graphs, block)
+        for features in wanted
+        for key, block in zip(features.keys, features.blocks, strict=True)
+    }
+    largest = max((features.block_size * features.row_size for features in wanted), default=0)
+    store_missing(computations, executor, "Features", 3 * 8 * largest)
+    return [StoredRows(executor.cache, features.keys, features.block_size) for features in wanted]
+
+
+def _rows(method: FeatureMethod, graphs: Graphs, samples: Sequence[StoredSample]) -> Array:
+    return np.array([method.row(sample.load(), graphs) for sample in samples], dtype=float)

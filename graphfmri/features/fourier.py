@@ -1,0 +1,101 @@
+"""Activity in the eigenbasis of a graph's Laplacian."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.connectivity.graphs import Graphs
+from graphfmri.errors import advising
+from graphfmri.features.activity import OnActivity
+from graphfmri.features.method import FeatureMethod
+from graphfmri.graphs.connectivity import correlation
+from graphfmri.graphs.laplacian import graph_spectrum
+from graphfmri.runtime.rows import StoredRows
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.standardise import Fill
+from graphfmri.steps.step import FixedStep, Shortcut, Steps
+
+
+class OnSpectrum(FeatureMethod):
+    laplacian: Literal["combinatorial", "normalized"] = "combinatorial"
+    """The graph's Laplacian."""
+
+    def spectrum(self, graph: Array | None) -> tuple[Array, Array]:
+        with advising("Lower graph.threshold, or check its data."):
+            return graph_spectrum(np.asarray(graph), self.laplacian)
+
+
+class Fourier(OnSpectrum, OnActivity):
+    """A sample's activity in the eigenbasis of a group graph's Laplacian."""
+
+    graph_use = "group"
+    method: Literal["fourier"] = "fourier"
+
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return [(Fill(), _Modes(self, graphs))]
+
+    def only_rotates(self, graphs: Graphs) -> bool:
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class OnGroupGraph(FixedStep):
+    method: OnSpectrum
+    graphs: Graphs
+
+    def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
+        """Hundreds of shuffled graphs would fill the disk to save little."""
+        return super().ahead_of_folds(rows) if self.graphs.shuffle is None else None
+
+
+class _Modes(OnGroupGraph):
+    name = "graph_fourier"
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        return {"eigenvectors": self.method.spectrum(self.graphs.shared)[1]}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return rows @ state["eigenvectors"]
+
+
+class GraphFourierTransform(TransformerMixin, BaseEstimator):
+    """Signals (n_samples, n_regions) in the eigenbasis of a graph's Laplacian.
+
+    Parameters
+    ----------
+    graph : (n_regions, n_regions) array or None
+        Signed weights. None takes the correlation between regions across the training samples.
+    laplacian : "combinatorial" or "normalized"
+
+    Attributes
+    ----------
+    eigenvalues_ : (n_regions,)
+    eigenvectors_ : (n_regions, n_regions), one in each column
+    """
+
+    def __init__(self, graph: Array | None = None, laplacian: str = "combinatorial") -> None:
+        self.graph = graph
+        self.laplacian = laplacian
+
+    def fit(self, X: Array, y: object = None) -> Self:
+        X = validate_data(
+            self, X, ensure_min_features=2, ensure_min_samples=2 if self.graph is None else 1
+        )
+        graph = correlation(X.astype(float)) if self.graph is None else check_array(self.graph)
+        if graph.shape != (X.shape[1],) * 2:
+            raise ValueError(f"graph has shape {graph.shape}, but X has {X.shape[1]} regions")
+        self.eigenvalues_, self.eigenvectors_ = graph_spectrum(graph, self.laplacian)
+        return self
+
+    def transform(self, X: Array) -> Array:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False) @ self.eigenvectors_
+
+    def inverse_transform(self, X: Array) -> Array:
+        check_is_fitted(self)
+        return check_array(X) @ self.eigenvectors_.T

@@ -1,0 +1,16 @@
+"""The class behind each `model.method`. Any other name is one of scikit-learn's classes."""
+
+from graphfmri.models.model import Model
+from graphfmri.options import registry
+
+MODELS: dict[str, type[Model]] = registry(
+    "graphfmri.models",
+    "method",
+    "svm.Svm",
+    "functional_trees.FunctionalTrees",
+    "mlp.Mlp",
+    "logistic.Logistic",
+    "ridge.Ridge",
+    "lasso.Lasso",
+    "linear.Linear",
+)

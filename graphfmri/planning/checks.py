@@ -1,0 +1,36 @@
+"""Whether a variant's options fit its study."""
+
+from collections.abc import Sequence
+
+from graphfmri.errors import InputError, suggest
+from graphfmri.features.method import FeatureMethod
+from graphfmri.inference.metrics import metrics_for
+from graphfmri.io.columns import column_key
+from graphfmri.models.model import Model
+from graphfmri.study.study import Study
+
+
+def require_readable(method: FeatureMethod, study: Study) -> None:
+    kinds = {"signal": ("series", "map"), "series": ("series",)}.get(method.reads, (study.kind,))
+    if study.kind not in kinds:
+        raise InputError(
+            f"features '{method.method}' need each sample's {method.reads}, but each sample "
+            f"here is a {study.kind}. Use {'direct' if study.kind == 'matrix' else 'regions'}."
+        )
+
+
+def require_solvable(model: Model, study: Study) -> None:
+    problem = "classification" if study.classes else "regression"
+    if problem not in model.solves():
+        raise InputError(
+            f"{model.method} is for {model.solves()[0]}, but predicting '{study.target_name}' is "
+            f"{problem}. Use ridge, svm or mlp, which do both, or set dataset.problem."
+        )
+    if column_key(study.target_name or "") in map(column_key, model.covariates):
+        raise InputError("the target cannot be a covariate: it would reach the test rows.")
+
+
+def require_metrics(names: Sequence[str], study: Study) -> None:
+    usable = [metric.name for metric in metrics_for(len(study.classes or ()))]
+    if absent := [name for name in names if name not in usable]:
+        raise InputError(f"this target has no {' or '.join(absent)}. {suggest('', usable)}")

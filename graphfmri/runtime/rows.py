@@ -1,0 +1,54 @@
+"""Matrices that stay in the cache, in blocks of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.runtime.cache import Cache
+from graphfmri.runtime.executor import Executor
+
+_STAGE = "features"
+
+Computations = dict[str, Callable[[], Array]]
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """A samples x features matrix on disk, of which only the part being read is in memory."""
+
+    cache: Cache
+    keys: tuple[str, ...]
+    block_size: int
+
+    def block(self, index: int) -> Array:
+        return self.cache.map_matrix(_STAGE, self.keys[index])
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.block(0).shape[1])
+
+    def take(self, rows: Array, columns: slice = slice(None)) -> Array:
+        taken = np.empty((len(rows), len(range(self.n_columns)[columns])))
+        blocks, offsets = np.divmod(rows, self.block_size)
+        for index in np.unique(blocks):
+            taken[blocks == index] = self.block(index)[offsets[blocks == index], columns]
+        return taken
+
+
+def store_missing(
+    computations: Computations, executor: Executor, label: str, task_bytes: int = 0
+) -> None:
+    cache = executor.cache
+    missing = [
+        (cache, key, compute)
+        for key, compute in computations.items()
+        if not cache.has_matrix(_STAGE, key)
+    ]
+    executor.map(_store, missing, label, task_bytes)
+
+
+def _store(task: tuple[Cache, str, Callable[[], Array]]) -> None:
+    cache, key, compute = task
+    cache.save_matrix(_STAGE, key, compute())

@@ -1,0 +1,89 @@
+"""The options that every source shares."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from graphfmri.limits import MAX_REGIONS, MAX_TR
+from graphfmri.options import Names, Options
+from graphfmri.sources.listing import Context, Listing
+
+
+class Events(Options):
+    """How runs are cut into conditions."""
+
+    column: str = "trial_type"
+    """The column of the events file that holds the condition."""
+    lag: float = 0
+    """Seconds added to every onset, for the delay of the haemodynamic response."""
+    gaps: str | None = None
+    """A label for the time between events; without it that time is left out."""
+    unit: Literal["run", "block"] = "run"
+    """One sample for each condition and file, or one for each block."""
+
+
+class Denoise(Options):
+    """Denoising with your own choice of confounds and filters."""
+
+    columns: Names = Field(default_factory=list)
+    """Columns of the confounds file to regress out, or `all`."""
+    detrend: bool = False
+    """Remove a linear trend."""
+    high_pass: PositiveFloat | None = None
+    """Hz; slower fluctuations are removed."""
+    low_pass: PositiveFloat | None = None
+    """Hz; faster fluctuations are removed."""
+
+    @model_validator(mode="after")
+    def _leaves_a_band(self) -> Self:
+        if self.high_pass and self.low_pass and self.high_pass >= self.low_pass:
+            raise ValueError("high_pass must be below low_pass, as in 0.01 and 0.1")
+        return self
+
+
+Denoising = Literal["none", "simple", "scrubbing", "compcor"] | Denoise
+
+
+class Dataset(Options):
+    """Options of every source."""
+
+    source: str
+    target: str | None = None
+    """The column to predict."""
+    problem: Literal["classification", "regression"] | None = None
+    """Inferred: text or two values is classification, anything else regression."""
+    positive: str | None = None
+    """Of two classes, the one that `score` and AUC point to; otherwise the last in order."""
+    subject: str | None = None
+    """The column that names the person; otherwise `subject` or `participant_id`."""
+    where: dict[str, Names] = Field(default_factory=dict)
+    """Keep only the rows with these values, as `{column: value or list}`."""
+    tr: Annotated[float, Field(gt=0, le=MAX_TR)] | None = None
+    """Seconds between volumes. It overrides the table, the sidecar and the header."""
+    regions: Annotated[int, Field(ge=2, le=MAX_REGIONS)] | None = None
+    """The number of regions, which settles which axis of a file is time."""
+    kind: Literal["series", "map", "matrix", "fisher_z"] | None = None
+    """What each file holds. Inferred, except that square symmetric files must say."""
+    variable: str | None = None
+    """The array to read from a `.mat` or `.npz` file that holds several."""
+    combine: Literal["subject", "session"] | None = None
+    """Concatenate a person's or session's runs of one condition, after cleaning each."""
+    min_volumes: PositiveInt | None = None
+    """Leave out samples with fewer usable volumes."""
+    length: Literal["match", "keep", "shortest"] | PositiveInt = "match"
+    """`match` crops a person's samples to their shortest where the target varies within people,
+    and otherwise stops if length alone predicts the target. A number crops to that many volumes."""
+    window: PositiveFloat | None = None
+    """Cut every series into consecutive windows of this many seconds, each one a sample."""
+    events: Events | None = None
+    """Cut runs into conditions by their events files."""
+    denoise: Denoising | None = None
+    """A strategy of nilearn's, or your own. `simple` where there are confounds, else `none`."""
+
+    def list_scans(self, context: Context) -> Listing:
+        raise NotImplementedError
+
+    @property
+    def n_draws(self) -> int:
+        """How many independent studies it stands for, which is 1 unless it is simulated."""
+        return 1

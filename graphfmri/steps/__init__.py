@@ -1,0 +1,1 @@
+"""What is fitted in a fold before the model."""

@@ -1,0 +1,105 @@
+"""Weights on groups of features, selection and principal components."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.steps.space import SampleTable, Split, Weighted
+from graphfmri.steps.step import Reduction
+
+
+@dataclass(frozen=True, eq=False)
+class Weigh(Reduction):
+    """The features are equal runs of columns, and a weight multiplies a run's Gram matrix."""
+
+    name = "weigh"
+    layers: list[str]
+    profile: Array
+    equalize: bool
+    """First give every run the same variance in the training rows."""
+
+    def in_fold(self, split: Split) -> Split:
+        weights, plain = self.profile, split.space.plain
+        if self.equalize:
+            energies = np.einsum("gii->gi", plain.grams(len(weights)))[:, split.train].sum(axis=1)
+            weights = weights * (energies.mean() / np.where(energies > 0, energies, np.inf))
+        space = Weighted(plain, weights)
+        return replace(split, space=space, state=lambda: {"factors": space.factors})
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return rows * state["factors"]
+
+    def memory(self, n_rows: int, n_columns: int) -> int:
+        return 8 * len(self.layers) * n_rows**2
+
+    def choice(self) -> dict[str, float]:
+        weights = zip(self.layers, self.profile.tolist(), strict=True)
+        return {f"weight {layer}": weight for layer, weight in weights}
+
+
+def smooth_profiles(n_groups: int) -> Array:
+    """Candidate weights (n_candidates, n_groups), each with mean 1.
+
+    Equal weights come first, so they win ties. Then come a broad and a narrow Gaussian centred on
+    each group. A small fixed family keeps tuning stable, and lets permutations share its kernels.
+    """
+    offsets = np.arange(n_groups) - np.arange(n_groups)[:, None]
+    bumps = [np.exp(-0.5 * (offsets / width) ** 2) for width in (2, 1)]
+    profiles = np.vstack([np.ones(n_groups), *bumps])
+    return profiles / profiles.mean(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Select(Reduction):
+    """The columns that `SelectKBest` keeps with `f_classif` or `f_regression`."""
+
+    name = "select"
+    refit_in_inner_folds = True
+    uses_target = True
+    count: int
+    classes: bool
+
+    def in_fold(self, split: Split) -> Split:
+        """F rises with the share of a column's variance that the target explains: rank that."""
+        train, y = split.space.matrix[split.train], np.asarray(split.target)
+        deviations = train - train.mean(axis=0)
+        basis = 1.0 * (y[:, None] == np.unique(y)) if self.classes else (y - y.mean())[:, None]
+        basis /= np.maximum(np.linalg.norm(basis, axis=0), np.finfo(float).tiny)
+        total = np.einsum("ij,ij->j", deviations, deviations)
+        explained = ((basis.T @ deviations) ** 2).sum(axis=0)
+        shares = np.divide(explained, total, out=np.full(len(total), -1.0), where=total > 0)
+        columns = np.sort(np.argsort(shares, kind="stable")[-self.count :])
+        return replace(split, selected=columns, state=lambda: {"columns": columns})
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return rows[:, state["columns"]]
+
+    def width(self, n_rows: int, n_columns: int) -> int:
+        return min(self.count, n_columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Pca(Reduction):
+    name = "pca"
+    refit_in_inner_folds = True
+    count: int
+
+    def in_fold(self, split: Split) -> Split:
+        def state() -> Arrays:
+            fitted = replace(split, pca=self.count)
+            return {"axes": fitted.project(fitted.components[0] / fitted.eigenvalues)}
+
+        return replace(split, pca=self.count, state=state)
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return rows @ state["axes"]
+
+    def width(self, n_rows: int, n_columns: int) -> int:
+        return min(self.count, n_rows - 1, n_columns)
+
+    def memory(self, n_rows: int, n_columns: int) -> int:
+        return 8 * 8 * n_rows * min(n_rows, n_columns)

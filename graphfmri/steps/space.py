@@ -1,0 +1,177 @@
+"""One fold's features in the forms that models can share: a matrix, its Gram matrix, its PCA."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.linalg import leading_eigenpairs, principal_axes, score_signs
+
+COLUMNS_AT_ONCE = 4096
+
+SampleTable = Arrays
+"""Columns of the sample table: numbers with NaN where missing, or labels with an empty text."""
+
+
+def _runs(start: int, stop: int) -> list[slice]:
+    return [slice(i, min(i + COLUMNS_AT_ONCE, stop)) for i in range(start, stop, COLUMNS_AT_ONCE)]
+
+
+@dataclass(eq=False)
+class Space:
+    """A fold's rows, read a few columns at a time so that they need not fit in memory."""
+
+    read: Callable[[slice], Array]
+    n_rows: int
+    n_columns: int
+    _grams: dict[int, Array] = field(default_factory=dict)
+
+    @staticmethod
+    def of(matrix: Array) -> "Space":
+        return Space(lambda columns: matrix[:, columns], *matrix.shape)
+
+    @cached_property
+    def matrix(self) -> Array:
+        matrix = np.empty((self.n_rows, self.n_columns))
+        for columns in _runs(0, self.n_columns):
+            matrix[:, columns] = self.read(columns)
+        return matrix
+
+    def grams(self, n_groups: int) -> Array:
+        """One Gram matrix for each equal run of columns, (n_groups, n_rows, n_rows)."""
+        if n_groups not in self._grams:
+            grams, width = (
+                np.zeros((n_groups, self.n_rows, self.n_rows)),
+                self.n_columns // n_groups,
+            )
+            for group, gram in enumerate(grams):
+                for columns in _runs(group * width, (group + 1) * width):
+                    block = self.read(columns)
+                    gram += block @ block.T
+            self._grams[n_groups] = grams
+        return self._grams[n_groups]
+
+    def project(self, rows: Array, values: Array) -> Array:
+        """Xᵀ values over some rows, (n_columns, k), for `values` of shape (n_rows, k)."""
+        return np.vstack([self.read(run)[rows].T @ values for run in _runs(0, self.n_columns)])
+
+
+@dataclass(eq=False)
+class Weighted:
+    """A space with a weight on the Gram matrix of each equal run of its columns."""
+
+    plain: Space
+    weights: Array | None = None
+
+    @property
+    def factors(self) -> Array:
+        weights = np.ones(1) if self.weights is None else self.weights
+        return np.repeat(np.sqrt(weights), self.plain.n_columns // len(weights))
+
+    @cached_property
+    def matrix(self) -> Array:
+        return self.plain.matrix if self.weights is None else self.plain.matrix * self.factors
+
+    @cached_property
+    def gram(self) -> Array:
+        if self.weights is None:
+            return self.plain.grams(1)[0]
+        return np.tensordot(self.weights, self.plain.grams(len(self.weights)), 1)
+
+
+@dataclass(eq=False)
+class Split:
+    """A fold's rows after some steps, as training and test rows, centred on the former.
+
+    Weights, selection and PCA are only noted here, so that they can be done on a Gram matrix. Each
+    pair has the training rows first, and is computed when a model first asks for it.
+    """
+
+    space: Weighted
+    table: SampleTable
+    train: Array
+    test: Array
+    selected: Array | None = None
+    pca: int | None = None
+    target: Array | None = None
+    """Of the training rows, and only for steps that ask for it."""
+    state: Callable[[], Arrays] = dict
+    """What the last step learnt."""
+
+    def project(self, duals: Array) -> Array:
+        """A sum of training rows, as weights on the columns before any PCA."""
+        if self.selected is not None:
+            return self.columns[0].T @ duals
+        return self.space.plain.project(self.train, duals) * self.space.factors[:, None]
+
+    def on_plain_columns(self, weights: Array) -> Array:
+        """Weights on the columns before any PCA, as weights on those of the plain space."""
+        spread = np.zeros((self.space.plain.n_columns, weights.shape[1]))
+        spread[slice(None) if self.selected is None else self.selected] = weights
+        return spread * self.space.factors[:, None]
+
+    @cached_property
+    def features(self) -> tuple[Array, Array]:
+        return self.components if self.pca else self.columns
+
+    @cached_property
+    def kernel(self) -> tuple[Array, Array]:
+        """Inner products with the training rows."""
+        if self.pca or self._is_narrow:
+            train, test = self.features
+            return train @ train.T, test @ train.T
+        return self._gram
+
+    @cached_property
+    def components(self) -> tuple[Array, Array]:
+        """Scores on the principal axes, all of them without `pca`. In training, orthogonal."""
+        if self._is_narrow:
+            train, test = self.columns
+            axes = principal_axes(train, self.pca)
+            return train @ axes, test @ axes
+        train, test = self._gram
+        eigenvalues, vectors = leading_eigenpairs(train, self.pca)
+        vectors = vectors * score_signs(vectors)
+        return vectors * np.sqrt(eigenvalues), test @ (vectors / np.sqrt(eigenvalues))
+
+    @cached_property
+    def eigenvalues(self) -> Array:
+        return np.einsum("ij,ij->j", self.components[0], self.components[0])
+
+    @cached_property
+    def total_variance(self) -> float:
+        """The scale that penalties are measured against; 1 if nothing varies."""
+        if self.pca or self._is_narrow:
+            total = np.vdot(self.features[0], self.features[0])
+        else:
+            total = np.trace(self._gram[0])
+        return float(total / len(self.train)) or 1.0
+
+    @cached_property
+    def columns(self) -> tuple[Array, Array]:
+        """The selected features, before any PCA."""
+        matrix = self.space.matrix if self.selected is None else self.space.matrix[:, self.selected]
+        train = matrix[self.train]
+        mean = train.mean(axis=0)
+        train -= mean
+        return train, matrix[self.test] - mean
+
+    @property
+    def _is_narrow(self) -> bool:
+        width = self.space.plain.n_columns if self.selected is None else len(self.selected)
+        return width <= len(self.train)
+
+    @cached_property
+    def _gram(self) -> tuple[Array, Array]:
+        if self.selected is not None:
+            train, test = self.columns
+            return train @ train.T, test @ train.T
+        train = self.space.gram[self.train][:, self.train]
+        test = self.space.gram[self.test][:, self.train]
+        means = train.mean(axis=0)
+        for block in (train, test):
+            block -= means
+            block -= block.mean(axis=1, keepdims=True)
+        return train, test

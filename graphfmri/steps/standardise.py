@@ -1,0 +1,80 @@
+"""Missing values, centring and scaling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.runtime.rows import StoredRows
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.step import Rows, Shortcut, Step
+
+
+def observed_means(train: Array) -> Array:
+    """Column means without the missing values; 0 for a column that has no other."""
+    means = train.mean(axis=0)
+    gaps = np.flatnonzero(np.isnan(means))
+    counts = np.isfinite(train[:, gaps]).sum(axis=0)
+    means[gaps] = np.nansum(train[:, gaps], axis=0) / np.maximum(counts, 1)
+    return means
+
+
+def centred(X: Array, means: Array) -> Array:
+    """X − means, in which a missing value is 0, that is the mean."""
+    deviations = X - means
+    if np.isnan(deviations.sum()):
+        deviations[np.isnan(deviations)] = 0
+    return deviations
+
+
+def mean_squares(X: Array) -> Array:
+    return np.einsum("ij,ij->j", X, X) / len(X)
+
+
+def exceeds_rounding(variances: Array, mean_squared_values: Array) -> Array:
+    """A feature that is constant in training teaches nothing: its rounding must not be scaled."""
+    return variances > 1e-24 * mean_squared_values
+
+
+class Fill(Step):
+    """A missing value takes its column's training mean."""
+
+    name = "fill"
+    columnwise = True
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        return {"means": observed_means(rows)}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return np.where(np.isnan(rows), state["means"], rows)
+
+    def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
+        gaps = any(np.isnan(rows.block(index)).any() for index in range(len(rows.keys)))
+        return None if gaps else Shortcut(None)
+
+
+@dataclass(frozen=True, eq=False)
+class Standardise(Step):
+    """Fill and centre each column, and perhaps scale it to a variance of 1."""
+
+    name = "standardise"
+    columnwise = True
+    scale: bool
+
+    def fit_transform(
+        self, rows: Array, table: SampleTable, train: Rows, target: Array | None
+    ) -> tuple[Arrays, Array]:
+        """In one pass, since with few samples this is most of a fold's work."""
+        means = observed_means(rows[train])
+        adjusted = centred(rows, means)
+        variances = mean_squares(adjusted[train])
+        factors = exceeds_rounding(variances, means**2 + variances).astype(float)
+        if self.scale:
+            factors /= np.sqrt(np.where(factors, variances, 1))
+        adjusted *= factors
+        return {"means": means, "factors": factors}, adjusted
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return centred(rows, state["means"]) * state["factors"]

@@ -1,0 +1,118 @@
+"""What learns from several samples, and so is fitted on a fold's training rows alone.
+
+A step holds its options. `fit` returns what it learnt as named arrays, and `transform` needs
+nothing else, so that a saved model is a list of step names with their arrays.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import accumulate, takewhile
+from typing import ClassVar, NamedTuple
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.runtime.cache import key_of
+from graphfmri.runtime.rows import StoredRows
+from graphfmri.steps.space import SampleTable, Space, Split, Weighted
+
+STEP_TYPES: dict[str, type["Step"]] = {}
+ROW, TARGET = "(row)", "(target)"
+"""Two more columns that a step sees: each sample's number, and the target if it asks for it."""
+
+Steps = tuple["Step", ...]
+Rows = slice | Array
+
+
+class Shortcut(NamedTuple):
+    """The part of a first step that no fold can change, to be done once for all of them."""
+
+    block: Callable[[int], Array] | None
+    """Each block of new stored rows, or None if they stay as they are."""
+    remainder: Steps = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    name: ClassVar[str]
+    """Saved models know it by this, and its state by the names of its arrays."""
+    refit_in_inner_folds: ClassVar[bool] = False
+    """True where it treats its own training rows unlike new ones. Later steps are refitted too."""
+    uses_target: ClassVar[bool] = False
+    columnwise: ClassVar[bool] = False
+    """Whether it treats each column on its own, so that a few can be read at a time."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            STEP_TYPES[cls.name] = cls
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        return {}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        raise NotImplementedError
+
+    def width(self, n_rows: int, n_columns: int) -> int:
+        """How many columns it gives."""
+        return n_columns
+
+    def memory(self, n_rows: int, n_columns: int) -> int:
+        """The bytes that it adds to a fold's peak."""
+        width = self.width(n_rows, n_columns)
+        return 0 if self.columnwise else 8 * n_rows * (4 * n_columns + 2 * width)
+
+    def choice(self) -> dict[str, float]:
+        """What sets it apart from its alternatives, for `folds.csv`."""
+        return {}
+
+    def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
+        return None
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self)
+
+    def fit_transform(
+        self, rows: Array, table: SampleTable, train: Rows, target: Array | None
+    ) -> tuple[Arrays, Array]:
+        """The state from the training rows, and all rows transformed."""
+        own = {name: column[train] for name, column in table.items()}
+        state = self.fit(rows[train], own if target is None else own | {TARGET: target})
+        return state, self.transform(state, rows, table)
+
+    def in_fold(self, split: Split) -> Split:
+        """The fold after this step."""
+        space, n_train = split.space.plain, len(split.train)
+        train = slice(n_train) if split.train[-1] == n_train - 1 else split.train  # spares a copy
+
+        def fitted(columns: slice = slice(None)) -> tuple[Arrays, Array]:
+            return self.fit_transform(space.read(columns), split.table, train, split.target)
+
+        if self.columnwise:
+            lazy = Space(lambda columns: fitted(columns)[1], space.n_rows, space.n_columns)
+            return replace(split, space=Weighted(lazy), state=lambda: fitted()[0])
+        state, rows = fitted()
+        return replace(split, space=Weighted(Space.of(rows)), state=lambda: state)
+
+
+class FixedStep(Step):
+    """It learns nothing from the rows, so it can be applied before any fold."""
+
+    def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
+        return Shortcut(partial(self._block, rows))
+
+    def _block(self, rows: StoredRows, index: int) -> Array:
+        return self.fit_transform(rows.block(index), {}, slice(None), None)[1]
+
+
+class Reduction(Step):
+    """A linear map of centred features, which comes last. It is fitted by its own `in_fold`."""
+
+
+def before_reductions(steps: Steps) -> Steps:
+    return tuple(takewhile(lambda step: not isinstance(step, Reduction), steps))
+
+
+def widths(steps: Steps, n_rows: int, n_columns: int) -> list[int]:
+    """The number of columns before each step, and after the last."""
+    return list(accumulate(steps, lambda width, step: step.width(n_rows, width), initial=n_columns))

@@ -1,0 +1,63 @@
+"""Columns of the sample table as numbers or labels."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.errors import InputError
+from graphfmri.io.columns import as_labels, as_numbers, find_column, id_key, is_missing, label_key
+
+SITE_COLUMN = re.compile(
+    r"(^|[\W_])(site|scanner|cent(re|er)|cohort|batch)[\W_]?(id|name|no)?$", re.I
+)
+
+Coding = dict[str, list[str] | None]
+"""Each covariate's levels, or None if it is a number."""
+
+
+def infer_coding(table: pd.DataFrame, names: Sequence[str], categorical: Sequence[str]) -> Coding:
+    labels = {find_column(table, name, "model.categorical") for name in categorical}
+    coding: Coding = {}
+    for name in names:
+        column = find_column(table, name, "model.covariates")
+        levels = as_labels(table[column])[1]
+        if not levels:
+            raise InputError(f"model.covariates: column '{column}' is empty.")
+        numbers = as_numbers(table[column])
+        whole = numbers is None or not np.nansum(numbers % 1)
+        named = column in labels or (whole and SITE_COLUMN.search(column))
+        if not named:
+            _refuse_stray_text(column, levels)
+        coding[column] = levels if named or numbers is None else None
+    return coding
+
+
+def _refuse_stray_text(column: str, levels: list[str]) -> None:
+    """One `unknown` among ages would otherwise turn every age into a level of its own."""
+    text = [level for level in levels if as_numbers(pd.Series([level])) is None]
+    if text and len(text) < len(levels) / 2:
+        raise InputError(
+            f"model.covariates: column '{column}' holds numbers, but also '{text[0]}'. Write n/a "
+            "for a missing value, or list the column under model.categorical."
+        )
+
+
+def typed_columns(table: pd.DataFrame, coding: Coding) -> Arrays:
+    """Numbers with NaN where missing, or labels in one spelling with an empty text."""
+    columns = {}
+    for name, levels in coding.items():
+        values = table[find_column(table, name, "model.covariates")]
+        column = as_numbers(values) if levels is None else label_keys(values)
+        if column is None:
+            raise InputError(f"The covariate '{name}' should hold numbers, as in training.")
+        columns[name] = column
+    return columns
+
+
+def label_keys(values: Iterable[object]) -> Array:
+    return np.array(
+        ["" if is_missing(value) else id_key(label_key(value)) for value in values], str
+    )

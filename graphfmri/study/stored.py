@@ -1,0 +1,158 @@
+"""Handles on samples: small enough to send to a worker, which loads the data from the cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Protocol
+
+import numpy as np
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.runtime.cache import Cache, key_of, require_entry
+from graphfmri.signals.blocks import Block, detrended_blocks, standardised, take_blocks
+from graphfmri.signals.cleaning import flat_regions
+from graphfmri.study.layout import Kind, Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """One sample's regional data."""
+
+    series: Array | None = None
+    """(n_volumes, n_regions), finite, on a regular time grid: censored volumes are interpolated,
+    and flat or missing regions are exactly 0."""
+    kept: Array | None = None
+    """(n_volumes,) False at censored volumes, which are dropped after any filtering."""
+    tr: float | None = None
+    signal: Array | None = None
+    """(n_regions,) a map, or a series' mean activity. NaN where a region has no data."""
+    matrix: Array | None = None
+    """(n_regions, n_regions) connectivity that came ready made; Fisher z is turned back to r."""
+
+
+class StoredSample(Protocol):
+    """A handle on a sample that is cheap to send to a worker."""
+
+    @property
+    def key(self) -> str:
+        """Changes if, and only if, the sample's content does."""
+
+    def load(self) -> Signals: ...
+
+
+@dataclass(frozen=True, eq=False)
+class InlineMap:
+    """A row of a matrix of maps."""
+
+    key: str
+    signal: Array
+
+    def load(self) -> Signals:
+        return Signals(signal=self.signal.copy())
+
+
+@dataclass(frozen=True, eq=False)
+class StoredValues:
+    """A map or a connectivity matrix."""
+
+    key: str
+    cache: Cache
+    entry: str
+    layout: Layout
+    kind: Kind
+    stage: str = "values"
+
+    def load(self) -> Signals:
+        values = require_entry(self.cache, self.stage, self.entry)["values"]
+        if self.kind == "map":
+            return Signals(signal=as_map(values, self.layout))
+        return Signals(matrix=np.nan_to_num(as_matrix(values, self.layout, self.kind)))
+
+
+def as_map(values: Array, layout: Layout) -> Array:
+    signal = layout.apply(values)[0]
+    return np.where(np.isfinite(signal), signal, np.nan)
+
+
+def as_matrix(values: Array, layout: Layout, kind: Kind) -> Array:
+    """Exactly symmetric, with NaN for missing edges."""
+    if kind == "fisher_z":
+        values = np.tanh(values)
+        np.fill_diagonal(values, 1)
+    values = np.where(np.isfinite(values), values, np.nan)
+    if not np.tril(np.nan_to_num(values), -1).any():
+        values = values.T
+    if not np.triu(np.nan_to_num(values), 1).any():
+        values = np.tril(values) + np.tril(values, -1).T
+    matrix = (values + values.T) / 2
+    return matrix if layout.order is None else matrix[np.ix_(layout.order, layout.order)]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A cleaned run, or some blocks of it."""
+
+    entry: str
+    content: str
+    blocks: tuple[Block, ...] | None
+
+
+@dataclass(frozen=True)
+class StoredSeries:
+    """The volumes `start` to `stop` of some segments laid end to end."""
+
+    cache: Cache
+    segments: tuple[Segment, ...]
+    tr: float | None
+    start: int
+    stop: int
+
+    @cached_property
+    def key(self) -> str:
+        contents = [(segment.content, segment.blocks) for segment in self.segments]
+        return key_of(contents, self.tr, self.start, self.stop)
+
+    def load(self) -> Signals:
+        return self.take(_joined_from_cache(self.cache, self.segments))
+
+    def take(self, joined: Arrays) -> Signals:
+        span = slice(self.start, self.stop)
+        series, kept, usable = joined["series"][span], joined["kept"][span].copy(), joined["usable"]
+        signal = np.where(usable, joined["activity"][span][kept].mean(axis=0), np.nan)
+        series = np.where(usable & ~flat_regions(series[kept]), series, 0)
+        return Signals(series, kept, self.tr, signal)
+
+
+def with_activity(run: Arrays, cut: bool) -> Arrays:
+    """A cleaned run with the series whose mean over a sample's volumes is its signal."""
+    series = run["series"]
+    return run | {
+        "activity": standardised(series, run["kept"]) if cut else series + run["baseline"]
+    }
+
+
+def join_segments(runs: Sequence[Arrays], segments: Sequence[Segment]) -> Arrays:
+    """Segments end to end. A region must be usable in all of them."""
+    pieces = []
+    for run, segment in zip(runs, segments, strict=True):
+        series, kept, activity = run["series"], run["kept"], run["activity"]
+        if segment.blocks:
+            series = detrended_blocks(series, kept, segment.blocks)
+            kept, activity = (take_blocks(values, segment.blocks) for values in (kept, activity))
+        elif len(segments) > 1:  # the step between two runs' levels would correlate everywhere
+            series = series - series[kept].mean(axis=0)
+        pieces.append((series, kept, activity))
+    series, kept, activity = map(np.concatenate, zip(*pieces, strict=True))
+    usable = np.logical_and.reduce([run["usable"] for run in runs])
+    return {"series": series, "kept": kept, "activity": activity, "usable": usable}
+
+
+@lru_cache(maxsize=1)
+def _joined_from_cache(cache: Cache, segments: tuple[Segment, ...]) -> Arrays:
+    runs = [_run_from_cache(cache, segment.entry, bool(segment.blocks)) for segment in segments]
+    return join_segments(runs, segments)
+
+
+@lru_cache(maxsize=1)
+def _run_from_cache(cache: Cache, entry: str, cut: bool) -> Arrays:
+    return with_activity(require_entry(cache, "runs", entry), cut)

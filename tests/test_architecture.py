@@ -1,0 +1,139 @@
+"""What docs/architecture.md promises."""
+
+import ast
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import graphfmri
+from tests.cases import coupled_series
+from tests.inputs.builders import paint, slab_labels, write_image, write_table
+
+ROOT = Path(__file__).parents[1]
+PAGE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+
+MODEL = '''
+from typing import Literal
+
+from graphfmri.models.model import Model
+
+
+class Centroids(Model):
+    """The nearer class mean."""
+
+    method: Literal["centroids"] = "centroids"
+
+    def fit(self, X, y, value):
+        first, second = X[y == 0].mean(axis=0), X[y == 1].mean(axis=0)
+        return {"middle": (first + second) / 2, "direction": second - first}
+
+    def decide(self, state, X):
+        return (X - state["middle"]) @ state["direction"]
+'''
+SOURCE = '''
+from typing import Literal
+
+import numpy as np
+
+from graphfmri.io.columns import text_table
+from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.listing import Listing, Scan
+
+
+class Toy(Dataset):
+    """In every second scan, the regions share a signal."""
+
+    source: Literal["toy"] = "toy"
+    target: str | None = "group"
+
+    def list_scans(self, context):
+        random, names = np.random.default_rng(context.seed), [str(row) for row in range(20)]
+        scans = random.normal(size=(20, 60, 6))
+        scans[1::2] += random.normal(size=(10, 60, 1))
+        table = text_table({"subject": names, "group": ["a", "b"] * 10})
+        found = [Scan(series, regions_in_columns=True) for series in scans]
+        return Listing(table, names, "toy", "toy", found.__getitem__)
+'''
+SESSION = """
+import graphfmri
+
+config = {"dataset": "toy", "features": "strength", "model": ["centroids", "ridge"]}
+results = graphfmri.run(config | {"permutations": 19}, out="run", jobs=1)
+assert (results.scores.value == 1).all()
+swept = graphfmri.sweep(config, over=["features.clip=0,0.2"], write=False, jobs=1)
+assert swept.scores.variant.nunique() == 5
+model = graphfmri.fit(config, variant="strength,centroids", jobs=1)
+new = graphfmri.predict(model, config | {"seed": 1}, write=False, jobs=1)
+assert (new.y_pred == new.y_true).all()
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy, which Python finds first when it runs in `tmp_path`."""
+    return shutil.copytree(ROOT / "graphfmri", tmp_path / "graphfmri")
+
+
+def python(script, folder):
+    words = [sys.executable, "-c", script]
+    finished = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_no_import_runs_upward():
+    rows = re.findall(r"^\| (`[\w.]+(?:/|\.py)`.*?) \|", PAGE.split("\n## ")[0], re.MULTILINE)
+    order = [name for row in rows for name in re.findall(r"`(\w+)", row)]
+    for path in (ROOT / "graphfmri").rglob("*.py"):
+        own = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("graphfmri."):
+                used = node.module.split(".")[1]
+                assert own == "__main__" or order.index(used) >= order.index(own), (path, used)
+
+
+def test_a_new_method_model_and_source_are_one_module_and_one_line_each(package, tmp_path):
+    (features,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    for folder, name, text in [
+        ("features", "Strength", features),
+        ("models", "Centroids", MODEL),
+        ("sources", "Toy", SOURCE),
+    ]:
+        (package / folder / f"{name.lower()}.py").write_text(text)
+        registry = package / folder / "registry.py"
+        registry.write_text(registry.read_text().replace("\n)", f'\n"{name.lower()}.{name}",\n)'))
+    python(SESSION, tmp_path)
+    assert list(tmp_path.glob("run/maps/*strength*.csv"))
+
+
+def test_parcellated_images_outlive_a_change_of_help_text_but_not_of_their_reader(
+    package, tmp_path
+):
+    labels = slab_labels(8)
+    files = [
+        write_image(tmp_path / f"{row}.nii", paint(scan, labels))
+        for row, scan in enumerate(coupled_series(3))
+    ]
+    config = {
+        "dataset": {
+            "source": "table",
+            "path": str(write_table(tmp_path, files)),
+            "target": "group",
+        },
+        "parcellation": {"atlas": str(write_image(tmp_path / "atlas.nii", labels))},
+        "features": "direct",
+        "model": "ridge",
+    }
+    graphfmri.check(config, jobs=1)
+    for edited, entries in [
+        (["cli.py", "sources/dataset.py", "study/atlases.py"], 6),
+        (["io/nifti.py"], 12),
+    ]:
+        for name in edited:
+            (package / name).write_text((package / name).read_text().replace('"""', '"""More. ', 1))
+        python(f"import graphfmri; graphfmri.check({json.dumps(config)}, jobs=1)", tmp_path)
+        assert len(list(tmp_path.glob("cache/values/*"))) == entries

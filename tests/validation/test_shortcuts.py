@@ -1,0 +1,189 @@
+"""Every shortcut against the plain scikit-learn pipeline that it stands for."""
+
+import numpy as np
+import pytest
+from sklearn import linear_model, svm
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest, f_classif, f_regression
+from sklearn.metrics import balanced_accuracy_score, mean_squared_error
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.simulated_studies import ArrayRows
+from graphfmri.config.sections import options_class
+from graphfmri.linalg import principal_axes
+from graphfmri.models.model import predictions_from
+from graphfmri.steps import space
+from graphfmri.steps.covariates import RemoveCovariates
+from graphfmri.steps.standardise import Standardise
+from graphfmri.validation.fold import FoldData, run_fold
+from graphfmri.validation.splits import Fold
+
+N_TRAIN, N_TEST = 40, 12
+FOLD = Fold("cv", 0, 0, np.arange(N_TRAIN), N_TRAIN + np.arange(N_TEST), np.arange(N_TRAIN) % 4, 0)
+SHAPES = {
+    "narrow": (12, 12),
+    "wide": (150, 150),
+    "narrow, low rank": (20, 6),
+    "wide, low rank": (150, 9),
+}
+REDUCTIONS = {
+    "none": {},
+    "pca": {"pca": 5},
+    "more components than samples": {"pca": 100},
+    "select": {"select": 7},
+    "select and pca": {"select": 10, "pca": 4},
+}
+MODELS = {
+    "ridge": ("ridge", 0, "alpha", [0.1, 10, 1000], linear_model.Ridge, 1e-7),
+    "ridge, 2 classes": ("ridge", 2, "alpha", [10], linear_model.RidgeClassifier, 1e-7),
+    "ridge, 3 classes": ("ridge", 3, "alpha", [1000, 10, 0.1], linear_model.RidgeClassifier, 0),
+    "lasso": (
+        "lasso",
+        0,
+        "alpha",
+        [0.05, 1, 0.3],
+        lambda a: linear_model.Lasso(a, tol=1e-12, max_iter=10**6),
+        1e-7,
+    ),
+    "linear": ("linear", 0, None, [0], lambda _: linear_model.LinearRegression(), 1e-6),
+    "logistic": (
+        "logistic",
+        2,
+        "C",
+        [0.5],
+        lambda c: linear_model.LogisticRegression(C=c, tol=1e-10, max_iter=9999),
+        1e-4,
+    ),
+    "svm": ("svm", 2, "C", [0.003, 0.03, 1], lambda c: svm.SVC(C=c, kernel="linear"), 0.01),
+    "svm, 3 classes": ("svm", 3, "C", [0.01, 1], lambda c: svm.SVC(C=c, kernel="linear"), 0),
+    "svm, regression": ("svm", 0, "C", [0.003, 0.1], lambda c: svm.SVR(C=c, kernel="linear"), 0.01),
+}
+
+
+def problem(shape, n_classes, seed=0):
+    n_features, rank = SHAPES[shape]
+    random = np.random.default_rng(seed)
+    latent = random.normal(size=(N_TRAIN + N_TEST, rank))
+    X = (latent @ random.normal(size=(rank, n_features))) * random.uniform(1, 9, n_features) + 100
+    y = 2 * StandardScaler().fit_transform(X)[:, :3].sum(axis=1) + random.normal(size=len(X))
+    if n_classes:
+        y = np.digitize(y, np.quantile(y, np.linspace(0.1, 1, n_classes + 1)[1:-1]))
+    return X, y.astype(float)
+
+
+def ours(X, targets, n_classes, covariates=None, scale=True, **options):
+    model = options_class("model", options["method"])(**options).for_problem(n_classes)
+    corrections = [RemoveCovariates(tuple(covariates))] if covariates else []
+    steps = (*corrections, Standardise(scale), *model.reductions())
+    data = FoldData(ArrayRows(X), covariates or {}, FOLD)
+    return run_fold(data, [steps], model, targets.reshape(len(X), -1)[:N_TRAIN], score_inner=True)
+
+
+def plain(estimator, n_classes, rank, select=None, pca=None):
+    steps = [SelectKBest(f_classif if n_classes else f_regression, k=select)] if select else []
+    steps += [PCA(min(pca, rank), svd_solver="full")] if pca else []
+    return make_pipeline(*steps, estimator)
+
+
+@pytest.mark.parametrize("reduction", REDUCTIONS)
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("name", MODELS)
+def test_nested_fold_equals_scikit_learn(name, shape, reduction):
+    method, n_classes, parameter, values, make, tolerance = MODELS[name]
+    options = REDUCTIONS[reduction]
+    if method == "lasso" and "pca" not in options:
+        tolerance = 0.03  # coordinate descent stops at scikit-learn's default tolerance
+    X, y = problem(shape, n_classes)
+    tuned = {parameter: {"tune": values}} if parameter else {}
+    found = ours(X, y, n_classes, method=method, **tuned, **options)
+
+    Z = StandardScaler().fit(X[:N_TRAIN]).transform(X)
+    train, test, y = Z[:N_TRAIN], Z[N_TRAIN:], y[:N_TRAIN]
+    losses = []
+    for value in values:
+        pipeline = plain(make(value), n_classes, min(SHAPES[shape][1], 29), **options)
+        inner = cross_val_predict(pipeline, train, y, cv=PredefinedSplit(FOLD.inner))
+        losses.append(
+            1 - balanced_accuracy_score(y, inner) if n_classes else mean_squared_error(y, inner)
+        )
+    best = int(np.argmin(np.round(losses, 12)))
+    assert found["value"][0] == values[best]
+    assert found["inner_loss"][0] == pytest.approx(losses[best], rel=max(tolerance, 1e-9))
+
+    final = plain(make(values[best]), n_classes, min(SHAPES[shape][1], 39), **options).fit(train, y)
+    decisions = found["decisions"][:, 0]
+    expected = final.decision_function(test) if n_classes == 2 else final.predict(test)
+    np.testing.assert_allclose(decisions, expected, atol=tolerance)
+    if n_classes:
+        np.testing.assert_array_equal(predictions_from(decisions, n_classes), final.predict(test))
+
+
+@pytest.mark.parametrize("reduction", ["none", "pca", "select"])
+@pytest.mark.parametrize("name", MODELS)
+def test_each_permutation_is_tuned_and_fitted_as_if_alone(name, reduction):
+    method, n_classes = MODELS[name][:2]
+    X, y = problem("wide", n_classes)
+    targets = np.column_stack([y, *(np.random.default_rng(seed).permutation(y) for seed in (1, 2))])
+    together = ours(X, targets, n_classes, method=method, **REDUCTIONS[reduction])
+    alone = ours(X, targets[:, 2], n_classes, method=method, **REDUCTIONS[reduction])
+    # In regression, rounding can send the SVM's solver another way to the same tolerance.
+    tolerance = 0.01 if name == "svm, regression" else 1e-9
+    for key, values in alone.items():
+        np.testing.assert_allclose(together[key][..., 2], values[..., 0], atol=tolerance)
+
+
+def test_gram_matrices_summed_in_blocks_equal_the_whole(monkeypatch):
+    X, y = problem("wide", 0)
+    whole = ours(X, y, 0, method="ridge")
+    monkeypatch.setattr(space, "COLUMNS_AT_ONCE", 16)
+    np.testing.assert_allclose(ours(X, y, 0, method="ridge")["decisions"], whole["decisions"])
+
+
+def test_an_estimator_by_name_is_tuned_like_the_others():
+    X, y = problem("narrow", 2)
+    params = {"n_neighbors": {"tune": [1, 5, 15]}}
+    found = ours(X, y, 2, scale=False, method="KNeighborsClassifier", params=params)
+    chosen = KNeighborsClassifier([1, 5, 15][int(found["value"][0])]).fit(X[:N_TRAIN], y[:N_TRAIN])
+    np.testing.assert_array_equal(found["decisions"][:, 0] > 0, chosen.predict(X[N_TRAIN:]))
+
+
+def test_missing_values_take_the_training_mean_and_covariates_are_regressed_out():
+    X, y = problem("narrow", 0)
+    age = np.random.default_rng(1).uniform(20, 80, (len(X), 1))
+    X += age
+    gappy = X.copy()
+    gappy[[3, 45], 2] = np.nan
+    found = ours(gappy, y, 0, {"age": age[:, 0]}, method="ridge", alpha=3)
+
+    X[[3, 45], 2] = np.nanmean(gappy[:N_TRAIN, 2])
+    X -= linear_model.LinearRegression().fit(age[:N_TRAIN], X[:N_TRAIN]).predict(age)
+    pipeline = make_pipeline(StandardScaler(), linear_model.Ridge(3)).fit(X[:N_TRAIN], y[:N_TRAIN])
+    np.testing.assert_allclose(found["decisions"][:, 0], pipeline.predict(X[N_TRAIN:]))
+
+
+@pytest.mark.parametrize("pca", [None, 2])
+@pytest.mark.parametrize("method", ["ridge", "lasso", "linear", "svm", "mlp"])
+def test_constant_features_predict_a_constant(method, pca):
+    X, y = problem("narrow", 0)
+    decisions = ours(0 * X + 0.1, y, 0, method=method, pca=pca)["decisions"]
+    assert np.ptp(decisions) < 1e-9
+    assert abs(decisions[0, 0] - y.mean()) < y.std()
+
+
+@pytest.mark.parametrize("method", ["ridge", "lasso", "svm"])
+def test_auto_does_not_depend_on_the_targets_units(method):
+    X, y = problem("wide", 0)
+    usual, tiny = (ours(X, y * unit, 0, method=method)["decisions"] for unit in (1, 2.0**-20))
+    np.testing.assert_allclose(tiny * 2**20, usual, atol=1e-6)
+
+
+@pytest.mark.parametrize("rank", [10, 300])
+def test_leading_components_of_a_large_gram_matrix_equal_pca(rank):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(150, rank)) @ random.normal(size=(rank, 400))
+    X -= X.mean(axis=0)
+    expected = PCA(min(rank, 30), svd_solver="full").fit_transform(X)
+    np.testing.assert_allclose(np.abs(X @ principal_axes(X, 30)), np.abs(expected), atol=1e-8)

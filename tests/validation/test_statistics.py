@@ -1,0 +1,244 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics
+
+from benchmarks import calibration
+from benchmarks.simulated_studies import LAYOUTS
+from graphfmri import InputError
+from graphfmri.inference.statistics import holm
+from graphfmri.study.covariates import infer_coding
+from graphfmri.validation import permutations
+from tests.cases import analyse, map_study, ring, score, series_study
+
+
+def noise(n_rows, n_regions, seed=0):
+    return np.random.default_rng(seed).normal(size=(n_rows, n_regions))
+
+
+def test_classification_scores_equal_scikit_learn(tmp_path):
+    y = np.repeat(["patient", "control"], [20, 40])
+    maps = noise(60, 8) + 0.5 * (y == "patient")[:, None]
+    results = analyse(map_study(tmp_path, maps, y=y))
+    found = results.predictions
+    assert score(results, "accuracy") == metrics.accuracy_score(found.y_true, found.y_pred)
+    balanced = metrics.balanced_accuracy_score(found.y_true, found.y_pred)
+    assert score(results, "balanced_accuracy") == pytest.approx(balanced)
+    by_fold = [
+        metrics.roc_auc_score(f.y_true == "patient", f.score) for _, f in found.groupby("fold")
+    ]
+    assert score(results, "auc") == pytest.approx(np.mean(by_fold))
+    assert score(results, "auc", column="fold_se") == pytest.approx(stats.sem(by_fold))
+    assert (found.groupby("fold").y_true.value_counts().unstack() == [8, 4]).all(axis=None)
+    assert results.table.index("Balanced accuracy") < results.table.index("  Accuracy")
+    assert results.controls.value.tolist() == pytest.approx([2 / 3, 0.5, 0.5])
+
+
+def test_positive_turns_the_score_round(tmp_path):
+    config = series_study(tmp_path)
+    usual = analyse(config)
+    turned = analyse(config, dataset={**config["dataset"], "positive": "rest"})
+    np.testing.assert_allclose(turned.predictions.score, -usual.predictions.score)
+    assert score(turned, "auc") == score(usual, "auc")
+
+
+def test_regression_scores_equal_scikit_learn_and_pearson_is_centred_by_fold(tmp_path):
+    maps = noise(50, 6)
+    results = analyse(map_study(tmp_path, maps, y=maps[:, 0] + noise(50, 1, 1)[:, 0]))
+    found = results.predictions
+    assert score(results, "rmse") == pytest.approx(
+        metrics.root_mean_squared_error(found.y_true, found.y_pred)
+    )
+    assert score(results, "r2") == pytest.approx(metrics.r2_score(found.y_true, found.y_pred))
+    training_means = [found.y_true[found.fold != fold].mean() for fold in found.fold]
+    np.testing.assert_allclose(found.training_mean, training_means)
+    expected = stats.pearsonr(found.y_pred - training_means, found.y_true).statistic
+    assert score(results, "pearson") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("metric", "chance"), [("pearson", 0), ("auc", 0.5)])
+def test_leaving_one_out_does_not_push_pooled_scores_below_chance(tmp_path, metric, chance):
+    naive, corrected = [], []
+    for seed in range(8):
+        y = np.arange(40) % 2 if metric == "auc" else noise(40, 1, 100 + seed)[:, 0]
+        config = map_study(tmp_path, noise(40, 300, seed), y=y)
+        results = analyse(
+            config, model={"method": "ridge", "alpha": 1e7}, cv="leave_one_subject_out"
+        )
+        found = results.predictions
+        raw = found.score if metric == "auc" else found.y_pred
+        naive.append(np.corrcoef(found.y_true.astype(float), raw)[0, 1])
+        corrected.append(score(results, metric))
+    assert max(naive) < -0.9
+    assert np.mean(corrected) == pytest.approx(chance, abs=0.15)
+
+
+def test_interval_and_comparison_follow_their_formulas(tmp_path):
+    maps = noise(60, 10)
+    config = map_study(
+        tmp_path, maps, y=maps[:, 0] + noise(60, 1, 1)[:, 0], subject=np.arange(60) // 2
+    )
+    results = analyse(
+        config, features=["regions", "global_mean"], baseline={"features": "global_mean"}
+    )
+    found = results.predictions.assign(loss=lambda rows: (rows.y_true - rows.y_pred) ** 2)
+    losses = found.groupby(["subject", "features"]).loss.mean().unstack()
+    margin = stats.t.ppf(0.975, 29) * np.sqrt(2) * stats.sem(losses.regions)
+    mse = losses.regions.mean()
+    assert score(results, "mse", "regions,ridge", column="ci_high") == pytest.approx(
+        mse * np.exp(margin / mse)
+    )
+    paired = stats.ttest_rel(losses.regions, losses.global_mean).statistic / np.sqrt(2)
+    row = results.comparisons.set_index("metric").loc["mse"]
+    assert row.difference == pytest.approx((losses.regions - losses.global_mean).mean())
+    assert row.p_value == pytest.approx(2 * stats.t.sf(abs(paired), 29))
+
+
+def test_a_perfect_score_still_has_an_interval_and_the_smallest_p_value(tmp_path):
+    maps = noise(30, 4) + 9 * (np.arange(30) % 2)[:, None]
+    results = analyse(map_study(tmp_path, maps, y=np.arange(30) % 2), permutations=49)
+    assert score(results, "accuracy") == 1
+    assert 0.8 < score(results, "accuracy", column="ci_low") < 0.95
+    assert score(results, "accuracy", column="p_value") == 1 / 50
+    assert "between subjects of the same fold" in results.table
+
+
+def test_holm():
+    adjusted = holm(np.array([0.04, 0.01, np.nan, 0.03, 0.6]))
+    np.testing.assert_allclose(adjusted, [0.09, 0.04, np.nan, 0.09, 0.6])
+
+
+def permuted(target, units, origins=None, strata=None):
+    origins = np.arange(len(units)) if origins is None else origins
+    strata = np.zeros(units.max() + 1, int) if strata is None else strata
+    scheme = permutations.choose_scheme(target, units, origins, strata)
+    matrix = permutations.target_matrix(target, scheme, 30, seed=0)
+    assert (matrix[:, 0] == target).all()
+    assert (matrix[:, 1:] != target[:, None]).any(axis=0).mean() > 0.8
+    return matrix
+
+
+def test_whole_subjects_swap_labels_inside_their_stratum():
+    units = np.array([0, 0, 1, 2, 2, 2, 3, 4, 5, 5])
+    matrix = permuted(units * 1.0, units, strata=np.array([0, 0, 0, 1, 1, 1]))
+    assert all(permutations.is_constant_within(column, units) for column in matrix.T)
+    assert (matrix[:6] < 3).all()
+
+
+def test_windows_of_a_run_keep_one_label_inside_their_subject():
+    origins = np.repeat(np.arange(12), 3)
+    matrix = permuted(origins % 2.0, origins // 2, origins)
+    assert all(permutations.is_constant_within(column, origins) for column in matrix.T)
+    assert (matrix.reshape(6, 6, -1).sum(axis=1) == 3).all()
+
+
+def test_a_target_that_barely_varies_within_subjects_is_also_swapped_between_them():
+    units = np.repeat(np.arange(8), 2)
+    matrix = permuted(10.0 * units + np.arange(16) % 2, units)
+    assert (np.abs(matrix[::2] - matrix[1::2]) == 1).all()
+    assert len(set(matrix[0] // 10)) > 3
+
+
+def test_a_signal_that_is_only_a_covariate_falls_to_chance(tmp_path):
+    age = np.random.default_rng(1).normal(50, 10, 200)
+    maps = noise(200, 20) + np.outer(age, noise(1, 20, 2)) / 10
+    config = map_study(tmp_path, maps, y=age + 5 * noise(200, 1, 3)[:, 0] > 50, age=age)
+    assert score(analyse(config), "auc") > 0.85
+    adjusted = analyse(config, model={"method": "ridge", "covariates": ["age"]})
+    assert score(adjusted, "auc") == pytest.approx(0.5, abs=0.1)
+    alone = adjusted.controls.set_index(["variant", "metric"]).value
+    assert alone["covariates alone (age)", "auc"] > 0.85
+    assert "covariates alone (age)" in adjusted.table
+
+
+def test_a_site_unseen_in_training_is_the_average_site(tmp_path):
+    site, maps = np.arange(60) % 3, noise(60, 5)
+    config = map_study(tmp_path, maps + site[:, None], y=maps[:, 0], site=site + 1)
+    cv = {"method": "leave_one_group_out", "group": "site"}
+    found = analyse(config, cv=cv, model={"method": "linear", "covariates": "site"}).predictions
+    shifts = (found.y_pred - found.y_true).groupby(found.fold).mean()
+    np.testing.assert_allclose(shifts, [-1.5, 0, 1.5], atol=0.5)
+
+
+def test_stray_text_in_a_numeric_covariate_is_refused(tmp_path):
+    config = series_study(tmp_path, age=["unknown", *range(19)])
+    with pytest.raises(InputError, match="also 'unknown'"):
+        analyse(config, model={"method": "ridge", "covariates": "age"})
+
+
+def test_selected_takes_each_folds_predictions_from_its_chosen_variant(tmp_path):
+    maps = noise(40, 12)
+    config = map_study(tmp_path, maps, ring(12), y=noise(40, 1, 1)[:, 0])
+    results = analyse(
+        config, features=["regions", "fourier", "sgwt"], selected=True, permutations=9
+    )
+    chosen = results.folds.query("variant == 'selected'").set_index("fold").chosen
+    found = results.predictions
+    picked = found[found.variant == found.fold.map(chosen)].sort_values("sample")
+    selected = found.query("variant == 'selected'").sort_values("sample")
+    np.testing.assert_array_equal(selected.y_pred, picked.y_pred)
+    assert (results.scores.p_familywise >= results.scores.p_value).all()
+
+
+@pytest.mark.parametrize("classes", [True, False])
+@pytest.mark.parametrize("layout", LAYOUTS[:4], ids=lambda layout: layout.name)
+def test_quick_calibration(layout, classes):
+    """The limits allow for 30 and 6 studies; `make calibration` holds 1000 to the real ones."""
+    metric = "accuracy" if classes else "rmse"
+    null = calibration.rates(layout, classes, range(30), 0)[metric]
+    assert max(null["permutation"], null["family"], null["comparison"]) <= 5 / 30
+    assert null["covered"] >= 25 / 30
+    assert (
+        calibration.rates(layout, classes, range(6), calibration.EFFECT)[metric]["permutation"]
+        > 0.5
+    )
+
+
+def test_selected_is_at_chance_where_the_best_variant_is_not():
+    best, selected = np.mean([calibration.best_and_selected(seed) for seed in range(12)], axis=0)
+    assert best > 0.62
+    assert selected == pytest.approx(0.5, abs=0.08)
+
+
+def test_a_small_study_can_still_reach_significance_or_is_told_that_it_cannot(tmp_path):
+    y = np.arange(12) % 2
+    config = map_study(tmp_path / "between", noise(12, 4) + 9 * y[:, None], y=y)
+    assert score(analyse(config, cv="kfold", permutations=199), "accuracy", column="p_value") < 0.02
+    config = map_study(tmp_path / "within", noise(8, 4), y=y[:8], subject=np.arange(8) // 2)
+    assert "too alike, for any p-value below" in analyse(config, permutations=199).table
+
+
+def test_site_means_cannot_make_a_correlation(tmp_path):
+    site = np.arange(60) % 2
+    cv, found = {"method": "leave_one_group_out", "group": "site"}, []
+    for seed in range(6):
+        maps = noise(60, 20, seed) + 5 * np.outer(site, noise(1, 20, 10 + seed))
+        config = map_study(tmp_path, maps, y=10 * site + noise(60, 1, 20 + seed)[:, 0], site=site)
+        found.append(score(analyse(config, cv=cv), "pearson"))
+    assert np.abs(found).max() < 0.4
+
+
+def test_a_few_patients_give_a_wide_interval_and_a_lone_one_is_refused(tmp_path):
+    config = map_study(tmp_path, noise(36, 30), y=["patient"] * 5 + ["control"] * 31)
+    results = analyse(config, model={"method": "svm", "C": 1e-6})
+    assert score(results, "balanced_accuracy", column="ci_high") > 0.75
+    with pytest.raises(InputError, match=r"class '\?' of 'y' has 1 subject"):
+        analyse(map_study(tmp_path, noise(21, 4), y=["?", *"ab" * 10]))
+
+
+def test_a_target_that_differs_by_site_is_pointed_out(tmp_path, capsys):
+    y = np.repeat([0, 1, 0, 1], [17, 3, 3, 17])
+    config = map_study(tmp_path, noise(40, 4), y=y, site=np.arange(40) // 20)
+    analyse(config, model={"method": "ridge", "covariates": "site"})
+    assert "differs by" not in capsys.readouterr().err
+    analyse(config)
+    assert "The target differs by 'site'" in capsys.readouterr().err
+
+
+def test_only_a_site_column_of_whole_numbers_is_taken_as_labels():
+    table = pd.DataFrame(
+        {"SITE_ID": ["1", "2"], "age_centered": ["-1", "1"], "batch": ["0.5", "1"]}
+    )
+    coding = infer_coding(table, list(table), [])
+    assert coding == {"SITE_ID": ["1", "2"], "age_centered": None, "batch": None}
