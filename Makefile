@@ -6,7 +6,7 @@ READY := $(VENV)/.ready
 SCRATCH := build/results
 STUDIES := movie_vs_rest autism_abide brain_decoding
 
-.PHONY: run sweep test lint types examples package reference calibration benchmark scale results
+.PHONY: run sweep test lint types examples package reference calibration nulls benchmark scale results
 
 run: $(READY)
 	$(BIN)/graphfmri run configs/brain_decoding.yaml
@@ -36,8 +36,12 @@ reference: $(READY)
 	$(BIN)/graphfmri schema > configs/graphfmri.schema.json
 	$(BIN)/python -c "from graphfmri.config.reference import *; print(reference_page(), end='')" > docs/reference.md
 
+# These two need the test data in GRAPHFMRI_DATA.
 calibration: $(READY)
-	$(BIN)/python -m benchmarks.calibration
+	$(BIN)/python -m benchmarks.calibration > results/calibration/table.md
+
+nulls: $(READY)
+	$(BIN)/python -m benchmarks.null_designs > results/null_designs/table.md
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks.speed

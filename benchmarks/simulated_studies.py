@@ -8,7 +8,11 @@ import pandas as pd
 
 from graphfmri.inference.summary import Entry
 from graphfmri.models.ridge import Ridge
+from graphfmri.sources.dataset import Dataset
+from graphfmri.steps.covariates import RemoveCovariates
 from graphfmri.steps.standardise import Standardise
+from graphfmri.study.domain import Domain
+from graphfmri.study.study import Sample
 from graphfmri.validation.design import make_design
 from graphfmri.validation.fold import FoldData, run_fold
 from graphfmri.validation.methods import KFold, LeaveOneGroupOut, LeaveOneSubjectOut
@@ -90,10 +94,16 @@ class SimulatedStudy:
             )
         own = slice(self.n_rows)
         study = SimpleNamespace(
+            dataset=Dataset(source="simulated"),
+            domain=Domain([]),
+            samples=[Sample("", row, "", {}) for row in range(self.n_rows)],
+            target_name="y",
             target=self.y[own],
             classes=["a", "b"] if classes else None,
             subjects=self.person[own],
             origins=np.arange(self.n_rows),
+            held_out=np.zeros(self.n_rows, bool),
+            sites=["site"] if layout.sites else [],
             table=pd.DataFrame({"site": self.site[own].astype(str)}, dtype=object),
         )
         self.design = make_design(study, layout.cv, seed, permutations)
@@ -115,13 +125,15 @@ class SimulatedStudy:
 
     def analyse(self, name, values, with_truth=False):
         """Tuned ridge: its entry, and if asked that of the same fitted models on fresh people."""
-        rows, steps = ArrayRows(values), (Standardise(scale=True),)
+        table = {"site": self.site.astype(str)} if self.design.regressed else {}
+        corrections = (RemoveCovariates(("site",)),) if table else ()
+        rows, steps = ArrayRows(values), (*corrections, Standardise(scale=True))
         model, targets = Ridge().for_problem(self.n_classes), self.design.targets
         observed, truth = [], []
         for fold in self.design.folds:
             fresh = self._fresh_rows(fold) if with_truth else np.empty(0, dtype=int)
             extended = replace(fold, test=np.concatenate([fold.test, fresh]))
-            found = run_fold(FoldData(rows, {}, extended), [steps], model, targets[fold.train])
+            found = run_fold(FoldData(rows, table, extended), [steps], model, targets[fold.train])
             own, others = np.split(found["decisions"], [len(fold.test)])
             observed.append(self._outcome(fold, fold.test, targets[fold.test], own, found))
             truth.append(
@@ -149,5 +161,6 @@ class SimulatedStudy:
             targets,
             decisions,
             found["offset"],
+            found["spread"],
             found["inner_loss"],
         )

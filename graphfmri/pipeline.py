@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from graphfmri.config.loading import Config
 from graphfmri.config.variants import Variant
 from graphfmri.errors import Problems
@@ -20,6 +22,7 @@ from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor
 from graphfmri.sources.listing import Context
 from graphfmri.study.covariates import infer_coding
+from graphfmri.study.stored import rearranged
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import cross_validate
 from graphfmri.validation.design import make_design
@@ -28,7 +31,7 @@ from graphfmri.validation.outcomes import FoldOutcome, constant_outcomes
 
 def make_plan(config: Config, executor: Executor, draw: int = 0) -> Plan:
     """Read every input and join it to its variants, with all problems in one error."""
-    inputs = Inputs(executor, Context(executor.cache, config.settings.seed, draw))
+    inputs = Inputs(executor, Context(executor.cache, config.settings.seed, draw), config.cv)
     arms, problems = [], Problems()
     for variant in config.variants:
         with problems.collect():
@@ -48,23 +51,26 @@ def _arm(variant: Variant, config: Config, inputs: Inputs) -> Arm:
     # Fetch and parcellate.
     selection = inputs.fetch(variant.dataset)
     study = inputs.parcellate(selection, variant.parcellation, variant.features.nodes)
-    # Graph and features. Their rows are computed when a fold first needs them.
+    # Graph.
     with problems.collect():
         inputs.graph_study(variant)
         with section("graph" if variant.graph else "features"):
             require_readable(variant.features, study)
             graphs = inputs.graphs(variant, study)
-            features = Features(variant.features, graphs, study.stored)
-    # Validation: the folds, and what is fitted in them.
+    # The design of the validation: folds, permutations, and the nuisances to remove.
     with section("cv"):
         options = config.cv, settings.seed, settings.permutations, inputs.context.draw
         design = inputs.once((study, "design"), lambda: make_design(study, *options))
     with section("model"):
         require_solvable(variant.model, study)
-        coding = infer_coding(study.table, variant.model.covariates, variant.model.categorical)
+        covariates = variant.model.covariates
+        coding = infer_coding(study.table, covariates, [*variant.model.categorical, *study.sites])
     with section("table"):
         require_metrics(settings.table.metrics, study)
     problems.raise_any()
+    # Features. Their rows are computed when a fold first needs them.
+    samples = rearranged(study.stored, np.arange(len(study.domain)), design.blank_regions)
+    features = Features(variant.features, graphs, samples)
     model = variant.model.for_problem(len(study.classes or ()))
     return Arm("variant", variant.name, study, design, features, model, coding)
 
@@ -72,7 +78,7 @@ def _arm(variant: Variant, config: Config, inputs: Inputs) -> Arm:
 def validate_plan(plan: Plan, executor: Executor) -> Analysis:
     """Cross-validate every arm, and score it."""
     config, design = plan.config, plan.design
-    sampling: Sampling = "sites" if config.cv.leaves_out_sites else "units"
+    sampling: Sampling = "sites" if design.leaves_out_sites else "units"
     if config.draws == 1:
         *outcomes, constant = _outcomes(plan, executor)
     else:

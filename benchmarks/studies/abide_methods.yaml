@@ -1,7 +1,7 @@
-# Autism against controls at NYU and USM (Di Martino et al. 2014): every method for time series,
-# with its defaults, on the same folds.
+# Autism against controls at six sites of ABIDE (Di Martino et al. 2014): every method for time
+# series, with its defaults, on the same folds.
 name: abide_methods
-dataset: {source: abide, where: {SITE_ID: [NYU, USM]}}
+dataset: {source: abide, where: {SITE_ID: [NYU, USM, UCLA_1, PITT, YALE, KKI]}}
 graph: [correlation, {method: correlation, data: training}]
 features: [direct, dissimilarity, spectral, logarithm, tangent, multiband, energy]
 model: ridge

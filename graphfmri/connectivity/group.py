@@ -8,7 +8,8 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.connectivity.graphs import Graphs
 from graphfmri.connectivity.methods import GraphMethod
-from graphfmri.errors import InputError
+from graphfmri.errors import InputError, counted
+from graphfmri.io.columns import id_key
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
 from graphfmri.study.layout import region_order
@@ -60,14 +61,21 @@ def graphs_for(
     return replace(graphs, group=weights)
 
 
-def group_matrix(options: GraphMethod, source: Study, study: Study, executor: Executor) -> Array:
-    """The mean over the scans of `source`, in the study's order of regions."""
+def group_matrix(
+    options: GraphMethod, source: Study, study: Study, new_people: bool, executor: Executor
+) -> Array:
+    """The mean over the scans of `source`, in the study's order of regions.
+
+    `new_people` says that the scores are to speak of people whom nothing was fitted to.
+    """
     require_graph_input(options, source, "graph.data")
     if source.scans & study.scans:
         raise InputError(
             "graph.data shares scans with the dataset, so test samples would shape the graph. "
             "Use other scans, or `data: training` with `energy` features."
         )
+    if new_people and source.has_ids and not (source.simulated or study.simulated):
+        _require_other_people(source, study)
     order = region_order(study.domain, source.domain, "graph.data", "the dataset")
     tr = common_tr(source, "graph.data") if options.subband else None
     return mean_matrix(Graphs(len(order), options, tr), source.stored, executor)[
@@ -75,13 +83,26 @@ def group_matrix(options: GraphMethod, source: Study, study: Study, executor: Ex
     ]
 
 
+def _require_other_people(source: Study, study: Study) -> None:
+    theirs = set(map(id_key, source.subjects))
+    if shared := [
+        name for name in dict.fromkeys(study.subjects.tolist()) if id_key(name) in theirs
+    ]:
+        raise InputError(
+            f"graph.data shares {counted(len(shared), 'subject')} with the dataset, such as "
+            f"'{shared[0]}', so test subjects would shape the graph. Leave them out with "
+            "graph.data.where. If they are other people with the same ids, give them other ids."
+        )
+
+
 def common_tr(study: Study, section: str) -> float:
+    """The longest outside the hold-out."""
     if np.isnan(study.trs).any():
         raise InputError(
             f"Subbands are ranges in Hz, so they need the TR, and {np.isnan(study.trs).sum()} of "
             f"{len(study.trs)} samples have none. Set {section}.tr, or add a `tr` column."
         )
-    return float(study.trs.max())
+    return float(study.trs[~study.held_out].max(initial=0))
 
 
 def require_graph_input(graph: GraphMethod, study: Study, section: str) -> None:

@@ -2,8 +2,6 @@
 
 from typing import ClassVar, Literal
 
-import numpy as np
-
 from graphfmri.arrays import Array, Arrays
 from graphfmri.connectivity.graphs import Graphs
 from graphfmri.errors import InputError
@@ -13,6 +11,7 @@ from graphfmri.steps.standardise import Fill
 from graphfmri.steps.step import Step, Steps
 from graphfmri.study.domain import Voxels
 from graphfmri.study.stored import Signals
+from graphfmri.study.study import Study
 
 
 class OnActivity(FeatureMethod):
@@ -23,14 +22,7 @@ class OnActivity(FeatureMethod):
 
     def row(self, sample: Signals, graphs: Graphs) -> Array:
         assert sample.signal is not None
-        signal, series = sample.signal, sample.series
-        if series is not None and not (np.abs(signal) > 1e-8 * series.std(axis=0)).any():
-            raise InputError(
-                f"features '{self.method}' need each sample's mean activity, but these "
-                "series have had their means removed. Give dataset.events, or use features of "
-                "the series such as direct or energy."
-            )
-        return signal
+        return sample.signal
 
     def row_identity(self, graphs: Graphs) -> object:
         return ACTIVITY
@@ -76,3 +68,14 @@ class _MeanOverNodes(Step):
 
     def width(self, n_rows: int, n_columns: int) -> int:
         return 1
+
+
+def require_means(method: FeatureMethod, study: Study) -> None:
+    """Of a series without a mean, what cropping or censoring leaves over would be decoded."""
+    demeaned = [sample.demeaned for sample in study.samples]
+    if not study.dataset.events and 4 * sum(demeaned) >= len(demeaned):
+        raise InputError(
+            f"features '{method.method}' need each sample's mean activity, but {sum(demeaned)} of "
+            f"{len(demeaned)} series have had their means removed. Give dataset.events, or use "
+            "features of the series such as logarithm or energy."
+        )

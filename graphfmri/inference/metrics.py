@@ -24,7 +24,8 @@ class Pooled:
     targets: Array
     decisions: Array
     offsets: Array
-    """(n_rows, n_columns), like the two above."""
+    spreads: Array
+    """(n_rows, n_columns), like the three above."""
     folds: Array
     units: Array
     n_classes: int
@@ -63,6 +64,7 @@ def pool(outcomes: Sequence[FoldOutcome], n_classes: int, sites: bool = False) -
         np.concatenate([outcome.targets for outcome in outcomes]),
         np.concatenate([outcome.decisions for outcome in outcomes]),
         np.repeat([outcome.offsets for outcome in outcomes], sizes, axis=0),
+        np.repeat([outcome.spreads for outcome in outcomes], sizes, axis=0),
         np.repeat(np.arange(len(outcomes)), sizes),
         np.concatenate([outcome.units for outcome in outcomes]),
         n_classes,
@@ -107,7 +109,9 @@ def auc_sets(pooled: Pooled) -> list[Array]:
 
 
 def auc(pooled: Pooled) -> Scored:
-    positive, scores, sets = pooled.targets == 1, pooled.centred, auc_sets(pooled)
+    """Leaving out a row that fits badly makes tuning choose a weaker penalty and larger scores,
+    so scores of different folds are ranked in units of their spread."""
+    positive, scores, sets = pooled.targets == 1, pooled.centred / pooled.spreads, auc_sets(pooled)
     areas, placements, weights = [], np.zeros(len(scores)), np.zeros(len(scores))
     for rows in sets:
         ranks, labels = rankdata(scores[rows], axis=0), positive[rows]

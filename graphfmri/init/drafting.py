@@ -127,8 +127,7 @@ def _methods(found: Survey, cut: bool) -> list[str]:
         ]
     if found.kind != "series":
         return ["graph: dataset", "features: direct", "model: ridge"]
-    features = ["direct", "logarithm", "multiband"] if found.knows_tr else ["direct", "logarithm"]
-    features += ["regions"] if cut else []
+    features = ["logarithm", "direct", "regions"] if cut else ["logarithm", "direct"]
     return [
         "graph: correlation",
         f"features: [{', '.join(features)}]",

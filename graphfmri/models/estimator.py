@@ -67,9 +67,16 @@ class Estimator(Model):
             estimator.fit(state["X"], state["y"].astype(int) if self.n_classes else state["y"])
             predictions = np.ravel(estimator.predict(X)).astype(float)
         except (ValueError, TypeError) as error:
-            raise InputError(f"{self.method} refused: {error} Check its `params`.") from error
-        if self.n_classes != 2:
+            raise InputError(
+                f"{self.method} refused: {error} Check its `params`; it was given "
+                f"{len(state['y'])} training rows."
+            ) from error
+        if not self.n_classes:
             return predictions
+        if self.n_classes > 2:  # its own choice stands, and probabilities settle a tie of votes
+            votes = 1.0 * (predictions[:, None] == estimator.classes_)
+            hint = estimator.predict_proba(X) if hasattr(estimator, "predict_proba") else 0
+            return self._by_class(votes + 1e-3 * hint, estimator.classes_)
         if hasattr(estimator, "decision_function"):
             scores = estimator.decision_function(X)
         elif hasattr(estimator, "predict_proba"):

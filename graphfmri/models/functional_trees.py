@@ -42,7 +42,7 @@ class FunctionalTrees(Model):
         return {**fitted.forest_, "classes": fitted.classes_}
 
     def decide(self, state: Arrays, X: Array) -> Array:
-        return self._from_probabilities(forest_probabilities(state, X), state["classes"])
+        return self._by_class(forest_probabilities(state, X) - 0.5, state["classes"])
 
 
 @dataclass

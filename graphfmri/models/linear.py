@@ -25,8 +25,22 @@ class LinearModel(Model):
             "classes": getattr(fitted, "classes_", np.empty(0)),
         }
 
+    def fit_members(
+        self, X: Array, y: Array, value: float, level: bool, regressors: Array | None
+    ) -> list[Arrays]:
+        """Regressing covariates out is enough here, and the class shares are in the intercepts."""
+        state = self.fit(X, y, value)
+        return [state | {"intercepts": self.level_intercepts(state, X, y)} if level else state]
+
+    def level_intercepts(self, state: Arrays, X: Array, y: Array) -> Array:
+        """Those that make the training rows' mean score 0. X is centred."""
+        return np.zeros_like(state["intercepts"])
+
+    def midpoints(self) -> Array | None:
+        return np.full((self.n_classes, self.n_outputs), 1 / self.n_classes)
+
     def decide(self, state: Arrays, X: Array) -> Array:
-        return self._from_scores(X @ state["coefficients"] + state["intercepts"], state["classes"])
+        return self._by_class(X @ state["coefficients"] + state["intercepts"], state["classes"])
 
 
 class Linear(LinearModel):
@@ -40,10 +54,10 @@ class Linear(LinearModel):
     def estimator(self, value: float) -> Any:
         return linear_model.LinearRegression()
 
-    def solve(self, split: Split, targets: Array, grid: Array) -> Iterable[Array]:
+    def solve(self, split: Split, targets: Array, grid: Array, level: Array) -> Iterable[Array]:
         train, test = split.features
         if not train.shape[1]:
-            return super().solve(split, targets, grid)
+            return super().solve(split, targets, grid, level)
         return [self.estimator(0).fit(train, targets).predict(test).reshape(len(test), -1)]
 
     def memory(self, n_rows: int, n_features: int, n_columns: int) -> int:

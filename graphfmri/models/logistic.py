@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from sklearn import linear_model
 
-from graphfmri.arrays import Array
+from graphfmri.arrays import Array, Arrays
 from graphfmri.models.linear import LinearModel
 from graphfmri.models.model import Hyperparameter
 from graphfmri.steps.space import Split
@@ -32,3 +32,12 @@ class Logistic(LinearModel):
 
     def smooth_loss(self, decisions: Array, signs: Array) -> Array:
         return np.logaddexp(0, -signs * decisions)
+
+    def level_intercepts(self, state: Arrays, X: Array, y: Array) -> Array:
+        """Of several classes, one that lies between others needs its intercept to win at all."""
+        if len(state["classes"]) == 2:
+            return super().level_intercepts(state, X, y)
+        return state["intercepts"] - np.log(np.unique(y, return_counts=True)[1] / len(y))
+
+    def midpoints(self) -> Array | None:
+        return super().midpoints() if self.n_classes == 2 else None

@@ -46,6 +46,4 @@ class Mlp(Model):
 
     def decide(self, state: Arrays, X: Array) -> Array:
         activity = np.maximum(X @ state["hidden"] + state["hidden_bias"], 0)
-        return self._from_scores(
-            activity @ state["output"] + state["output_bias"], state["classes"]
-        )
+        return self._by_class(activity @ state["output"] + state["output_bias"], state["classes"])

@@ -1,8 +1,9 @@
 """What the fold loop asks of a model.
 
-A model returns *decisions*: the prediction in regression, a score that is positive for the second
-of two classes, or the class index where there are more. Targets come as a matrix, (n_train,
-n_columns), and hyperparameters as a grid, (n_values, n_columns).
+A model returns *scores*: the prediction in regression, or one number that is positive for the
+second of two classes. With more there is a last axis of outputs, usually one for each class.
+Targets come as a matrix, (n_train, n_columns), and hyperparameters as a grid, (n_values,
+n_columns). `level` marks the columns in which the classes' shares of the rows must not count.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,8 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.linalg import least_squares
+from graphfmri.models.balancing import balanced_subsets
 from graphfmri.options import Count, Method, Names, Tune
 from graphfmri.steps.reductions import Pca, Select
 from graphfmri.steps.space import Split
@@ -47,6 +50,9 @@ class Model(Method):
     """Keep this many features, the best by F-test."""
     pca: Count | None = None
     """Keep this many principal components, computed exactly."""
+    priors: Literal["equal", "training"] = "equal"
+    """`equal`: a class's share of the training rows does not move the decision. `training` is
+    scikit-learn's way."""
 
     _n_classes: int = 0
     """0 in regression."""
@@ -61,6 +67,10 @@ class Model(Method):
     def n_classes(self) -> int:
         return self._n_classes
 
+    @property
+    def columns_at_once(self) -> int:
+        return max(self.columns_per_task // max(self.n_outputs // 8, 1), 1)
+
     def solves(self) -> tuple[str, ...]:
         return self.problems
 
@@ -71,7 +81,7 @@ class Model(Method):
     def memory(self, n_rows: int, n_features: int, n_columns: int) -> int:
         """The bytes that it adds to a fold's peak."""
         features = 8 * min(n_rows, n_features) if self.needs == "gram" else 5 * n_features
-        return 8 * n_rows * (features + 16 * min(n_columns, self.columns_per_task))
+        return 8 * n_rows * (features + 16 * min(n_columns, self.columns_at_once) * self.n_outputs)
 
     def outputs(self, classes: list[str]) -> list[str]:
         """What a positive value speaks for, in each column of a linear model's coefficients."""
@@ -84,17 +94,59 @@ class Model(Method):
         raise NotImplementedError
 
     def decide(self, state: Arrays, X: Array) -> Array:
+        """Scores, (n_rows,) or (n_rows, n_outputs)."""
         raise NotImplementedError
 
-    def solve(self, split: Split, targets: Array, grid: Array) -> Iterable[Array]:
-        """Decisions (n_test, n_columns) for each row of the grid. Shortcuts override this."""
+    def fit_members(
+        self, X: Array, y: Array, value: float, level: bool, regressors: Array | None
+    ) -> list[Arrays]:
+        """States whose mean score leans neither on the classes' shares nor on the covariates."""
+        if regressors is not None and not self.n_classes:
+            design = regressors - regressors.mean(axis=0)
+            y = y - design @ (least_squares(design) @ y)
+        if not self.n_classes or (regressors is None and not level):
+            return [self.fit(X, y, value)]
+        subsets = balanced_subsets(y, regressors, self.priors == "equal", self._seed)
+        return [self.fit(X[rows], y[rows], value) for rows in subsets]
+
+    def decide_together(self, members: Sequence[Arrays], X: Array) -> Array:
+        return np.mean([self.decide(state, X) for state in members], axis=0)
+
+    def decisions(self, scores: Array) -> Array:
+        """The class index where there are more than two classes, and else the scores."""
+        return scores.argmax(axis=-1) if self.n_classes > 2 else scores
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_classes if self.n_classes > 2 else 1
+
+    def midpoints(self) -> Array | None:
+        """(n_classes, n_outputs): each boundary lies at this mix of the classes' mean scores.
+
+        None where the scores need no such correction.
+        """
+        return None
+
+    def solve(self, split: Split, targets: Array, grid: Array, level: Array) -> Iterable[Array]:
+        """Scores (n_test, n_columns) for each row of the grid. Shortcuts override this."""
         train, test = self.inputs(split)
+        regressors = split.training_regressors
+
+        def scores(y: Array, value: float, level: bool) -> Array:
+            if train.shape[1] and np.ptp(y) > 0:
+                return self.decide_together(
+                    self.fit_members(train, y, value, level, regressors), test
+                )
+            constant = constant_decision(y, self.n_classes)
+            if self.n_classes > 2:
+                return self._by_class(np.ones((len(test), 1)), np.array([constant]))
+            return np.full(len(test), 0 if level and np.ptp(y) > 0 else constant, float)
+
         for values in grid:
-            pairs = zip(targets.T, values, strict=True)
-            yield np.column_stack([self._fit_and_decide(train, y, v, test) for y, v in pairs])
+            yield np.stack(list(map(scores, targets.T, values, level)), axis=1)
 
     def solve_inner_folds(
-        self, split: Split, folds: Sequence[Array], targets: Array, grid: Array
+        self, split: Split, folds: Sequence[Array], targets: Array, grid: Array, level: Array
     ) -> Iterable[Array] | None:
         """For each set of held-out training rows, what `solve` would give, if there is a way to
         get that from the outer split alone."""
@@ -130,23 +182,15 @@ class Model(Method):
     def _setting(self) -> Any:
         return getattr(self, self.hyperparameter) if self.hyperparameter else 0.0
 
-    def _fit_and_decide(self, train: Array, y: Array, value: float, test: Array) -> Array:
-        if train.shape[1] and np.ptp(y) > 0:
-            return self.decide(self.fit(train, y, value), test)
-        return np.full(len(test), constant_decision(y, self.n_classes))
-
-    def _from_scores(self, scores: Array, classes: Array) -> Array:
-        """Decisions from one score for each fitted class, or a single one for two."""
+    def _by_class(self, scores: Array, classes: Array) -> Array:
+        """Scores from one for each fitted class, or a single one for two. Others never win."""
         if self.n_classes <= 2:
             return scores[:, -1]
-        if len(classes) == 2:
-            return np.where(scores[:, -1] > 0, classes[1], classes[0])
-        return classes[scores.argmax(axis=1)]
-
-    def _from_probabilities(self, probabilities: Array, classes: Array) -> Array:
-        if self.n_classes == 2:
-            return probabilities[:, 1] - 0.5
-        return classes[probabilities.argmax(axis=1)]
+        if len(classes) == 2 and scores.shape[1] == 1:
+            scores = np.hstack([-scores, scores])
+        every = np.repeat(scores.min(axis=1, keepdims=True) - 1, self.n_classes, axis=1)
+        every[:, classes.astype(int)] = scores
+        return every
 
 
 def constant_decision(y: Array, n_classes: int) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
+from scipy.linalg import orth
 from sklearn import linear_model
 
 from graphfmri.arrays import Array
@@ -31,41 +32,68 @@ class Ridge(LinearModel):
     def smooth_loss(self, decisions: Array, signs: Array) -> Array:
         return (decisions - signs) ** 2
 
-    def solve(self, split: Split, targets: Array, grid: Array) -> Iterator[Array]:
+    def solve(self, split: Split, targets: Array, grid: Array, level: Array) -> Iterator[Array]:
         train, test = split.components
         coded = self._code(targets)
         means = coded.mean(axis=0)
         projections = train.T @ (coded - means)
-        for alphas in np.repeat(grid, coded.shape[1] // targets.shape[1], axis=1):
-            yield self._decode(test @ (projections / (split.eigenvalues[:, None] + alphas)) + means)
+        intercepts = self._intercepts(means, level)
+        for alphas in np.repeat(grid, self.n_outputs, axis=1):
+            weights = projections / (split.eigenvalues[:, None] + alphas)
+            yield self._by_output(test @ weights + intercepts)
 
     def solve_inner_folds(
-        self, split: Split, folds: Sequence[Array], targets: Array, grid: Array
+        self, split: Split, folds: Sequence[Array], targets: Array, grid: Array, level: Array
     ) -> Iterable[Array] | None:
         eigenvalues, alphas = split.eigenvalues, grid[:, :1]
         if max(map(len, folds)) > len(eigenvalues) or alphas.min() < 1e-8 * eigenvalues[0]:
             return None  # slower than refitting, or I − H would be lost to rounding
-        return self._held_out(split, folds, self._code(targets), alphas)
+        basis = np.full((len(targets), 1), len(targets) ** -0.5)
+        if (design := split.training_regressors) is not None:
+            spreads = design.std(axis=0)
+            basis = orth(
+                np.hstack([basis, design / np.where(spreads > 1e-12, spreads, np.inf)]), 1e-10
+            )
+            if max(np.linalg.norm(basis[rows], 2) for rows in folds) > 1 - 1e-6:
+                return None  # an inner fold holds all of a site
+        return self._held_out(split, folds, self._code(targets), alphas, basis, level)
 
     def _held_out(
-        self, split: Split, folds: Sequence[Array], coded: Array, alphas: Array
+        self,
+        split: Split,
+        folds: Sequence[Array],
+        coded: Array,
+        alphas: Array,
+        basis: Array,
+        level: Array,
     ) -> Iterator[Array]:
-        """With hat matrix H, the errors on held-out rows i are (I − H)_ii⁻¹ (y − H y)_i."""
+        """With hat matrix H, the errors on held-out rows i are (I − H)_ii⁻¹ (y − H y)_i.
+
+        `basis` spans the mean and the covariates. By Frisch, Waugh and Lovell, what the features
+        add to the fit on those is the fit on their residuals.
+        """
         scores = split.components[0]
-        deviations = coded - coded.mean(axis=0)
+        deviations, total = coded - basis @ (basis.T @ coded), coded.sum(axis=0)
         projections = scores.T @ deviations
         for rows in folds:
             smoothed = scores[rows] / (split.eigenvalues + alphas)[:, None, :]
             residuals = deviations[rows] - smoothed @ projections
-            complement = np.eye(len(rows)) - 1 / len(scores) - smoothed @ scores[rows].T
-            yield self._decode(coded[rows] - np.linalg.inv(complement) @ residuals)
+            plain = np.eye(len(rows)) - basis[rows] @ basis[rows].T
+            fitted = -np.linalg.inv(plain - smoothed @ scores[rows].T) @ residuals
+            means = (total - coded[rows].sum(axis=0)) / (len(coded) - len(rows))
+            fitted += np.linalg.inv(plain) @ deviations[rows] + self._intercepts(means, level)
+            yield self._by_output(fitted)
+
+    def _intercepts(self, means: Array, level: Array) -> Array:
+        """A class that training lacks keeps its −1."""
+        return np.where(np.repeat(level, self.n_outputs) & (np.abs(means) < 1), 0, means)
 
     def _code(self, targets: Array) -> Array:
         if self.n_classes <= 2:
             return 2 * targets - 1 if self.n_classes else targets
         return 2.0 * (targets[..., None] == np.arange(self.n_classes)).reshape(len(targets), -1) - 1
 
-    def _decode(self, fitted: Array) -> Array:
-        if self.n_classes <= 2:
-            return fitted
-        return fitted.reshape(*fitted.shape[:-1], -1, self.n_classes).argmax(axis=-1)
+    def _by_output(self, fitted: Array) -> Array:
+        return (
+            fitted.reshape(*fitted.shape[:-1], -1, self.n_classes) if self.n_classes > 2 else fitted
+        )

@@ -7,19 +7,19 @@ from typing import Literal
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.models.model import Hyperparameter, Model
+from graphfmri.models.linear import LinearModel
+from graphfmri.models.model import Hyperparameter
 from graphfmri.models.smo import solve_grid
 from graphfmri.steps.space import Split
 
 
-class Svm(Model):
+class Svm(LinearModel):
     """A linear support vector machine. In regression its epsilon is 0.1, which under `C: auto`
     is in standard deviations of the target."""
 
     hyperparameter = "C"
     columns_per_task = 1024
     needs = "gram"
-    is_linear = True
     method: Literal["svm"] = "svm"
     C: Hyperparameter = "auto"
     """As in scikit-learn's `SVC` and `SVR`."""
@@ -28,12 +28,17 @@ class Svm(Model):
         values = np.array([0.01, 0.1, 0.3, 1, 3, 10, 100]) / split.total_variance
         return np.outer(values, self._target_units(targets))
 
-    def solve(self, split: Split, targets: Array, grid: Array) -> Iterable[Array]:
-        train, test = split.kernel
-        return self._vote(
-            test @ duals.transpose(0, 2, 1) + intercepts[:, None, :]
-            for duals, intercepts in self._solve_pairs(train, targets, grid)
-        )
+    def solve(self, split: Split, targets: Array, grid: Array, level: Array) -> Iterable[Array]:
+        (train, test), scores = split.kernel, []
+        for pair, (duals, intercepts) in zip(
+            self._pairs, self._solve_pairs(train, targets, grid), strict=True
+        ):
+            if level.any():
+                members, both = _shares(targets, pair)
+                mean_scores = np.einsum("vcn,nc->vc", duals, train @ members)
+                intercepts = np.where(level & both, -mean_scores, intercepts)
+            scores.append(test @ duals.transpose(0, 2, 1) + intercepts[:, None, :])
+        return np.stack(scores, axis=-1) if self.n_classes > 2 else scores[0]
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
         solved = list(self._solve_pairs(X @ X.T, y[:, None], np.array([[value]])))
@@ -43,7 +48,23 @@ class Svm(Model):
         }
 
     def decide(self, state: Arrays, X: Array) -> Array:
-        return self._vote(iter((X @ state["coefficients"] + state["intercepts"]).T))
+        scores = X @ state["coefficients"] + state["intercepts"]
+        return scores if self.n_classes > 2 else scores[:, 0]
+
+    def level_intercepts(self, state: Arrays, X: Array, y: Array) -> Array:
+        """Those that make the mean score of each pair's training rows 0."""
+        members, both = map(
+            np.hstack, zip(*(_shares(y[:, None], pair) for pair in self._pairs), strict=True)
+        )
+        mean_scores = (members * (X @ state["coefficients"])).sum(axis=0)
+        return np.where(both, -mean_scores, state["intercepts"])
+
+    def midpoints(self) -> Array:
+        return np.array([np.isin(range(self.n_classes), pair) for pair in self._pairs]).T / 2
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self._pairs)
 
     def memory(self, n_rows: int, n_features: int, n_columns: int) -> int:
         return super().memory(n_rows, n_rows, n_columns)
@@ -72,11 +93,18 @@ class Svm(Model):
         relative = self.C == "auto" and not self.n_classes
         return np.where(relative & (spread > 0), spread, 1)
 
-    def _vote(self, decisions: Iterator[Array]) -> Array:
+    def decisions(self, scores: Array) -> Array:
         if self.n_classes <= 2:
-            return next(decisions)
-        votes: list[Array | int] = [0] * self.n_classes
-        for (first, second), decision in zip(self._pairs, decisions, strict=True):
-            votes[first] = votes[first] + (decision < 0)
-            votes[second] = votes[second] + (decision >= 0)
-        return np.argmax(np.array(votes), axis=0)
+            return scores
+        votes = np.zeros((self.n_classes, *scores.shape[:-1]), np.int16)
+        for output, (first, second) in enumerate(self._pairs):
+            votes[first] += scores[..., output] < 0
+            votes[second] += scores[..., output] >= 0
+        return votes.argmax(axis=0)
+
+
+def _shares(targets: Array, pair: tuple[int, int]) -> tuple[Array, Array]:
+    """Weights that average over a pair's rows, and which columns have both of its classes."""
+    first, second = (targets == label for label in pair)
+    members = first | second
+    return members / np.maximum(members.sum(axis=0), 1), first.any(axis=0) & second.any(axis=0)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from graphfmri.errors import InputError, suggest
+from graphfmri.features.activity import require_means
 from graphfmri.features.method import FeatureMethod
 from graphfmri.inference.metrics import metrics_for
 from graphfmri.io.columns import column_key
@@ -17,6 +18,8 @@ def require_readable(method: FeatureMethod, study: Study) -> None:
             f"features '{method.method}' need each sample's {method.reads}, but each sample "
             f"here is a {study.kind}. Use {'direct' if study.kind == 'matrix' else 'regions'}."
         )
+    if method.reads == "signal":
+        require_means(method, study)
 
 
 def require_solvable(model: Model, study: Study) -> None:

@@ -4,21 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.stats import kruskal
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.connectivity.graphs import Graphs
 from graphfmri.connectivity.group import common_tr
+from graphfmri.errors import counted
 from graphfmri.graphs.kernels import eigenvalues_per_filter
 from graphfmri.graphs.laplacian import count_pieces
-from graphfmri.io.columns import as_labels, column_key, is_missing
+from graphfmri.io.columns import is_missing
+from graphfmri.models.balancing import balanced_subsets
 from graphfmri.runtime.cache import Cache, key_of
 from graphfmri.signals.subbands import filter_length, format_band
-from graphfmri.study.covariates import SITE_COLUMN
 from graphfmri.study.stored import StoredSample
 from graphfmri.study.study import Study
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.methods import CrossValidation
 from graphfmri.validation.permutations import is_constant_within
 
 NEARLY_EMPTY = 0.05
@@ -36,12 +35,26 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
                 f"Subband {subband} holds only {share:.1%} of the signal's power: the data "
                 "may have been filtered."
             )
+    n_train = len(arm.design.folds[0].train)
+    if model.n_classes and not model.is_linear and 3 * (size := _subset_size(arm)) < n_train:
+        yield (
+            f"Fitted on subsets of only about {size} of the {n_train} training rows, in which the "
+            "classes are alike in number and in what is removed. It may miss an effect that a "
+            "linear model, which uses every row, would find."
+        )
     blind = (model.needs == "gram" or model.pca) and not model.select
     if blind and not arm.scale and arm.features.method.only_rotates(graphs):
         yield (
             "Mathematically the same as regions: unscaled, a tight frame or Fourier basis only "
             "rotates the features, which this model cannot see."
         )
+
+
+def _subset_size(arm: Arm) -> int:
+    """How many rows a model that is not linear is given in the first fold."""
+    rows, model = arm.design.folds[0].train, arm.model
+    design = arm.corrections[0].design(arm.table, rows)[rows] if arm.table else None
+    return len(balanced_subsets(arm.design.targets[rows, 0], design, model.priors == "equal", 0)[0])
 
 
 def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
@@ -84,41 +97,27 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
             )
 
 
-def design_notes(arm: Arm, cv: CrossValidation) -> Iterator[str]:
+def design_notes(study: Study) -> Iterator[str]:
     """Signs that the score will answer another question than the one that was meant."""
-    study, target = arm.study, arm.design.targets[:, 0]
-    if not is_constant_within(target, study.subjects):
-        if any(_GROUP_OF_PEOPLE.fullmatch(name) for name in study.classes or ()):
-            yield (
-                f"The same subject ids have several values of '{study.target_name}'. If each group "
-                "is numbered from 1, they are different people: give them different ids."
-            )
-        return
-    people = np.unique(study.subjects, return_index=True)[1]
-    for column in filter(SITE_COLUMN.search, study.table):
-        if column in (study.target_name, *arm.coding) or column_key(column) == column_key(
-            cv.group or ""
-        ):
-            continue
-        sites, y = as_labels(study.table[column])[0][people], target[people]
-        by_site = [y[sites == site] for site in np.unique(sites)]
-        if (
-            1 < len(by_site) <= len(people) / 2
-            and np.ptp(y) > 0
-            and kruskal(*by_site).pvalue < 0.01
-        ):
-            yield (
-                f"The target differs by '{column}', so a model can score by recognising that. "
-                f"Consider `covariates: [{column}]`, or leaving one out with cv.group."
-            )
+    of_people = any(_GROUP_OF_PEOPLE.fullmatch(name) for name in study.classes or ())
+    if of_people and not is_constant_within(np.asarray(study.target), study.subjects):
+        yield (
+            f"The same subject ids have several values of '{study.target_name}'. If each group "
+            "is numbered from 1, they are different people: give them different ids."
+        )
 
 
 def _subband_notes(subband: int, wavelet: str, study: Study) -> Iterator[str]:
-    tr = float(study.trs.max())
+    tr = common_tr(study, "dataset")
+    if slower := int((study.trs > tr).sum()):
+        yield (
+            f"{counted(slower, 'sample')} of the hold-out have a longer TR than the {tr:g} s of "
+            f"training, and hold nothing above {0.5 / study.trs.max():.2g} Hz."
+        )
     if study.trs.min() < tr:
         yield (
-            f"TRs range from {study.trs.min():g} to {tr:g} s. Series are resampled to {tr:g} s, so "
-            f"that subband {subband} is {format_band(subband, tr)} in all of them."
+            f"TRs range from {study.trs.min():g} to {study.trs.max():g} s. Series are resampled "
+            f"to {tr:g} s, so that subband {subband} is {format_band(subband, tr)} in all of them."
         )
     shortest, needed = int((study.volumes * study.trs).min() / tr), filter_length(subband, wavelet)
     if shortest < needed:

@@ -20,6 +20,7 @@ from graphfmri.study.building import build_study
 from graphfmri.study.domain import Domain
 from graphfmri.study.stage1_select import Selection, TargetUse, select
 from graphfmri.study.study import Study
+from graphfmri.validation.methods import CrossValidation
 
 Value = TypeVar("Value")
 
@@ -28,6 +29,7 @@ Value = TypeVar("Value")
 class Inputs:
     executor: Executor
     context: Context
+    cv: CrossValidation
     hashes: dict[str, str] = field(default_factory=dict)
     """Of every file that was read, by path."""
     _known: dict[object, Any] = field(default_factory=dict)
@@ -52,7 +54,8 @@ class Inputs:
     ) -> Study:
         def build() -> Study:
             atlas = self.once(identity(options), lambda: load_atlas(options)) if options else None
-            study = build_study(selection, atlas, self.executor, nodes)
+            holdout = self.cv.holdout if selection.use == "required" else None
+            study = build_study(selection, atlas, self.executor, nodes, holdout)
             self.hashes |= study.input_hashes | _hashes_of(options)
             return study
 
@@ -72,7 +75,10 @@ class Inputs:
 
         def build() -> Graphs:
             if source := self.graph_study(variant):
-                group: Array | None = group_matrix(options, source, study, self.executor)
+                new_people = not self.cv.within_subject
+                group: Array | None = group_matrix(
+                    options, source, study, new_people, self.executor
+                )
             else:
                 group = None if method.graph_use == "own" else options.given_matrix(study)
             self.hashes |= _hashes_of(options)

@@ -17,6 +17,7 @@ from graphfmri.planning.inputs import Inputs
 from graphfmri.runtime.cache import key_of
 from graphfmri.signals.subbands import format_band
 from graphfmri.steps.covariates import regressor_names, regressors
+from graphfmri.study.nuisance import motion
 from graphfmri.study.stored import InlineMap
 from graphfmri.study.study import Study
 from graphfmri.validation.arm import Arm
@@ -91,8 +92,7 @@ class Plan:
         notes += [f"graph.data: {note}" for study in self.graph_studies for note in study.notes]
         for arm in self.variants:
             notes += diagnostics.notes(arm, self.graph_study(arm), self.inputs.executor.cache)
-        for arm in {(arm.study, *arm.coding): arm for arm in self.variants}.values():
-            notes += diagnostics.design_notes(arm, self.config.cv)
+        notes += [note for study in self.studies for note in diagnostics.design_notes(study)]
         return list(dict.fromkeys(notes))
 
 
@@ -110,14 +110,14 @@ def _shuffled(arm: Arm) -> Iterator[Arm]:
 
 
 def _columns_alone(arm: Arm) -> Iterator[Arm]:
-    """Ridge on the covariates themselves, on the arm's folds."""
-    if arm.coding:
-        rows = regressors(regressor_names(arm.table, list(arm.coding)), arm.table)
-        features = Features(
-            Regions(), Graphs(rows.shape[1]), [InlineMap(key_of(r), r) for r in rows]
-        )
-        name, model = (
-            f"covariates alone ({', '.join(arm.coding)})",
-            Ridge().for_problem(arm.model.n_classes),
-        )
-        yield Arm("control", name, arm.study, arm.design, features, model, {})
+    """Ridge on the covariates, on each tied nuisance and on motion, on the arm's folds."""
+    tables = {f"{tie.nuisance.name} alone": tie.nuisance.columns for tie in arm.design.ties}
+    tables["motion alone"] = motion(arm.study)
+    tables[f"covariates alone ({', '.join(arm.coding)})"] = {n: arm.table[n] for n in arm.coding}
+    for name, table in tables.items():
+        if table:
+            rows = regressors(regressor_names(table, list(table)), table)
+            maps = [InlineMap(key_of(row), row) for row in rows]
+            features = Features(Regions(), Graphs(rows.shape[1]), maps)
+            model = Ridge(priors=arm.model.priors).for_problem(arm.model.n_classes)
+            yield Arm("control", name, arm.study, arm.design, features, model, {})

@@ -88,6 +88,9 @@ def _predictions(entry: Entry, axes: AxisValues, classes: list[str] | None) -> p
             "training_mean": np.repeat([o.offsets[0] for o in outcomes], sizes)
             if len(classes or ()) <= 2
             else np.nan,
+            "inner_sd": np.repeat([o.spreads[0] for o in outcomes], sizes)
+            if len(classes or ()) == 2
+            else np.nan,
         }
     )
 

@@ -9,6 +9,8 @@ from graphfmri.inference.metrics import metrics_for
 from graphfmri.planning.plan import Analysis
 from graphfmri.report import wording
 from graphfmri.study.domain import Domain
+from graphfmri.validation.arm import Arm
+from graphfmri.validation.tuning import Priors
 
 _PATTERNS = (
     "Haufe S et al. (2014). On the interpretation of weight vectors of linear models in "
@@ -28,6 +30,7 @@ _SAID_ELSEWHERE = {
     "covariates",
     "categorical",
     "scale",
+    "priors",
 }
 
 
@@ -99,9 +102,27 @@ def _pipeline(analysis: Analysis) -> Iterator[str]:
     for arm in arms:
         if arm.coding:
             yield f"Covariates ({', '.join(arm.coding)}) were regressed out of the features."
+    yield from wording.describe_ties(plan)
+    for arm in arms:
+        yield from _balancing(arm)
     if scaled := dict.fromkeys(arm.features.method.method for arm in arms if arm.scale):
         yield f"Features ({', '.join(scaled)}) were z-scored."
     yield "Every step that learns from several samples was fitted on training rows only."
+
+
+def _balancing(arm: Arm) -> Iterator[str]:
+    model, folds = arm.model, arm.design.folds
+    unequal = any(Priors.of(model, arm.design.targets[fold.train, :1]).level[0] for fold in folds)
+    if unequal:
+        yield "Classes had equal priors, whatever their share of the training rows."
+    if not model.is_linear and model.n_classes and (unequal or arm.table):
+        alike = " and in what was regressed out" if arm.table else ""
+        yield (
+            "Models that are not linear were averaged over training subsets whose classes were "
+            f"balanced in number{alike}."
+        )
+    elif not model.is_linear and arm.table:
+        yield "For models that are not linear, the same was regressed out of the training target."
 
 
 def _describe_stage(variants: list[Variant], stage: str) -> list[str]:

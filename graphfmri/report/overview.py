@@ -33,6 +33,10 @@ def describe_plan(plan: Plan, executor: Executor) -> str:
     table = Table(
         counted(len(rows), "variant"), ["Variant", "Bands", "Features", "Memory"], rows, 2
     )
-    lead = [wording.describe_data(plan), wording.describe_validation(plan)]
+    lead = [
+        wording.describe_data(plan),
+        wording.describe_validation(plan),
+        *wording.describe_ties(plan),
+    ]
     title = f"{plan.config.settings.name}: no problems found"
     return as_text(Tables(title, lead, [table], list(dict.fromkeys(notes)))).rstrip()

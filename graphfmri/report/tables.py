@@ -21,9 +21,9 @@ _PIVOT_SPLITS = {"cv": "", "test": ", hold-out"}
 _ABSENT = "–"
 _MOST_WEIGHT_NOTES = 3
 _FEWEST_ROWS_TO_SCORE_A_FOLD = 3
-_TILTED = (
-    "Biased low: what each fold leaves out tilts its training classes the other way. Chance is "
-    "unchanged, and the interval allows for the bias."
+_MATCHED = (
+    "A control falls below chance when the groups are alike in it: whatever small difference the "
+    "training rows show, the test rows then show its opposite. Read it as no information."
 )
 
 Column = tuple[str, Callable[[Entry], str]]
@@ -35,7 +35,11 @@ def make_tables(analysis: Analysis) -> Tables:
     title = plan.config.settings.name
     if any(study.simulated for study in [*plan.studies, *plan.graph_studies]):
         title += " (SIMULATED DATA)"
-    lead = [wording.describe_data(plan), wording.describe_validation(plan)]
+    lead = [
+        wording.describe_data(plan),
+        wording.describe_validation(plan),
+        *wording.describe_ties(plan),
+    ]
     if summary.selected:
         score = summary.selected.scores["cv", summary.headline.name]
         lead.append(
@@ -216,8 +220,11 @@ class Layout:
         texts = [*self.plan.footnotes(entry.arm)] if entry.arm and is_variant else []
         if not all(outcome.converged for outcome in entry.outcomes):
             texts.append("Some fits, perhaps only in tuning, did not converge.")
-        reported, *levelled = entry.scores["cv", self.headline.name].readings
-        return texts + [_TILTED for other in levelled if other.value > reported.value + 0.05]
+        return (
+            [*texts, _MATCHED]
+            if entry.arm and not is_variant and _is_below_chance(entry)
+            else texts
+        )
 
     def _ordered(self) -> list[Entry]:
         if not self.ranked:
@@ -266,6 +273,12 @@ def _learnt_weights(entry: Entry) -> str | None:
     means = {n.removeprefix("weight "): np.mean([o.choice[n] for o in folds]) for n in names}
     listed = "; ".join(f"{name}: {mean:.2f}" for name, mean in means.items())
     return f"Mean weights learnt by {entry.name} (1 is even). {listed}."
+
+
+def _is_below_chance(entry: Entry) -> bool:
+    chance = {"auc": 0.5, "pearson": 0, "balanced_accuracy": 1 / max(entry.n_classes, 1)}
+    scores = {name: entry.scores.get(("cv", name)) for name in chance}
+    return any(score and score.value < chance[name] - 0.05 for name, score in scores.items())
 
 
 def _heading(key: str) -> str:

@@ -1,6 +1,6 @@
 """Numbers and designs in the words that tables, figures and the methods paragraph share."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from graphfmri.inference.metrics import METRICS, Metric, auc_sets, pool
 from graphfmri.inference.statistics import Score
 from graphfmri.inference.summary import Summary
 from graphfmri.planning.plan import Plan
+from graphfmri.study.domain import Domain
+from graphfmri.study.nuisance import Nuisance
 
 UNDEFINED = "n/a"
 SIGNIFICANT = 0.05
@@ -91,13 +93,38 @@ def describe_pooling(summary: Summary, shown: list[Metric]) -> str | None:
     entry = summary.variants[0]
     outcomes = [outcome.truth_only() for outcome in entry.on("cv") if outcome.repeat == 0]
     pooled = pool(outcomes, entry.n_classes, entry.sampling == "sites")
-    centred = "is pooled after subtracting from each prediction its fold's training mean."
+    centred = "is pooled after subtracting from each prediction its fold's training mean"
     if len(outcomes) == 1:
         return None
     if METRICS["auc"] in shown:
-        by_fold = "is the mean over the folds that have both classes."
-        return f"Cross-validated AUC {centred if auc_sets(pooled)[0].all() else by_fold}"
+        by_fold = "is the mean over the folds that have both classes"
+        centred += ", and dividing those of a tuned model by their SD on the inner folds"
+        return f"Cross-validated AUC {centred if auc_sets(pooled)[0].all() else by_fold}."
     if METRICS["pearson"] in shown:
-        by_site = "is taken within the held-out groups."
-        return f"Cross-validated Pearson {by_site if pooled.sites else centred}"
+        by_site = "is taken within the held-out groups"
+        return f"Cross-validated Pearson {by_site if pooled.sites else centred}."
     return None
+
+
+def describe_ties(plan: Plan) -> list[str]:
+    """What the site and the acquisition have to do with the target, and what was done about it."""
+    sentences = []
+    for arm in plan.variants:
+        by_treatment = defaultdict(list)
+        for tie in arm.design.ties:
+            explains = f"{tie.nuisance.name} (explains {tie.share:.0%} of it)"
+            by_treatment[_treatment(tie.nuisance, arm.study.domain)].append(explains)
+        for treatment, names in by_treatment.items():
+            sentences.append(f"Tied to the target, {treatment}: {', '.join(names)}.")
+        if arm.design.leaves_out_sites and any(n.is_site for n in arm.design.regressed):
+            sentences.append("A site that training never saw could not be corrected.")
+    return list(dict.fromkeys(sentences))
+
+
+def _treatment(nuisance: Nuisance, domain: Domain) -> str:
+    if nuisance.kept_by:
+        return f"but NOT removed ({nuisance.kept_by})"
+    if blank := [domain.names[region] for region in nuisance.blank_regions]:
+        named = ", ".join(blank) if len(blank) <= 5 else f"{len(blank)} of them"
+        return f"and removed by leaving the regions that anyone lacks ({named}) out of all samples"
+    return "and removed from the features in each fold"

@@ -12,6 +12,7 @@ from graphfmri.steps.step import Steps
 from graphfmri.validation.crossval import ready_for_folds
 from graphfmri.validation.fold import FoldData, run_fold
 from graphfmri.validation.permutations import is_constant_within
+from graphfmri.validation.tuning import Priors
 
 SAMPLE_OPTIONS = {"denoise", "events", "length", "window", "combine", "min_volumes"}
 """The dataset options that change what a sample is."""
@@ -30,8 +31,8 @@ def fit_plan(plan: Plan, executor: Executor) -> SavedModel:
     candidate, value = int(outcome["candidate"][0]), float(outcome["value"][0])
 
     data = FoldData(extract([features], executor)[0], arm.table, fold)
-    fitting = partial(_fit, data, arm.candidates[candidate], model, value)
-    ((steps, state),) = executor.map(fitting, [y], "Fitting")
+    fitting = partial(_fit, data, arm.candidates[candidate], model, value, outcome["shift"][:, 0])
+    ((steps, members),) = executor.map(fitting, [y], "Fitting")
     dataset = variant.dataset.model_dump(mode="json", include=SAMPLE_OPTIONS)
     dataset["length"] = study.common_volumes or dataset["length"]
     volumes = study.volumes[fold.train]
@@ -43,23 +44,31 @@ def fit_plan(plan: Plan, executor: Executor) -> SavedModel:
         classes=study.classes,
         dataset=dataset,
         denoising=sorted(study.denoising),
-        matched_within=study.matched_within,
+        matching=study.matching,
         varies_within=not is_constant_within(y, study.subjects[fold.train]),
         volumes=[int(volumes.min()), int(volumes.max())],
         coding=arm.coding,
+        nuisance=[name for name in arm.table if name not in arm.coding],
+        blank_regions=arm.design.blank_regions,
         choice=arm.describe_choice(candidate, value),
         simulated=study.simulated,
         scans=sorted(
             {scan[:HASH_LENGTH] for row in fold.train for scan in study.samples[row].scans}
         ),
     )
-    return SavedModel(training, study.domain, features.method, features.graphs, steps, model, state)
+    return SavedModel(
+        training, study.domain, features.method, features.graphs, steps, model, members
+    )
 
 
 def _fit(
-    data: FoldData, steps: Steps, model: Model, value: float, y: Array
-) -> tuple[list[tuple[str, Arrays]], Arrays]:
+    data: FoldData, steps: Steps, model: Model, value: float, shift: Array, y: Array
+) -> tuple[list[tuple[str, Arrays]], list[Arrays]]:
     """From the very arrays that cross-validation fits on, so that the two agree."""
     _, *splits = data.outer(steps, y)
     states = [(step.name, split.state()) for step, split in zip(steps, splits, strict=True)]
-    return states, model.fit(splits[-1].features[0], y, value)
+    split, (level,) = splits[-1], Priors.of(model, y[:, None]).level
+    members = model.fit_members(split.features[0], y, value, level, split.training_regressors)
+    if shift.any():
+        members = [state | {"intercepts": state["intercepts"] - shift} for state in members]
+    return states, members

@@ -22,6 +22,8 @@ def from_format_1(manifest: Manifest, old: Groups) -> tuple[Manifest, Groups]:
         "named": training.pop("named_regions"),
     }
     training["scans"] = []  # they were cache keys, which only that release could compute
+    training["matching"] = "volumes" if training.pop("matched_within") else "none"
+    training |= {"nuisance": [], "blank_regions": []}
     if "params" in model:  # a scikit-learn estimator, whose tuned parameters were an index
         params = {key: training["choice"].get(key, value) for key, value in model["params"].items()}
         if "random_state" in estimator_classes()[model["method"]]().get_params():
@@ -29,11 +31,11 @@ def from_format_1(manifest: Manifest, old: Groups) -> tuple[Manifest, Groups]:
         state = {"X": state["X"], "y": state["y"], "params": np.array(json.dumps(params))}
     steps = [*_embedding(manifest, old), *_adjustments(training["coding"], old)]
     atlas = {"coordinates" if name == "centroids" else name: v for name, v in old["atlas"].items()}
-    groups = {"domain": atlas, "graph": old["graph"], "model": state}
+    groups = {"domain": atlas, "graph": old["graph"], "model0": state}
     groups |= {f"step{index}": arrays for index, (_, arrays) in enumerate(steps)}
     graph = manifest["graph"] or {"method": "correlation"}
     changed = {"training": training, "domain": domain, "graph": graph}
-    return manifest | changed | {"steps": [name for name, _ in steps]}, groups
+    return manifest | changed | {"steps": [name for name, _ in steps], "members": 1}, groups
 
 
 def _embedding(manifest: Manifest, old: Groups) -> Iterator[tuple[str, Arrays]]:
@@ -76,6 +78,7 @@ def _adjustments(coding: Coding, old: Groups) -> Iterator[tuple[str, Arrays]]:
             "centres": centres,
             "slopes": adjustment["slopes"],
         }
+        design["bounds"] = np.tile([-np.inf, np.inf], (len(names), 1))
         columns = {"means": adjustment["means"], "kept": adjustment["factors"] > 0}
         yield "covariates", {name: values[seen] for name, values in design.items()} | columns
     means = np.zeros_like(adjustment["means"]) if coding else adjustment["means"]

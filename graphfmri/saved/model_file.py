@@ -24,6 +24,7 @@ from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import STEP_TYPES
 from graphfmri.study.covariates import Coding
 from graphfmri.study.domain import DOMAINS, Domain
+from graphfmri.study.study import Matching
 
 FORMAT = 2
 HASH_LENGTH = 16
@@ -42,11 +43,15 @@ class Training:
     dataset: dict[str, Any]
     """The options that shape a sample, such as `denoise` and `events`."""
     denoising: list[str]
-    matched_within: bool
+    matching: Matching
     varies_within: bool
     volumes: list[int]
     """The fewest and the most."""
     coding: Coding
+    nuisance: list[str]
+    """The columns of the site and the acquisition that are removed."""
+    blank_regions: list[int]
+    """Those left out of every sample, counted from 0."""
     choice: dict[str, Any]
     simulated: bool
     scans: list[str]
@@ -62,12 +67,13 @@ class SavedModel:
     steps: list[tuple[str, Arrays]]
     """Each step's name and state."""
     model: Model
-    state: Arrays
+    members: list[Arrays]
+    """The model's states, whose scores are averaged."""
 
     def decide(self, rows: Array, table: SampleTable) -> Array:
         for name, state in self.steps:
             rows = STEP_TYPES[name].transform(state, rows, table)
-        return self.model.decide(self.state, rows)
+        return self.model.decisions(self.model.decide_together(self.members, rows))
 
 
 def to_bytes(saved: SavedModel) -> bytes:
@@ -86,6 +92,7 @@ def to_bytes(saved: SavedModel) -> bytes:
         "features": saved.method.model_dump(mode="json"),
         "steps": [name for name, _ in saved.steps],
         "model": saved.model.model_dump(mode="json"),
+        "members": len(saved.members),
     }
     volume = (
         {"volume": domain.volume.nodes, "affine": domain.volume.affine} if domain.volume else {}
@@ -94,7 +101,7 @@ def to_bytes(saved: SavedModel) -> bytes:
         "domain": {"labels": domain.labels, "coordinates": domain.coordinates, **volume},
         "graph": {"weights": graphs.group},
         **{f"step{index}": state for index, (_, state) in enumerate(saved.steps)},
-        "model": saved.state,
+        **{f"model{index}": state for index, state in enumerate(saved.members)},
     }
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -157,5 +164,5 @@ def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel
         ),
         [(name, groups[f"step{index}"]) for index, name in enumerate(manifest["steps"])],
         options("model").for_problem(len(training.classes or ())),
-        groups["model"],
+        [groups[f"model{index}"] for index in range(manifest["members"])],
     )

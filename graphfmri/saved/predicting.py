@@ -1,7 +1,7 @@
 """`graphfmri predict`: new data, prepared exactly as the training data were, or refused."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,39 +13,23 @@ from graphfmri.config.sections import validate
 from graphfmri.config.variants import as_text
 from graphfmri.connectivity.group import common_tr
 from graphfmri.errors import InputError, Problems
+from graphfmri.features.activity import require_means
 from graphfmri.features.features import Features, extract
-from graphfmri.io.columns import find_column, is_missing, matches
-from graphfmri.runtime.cache import key_of
+from graphfmri.io.columns import optional_column
 from graphfmri.runtime.executor import Executor
 from graphfmri.saved.model_file import HASH_LENGTH, SavedModel
 from graphfmri.signals.subbands import band_in_hz, format_band
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context
+from graphfmri.steps.covariates import RemoveCovariates, regressors
+from graphfmri.steps.space import SampleTable
 from graphfmri.study.building import build_study
-from graphfmri.study.covariates import typed_columns
+from graphfmri.study.covariates import label_keys, typed_columns
 from graphfmri.study.layout import region_order
+from graphfmri.study.nuisance import absences, acquisition
 from graphfmri.study.stage1_select import select
-from graphfmri.study.stored import Signals, StoredSample
+from graphfmri.study.stored import rearranged
 from graphfmri.study.study import Study
-
-
-@dataclass(frozen=True, eq=False)
-class _Reordered:
-    stored: StoredSample
-    order: Array
-
-    @property
-    def key(self) -> str:
-        return key_of(self.stored.key, self.order)
-
-    def load(self) -> Signals:
-        sample, order = self.stored.load(), self.order
-        return replace(
-            sample,
-            series=None if sample.series is None else sample.series[:, order],
-            signal=None if sample.signal is None else sample.signal[order],
-            matrix=None if sample.matrix is None else sample.matrix[np.ix_(order, order)],
-        )
 
 
 def dataset_for(
@@ -84,7 +68,7 @@ def predict_study(
     try:
         selection = select(dataset, Context(executor.cache, seed), "optional")
         atlas = domain if domain.volume else None
-        study = build_study(selection, atlas, executor, type(domain), training.matched_within)
+        study = build_study(selection, atlas, executor, type(domain), matching=training.matching)
     except InputError as error:
         expected = (
             f"The model takes a {training.kind} of {len(domain)} {domain.noun}s for each sample."
@@ -99,14 +83,18 @@ def predict_study(
         table = typed_columns(study.table, training.coding)
     with problems.collect():
         _require_band(saved, study)
+    if saved.method.reads == "signal":
+        with problems.collect():
+            require_means(saved.method, study)
     problems.raise_any()
+    table |= _nuisance_columns(saved, study, order)
 
-    samples: Sequence[StoredSample] = study.stored
-    if (order != np.arange(len(order))).any():
-        samples = [_Reordered(sample, order) for sample in samples]
+    samples = rearranged(study.stored, order, training.blank_regions)
     (rows,) = extract([Features(saved.method, saved.graphs, samples)], executor)
     decisions = saved.decide(rows.take(np.arange(len(samples))), table)
-    return replace(study, notes=[*study.notes, *_cautions(saved, study)]), decisions
+    return replace(
+        study, notes=[*study.notes, *_cautions(saved, study), *_uncorrected(saved, table)]
+    ), decisions
 
 
 def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
@@ -123,6 +111,28 @@ def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
             f"The training data were denoised by '{', '.join(training.denoising)}', but these "
             f"would be by '{', '.join(sorted(study.denoising))}'. Give them like confounds."
         )
+
+
+def _nuisance_columns(saved: SavedModel, study: Study, order: Array) -> SampleTable:
+    wanted = saved.training.nuisance
+    regions = dict(enumerate(order.tolist())) if wanted and saved.domain.keeps_series else {}
+    measured = acquisition(study.samples) | absences(study.samples, regions)
+    columns = {name: measured[name] for name in wanted if name in measured}
+    for site in set(wanted) - set(columns):
+        column = optional_column(study.table, site, *study.sites)
+        columns[site] = label_keys(study.table[column] if column else [None] * len(study.samples))
+    return columns
+
+
+def _uncorrected(saved: SavedModel, table: SampleTable) -> Iterator[str]:
+    for state in (state for name, state in saved.steps if name == RemoveCovariates.name):
+        unknown = np.isnan(regressors(state, table))
+        for name in dict.fromkeys(state["covariates"].tolist()):
+            if count := int(unknown[:, state["covariates"] == name].any(axis=1).sum()):
+                yield (
+                    f"In {count} samples '{name.strip('()')}' is missing or new, and is taken to "
+                    "be the training mean."
+                )
 
 
 def _require_band(saved: SavedModel, study: Study) -> None:
@@ -148,14 +158,6 @@ def _cautions(saved: SavedModel, study: Study) -> Iterator[str]:
     trained_on = set(saved.training.scans)
     if seen := sum(any(s[:HASH_LENGTH] in trained_on for s in new.scans) for new in study.samples):
         yield f"The model was trained on {seen} of these samples, which are no test of it."
-    for name, levels in saved.training.coding.items():
-        values = study.table[find_column(study.table, name, "covariates")]
-        known = matches(values, levels) if levels else ~values.map(is_missing).to_numpy(bool)
-        if unknown := int((~known).sum()):
-            yield (
-                f"In {unknown} samples the covariate '{name}' is missing or new, and is taken to "
-                "be the training mean."
-            )
     if len(classes := saved.training.classes or []) == 2:
         yield f"Scores are positive for {classes[-1]}."
     if saved.training.simulated:

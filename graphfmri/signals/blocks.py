@@ -8,6 +8,10 @@ from graphfmri.arrays import Array
 from graphfmri.signals.cleaning import detrend, flat_regions
 
 Block = tuple[int, int]
+Piece = tuple[int, int, int]
+"""A block's index, and a start and stop inside it."""
+
+_GAP = 8  # volumes between the pieces of one block, so that their join is like any other
 
 
 def event_blocks(onsets: Array, durations: Array, tr: float, n_volumes: int) -> list[Block]:
@@ -47,3 +51,48 @@ def standardised(series: Array, kept: Array) -> Array:
     residual = detrend(series, kept)
     spread = residual[kept].std(axis=0)
     return residual / np.where(spread > 0, spread, 1)
+
+
+def matched_blocks(samples: Sequence[Sequence[Array]]) -> list[list[Piece]]:
+    """Pieces of each sample's blocks: equally many, and pair by pair of one usable length.
+
+    A block is given as its mask of kept volumes. Equal totals would not do, since detrending
+    removes more from a short block, and each join adds fast power.
+    """
+    busiest = max(samples, key=len)
+    typical = max(int(np.median([kept.sum() for kept in busiest])), 1)
+    pieces = [_divided(blocks, len(busiest), typical) for blocks in samples]
+    count = min(map(len, pieces))
+    # The longest of each stretch, or else the first half of a run could stand for a condition.
+    spread = [
+        [
+            max((own[i] for i in stretch), key=_size)
+            for stretch in np.array_split(range(len(own)), count)
+        ]
+        for own in pieces
+    ]
+    by_size = [sorted(own, key=_size) for own in spread]
+    sizes = np.min([list(map(_size, own)) for own in by_size], axis=0)
+    order = sorted(range(count), key=lambda rank: (by_size[0][rank][0], by_size[0][rank][1][0]))
+    return [[_start_of(*own[rank], sizes[rank]) for rank in order] for own in by_size]
+
+
+def _divided(blocks: Sequence[Array], wanted: int, size: int) -> list[tuple[int, Array]]:
+    """Each piece's block and kept volumes. Long blocks are divided where a sample has too few."""
+    volumes = [np.flatnonzero(kept) for kept in blocks]
+    room, parts = np.array(list(map(len, volumes))) + _GAP, np.ones(len(blocks), int)
+    while parts.sum() < wanted and (room / (parts + 1)).max() >= size + _GAP:
+        parts[(room / (parts + 1)).argmax()] += 1
+    return [
+        (block, own[part * step : (part + 1) * step - _GAP])
+        for block, (own, step) in enumerate(zip(volumes, room // parts, strict=True))
+        for part in range(parts[block])
+    ]
+
+
+def _size(piece: tuple[int, Array]) -> int:
+    return len(piece[1])
+
+
+def _start_of(block: int, volumes: Array, size: int) -> Piece:
+    return block, int(volumes[0]), int(volumes[size - 1]) + 1

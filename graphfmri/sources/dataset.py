@@ -56,6 +56,12 @@ class Dataset(Options):
     """Of two classes, the one that `score` and AUC point to; otherwise the last in order."""
     subject: str | None = None
     """The column that names the person; otherwise `subject` or `participant_id`."""
+    site: str | None = None
+    """The column of sites or scanners, or `none`; otherwise any that is named for a site, scanner,
+    centre, cohort or batch."""
+    nuisance: Literal["auto", "keep"] = "auto"
+    """`auto` removes the site and the acquisition from the features where they are tied to the
+    target. `keep` analyses the data as they are."""
     where: dict[str, Names] = Field(default_factory=dict)
     """Keep only the rows with these values, as `{column: value or list}`."""
     tr: Annotated[float, Field(gt=0, le=MAX_TR)] | None = None
@@ -71,8 +77,8 @@ class Dataset(Options):
     min_volumes: PositiveInt | None = None
     """Leave out samples with fewer usable volumes."""
     length: Literal["match", "keep", "shortest"] | PositiveInt = "match"
-    """`match` crops a person's samples to their shortest where the target varies within people,
-    and otherwise stops if length alone predicts the target. A number crops to that many volumes."""
+    """`match` gives a person's samples the same blocks and length, where the target varies within
+    people. A number crops to that many volumes, and `keep` leaves length alone."""
     window: PositiveFloat | None = None
     """Cut every series into consecutive windows of this many seconds, each one a sample."""
     events: Events | None = None

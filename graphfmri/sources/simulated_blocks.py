@@ -28,8 +28,10 @@ _SENSORY, _DEFAULT_MODE = (0, 1), 2
 _NETWORK_LOADING = 0.8
 _GLOBAL_LOADING = 0.4
 _PERSONAL_SPREAD = 0.25  # of each loading, and of the response to the film
-_STIMULUS_LOADING = 0.5
-_DECOUPLING = 0.25  # the share of its loading that the default mode loses during the film
+# These three give the change in connectivity that SONG shows: see benchmarks/film_effect.py.
+_STIMULUS_LOADING = 1.0
+_DECOUPLING = 0.5  # the share of its loading that the default mode loses
+_PERSONAL_CHANGE = 0.3  # of each loading during the film
 
 _BOLD_PERCENT = 0.5
 _ACTIVATION_PERCENT = 0.5
@@ -81,7 +83,10 @@ def simulate_run(options: SimulatedBlocksSource, random: np.random.Generator) ->
 
     loadings = _NETWORK_LOADING * np.eye(_NETWORKS)[:, network]
     loadings += random.normal(0, _PERSONAL_SPREAD, loadings.shape)
-    shared = random.standard_normal((n_volumes, _NETWORKS)) @ loadings
+    networks = random.standard_normal((n_volumes, _NETWORKS))
+    change = options.effect * random.normal(0, _PERSONAL_CHANGE, loadings.shape)
+    # Half in either condition, or else people would differ more in the film than at rest.
+    shared = networks @ loadings + (watching - 0.5) * (networks @ change)
     neural = shared * (1 - _DECOUPLING * film * (network == _DEFAULT_MODE))
     neural += _STIMULUS_LOADING * film * sensory * random.standard_normal((n_volumes, 1))
     neural += _GLOBAL_LOADING * random.standard_normal((n_volumes, 1))

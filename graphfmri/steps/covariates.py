@@ -1,25 +1,48 @@
 """Regressing columns of the sample table out of the features."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.steps.space import SampleTable
+from graphfmri.linalg import least_squares
+from graphfmri.steps.space import SampleTable, Split
 from graphfmri.steps.standardise import centred, exceeds_rounding, mean_squares, observed_means
 from graphfmri.steps.step import Step
 
+_MOST_SEGMENTS, _ROWS_PER_SEGMENT = 4, 20
 
-def regressor_names(table: SampleTable, covariates: Sequence[str]) -> Arrays:
-    """Each regressor's covariate and level. A number is one regressor, with an empty level."""
-    pairs = [
-        (name, level)
-        for name in covariates
-        for level in (sorted(set(table[name]) - {""}) if table[name].dtype.kind == "U" else [""])
-    ]
-    names, levels = np.array(pairs, str).reshape(-1, 2).T
-    return {"covariates": names, "levels": levels}
+
+def regressor_names(
+    table: SampleTable, covariates: Sequence[str], curved: Collection[str] = ()
+) -> Arrays:
+    """Each regressor's covariate, and its level or else the bounds that a number is clipped to.
+
+    A `curved` number gets one regressor for each segment of a broken line.
+    """
+    found: list[tuple[str, str, Sequence[float]]] = []
+    for name in covariates:
+        column = table[name]
+        if column.dtype.kind == "U":
+            found += [(name, level, (0, 1)) for level in sorted(set(column) - {""})]
+        else:
+            knots = _knots(column[np.isfinite(column)]) if name in curved else [-np.inf, np.inf]
+            found += [(name, "", segment) for segment in pairwise(knots)]
+    return {
+        "covariates": np.array([name for name, _, _ in found], str),
+        "levels": np.array([level for _, level, _ in found], str),
+        "bounds": np.array([bounds for _, _, bounds in found], float).reshape(-1, 2),
+    }
+
+
+def _knots(values: Array) -> list[float]:
+    count = int(np.clip(len(values) // _ROWS_PER_SEGMENT, 1, _MOST_SEGMENTS))
+    distinct = np.unique(values)
+    if len(distinct) <= count + 1:
+        return distinct.tolist()
+    return np.unique(np.quantile(values, np.linspace(0, 1, count + 1))).tolist()
 
 
 def regressors(names: Arrays, table: SampleTable) -> Array:
@@ -32,7 +55,7 @@ def regressors(names: Arrays, table: SampleTable) -> Array:
             members = column[:, None] == levels[own]
             values[:, own] = np.where(members.any(axis=1, keepdims=True), members, np.nan)
         else:
-            values[:, own] = column[:, None]
+            values[:, own] = column[:, None].clip(*names["bounds"][own].T)
     return values
 
 
@@ -43,15 +66,26 @@ class RemoveCovariates(Step):
     name = "covariates"
     columnwise = True
     covariates: tuple[str, ...]
+    curved: tuple[str, ...] = ()
+
+    def in_fold(self, split: Split) -> Split:
+        """Inner folds regress again, which a split can do on its Gram matrix. Residuals sum to 0
+        within a site, so that otherwise inner test rows would mirror inner training rows."""
+        design = self.design(split.table, split.train)
+        return replace(super().in_fold(split), regressors=design, regress_again=False)
+
+    def design(self, table: SampleTable, train: Array) -> Array:
+        """Every row's regressors, centred on the training rows."""
+        own = {name: column[train] for name, column in table.items()}
+        values = regressors(regressor_names(own, self.covariates, self.curved), table)
+        return centred(values, observed_means(values[train]))
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        names = regressor_names(table, self.covariates)
+        names = regressor_names(table, self.covariates, self.curved)
         values = regressors(names, table)
         centres, means = observed_means(values), observed_means(rows)
         design, deviations = centred(values, centres), centred(rows, means)
-        spreads = np.sqrt(mean_squares(design))
-        spreads[spreads < 1e-12] = np.inf
-        slopes = np.linalg.pinv(design / spreads, rcond=1e-10) @ deviations / spreads[:, None]
+        slopes = least_squares(design) @ deviations
         left = mean_squares(deviations - design @ slopes)
         kept = exceeds_rounding(left, means**2 + mean_squares(deviations))
         return names | {"centres": centres, "means": means, "slopes": slopes, "kept": kept}

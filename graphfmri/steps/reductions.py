@@ -63,8 +63,7 @@ class Select(Reduction):
 
     def in_fold(self, split: Split) -> Split:
         """F rises with the share of a column's variance that the target explains: rank that."""
-        train, y = split.space.matrix[split.train], np.asarray(split.target)
-        deviations = train - train.mean(axis=0)
+        deviations, y = split.columns[0], np.asarray(split.target)
         basis = 1.0 * (y[:, None] == np.unique(y)) if self.classes else (y - y.mean())[:, None]
         basis /= np.maximum(np.linalg.norm(basis, axis=0), np.finfo(float).tiny)
         total = np.einsum("ij,ij->j", deviations, deviations)

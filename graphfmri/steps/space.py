@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.linalg import leading_eigenpairs, principal_axes, score_signs
+from graphfmri.linalg import leading_eigenpairs, least_squares, principal_axes, score_signs
 
 COLUMNS_AT_ONCE = 4096
 
@@ -95,10 +95,18 @@ class Split:
     test: Array
     selected: Array | None = None
     pca: int | None = None
+    regressors: Array | None = None
+    """The covariates that a step removed, (n_rows, n_regressors)."""
+    regress_again: bool = False
+    """Whether that step saw other training rows than these."""
     target: Array | None = None
     """Of the training rows, and only for steps that ask for it."""
     state: Callable[[], Arrays] = dict
     """What the last step learnt."""
+
+    @property
+    def training_regressors(self) -> Array | None:
+        return None if self.regressors is None else self.regressors[self.train]
 
     def project(self, duals: Array) -> Array:
         """A sum of training rows, as weights on the columns before any PCA."""
@@ -156,7 +164,15 @@ class Split:
         train = matrix[self.train]
         mean = train.mean(axis=0)
         train -= mean
-        return train, matrix[self.test] - mean
+        return self._regressed(train, matrix[self.test] - mean)
+
+    def _regressed(self, train: Array, test: Array) -> tuple[Array, Array]:
+        """Centred rows, less what the regressors explain of them in training."""
+        if self.regressors is None or not self.regress_again:
+            return train, test
+        design = self.regressors - self.regressors[self.train].mean(axis=0)
+        slopes = least_squares(design[self.train]) @ train
+        return train - design[self.train] @ slopes, test - design[self.test] @ slopes
 
     @property
     def _is_narrow(self) -> bool:
@@ -174,4 +190,11 @@ class Split:
         for block in (train, test):
             block -= means
             block -= block.mean(axis=1, keepdims=True)
+        if self.regressors is None or not self.regress_again:
+            return train, test
+        design = self.regressors[self.train] - self.regressors[self.train].mean(axis=0)
+        solver = least_squares(design)  # the columns are training rows too
+        train, test = (
+            block - block @ solver.T @ design.T for block in self._regressed(train, test)
+        )
         return train, test

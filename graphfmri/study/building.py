@@ -6,9 +6,9 @@ from graphfmri.study.domain import Domain
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stage2_read import read
 from graphfmri.study.stage3_clean import clean
-from graphfmri.study.stage4_cut import cut
+from graphfmri.study.stage4_cut import Holdout, cut
 from graphfmri.study.stage5_assemble import assemble
-from graphfmri.study.study import Study
+from graphfmri.study.study import Matching, Study
 
 
 def build_study(
@@ -16,7 +16,8 @@ def build_study(
     atlas: Domain | None,
     executor: Executor,
     nodes: type[Domain] = Domain,
-    match_within: bool | None = None,
+    holdout: Holdout | None = None,
+    matching: Matching | None = None,
 ) -> Study:
     """Stages 2 to 5, or one `InputError` with the problems of all files."""
     problems = Problems(selection.problems)
@@ -25,5 +26,5 @@ def build_study(
         reading = read(selection, domain, executor, problems)
         cleaning = clean(selection, reading, executor, problems)
     problems.raise_any()
-    cutting = cut(selection, cleaning, match_within)
+    cutting = cut(selection, cleaning, holdout or {}, matching)
     return assemble(selection, reading, cleaning, cutting, executor)

@@ -9,8 +9,9 @@ import pandas as pd
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError
 from graphfmri.io.columns import as_labels, as_numbers, find_column, id_key, is_missing, label_key
+from graphfmri.sources.dataset import Dataset
 
-SITE_COLUMN = re.compile(
+_SITE_COLUMN = re.compile(
     r"(^|[\W_])(site|scanner|cent(re|er)|cohort|batch)[\W_]?(id|name|no)?$", re.I
 )
 
@@ -27,12 +28,25 @@ def infer_coding(table: pd.DataFrame, names: Sequence[str], categorical: Sequenc
         if not levels:
             raise InputError(f"model.covariates: column '{column}' is empty.")
         numbers = as_numbers(table[column])
-        whole = numbers is None or not np.nansum(numbers % 1)
-        named = column in labels or (whole and SITE_COLUMN.search(column))
+        named = column in labels or is_named_for_a_site(table, column)
         if not named:
             _refuse_stray_text(column, levels)
         coding[column] = levels if named or numbers is None else None
     return coding
+
+
+def is_named_for_a_site(table: pd.DataFrame, column: str) -> bool:
+    """And holds labels or whole numbers."""
+    if not _SITE_COLUMN.search(column):
+        return False
+    numbers = as_numbers(table[column])
+    return numbers is None or not np.nansum(numbers % 1)
+
+
+def site_columns(table: pd.DataFrame, dataset: Dataset, target: str | None) -> list[str]:
+    if dataset.site is None:
+        return [name for name in table if name != target and is_named_for_a_site(table, name)]
+    return [] if dataset.site == "none" else [find_column(table, dataset.site, "dataset.site")]
 
 
 def _refuse_stray_text(column: str, levels: list[str]) -> None:

@@ -4,15 +4,14 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io.columns import id_key, label_key
+from graphfmri.signals.blocks import Piece, matched_blocks
 from graphfmri.study.runs import MIN_VOLUMES
-from graphfmri.study.study import Sample, remaining
-
-_TELLING_AUC, _TELLING_CORRELATION = 0.8, 0.5
+from graphfmri.study.stored import Segment
+from graphfmri.study.study import Matching, Sample, remaining
 
 
 def combine(samples: list[Sample], by: list[str], session: str | None) -> list[Sample]:
@@ -21,7 +20,7 @@ def combine(samples: list[Sample], by: list[str], session: str | None) -> list[S
     for sample in samples:
         values = [label_key(sample.columns.get(column)) for column in by]
         visit = id_key(sample.columns.get(session or ""))
-        key = sample if sample.left_out else (sample.subject, visit, *values)
+        key = sample if sample.left_out else (sample.subject, sample.held_out, visit, *values)
         groups[key].append(sample)
     return [_joined(group) for group in groups.values()]
 
@@ -52,23 +51,51 @@ def _joined(group: list[Sample]) -> Sample:
         kept=np.concatenate([run.kept for run in group if run.kept is not None]),
         flat_regions=max(run.flat_regions for run in group),
         missing_regions=max(run.missing_regions for run in group),
+        absent=frozenset().union(*(run.absent for run in group)),
+        demeaned=any(run.demeaned for run in group),
         mean_fd=float(np.mean(motion)) if motion else None,
     )
 
 
-def share_varying_within(samples: list[Sample], target: Array) -> float:
-    """The share of people whose samples have more than one value of the target."""
-    values = defaultdict(set)
-    for sample, value in zip(samples, target.tolist(), strict=True):
-        values[sample.subject].add(value)
-    return float(np.mean([len(own) > 1 for own in values.values()]))
+def varies_within_people(samples: list[Sample], column: str) -> bool:
+    pairs = {(sample.subject, label_key(sample.columns.get(column))) for sample in samples}
+    return len(pairs) > len({sample.subject for sample in samples})
 
 
-def cropped_within_people(samples: list[Sample]) -> list[Sample]:
-    shortest: dict[str, int] = {}
+def matched_within_people(samples: list[Sample], matching: Matching) -> list[Sample]:
+    """A person's samples with one length, and one number and length of blocks or runs."""
+    people = defaultdict(list)
     for sample in remaining(samples):
-        shortest[sample.subject] = min(sample.volumes, shortest.get(sample.subject, sample.volumes))
-    return [cropped(sample, shortest.get(sample.subject, 0)) for sample in samples]
+        people[sample.subject, sample.held_out].append(sample)
+    matched: dict[Sample, Sample] = {}
+    for own in people.values():
+        in_blocks = any(len(s.segments) > 1 or s.segments[0].by_events for s in own)
+        if matching == "blocks" and in_blocks and len(own) > 1:
+            pieces = matched_blocks([[kept for *_, kept in _blocks_of(sample)] for sample in own])
+            matched |= {s: _made_of(s, chosen) for s, chosen in zip(own, pieces, strict=True)}
+        else:
+            shortest = min(sample.volumes for sample in own)
+            matched |= {sample: cropped(sample, shortest) for sample in own}
+    return [matched.get(sample, sample) for sample in samples]
+
+
+def _blocks_of(sample: Sample) -> list[tuple[Segment, int, Array]]:
+    """Each block's segment, its start in that run, and its mask of kept volumes."""
+    blocks = [(segment, block) for segment in sample.segments for block in segment.blocks]
+    masks = np.split(np.asarray(sample.kept), np.cumsum([b - a for _, (a, b) in blocks])[:-1])
+    return [(segment, a, kept) for (segment, (a, _)), kept in zip(blocks, masks, strict=True)]
+
+
+def _made_of(sample: Sample, pieces: list[Piece]) -> Sample:
+    blocks, segments, masks = _blocks_of(sample), [], []
+    for index, start, stop in pieces:
+        segment, offset, kept = blocks[index]
+        segments.append(replace(segment, blocks=((offset + start, offset + stop),)))
+        masks.append(kept[start:stop])
+    kept = np.concatenate(masks)
+    return replace(
+        sample, segments=tuple(segments), kept=kept, cropped=sample.volumes - int(kept.sum())
+    )
 
 
 def cropped(sample: Sample, volumes: int) -> Sample:
@@ -76,34 +103,9 @@ def cropped(sample: Sample, volumes: int) -> Sample:
     if sample.left_out or sample.kept is None or sample.volumes <= volumes:
         return sample
     stop = np.flatnonzero(sample.kept)[volumes - 1] + 1
-    return replace(sample, kept=sample.kept[:stop], cropped=sample.volumes - volumes)
-
-
-def refuse_telling_lengths(samples: list[Sample], target: Array, is_class: bool) -> None:
-    """A shorter series gives a noisier graph, and a model can learn that in place of the target."""
-    volumes = pd.Series([sample.volumes for sample in samples])
-    if volumes.nunique() == 1:
-        return
-    ranks = volumes.rank().to_numpy()
-    if is_class:
-        aucs = [_auc(ranks, target == code) for code in np.unique(target)]
-        strength = max(max(aucs), 1 - min(aucs))
-        telling, measure = strength >= _TELLING_AUC, "AUC"
-    else:
-        strength = abs(np.corrcoef(ranks, pd.Series(target).rank())[0, 1])
-        telling, measure = strength >= _TELLING_CORRELATION, "rank correlation"
-    if telling:
-        raise InputError(
-            f"The number of usable volumes ({volumes.min()} to {volumes.max()}) predicts the "
-            f"target by itself ({measure} {strength:.2f}), so a model could score well on length "
-            "alone. Set `dataset.length` to `shortest` or a number of volumes, or to `keep` to "
-            "accept that."
-        )
-
-
-def _auc(ranks: Array, inside: Array) -> float:
-    n_inside = inside.sum()
-    return float((ranks[inside].mean() - (n_inside + 1) / 2) / (len(ranks) - n_inside))
+    return replace(
+        sample, kept=sample.kept[:stop], cropped=sample.cropped + sample.volumes - volumes
+    )
 
 
 def windows(series: Sample, seconds: float) -> list[Sample]:

@@ -11,7 +11,7 @@ from graphfmri.sources.dataset import Dataset, Denoise
 from graphfmri.study.confounds import STRATEGY_DESCRIPTIONS
 from graphfmri.study.domain import Domain
 from graphfmri.study.runs import MIN_VOLUMES, Run
-from graphfmri.study.study import Sample, remaining
+from graphfmri.study.study import Matching, Sample, remaining
 
 _DENOISING_CITATION = (
     "Wang HT et al. (2024). Continuous evaluation of denoising strategies in resting-state fMRI "
@@ -86,12 +86,12 @@ def data_notes(everything: list[Sample], runs: list[Run], domain: Domain) -> lis
     if cropped := {sample.origin: sample.cropped for sample in samples if sample.cropped}:
         notes.append(
             f"Cropped {len(cropped)} of {len({sample.origin for sample in samples})} series, by up "
-            f"to {max(cropped.values())} volumes, so that length cannot give the target away "
-            "(`dataset.length`)."
+            f"to {max(cropped.values())} volumes (`dataset.length`)."
         )
     if unused := sum(run.unused_events for run in runs):
         notes.append(f"Ignored {counted(unused, 'event')} with no timing, condition or volume.")
-    blocks = [block for s in samples for segment in s.segments for block in segment.blocks or ()]
+    segments = [segment for sample in samples for segment in sample.segments if segment.by_events]
+    blocks = [block for segment in segments for block in segment.blocks]
     if brief := sum(stop - start < MIN_VOLUMES for start, stop in blocks):
         notes.append(
             f"{brief} of {counted(len(blocks), 'block')} have under {MIN_VOLUMES} volumes, and add "
@@ -100,7 +100,9 @@ def data_notes(everything: list[Sample], runs: list[Run], domain: Domain) -> lis
     return notes
 
 
-def methods_sentences(dataset: Dataset, runs: list[Run], samples: list[Sample]) -> list[str]:
+def methods_sentences(
+    dataset: Dataset, runs: list[Run], samples: list[Sample], matching: Matching
+) -> list[str]:
     sentences = [_denoising(name, dataset) for name in sorted({run.denoising for run in runs})]
     if any(sample.censored for sample in samples):
         sentences.append(
@@ -117,7 +119,13 @@ def methods_sentences(dataset: Dataset, runs: list[Run], samples: list[Sample]) 
         )
     if dataset.combine:
         sentences.append(f"Each {dataset.combine}'s runs of one condition were centred and joined.")
-    if any(sample.cropped for sample in samples):
+    in_blocks = matching == "blocks" and (dataset.events or dataset.combine)
+    if in_blocks:
+        pieces = "blocks" if dataset.events else "runs"
+        sentences.append(
+            f"Each person's samples were matched in the number and length of their {pieces}."
+        )
+    if any(sample.cropped for sample in samples) and not (in_blocks and dataset.length == "match"):
         common = dataset.length != "match"
         limit = "a common number of usable volumes" if common else "each person's shortest sample"
         sentences.append(f"Series were cropped at their end to {limit}.")

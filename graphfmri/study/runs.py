@@ -11,7 +11,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.files import hash_files, reading
-from graphfmri.limits import MAX_TR
+from graphfmri.limits import MAX_REGIONS, MAX_TR
 from graphfmri.runtime.cache import key_of, pack_facts, unpack_facts
 from graphfmri.signals.cleaning import denoise, flat_regions, missing_regions
 from graphfmri.sources.dataset import Dataset, Denoise, Denoising
@@ -23,6 +23,7 @@ from graphfmri.study.layout import Layout
 
 MIN_VOLUMES = 3
 """With fewer, every correlation is 1 or -1."""
+_NEARLY_NO_MEAN = 0.05  # standard deviations; a scanner's own signal has dozens
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Run:
     """A hash of the cleaned data."""
     flat_regions: int = 0
     missing_regions: int = 0
+    absent: Sequence[int] = ()
+    """The flat and missing regions, if they are not voxels."""
+    demeaned: bool = False
     mean_fd: float | None = None
     cuts: Sequence[Cut] = ()
     unused_events: int = 0
@@ -171,6 +175,10 @@ def stated_tr(scan: Scan) -> float | None:
     return scan.tr or _sidecar_seconds(scan.sidecars, "RepetitionTime")
 
 
+def absent_nodes(absent: Array) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(absent).tolist()) if len(absent) <= MAX_REGIONS else ()
+
+
 def identity_of(values: Array) -> str:
     """A hash that is the same whether the numbers were saved in single or double precision."""
     single = np.where(np.isfinite(values), values + 0.0, np.inf).astype(np.float32)
@@ -193,6 +201,9 @@ def _cleaned(
     run = replace(run, flat_regions=int((~usable & ~missing).sum()))
     if not usable.any():
         return replace(run, left_out="every region is flat or missing"), {"kept": kept}
+    offsets = series[kept].mean(axis=0)[usable] / series[kept].std(axis=0)[usable]
+    demeaned = bool(np.sqrt(np.mean(offsets**2)) < _NEARLY_NO_MEAN)
+    run = replace(run, absent=absent_nodes(~usable), demeaned=demeaned)
     series[:, ~usable] = 0
     series[~kept] = 0
     cleaned = denoise(

@@ -39,6 +39,11 @@ class Selection:
     problems: tuple[str, ...]
     """They wait for those of the files, so that one pass reports all."""
 
+    @property
+    def has_ids(self) -> bool:
+        named = self.listing.subject or self.dataset.subject
+        return bool(named or optional_column(self.listing.table, *SUBJECT_COLUMNS))
+
 
 def select(dataset: Dataset, context: Context, use: TargetUse = "required") -> Selection:
     listing, problems = dataset.list_scans(context), Problems()

@@ -13,7 +13,7 @@ from graphfmri.runtime.executor import Executor
 from graphfmri.signals.blocks import take_blocks
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.layout import Kind
-from graphfmri.study.runs import CleanedRun, Cleaner, identity_of
+from graphfmri.study.runs import CleanedRun, Cleaner, absent_nodes, identity_of
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stage2_read import COPIES_WHILE_CLEANING, Reading, described, successes
 from graphfmri.study.stored import InlineMap, Segment, StoredSample, StoredValues, as_map, as_matrix
@@ -78,9 +78,11 @@ def _of_run(row: Sample, cleaned: CleanedRun, dataset: Dataset) -> list[Sample]:
         scans=(run.identity,),
         flat_regions=run.flat_regions,
         missing_regions=run.missing_regions,
+        absent=frozenset(run.absent),
+        demeaned=run.demeaned,
         mean_fd=run.mean_fd,
         tr=run.tr,
-        segments=(Segment(cleaned.entry, run.content, None),),
+        segments=(Segment(cleaned.entry, run.content, ((0, len(cleaned.kept)),)),),
         kept=cleaned.kept,
     )
     if dataset.events is None:
@@ -97,7 +99,7 @@ def _of_run(row: Sample, cleaned: CleanedRun, dataset: Dataset) -> list[Sample]:
         sample = replace(
             whole,
             columns=row.columns | {k: v for k, v in added.items() if column_key(k) not in taken},
-            segments=(Segment(cleaned.entry, run.content, blocks),),
+            segments=(Segment(cleaned.entry, run.content, blocks, by_events=True),),
             kept=take_blocks(cleaned.kept, blocks or cut.blocks),
         )
         samples.append(sample.left_out_if(not blocks, "all its volumes are censored"))
@@ -115,13 +117,17 @@ def _of_values(
     samples = {}
     for number, (stored, identity, missing) in found.items():
         row = replace(
-            selection.rows[number], stored=stored, scans=(identity,), missing_regions=missing
+            selection.rows[number],
+            stored=stored,
+            scans=(identity,),
+            missing_regions=int(missing.sum()),
+            absent=frozenset(absent_nodes(missing)),
         )
-        samples[number] = [row.left_out_if(missing == len(reading.domain), "no region has data")]
+        samples[number] = [row.left_out_if(missing.all(), "no region has data")]
     return samples
 
 
-def _check(task: tuple[Cleaner, Kind]) -> tuple[StoredSample, str, int]:
+def _check(task: tuple[Cleaner, Kind]) -> tuple[StoredSample, str, Array]:
     """Reading the values also mends a damaged entry."""
     file, kind = task
     grid = file.reader.values(file.header.key)
@@ -131,12 +137,12 @@ def _check(task: tuple[Cleaner, Kind]) -> tuple[StoredSample, str, int]:
     )
 
 
-def _facts(values: Array, stored: StoredSample) -> tuple[StoredSample, str, int]:
-    """A map's or matrix's handle, identity and number of missing regions."""
+def _facts(values: Array, stored: StoredSample) -> tuple[StoredSample, str, Array]:
+    """A map's or matrix's handle, identity and missing regions."""
     missing = np.isnan(values)
     if values.ndim == 2:
         missing = np.asarray((missing | np.eye(len(values), dtype=bool)).all(axis=0))
-    return stored, identity_of(values), int(missing.sum())
+    return stored, identity_of(values), missing
 
 
 def _duplicates(samples: list[Sample]) -> list[str]:

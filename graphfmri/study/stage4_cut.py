@@ -1,22 +1,26 @@
 """Stage 4: what each sample is made of. Runs are combined, cropped and cut into windows."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 
+import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.errors import InputError
-from graphfmri.io.columns import is_missing, optional_column
+from graphfmri.errors import InputError, suggest
+from graphfmri.io.columns import as_labels, find_column, is_missing, matches, optional_column
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SESSION_COLUMNS
 from graphfmri.study import lengths
 from graphfmri.study.quality import usable
 from graphfmri.study.stage1_select import Selection, passes
 from graphfmri.study.stage3_clean import Cleaning
-from graphfmri.study.study import Sample, remaining, table_of
+from graphfmri.study.study import Matching, Sample, table_of
 from graphfmri.study.targets import encode_target, target_column, target_name, unless_unlabelled
+
+Holdout = Mapping[str, list[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +28,14 @@ class Cutting:
     samples: list[Sample]
     """Those that are left out included."""
     target_name: str | None
-    matched_within: bool
+    matching: Matching
     common_volumes: int | None
 
 
-def cut(selection: Selection, cleaning: Cleaning, match_within: bool | None) -> Cutting:
-    """`match_within` says, in place of the target, whether to match each person's samples."""
+def cut(
+    selection: Selection, cleaning: Cleaning, holdout: Holdout, matching: Matching | None
+) -> Cutting:
+    """Rows in the `holdout` decide nothing. A saved model gives its own `matching`."""
     dataset, samples = selection.dataset, cleaning.samples
     if dataset.events:
         samples = _wanted_conditions(samples, selection)
@@ -38,20 +44,29 @@ def cut(selection: Selection, cleaning: Cleaning, match_within: bool | None) -> 
     if selection.use == "required":
         column = target_column(table, dataset, selection.listing.origin)
         samples = [unless_unlabelled(sample, column) for sample in samples]
+    if holdout:
+        flags = _held_out(table, holdout).tolist()
+        samples = [replace(s, held_out=flag) for s, flag in zip(samples, flags, strict=True)]
     if dataset.combine:
         samples = _combined(samples, table, column, dataset)
-    for option in ("min_volumes", "length"):
-        if isinstance(fewest := getattr(dataset, option), int):
-            reason = f"fewer than {fewest} usable volumes (`{option}`)"
-            samples = [sample.left_out_if(sample.volumes < fewest, reason) for sample in samples]
+    samples = _at_least(samples, dataset.min_volumes, "min_volumes")
 
-    matched, common = False, None
-    if dataset.length == "match" and cleaning.runs:
-        samples, matched = _matched(samples, column, selection, match_within)
-    elif dataset.length not in ("match", "keep"):
-        shortest = min(sample.volumes for sample in usable(samples))
-        common = dataset.length if isinstance(dataset.length, int) else shortest
-        samples = [lengths.cropped(sample, common) for sample in samples]
+    if dataset.length == "keep" or not cleaning.runs:
+        matching = "none"
+    elif matching is None:
+        known = column and selection.use != "unused"
+        varies = known and lengths.varies_within_people(_training(samples), str(column))
+        matching = "blocks" if varies else "none"
+    # A common length comes to the same as matching, unless there are blocks.
+    if matching != "none" and (
+        dataset.length == "match" or (matching == "blocks" and (dataset.events or dataset.combine))
+    ):
+        samples = lengths.matched_within_people(samples, matching)
+    common = dataset.length if isinstance(dataset.length, int) else None
+    if dataset.length == "shortest":
+        common = min(sample.volumes for sample in _training(samples))
+    if common:
+        samples = [lengths.cropped(s, common) for s in _at_least(samples, common, "length")]
 
     samples = [replace(sample, origin=origin) for origin, sample in enumerate(samples)]
     if dataset.window:
@@ -59,7 +74,7 @@ def cut(selection: Selection, cleaning: Cleaning, match_within: bool | None) -> 
     if dataset.events or dataset.window or dataset.combine:
         positions = count()
         samples = [replace(s, position=-1 if s.left_out else next(positions)) for s in samples]
-    return Cutting(samples, column, matched, common)
+    return Cutting(samples, column, matching, common)
 
 
 def encoded_target(
@@ -101,21 +116,27 @@ def _combined(
     return lengths.combine(samples, list(filter(None, conditions)), session)
 
 
-def _matched(
-    samples: list[Sample], column: str | None, selection: Selection, match_within: bool | None
-) -> tuple[list[Sample], bool]:
-    """Apply `length: match`, and say whether that meant cropping within people."""
-    target, classes = encoded_target(usable(samples), column, selection)
-    varying = 0 if target is None else lengths.share_varying_within(remaining(samples), target)
-    matched = varying > 0 if match_within is None else match_within
-    if matched:
-        samples = lengths.cropped_within_people(samples)
-    # Matching cannot help where most people have one value. Windows are all of one length.
-    if (
-        target is not None
-        and selection.use == "required"
-        and varying < 0.5
-        and not selection.dataset.window
-    ):
-        lengths.refuse_telling_lengths(remaining(samples), target, classes is not None)
-    return samples, matched
+def _at_least(samples: list[Sample], fewest: int | None, option: str) -> list[Sample]:
+    reason = f"fewer than {fewest} usable volumes (`{option}`)"
+    return [sample.left_out_if(sample.volumes < (fewest or 0), reason) for sample in samples]
+
+
+def _training(samples: list[Sample]) -> list[Sample]:
+    """If all are held out, the design will say so."""
+    return [sample for sample in usable(samples) if not sample.held_out] or usable(samples)
+
+
+def _held_out(table: pd.DataFrame, holdout: Holdout) -> Array:
+    held_out = np.ones(len(table), bool)
+    for name, wanted in holdout.items():
+        values = table[find_column(table, name, "cv.holdout")]
+        for value in wanted:
+            if not matches(values, [value]).any():
+                known = as_labels(values)[1]
+                raise InputError(
+                    f"cv.holdout: no sample has '{value}' as {name}. {suggest(value, known)}"
+                )
+        held_out &= matches(values, wanted)
+    if not held_out.any():
+        raise InputError("cv.holdout: no sample has all of those values at once.")
+    return held_out

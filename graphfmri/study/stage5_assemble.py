@@ -10,6 +10,7 @@ from graphfmri.io.columns import as_numbers, optional_column
 from graphfmri.io.files import hash_files
 from graphfmri.runtime.executor import Executor
 from graphfmri.study import quality
+from graphfmri.study.covariates import site_columns
 from graphfmri.study.layout import COLUMNS, Layout
 from graphfmri.study.quality import usable
 from graphfmri.study.runs import Cleaner
@@ -43,6 +44,7 @@ def assemble(
     runs = [cleaned.run for cleaned in cleaning.runs.values()]
     notes = quality.data_notes(everything, runs, reading.domain)
     return Study(
+        dataset=dataset,
         kind="matrix" if reading.kind == "fisher_z" else reading.kind,
         domain=reading.domain,
         samples=samples,
@@ -53,12 +55,14 @@ def assemble(
         input_hashes=hashes,
         description=listing.description,
         simulated=listing.simulated,
+        has_ids=selection.has_ids,
         graph=listing.graph,
         notes=[*listing.notes, *reading.notes, *cleaning.notes, *notes],
-        methods=quality.methods_sentences(dataset, runs, samples),
+        methods=quality.methods_sentences(dataset, runs, samples, cutting.matching),
         citations=[*listing.citations, *quality.denoising_citations(runs)],
+        sites=site_columns(table_of(samples), dataset, cutting.target_name),
         denoising=frozenset(run.denoising for run in runs),
-        matched_within=cutting.matched_within,
+        matching=cutting.matching,
         common_volumes=cutting.common_volumes,
     )
 
@@ -92,23 +96,24 @@ def _series_handles(
     files = {run.entry: reading.files[number] for number, run in cleaning.runs.items()}
     by_runs = defaultdict(list)
     for sample in series:
-        by_runs[tuple(segment.entry for segment in sample.segments)].append(sample)
-    tasks = [([files[entry] for entry in runs], own) for runs, own in by_runs.items()]
+        by_runs[frozenset(segment.entry for segment in sample.segments)].append(sample)
+    tasks = [({entry: files[entry] for entry in runs}, own) for runs, own in by_runs.items()]
     task_bytes = run_bytes(reading) * max(map(len, by_runs))
     executor.map(_store_means, tasks, f"averaging {reading.domain.noun}s", task_bytes)
     return [StoredValues(s.key, s.cache, s.key, Layout(COLUMNS), "map", "means") for s in series]
 
 
-def _store_means(task: tuple[list[Cleaner], list[StoredSeries]]) -> None:
+def _store_means(task: tuple[dict[str, Cleaner], list[StoredSeries]]) -> None:
     cleaners, samples = task
     absent = [sample for sample in samples if sample.cache.load("means", sample.key) is None]
     if not absent:
         return
-    cut = bool(samples[0].segments[0].blocks)
-    runs = [with_activity(cleaner.clean()[1], cut) for cleaner in cleaners]
+    cut = samples[0].segments[0].by_events
+    runs = {entry: with_activity(cleaner.clean()[1], cut) for entry, cleaner in cleaners.items()}
     segments, joined = None, {}
     for sample in absent:
         if sample.segments != segments:
-            segments, joined = sample.segments, join_segments(runs, sample.segments)
+            segments = sample.segments
+            joined = join_segments([runs[segment.entry] for segment in segments], segments)
         signal = np.atleast_2d(np.asarray(sample.take(joined).signal, np.float32))
         sample.cache.save("means", sample.key, {"values": signal})

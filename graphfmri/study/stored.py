@@ -1,7 +1,7 @@
 """Handles on samples: small enough to send to a worker, which loads the data from the cache."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Protocol
 
@@ -94,7 +94,8 @@ class Segment:
 
     entry: str
     content: str
-    blocks: tuple[Block, ...] | None
+    blocks: tuple[Block, ...]
+    by_events: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class StoredSeries:
 
     @cached_property
     def key(self) -> str:
-        contents = [(segment.content, segment.blocks) for segment in self.segments]
+        contents = [(s.content, s.blocks, s.by_events) for s in self.segments]
         return key_of(contents, self.tr, self.start, self.stop)
 
     def load(self) -> Signals:
@@ -133,12 +134,11 @@ def with_activity(run: Arrays, cut: bool) -> Arrays:
 
 def join_segments(runs: Sequence[Arrays], segments: Sequence[Segment]) -> Arrays:
     """Segments end to end. A region must be usable in all of them."""
-    pieces = []
+    pieces, names = [], ("series", "kept", "activity")
     for run, segment in zip(runs, segments, strict=True):
-        series, kept, activity = run["series"], run["kept"], run["activity"]
-        if segment.blocks:
-            series = detrended_blocks(series, kept, segment.blocks)
-            kept, activity = (take_blocks(values, segment.blocks) for values in (kept, activity))
+        series, kept, activity = (take_blocks(run[name], segment.blocks) for name in names)
+        if segment.by_events:
+            series = detrended_blocks(run["series"], run["kept"], segment.blocks)
         elif len(segments) > 1:  # the step between two runs' levels would correlate everywhere
             series = series - series[kept].mean(axis=0)
         pieces.append((series, kept, activity))
@@ -149,10 +149,42 @@ def join_segments(runs: Sequence[Arrays], segments: Sequence[Segment]) -> Arrays
 
 @lru_cache(maxsize=1)
 def _joined_from_cache(cache: Cache, segments: tuple[Segment, ...]) -> Arrays:
-    runs = [_run_from_cache(cache, segment.entry, bool(segment.blocks)) for segment in segments]
-    return join_segments(runs, segments)
+    entries = dict.fromkeys(segment.entry for segment in segments)
+    runs = {entry: _run_from_cache(cache, entry, segments[0].by_events) for entry in entries}
+    return join_segments([runs[segment.entry] for segment in segments], segments)
 
 
 @lru_cache(maxsize=1)
 def _run_from_cache(cache: Cache, entry: str, cut: bool) -> Arrays:
     return with_activity(require_entry(cache, "runs", entry), cut)
+
+
+@dataclass(frozen=True, eq=False)
+class _Rearranged:
+    stored: StoredSample
+    order: Array
+    blank: list[int]
+
+    @property
+    def key(self) -> str:
+        return key_of(self.stored.key, self.order, self.blank)
+
+    def load(self) -> Signals:
+        sample, order = self.stored.load(), self.order
+        used = ~np.isin(np.arange(len(order)), self.blank)
+        series, signal, matrix = sample.series, sample.signal, sample.matrix
+        return replace(
+            sample,
+            series=None if series is None else series[:, order] * used,
+            signal=None if signal is None else np.where(used, signal[order], np.nan),
+            matrix=None if matrix is None else matrix[np.ix_(order, order)] * np.outer(used, used),
+        )
+
+
+def rearranged(
+    samples: Sequence[StoredSample], order: Array, blank: list[int]
+) -> Sequence[StoredSample]:
+    """The samples with their regions in this order, and then with no data in the `blank` ones."""
+    if not blank and (order == np.arange(len(order))).all():
+        return samples
+    return [_Rearranged(sample, order, blank) for sample in samples]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -10,8 +11,12 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.io.columns import text_table
+from graphfmri.sources.dataset import Dataset
 from graphfmri.study.domain import Domain
 from graphfmri.study.stored import Segment, StoredSample
+
+Matching = Literal["none", "volumes", "blocks"]
+"""What a person's samples are made to share. Only models of format 1 ask for `volumes` alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +34,16 @@ class Sample:
     scans: tuple[str, ...] = ()
     """A hash of each of its scans' data as they came, whatever the file is called."""
     stored: StoredSample | None = None
+    held_out: bool = False
     origin: int = 0
     """Windows cut from one series share theirs; any other sample has its own."""
 
     # Its acquisition.
     flat_regions: int = 0
     missing_regions: int = 0
+    absent: frozenset[int] = frozenset()
+    """Which regions are flat or missing."""
+    demeaned: bool = False
     mean_fd: float | None = None
     tr: float | None = None
     segments: tuple[Segment, ...] = ()
@@ -50,6 +59,13 @@ class Sample:
     @property
     def censored(self) -> int:
         return 0 if self.kept is None else len(self.kept) - self.volumes
+
+    @property
+    def joins(self) -> int:
+        """How often its series passes from one block or run to the next."""
+        sizes = [stop - start for segment in self.segments for start, stop in segment.blocks]
+        stop = self.start + self.volumes + self.censored
+        return sum(self.start < end < stop for end in accumulate(sizes))
 
     def left_out_if(self, condition: object, reason: str) -> "Sample":
         """The first reason stands."""
@@ -68,6 +84,7 @@ def table_of(samples: Iterable[Sample]) -> pd.DataFrame:
 class Study:
     """A dataset after `where`, cleaning and cutting. Row i of every array is sample i."""
 
+    dataset: Dataset
     kind: Literal["series", "map", "matrix"]
     domain: Domain
     samples: list[Sample]
@@ -84,6 +101,8 @@ class Study:
     description: str
     """A phrase for the table's heading, such as `SONG (Song et al. 2023)`."""
     simulated: bool
+    has_ids: bool
+    """False where subjects are only numbered by their row."""
     graph: Array | None
     """(n_regions, n_regions) the graph that a simulator made."""
     notes: list[str]
@@ -93,8 +112,9 @@ class Study:
     citations: list[str]
     denoising: frozenset[str]
     """The strategies that were applied to its runs."""
-    matched_within: bool
-    """Whether each person's samples were cropped to their shortest."""
+    matching: Matching
+    sites: list[str]
+    """The columns that name a site or scanner."""
     common_volumes: int | None
     """The length that all series were cropped to, under `length: shortest` or a number."""
 
@@ -129,6 +149,10 @@ class Study:
     def volumes(self) -> Array:
         """Usable volumes; 0 where not a series."""
         return np.array([sample.volumes for sample in self.samples])
+
+    @cached_property
+    def held_out(self) -> Array:
+        return np.array([sample.held_out for sample in self.samples])
 
     @property
     def scans(self) -> set[str]:

@@ -54,7 +54,8 @@ def encode_target(
     numbers = as_numbers(values)
     if numbers is None and dataset.problem != "classification":
         _refuse_stray_text(samples, values, column, dataset.problem == "regression")
-    inferred = "regression" if numbers is not None and len(classes) > 2 else "classification"
+    n_values = len({code for code, s in zip(codes, samples, strict=True) if not s.held_out})
+    inferred = "regression" if numbers is not None and n_values > 2 else "classification"
     if numbers is not None and (dataset.problem or inferred) == "regression":
         if dataset.positive is not None:
             raise InputError(

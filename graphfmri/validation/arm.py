@@ -33,15 +33,24 @@ class Arm:
         return self.features.method.scaled_by_default if given is None else given
 
     @cached_property
+    def corrections(self) -> tuple[RemoveCovariates, ...]:
+        curved = tuple(name for name in self.table if name not in self.coding)
+        return (RemoveCovariates(tuple(self.table), curved),) if self.table else ()
+
+    @cached_property
     def candidates(self) -> list[Steps]:
         """The lists of steps, from stored rows to the model, that inner folds choose among."""
-        corrections = (RemoveCovariates(tuple(self.coding)),) if self.coding else ()
-        alternatives = self.features.method.steps(self.features.graphs, corrections, self.scale)
+        alternatives = self.features.method.steps(
+            self.features.graphs, self.corrections, self.scale
+        )
         return [(*steps, *self.model.reductions()) for steps in alternatives]
 
     @cached_property
     def table(self) -> SampleTable:
-        return typed_columns(self.study.table, self.coding)
+        """The covariates, and the nuisances that are removed."""
+        removed = [] if self.role == "control" else self.design.regressed
+        nuisance = {name: column for n in removed for name, column in n.columns.items()}
+        return typed_columns(self.study.table, self.coding) | nuisance
 
     @cached_property
     def data_key(self) -> str:

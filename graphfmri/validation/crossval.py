@@ -83,8 +83,8 @@ def _pieces(arm: Arm, fold: Fold, blocks: _TargetBlocks, score_inner: bool) -> I
     score_inner = arm.is_tuned or (score_inner and arm.role == "variant")
     what = arm.key, score_inner
     where = fold.train, fold.test, fold.inner, fold.seed
-    for start in range(0, n_columns, arm.model.columns_per_task):
-        targets_key = blocks.key(arm, start, min(start + arm.model.columns_per_task, n_columns))
+    for start in range(0, n_columns, arm.model.columns_at_once):
+        targets_key = blocks.key(arm, start, min(start + arm.model.columns_at_once, n_columns))
         yield _Piece(arm, fold, targets_key, score_inner, key_of(what, where, targets_key))
 
 
@@ -132,6 +132,7 @@ def _run(task: _Task) -> dict[str, Arrays]:
             warnings.simplefilter("always", ConvergenceWarning)
             outcome = run_fold(data, candidates, model, targets, score_inner)
         converged = not any(warning.category is ConvergenceWarning for warning in caught)
+        del outcome["shift"]
         finished[key] = {**outcome, "converged": np.array([converged])}
         task.rows.cache.save("folds", key, finished[key])
     return finished
@@ -153,6 +154,7 @@ def _outcome(parts: list[_Piece], done: dict[str, Arrays]) -> FoldOutcome:
         targets=arm.design.targets[fold.test, : len(joined["offset"])],
         decisions=joined["decisions"],
         offsets=joined["offset"],
+        spreads=joined["spread"],
         inner_losses=joined["inner_loss"],
         candidate=int(joined["candidate"][0]),
         value=float(joined["value"][0]),

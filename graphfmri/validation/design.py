@@ -7,13 +7,17 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.errors import InputError, counted, suggest
-from graphfmri.io.columns import as_labels, find_column, matches
+from graphfmri.errors import InputError, counted, plural
+from graphfmri.io.columns import as_labels, column_key, find_column
+from graphfmri.study.nuisance import Nuisance
 from graphfmri.study.study import Study
 from graphfmri.validation import permutations
 from graphfmri.validation.methods import CrossValidation
 from graphfmri.validation.permutations import Scheme, is_constant_within
 from graphfmri.validation.splits import Fold, Units, final_fold, make_folds
+from graphfmri.validation.ties import Tie, TieFinder
+
+_UNITS_PER_BLOCK, _MOST_BINS = 10, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,17 @@ class Design:
     targets: Array
     """(n_rows, 1 + permutations); the permutations belong to the first repeat alone."""
     scheme: str
+    leaves_out_sites: bool
+    ties: list[Tie]
+
+    @property
+    def regressed(self) -> list[Nuisance]:
+        return _regressed(self.ties)
+
+    @property
+    def blank_regions(self) -> list[int]:
+        removed = [tie.nuisance for tie in self.ties if not tie.nuisance.kept_by]
+        return [region for nuisance in removed for region in nuisance.blank_regions]
 
     @property
     def smallest_p_value(self) -> float:
@@ -43,19 +58,22 @@ def make_design(
     assert study.target is not None
     target = study.target.astype(float)
     groups = _groups(study.table, cv)
-    unit_name = str(cv.group) if cv.within_subject else "subject"
-    unit_labels = groups if cv.within_subject and groups is not None else study.subjects
+    leaves_out_sites = groups is not None and _are_sites(groups, study, cv)
+    if groups is not None and not cv.within_subject:
+        people, person = np.unique(study.subjects, return_inverse=True)
+        _require_whole(groups, person, people, f"has several values of '{cv.group}'. A subject")
+    by_subject = groups is None or leaves_out_sites
+    unit_name = "subject" if by_subject else str(cv.group)
+    unit_labels = study.subjects if by_subject else np.asarray(groups)
     names, first, of_row = np.unique(unit_labels, return_index=True, return_inverse=True)
     if not is_constant_within(of_row, study.origins):
         raise InputError(f"cv.group '{cv.group}' would split the windows of one series.")
-    held_out = _held_out(study.table, cv)
+    held_out = study.held_out
     _require_whole(held_out, of_row, names, f"is only partly in cv.holdout. A {unit_name}")
-    if groups is not None:
-        _require_whole(groups, of_row, names, f"has several values of '{cv.group}'. A subject")
     if (n_units := int((~held_out[first]).sum())) < 3:
         raise InputError(
-            f"Cross-validation needs at least 3 {unit_name}s, and there are {n_units}. For one "
-            "person's runs, use `cv: {method: leave_one_group_out, group: run, "
+            f"Cross-validation needs at least 3 {plural(unit_name)}, and there are {n_units}. "
+            "For one person's runs, use `cv: {method: leave_one_group_out, group: run, "
             "within_subject: true}`."
         )
 
@@ -67,24 +85,78 @@ def make_design(
                 "label, write n/a if it is missing, or leave it out with dataset.where."
             )
 
-    roomy = cv.has_room_for_strata(n_units)
-    stratified = roomy and study.classes is not None and is_constant_within(target, of_row)
-    units = Units(
-        held_out[first],
-        target[first] if stratified else None,
-        None if groups is None else groups[first],
-    )
+    finder = TieFinder(study, of_row)
+    ties = finder.ties()
+    removed = _regressed(ties)
+    between = is_constant_within(target[~held_out], of_row[~held_out])
+    blocks = _blocks(removed, finder, of_row, n_units)[first]
+    # Labels are permuted inside each fold's share of a block, which must then hold several units.
+    n_blocks = len(np.unique(blocks[~held_out[first]]))
+    roomy = cv.has_room_for_strata(n_units if n_blocks == 1 else n_units // (2 * n_blocks))
+    classes = target[first] if roomy and between and study.classes else None
+    units = Units(held_out[first], classes, None if groups is None else groups[first], blocks)
     folds, strata = make_folds(of_row, units, cv, seed, first_repeat)
     _check_folds(folds, target, unit_name)
-    scheme = _scheme(study, target, of_row, strata, cv)
+
+    n_permutations = 0 if first_repeat else n_permutations
+    targets, schemes = np.empty((len(target), 1 + n_permutations)), []
+    for rows in filter(np.any, [~held_out, held_out]):
+        schemes.append(_scheme(study, rows, of_row, strata, cv.within_subject, not by_subject))
+        own_seed = seed + len(schemes) - 1
+        targets[rows] = permutations.target_matrix(
+            target[rows], schemes[-1], n_permutations, own_seed
+        )
+    shared = [str(cv.group)] if leaves_out_sites else []
+    if (
+        classes is not None
+        and not leaves_out_sites
+        and len(np.unique(strata[~units.held_out])) > n_blocks
+    ):
+        shared.append("fold")
+    if n_blocks > 1:
+        shared += [nuisance.name for nuisance in removed]
     return Design(
         np.asarray(unit_labels, dtype=str),
         unit_name,
         folds,
         final_fold(of_row, units.held_out, cv, seed),
-        permutations.target_matrix(target, scheme, 0 if first_repeat else n_permutations, seed),
-        _describe(scheme, len(np.unique(strata[~units.held_out])) > 1, unit_name, cv),
+        targets,
+        _describe(schemes[0], unit_name, list(dict.fromkeys(shared))),
+        leaves_out_sites,
+        ties,
     )
+
+
+def _regressed(ties: list[Tie]) -> list[Nuisance]:
+    return [t.nuisance for t in ties if not (t.nuisance.kept_by or t.nuisance.blank_regions)]
+
+
+def _are_sites(groups: Array, study: Study, cv: CrossValidation) -> bool:
+    """Families are the unit of inner folds and statistics. Sites are too few for that."""
+    if cv.within_subject or not cv.folds_are_groups:
+        return False
+    n_groups, n_people = (len(set(labels[~study.held_out])) for labels in (groups, study.subjects))
+    is_named = column_key(str(cv.group)) in map(column_key, study.sites)
+    return is_named or n_groups**2 <= n_people or n_groups < 3
+
+
+def _blocks(removed: list[Nuisance], finder: TieFinder, of_row: Array, n_units: int) -> Array:
+    """For each row, its site and a bin of the target that its acquisition would predict."""
+    keys = [np.zeros(len(of_row), int)]
+    keys += [np.unique(n.main, return_inverse=True)[1] for n in removed if n.is_site]
+    rows, acquired = finder.rows, [nuisance for nuisance in removed if not nuisance.is_site]
+    if acquired:
+        n_sites = len(np.unique(np.column_stack(keys)[rows], axis=0))
+        n_bins = np.clip(n_units // (_UNITS_PER_BLOCK * n_sites), 1, _MOST_BINS)
+        expected = finder.expected(acquired).round(9)
+        distinct = np.unique(expected)
+        edges = (
+            distinct
+            if len(distinct) <= n_bins
+            else np.quantile(expected, np.arange(1, n_bins) / n_bins)
+        )
+        keys[0][rows] = np.searchsorted(edges, expected)
+    return _combined(*keys)
 
 
 def _groups(table: pd.DataFrame, cv: CrossValidation) -> Array | None:
@@ -97,22 +169,6 @@ def _groups(table: pd.DataFrame, cv: CrossValidation) -> Array | None:
             "or leave them out with dataset.where."
         )
     return np.array(names)[codes]
-
-
-def _held_out(table: pd.DataFrame, cv: CrossValidation) -> Array:
-    held_out = np.full(len(table), bool(cv.holdout))
-    for name, wanted in cv.holdout.items():
-        values = table[find_column(table, name, "cv.holdout")]
-        for value in wanted:
-            if not matches(values, [value]).any():
-                known = as_labels(values)[1]
-                raise InputError(
-                    f"cv.holdout: no sample has '{value}' as {name}. {suggest(value, known)}"
-                )
-        held_out &= matches(values, wanted)
-    if cv.holdout and not held_out.any():
-        raise InputError("cv.holdout: no sample has all of those values at once.")
-    return held_out
 
 
 def _require_whole(values: Array, of_row: Array, names: Array, complaint: str) -> None:
@@ -137,35 +193,44 @@ def _check_folds(folds: list[Fold], target: Array, unit_name: str) -> None:
 
 
 def _scheme(
-    study: Study, target: Array, of_row: Array, strata: Array, cv: CrossValidation
+    study: Study, rows: Array, of_row: Array, strata: Array, within_subject: bool, by_group: bool
 ) -> Scheme:
-    if cv.within_subject and len(set(study.subjects)) > 1:
-        if is_constant_within(target, study.subjects):
+    """How the labels of some rows may be permuted."""
+    target, strata = np.asarray(study.target, float)[rows], strata[of_row[rows]]
+    units, person = of_row[rows], np.unique(study.subjects[rows], return_inverse=True)[1]
+    one_label_each = is_constant_within(target, person)
+    families = by_group and not within_subject and one_label_each
+    if within_subject and person.any():
+        if one_label_each and not study.held_out[rows].any():
             raise InputError(
                 f"Each subject has one value of '{study.target_name}', so with within_subject the "
                 "model would only need to recognise people. Remove it."
             )
         # Labels must stay with their person, or telling people apart would count as signal.
-        person = np.unique(study.subjects, return_inverse=True)[1]
-        pairs, of_row = np.unique(np.column_stack([of_row, person]), axis=0, return_inverse=True)
-        by_person = np.column_stack([strata[pairs[:, 0]], pairs[:, 1]])
-        strata = np.unique(by_person, axis=0, return_inverse=True)[1]
-    return permutations.choose_scheme(target, of_row, _origins(study, of_row), strata)
+        units, strata = _combined(units, person), _combined(strata, person)
+    elif not (within_subject or families):
+        units = person
+    _, first, units = np.unique(units, return_index=True, return_inverse=True)
+    origins = person if families else _origins(study, rows, units)
+    return permutations.choose_scheme(target, units, origins, strata[first], families)
 
 
-def _origins(study: Study, of_row: Array) -> Array:
+def _combined(*codes: Array) -> Array:
+    return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1]
+
+
+def _origins(study: Study, rows: Array, units: Array) -> Array:
     """Rows of one run with one label, such as its trials, are permuted together."""
-    assert study.target is not None
+    target, origins = np.asarray(study.target)[rows], study.origins[rows]
     columns = [c for c in study.table if re.fullmatch("run|session|ses", c, re.IGNORECASE)]
-    keys = np.column_stack([of_row, *(as_labels(study.table[c])[0] for c in columns)])
-    runs = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
-    whole = is_constant_within(study.target, runs) and is_constant_within(runs, study.origins)
-    return runs if whole else study.origins
+    runs = _combined(units, *(as_labels(study.table[c][rows])[0] for c in columns))
+    whole = is_constant_within(target, runs) and is_constant_within(runs, origins)
+    return runs if whole else origins
 
 
-def _describe(scheme: Scheme, stratified: bool, unit_name: str, cv: CrossValidation) -> str:
+def _describe(scheme: Scheme, unit_name: str, shared: list[str]) -> str:
     parts = [f"within each {unit_name}"] if scheme.shuffles_within else []
     if scheme.strata is not None:
-        block = cv.group if cv.folds_are_groups else "fold"
-        parts.append(f"between {unit_name}s" + (f" of the same {block}" if stratified else ""))
+        alike = f" of the same {' and '.join(shared)}" if shared else ""
+        parts.append(f"between {plural(unit_name)}{alike}")
     return "labels permuted " + " and ".join(parts)

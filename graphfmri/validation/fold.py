@@ -7,11 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.models.model import Model, predictions_from
+from graphfmri.models.model import Model
 from graphfmri.runtime.rows import StoredRows
 from graphfmri.steps.space import SampleTable, Space, Split, Weighted
 from graphfmri.steps.step import ROW, Reduction, Steps
 from graphfmri.validation.splits import Fold
+from graphfmri.validation.tuning import InnerResults, Priors, inner_results
 
 
 @dataclass(eq=False)
@@ -42,7 +43,7 @@ class FoldData:
         """An inner fold. It keeps the outer fold's steps, up to the first that must be refitted."""
         kept = next((i for i, step in enumerate(steps) if step.refit_in_inner_folds), len(steps))
         train = np.flatnonzero(self.fold.inner != index)
-        start = replace(outer[kept], train=train, test=self.inner_folds[index])
+        start = replace(outer[kept], train=train, test=self.inner_folds[index], regress_again=True)
         return replace(self._through(start, steps, kept, y[train], index)[-1])
 
     def _through(
@@ -67,37 +68,51 @@ def run_fold(
     """Fit each column of `targets`, (n_train, n_columns): the test rows' labels never come here.
 
     Returns `decisions` (n_test, n_columns), and for each column the `offset` (the mean decision
-    on the training rows), the chosen `candidate` and hyperparameter `value`, and their
-    `inner_loss`. That is NaN if there was nothing to choose and `score_inner` is false.
+    on the training rows), the chosen `candidate` and hyperparameter `value`, and their `spread` and
+    `inner_loss`. That is NaN if there was nothing to choose and `score_inner` is false. `shift`,
+    (n_outputs, n_columns), was taken off the scores for the sake of equal priors.
     """
     n_train, n_columns = targets.shape
     if n_columns > 1 and any(step.uses_target for step in candidates[0]):  # nothing can be shared
         parts = [run_fold(data, candidates, model, y[:, None], score_inner) for y in targets.T]
         return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
-    outcome = {name: np.full(n_columns, np.nan) for name in ("offset", "value", "inner_loss")}
+    outcome = {
+        name: np.full(n_columns, np.nan) for name in ("offset", "spread", "value", "inner_loss")
+    }
     outcome["candidate"] = np.zeros(n_columns, dtype=int)
     outcome["decisions"] = np.empty((len(data.fold.test), n_columns))
-    best = np.full(n_columns, np.inf)
+    outcome["shift"] = np.zeros((model.n_outputs, n_columns))
+    best, priors = np.full(n_columns, np.inf), Priors.of(model, targets)
     for index, steps in enumerate(candidates):
         splits = data.outer(steps, targets[:, 0])
         outer = deciding_all_rows(splits[-1])
         grid = model.grid(outer, targets)
-        criteria, losses = np.zeros(grid.shape), np.full(grid.shape, np.nan)
-        if score_inner or len(grid) * len(candidates) > 1:
-            inner = _inner_decisions(data, steps, [*splits[:-1], outer], model, targets, grid)
-            criteria, losses = _inner_losses(inner, data.inner_folds, model, targets, len(grid))
-        columns = np.flatnonzero(criteria.min(axis=0) < best)
+        tuned, found = (
+            len(grid) * len(candidates) > 1,
+            InnerResults.unneeded(grid.shape, model.n_outputs),
+        )
+        if tuned or score_inner or priors.midpoints is not None:
+            inner = _inner_scores(
+                data, steps, [*splits[:-1], outer], model, targets, grid, priors.level
+            )
+            found = inner_results(inner, data.inner_folds, model, targets, priors, len(grid))
+        columns = np.flatnonzero(found.criteria.min(axis=0) < best)
         if not len(columns):
             continue
-        chosen = criteria[:, columns].argmin(axis=0), columns
-        (decisions,) = model.solve(outer, targets[:, columns], grid[chosen][None])
+        chosen = found.criteria[:, columns].argmin(axis=0), columns
+        (scores,) = model.solve(
+            outer, targets[:, columns], grid[chosen][None], priors.level[columns]
+        )
+        decisions = model.decisions(scores - found.shifts[chosen].reshape(scores.shape[1:]))
+        outcome["shift"][:, columns] = found.shifts[chosen].T
         fitted = decisions[:n_train] if model.n_classes else targets[:, columns]
-        best[columns] = criteria[chosen]
+        best[columns] = found.criteria[chosen]
         outcome["decisions"][:, columns] = decisions[n_train:]
         outcome["offset"][columns] = fitted.mean(axis=0)
         outcome["value"][columns] = grid[chosen]
-        outcome["inner_loss"][columns] = losses[chosen]
+        outcome["inner_loss"][columns] = found.losses[chosen]
+        outcome["spread"][columns] = found.spreads[chosen] if tuned else 1
         outcome["candidate"][columns] = index
     return outcome
 
@@ -107,49 +122,18 @@ def deciding_all_rows(split: Split) -> Split:
     return replace(split, test=np.concatenate([split.train, split.test]))
 
 
-def _inner_decisions(
-    data: FoldData, steps: Steps, outer: list[Split], model: Model, targets: Array, grid: Array
+def _inner_scores(
+    data: FoldData,
+    steps: Steps,
+    outer: list[Split],
+    model: Model,
+    targets: Array,
+    grid: Array,
+    level: Array,
 ) -> Iterable[Iterable[Array]]:
     if not any(step.refit_in_inner_folds for step in steps):
-        shortcut = model.solve_inner_folds(outer[-1], data.inner_folds, targets, grid)
+        shortcut = model.solve_inner_folds(outer[-1], data.inner_folds, targets, grid, level)
         if shortcut is not None:
             return shortcut
     splits = (data.inner(outer, steps, i, targets[:, 0]) for i in range(len(data.inner_folds)))
-    return (model.solve(split, targets[split.train], grid) for split in splits)
-
-
-def _inner_losses(
-    inner: Iterable[Iterable[Array]], folds: list[Array], model: Model, targets: Array, size: int
-) -> tuple[Array, Array]:
-    """What tuning minimises, and the loss that is comparable between models; (size, n_columns).
-
-    The latter is the mean squared error, or the error rate with every class weighted equally.
-    """
-    criteria, losses = np.zeros((2, size, targets.shape[1]))
-    weights = _balancing_weights(targets, model.n_classes)
-    for rows, by_value in zip(folds, inner, strict=True):
-        truth, weight = targets[rows], weights[rows]
-        for index, decisions in _in_batches(by_value):
-            if not model.n_classes:
-                errors = decisions - truth
-                losses[index] += np.einsum("...ij,...ij->...j", errors, errors) / len(targets)
-                continue
-            wrong = predictions_from(decisions, model.n_classes) != truth
-            losses[index] += (wrong * weight).sum(axis=-2)
-            smooth = model.smooth_loss(decisions, 2 * truth - 1) if model.n_classes == 2 else None
-            criteria[index] += ((wrong if smooth is None else smooth) * weight).sum(axis=-2)
-    if not model.n_classes:
-        return losses, losses
-    return criteria.round(12), losses.round(12)  # so that ties are ties, and go to the first
-
-
-def _in_batches(by_value: Iterable[Array]) -> Iterable[tuple[int | slice, Array]]:
-    return [(slice(None), by_value)] if isinstance(by_value, np.ndarray) else enumerate(by_value)
-
-
-def _balancing_weights(targets: Array, n_classes: int) -> Array:
-    weights = np.zeros(targets.shape)
-    for label in range(n_classes):
-        members = targets == label
-        weights += members / np.maximum(members.sum(axis=0), 1)
-    return weights / weights.sum(axis=0) if n_classes else weights
+    return (model.solve(split, targets[split.train], grid, level) for split in splits)

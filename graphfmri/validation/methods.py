@@ -22,7 +22,7 @@ class CrossValidation(Options):
     holdout: dict[str, Names] = Field(default_factory=dict)
     """Rows kept out of cross-validation and scored once, as `{column: value}`."""
     group: str | None = None
-    """The column that `leave_one_group_out` and `within_subject` split by."""
+    """A column whose groups, such as families or sites, are never split between folds."""
     within_subject: bool = False
     """Make `group` (runs, say) the unit of splits and statistics, in place of the subject."""
 
@@ -31,12 +31,10 @@ class CrossValidation(Options):
         needed = self.within_subject or self.folds_are_groups
         if needed and not self.group:
             raise ValueError("add `group`, the column to split by, such as site or run")
-        if self.group and not needed:
-            raise ValueError("`group` needs `method: leave_one_group_out` or `within_subject`")
         return self
 
     def assign(self, order: Array, groups: Array | None) -> Array:
-        """The fold of each unit in `order`, which is shuffled and then sorted by class."""
+        """The fold of each unit in `order`, which is shuffled, then sorted by block and class."""
         raise NotImplementedError
 
     def describe(self, n_folds: int, n_test: int, unit_name: str) -> str:
@@ -48,10 +46,6 @@ class CrossValidation(Options):
 
     def has_room_for_strata(self, n_units: int) -> bool:
         return True
-
-    @property
-    def leaves_out_sites(self) -> bool:
-        return self.folds_are_groups and not self.within_subject
 
 
 class KFold(CrossValidation):
@@ -93,7 +87,7 @@ class LeaveOneSubjectOut(CrossValidation):
         return np.argsort(np.argsort(order))
 
     def describe(self, n_folds: int, n_test: int, unit_name: str) -> str:
-        return "Leave-one-subject-out cross-validation"
+        return f"Leave-one-{unit_name}-out cross-validation"
 
 
 class LeaveOneGroupOut(CrossValidation):

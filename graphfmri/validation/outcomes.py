@@ -27,6 +27,8 @@ class FoldOutcome:
     """(n_test, n_columns)"""
     offsets: Array
     """(n_columns,) the training rows' mean decision."""
+    spreads: Array
+    """(n_columns,) the SD of a tuned model's inner scores, for two classes; else 1."""
     inner_losses: Array
     candidate: int = 0
     value: float = np.nan
@@ -39,6 +41,7 @@ class FoldOutcome:
             targets=self.targets[:, :1],
             decisions=self.decisions[:, :1],
             offsets=self.offsets[:1],
+            spreads=self.spreads[:1],
             inner_losses=self.inner_losses[:1],
         )
 
@@ -46,10 +49,14 @@ class FoldOutcome:
 def constant_outcomes(
     like: Sequence[FoldOutcome], design: Design, n_classes: int
 ) -> list[FoldOutcome]:
-    """Predicting each training set's majority class or mean, on the same folds."""
+    """Predicting each training set's mean, or the study's majority class, on the same folds.
+
+    A fold's own majority would always be the class that it did not leave out.
+    """
     outcomes = []
     for outcome, fold in zip(like, design.folds, strict=True):
-        decision = constant_decision(design.targets[fold.train, 0], n_classes)
+        rows = design.final.train if n_classes else fold.train
+        decision = constant_decision(design.targets[rows, 0], n_classes)
         decisions, offsets = np.full((len(fold.test), 1), decision), np.array([decision])
         outcomes.append(
             replace(
@@ -84,5 +91,6 @@ def selected_outcomes(variants: dict[str, list[FoldOutcome]]) -> list[FoldOutcom
         columns = np.arange(len(winners))
         decisions = np.array([outcome.decisions for outcome in fold])[winners, :, columns].T
         offsets = np.array([outcome.offsets for outcome in fold])[winners, columns]
-        selected.append(replace(winner, decisions=decisions, offsets=offsets))
+        spreads = np.array([outcome.spreads for outcome in fold])[winners, columns]
+        selected.append(replace(winner, decisions=decisions, offsets=offsets, spreads=spreads))
     return selected

@@ -25,12 +25,14 @@ class Scheme:
         return len(np.unique(self.unit_of_cell)) < len(self.unit_of_cell)
 
 
-def choose_scheme(target: Array, units: Array, origins: Array, strata: Array) -> Scheme:
+def choose_scheme(
+    target: Array, units: Array, origins: Array, strata: Array, families: bool = False
+) -> Scheme:
     """Between units where each has one label, else inside each unit.
 
     `origins` joins rows that are not exchangeable, such as the windows of a run. Where the target
     does vary within units, but far less than between them (age over two visits), shuffling inside
-    units alone would keep the effect under test, so units also swap.
+    units alone would keep the effect under test, so units also swap. So do `families`.
     """
     if is_constant_within(target, units):
         return Scheme(units, np.arange(len(strata)), strata)
@@ -40,7 +42,7 @@ def choose_scheme(target: Array, units: Array, origins: Array, strata: Array) ->
     unit_of_cell, labels = pairs[:, 0], target[first]
     sizes = np.bincount(unit_of_cell)
     within = labels - (np.bincount(unit_of_cell, labels) / sizes)[unit_of_cell]
-    if within.var() > 0.25 * labels.var():
+    if within.var() > 0.25 * labels.var() and not families:
         return Scheme(cells.ravel(), unit_of_cell, None)
     alike = np.unique(np.column_stack([strata, sizes]), axis=0, return_inverse=True)[1]
     return Scheme(cells.ravel(), unit_of_cell, alike.ravel())

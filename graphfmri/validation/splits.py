@@ -32,6 +32,8 @@ class Units:
     classes: Array | None
     """Where each unit has one class."""
     groups: Array | None
+    blocks: Array
+    """Integers, equal for units of like site and acquisition where those are tied to the target."""
 
 
 def make_folds(
@@ -39,7 +41,7 @@ def make_folds(
 ) -> tuple[list[Fold], Array]:
     """The folds, and each unit's stratum: between-subject labels may be permuted only within one.
 
-    Folds that were made from the labels, or from sites, are strata. The hold-out always is one.
+    Folds that were made from the labels, or from sites, are strata, and each block within them.
     """
     available = np.flatnonzero(~units.held_out)
     folds, strata = [], np.full(len(units.held_out), _HELD_OUT)
@@ -47,6 +49,7 @@ def make_folds(
         order = generator(seed, "folds", repeat).permutation(available)
         if units.classes is not None:
             order = order[np.argsort(units.classes[order], kind="stable")]
+        order = order[np.argsort(units.blocks[order], kind="stable")]
         assigned = np.full(len(strata), _HELD_OUT)
         assigned[order] = cv.assign(order, units.groups)
         if repeat == first_repeat:
@@ -59,7 +62,8 @@ def make_folds(
             folds.append(_fold("cv", repeat, index, train, test, of_row, cv, seed))
     if units.held_out.any():
         folds.append(final_fold(of_row, units.held_out, cv, seed, first_repeat))
-    return folds, strata
+    pairs = np.column_stack([strata, units.blocks])
+    return folds, np.unique(pairs, axis=0, return_inverse=True)[1]
 
 
 def final_fold(

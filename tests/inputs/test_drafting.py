@@ -46,7 +46,7 @@ def test_a_table_in_a_folder_with_an_awkward_name(tmp_path, draft):
     )
     config, study = draft(path)
     assert config["dataset"]["path"] == "../yes: #1 'é'/samples.tsv"
-    assert (config["features"], config["cv"]) == (["direct", "logarithm", "multiband"], "kfold")
+    assert (config["features"], config["cv"]) == (["logarithm", "direct"], "kfold")
     assert (study.classes, len(study.domain.names)) == (["a", "b"], 6)
     assert "Other columns: age" in draft_config(path.parent, tmp_path)
 
@@ -69,7 +69,7 @@ def test_patterns_are_inferred(tmp_path, draft, name):
     (tmp_path / "study/README.txt").write_text("Our scans")
     config, study = draft(tmp_path / "study")
     assert (len(study.stored), len(set(study.subjects)), study.classes) == (6, 3, ["film", "rest"])
-    assert config["features"] == ["direct", "logarithm"]
+    assert config["features"] == ["logarithm", "direct"]
 
 
 @pytest.mark.parametrize("given", ["", "clinical.tsv"])

@@ -186,9 +186,9 @@ class TestLengths:
     def test_a_persons_samples_are_cropped_to_their_shortest(self, tmp_path, executor):
         people = {"subject": list("xxyy")}
         study = self.study(tmp_path, executor, [20, 40, 30, 50], people)
-        assert (study.volumes.tolist(), study.matched_within) == ([20, 20, 30, 30], True)
+        assert (study.volumes.tolist(), study.matching) == ([20, 20, 30, 30], "blocks")
         assert_array_equal(study.stored[3].load().series, noise(3, 50)[:30])
-        call = {"target": "optional", "match_within": True}
+        call = {"target": "optional", "matching": "blocks"}
         new = self.study(tmp_path, executor, [20, 40, 30, 50], people, target="absent", call=call)
         assert [sample.key for sample in new.stored] == [sample.key for sample in study.stored]
 
@@ -198,11 +198,6 @@ class TestLengths:
         path = write_study(tmp_path, [noise(0, 20), long], subject=["x", "x"])
         sample = load(executor, path=path, target="group").stored[1].load()
         assert (len(sample.series), sample.kept.sum()) == (25, 20)
-
-    @pytest.mark.parametrize("columns", [{}, {"group": [9, 2, 8, 1]}])
-    def test_lengths_that_predict_the_target_stop_the_run(self, tmp_path, executor, columns):
-        with pytest.raises(InputError, match="predicts the target by itself"):
-            self.study(tmp_path, executor, [20, 40, 30, 50], columns)
 
     @pytest.mark.parametrize(
         ("options", "volumes"),

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import graphfmri
+from benchmarks.film_effect import film_effect
 from graphfmri.features.registry import FEATURES
 from graphfmri.graphs.laplacian import graph_spectrum
 from tests.cases import analyse, coupled_series, map_study, ring, score, series_study
@@ -207,3 +208,15 @@ def test_a_sweep_over_window_lengths_selects_on_shared_folds(tmp_path):
     short, long = (score(results, "accuracy", f"window={w},direct,ridge") for w in (5, 40))
     assert long > short + 0.1
     assert score(results, "accuracy", "selected") == long
+
+
+def test_without_an_effect_the_simulator_is_at_chance_in_its_fastest_subband():
+    dataset = {"source": "simulated_blocks", "effect": 0, "subjects": 60, "regions": 30}
+    config = {"dataset": dataset, "graph": {"subband": 1}, "features": ["direct", "dissimilarity"]}
+    scores = analyse(config, model="svm").scores
+    np.testing.assert_allclose(scores.query("metric == 'accuracy'").value, 0.5, atol=0.1)
+
+
+def test_the_simulated_film_changes_connectivity_as_much_as_a_real_one(real_data):
+    simulated = film_effect("simulated_blocks", subjects=40)
+    np.testing.assert_allclose(simulated, film_effect("song"), rtol=0.1)

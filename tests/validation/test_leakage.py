@@ -129,3 +129,49 @@ def test_within_subject_cannot_score_by_recognising_people(tmp_path):
         p_values.append(score(results, "r2", column="p_value"))
     assert np.mean(scores) > 0.5
     assert np.median(p_values) > 0.2
+
+
+@pytest.mark.parametrize("length", ["match", "shortest"])
+@pytest.mark.parametrize("change", ["label", "tr", "length", "coverage", "site"])
+def test_nothing_about_a_held_out_series_reaches_the_training_rows(tmp_path, change, length):
+    """Each person has two scans of unequal length, and one label."""
+    series = [scan[: 60 + 20 * (row % 2)] for row, scan in enumerate(coupled_series(n_subjects=14))]
+    columns = {"group": list("aabb" * 7), "tr": [1.0] * 28, "site": list("xxxxyyyy" * 4)[:28]}
+    settings = {
+        "features": ["direct", {"method": "multiband", "levels": 2}],
+        "cv": {"folds": 2, "holdout": {"part": "test"}},
+        "permutations": 9,
+    }
+    found = []
+    for name in ("before", "after"):
+        config = series_study(
+            tmp_path / name, series, part=["train"] * 20 + ["test"] * 8, **columns
+        )
+        results = analyse(
+            config, dataset=config["dataset"] | {"tr": None, "length": length}, **settings
+        )
+        found.append(
+            [frame.query("split == 'cv'") for frame in (results.predictions, results.scores)]
+        )
+        if change == "length":
+            series[-1] = series[-1][:30]
+        elif change == "coverage":
+            series[-1][:, 0] = series[-2][:, 0] = 0
+        else:
+            column, values = {
+                "label": ("group", "ab"),
+                "tr": ("tr", (3.0, 3.0)),
+                "site": ("site", "zz"),
+            }[change]
+            columns[column][-2:] = values
+    for before, after in zip(*found, strict=True):
+        np.testing.assert_array_equal(before.select_dtypes("number"), after.select_dtypes("number"))
+
+
+def test_a_group_graph_from_other_scans_of_the_same_people_is_refused(tmp_path):
+    config = series_study(tmp_path / "task", subject=[f"sub-{row // 2:02}" for row in range(20)])
+    rest = series_study(tmp_path / "rest", coupled_series(seed=1), subject=range(8, 28))["dataset"]
+    with pytest.raises(InputError, match="shares 2 subjects with the dataset, such as 'sub-08'"):
+        analyse(config, features="energy", graph={"data": rest})
+    others = rest | {"where": {"subject": list(range(10, 28))}}
+    assert score(analyse(config, features="energy", graph={"data": others}), "auc") > 0.5

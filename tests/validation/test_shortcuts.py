@@ -1,5 +1,7 @@
 """Every shortcut against the plain scikit-learn pipeline that it stands for."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from sklearn import linear_model, svm
@@ -75,6 +77,7 @@ def problem(shape, n_classes, seed=0):
 
 
 def ours(X, targets, n_classes, covariates=None, scale=True, **options):
+    options = {"priors": "training", **options}
     model = options_class("model", options["method"])(**options).for_problem(n_classes)
     corrections = [RemoveCovariates(tuple(covariates))] if covariates else []
     steps = (*corrections, Standardise(scale), *model.reductions())
@@ -127,8 +130,10 @@ def test_each_permutation_is_tuned_and_fitted_as_if_alone(name, reduction):
     method, n_classes = MODELS[name][:2]
     X, y = problem("wide", n_classes)
     targets = np.column_stack([y, *(np.random.default_rng(seed).permutation(y) for seed in (1, 2))])
-    together = ours(X, targets, n_classes, method=method, **REDUCTIONS[reduction])
-    alone = ours(X, targets[:, 2], n_classes, method=method, **REDUCTIONS[reduction])
+    together = ours(X, targets, n_classes, method=method, priors="equal", **REDUCTIONS[reduction])
+    alone = ours(
+        X, targets[:, 2], n_classes, method=method, priors="equal", **REDUCTIONS[reduction]
+    )
     # In regression, rounding can send the SVM's solver another way to the same tolerance.
     tolerance = 0.01 if name == "svm, regression" else 1e-9
     for key, values in alone.items():
@@ -187,3 +192,55 @@ def test_leading_components_of_a_large_gram_matrix_equal_pca(rank):
     X -= X.mean(axis=0)
     expected = PCA(min(rank, 30), svd_solver="full").fit_transform(X)
     np.testing.assert_allclose(np.abs(X @ principal_axes(X, 30)), np.abs(expected), atol=1e-8)
+
+
+@pytest.mark.parametrize("reduction", ["none", "pca", "select"])
+@pytest.mark.parametrize("shape", ["narrow", "wide"])
+@pytest.mark.parametrize("name", ["ridge", "svm, regression"])
+def test_covariates_are_regressed_out_again_in_each_inner_fold(name, shape, reduction):
+    method, _, parameter, values, make, tolerance = MODELS[name]
+    (X, y), random = problem(shape, 0), np.random.default_rng(1)
+    site, age = random.integers(3, size=len(X)), random.normal(size=len(X))
+    X, y = X + 9 * random.normal(size=(3, X.shape[1]))[site], y + site + age
+    table = {"site": site.astype(str), "age": age}
+    options = REDUCTIONS[reduction]
+    found = ours(X, y, 0, table, method=method, **{parameter: {"tune": values}}, **options)
+
+    design, train = np.column_stack([np.eye(3)[site], age]), FOLD.train
+
+    def residuals(values, rows):
+        return values - linear_model.LinearRegression().fit(design[rows], values[rows]).predict(
+            design
+        )
+
+    Z = residuals(X, train) / residuals(X, train)[train].std(axis=0)
+    losses = np.zeros(len(values))
+    for (fit, held), (index, value) in product(
+        PredefinedSplit(FOLD.inner).split(), enumerate(values)
+    ):
+        again = residuals(Z, fit)
+        pipeline = plain(make(value), 0, 99, **options).fit(again[fit], y[fit])
+        losses[index] += ((pipeline.predict(again[held]) - y[held]) ** 2).sum() / N_TRAIN
+    assert found["value"][0] == values[losses.argmin()]
+    assert found["inner_loss"][0] == pytest.approx(losses.min(), rel=tolerance)
+
+
+@pytest.mark.parametrize("name", ["ridge, 2 classes", "svm", "logistic"])
+def test_equal_priors_put_the_boundary_midway_between_the_classes_inner_scores(name):
+    method, _, parameter, values, make, tolerance = MODELS[name]
+    X, y = problem("wide", 0)
+    y = 1.0 * (y > np.quantile(y, 0.75))
+    found = ours(X, y, 2, method=method, priors="equal", **{parameter: values[0]})
+
+    Z = StandardScaler().fit(X[:N_TRAIN]).transform(X)
+
+    def centred_scores(fit, held):
+        scores = make(values[0]).fit(Z[fit], y[fit]).decision_function(Z)
+        return scores[held] - scores[fit].mean()
+
+    inner = np.empty(N_TRAIN)
+    for fit, held in PredefinedSplit(FOLD.inner).split():
+        inner[held] = centred_scores(fit, held)
+    midway = np.mean([inner[y[:N_TRAIN] == label].mean() for label in (0, 1)])
+    expected = centred_scores(FOLD.train, FOLD.test) - midway
+    np.testing.assert_allclose(found["decisions"][:, 0], expected, atol=tolerance)

@@ -59,13 +59,11 @@ def test_regression_scores_equal_scikit_learn_and_pearson_is_centred_by_fold(tmp
 
 @pytest.mark.parametrize(("metric", "chance"), [("pearson", 0), ("auc", 0.5)])
 def test_leaving_one_out_does_not_push_pooled_scores_below_chance(tmp_path, metric, chance):
-    naive, corrected = [], []
+    naive, corrected, model = [], [], {"method": "ridge", "alpha": 1e7, "priors": "training"}
     for seed in range(8):
         y = np.arange(40) % 2 if metric == "auc" else noise(40, 1, 100 + seed)[:, 0]
         config = map_study(tmp_path, noise(40, 300, seed), y=y)
-        results = analyse(
-            config, model={"method": "ridge", "alpha": 1e7}, cv="leave_one_subject_out"
-        )
+        results = analyse(config, model=model, cv="leave_one_subject_out")
         found = results.predictions
         raw = found.score if metric == "auc" else found.y_pred
         naive.append(np.corrcoef(found.y_true.astype(float), raw)[0, 1])
@@ -215,6 +213,7 @@ def test_site_means_cannot_make_a_correlation(tmp_path):
     for seed in range(6):
         maps = noise(60, 20, seed) + 5 * np.outer(site, noise(1, 20, 10 + seed))
         config = map_study(tmp_path, maps, y=10 * site + noise(60, 1, 20 + seed)[:, 0], site=site)
+        config["dataset"]["nuisance"] = "keep"
         found.append(score(analyse(config, cv=cv), "pearson"))
     assert np.abs(found).max() < 0.4
 
@@ -227,18 +226,24 @@ def test_a_few_patients_give_a_wide_interval_and_a_lone_one_is_refused(tmp_path)
         analyse(map_study(tmp_path, noise(21, 4), y=["?", *"ab" * 10]))
 
 
-def test_a_target_that_differs_by_site_is_pointed_out(tmp_path, capsys):
-    y = np.repeat([0, 1, 0, 1], [17, 3, 3, 17])
-    config = map_study(tmp_path, noise(40, 4), y=y, site=np.arange(40) // 20)
-    analyse(config, model={"method": "ridge", "covariates": "site"})
-    assert "differs by" not in capsys.readouterr().err
-    analyse(config)
-    assert "The target differs by 'site'" in capsys.readouterr().err
-
-
 def test_only_a_site_column_of_whole_numbers_is_taken_as_labels():
     table = pd.DataFrame(
         {"SITE_ID": ["1", "2"], "age_centered": ["-1", "1"], "batch": ["0.5", "1"]}
     )
     coding = infer_coding(table, list(table), [])
     assert coding == {"SITE_ID": ["1", "2"], "age_centered": None, "batch": None}
+
+
+def test_tuning_does_not_push_a_pooled_auc_below_chance(tmp_path):
+    plain, reported = [], []
+    for seed in range(25):
+        config = map_study(tmp_path, noise(20, 10, seed), y=np.arange(20) % 2)
+        results = analyse(config, cv="leave_one_subject_out")
+        found = results.predictions
+        centred = found.score - found.training_mean
+        plain.append(metrics.roc_auc_score(found.y_true, centred))
+        reported.append(score(results, "auc"))
+        assert reported[-1] == pytest.approx(
+            metrics.roc_auc_score(found.y_true, centred / found.inner_sd)
+        )
+    assert np.mean(reported) > np.mean(plain) + 0.02

@@ -1,0 +1,90 @@
+"""What every feature method and model scores where there is nothing to decode: `make nulls`."""
+
+import argparse
+import re
+
+import pandas as pd
+from joblib import Parallel, delayed
+
+from benchmarks import real_nulls
+from benchmarks.calibration import FIRST_SEED, row, unless_refused
+
+OF_GRAPHS = ["direct", "dissimilarity", "spectral", "tangent", "logarithm", "multiband", "energy"]
+OF_ACTIVITY = ["regions", "global_mean", "sgwt"]  # ABIDE's series have means only once they are cut
+UNTUNED = {
+    "tangent": {"method": "tangent", "shrinkage": 0.5},
+    "multiband": {"method": "multiband", "weights": "equal"},
+}
+SEEDS = {"ridge": 20, "svm": 6, "functional_trees": 4}
+SIZE = {"people": 120, "every": 4}
+INTRODUCTION = """\
+# Nothing to decode
+
+Written by `make nulls`. Each study draws up to 120 resting scans from a site of ABIDE (Di Martino
+et al. 2014), in 28 of their regions, and invents labels. Only the acquisition follows the labels.
+
+| Design | What follows the labels |
+|---|---|"""
+HEADING = """
+Cells show the mean **AUC / balanced accuracy** under default settings, where chance is 0.50. For
+three classes it is 0.33, and for a score they show Pearson's r. *Error* is the largest standard
+error in the row, over its studies. *Planted* is `logarithm`'s score when 12 regions share a signal.
+"""
+
+
+def scores(design, seed, model, features, planted):
+    if model == "functional_trees":
+        model = "KNeighborsRegressor" if design == "lengths_and_a_score" else model
+        features = [UNTUNED.get(name, name) for name in features]
+    changes = {"features": features, "model": model}
+    found = real_nulls.analyse(design, seed, changes, planted=planted, **SIZE).scores
+    found = found[found.metric.isin(["auc", "balanced_accuracy", "pearson"])]
+    return found.set_index([found.variant.str.split(",").str[0], "metric"]).value
+
+
+def over_seeds(design, seeds, *arguments, jobs):
+    tasks = (delayed(unless_refused)(scores, design, seed, *arguments) for seed in seeds)
+    return pd.concat([found for found in Parallel(jobs)(tasks) if found is not None], axis=1)
+
+
+def cell(means, features):
+    return (
+        " / ".join(f"{value:.2f}" for value in means[features].sort_index())
+        if features in means
+        else ""
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--only", default="", help="a pattern for `model design`")
+    options = parser.parse_args()
+    print(INTRODUCTION)
+    for design in real_nulls.DESIGNS:
+        row(design, getattr(real_nulls.Inventor, design).__doc__)
+    print(HEADING)
+    for model, count in SEEDS.items():
+        seeds = range(options.first_seed, options.first_seed + count)
+        print(f"## {model}, {count} studies each\n")
+        row("Design", *OF_GRAPHS, *OF_ACTIVITY, "Error", "Planted")
+        row("---", *["--:"] * (len(OF_GRAPHS + OF_ACTIVITY) + 2))
+        for design in [d for d in real_nulls.DESIGNS if re.search(options.only, f"{model} {d}")]:
+            features = OF_GRAPHS + OF_ACTIVITY if "block" in design else OF_GRAPHS
+            null = over_seeds(design, seeds, model, features, False, jobs=options.jobs)
+            planted = over_seeds(design, seeds[:4], model, ["logarithm"], True, jobs=options.jobs)
+            cells = [cell(null.mean(axis=1), name) for name in OF_GRAPHS + OF_ACTIVITY]
+            row(
+                design,
+                *cells,
+                f"{null.sem(axis=1).max():.3f}",
+                cell(planted.mean(axis=1), "logarithm"),
+            )
+        print()
+    print("With trees, `tangent` and `multiband` are not tuned, for speed. Trees cannot predict a")
+    print("score, so `KNeighborsRegressor` stands in for them there.")
+
+
+if __name__ == "__main__":
+    main()

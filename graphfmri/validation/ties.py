@@ -1,0 +1,157 @@
+"""Which nuisances are tied to the target. The hold-out has no say in that."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import fdtrc
+from sklearn.isotonic import IsotonicRegression
+
+from graphfmri.arrays import Array
+from graphfmri.errors import InputError
+from graphfmri.linalg import least_squares
+from graphfmri.steps.covariates import RemoveCovariates
+from graphfmri.study.nuisance import Nuisance, nuisances
+from graphfmri.study.study import Study
+
+_LEVEL = 0.05
+_SIZEABLE = 0.09  # of the target's variance: a correlation of 0.3, which small studies would miss
+_LINEARLY_DETERMINED, _DETERMINED = 0.8, 0.9
+_NEGLIGIBLE_LEVEL = 0.05  # of the target's variance, between or within people
+
+
+@dataclass(frozen=True, eq=False)
+class Tie:
+    nuisance: Nuisance
+    share: float
+    """Of the target's variance, which it explains alone."""
+
+
+class TieFinder:
+    """Tests between and within units, on one row for each series."""
+
+    def __init__(self, study: Study, units: Array) -> None:
+        self.study, self.rows = study, ~study.held_out
+        target = np.asarray(study.target, float)[self.rows, None]
+        if len(study.classes or ()) > 2:
+            target = 1.0 * (target == np.unique(target))
+        _, first, self.cells = np.unique(
+            study.origins[self.rows], return_index=True, return_inverse=True
+        )
+        self.units = np.unique(units[self.rows][first], return_inverse=True)[1]
+        self.target = _means(target, self.cells)
+
+    def ties(self) -> list[Tie]:
+        """Raises `InputError` if those to be removed leave nothing of the target."""
+        found = nuisances(self.study)
+        n_units = self.units.max() + 1
+        sites = [n for n in found if n.is_site and 2 * len(set(n.main[self.rows])) <= n_units]
+        tied = [site for site in sites if self._is_tied(site, [])]
+        tied_sites, acquired = tied.copy(), [n for n in found if not n.is_site]
+        tied += [nuisance for nuisance in acquired if self._is_tied(nuisance, tied_sites)]
+        # A tie can hide behind the differences between sites, or behind another tie.
+        for nuisance in acquired:
+            given = list(dict.fromkeys([*sites, *(n for n in tied if not n.kept_by)]))
+            if nuisance not in tied and given and self._is_tied(nuisance, given):
+                tied = list(dict.fromkeys([*sites, *tied, nuisance]))
+        self._refuse_determining([nuisance for nuisance in tied if not nuisance.kept_by])
+        return [
+            Tie(nuisance, float(self._share(self._design([nuisance])).mean())) for nuisance in tied
+        ]
+
+    def expected(self, given: Sequence[Nuisance]) -> Array:
+        """For each row outside the hold-out, the target or last class that these would predict."""
+        design = self._design(given)
+        return (design @ least_squares(design) @ self.target[:, -1])[self.cells]
+
+    def _is_tied(self, nuisance: Nuisance, given: Sequence[Nuisance]) -> bool:
+        known, whole = self._design(given), self._design([nuisance])
+        straight = self._design([] if nuisance.is_site else [nuisance], curved=False)
+        single = [column[:, None] for column in straight.T]
+        for level, freedom in self._levels():
+            target, others = level(self.target), level(known)
+            if target.var(axis=0).sum() < _NEGLIGIBLE_LEVEL * self.target.var(axis=0).sum():
+                continue
+            for design, n_tests in [(whole, 1), *((column, len(single)) for column in single)]:
+                share, p_value = _partial_test(target, level(design), others, freedom)
+                if p_value * n_tests < _LEVEL or (n_tests == 1 and share >= _SIZEABLE):
+                    return True
+        return False
+
+    def _levels(self) -> list[tuple[Callable[[Array], Array], int]]:
+        """Centred values between units and within them, with their degrees of freedom."""
+
+        def between(values: Array) -> Array:
+            means = _means(values, self.units)
+            return means - means.mean(axis=0)
+
+        def within(values: Array) -> Array:
+            return values - _means(values, self.units)[self.units]
+
+        n_units = self.units.max() + 1
+        return [(between, n_units - 1), (within, len(self.units) - n_units)]
+
+    def _refuse_determining(self, removed: list[Nuisance]) -> None:
+        for nuisance in removed:
+            straight = self._design([nuisance], curved=False)
+            share = self._share(straight).max()
+            monotone = 0 if nuisance.is_site else _monotone_share(straight[:, 0], self.target)
+            if share >= _LINEARLY_DETERMINED or monotone >= _DETERMINED:
+                self._refuse(nuisance.name, max(share, monotone), nuisance.remedy)
+        if removed and (share := self._share(self._design(removed)).max()) >= _DETERMINED:
+            self._refuse(" with ".join(n.name for n in removed), share, removed[0].remedy)
+
+    def _refuse(self, name: str, share: float, remedy: str) -> None:
+        raise InputError(
+            f"{name} predicts the target by itself ({share:.0%} of the variance of "
+            f"'{self.study.target_name}'), so no analysis can tell the two apart. {remedy}. "
+            "`dataset.nuisance: keep` runs it anyway."
+        )
+
+    def _share(self, design: Array) -> Array:
+        """Adjusted R² for each column of the target."""
+        target = self.target - self.target.mean(axis=0)
+        left, rank = _residuals(target, design)
+        freedom = len(target) - 1
+        unexplained = left.var(axis=0) / target.var(axis=0) * freedom / max(freedom - rank, 1)
+        return np.maximum(1 - unexplained, 0)
+
+    def _design(self, given: Sequence[Nuisance], curved: bool = True) -> Array:
+        table = {name: c[self.rows] for nuisance in given for name, c in nuisance.columns.items()}
+        if not table:
+            return np.empty((len(self.target), 0))
+        step = RemoveCovariates(tuple(table), tuple(table) if curved else ())
+        means = _means(step.design(table, np.arange(len(self.cells))), self.cells)
+        return means - means.mean(axis=0)
+
+
+def _means(values: Array, groups: Array) -> Array:
+    sums = np.zeros((groups.max() + 1, values.shape[1]))
+    np.add.at(sums, groups, values)
+    return sums / np.bincount(groups)[:, None]
+
+
+def _residuals(target: Array, design: Array) -> tuple[Array, int]:
+    """Of centred values, and the rank of the design."""
+    solver = least_squares(design)
+    return target - design @ (solver @ target), round(np.einsum("ij,ji->", solver, design))
+
+
+def _partial_test(target: Array, design: Array, given: Array, freedom: int) -> tuple[float, float]:
+    """The adjusted share that `design` adds to `given`, and its F-test, for the likeliest class."""
+    before, known = _residuals(target, given)
+    after, rank = _residuals(target, np.hstack([given, design]))
+    added, left = rank - known, freedom - rank
+    varying = before.var(axis=0) > 1e-12 * target.var(axis=0).max()
+    if added < 1 or left < 1 or not varying.any():
+        return 0, 1
+    ratios = after.var(axis=0)[varying] / before.var(axis=0)[varying]
+    ratio = max(ratios.min(), 1e-12)
+    p_value = fdtrc(added, left, max(1 / ratio - 1, 0) * left / added) * target.shape[1]
+    return 1 - ratios.mean() * (left + added) / left, float(p_value)
+
+
+def _monotone_share(values: Array, target: Array) -> float:
+    """What the best rising or falling curve explains; 1 where a threshold parts the classes."""
+    curves = (IsotonicRegression(increasing=rising) for rising in (True, False))
+    return max(curve.fit(values, y).score(values, y) for curve in curves for y in target.T)

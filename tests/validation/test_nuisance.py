@@ -1,0 +1,220 @@
+"""The site, the acquisition, covariates and families cannot stand in for the target."""
+
+import numpy as np
+import pytest
+
+import graphfmri
+from benchmarks import calibration, real_nulls
+from graphfmri import InputError
+from graphfmri.config.loading import load_config
+from graphfmri.pipeline import make_plan
+from tests.cases import analyse, coupled_series, map_study, score, series_study
+
+SMALL = {"people": 80, "every": 6}
+TIED = np.repeat([0, 1, 0, 1], [32, 8, 8, 32])
+"""Labels for two groups of 40, with a fifth and four fifths of patients."""
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def one_each(folder, series, labels, **columns):
+    return series_study(folder, series, subject=range(len(series)), group=labels, **columns)
+
+
+def with_dataset(config, **options):
+    return config | {"dataset": config["dataset"] | options}
+
+
+def site_study(folder, y=TIED, name="site", seed=0, **columns):
+    site = np.arange(80) // 40
+    return map_study(
+        folder, noise(80, 20, seed=seed) + 3 * site[:, None], y=y, **{name: site}, **columns
+    )
+
+
+@pytest.mark.parametrize("design", real_nulls.DESIGNS)
+def test_real_scans_with_invented_labels_are_at_chance_unless_an_effect_is_planted(
+    real_data, design
+):
+    """The limits allow for 4 studies; `make nulls` and `make calibration` have hundreds."""
+    found = calibration.real_rates(design, range(4))
+    metric, chance = next(
+        m for m in [("auc", 0.5), ("pearson", 0), ("balanced_accuracy", 1 / 3)] if m[0] in found
+    )
+    assert found[metric]["score"] == pytest.approx(chance, abs=0.2 if metric == "pearson" else 0.13)
+    assert found[metric]["family"] <= 2 / 4
+    planted = real_nulls.analyse(design, 0, {}, planted=True, **SMALL)
+    assert score(planted, metric) > chance + 0.2
+
+
+@pytest.mark.parametrize("design", ["blocks", "lengths", "coverage", "trs", "sites"])
+def test_left_as_they_are_those_designs_decode_themselves(real_data, tmp_path, design):
+    config = real_nulls.write_study(tmp_path, design, 0, every=2)
+    config = with_dataset(config, nuisance="keep", length="keep") | {"features": "multiband"}
+    assert score(analyse(config), "auc") > 0.6
+
+
+@pytest.mark.parametrize(
+    "model",
+    ["ridge", "svm", "KNeighborsClassifier", {"method": "functional_trees", "trees": 3}],
+    ids=str,
+)
+def test_a_tied_site_is_removed_and_shown(tmp_path, model):
+    aucs = []
+    for seed in range(4):
+        config = site_study(tmp_path, seed=seed) | {"model": model}
+        results, kept = analyse(config), analyse(with_dataset(config, nuisance="keep"))
+        aucs.append([score(results, "auc"), score(kept, "auc")])
+    removed, as_it_is = np.mean(aucs, axis=0)
+    assert removed == pytest.approx(0.5, abs=0.1)
+    assert as_it_is > 0.62
+    assert "removed from the features in each fold: site (explains 35% of it)" in results.table
+    assert results.controls.set_index(["variant", "metric"]).value["site alone", "accuracy"] == 0.8
+    assert "NOT removed (nuisance: keep): site" in kept.table
+
+
+def test_folds_are_balanced_by_site_and_labels_stay_within_theirs(tmp_path, executor):
+    config = site_study(tmp_path) | {"cv": {"folds": 4}, "permutations": 20}
+    design = make_plan(load_config(config), executor).design
+    for fold in design.folds:
+        assert np.bincount(2 * (fold.test // 40) + TIED[fold.test]).tolist() == [8, 2, 2, 8]
+    assert (design.targets[:40].sum(axis=0) == 8).all()
+    assert (design.targets[:, 1:] != design.targets[:, :1]).any(axis=0).all()
+
+
+def test_any_column_can_be_named_as_the_site_or_none(tmp_path):
+    config = site_study(tmp_path / "a", name="hospital")
+    assert "Tied" not in analyse(config).table
+    assert "hospital alone" in analyse(with_dataset(config, site="Hospital")).table
+    assert "Tied" not in analyse(with_dataset(site_study(tmp_path / "b"), site="none")).table
+
+
+def test_without_a_tie_nothing_changes(tmp_path):
+    series = [scan[: 40 + 5 * (row // 2 % 8)] for row, scan in enumerate(coupled_series(20))]
+    config = one_each(tmp_path, series, [0, 1] * 20, site=np.arange(40) // 20)
+    results, kept = analyse(config), analyse(with_dataset(config, nuisance="keep"))
+    assert results.predictions.equals(kept.predictions)
+    assert "Tied" not in results.table
+
+
+def test_motion_is_shown_but_not_removed(tmp_path):
+    config = map_study(tmp_path, noise(40, 4), y=[0, 1] * 20, mean_fd=[0.1, 0.3] * 20)
+    results = analyse(config)
+    assert results.controls.set_index(["variant", "metric"]).value["motion alone", "auc"] == 1
+    assert "Tied" not in results.table
+
+
+@pytest.mark.parametrize("name", ["site", "length", "censoring", "TR", "missing regions"])
+def test_what_cannot_be_told_from_the_target_is_refused_by_name(tmp_path, name):
+    series, labels = list(noise(20, 80, 8)), np.arange(20) % 2
+    for row in np.flatnonzero(labels):
+        series[row] = series[row][: 40 + 2 * row] if name == "length" else series[row]
+        series[row][5:15] *= np.nan if name == "censoring" else 1
+        series[row][:, 0] *= name != "missing regions"
+    columns = {"site": labels} if name == "site" else {"tr": 1 + labels} if name == "TR" else {}
+    config = with_dataset(one_each(tmp_path, series, labels, **columns), tr=None)
+    config = with_dataset(config, length="shortest") if name == "censoring" else config
+    with pytest.raises(InputError, match=f"{name} predicts the target by itself"):
+        analyse(config)
+    assert "NOT removed" in analyse(with_dataset(config, nuisance="keep")).table
+
+
+def test_a_tie_within_sites_is_found_behind_their_differences(tmp_path):
+    random, site, labels = np.random.default_rng(0), np.arange(80) // 40, np.arange(80) % 2
+    lengths = np.where(site, 200, 30) + np.where(site, 0, 4 * labels) + random.integers(8, size=80)
+    series = [noise(length, 4, seed=row) for row, length in enumerate(lengths)]
+    assert "length (explains" in analyse(one_each(tmp_path, series, labels, site=site)).table
+
+
+@pytest.mark.parametrize(
+    "design", ["sites", "lengths", "censoring", "coverage", "other_regions_missing", "blocks"]
+)
+@pytest.mark.parametrize("model", ["svm", {"method": "functional_trees", "trees": 3}], ids=str)
+def test_a_saved_model_carries_the_correction(real_data, tmp_path, design, model):
+    config = real_nulls.write_study(tmp_path, design, 0, planted=True, people=60, every=4)
+    new = [str(subject) for subject in range(0, 60, 5)]
+    config |= {"model": model, "cv": {"folds": 2, "holdout": {"subject": new}}}
+    expected = analyse(config).predictions.query("split == 'test'")
+    saved = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
+    found = graphfmri.predict(
+        saved, with_dataset(config, where={"subject": new}), jobs=1, write=False
+    )
+    np.testing.assert_allclose(found.score, expected.score, atol=1e-6)
+
+
+def test_new_data_without_the_site_are_predicted_with_a_note(tmp_path, capsys):
+    saved = graphfmri.fit(site_study(tmp_path / "a"), out=tmp_path / "out", jobs=1)
+    graphfmri.predict(saved, map_study(tmp_path / "b", noise(3, 20)), jobs=1, write=False)
+    assert "In 3 samples 'site' is missing or new" in capsys.readouterr().err
+
+
+def test_the_residuals_of_absent_edges_do_not_give_a_covariate_to_trees(tmp_path):
+    labels = np.arange(100) % 2
+    config = one_each(
+        tmp_path, noise(100, 40, 12), labels, severity=labels + 0.5 * noise(100, seed=1)
+    )
+    model = {"method": "functional_trees", "trees": 5, "covariates": ["severity"]}
+    results = analyse(config, graph={"density": 0.2}, model=model)
+    assert score(results, "accuracy") == pytest.approx(0.5, abs=0.12)
+
+
+def test_nor_to_a_regressor_that_is_not_linear(tmp_path):
+    severity = noise(100, seed=1)
+    config = one_each(
+        tmp_path, noise(100, 40, 12), severity + 0.3 * noise(100, seed=2), severity=severity
+    )
+    model = {
+        "method": "ExtraTreesRegressor",
+        "params": {"n_estimators": 10},
+        "covariates": "severity",
+    }
+    assert score(analyse(config, graph={"density": 0.2}, model=model), "r2") < 0.05
+
+
+def test_a_covariate_does_not_spoil_tuning(tmp_path):
+    site, trait = np.arange(120) % 4, noise(120, seed=1)
+    maps = (
+        noise(120, 2000)
+        + 0.25 * np.outer(trait, noise(2000, seed=2))
+        + noise(4, 2000, seed=3)[site]
+    )
+    config = map_study(tmp_path, maps, y=trait + 0.3 * noise(120, seed=4) + 0.65 * site, ward=site)
+    model = {"method": "ridge", "covariates": "ward", "categorical": "ward"}
+    assert score(analyse(config, model=model, cv="kfold"), "r2") > 0.45
+
+
+@pytest.mark.parametrize(
+    "method", ["kfold", "leave_one_subject_out", "leave_one_group_out", "split"]
+)
+def test_families_stay_whole_in_outer_and_inner_folds(tmp_path, executor, method):
+    family = np.arange(80) // 2
+    maps = noise(40, 60)[family] + 0.3 * noise(80, 60, seed=1)
+    y = noise(40, seed=2)[family] + 0.1 * noise(80, seed=3)
+    config = map_study(tmp_path, maps, y=y, family=family) | {"permutations": 9}
+    config["cv"] = {"method": method, "group": "family"}
+    design = make_plan(load_config(config), executor).design
+    for fold in design.folds:
+        assert not set(family[fold.train]) & set(family[fold.test])
+        assert len(set(zip(family[fold.train], fold.inner, strict=True))) == len(fold.train) / 2
+    assert np.abs(design.targets[::2] - design.targets[1::2]).max() < 0.6
+    results = analyse(config)
+    assert score(results, "r2") < 0.15
+    assert "with the family as the unit" in results.table
+    assert "between families" in results.table
+
+
+@pytest.mark.parametrize("features", ["regions", "global_mean", "sgwt"])
+def test_the_means_of_nearly_demeaned_series_are_refused(tmp_path, features):
+    series = coupled_series()
+    series -= 0.997 * series.mean(axis=1, keepdims=True)
+    with pytest.raises(InputError, match="20 of 20 series have had their means removed"):
+        graphfmri.check(
+            with_dataset(series_study(tmp_path, series), length=50) | {"features": features}
+        )
+
+
+def test_so_are_those_of_song(real_data):
+    with pytest.raises(InputError, match="means removed"):
+        graphfmri.check({"dataset": "song", "features": "regions", "model": "ridge"}, jobs=1)
