@@ -25,24 +25,25 @@ from graphfmri.study.covariates import infer_coding
 from graphfmri.study.stored import rearranged
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import cross_validate
-from graphfmri.validation.design import make_design
+from graphfmri.validation.design import Design, make_design
 from graphfmri.validation.outcomes import FoldOutcome, constant_outcomes
 
 
 def make_plan(config: Config, executor: Executor, draw: int = 0) -> Plan:
     """Read every input and join it to its variants, with all problems in one error."""
     inputs = Inputs(executor, Context(executor.cache, config.settings.seed, draw), config.cv)
-    arms, problems = [], Problems()
+    arms: list[Arm] = []
+    problems = Problems()
     for variant in config.variants:
         with problems.collect():
             inputs.graph_study(variant)
         with problems.collect():
-            arms.append(_arm(variant, config, inputs))
+            arms.append(_arm(variant, config, inputs, arms[0].design if arms else None))
     problems.raise_any()
     return Plan(config, arms, inputs)
 
 
-def _arm(variant: Variant, config: Config, inputs: Inputs) -> Arm:
+def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) -> Arm:
     settings, problems = config.settings, Problems()
 
     def section(name: str) -> AbstractContextManager[None]:
@@ -59,7 +60,7 @@ def _arm(variant: Variant, config: Config, inputs: Inputs) -> Arm:
             graphs = inputs.graphs(variant, study)
     # The design of the validation: folds, permutations, and the nuisances to remove.
     with section("cv"):
-        options = config.cv, settings.seed, settings.permutations, inputs.context.draw
+        options = config.cv, settings.seed, settings.permutations, inputs.context.draw, like
         design = inputs.once((study, "design"), lambda: make_design(study, *options))
     with section("model"):
         require_solvable(variant.model, study)

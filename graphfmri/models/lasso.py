@@ -32,7 +32,7 @@ class Lasso(LinearModel):
         largest = split.features[0].std(axis=0).max(initial=0) * targets.std(axis=0)
         return np.outer(np.logspace(0, -3, 20), np.where(largest > 0, largest, 1))
 
-    def solve(self, split: Split, targets: Array, grid: Array, level: Array) -> Iterable[Array]:
+    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
         means = targets.mean(axis=0)
         solver = self._soft_threshold if split.pca else self._coordinate_descent
         for decisions in solver(split, targets - means, grid):

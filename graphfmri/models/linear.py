@@ -26,13 +26,13 @@ class LinearModel(Model):
         }
 
     def fit_members(
-        self, X: Array, y: Array, value: float, level: bool, regressors: Array | None
+        self, X: Array, y: Array, value: float, unequal: bool, regressors: Array | None
     ) -> list[Arrays]:
         """Regressing covariates out is enough here, and the class shares are in the intercepts."""
         state = self.fit(X, y, value)
-        return [state | {"intercepts": self.level_intercepts(state, X, y)} if level else state]
+        return [state | {"intercepts": self.fair_intercepts(state, X, y)} if unequal else state]
 
-    def level_intercepts(self, state: Arrays, X: Array, y: Array) -> Array:
+    def fair_intercepts(self, state: Arrays, X: Array, y: Array) -> Array:
         """Those that make the training rows' mean score 0. X is centred."""
         return np.zeros_like(state["intercepts"])
 
@@ -54,10 +54,10 @@ class Linear(LinearModel):
     def estimator(self, value: float) -> Any:
         return linear_model.LinearRegression()
 
-    def solve(self, split: Split, targets: Array, grid: Array, level: Array) -> Iterable[Array]:
+    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
         train, test = split.features
         if not train.shape[1]:
-            return super().solve(split, targets, grid, level)
+            return super().solve(split, targets, grid, unequal)
         return [self.estimator(0).fit(train, targets).predict(test).reshape(len(test), -1)]
 
     def memory(self, n_rows: int, n_features: int, n_columns: int) -> int:

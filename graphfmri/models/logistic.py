@@ -33,10 +33,10 @@ class Logistic(LinearModel):
     def smooth_loss(self, decisions: Array, signs: Array) -> Array:
         return np.logaddexp(0, -signs * decisions)
 
-    def level_intercepts(self, state: Arrays, X: Array, y: Array) -> Array:
+    def fair_intercepts(self, state: Arrays, X: Array, y: Array) -> Array:
         """Of several classes, one that lies between others needs its intercept to win at all."""
         if len(state["classes"]) == 2:
-            return super().level_intercepts(state, X, y)
+            return super().fair_intercepts(state, X, y)
         return state["intercepts"] - np.log(np.unique(y, return_counts=True)[1] / len(y))
 
     def midpoints(self) -> Array | None:

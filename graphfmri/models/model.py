@@ -3,7 +3,7 @@
 A model returns *scores*: the prediction in regression, or one number that is positive for the
 second of two classes. With more there is a last axis of outputs, usually one for each class.
 Targets come as a matrix, (n_train, n_columns), and hyperparameters as a grid, (n_values,
-n_columns). `level` marks the columns in which the classes' shares of the rows must not count.
+n_columns). `unequal` marks the columns in which the classes' shares of the rows must not count.
 """
 
 from collections.abc import Iterable, Sequence
@@ -98,13 +98,13 @@ class Model(Method):
         raise NotImplementedError
 
     def fit_members(
-        self, X: Array, y: Array, value: float, level: bool, regressors: Array | None
+        self, X: Array, y: Array, value: float, unequal: bool, regressors: Array | None
     ) -> list[Arrays]:
         """States whose mean score leans neither on the classes' shares nor on the covariates."""
         if regressors is not None and not self.n_classes:
             design = regressors - regressors.mean(axis=0)
             y = y - design @ (least_squares(design) @ y)
-        if not self.n_classes or (regressors is None and not level):
+        if not self.n_classes or (regressors is None and not unequal):
             return [self.fit(X, y, value)]
         subsets = balanced_subsets(y, regressors, self.priors == "equal", self._seed)
         return [self.fit(X[rows], y[rows], value) for rows in subsets]
@@ -127,26 +127,26 @@ class Model(Method):
         """
         return None
 
-    def solve(self, split: Split, targets: Array, grid: Array, level: Array) -> Iterable[Array]:
+    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
         """Scores (n_test, n_columns) for each row of the grid. Shortcuts override this."""
         train, test = self.inputs(split)
         regressors = split.training_regressors
 
-        def scores(y: Array, value: float, level: bool) -> Array:
+        def scores(y: Array, value: float, unequal: bool) -> Array:
             if train.shape[1] and np.ptp(y) > 0:
                 return self.decide_together(
-                    self.fit_members(train, y, value, level, regressors), test
+                    self.fit_members(train, y, value, unequal, regressors), test
                 )
             constant = constant_decision(y, self.n_classes)
             if self.n_classes > 2:
                 return self._by_class(np.ones((len(test), 1)), np.array([constant]))
-            return np.full(len(test), 0 if level and np.ptp(y) > 0 else constant, float)
+            return np.full(len(test), 0 if unequal and np.ptp(y) > 0 else constant, float)
 
         for values in grid:
-            yield np.stack(list(map(scores, targets.T, values, level)), axis=1)
+            yield np.stack(list(map(scores, targets.T, values, unequal)), axis=1)
 
     def solve_inner_folds(
-        self, split: Split, folds: Sequence[Array], targets: Array, grid: Array, level: Array
+        self, split: Split, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
     ) -> Iterable[Array] | None:
         """For each set of held-out training rows, what `solve` would give, if there is a way to
         get that from the outer split alone."""

@@ -32,18 +32,18 @@ class Ridge(LinearModel):
     def smooth_loss(self, decisions: Array, signs: Array) -> Array:
         return (decisions - signs) ** 2
 
-    def solve(self, split: Split, targets: Array, grid: Array, level: Array) -> Iterator[Array]:
+    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
         train, test = split.components
         coded = self._code(targets)
         means = coded.mean(axis=0)
         projections = train.T @ (coded - means)
-        intercepts = self._intercepts(means, level)
+        intercepts = self._intercepts(means, unequal)
         for alphas in np.repeat(grid, self.n_outputs, axis=1):
             weights = projections / (split.eigenvalues[:, None] + alphas)
             yield self._by_output(test @ weights + intercepts)
 
     def solve_inner_folds(
-        self, split: Split, folds: Sequence[Array], targets: Array, grid: Array, level: Array
+        self, split: Split, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
     ) -> Iterable[Array] | None:
         eigenvalues, alphas = split.eigenvalues, grid[:, :1]
         if max(map(len, folds)) > len(eigenvalues) or alphas.min() < 1e-8 * eigenvalues[0]:
@@ -56,7 +56,7 @@ class Ridge(LinearModel):
             )
             if max(np.linalg.norm(basis[rows], 2) for rows in folds) > 1 - 1e-6:
                 return None  # an inner fold holds all of a site
-        return self._held_out(split, folds, self._code(targets), alphas, basis, level)
+        return self._held_out(split, folds, self._code(targets), alphas, basis, unequal)
 
     def _held_out(
         self,
@@ -65,7 +65,7 @@ class Ridge(LinearModel):
         coded: Array,
         alphas: Array,
         basis: Array,
-        level: Array,
+        unequal: Array,
     ) -> Iterator[Array]:
         """With hat matrix H, the errors on held-out rows i are (I − H)_ii⁻¹ (y − H y)_i.
 
@@ -81,12 +81,12 @@ class Ridge(LinearModel):
             plain = np.eye(len(rows)) - basis[rows] @ basis[rows].T
             fitted = -np.linalg.inv(plain - smoothed @ scores[rows].T) @ residuals
             means = (total - coded[rows].sum(axis=0)) / (len(coded) - len(rows))
-            fitted += np.linalg.inv(plain) @ deviations[rows] + self._intercepts(means, level)
+            fitted += np.linalg.inv(plain) @ deviations[rows] + self._intercepts(means, unequal)
             yield self._by_output(fitted)
 
-    def _intercepts(self, means: Array, level: Array) -> Array:
+    def _intercepts(self, means: Array, unequal: Array) -> Array:
         """A class that training lacks keeps its −1."""
-        return np.where(np.repeat(level, self.n_outputs) & (np.abs(means) < 1), 0, means)
+        return np.where(np.repeat(unequal, self.n_outputs) & (np.abs(means) < 1), 0, means)
 
     def _code(self, targets: Array) -> Array:
         if self.n_classes <= 2:

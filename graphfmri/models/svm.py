@@ -28,15 +28,15 @@ class Svm(LinearModel):
         values = np.array([0.01, 0.1, 0.3, 1, 3, 10, 100]) / split.total_variance
         return np.outer(values, self._target_units(targets))
 
-    def solve(self, split: Split, targets: Array, grid: Array, level: Array) -> Iterable[Array]:
+    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
         (train, test), scores = split.kernel, []
         for pair, (duals, intercepts) in zip(
             self._pairs, self._solve_pairs(train, targets, grid), strict=True
         ):
-            if level.any():
+            if unequal.any():
                 members, both = _shares(targets, pair)
                 mean_scores = np.einsum("vcn,nc->vc", duals, train @ members)
-                intercepts = np.where(level & both, -mean_scores, intercepts)
+                intercepts = np.where(unequal & both, -mean_scores, intercepts)
             scores.append(test @ duals.transpose(0, 2, 1) + intercepts[:, None, :])
         return np.stack(scores, axis=-1) if self.n_classes > 2 else scores[0]
 
@@ -51,7 +51,7 @@ class Svm(LinearModel):
         scores = X @ state["coefficients"] + state["intercepts"]
         return scores if self.n_classes > 2 else scores[:, 0]
 
-    def level_intercepts(self, state: Arrays, X: Array, y: Array) -> Array:
+    def fair_intercepts(self, state: Arrays, X: Array, y: Array) -> Array:
         """Those that make the mean score of each pair's training rows 0."""
         members, both = map(
             np.hstack, zip(*(_shares(y[:, None], pair) for pair in self._pairs), strict=True)

@@ -8,6 +8,7 @@ from graphfmri.features.method import FeatureMethod
 from graphfmri.inference.metrics import metrics_for
 from graphfmri.io.columns import column_key
 from graphfmri.models.model import Model
+from graphfmri.study.runs import MIN_VOLUMES
 from graphfmri.study.study import Study
 
 
@@ -20,6 +21,15 @@ def require_readable(method: FeatureMethod, study: Study) -> None:
         )
     if method.reads == "signal":
         require_means(method, study)
+    elif study.dataset.events:
+        blocks = (
+            block for s in study.samples for segment in s.segments for block in segment.blocks
+        )
+        if all(stop - start < MIN_VOLUMES for start, stop in blocks):
+            raise InputError(
+                f"every block has under {MIN_VOLUMES} volumes, so every graph would be empty. Use "
+                "`regions`. If one short block cropped the others, set dataset.min_volumes."
+            )
 
 
 def require_solvable(model: Model, study: Study) -> None:

@@ -112,7 +112,7 @@ def _pipeline(analysis: Analysis) -> Iterator[str]:
 
 def _balancing(arm: Arm) -> Iterator[str]:
     model, folds = arm.model, arm.design.folds
-    unequal = any(Priors.of(model, arm.design.targets[fold.train, :1]).level[0] for fold in folds)
+    unequal = any(Priors.of(model, arm.design.targets[fold.train, :1]).unequal[0] for fold in folds)
     if unequal:
         yield "Classes had equal priors, whatever their share of the training rows."
     if not model.is_linear and model.n_classes and (unequal or arm.table):

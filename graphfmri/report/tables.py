@@ -172,7 +172,7 @@ class Layout:
             for control in summary.controls:
                 yield f"Same folds, {control.name}: {self._cell('cv', self.metrics[0], control)}"
         if len({variant.dataset.model_dump_json() for variant in self.plan.config.variants}) > 1:
-            yield f"The counts and controls are for the samples of {summary.variants[0].name}."
+            yield "Counts and controls are those of the first variant that has them."
         unit = "draw" if self.plan.config.draws > 1 else design.unit_name
         yield f"Intervals are approximate, with the {unit} as the unit."
         if definition := wording.describe_pooling(summary, self.metrics):

@@ -1,6 +1,7 @@
 """Numbers and designs in the words that tables, figures and the methods paragraph share."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from graphfmri.inference.summary import Summary
 from graphfmri.planning.plan import Plan
 from graphfmri.study.domain import Domain
 from graphfmri.study.nuisance import Nuisance
+from graphfmri.validation.arm import Arm
 
 UNDEFINED = "n/a"
 SIGNIFICANT = 0.05
@@ -108,17 +110,28 @@ def describe_pooling(summary: Summary, shown: list[Metric]) -> str | None:
 
 def describe_ties(plan: Plan) -> list[str]:
     """What the site and the acquisition have to do with the target, and what was done about it."""
-    sentences = []
-    for arm in plan.variants:
-        by_treatment = defaultdict(list)
-        for tie in arm.design.ties:
-            explains = f"{tie.nuisance.name} (explains {tie.share:.0%} of it)"
-            by_treatment[_treatment(tie.nuisance, arm.study.domain)].append(explains)
-        for treatment, names in by_treatment.items():
-            sentences.append(f"Tied to the target, {treatment}: {', '.join(names)}.")
-        if arm.design.leaves_out_sites and any(n.is_site for n in arm.design.regressed):
-            sentences.append("A site that training never saw could not be corrected.")
-    return list(dict.fromkeys(sentences))
+    said = {arm.name: " ".join(_ties_of(arm)) for arm in plan.variants}
+    if len(set(said.values())) == 1:
+        return [text for text in set(said.values()) if text]
+    names = {text: [name for name in said if said[name] == text] for text in said.values() if text}
+    return [
+        f"For {'; '.join(own[:3])}{' and more' if own[3:] else ''}: {text}"
+        for text, own in names.items()
+    ]
+
+
+def _ties_of(arm: Arm) -> Iterator[str]:
+    by_treatment = defaultdict(list)
+    for tie in arm.design.ties:
+        share = f"explains {tie.share:.0%} of it" if tie.share >= 0.005 else "only given the others"
+        by_treatment[_treatment(tie.nuisance, arm.study.domain)].append(
+            f"{tie.nuisance.name} ({share})"
+        )
+    for treatment, names in by_treatment.items():
+        yield f"Tied to the target, {treatment}: {', '.join(names)}."
+    sites = [nuisance.main for nuisance in arm.design.regressed if nuisance.is_site]
+    if any(set(site[f.test]) - set(site[f.train]) for site in sites for f in arm.design.folds):
+        yield "Test rows from a site that their training set lacked could not be corrected."
 
 
 def _treatment(nuisance: Nuisance, domain: Domain) -> str:

@@ -67,8 +67,8 @@ def _fit(
     """From the very arrays that cross-validation fits on, so that the two agree."""
     _, *splits = data.outer(steps, y)
     states = [(step.name, split.state()) for step, split in zip(steps, splits, strict=True)]
-    split, (level,) = splits[-1], Priors.of(model, y[:, None]).level
-    members = model.fit_members(split.features[0], y, value, level, split.training_regressors)
+    split, (unequal,) = splits[-1], Priors.of(model, y[:, None]).unequal
+    members = model.fit_members(split.features[0], y, value, unequal, split.training_regressors)
     if shift.any():
         members = [state | {"intercepts": state["intercepts"] - shift} for state in members]
     return states, members

@@ -24,9 +24,9 @@ from graphfmri.sources.listing import Context
 from graphfmri.steps.covariates import RemoveCovariates, regressors
 from graphfmri.steps.space import SampleTable
 from graphfmri.study.building import build_study
-from graphfmri.study.covariates import label_keys, typed_columns
+from graphfmri.study.covariates import typed_columns
 from graphfmri.study.layout import region_order
-from graphfmri.study.nuisance import absences, acquisition
+from graphfmri.study.nuisance import absences, acquisition, site_labels
 from graphfmri.study.stage1_select import select
 from graphfmri.study.stored import rearranged
 from graphfmri.study.study import Study
@@ -119,8 +119,9 @@ def _nuisance_columns(saved: SavedModel, study: Study, order: Array) -> SampleTa
     measured = acquisition(study.samples) | absences(study.samples, regions)
     columns = {name: measured[name] for name in wanted if name in measured}
     for site in set(wanted) - set(columns):
-        column = optional_column(study.table, site, *study.sites)
-        columns[site] = label_keys(study.table[column] if column else [None] * len(study.samples))
+        column = optional_column(study.table, site, *(study.sites if study.dataset.site else ()))
+        unknown = np.full(len(study.samples), "")
+        columns[site] = site_labels(study.table[column]) if column else unknown
     return columns
 
 
@@ -130,8 +131,8 @@ def _uncorrected(saved: SavedModel, table: SampleTable) -> Iterator[str]:
         for name in dict.fromkeys(state["covariates"].tolist()):
             if count := int(unknown[:, state["covariates"] == name].any(axis=1).sum()):
                 yield (
-                    f"In {count} samples '{name.strip('()')}' is missing or new, and is taken to "
-                    "be the training mean."
+                    f"In {count} samples '{name.strip('()')}' is missing or new, and counts as "
+                    "the training average."
                 )
 
 

@@ -61,7 +61,7 @@ def matched_blocks(samples: Sequence[Sequence[Array]]) -> list[list[Piece]]:
     """
     busiest = max(samples, key=len)
     typical = max(int(np.median([kept.sum() for kept in busiest])), 1)
-    pieces = [_divided(blocks, len(busiest), typical) for blocks in samples]
+    pieces = [_without_stubs(_divided(blocks, len(busiest), typical)) for blocks in samples]
     count = min(map(len, pieces))
     # The longest of each stretch, or else the first half of a run could stand for a condition.
     spread = [
@@ -88,6 +88,12 @@ def _divided(blocks: Sequence[Array], wanted: int, size: int) -> list[tuple[int,
         for block, (own, step) in enumerate(zip(volumes, room // parts, strict=True))
         for part in range(parts[block])
     ]
+
+
+def _without_stubs(pieces: list[tuple[int, Array]]) -> list[tuple[int, Array]]:
+    """A block that the run's end cut short would take its partner down with it."""
+    usual = np.median(list(map(_size, pieces)))
+    return [piece for piece in pieces if 3 * _size(piece) >= usual]
 
 
 def _size(piece: tuple[int, Array]) -> int:

@@ -12,7 +12,7 @@ from graphfmri.steps.space import SampleTable, Split
 from graphfmri.steps.standardise import centred, exceeds_rounding, mean_squares, observed_means
 from graphfmri.steps.step import Step
 
-_MOST_SEGMENTS, _ROWS_PER_SEGMENT = 4, 20
+_ROWS_PER_SEGMENT, _FEW_VALUES = 20, 4
 
 
 def regressor_names(
@@ -38,11 +38,12 @@ def regressor_names(
 
 
 def _knots(values: Array) -> list[float]:
-    count = int(np.clip(len(values) // _ROWS_PER_SEGMENT, 1, _MOST_SEGMENTS))
+    """One bend follows a smooth effect. More would follow the target too, and take power away."""
     distinct = np.unique(values)
-    if len(distinct) <= count + 1:
+    if len(distinct) <= min(_FEW_VALUES, max(len(values) // _ROWS_PER_SEGMENT, 1) + 1):
         return distinct.tolist()
-    return np.unique(np.quantile(values, np.linspace(0, 1, count + 1))).tolist()
+    shares = [0, 0.5, 1] if len(values) >= 2 * _ROWS_PER_SEGMENT else [0, 1]
+    return np.unique(np.quantile(values, shares)).tolist()
 
 
 def regressors(names: Arrays, table: SampleTable) -> Array:

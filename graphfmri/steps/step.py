@@ -36,7 +36,8 @@ class Step:
     name: ClassVar[str]
     """Saved models know it by this, and its state by the names of its arrays."""
     refit_in_inner_folds: ClassVar[bool] = False
-    """True where it treats its own training rows unlike new ones. Later steps are refitted too."""
+    """True where it treats its own training rows unlike new ones. Later steps are refitted too.
+    Covariates need no such flag: they leave their `regressors` in the split, to regress again."""
     uses_target: ClassVar[bool] = False
     columnwise: ClassVar[bool] = False
     """Whether it treats each column on its own, so that a few can be read at a time."""

@@ -12,7 +12,8 @@ from graphfmri.io.columns import as_labels, as_numbers, find_column, id_key, is_
 from graphfmri.sources.dataset import Dataset
 
 _SITE_COLUMN = re.compile(
-    r"(^|[\W_])(site|scanner|cent(re|er)|cohort|batch)[\W_]?(id|name|no)?$", re.I
+    r"(^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:(site|scanner|cent(re|er)|cohort|batch)s?"
+    r"[\W_]?(id|name|no|num|number|code|label|model|type|vendor|manufacturer)?)$"
 )
 
 Coding = dict[str, list[str] | None]

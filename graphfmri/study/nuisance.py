@@ -1,7 +1,7 @@
 """What can shift a sample's features without being its brain: the site and the acquisition."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from graphfmri.study.covariates import label_keys
 from graphfmri.study.study import Sample, Study
 
 VOLUMES, CENSORED, GAPS = "(1 / volumes)", "(censored share)", "(censored stretches)"
-JOINS, TR, ABSENT = "(joins)", "(TR)", "(absent regions)"
+JOINS, TR, NO_TR, ABSENT = "(joins)", "(TR)", "(no TR)", "(absent regions)"
 _MOST_BLANK_SHARE = 0.125
 
 
@@ -48,10 +48,17 @@ def acquisition(samples: Sequence[Sample]) -> Arrays:
         GAPS: gaps / volumes,
         JOINS: [sample.joins for sample in samples] / volumes,
         TR: np.array([sample.tr for sample in samples], float),
+        NO_TR: np.array([sample.tr is None for sample in samples], float),
         ABSENT: np.array(
             [len(s.absent) or s.flat_regions + s.missing_regions for s in samples], float
         ),
     }
+
+
+def site_labels(values: Iterable[object]) -> Array:
+    """Samples that name no site may well share one."""
+    labels = label_keys(values)
+    return np.where(labels == "", "(none)", labels)
 
 
 def absences(samples: Sequence[Sample], regions: Mapping[int, int]) -> Arrays:
@@ -76,16 +83,19 @@ def nuisances(study: Study) -> list[Nuisance]:
     training = [sample for sample in samples if not sample.held_out]
     absent = sorted(frozenset().union(*(sample.absent for sample in training)))
     few = tuple(absent) if len(absent) <= _MOST_BLANK_SHARE * len(study.domain) else ()
+    named = ", ".join(study.domain.names[region] for region in absent[:5])
+    without = f"Take those regions (such as {named}) out of every file, or out of the atlas"
+    without = without if absent else "Keep what all images cover, with `parcellation.mask`"
     of_regions = {ABSENT: measured[ABSENT]} | _common_absences(study)
     found = [
         *(
-            Nuisance(name, {name: label_keys(study.table[name])}, site, kept_by)
+            Nuisance(name, {name: site_labels(study.table[name])}, site, kept_by)
             for name in study.sites
         ),
         Nuisance("length", {VOLUMES: measured[VOLUMES]}, crop, of_length),
         Nuisance("censoring", {name: measured[name] for name in (CENSORED, GAPS)}, alike, kept_by),
-        Nuisance("TR", {TR: measured[TR]}, alike, kept_by),
-        Nuisance("missing regions", of_regions, alike, kept_by, few),
+        Nuisance("TR", {name: measured[name] for name in (TR, NO_TR)}, alike, kept_by),
+        Nuisance("missing regions", of_regions, without, kept_by, few),
     ]
     if len({sample.joins for sample in training}) > 1:  # or else it is length once more
         remedy = "Give the samples equally many blocks or runs"
@@ -114,5 +124,5 @@ def _common_absences(study: Study) -> Arrays:
 
 
 def _varies(column: Array) -> bool:
-    known = column[column != ""] if column.dtype.kind == "U" else column[np.isfinite(column)]
+    known = column if column.dtype.kind == "U" else column[np.isfinite(column)]
     return len(np.unique(known)) > 1

@@ -86,7 +86,9 @@ def data_notes(everything: list[Sample], runs: list[Run], domain: Domain) -> lis
     if cropped := {sample.origin: sample.cropped for sample in samples if sample.cropped}:
         notes.append(
             f"Cropped {len(cropped)} of {len({sample.origin for sample in samples})} series, by up "
-            f"to {max(cropped.values())} volumes (`dataset.length`)."
+            f"to {max(cropped.values())} volumes (`dataset.length`). The shortest sample now has "
+            f"{min(sample.volumes for sample in samples)}; `dataset.min_volumes` leaves out short "
+            "ones before they can crop the others."
         )
     if unused := sum(run.unused_events for run in runs):
         notes.append(f"Ignored {counted(unused, 'event')} with no timing, condition or volume.")

@@ -1,7 +1,7 @@
 """Who is tested when: a study's folds and permuted targets."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from graphfmri.validation.permutations import Scheme, is_constant_within
 from graphfmri.validation.splits import Fold, Units, final_fold, make_folds
 from graphfmri.validation.ties import Tie, TieFinder
 
-_UNITS_PER_BLOCK, _MOST_BINS = 10, 4
+_UNITS_PER_BIN, _MOST_BINS = 10, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,8 @@ class Design:
     scheme: str
     leaves_out_sites: bool
     ties: list[Tie]
+    dealt: Units
+    """What the folds were made from."""
 
     @property
     def regressed(self) -> list[Nuisance]:
@@ -53,10 +55,15 @@ class Design:
 
 
 def make_design(
-    study: Study, cv: CrossValidation, seed: int, n_permutations: int, first_repeat: int = 0
+    study: Study,
+    cv: CrossValidation,
+    seed: int,
+    n_permutations: int,
+    first_repeat: int = 0,
+    like: Design | None = None,
 ) -> Design:
-    assert study.target is not None
-    target = study.target.astype(float)
+    """A study of the same units as `like`, as in a sweep over windows, gets the same folds."""
+    target = np.asarray(study.target, float)
     groups = _groups(study.table, cv)
     leaves_out_sites = groups is not None and _are_sites(groups, study, cv)
     if groups is not None and not cv.within_subject:
@@ -66,36 +73,23 @@ def make_design(
     unit_name = "subject" if by_subject else str(cv.group)
     unit_labels = study.subjects if by_subject else np.asarray(groups)
     names, first, of_row = np.unique(unit_labels, return_index=True, return_inverse=True)
-    if not is_constant_within(of_row, study.origins):
-        raise InputError(f"cv.group '{cv.group}' would split the windows of one series.")
-    held_out = study.held_out
-    _require_whole(held_out, of_row, names, f"is only partly in cv.holdout. A {unit_name}")
-    if (n_units := int((~held_out[first]).sum())) < 3:
-        raise InputError(
-            f"Cross-validation needs at least 3 {plural(unit_name)}, and there are {n_units}. "
-            "For one person's runs, use `cv: {method: leave_one_group_out, group: run, "
-            "within_subject: true}`."
-        )
+    held_out, n_units = study.held_out, int((~study.held_out[first]).sum())
+    _require_usable_units(study, cv, of_row, names, unit_name)
 
-    for code, label in enumerate(study.classes or ()):
-        if (members := len(set(of_row[(target == code) & ~held_out]))) < 2:
-            raise InputError(
-                f"The class '{label}' of '{study.target_name}' has {counted(members, unit_name)} "
-                "to train on, too few to both learn and test. Correct the "
-                "label, write n/a if it is missing, or leave it out with dataset.where."
-            )
-
-    finder = TieFinder(study, of_row)
+    finder = TieFinder(study)
     ties = finder.ties()
     removed = _regressed(ties)
     between = is_constant_within(target[~held_out], of_row[~held_out])
-    blocks = _blocks(removed, finder, of_row, n_units)[first]
-    # Labels are permuted inside each fold's share of a block, which must then hold several units.
-    n_blocks = len(np.unique(blocks[~held_out[first]]))
-    roomy = cv.has_room_for_strata(n_units if n_blocks == 1 else n_units // (2 * n_blocks))
+    kinds = _kinds(removed, finder, of_row, n_units)[first]
+    # Labels are permuted inside each fold's share of a kind, which must then hold several units.
+    n_kinds = len(np.unique(kinds[~held_out[first]]))
+    roomy = cv.has_room_for_strata(n_units if n_kinds == 1 else n_units // (2 * n_kinds))
     classes = target[first] if roomy and between and study.classes else None
-    units = Units(held_out[first], classes, None if groups is None else groups[first], blocks)
+    units = Units(held_out[first], classes, None if groups is None else groups[first], kinds)
+    if like and np.array_equal(np.unique(like.units), names):
+        units = replace(units, classes=like.dealt.classes, kinds=like.dealt.kinds)
     folds, strata = make_folds(of_row, units, cv, seed, first_repeat)
+    strata = _combined(strata, kinds)
     _check_folds(folds, target, unit_name)
 
     n_permutations = 0 if first_repeat else n_permutations
@@ -107,13 +101,10 @@ def make_design(
             target[rows], schemes[-1], n_permutations, own_seed
         )
     shared = [str(cv.group)] if leaves_out_sites else []
-    if (
-        classes is not None
-        and not leaves_out_sites
-        and len(np.unique(strata[~units.held_out])) > n_blocks
-    ):
+    by_fold = len(np.unique(strata[~units.held_out])) > n_kinds
+    if by_fold and units.classes is not None and not leaves_out_sites:
         shared.append("fold")
-    if n_blocks > 1:
+    if n_kinds > 1:
         shared += [nuisance.name for nuisance in removed]
     return Design(
         np.asarray(unit_labels, dtype=str),
@@ -124,6 +115,7 @@ def make_design(
         _describe(schemes[0], unit_name, list(dict.fromkeys(shared))),
         leaves_out_sites,
         ties,
+        units,
     )
 
 
@@ -140,14 +132,14 @@ def _are_sites(groups: Array, study: Study, cv: CrossValidation) -> bool:
     return is_named or n_groups**2 <= n_people or n_groups < 3
 
 
-def _blocks(removed: list[Nuisance], finder: TieFinder, of_row: Array, n_units: int) -> Array:
+def _kinds(removed: list[Nuisance], finder: TieFinder, of_row: Array, n_units: int) -> Array:
     """For each row, its site and a bin of the target that its acquisition would predict."""
     keys = [np.zeros(len(of_row), int)]
     keys += [np.unique(n.main, return_inverse=True)[1] for n in removed if n.is_site]
     rows, acquired = finder.rows, [nuisance for nuisance in removed if not nuisance.is_site]
     if acquired:
         n_sites = len(np.unique(np.column_stack(keys)[rows], axis=0))
-        n_bins = np.clip(n_units // (_UNITS_PER_BLOCK * n_sites), 1, _MOST_BINS)
+        n_bins = np.clip(n_units // (_UNITS_PER_BIN * n_sites), 1, _MOST_BINS)
         expected = finder.expected(acquired).round(9)
         distinct = np.unique(expected)
         edges = (
@@ -169,6 +161,29 @@ def _groups(table: pd.DataFrame, cv: CrossValidation) -> Array | None:
             "or leave them out with dataset.where."
         )
     return np.array(names)[codes]
+
+
+def _require_usable_units(
+    study: Study, cv: CrossValidation, of_row: Array, names: Array, unit_name: str
+) -> None:
+    if not is_constant_within(of_row, study.origins):
+        raise InputError(f"cv.group '{cv.group}' would split the windows of one series.")
+    held_out = study.held_out
+    _require_whole(held_out, of_row, names, f"is only partly in cv.holdout. A {unit_name}")
+    if (n_units := len(set(of_row[~held_out]))) < 3:
+        raise InputError(
+            f"Cross-validation needs at least 3 {plural(unit_name)}, and there are {n_units}. "
+            "For one person's runs, use `cv: {method: leave_one_group_out, group: run, "
+            "within_subject: true}`."
+        )
+
+    for code, label in enumerate(study.classes or ()):
+        if (members := len(set(of_row[(study.target == code) & ~held_out]))) < 2:
+            raise InputError(
+                f"The class '{label}' of '{study.target_name}' has {counted(members, unit_name)} "
+                "to train on, too few to both learn and test. Correct the "
+                "label, write n/a if it is missing, or leave it out with dataset.where."
+            )
 
 
 def _require_whole(values: Array, of_row: Array, names: Array, complaint: str) -> None:

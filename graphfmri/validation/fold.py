@@ -94,7 +94,7 @@ def run_fold(
         )
         if tuned or score_inner or priors.midpoints is not None:
             inner = _inner_scores(
-                data, steps, [*splits[:-1], outer], model, targets, grid, priors.level
+                data, steps, [*splits[:-1], outer], model, targets, grid, priors.unequal
             )
             found = inner_results(inner, data.inner_folds, model, targets, priors, len(grid))
         columns = np.flatnonzero(found.criteria.min(axis=0) < best)
@@ -102,7 +102,7 @@ def run_fold(
             continue
         chosen = found.criteria[:, columns].argmin(axis=0), columns
         (scores,) = model.solve(
-            outer, targets[:, columns], grid[chosen][None], priors.level[columns]
+            outer, targets[:, columns], grid[chosen][None], priors.unequal[columns]
         )
         decisions = model.decisions(scores - found.shifts[chosen].reshape(scores.shape[1:]))
         outcome["shift"][:, columns] = found.shifts[chosen].T
@@ -129,11 +129,11 @@ def _inner_scores(
     model: Model,
     targets: Array,
     grid: Array,
-    level: Array,
+    unequal: Array,
 ) -> Iterable[Iterable[Array]]:
     if not any(step.refit_in_inner_folds for step in steps):
-        shortcut = model.solve_inner_folds(outer[-1], data.inner_folds, targets, grid, level)
+        shortcut = model.solve_inner_folds(outer[-1], data.inner_folds, targets, grid, unequal)
         if shortcut is not None:
             return shortcut
     splits = (data.inner(outer, steps, i, targets[:, 0]) for i in range(len(data.inner_folds)))
-    return (model.solve(split, targets[split.train], grid, level) for split in splits)
+    return (model.solve(split, targets[split.train], grid, unequal) for split in splits)

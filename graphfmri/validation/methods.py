@@ -15,6 +15,7 @@ class CrossValidation(Options):
     """Options of every method. A subject is never on both sides of a split."""
 
     folds_are_groups: ClassVar[bool] = False
+    tests_everyone: ClassVar[bool] = True
 
     method: str
     inner: Annotated[int, Field(ge=2)] | Literal["leave_one_subject_out"] = 5
@@ -34,7 +35,7 @@ class CrossValidation(Options):
         return self
 
     def assign(self, order: Array, groups: Array | None) -> Array:
-        """The fold of each unit in `order`, which is shuffled, then sorted by block and class."""
+        """The fold of each unit in `order`, which is shuffled, then sorted by kind and class."""
         raise NotImplementedError
 
     def describe(self, n_folds: int, n_test: int, unit_name: str) -> str:
@@ -106,6 +107,7 @@ class LeaveOneGroupOut(CrossValidation):
 class SingleSplit(CrossValidation):
     """One random split of the subjects."""
 
+    tests_everyone = False
     method: Literal["split"] = "split"
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.2
     """The share of subjects to test on."""

@@ -32,7 +32,7 @@ class Units:
     classes: Array | None
     """Where each unit has one class."""
     groups: Array | None
-    blocks: Array
+    kinds: Array
     """Integers, equal for units of like site and acquisition where those are tied to the target."""
 
 
@@ -41,15 +41,18 @@ def make_folds(
 ) -> tuple[list[Fold], Array]:
     """The folds, and each unit's stratum: between-subject labels may be permuted only within one.
 
-    Folds that were made from the labels, or from sites, are strata, and each block within them.
+    Folds that were made from the labels, or from sites, are strata, and each kind within them.
     """
     available = np.flatnonzero(~units.held_out)
     folds, strata = [], np.full(len(units.held_out), _HELD_OUT)
     for repeat in range(first_repeat, first_repeat + cv.n_repeats):
-        order = generator(seed, "folds", repeat).permutation(available)
+        random = generator(seed, "folds", repeat)
+        order = random.permutation(available)
         if units.classes is not None:
             order = order[np.argsort(units.classes[order], kind="stable")]
-        order = order[np.argsort(units.blocks[order], kind="stable")]
+        order = order[np.argsort(units.kinds[order], kind="stable")]
+        if not cv.tests_everyone and np.ptp(units.kinds[order]):
+            order = np.roll(order, random.integers(len(order)))  # or it may fall in step with them
         assigned = np.full(len(strata), _HELD_OUT)
         assigned[order] = cv.assign(order, units.groups)
         if repeat == first_repeat:
@@ -62,7 +65,7 @@ def make_folds(
             folds.append(_fold("cv", repeat, index, train, test, of_row, cv, seed))
     if units.held_out.any():
         folds.append(final_fold(of_row, units.held_out, cv, seed, first_repeat))
-    pairs = np.column_stack([strata, units.blocks])
+    pairs = np.column_stack([strata, units.kinds])
     return folds, np.unique(pairs, axis=0, return_inverse=True)[1]
 
 

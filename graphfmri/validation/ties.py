@@ -14,10 +14,10 @@ from graphfmri.steps.covariates import RemoveCovariates
 from graphfmri.study.nuisance import Nuisance, nuisances
 from graphfmri.study.study import Study
 
-_LEVEL = 0.05
-_SIZEABLE = 0.09  # of the target's variance: a correlation of 0.3, which small studies would miss
+_SIGNIFICANT, _SUGGESTIVE = 0.05, 0.1
+_SIZEABLE = 0.09  # of the target's variance; small studies would miss such a correlation of 0.3
 _LINEARLY_DETERMINED, _DETERMINED = 0.8, 0.9
-_NEGLIGIBLE_LEVEL = 0.05  # of the target's variance, between or within people
+_NEGLIGIBLE = 0.05  # of the target's variance, between or within people
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +28,9 @@ class Tie:
 
 
 class TieFinder:
-    """Tests between and within units, on one row for each series."""
+    """Tests between and within people, on one row for each series."""
 
-    def __init__(self, study: Study, units: Array) -> None:
+    def __init__(self, study: Study) -> None:
         self.study, self.rows = study, ~study.held_out
         target = np.asarray(study.target, float)[self.rows, None]
         if len(study.classes or ()) > 2:
@@ -38,22 +38,23 @@ class TieFinder:
         _, first, self.cells = np.unique(
             study.origins[self.rows], return_index=True, return_inverse=True
         )
-        self.units = np.unique(units[self.rows][first], return_inverse=True)[1]
+        self.people = np.unique(study.subjects[self.rows][first], return_inverse=True)[1]
         self.target = _means(target, self.cells)
 
     def ties(self) -> list[Tie]:
         """Raises `InputError` if those to be removed leave nothing of the target."""
         found = nuisances(self.study)
-        n_units = self.units.max() + 1
-        sites = [n for n in found if n.is_site and 2 * len(set(n.main[self.rows])) <= n_units]
+        sites = [nuisance for nuisance in found if nuisance.is_site]
         tied = [site for site in sites if self._is_tied(site, [])]
         tied_sites, acquired = tied.copy(), [n for n in found if not n.is_site]
         tied += [nuisance for nuisance in acquired if self._is_tied(nuisance, tied_sites)]
         # A tie can hide behind the differences between sites, or behind another tie.
         for nuisance in acquired:
-            given = list(dict.fromkeys([*sites, *(n for n in tied if not n.kept_by)]))
-            if nuisance not in tied and given and self._is_tied(nuisance, given):
-                tied = list(dict.fromkeys([*sites, *tied, nuisance]))
+            removed = [other for other in tied if not other.kept_by]
+            for needed in ([], [site for site in sites if site not in tied]):
+                given = [*needed, *removed]
+                if nuisance not in tied and given and self._is_tied(nuisance, given):
+                    tied = [*needed, *tied, nuisance]
         self._refuse_determining([nuisance for nuisance in tied if not nuisance.kept_by])
         return [
             Tie(nuisance, float(self._share(self._design([nuisance])).mean())) for nuisance in tied
@@ -70,26 +71,26 @@ class TieFinder:
         single = [column[:, None] for column in straight.T]
         for level, freedom in self._levels():
             target, others = level(self.target), level(known)
-            if target.var(axis=0).sum() < _NEGLIGIBLE_LEVEL * self.target.var(axis=0).sum():
+            if target.var(axis=0).sum() < _NEGLIGIBLE * self.target.var(axis=0).sum():
                 continue
             for design, n_tests in [(whole, 1), *((column, len(single)) for column in single)]:
                 share, p_value = _partial_test(target, level(design), others, freedom)
-                if p_value * n_tests < _LEVEL or (n_tests == 1 and share >= _SIZEABLE):
+                if p_value * n_tests < (_SUGGESTIVE if share >= _SIZEABLE else _SIGNIFICANT):
                     return True
         return False
 
     def _levels(self) -> list[tuple[Callable[[Array], Array], int]]:
-        """Centred values between units and within them, with their degrees of freedom."""
+        """Centred values between people and within them, with their degrees of freedom."""
 
         def between(values: Array) -> Array:
-            means = _means(values, self.units)
+            means = _means(values, self.people)
             return means - means.mean(axis=0)
 
         def within(values: Array) -> Array:
-            return values - _means(values, self.units)[self.units]
+            return values - _means(values, self.people)[self.people]
 
-        n_units = self.units.max() + 1
-        return [(between, n_units - 1), (within, len(self.units) - n_units)]
+        n_people = self.people.max() + 1
+        return [(between, n_people - 1), (within, len(self.people) - n_people)]
 
     def _refuse_determining(self, removed: list[Nuisance]) -> None:
         for nuisance in removed:
@@ -104,7 +105,7 @@ class TieFinder:
     def _refuse(self, name: str, share: float, remedy: str) -> None:
         raise InputError(
             f"{name} predicts the target by itself ({share:.0%} of the variance of "
-            f"'{self.study.target_name}'), so no analysis can tell the two apart. {remedy}. "
+            f"'{self.study.target_name}'), so a score could come from either. {remedy}. "
             "`dataset.nuisance: keep` runs it anyway."
         )
 

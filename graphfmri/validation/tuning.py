@@ -22,7 +22,7 @@ class Priors:
     training rows themselves would overstate that gap.
     """
 
-    level: Array
+    unequal: Array
     """(n_columns,) whether the classes differ in size."""
     weights: Array
     """(n_train, n_columns), with which every class weighs the same."""
@@ -37,11 +37,11 @@ class Priors:
         sizes = np.array([(codes == code).sum(axis=0) for code in range(model.n_classes)])
         by_row = 1 / np.take_along_axis(sizes, codes, axis=0)
         largest, smallest = sizes.max(axis=0), np.where(sizes, sizes, len(targets)).min(axis=0)
-        level = (largest > smallest) & (model.priors == "equal")
-        moved = level & (largest > _CLEARLY_UNEQUAL * smallest) & sizes.all(axis=0)
+        unequal = (largest > smallest) & (model.priors == "equal")
+        moved = unequal & (largest > _CLEARLY_UNEQUAL * smallest) & sizes.all(axis=0)
         mix = model.midpoints() if moved.any() else None
         midpoints = None if mix is None else mix[codes] * (by_row * moved)[..., None]
-        return cls(level, by_row / by_row.sum(axis=0), midpoints)
+        return cls(unequal, by_row / by_row.sum(axis=0), midpoints)
 
 
 class InnerResults(NamedTuple):

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy.signal import detrend
 
+import graphfmri
+from graphfmri import InputError
 from graphfmri.signals.blocks import matched_blocks
 from tests.inputs.builders import load, noise, write_study, write_tsv
 
@@ -34,7 +36,7 @@ def test_pieces_are_equally_many_pair_up_in_usable_length_and_never_overlap(seed
 
 
 def test_blocks_are_taken_from_all_over_the_run_and_the_longest_first():
-    many, _ = matched_blocks([whole(10, 2, 2, 10, 10, 2, 10, 10), whole(10, 10, 10, 10)])
+    many, _ = matched_blocks([whole(10, 6, 6, 10, 10, 6, 10, 10), whole(10, 10, 10, 10)])
     assert many == [(0, 0, 10), (3, 0, 10), (4, 0, 10), (6, 0, 10)]
 
 
@@ -63,3 +65,17 @@ def test_combined_runs_are_matched_too(tmp_path, executor):
     path = write_study(tmp_path, runs, subject=["x"] * 3, group=list("aab"))
     study = load(executor, path=path, regions=6, target="group", combine="subject")
     assert [(sample.volumes, sample.joins) for sample in study.samples] == [(60, 1), (60, 1)]
+
+
+def test_a_block_that_the_runs_end_cut_short_is_not_matched():
+    assert matched_blocks([whole(30, 30, 3), whole(30, 30)]) == [[(0, 0, 30), (1, 0, 30)]] * 2
+
+
+def test_blocks_too_short_for_any_graph_are_refused(tmp_path):
+    write_tsv(
+        tmp_path / "events.tsv", {"onset": [0, 30], "duration": [30, 2], "trial_type": list("ab")}
+    )
+    path = write_study(tmp_path, [noise(seed) for seed in range(4)], events=["events.tsv"] * 4)
+    dataset = {"source": "table", "path": path, "tr": 1, "regions": 6, "events": {}}
+    with pytest.raises(InputError, match="every graph would be empty"):
+        graphfmri.check({"dataset": dataset, "features": "direct", "model": "ridge"}, jobs=1)

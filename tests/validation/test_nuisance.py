@@ -218,3 +218,61 @@ def test_the_means_of_nearly_demeaned_series_are_refused(tmp_path, features):
 def test_so_are_those_of_song(real_data):
     with pytest.raises(InputError, match="means removed"):
         graphfmri.check({"dataset": "song", "features": "regions", "model": "ridge"}, jobs=1)
+
+
+@pytest.mark.parametrize("name", ["site_code", "ScanSite", "scanner_model", "Sites", "centre no"])
+def test_usual_names_of_a_site_column_are_known(tmp_path, name):
+    assert f"{name} alone" in analyse(site_study(tmp_path, name=name)).table
+
+
+@pytest.mark.parametrize(
+    ("sites", "cv"),
+    [([*np.arange(59) // 2, 99], {}), (np.arange(60) // 10, {"folds": 6, "group": "site"})],
+    ids=["many", "as groups"],
+)
+def test_sites_count_however_many_they_are(tmp_path, sites, cv):
+    with pytest.raises(InputError, match="site predicts the target by itself"):
+        analyse(map_study(tmp_path, noise(60, 4), y=np.arange(60) // 30, site=sites), cv=cv)
+
+
+@pytest.mark.parametrize(("column", "value", "name"), [("site", "a", "site"), ("tr", 2, "TR")])
+def test_a_value_that_only_one_group_has_is_a_tie(tmp_path, column, value, name):
+    config = one_each(tmp_path, noise(80, 20, 4), TIED, **{column: [value] * 40 + [None] * 40})
+    assert f"{name} (explains 35%" in analyse(with_dataset(config, tr=None)).table
+
+
+def test_a_split_does_not_fall_in_step_with_the_sites(tmp_path):
+    site = np.arange(60) // 5
+    y = (np.arange(60) % 5 == 0) ^ (site % 2 == 0)
+    results = analyse(
+        map_study(tmp_path, noise(60, 4), y=y, site=site), cv={"method": "split", "repeats": 20}
+    )
+    assert "site alone" in results.table
+    assert results.predictions.subject.nunique() > 50
+
+
+def test_another_column_is_not_taken_for_the_models_site(tmp_path):
+    saved, maps = (
+        graphfmri.fit(site_study(tmp_path / "a"), out=tmp_path / "out", jobs=1),
+        noise(3, 20),
+    )
+    unknown, other, named = (
+        graphfmri.predict(
+            saved, map_study(tmp_path / "b", maps, **columns), set=changes, write=False
+        ).score
+        for columns, changes in [
+            ({}, []),
+            ({"batch": 1}, []),
+            ({"batch": 1}, ["dataset.site=batch"]),
+        ]
+    )
+    assert unknown.equals(other)
+    assert not unknown.equals(named)
+
+
+def test_a_sweep_over_datasets_with_different_ties_shares_its_folds(tmp_path):
+    results = graphfmri.sweep(
+        site_study(tmp_path), over=["dataset.nuisance=auto,keep"], jobs=1, write=False
+    )
+    assert "selected" in set(results.scores.variant)
+    assert "For nuisance=keep,regions,ridge: Tied to the target, but NOT removed" in results.table
