@@ -40,6 +40,10 @@ class Pooled:
         return bool((self.units[rows] != self.units[rows][0]).any())
 
     @property
+    def leaves_one_out(self) -> bool:
+        return not any(self.has_several_units(rows) for rows in self.fold_rows)
+
+    @property
     def predictions(self) -> Array:
         return predictions_from(self.decisions, self.n_classes)
 
@@ -183,6 +187,10 @@ class Metric:
     @property
     def weighs_classes(self) -> bool:
         return self.score in (balanced_accuracy, auc)
+
+    @property
+    def relates_rows(self) -> bool:
+        return self.score in (auc, pearson)
 
     @property
     def counts_errors(self) -> bool:

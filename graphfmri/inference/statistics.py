@@ -14,6 +14,8 @@ from graphfmri.validation.outcomes import FoldOutcome
 
 # Folds share training rows, so subjects' errors are correlated; this doubles the variance.
 _INFLATION = np.sqrt(2)
+# That falls short for AUC and Pearson when every unit is scored by a model of its own.
+_ONE_LEFT_OUT = np.sqrt(1.25)
 _TIE = 1e-10
 _RARE_CLASS = 12
 
@@ -117,6 +119,8 @@ def _estimate(metric: Metric, repeats: list[Pooled], sampling: Sampling) -> tupl
         for p, (_, rows) in zip(repeats, scored, strict=True)
     ]
     estimate = _combined(mean, parts, weights)
+    if metric.relates_rows and repeats[0].leaves_one_out:
+        estimate = replace(estimate, influence=estimate.influence * _ONE_LEFT_OUT)
     if metric.scale == "explained":
         # The target's own mean is estimated too. That adds a chi-square with one degree of
         # freedom over the number of units, which dominates when predictions hardly vary.

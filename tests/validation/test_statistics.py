@@ -93,6 +93,21 @@ def test_interval_and_comparison_follow_their_formulas(tmp_path):
     assert row.p_value == pytest.approx(2 * stats.t.sf(abs(paired), 29))
 
 
+def test_a_correlation_over_single_subjects_has_a_quarter_more_variance(tmp_path):
+    maps = noise(40, 6)
+    config = map_study(tmp_path, maps, y=maps[:, 0] + noise(40, 1, 1)[:, 0])
+    results = analyse(config, cv="leave_one_subject_out")
+    found = results.predictions
+    x, y = stats.zscore(found.y_pred - found.training_mean), stats.zscore(found.y_true)
+    r = np.mean(x * y)
+    influence = (x * y - r * (x**2 + y**2) / 2) / (1 - r**2)
+    error = max(stats.sem(influence), np.sqrt(40 / 39 / 37))
+    margin = stats.t.ppf(0.975, 39) * np.sqrt(2.5) * error
+    assert score(results, "pearson", column="ci_low") == pytest.approx(
+        np.tanh(np.arctanh(r) - margin)
+    )
+
+
 def test_a_perfect_score_still_has_an_interval_and_the_smallest_p_value(tmp_path):
     maps = noise(30, 4) + 9 * (np.arange(30) % 2)[:, None]
     results = analyse(map_study(tmp_path, maps, y=np.arange(30) % 2), permutations=49)
