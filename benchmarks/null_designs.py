@@ -15,7 +15,9 @@ UNTUNED = {
     "tangent": {"method": "tangent", "shrinkage": 0.5},
     "multiband": {"method": "multiband", "weights": "equal"},
 }
-SEEDS = {"ridge": 20, "svm": 6, "functional_trees": 4}
+MAIN = ["blocks", "lengths", "censoring", "coverage", "sites", "left_out"]
+FURTHER = [design for design in real_nulls.DESIGNS if design not in MAIN]
+RUNS = [("ridge", MAIN, 20), ("svm", MAIN, 4), ("functional_trees", MAIN, 4), ("ridge", FURTHER, 6)]
 SIZE = {"people": 120, "every": 4}
 INTRODUCTION = """\
 # Nothing to decode
@@ -34,7 +36,6 @@ error in the row, over its studies. *Planted* is `logarithm`'s score when 12 reg
 
 def scores(design, seed, model, features, planted):
     if model == "functional_trees":
-        model = "KNeighborsRegressor" if design == "lengths_and_a_score" else model
         features = [UNTUNED.get(name, name) for name in features]
     changes = {"features": features, "model": model}
     found = real_nulls.analyse(design, seed, changes, planted=planted, **SIZE).scores
@@ -65,12 +66,12 @@ def main():
     for design in real_nulls.DESIGNS:
         row(design, getattr(real_nulls.Inventor, design).__doc__)
     print(HEADING)
-    for model, count in SEEDS.items():
+    for model, designs, count in RUNS:
         seeds = range(options.first_seed, options.first_seed + count)
         print(f"## {model}, {count} studies each\n")
         row("Design", *OF_GRAPHS, *OF_ACTIVITY, "Error", "Planted")
         row("---", *["--:"] * (len(OF_GRAPHS + OF_ACTIVITY) + 2))
-        for design in [d for d in real_nulls.DESIGNS if re.search(options.only, f"{model} {d}")]:
+        for design in [d for d in designs if re.search(options.only, f"{model} {d}")]:
             features = OF_GRAPHS + OF_ACTIVITY if "block" in design else OF_GRAPHS
             null = over_seeds(design, seeds, model, features, False, jobs=options.jobs)
             planted = over_seeds(design, seeds[:4], model, ["logarithm"], True, jobs=options.jobs)
@@ -82,8 +83,7 @@ def main():
                 cell(planted.mean(axis=1), "logarithm"),
             )
         print()
-    print("With trees, `tangent` and `multiband` are not tuned, for speed. Trees cannot predict a")
-    print("score, so `KNeighborsRegressor` stands in for them there.")
+    print("With trees, `tangent` and `multiband` are not tuned, for speed.")
 
 
 if __name__ == "__main__":
