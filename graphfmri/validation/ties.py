@@ -55,6 +55,10 @@ class TieFinder:
                 given = [*needed, *removed]
                 if nuisance not in tied and given and self._is_tied(nuisance, given):
                     tied = [*needed, *tied, nuisance]
+        # A person who moved more has all samples cropped further. Unless length is fitted too,
+        # censoring takes over its effect between people, and is miscorrected within them.
+        if any(nuisance.name == "censoring" for nuisance in tied):
+            tied += [n for n in acquired if n.name == "length" and n not in tied]
         self._refuse_determining([nuisance for nuisance in tied if not nuisance.kept_by])
         return [
             Tie(nuisance, float(self._share(self._design([nuisance])).mean())) for nuisance in tied

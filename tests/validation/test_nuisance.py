@@ -49,6 +49,11 @@ def test_real_scans_with_invented_labels_are_at_chance_unless_an_effect_is_plant
     assert score(planted, metric) > chance + 0.2
 
 
+def test_length_is_removed_with_the_censoring_that_shortened_peoples_scans(real_data):
+    table = real_nulls.analyse("censoring_within_people", 0, {}, **SMALL).table
+    assert "length (only given the others)" in " ".join(table.split())
+
+
 @pytest.mark.parametrize("design", ["blocks", "lengths", "coverage", "trs", "sites"])
 def test_left_as_they_are_those_designs_decode_themselves(real_data, tmp_path, design):
     config = real_nulls.write_study(tmp_path, design, 0, every=2)
