@@ -22,7 +22,7 @@ EFFECT = 1.0
 LEVEL = 0.05
 SELECTED_AMONG = 30
 MOST_FALSE_POSITIVES, LEAST_COVERAGE = 0.07, 0.92
-FIRST_SEED = 200_000  # develop on lower ones
+FIRST_SEED = 300_000  # develop on lower ones
 REAL_DESIGNS = [
     *("blocks", "lengths", "lengths_and_a_score", "censoring", "censoring_within_people"),
     *("coverage", "sites", "left_out", "twins"),

@@ -48,7 +48,7 @@ def fit_plan(plan: Plan, executor: Executor) -> SavedModel:
         varies_within=not is_constant_within(y, study.subjects[fold.train]),
         volumes=[int(volumes.min()), int(volumes.max())],
         coding=arm.coding,
-        nuisance=[name for name in arm.table if name not in arm.coding],
+        nuisance=list(arm.nuisance),
         blank_regions=arm.design.blank_regions,
         choice=arm.describe_choice(candidate, value),
         simulated=study.simulated,

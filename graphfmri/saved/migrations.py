@@ -79,6 +79,7 @@ def _adjustments(coding: Coding, old: Groups) -> Iterator[tuple[str, Arrays]]:
             "slopes": adjustment["slopes"],
         }
         design["bounds"] = np.tile([-np.inf, np.inf], (len(names), 1))
+        design["averaged"] = np.zeros(len(names), bool)
         columns = {"means": adjustment["means"], "kept": adjustment["factors"] > 0}
         yield "covariates", {name: values[seen] for name, values in design.items()} | columns
     means = np.zeros_like(adjustment["means"]) if coding else adjustment["means"]

@@ -21,7 +21,7 @@ from graphfmri.saved.model_file import HASH_LENGTH, SavedModel
 from graphfmri.signals.subbands import band_in_hz, format_band
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context
-from graphfmri.steps.covariates import RemoveCovariates, regressors
+from graphfmri.steps.covariates import PERSON, RemoveCovariates, regressors
 from graphfmri.steps.space import SampleTable
 from graphfmri.study.building import build_study
 from graphfmri.study.covariates import typed_columns
@@ -87,7 +87,7 @@ def predict_study(
         with problems.collect():
             require_means(saved.method, study)
     problems.raise_any()
-    table |= _nuisance_columns(saved, study, order)
+    table |= _nuisance_columns(saved, study, order) | {PERSON: study.subjects}
 
     samples = rearranged(study.stored, order, training.blank_regions)
     (rows,) = extract([Features(saved.method, saved.graphs, samples)], executor)

@@ -12,6 +12,8 @@ from graphfmri.steps.space import SampleTable, Split
 from graphfmri.steps.standardise import centred, exceeds_rounding, mean_squares, observed_means
 from graphfmri.steps.step import Step
 
+PERSON = "(person)"
+"""Where the table has this column, slopes are fitted apart between and within people."""
 _ROWS_PER_SEGMENT, _FEW_VALUES = 20, 4
 
 
@@ -30,11 +32,36 @@ def regressor_names(
         else:
             knots = _knots(column[np.isfinite(column)]) if name in curved else [-np.inf, np.inf]
             found += [(name, "", segment) for segment in pairwise(knots)]
-    return {
+    names = {
         "covariates": np.array([name for name, _, _ in found], str),
         "levels": np.array([level for _, level, _ in found], str),
         "bounds": np.array([bounds for _, _, bounds in found], float).reshape(-1, 2),
+        "averaged": np.zeros(len(found), bool),
     }
+    return _with_averages(names, table) if PERSON in table else names
+
+
+def _with_averages(names: Arrays, table: SampleTable) -> Arrays:
+    """Add each person's average of a regressor that varies both between and within people.
+
+    A common slope would pick up how people happen to differ, and write that into the difference
+    between a person's conditions, in training and test rows alike.
+    """
+    values = regressors(names, table)
+    values = centred(values, observed_means(values))
+    between, total = mean_squares(_averages(values, table[PERSON])), mean_squares(values)
+    mixed = np.minimum(between, total - between) > 1e-9 * total
+    averages = names | {"averaged": mixed}
+    return {name: np.concatenate([names[name], averages[name][mixed]]) for name in names}
+
+
+def _averages(values: Array, people: Array) -> Array:
+    """Over each row's person, of the values that are known."""
+    person, known = np.unique(people, return_inverse=True)[1], ~np.isnan(values)
+    sums, counts = np.zeros((2, person.max() + 1, values.shape[1]))
+    np.add.at(sums, person, np.where(known, values, 0))
+    np.add.at(counts, person, known)
+    return (sums / np.where(counts, counts, np.nan))[person]
 
 
 def _knots(values: Array) -> list[float]:
@@ -57,6 +84,8 @@ def regressors(names: Arrays, table: SampleTable) -> Array:
             values[:, own] = np.where(members.any(axis=1, keepdims=True), members, np.nan)
         else:
             values[:, own] = column[:, None].clip(*names["bounds"][own].T)
+    if (averaged := names["averaged"]).any():
+        values[:, averaged] = _averages(values[:, averaged], table[PERSON])
     return values
 
 

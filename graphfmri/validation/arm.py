@@ -7,7 +7,7 @@ from typing import Any, Literal
 from graphfmri.features.features import Features
 from graphfmri.models.model import Model
 from graphfmri.runtime.cache import key_of
-from graphfmri.steps.covariates import RemoveCovariates
+from graphfmri.steps.covariates import PERSON, RemoveCovariates
 from graphfmri.steps.space import COLUMNS_AT_ONCE, SampleTable
 from graphfmri.steps.step import Steps, before_reductions, widths
 from graphfmri.study.covariates import Coding, typed_columns
@@ -34,8 +34,13 @@ class Arm:
 
     @cached_property
     def corrections(self) -> tuple[RemoveCovariates, ...]:
-        curved = tuple(name for name in self.table if name not in self.coding)
-        return (RemoveCovariates(tuple(self.table), curved),) if self.table else ()
+        names = (*self.coding, *self.nuisance)
+        return (RemoveCovariates(tuple(dict.fromkeys(names)), self.nuisance),) if names else ()
+
+    @property
+    def nuisance(self) -> tuple[str, ...]:
+        """The columns of the site and the acquisition that are removed, besides the covariates."""
+        return tuple(name for name in self.table if name not in (*self.coding, PERSON))
 
     @cached_property
     def candidates(self) -> list[Steps]:
@@ -50,7 +55,10 @@ class Arm:
         """The covariates, and the nuisances that are removed."""
         removed = [] if self.role == "control" else self.design.regressed
         nuisance = {name: column for n in removed for name, column in n.columns.items()}
-        return typed_columns(self.study.table, self.coding) | nuisance
+        table = typed_columns(self.study.table, self.coding) | nuisance
+        if table and self.design.compares_within_people:
+            table[PERSON] = self.study.subjects
+        return table
 
     @cached_property
     def data_key(self) -> str:

@@ -31,6 +31,8 @@ class Design:
     """(n_rows, 1 + permutations); the permutations belong to the first repeat alone."""
     scheme: str
     leaves_out_sites: bool
+    compares_within_people: bool
+    """Whether the target varies within people, who are each on one side of every split."""
     ties: list[Tie]
     dealt: Units
     """What the folds were made from."""
@@ -114,6 +116,7 @@ def make_design(
         targets,
         _describe(schemes[0], unit_name, list(dict.fromkeys(shared))),
         leaves_out_sites,
+        not (cv.within_subject or is_constant_within(target[~held_out], study.subjects[~held_out])),
         ties,
         units,
     )

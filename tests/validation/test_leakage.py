@@ -30,7 +30,7 @@ EVERYTHING = {
     "selected": True,
 }
 SERIES = coupled_series(n_subjects=6, coupling=0.5)
-AGES = list(range(20, 32))
+AGES = [20 + row // 2 for row in range(12)]
 
 
 def scores_of(results, samples):

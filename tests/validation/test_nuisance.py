@@ -54,6 +54,32 @@ def test_length_is_removed_with_the_censoring_that_shortened_peoples_scans(real_
     assert "length (only given the others)" in " ".join(table.split())
 
 
+def paired_study(folder, seed, effect=0.0):
+    """People differ far more than their two maps do, and all moved more in the second."""
+    y, person = np.arange(80) % 2, np.arange(80) // 2
+    maps = 3 * noise(40, 300, seed=seed)[person] + noise(80, 300, seed=seed + 50)
+    motion = 0.7 * y + noise(40, seed=seed + 100)[person] + 0.5 * noise(80, seed=seed + 150)
+    part = np.where(person < 30, "train", "test")
+    config = map_study(
+        folder, maps + effect * y[:, None], subject=person, y=y, motion=motion, part=part
+    )
+    return config | {"model": {"method": "ridge", "covariates": ["motion"]}}
+
+
+def test_a_covariate_does_not_write_itself_into_the_differences_within_people(tmp_path):
+    aucs = [score(analyse(paired_study(tmp_path, seed)), "auc") for seed in range(6)]
+    assert np.mean(aucs) == pytest.approx(0.5, abs=0.05)  # 0.68 with a common slope
+    assert score(analyse(paired_study(tmp_path, 0, effect=2)), "auc") > 0.8
+
+
+def test_a_saved_model_keeps_the_slopes_between_and_within_people(tmp_path):
+    config = paired_study(tmp_path, 0) | {"cv": {"folds": 3, "holdout": {"part": "test"}}}
+    expected = analyse(config).predictions.query("split == 'test'")
+    model = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
+    found = graphfmri.predict(model, with_dataset(config, where={"part": "test"}), write=False)
+    np.testing.assert_allclose(found.score, expected.score, atol=1e-6)
+
+
 @pytest.mark.parametrize("design", ["blocks", "lengths", "coverage", "trs", "sites"])
 def test_left_as_they_are_those_designs_decode_themselves(real_data, tmp_path, design):
     config = real_nulls.write_study(tmp_path, design, 0, every=2)
