@@ -140,14 +140,15 @@ def trees(folder):
 
 def region_means(measurement, path):
     from graphfmri.io.nifti import open_image
-    from graphfmri.signals.averages import membership
+    from graphfmri.runtime.cache import Cache
     from graphfmri.study.atlases import Parcellation, load_atlas
-    from graphfmri.study.files import average_image
+    from graphfmri.study.images import Averager, StoredVolume
 
+    cache = Cache(path.with_name("cache"))
     with measurement.timing():
-        volume = load_atlas(Parcellation(atlas=path.with_name("atlas.nii.gz"))).volume
-        image = open_image(path)
-        measurement.result = average_image(image, membership(volume, image.shape, image.affine))
+        atlas = load_atlas(Parcellation(atlas=path.with_name("atlas.nii.gz")))
+        averager = Averager(open_image(path), cache, StoredVolume.of(atlas, cache))
+        measurement.result = averager.sample(None)
 
 
 def averages(folder):

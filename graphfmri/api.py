@@ -12,7 +12,7 @@ from graphfmri.config.document import to_yaml
 from graphfmri.config.loading import Config, ConfigSource, load_config
 from graphfmri.pipeline import make_plan, validate_plan
 from graphfmri.report import formats
-from graphfmri.report.folder import publish, publish_file, require_writable
+from graphfmri.report.folder import publish, publish_file, require_no_inputs, require_writable
 from graphfmri.report.frames import decision_columns, result_frames
 from graphfmri.report.methods_text import citations
 from graphfmri.report.overview import describe_plan
@@ -24,6 +24,8 @@ from graphfmri.saved.model_file import FILE_NAME, load_model, to_bytes
 from graphfmri.saved.predicting import dataset_for, predict_study
 
 PathLike = str | os.PathLike[str]
+_TABLES = ("scores", "controls", "comparisons", "predictions", "folds", "quality")
+_RESULT_FILES = ("config.yaml", "table.md", "table.tex", *(f"{name}.csv" for name in _TABLES))
 
 
 def run(
@@ -111,7 +113,7 @@ def predict(
     scheduler: str | None = None,
     write: bool = True,
 ) -> pd.DataFrame:
-    """Apply a saved model to a sample table, or to the dataset of a config."""
+    """Apply a saved model to a scan, a sample table, or to the dataset of a config."""
     saved = load_model(Path(model))
     training = saved.training
     folder = _folder(out, training.name, "-predict") if write else None
@@ -139,6 +141,8 @@ def predict(
 
 def _run(config: Config, executor: Executor, folder: Path | None) -> Results:
     plan = make_plan(config, executor)
+    if folder:
+        require_no_inputs(folder, _RESULT_FILES, [config.document.name, *plan.inputs.hashes])
     _tell(*plan.notes)
     analysis = validate_plan(plan, executor)
     tables, frames = make_tables(analysis), result_frames(analysis)

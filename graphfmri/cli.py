@@ -95,7 +95,7 @@ def check(config: Config, changes: Set = None, jobs: Jobs = None) -> None:
 @app.command()
 def init(
     path: Annotated[
-        Path | None, typer.Argument(metavar="[PATH]", help="A folder of data, or a sample table.")
+        Path | None, typer.Argument(metavar="[PATH]", help="A folder, a table or a .mat file.")
     ] = None,
     example: Annotated[
         str | None, typer.Option(metavar="NAME", help="A shipped example, such as brain_decoding.")
@@ -107,6 +107,9 @@ def init(
 
     written = write_config(path, example, out)
     print(written)
+    for line in written.read_text(encoding="utf-8").splitlines():
+        if ": ???" in line or "To be mended" in line:
+            _tell(f"Left for you: {line.strip(' #')}")
     _tell(f"Read it, then: graphfmri check {written} && graphfmri run {written}")
 
 
@@ -131,7 +134,9 @@ def fit(
 @app.command()
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.graphfmri file.")],
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A sample table or a config.")],
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="A scan, a sample table or a config.")
+    ],
     out: Out = None,
     changes: Set = None,
     jobs: Jobs = None,

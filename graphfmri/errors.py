@@ -1,9 +1,13 @@
 """Errors that reach the user as a message, without a traceback."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+_PARTICULAR = re.compile(r"\S*[/\\]\S*|\blines? \d+|(?<!\S)[^\s`]*\d[^\s`]*(?!\S)")
+_FEWEST_TO_SUM_UP = 3
 
 
 class InputError(ValueError):
@@ -39,7 +43,27 @@ class Problems:
 
     def raise_any(self) -> None:
         if self.found:
-            raise InputError(*dict.fromkeys(self.found))
+            raise InputError(*_by_cause(list(dict.fromkeys(self.found))))
+
+
+def _by_cause(problems: list[str]) -> Iterator[str]:
+    """Many problems that differ only in their files and numbers become one."""
+    causes = defaultdict(list)
+    for problem in problems:
+        causes[_PARTICULAR.sub("", problem)].append(problem)
+    for first, *others in causes.values():
+        if len(others) < _FEWEST_TO_SUM_UP:
+            yield from (first, *others)
+            continue
+        names = ", ".join(_particular(other, first) for other in others[:_FEWEST_TO_SUM_UP])
+        yield f"{first} {len(others) + 1} have this problem; the next are {names}."
+
+
+def _particular(problem: str, like: str) -> str:
+    """What sets a problem apart from another of its kind: best its file, with its folder."""
+    own = [word for word in _PARTICULAR.findall(problem) if word not in _PARTICULAR.findall(like)]
+    word = next((word for word in own if re.search(r"[/\\]", word)), own[0] if own else "")
+    return "/".join(re.split(r"[/\\]", word.strip("():,."))[-2:])
 
 
 @contextmanager

@@ -7,5 +7,5 @@ MAX_VARIANTS = 2_000
 MAX_REGIONS = 5_000
 MAX_PERMUTATIONS = 100_000
 
-
 MAX_TR = 30  # seconds; anything longer was meant in milliseconds
+MIN_TR = 0.1  # of a header or sidecar; the config may give less, as for EEG

@@ -54,12 +54,17 @@ def _variable(match: re.Match[str]) -> str:
 
 def _as_list(value: Any) -> list[Any]:
     values = value if isinstance(value, list | tuple) else [value]
-    return [str(item) if isinstance(item, bool) else item for item in values]
+    return [
+        str(item) if isinstance(item, bool) else getattr(item, "as_written", item)
+        for item in values
+    ]
 
 
 ConfigPath = Annotated[Path, BeforeValidator(resolve_path)]
 Names = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=Any)]
 """One value or a list of them, as text."""
+Wanted = Annotated[list[str | None], BeforeValidator(_as_list, json_schema_input_type=Any)]
+"""Likewise, with null for an absent value."""
 
 
 class Method(Options):

@@ -64,8 +64,8 @@ def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) 
         design = inputs.once((study, "design"), lambda: make_design(study, *options))
     with section("model"):
         require_solvable(variant.model, study)
-        covariates = variant.model.covariates
-        coding = infer_coding(study.table, covariates, [*variant.model.categorical, *study.sites])
+        labels = [*variant.model.categorical, *study.sites]
+        coding = infer_coding(study.table, variant.model.covariates, labels, study.dataset.missing)
     with section("table"):
         require_metrics(settings.table.metrics, study)
     problems.raise_any()

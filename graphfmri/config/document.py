@@ -1,7 +1,7 @@
 """A YAML file as plain values that remember their lines."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,6 +12,8 @@ from graphfmri import limits
 from graphfmri.errors import InputError
 
 Location = tuple[str | int, ...]
+QUESTION = "???"
+"""A value that `init` could not know. The comment on its line says what to write."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -28,6 +30,21 @@ for _tag, _pattern in {
     "merge": r"<<",
 }.items():
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+
+
+class _Decimal(float):
+    """As an id, 1.10 is not 1.1."""
+
+    as_written: str
+
+
+def _decimal(loader: _Loader, node: Any) -> _Decimal:
+    number = _Decimal(loader.construct_yaml_float(node))
+    number.as_written = node.value
+    return number
+
+
+_Loader.add_constructor("tag:yaml.org,2002:float", _decimal)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -47,6 +64,15 @@ class Document:
     lines: dict[Location, int] = field(default_factory=dict)
     overrides: dict[Location, str] = field(default_factory=dict)
     """The command-line option that replaced each of these values."""
+    text: str = ""
+
+    def questions(self) -> Iterator[str]:
+        for location in _locations_of(QUESTION, self.values, ()):
+            line = (
+                self.text.splitlines()[self.lines[location] - 1] if location in self.lines else ""
+            )
+            key, comment = ".".join(map(str, location)), line.partition("  #")[2]
+            yield f"{self.where(location)}: replace the {QUESTION} of {key}.{comment}"
 
     def where(self, location: Location) -> str:
         """The file and line, or the option, that a value came from."""
@@ -58,6 +84,14 @@ class Document:
             if prefix in self.lines:
                 return f"{self.name}, line {self.lines[prefix]}"
         return self.name
+
+
+def _locations_of(wanted: str, value: Any, at: Location) -> Iterator[Location]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _locations_of(wanted, item, (*at, key))
+    elif isinstance(value, str) and value == wanted:
+        yield at
 
 
 def read_document(path: Path) -> Document:
@@ -74,7 +108,9 @@ def read_document(path: Path) -> Document:
     values = parse_yaml(content, str(path), lines)
     if not isinstance(values, dict):
         raise InputError(f"{path}: expected keys such as `dataset:`, `features:` and `model:`.")
-    return Document(values, str(path), path.absolute().parent, lines)
+    return Document(
+        values, str(path), path.absolute().parent, lines, text=content.decode(errors="replace")
+    )
 
 
 def parse_yaml(content: bytes | str, name: str, lines: dict[Location, int] | None = None) -> Any:

@@ -100,6 +100,8 @@ def _open(source: ConfigSource, changes: Sequence[str]) -> Document:
     for text in [changes] if isinstance(changes, str) else changes:
         key, value = overrides.parse_assignment(text, "--set")
         overrides.set_value(document, key, value, f"--set {key}")
+    if questions := list(document.questions()):
+        raise InputError(*questions)
     return document
 
 

@@ -18,7 +18,8 @@ from graphfmri.errors import InputError, advising, suggest
 from graphfmri.graphs.connectivity import correlation, covariance, partial_correlation
 from graphfmri.graphs.kalofolias import kalofolias_graph
 from graphfmri.graphs.laplacian import as_weights
-from graphfmri.io.arrays import SeveralArraysError, read_grid
+from graphfmri.io.arrays import read_grid
+from graphfmri.io.variables import SeveralArraysError
 from graphfmri.options import ConfigPath, Count, Level, Method, Share
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.domain import Domain
@@ -170,14 +171,16 @@ class GraphFile(GraphMethod):
     method: Literal["file"] = "file"
     path: ConfigPath
     """A square matrix in any format that samples can have."""
+    variable: str | None = None
+    """The array to read from a file that holds several."""
 
     @property
     def is_shared(self) -> bool:
         return True
 
     def given_matrix(self, study: Study) -> Array:
-        with advising("Save the graph in a file of its own.", SeveralArraysError):
-            grid = read_grid(self.path)
+        with advising("Name one as `graph.variable`.", SeveralArraysError):
+            grid = read_grid(self.path, self.variable)
         n_rows, n_columns = grid.values.shape
         if n_rows != n_columns:
             raise InputError(

@@ -1,139 +1,191 @@
 """Finding out which source a path holds, for `graphfmri init`."""
 
-import re
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from graphfmri.errors import InputError
+from graphfmri.errors import InputError, counted
+from graphfmri.init.folder import Tables, data_files, id_column, tables_among, tables_beside
+from graphfmri.init.names import Name, find_join
 from graphfmri.init.patterns import infer_pattern
-from graphfmri.io.arrays import ARRAY_READERS, TEXT_SUFFIXES
-from graphfmri.io.columns import id_key, optional_column
-from graphfmri.io.nifti import is_image
-from graphfmri.io.tables import read_table
-from graphfmri.sources.bids import VERSIONS_OF_A_RUN, entity_table, find_runs
+from graphfmri.io.columns import optional_column
+from graphfmri.io.tables import TABLE_SUFFIXES, read_table
+from graphfmri.io.variables import ARRAY_SUFFIXES, Variables
+from graphfmri.sources.bids import entity_table, find_runs, participants_file, versions
 from graphfmri.sources.companions import stem
 from graphfmri.sources.listing import SUBJECT_COLUMNS
 
-DatasetKeys = dict[str, Any]
-
-_TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx")
-_DATA_SUFFIXES = (*TEXT_SUFFIXES, *ARRAY_READERS, ".nii", ".nii.gz")
-_ID_COLUMNS = (*SUBJECT_COLUMNS, "subject_id", "subjectid", "sub_id", "participant", "sub", "id")
-_ATLAS_NAME = re.compile(r"(^|[_-])(labels?|atlas|parcellation|dseg)$", re.IGNORECASE)
-_NOT_A_SAMPLE = re.compile(
-    r"(^|[_-])(events|confounds.*|motion|outliers|mask|t1w|t2w|boldref|readme|checksums)$|^rp_",
-    re.IGNORECASE,
-)
-_PREFERRED_SPACES = ("MNI152NLin2009cAsym", "MNI152NLin6Asym")
-_LARGEST_TABLE_BYTES = 5_000_000
-_MAX_TABLES = 200
+_PREFERRED = ("MNI152NLin2009cAsym", "MNI152NLin6Asym", "correlation", "mean", "Mean")
+_FEW_FILES = 3
 
 
-def discover(path: Path) -> tuple[DatasetKeys, list[str]]:
-    """The options that locate the data at `path`, and remarks on the guesses behind them."""
+@dataclass(frozen=True)
+class Question:
+    """What cannot be known. A survey of the files goes on with the `likeliest` answer."""
+
+    text: str
+    likeliest: object = None
+
+
+@dataclass
+class Discovery:
+    keys: dict[str, Any]
+    """Options of the dataset, each a value or a `Question`."""
+    remarks: list[str] = field(default_factory=list)
+
+
+def discover(path: Path) -> Discovery:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a sample table or a folder of data.")
-    if path.is_file():
-        table = read_table(path, ["file", *_ID_COLUMNS])
-        section = _sample_table(path, table)
-        return (section, []) if section else _plain_folder(path.parent, {path: table})
-    for root in (path, *sorted(path.glob("*/")), *sorted(path.glob("derivatives/*/"))):
-        if runs := find_runs(root):
-            return _derivatives(root, runs)
-    tables = _tables_in(path)
-    for table_path, table in tables.items():
-        if section := _sample_table(table_path, table):
-            return section, []
-    return _plain_folder(path, tables)
+    if path.is_dir():
+        return _derivatives(path) or _folder(path)
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        return _one_file(path, tables_among(sorted(path.parent.iterdir())))
+    try:
+        table = read_table(path, ["file", *SUBJECT_COLUMNS, "id"])
+    except InputError as error:
+        return Discovery({"source": "table", "path": path}, [f"To be mended: {error}"])
+    return _sample_table(path, table) or _folder(path.parent, {path: table})
 
 
-def label_image(folder: Path) -> Path | None:
-    images = (path for path in sorted(folder.iterdir()) if is_image(path))
-    return next((path for path in images if _ATLAS_NAME.search(stem(path))), None)
-
-
-def _tables_in(folder: Path) -> dict[Path, pd.DataFrame]:
-    """The tables of samples or people at the top of a folder."""
-    paths = [path for path in _visible(folder, "*") if path.suffix.lower() in _TABLE_SUFFIXES]
-    # Signals are named after numbered people, tables seldom are.
-    paths.sort(key=lambda path: sum(map(str.isdigit, path.name)))
-    tables = {}
-    for path in paths[:_MAX_TABLES]:
-        if path.stat().st_size < _LARGEST_TABLE_BYTES and not _NOT_A_SAMPLE.search(stem(path)):
-            with suppress(InputError):
-                table = read_table(path, ["file", *_ID_COLUMNS])
-                if optional_column(table, "file", *_ID_COLUMNS):
-                    tables[path] = table
-    return tables
-
-
-def _sample_table(path: Path, table: pd.DataFrame) -> DatasetKeys | None:
-    section: DatasetKeys = {"source": "table", "path": path, **_subject_option(table)}
-    if optional_column(table, "file"):
-        return section
-    names = (f"{path.stem}_maps", "maps")
-    maps = [other for other in _visible(path.parent, "*") if stem(other) in names]
-    return section | {"maps": maps[0]} if maps else None
-
-
-def _subject_option(table: pd.DataFrame) -> DatasetKeys:
-    column = optional_column(table, *_ID_COLUMNS)
-    return {} if optional_column(table, *SUBJECT_COLUMNS) or not column else {"subject": column}
-
-
-def _plain_folder(folder: Path, tables: dict[Path, pd.DataFrame]) -> tuple[DatasetKeys, list[str]]:
-    atlas = label_image(folder)
-    files = [
-        path
-        for path in _visible(folder, "**/*")
-        if path.name.lower().endswith(_DATA_SUFFIXES)
-        and path not in tables
-        and path != atlas
-        and not _NOT_A_SAMPLE.search(stem(path))
-    ]
-    if len(files) < 2:
-        raise InputError(
-            f"Found no data in {folder}. Give a table with a `file` column, the output of fMRIPrep "
-            "or XCP-D, or a folder with one file for each scan or map."
+def _folder(folder: Path, given: Tables | None = None) -> Discovery:
+    files = data_files(folder)
+    tables = given or tables_among(files)
+    found = {path: own for path, table in tables.items() if (own := _sample_table(path, table))}
+    for path, own in found.items():
+        others = ", ".join(other.name for other in found if other != path)
+        return Discovery(
+            own.keys, [*own.remarks, *([f"Other tables: {others}."] if others else [])]
         )
-    ids = {
-        path: set(map(id_key, table[column].dropna()))
-        for path, table in tables.items()
-        if (column := optional_column(table, *_ID_COLUMNS))
-    }
-    pattern, family = infer_pattern(folder, files, set().union(*ids.values()))
-    section: DatasetKeys = {"source": "files", "pattern": pattern}
-    remarks = []
-    if "{subject}" in str(pattern):
-        remarks.append("Check that {subject} names the person: it keeps a person in one fold.")
-        words = {id_key(word) for path in family for word in re.split(r"[/_ .]", str(path))}
-        words |= {id_key(word) for path in family for word in stem(path).split("-")}
-        if ids and words & ids[best := max(ids, key=lambda path: len(words & ids[path]))]:
-            section |= {"phenotypes": best, **_subject_option(tables[best])}
-    if others := sorted(set(files) - set(family)):
-        remarks.append(f"{len(others)} files, such as {others[0].name}, are named in another way.")
-    return section, remarks
+    of_people = {path: table for path, table in tables.items() if id_column(table)}
+    narrowest = sorted(of_people, key=lambda path: len(tables[path].columns))
+    signals = [path for path in files if path not in of_people] or narrowest[1:]
+    if not signals:
+        ask = "Found no data. Give a table whose `file` column names each sample's file."
+        return Discovery({"source": "table", "path": Question(ask)})
+    if len(signals) <= _FEW_FILES:
+        largest = max(signals, key=lambda path: path.stat().st_size)
+        return _one_file(largest, {path: tables[path] for path in narrowest if path != largest})
+    return _plain_folder(folder, signals, given or tables_beside(folder) | tables)
 
 
-def _derivatives(root: Path, runs: list[Path]) -> tuple[DatasetKeys, list[str]]:
-    section: DatasetKeys = {"source": "bids", "path": root}
+def _sample_table(path: Path, table: pd.DataFrame) -> Discovery | None:
+    keys = {"source": "table", "path": path, **_subject_option(id_column(table))}
+    if optional_column(table, "file"):
+        return Discovery(keys)
+    names = (f"{path.stem}_maps", "maps", path.stem)
+    maps = [other for other in sorted(path.parent.iterdir()) if other != path and other.is_file()]
+    maps = [
+        other for other in maps if stem(other) in names and other.suffix not in (".json", ".yaml")
+    ]
+    if maps and (stem(maps[0]) != path.stem or maps[0].suffix.lower() not in TABLE_SUFFIXES):
+        return Discovery(keys | {"maps": maps[0]} | _variable_option(maps[0], stacked=True))
+    return None
+
+
+def _one_file(path: Path, tables: Tables) -> Discovery:
+    """A file with all samples, and their table if one lies beside it."""
+    variable = _variable_option(path, stacked=True)
+    for table_path, table in tables.items():
+        if column := id_column(table):
+            keys = {"source": "table", "path": table_path, "maps": path}
+            return Discovery(keys | _subject_option(column) | variable)
+    if path.suffix.lower() not in ARRAY_SUFFIXES:
+        ask = f"A table with the `subject` of each sample in {path.name}, and what to predict."
+        return Discovery({"source": "table", "path": Question(ask), "maps": path})
+    if which := variable.get("variable"):
+        several = "To take several, make this line `variables: [A, B]`."
+        variable["variable"] = Question(f"{which.text} {several}", which.likeliest)
+    return Discovery({"source": "table", "path": path} | variable)
+
+
+def _subject_option(column: str | None) -> dict[str, Any]:
+    usual = column is None or optional_column(pd.DataFrame(columns=[column]), *SUBJECT_COLUMNS)
+    return {} if usual else {"subject": column}
+
+
+def _variable_option(path: Path, stacked: bool = False) -> dict[str, Question]:
+    if path.suffix.lower() in ARRAY_SUFFIXES:
+        with suppress(InputError):  # the survey reports it
+            if len(names := Variables.read(path).candidates(stacked)) > 1:
+                return {"variable": Question(f"Which array to read: {', '.join(names)}.", names[0])}
+    return {}
+
+
+def _plain_folder(folder: Path, files: list[Path], tables: Tables) -> Discovery:
+    names = [Name.of(path, folder) for path in files]
+    join = find_join(names, tables)
+    if join:
+        files = [path for path in files if path != join.table]
+        names = [Name.of(path, folder) for path in files]
+    pattern = infer_pattern(
+        names, join.place if join else None, tables[join.table].columns if join else ()
+    )
+    family = [files[member] for member in pattern.members]
+    found = Discovery({"source": "files", "pattern": folder / pattern.text}, pattern.remarks)
+    if join and "{subject}" in pattern.text:
+        found.keys["phenotypes"] = join.table
+        if join.column != optional_column(tables[join.table], *SUBJECT_COLUMNS):
+            found.keys["subject"] = join.column
+    elif "{subject}" in pattern.text:
+        found.remarks.append(
+            "Check that {subject} names the person: it keeps a person in one fold."
+        )
+        unmatched = [path.name for path, table in tables.items() if id_column(table)]
+        found.remarks += [f"The ids in {name} match no file names." for name in unmatched[:3]]
+    found.keys |= _variable_option(family[0])
+    if others := sorted(set(files) - set(family) - set(tables)):
+        found.remarks.append(
+            f"Not read: {counted(len(others), 'other file')}, such as {others[0].name}."
+        )
+    return found
+
+
+def _derivatives(path: Path) -> Discovery | None:
+    roots = dict.fromkeys(
+        person.parent for depth in range(4) for person in sorted(path.glob("*/" * depth + "sub-*/"))
+    )
+    found = {root: runs for root in roots if (runs := find_runs(root) or find_runs(root, True))}
+    if not found:
+        return None
+    # Regional series are ready to use, and images are not.
+    root = min(found, key=lambda root: found[root][0].name.endswith((".nii.gz", "bold.nii")))
+    runs, discovery = found[root], Discovery({"source": "bids", "path": root})
+    if others := [other.name for other in found if other != root]:
+        discovery.remarks.append(f"Other outputs here: {', '.join(others)}.")
+    if not find_runs(root):
+        discovery.keys["kind"] = "matrix"
     if raw := _raw_dataset(root):
-        section["raw"] = raw
-    table, remarks = entity_table(runs), []
-    for entity in VERSIONS_OF_A_RUN:
-        if entity in table and table[entity].nunique(dropna=False) > 1:
-            values = sorted(table[entity].dropna().unique(), key=_preference)
-            section.setdefault("where", {})[entity] = values[0]
-            table = table[table[entity] == values[0]]
-            remarks.append(f"The runs come in several versions by {entity}: {', '.join(values)}.")
-    return section, remarks
+        discovery.keys["raw"] = raw
+    table = entity_table(runs)
+    if not participants_file(root, raw):
+        near = sorted([*path.glob("*.*"), *path.glob("*/*.*")])
+        tables = tables_beside(path) | tables_among(
+            [p for p in near if not p.name.startswith("sub-")]
+        )
+        people = [Name((person,), ("",)) for person in table["subject"]]
+        if join := find_join(people, tables):
+            discovery.keys |= {"phenotypes": join.table, **_subject_option(join.column)}
+    while version := next(versions(table), None):
+        entity, values = version
+        chosen = min(values, key=lambda value: _preference(value, table[entity]))
+        discovery.keys.setdefault("where", {})[entity] = chosen
+        table = table[table[entity].isna() if chosen is None else table[entity] == chosen]
+        listed = ", ".join(value or "null" for value in values)
+        discovery.remarks.append(f"The runs come in several versions by {entity}: {listed}.")
+    return discovery
 
 
-def _preference(value: str) -> tuple[bool, bool, str]:
-    return value not in _PREFERRED_SPACES, not value.startswith("MNI"), value
+def _preference(value: str | None, column: pd.Series) -> tuple[object, ...]:
+    """The usual one, or else the one that the most runs have."""
+    if value is None:
+        return 0, -column.isna().sum()
+    return 0 if value in _PREFERRED else 1 if value.startswith("MNI152") else 2, -(
+        column == value
+    ).sum()
 
 
 def _raw_dataset(root: Path) -> Path | None:
@@ -144,15 +196,3 @@ def _raw_dataset(root: Path) -> Path | None:
         if folder != root and people & {path.name for path in folder.glob("sub-*/")}:
             return folder
     return None
-
-
-def _visible(folder: Path, pattern: str) -> list[Path]:
-    """The files, less hidden ones and the results of earlier runs."""
-    results = {path.parent for path in folder.glob(f"{pattern}/provenance.json")}
-    return [
-        path
-        for path in sorted(folder.glob(pattern))
-        if path.is_file()
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-        and results.isdisjoint(path.parents)
-    ]

@@ -3,40 +3,37 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import yaml
 
-from graphfmri.init.discovery import DatasetKeys, discover, label_image
+from graphfmri.config.document import QUESTION
+from graphfmri.init.discovery import Discovery, Question, discover
+from graphfmri.init.folder import id_column, label_image
 from graphfmri.init.survey import Survey, survey
-from graphfmri.io.columns import as_labels, as_numbers, column_key, id_key, optional_column
+from graphfmri.init.targets import is_likely, possible_targets
+from graphfmri.io.columns import as_labels, id_key, optional_column
+from graphfmri.sources.companions import entities
 from graphfmri.sources.registry import SOURCES
+from graphfmri.study.layout import MATRICES
 
-_LIKELY_TARGETS = (
-    *("target", "diagnosis", "dx", "dx_group", "condition", "group", "label", "class", "task"),
-    *("cohort", "rating", "score"),
-)
-_NOT_TARGETS = re.compile(
-    r"file|events|confounds|tr|run\d*|trial|split|holdout|fold|space|res|den|atlas|stat|desc|dir"
-    r"|acq|echo|subject|(.+_)?id|unnamed:_0"
-)
-_LAST_RESORTS = ("site", "session")
-_MAX_CLASSES = 10
-_COLUMNS_SHOWN = 15
+_SHOWN = 15
 
 
 def draft_config(path: Path, config_folder: Path) -> str:
-    """YAML for the sample table or folder at `path`, with paths relative to `config_folder`."""
+    """YAML for the file or folder at `path`, with paths relative to `config_folder`."""
     path = Path(os.path.abspath(path))  # noqa: PTH100 (resolving links would rename the data)
-    section, remarks = discover(path)
-    found = survey(SOURCES[section["source"]].model_validate(section))
+    discovery = discover(path)
+    found = _surveyed(discovery)
     folder = path if path.is_dir() else path.parent
     lines = [
-        "# Drafted from your files. Read it, then run `graphfmri check` and `graphfmri run` on it.",
+        "# Drafted from your files. Read it, and answer any questions. Then run",
+        "# `graphfmri check` and `graphfmri run` on it.",
         f"name: {_yaml(path.name if path.is_dir() else path.stem, config_folder)}",
         "",
         "dataset:",
-        *(f"  {line}" for line in _dataset(section, remarks, found, config_folder)),
+        *(f"  {line}" for line in _dataset(discovery, found, config_folder)),
         "",
         *_parcellation(found, label_image(folder), config_folder),
         *_methods(found, _cuts_by_events(found)),
@@ -46,73 +43,105 @@ def draft_config(path: Path, config_folder: Path) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _dataset(section: DatasetKeys, remarks: list[str], found: Survey, folder: Path) -> list[str]:
-    lines = [_comment(remark) for remark in remarks]
-    lines += [f"{key}: {_yaml(value, folder)}" for key, value in section.items()]
-    if found.subject is None:
-        lines.append("# subject: COLUMN  # Needed: add a column that names each sample's person.")
-    targets = _possible_targets(found)
+def _surveyed(discovery: Discovery) -> Survey:
+    keys = {k: v.likeliest if isinstance(v, Question) else v for k, v in discovery.keys.items()}
+    if keys.get("path", "") is None:
+        return Survey(kind="map" if "maps" in keys else "series")
+    return survey(SOURCES[discovery.keys["source"]].model_validate(keys))
+
+
+def _dataset(discovery: Discovery, found: Survey, folder: Path) -> list[str]:
+    problems = [f"To be mended: {problem}" for problem in found.problems[:1]]
+    lines = [_comment(remark) for remark in [*discovery.remarks, *problems]]
+    lines += [_line(key, value, folder) for key, value in discovery.keys.items()]
+    if found.subject is None and len(found.table):
+        lines.append(_subject(found, "variable" in discovery.keys, folder))
+    if found.image and len(layers := found.image.layers) > 1 and "index" not in found.table:
+        ask = f"Which part of the images' fifth dimension to take: {', '.join(layers[:_SHOWN])}."
+        lines.append(_line("variable", Question(ask), folder))
     cut = _cuts_by_events(found)
     if found.kind == "series" and found.conditions:
         gaps = ", gaps: rest" if found.conditions == 1 else ""
         lines.append("# Predict the events' conditions; lag is the haemodynamic delay in seconds.")
         lines.append(f"{'' if cut else '# '}events: {{lag: 5{gaps}}}")
-    if targets and not cut:
-        lines.append(f"target: {_yaml(targets.pop(0), folder)}  # A guess at what to predict.")
-    elif not cut:
-        lines.append("# target: COLUMN  # Needed: a placeholder above, or a column of a table.")
-    if targets:
-        more = ", ..." if len(targets) > _COLUMNS_SHOWN else ""
-        lines.append(_comment(f"Other columns: {', '.join(targets[:_COLUMNS_SHOWN])}{more}"))
-    if found.kind in ("matrix", "fisher_z"):
-        lines.append(f"kind: {found.kind}  # matrix, or fisher_z for z-transformed correlations.")
+    lines += _target(found, cut, folder)
+    if found.kind in MATRICES and "kind" not in discovery.keys:
+        lines.append(
+            f"kind: {found.kind}  # Check it: matrix, or fisher_z for z-transformed correlations."
+        )
     if found.kind == "series":
-        lines += _series_options(found, cut)
+        lines += _series_options(found, cut, folder)
     return lines
 
 
+def _subject(found: Survey, of_several_arrays: bool, folder: Path) -> str:
+    if column := id_column(found.table):
+        return _line("subject", column, folder)
+    if "row" not in found.table:
+        ask = f"The column that names the person; add one if need be: {_columns(found.table)}."
+    elif "column" in found.table or of_several_arrays:
+        ask = "Which counts people: row, column, or [variable, row] if each array has its own."
+    else:
+        return "subject: row  # Check it: this takes each sample for another person."
+    return _line("subject", Question(ask), folder)
+
+
+def _target(found: Survey, cut: bool, folder: Path) -> list[str]:
+    targets, lines = possible_targets(found.table, found.subject), []
+    if not cut and targets and (len(targets) == 1 or is_likely(targets[0])):
+        values = as_labels(found.table[target := targets.pop(0)])[1]
+        span = ", ".join(values) if len(values) <= 4 else f"{values[0]} to {values[-1]}"
+        lines.append(
+            f"target: {_yaml(target, folder)}  {_comment(f'A guess at what to predict: {span}.')}"
+        )
+    elif not cut:
+        ask = f"The column to predict: {_columns(targets)}."
+        lacking = "What to predict. Add a column to the table, or give a table as `phenotypes`."
+        return [_line("target", Question(ask if targets else lacking), folder)]
+    return [*lines, *([_comment(f"Other columns: {_columns(targets)}")] if targets else [])]
+
+
+def _columns(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(names[:_SHOWN]) + (", ..." if names[_SHOWN:] else "")
+
+
 def _cuts_by_events(found: Survey) -> bool:
-    targets = _possible_targets(found)
-    likely = bool(targets) and column_key(targets[0]) in _LIKELY_TARGETS
+    targets = possible_targets(found.table, found.subject)
     has_events = found.kind == "series" and found.conditions > 0
-    return has_events and not likely and (found.knows_tr or not targets)
+    return has_events and not any(map(is_likely, targets)) and (found.knows_tr or not targets)
 
 
-def _series_options(found: Survey, cut: bool) -> list[str]:
+def _series_options(found: Survey, cut: bool, folder: Path) -> list[str]:
     lines = []
     if found.regions:
-        why = "A guess. Check it: it decides" if found.regions_guessed else "This settles"
-        lines.append(f"regions: {found.regions}  # {why} which axis of a file is time.")
-    if not found.knows_tr:
-        use = "Needed for the events" if cut else "Frequency bands need it"
-        lines.append(f"# tr: 2.0  # Seconds between volumes; the files do not say. {use}.")
+        lines.append(f"regions: {found.regions}  # The other axis of a file is time.")
+    elif found.shape:
+        rows, columns = found.shape
+        ask = (
+            f"{rows} or {columns}? The series are {rows} x {columns}, and do not say which is time."
+        )
+        lines.append(_line("regions", Question(ask), folder))
+    if not found.knows_tr and cut:
+        lines.append(_line("tr", Question("Seconds between volumes, for the events."), folder))
+    elif not found.knows_tr:
+        lines.append("# tr: 2.0  # Seconds between volumes, which frequency bands need.")
     if found.confounds:
         lines.append("# denoise: scrubbing  # Also censor motion. The default is simple.")
     lines.append("# length: shortest  # Crop all series to one length.")
     return lines
 
 
-def _possible_targets(found: Survey) -> list[str]:
-    """The columns that vary, the likeliest target first."""
-    ranks = {}
-    for column in found.table.columns:
-        key, classes = column_key(column), as_labels(found.table[column])[1]
-        numeric = as_numbers(found.table[column]) is not None
-        if column == found.subject or _NOT_TARGETS.fullmatch(key) or len(classes) < 2:
-            continue
-        if numeric or len(classes) <= max(_MAX_CLASSES, len(found.table) / 4):
-            likely = _LIKELY_TARGETS.index(key) if key in _LIKELY_TARGETS else len(_LIKELY_TARGETS)
-            ranks[column] = (likely, key in _LAST_RESORTS, len(classes) > _MAX_CLASSES or numeric)
-    return sorted(ranks, key=ranks.__getitem__)
-
-
 def _parcellation(found: Survey, own: Path | None, folder: Path) -> list[str]:
-    if not found.images:
+    if not found.image:
         return []
-    atlas = {"atlas": own} if own else {"atlas": "basc", "resolution": 122}
+    space = entities(found.image.path).get("space", "MNI152")
+    atlas: object = {"atlas": own} if own else {"atlas": "basc", "resolution": 122}
+    if not (own or space.startswith("MNI152") or space == "MNI"):
+        atlas = Question(f"The path of a label image in the images' space, {space}.")
     return [
         "# In MNI space: aal, basc, schaefer or harvard_oxford. Or the path of a label image.",
-        f"parcellation: {_yaml(atlas, folder)}",
+        _line("parcellation", atlas, folder),
     ]
 
 
@@ -146,6 +175,12 @@ def _cross_validation(found: Survey, folder: Path) -> str:
     )
 
 
+def _line(key: str, value: object, folder: Path) -> str:
+    if isinstance(value, Question):
+        return f"{key}: {QUESTION}  {_comment(value.text)}"
+    return f"{key}: {_yaml(value, folder)}"
+
+
 def _comment(text: str) -> str:
     return f"# {' '.join(text.split())}"
 
@@ -157,7 +192,7 @@ def _yaml(value: object, folder: Path) -> str:
     if isinstance(value, Path):
         value = _relative(value, folder)
     if not isinstance(value, str):
-        return str(value)
+        return json.dumps(value)
     is_plain = re.fullmatch(r"[A-Za-z][\w./-]*", value) and yaml.safe_load(value) == value
     return value if is_plain else json.dumps(value, ensure_ascii=False)
 

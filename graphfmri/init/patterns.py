@@ -1,11 +1,16 @@
 """Inferring a `files` pattern from the names in a folder."""
 
 import re
-from collections import defaultdict
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
 
-from graphfmri.io.columns import id_key
-from graphfmri.sources.companions import stem
+from graphfmri.init.names import Name, Place
+from graphfmri.io.columns import column_key, natural_key
+from graphfmri.sources.companions import PROCESSING
+
+Values = tuple[str, ...]
+"""One word of every file's name."""
 
 _ENTITY_COLUMNS = {"sub": "subject", "ses": "session"}
 _NAMES_BY_LOOK = {
@@ -13,22 +18,52 @@ _NAMES_BY_LOOK = {
     "run": r"run\d+",
     "session": r"(ses|session|visit|day)\d+",
 }
+_SERIES_WORDS = r"time_?series|ts|bold|roisignals"
+_VERSION_WORDS = re.compile(
+    rf"(aal|cc|craddock|schaefer|basc|glasser|gordon|power|dosenbach|yeo|shen|difumo|msdl|mni|fs"
+    rf"|brainnetome|bn|desikan|destrieux|harvard_?oxford)(\d.*|lr|average.*|pediatric.*|infant.*)?"
+    rf"|ho|ez|tt|dk|t1w|native|talairach|cpac|ccs|dparsf|niak|(no)?(filt|global|gsr)|{_SERIES_WORDS}"
+    r"|matrix|corr(elation)?|cov(ariance)?|fc|sc|structure|roicorrelation|fisherz|spmt|spmf|tstat\d*",
+    re.IGNORECASE,
+)
+_BEFORE_A_VERSION = ("atlas", "parcellation", "rois", "space", "template")
 
 
-def infer_pattern(folder: Path, files: list[Path], known_ids: set[str]) -> tuple[Path, list[Path]]:
-    """The pattern of the largest family of names, and the files of that family.
+@dataclass(frozen=True)
+class Pattern:
+    text: str
+    members: list[int]
+    """The positions of the names that it stands for."""
+    remarks: list[str]
 
-    `known_ids` are the `id_key`s of a phenotype table, which show where a name holds the person.
-    """
+
+def infer_pattern(names: list[Name], ids: Place | None, taken: Collection[str]) -> Pattern:
+    """That of the largest family of names. `taken` are the columns of a table to be joined."""
+    people = [ids.text(name) if ids else None for name in names]
+    names = [ids.as_one_word(name) for name in names] if ids else names
     families = defaultdict(list)
-    for path in files:
-        _, separators = _split(folder, path)
-        families[tuple(separators)].append(path)
-    family = max(families.values(), key=len)
-    columns = list(zip(*(_split(folder, path)[0] for path in family), strict=True))
-    separators = _split(folder, family[0])[1]
+    for position, name in enumerate(names):
+        families[name.separators].append(position)
+    members, remarks = max(families.values(), key=len), []
+    for word in range(len(names[members[0]].words)):
+        counts = Counter(names[member].words[word] for member in members)
+        if len(counts) > 1 and _are_versions(
+            counts, names[members[0]].words[word - 1] if word else ""
+        ):
+            kept = min(
+                counts,
+                key=lambda v: (
+                    not re.search(_SERIES_WORDS, v, re.IGNORECASE),
+                    -counts[v],
+                    natural_key(v),
+                ),
+            )
+            members = [member for member in members if names[member].words[word] == kept]
+            remarks.append(f"The files come in versions ({', '.join(counts)}). This takes {kept}.")
 
-    prefixes = [_entity_prefix(words) for words in columns]
+    columns = list(zip(*(names[member].words for member in members), strict=True))
+    person = tuple(people[member] or "" for member in members)
+    prefixes = ["" if words == person else _entity_prefix(words) for words in columns]
     values = [
         tuple(word.removeprefix(prefix) for word in words)
         for words, prefix in zip(columns, prefixes, strict=True)
@@ -36,30 +71,27 @@ def infer_pattern(folder: Path, files: list[Path], known_ids: set[str]) -> tuple
     fields = {
         own: prefix for own, prefix in zip(values, prefixes, strict=True) if len(set(own)) > 1
     }
-    names = _field_names(fields, known_ids)
-    words = [f"{{{names[own]}}}" if own in names else own[0] for own in values]
-    parts = zip(prefixes, words, separators, strict=True)
-    return folder / "".join(map("".join, parts)), family
+    placeholders = _placeholders(fields, person, set(map(column_key, taken)))
+    words = [placeholders.get(own, own[0]) for own in values]
+    parts = zip(prefixes, words, names[members[0]].separators, strict=True)
+    return Pattern("".join(map("".join, parts)), members, remarks)
 
 
-def _split(folder: Path, path: Path) -> tuple[list[str], list[str]]:
-    """The words of a relative path, and what follows each; the extension follows the last."""
-    name = stem(path)
-    words = re.split(r"([/_ ])", (path.parent.relative_to(folder) / name).as_posix())
-    if len(words) == 1 and not re.match(r"(sub|run|ses)-[^-]*$", name):
-        words = re.split(r"([-.])", name)
-    return words[::2], [*words[1::2], path.name.removeprefix(name)]
+def _are_versions(words: Collection[str], before: str) -> bool:
+    """Atlases, templates and kinds of file make copies of a scan, and are nothing to predict."""
+    if before.lower() in _BEFORE_A_VERSION or _entity_prefix(tuple(words))[:-1] in PROCESSING:
+        return True
+    numbered = len({word.rstrip("0123456789") for word in words}) == 1 and len(words) > 5
+    return not numbered and 2 * sum(bool(_VERSION_WORDS.fullmatch(w)) for w in words) >= len(words)
 
 
-def _entity_prefix(words: tuple[str, ...]) -> str:
+def _entity_prefix(words: Values) -> str:
     match = re.match(r"[a-z]+-", words[0])
     return match[0] if match and all(word.startswith(match[0]) for word in words) else ""
 
 
-def _field_names(
-    fields: dict[tuple[str, ...], str], known_ids: set[str]
-) -> dict[tuple[str, ...], str]:
-    names: dict[tuple[str, ...], str] = {}
+def _placeholders(fields: dict[Values, str], person: Values, taken: set[str]) -> dict[Values, str]:
+    names: dict[Values, str] = {person: "subject"} if person in fields else {}
     for values, prefix in fields.items():
         looks = (
             name
@@ -68,21 +100,20 @@ def _field_names(
         )
         name = _ENTITY_COLUMNS.get(prefix[:-1], prefix[:-1]) or next(looks, "")
         if name and name not in names.values():
-            names[values] = name
+            names.setdefault(values, name)
     unnamed = [values for values in fields if values not in names]
     if "subject" not in names.values() and unnamed:
-        person = max(
-            unnamed,
-            key=lambda values: (len(known_ids & set(map(id_key, values))), len(set(values))),
-        )
+        likeliest = max(unnamed, key=lambda values: len(set(values)))
         # In run-01_rest and run-01_task, the word that varies is no person.
-        if not names or any(character.isdigit() for character in "".join(person)) or known_ids:
-            names[person] = "subject"
-            unnamed.remove(person)
+        if not names or any(character.isdigit() for character in "".join(likeliest)):
+            names[likeliest] = "subject"
+            unnamed.remove(likeliest)
     people = next((values for values, name in names.items() if name == "subject"), None)
-    for number, values in enumerate(unnamed, 1):
+    for number, values in enumerate(unnamed, 2):
         name = "run" if "".join(values).isdigit() else "condition"
         if people and len(set(zip(people, values, strict=True))) == len(set(people)):
-            name = "cohort"  # the same in all of a person's files
-        names[values] = f"{name}{number}" if name in names.values() else name
-    return names
+            name = (
+                "file_id" if len(set(values)) == len(set(people)) else "group"
+            )  # one for each person
+        names[values] = f"{name}{number}" if name in {*names.values(), *taken} else name
+    return {values: f"{{{name}}}" for values, name in names.items()}

@@ -1,5 +1,6 @@
 """`graphfmri init`: a first config."""
 
+import os
 from pathlib import Path
 
 from graphfmri.errors import InputError, suggest
@@ -18,6 +19,7 @@ def examples() -> dict[str, Path]:
 def write_config(data: Path | None, example: str | None, out: Path | None) -> Path:
     """Write the config, with the schema beside it for editors. Nothing is overwritten."""
     from graphfmri.config.reference import json_schema
+    from graphfmri.report.folder import require_writable
 
     if data and example:
         raise InputError("Give either a PATH to draft from or an --example, not both.")
@@ -25,8 +27,9 @@ def write_config(data: Path | None, example: str | None, out: Path | None) -> Pa
         data.resolve().name.partition(".")[0] or "analysis" if data else example or DEFAULT_EXAMPLE
     )
     out = out or Path(f"{name}.yaml")
-    if out.exists():
+    if os.path.lexists(out):
         raise InputError(f"{out} already exists. Name another file with --out.")
+    require_writable(out.absolute().parent)
     if data:
         from graphfmri.init.drafting import draft_config
 

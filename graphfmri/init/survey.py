@@ -1,96 +1,129 @@
 """A quick look into a dataset's files, for `graphfmri init`."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
+from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.columns import as_labels, optional_column
-from graphfmri.io.nifti import open_image
+from graphfmri.io.nifti import Image, open_image
 from graphfmri.io.tables import read_table
+from graphfmri.limits import MAX_REGIONS
 from graphfmri.runtime.cache import Cache
 from graphfmri.sources.dataset import Dataset, Events
-from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Scan
+from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
+from graphfmri.sources.where import passes
 from graphfmri.study.files import Reader
-from graphfmri.study.layout import Kind, settle_axes
-from graphfmri.study.runs import stated_tr
-from graphfmri.study.stage1_select import passes
+from graphfmri.study.layout import settle_axes
+from graphfmri.study.sidecars import stated_tr
 
 _FILES_TO_OPEN = 24
-# The sizes of common atlases, less those that are also common lengths of a run.
-_ATLAS_SIZES = (39, 48, 68, 111, 116, 122, 246, 264, 268, 333, 379, 444)
 
 
 @dataclass
 class Survey:
-    table: pd.DataFrame
-    subject: str | None
-    kind: Kind = "map"
-    images: bool = False
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    subject: str | None = None
+    kind: str = "series"
+    image: Image | None = None
     knows_tr: bool = False
     regions: int | None = None
-    regions_guessed: bool = False
+    shape: tuple[int, int] | None = None
+    """Of a regional series."""
     conditions: int = 0
     """How many the first run's events have; 0 unless every run has events."""
     confounds: bool = False
+    problems: list[str] = field(default_factory=list)
 
 
 def survey(dataset: Dataset) -> Survey:
-    with TemporaryDirectory() as folder:
+    """As far as it gets: a problem is noted, and does not stop the draft."""
+    found, problems = Survey(), Problems()
+    with TemporaryDirectory() as folder, problems.collect():
         cache = Cache(Path(folder))
         listing = dataset.model_copy(update={"events": Events()}).list_scans(Context(cache))
         rows = np.flatnonzero(passes(listing.table, dataset.where, listing.origin))
-        table = listing.table.iloc[rows]
-        subject = listing.subject or dataset.subject or optional_column(table, *SUBJECT_COLUMNS)
-        found = Survey(table, subject)
-        if listing.scan:
-            scans = []
-            for row in rows.tolist():
-                problems = Problems()
-                with problems.collect(f"{listing.places[row]}: "):
-                    scans.append(listing.scan(row))
-                problems.raise_any()
-            _look_into(found, scans, cache)
+        found.table = listing.table.iloc[rows]
+        named = listing.subject or dataset.id_column
+        found.subject = named or optional_column(found.table, *SUBJECT_COLUMNS)
+        if listing.maps:
+            found.kind = "matrix" if _are_edges(listing.maps.values.shape[1]) else "map"
+        else:
+            _look_into(found, _readers(listing, rows, dataset, cache, problems))
+    found.problems = problems.found
     return found
 
 
-def _look_into(found: Survey, scans: list[Scan], cache: Cache) -> None:
-    spread = np.unique(np.linspace(0, len(scans) - 1, _FILES_TO_OPEN).astype(int))
-    readers = [Reader(scans[position], cache) for position in spread]
-    found.images = readers[0].is_image
-    if found.images:
-        images = [open_image(Path(str(reader.scan.data))) for reader in readers]
-        found.kind = "series" if images[0].n_volumes > 1 else "map"
-        header_trs = [image.tr for image in images]
+def _readers(
+    listing: Listing, rows: Array, dataset: Dataset, cache: Cache, problems: Problems
+) -> list[Reader]:
+    """Of some files from all over the dataset, less those that cannot be read."""
+    assert listing.scan is not None
+    readers = []
+    for row in rows[np.unique(np.linspace(0, len(rows) - 1, _FILES_TO_OPEN).astype(int))].tolist():
+        with problems.collect():
+            reader = Reader(listing.scan(row), cache, dataset.variable)
+            _ = open_image(Path(str(reader.scan.data))) if reader.is_image else reader.header()
+            readers.append(reader)
+    return readers
+
+
+def _look_into(found: Survey, readers: list[Reader]) -> None:
+    if not readers:
+        return
+    scans = [reader.scan for reader in readers]
+    if all(reader.is_image for reader in readers):
+        images = [open_image(Path(str(scan.data))) for scan in scans]
+        found.image = first = images[0]
+        is_run = first.n_volumes > len(first.layers) and not scans[0].volume
+        found.kind, header_trs = "series" if is_run else "map", [image.tr for image in images]
     else:
-        header_trs = _look_into_regional(found, readers)
+        header_trs = _look_into_regional(found, [r for r in readers if not r.is_image])
     found.knows_tr = all(header_trs) or all(map(stated_tr, scans))
     found.confounds = any(scan.confounds for scan in scans)
-    if all(scan.events is not None for scan in scans) and isinstance(scans[0].events, Path):
-        events = read_table(scans[0].events, ["onset"])
-        column = optional_column(events, Events().column)
-        found.conditions = len(as_labels(events[column])[1]) if column else 0
+    found.conditions = _conditions(scans[0]) if all(scan.event_files for scan in scans) else 0
+
+
+def _conditions(scan: Scan) -> int:
+    if not isinstance(scan.events, Path):
+        return len(scan.event_files)
+    events = read_table(scan.events, ["onset"])
+    column = optional_column(events, Events().column)
+    return len(as_labels(events[column])[1]) if column else 0
 
 
 def _look_into_regional(found: Survey, readers: list[Reader]) -> list[float | None]:
-    headers = {str(reader.scan.data): reader.header() for reader in readers}
-    first = headers[str(readers[0].scan.data)]
-    if first.symmetric:
-        values = readers[0].values(first.key)
-        edges = np.nan_to_num(values[~np.eye(len(values), dtype=bool)])
-        exceeds_r = edges.min() < 0 and np.abs(edges).max() > 1 and not np.diag(values).any()
-        found.kind = "fisher_z" if exceeds_r or np.isinf(np.diag(values)).any() else "matrix"
-    elif 1 not in first.shape:
-        found.kind = "series"
+    headers = {str(number): reader.header() for number, reader in enumerate(readers)}
+    first, data = headers["0"], readers[0].scan.data
+    values = readers[0].values(first.key)
+    is_square = first.shape[0] == first.shape[1]
+    if first.symmetric or (is_square and len(np.unique(np.diag(values))) == 1):
+        found.kind = first.kind or _matrix_kind(values, data)
+    elif 1 in first.shape:
+        found.kind = "map"
+    else:
+        found.shape = first.shape
         try:
             axes, _ = settle_axes(headers, "series", None, Problems())
+            found.regions = next((headers[n].shape[axis] for n, axis in axes.items()), None)
         except InputError:
-            axes = {}
-        rows, columns = first.shape
-        guess = rows if rows in _ATLAS_SIZES and columns not in _ATLAS_SIZES else columns
-        found.regions = next((headers[place].shape[axis] for place, axis in axes.items()), guess)
-        found.regions_guessed = not axes
+            from_dparsf = isinstance(data, Path) and data.name.startswith("ROISignals")
+            found.regions = first.shape[1] if from_dparsf else None
     return [header.tr for header in headers.values()]
+
+
+def _matrix_kind(values: Array, data: object) -> str:
+    edges, diagonal = np.nan_to_num(values[~np.eye(len(values), dtype=bool)]), np.diag(values)
+    exceeds_r = edges.min() < 0 and np.abs(edges).max() > 1 and not np.nan_to_num(diagonal).any()
+    from_conn = isinstance(data, Path) and data.name.startswith("resultsROI")
+    return "fisher_z" if exceeds_r or from_conn or np.isinf(diagonal).any() else "matrix"
+
+
+def _are_edges(count: int) -> bool:
+    """Too many for regions, and a triangle of a matrix."""
+    return count > MAX_REGIONS and math.isqrt(8 * count + 1) ** 2 == 8 * count + 1

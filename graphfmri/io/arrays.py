@@ -1,100 +1,74 @@
-"""Regional data in any supported format. No reader unpickles."""
+"""One sample's regional data, in any supported format."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from graphfmri.arrays import Array
-from graphfmri.errors import InputError, suggest
+from graphfmri.errors import InputError
+from graphfmri.io import roles
+from graphfmri.io.afni import is_netcc, read_netcc
 from graphfmri.io.cifti import read_cifti
-from graphfmri.io.columns import column_key
-from graphfmri.io.files import reading
+from graphfmri.io.columns import as_numbers, column_key
 from graphfmri.io.grid import Grid
-from graphfmri.io.matlab import matlab_arrays
 from graphfmri.io.text import read_text_grid
+from graphfmri.io.variables import ARRAY_SUFFIXES, Variables
 
-TEXT_SUFFIXES = (".tsv", ".csv", ".txt", ".1d", ".dat")
+TEXT_SUFFIXES = (".tsv", ".csv", ".txt", ".1d", ".dat", ".xlsx", ".netcc", ".netts")
 _NOT_SIGNALS = {
     "an events file": {"onset", "duration"},
     "a confounds file": {"framewise_displacement", "trans_x"},
 }
+_LONGEST_GAP = 100  # volumes
 
 
-class SeveralArraysError(InputError):
-    """The caller knows how its user can choose one."""
-
-
-def read_grid(path: Path, variable: str | None = None, skip_empty_rows: bool = False) -> Grid:
+def read_grid(path: Path, variable: str | None = None) -> Grid:
     """The matrix in a file; `variable` chooses among several."""
     suffix = path.suffix.lower()
-    if suffix in TEXT_SUFFIXES:
-        return _signals_only(path, read_text_grid(path, skip_empty_rows))
+    if suffix in ARRAY_SUFFIXES:
+        variables = Variables.read(path)
+        return variables.grid(variables.choose(variable))
     if suffix == ".nii":
         return read_cifti(path)
-    if suffix not in ARRAY_READERS:
+    if suffix not in TEXT_SUFFIXES:
         raise InputError(
             f"{path} is not in a format that holds regional data. Use .tsv, .csv, .txt, .1D, "
-            ".npy, .npz, .mat, .ptseries.nii, .nii or .nii.gz."
+            ".netcc, .netts, .npy, .npz, .mat, .ptseries.nii, .nii, .nii.gz or .img."
         )
-    what, reader = ARRAY_READERS[suffix]
-    with reading(path, what):
-        arrays = dict(reader(path))
-    return Grid(_as_matrix(path, _choose(path, arrays, None if suffix == ".npy" else variable)))
+    if is_netcc(path):
+        return read_netcc(path, variable)
+    grid = read_text_grid(path)
+    if suffix == ".netts":
+        return replace(grid.transposed(), regions_in_columns=True)
+    _require_signals(path, grid)
+    return _with_gaps(path, grid)
 
 
-def _signals_only(path: Path, grid: Grid) -> Grid:
-    names = {grid.corner, *map(column_key, grid.column_names or [])}
+def _require_signals(path: Path, grid: Grid) -> None:
+    names = set(map(column_key, [*grid.labels, *(grid.column_names or [])]))
     for what, columns in _NOT_SIGNALS.items():
         if columns <= names:
             raise InputError(f"{path} is {what}, not regional data. Name the signals' file here.")
-    return grid
 
 
-def _numpy_arrays(path: Path) -> Iterator[tuple[str, Any]]:
-    with path.open("rb") as file:
-        try:
-            content = np.load(file, allow_pickle=False)
-            yield from [("", content)] if isinstance(content, np.ndarray) else content.items()
-        except ValueError as error:
-            if "pickle" not in str(error):
-                raise
+def _with_gaps(path: Path, grid: Grid) -> Grid:
+    """Volumes that a column of times skips come back as missing ones."""
+    for name, cells in grid.labels.items():
+        times = as_numbers(cells) if roles.has_role(name, roles.TIME) else None
+        if times is None or not np.diff(times).any():  # such as the TR, in every row
+            continue
+        with np.errstate(divide="ignore", invalid="ignore"):
+            steps = np.diff(times) / np.quantile(np.diff(times), 0.5, method="lower")
+        counts = np.rint(steps)
+        regular = (np.abs(steps - counts) < 0.25) & (counts >= 1) & (counts <= _LONGEST_GAP)
+        if not regular.all():
+            row = int(regular.argmin())
             raise InputError(
-                f"{path} is corrupt, or holds Python objects, which are never loaded because they "
-                "can run code. Save an array of plain numbers with numpy.save."
-            ) from error
-
-
-ARRAY_READERS = {
-    ".npy": ("a NumPy array", _numpy_arrays),
-    ".npz": ("a NumPy archive", _numpy_arrays),
-    ".mat": ("a MATLAB file", matlab_arrays),
-}
-
-
-def _choose(path: Path, arrays: dict[str, Any], variable: str | None) -> Array:
-    numeric = {
-        name: value
-        for name, value in arrays.items()
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.size > 1
-    }
-    if not numeric:
-        raise InputError(f"{path} holds no array of real numbers. Save the signals as a matrix.")
-    if variable is not None:
-        if variable not in numeric:
-            raise InputError(f"{path} has no array '{variable}'. {suggest(variable, numeric)}")
-        return numeric[variable]
-    candidates = [name for name in numeric if numeric[name].squeeze().ndim > 1] or list(numeric)
-    if len(candidates) > 1:
-        raise SeveralArraysError(f"{path} holds several arrays ({', '.join(candidates)}).")
-    return numeric[candidates[0]]
-
-
-def _as_matrix(path: Path, array: Array) -> Array:
-    if array.squeeze().ndim > 2:
-        raise InputError(
-            f"{path} holds an array of shape {array.shape}. Save each sample as a file of its own "
-            "with one or two dimensions."
-        )
-    return np.ascontiguousarray(np.atleast_2d(array.squeeze()), dtype=np.float64)
+                f"{path}: its `{name}` goes from {cells[row]} to {cells[row + 1]}, so the volumes "
+                "are not evenly spaced. Save each run as a file, in the order of time."
+            )
+        if counts.max() > 1:
+            values = np.full((int(counts.sum()) + 1, grid.values.shape[1]), np.nan)
+            values[np.cumsum([0, *counts], dtype=int)] = grid.values
+            return replace(grid, values=values, row_names=None, regions_in_columns=True)
+    return grid

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +42,20 @@ def read_rows(path: Path) -> tuple[list[Row], str]:
         if delimiter == " ":
             text = re.sub(r"(?m)^ | $", "", re.sub(r"[^\S\n]+", " ", text))
         return _text_rows(path, text, delimiter), delimiter
+
+
+def points_may_be_thousands(numbers: Iterable[str]) -> bool:
+    """Whether some have a point, and each could be 1.234 for 1234."""
+    pointed = [number for number in numbers if "." in number]
+    return bool(pointed) and all(re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", n) for n in pointed)
+
+
+def thousands_doubt(path: Path, line: int, cell: str) -> str:
+    return (
+        f"{path}, line {line}: '{cell}' is ambiguous in this file, since the point may be the "
+        f"decimal mark or separate thousands. Write {cell.replace('.', ',')} or "
+        f"{cell.replace('.', '')}, and likewise in the other rows."
+    )
 
 
 def _delimiter(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphfmri.errors import InputError
 from graphfmri.io.files import reading
-from graphfmri.io.grid import Grid
+from graphfmri.io.grid import Grid, plausible_tr
 
 
 def read_cifti(path: Path) -> Grid:
@@ -24,5 +24,5 @@ def read_cifti(path: Path) -> Grid:
             image.get_fdata(),
             column_names=columns.name.tolist(),
             regions_in_columns=True,
-            tr=float(rows.step) if timed else None,
+            tr=plausible_tr(float(rows.step)) if timed else None,
         )

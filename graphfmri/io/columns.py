@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,24 @@ from graphfmri.errors import InputError, suggest
 
 BLANKS = frozenset({"", "n/a", "#n/a"})
 """Missing wherever they stand."""
-MISSING = BLANKS | {"na", "nan", "<na>", "-9999", "-9999.0"}
+MISSING = BLANKS | {"na", "nan", "<na>", ".", "#null!", "#value!", "#div/0!", "-9999", "-9999.0"}
 """Missing, except as a person's id."""
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_ID_PREFIX = re.compile(r"^(sub|ses|run)(-|_?(?=\d))")
+_ID_PREFIX = re.compile(r"^(sub(j|ject)?|ses|run)(-|_?(?=\d))")
+_WHOLE_NUMBER = re.compile(r"\d+(\.0*)?|\d(\.\d+)?e\+\d\d")  # R writes 100000 as 1e+05
+
+
+class Doubtful(str):
+    """A cell that could mean two things. It stops a run only if its column is used."""
+
+    doubt: str
+
+    @classmethod
+    def because(cls, text: str | None, doubt: str) -> "Doubtful":
+        cell = cls(text or "")
+        cell.doubt = doubt
+        return cell
 
 
 def text_table(columns: Any) -> pd.DataFrame:
@@ -43,6 +56,9 @@ def find_column(table: pd.DataFrame, name: str, what: str) -> str:
     column = optional_column(table, name)
     if column is None:
         raise InputError(f"{what}: there is no column '{name}'. {suggest(name, table.columns)}")
+    for cell in table[column].to_numpy():
+        if isinstance(cell, Doubtful):
+            raise InputError(cell.doubt)
     return column
 
 
@@ -59,12 +75,14 @@ def label_key(value: object) -> str:
 
 
 def id_key(value: object) -> str:
-    """One spelling for `sub-007`, `007`, `7` and `7.0`."""
+    """One spelling for `sub-007`, `007`, `7` and `7.0`. Unlike numbers, 1.1 and 1.10 differ."""
     text = _ID_PREFIX.sub("", unicodedata.normalize("NFKC", str(value)).strip().casefold())
-    return label_key(text) if re.fullmatch(r"\d+(\.0*)?", text) else text
+    return label_key(text) if _WHOLE_NUMBER.fullmatch(text) else text
 
 
 def is_missing(value: object) -> bool:
+    if isinstance(value, Doubtful):
+        return False
     return value is None or str(value).strip().casefold() in MISSING
 
 
@@ -72,10 +90,18 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text)) and math.isfinite(float(text))
 
 
-def matches(values: pd.Series, wanted: list[str]) -> Array:
-    """Which values are among the wanted ones, however either side spells them."""
-    keys = {id_key(label_key(value)) for value in wanted}
-    found = [not pd.isna(value) and id_key(label_key(value)) in keys for value in values]
+def matches(values: pd.Series, wanted: Sequence[str | None], ids: bool = False) -> Array:
+    """Which values are among the wanted ones, however either side spells them. None is missing."""
+
+    def key(value: object) -> str:
+        return id_key(value if ids else label_key(value))
+
+    keys = {key(value) for value in wanted if value is not None}
+    absent = None in wanted
+    found = [
+        absent if pd.isna(value) else key(value) in keys or (absent and is_missing(value))
+        for value in values
+    ]
     return np.array(found, dtype=bool)
 
 
@@ -87,10 +113,12 @@ def as_numbers(values: Iterable[object]) -> Array | None:
     return np.array([np.nan if text is None else float(text) for text in texts])
 
 
-def as_labels(values: Iterable[object]) -> tuple[Array, list[str]]:
+def as_labels(
+    values: Iterable[object], key_of: Callable[[object], str] = label_key
+) -> tuple[Array, list[str]]:
     """Each value's index into the sorted names, or -1. A name is the first spelling met."""
     values = list(values)
-    keys = [None if is_missing(value) else label_key(value) for value in values]
+    keys = [None if is_missing(value) else key_of(value) for value in values]
     names: dict[str, str] = {}
     for key, value in zip(keys, values, strict=True):
         if key is not None:

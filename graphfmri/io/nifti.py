@@ -1,6 +1,7 @@
 """NIfTI files, read one volume at a time."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,12 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io.files import reading
-from graphfmri.limits import MAX_TR
+from graphfmri.io.grid import plausible_tr
+from graphfmri.signals.averages import holds_data
 from graphfmri.signals.labels import on_grid
+
+_PAIR = re.compile(r"\.(img|hdr)(\.gz)?$", re.IGNORECASE)
+_AFNI_LABELS = re.compile(rb'atr_name="BRICK_LABS"\s*>\s*"([^"]*)"')
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,55 +28,95 @@ class Image:
     shape: tuple[int, ...]
     affine: Array
     n_volumes: int
+    """Along all further dimensions."""
+    layers: list[str]
+    """The names of the parts of a fifth dimension, or else their numbers."""
     tr: float | None
     proxy: Any
+
+    @property
+    def rounding(self) -> float:
+        """How far a value can be off, where it was stored as a scaled integer."""
+        scaled = (self.proxy.slope, self.proxy.inter) != (1, 0) and self.proxy.dtype.kind in "iu"
+        return 0.51 * abs(self.proxy.slope) if scaled else 0
 
 
 def is_image(path: Path) -> bool:
     name = path.name.lower()
     is_cifti = name.endswith(("tseries.nii", "scalar.nii", "conn.nii", "label.nii"))
-    return name.endswith((".nii", ".nii.gz")) and not is_cifti
+    return bool(name.endswith((".nii", ".nii.gz")) or _PAIR.search(name)) and not is_cifti
+
+
+def image_files(path: Path) -> list[Path]:
+    """The file, with the other halves of a `.img` and `.hdr` pair."""
+    if not (match := _PAIR.search(path.name)):
+        return [path]
+    endings = [f".img{match[2] or ''}", f".hdr{match[2] or ''}", ".mat"]
+    cased = (ending.upper() if match[1].isupper() else ending for ending in endings)
+    others = (path.with_name(path.name[: match.start()] + ending) for ending in cased)
+    return [path, *(other for other in others if other != path and other.is_file())]
 
 
 def open_image(path: Path) -> Image:
     import nibabel
 
     with reading(path, "a NIfTI image"):
+        if _PAIR.search(path.name) and len(image_files(path)) == 1 and path.exists():
+            raise InputError(
+                f"{path} is one half of a .img and .hdr pair. Put the other beside it."
+            )
         image: Any = nibabel.load(path)
-        if not isinstance(image, nibabel.Nifti1Image):
+        if not isinstance(image, nibabel.AnalyzeImage):  # which NIfTI extends
             raise InputError(f"{path} is not a NIfTI volume. Save it as .nii or .nii.gz.")
-        shape = (*image.shape, 1, 1)[:3]
+        header, is_nifti = image.header, isinstance(image, nibabel.Nifti1Pair)
+        if is_nifti:
+            oriented = header["sform_code"] or header["qform_code"]
+        else:
+            oriented = any(other.suffix.lower() == ".mat" for other in image_files(path))
+        if not oriented:
+            raise InputError(
+                f"{path} has no orientation in its header, so left cannot be told from right. "
+                "Save it again as NIfTI with its sform or qform, such as that of the image that "
+                "it was made from."
+            )
         np.linalg.inv(image.affine)
-        n_volumes = math.prod(image.shape[3:])
-        return Image(path, shape, image.affine, n_volumes, _header_tr(image.header), image.dataobj)
+        return Image(
+            path,
+            (*image.shape, 1, 1)[:3],
+            image.affine,
+            math.prod(image.shape[3:]),
+            _layers(header, math.prod(image.shape[4:])),
+            _header_tr(header) if is_nifti else None,
+            image.dataobj,
+        )
 
 
-def read_volume(path: Path) -> tuple[Array, Array]:
-    """A 3D image's values, with 0 for NaN, and its affine."""
+def read_volume(path: Path) -> tuple[Array, Image]:
+    """A 3D image's values, with 0 for NaN, and its header."""
     image = open_image(path)
     if image.n_volumes != 1:
         raise InputError(
             f"{path} has {image.n_volumes} volumes. A mask or label image must have one; "
             "for a probabilistic atlas, use its maximum-probability version."
         )
-    (values,) = stream_volumes(image, np.arange(math.prod(image.shape)))
-    return np.nan_to_num(values).reshape(image.shape, order="F"), image.affine
+    (values,) = stream_volumes(image)
+    return np.nan_to_num(values).reshape(image.shape, order="F"), image
 
 
 def read_mask(path: Path, shape: tuple[int, ...], affine: Array) -> Array:
     """True inside the mask, on another image's grid."""
     values, own = read_volume(path)
-    return on_grid((values != 0).astype(np.uint8), own, shape, affine) > 0
+    return on_grid(holds_data(np.abs(values)).astype(np.uint8), own.affine, shape, affine) > 0
 
 
-def stream_volumes(image: Image, voxels: Array) -> Iterator[Array]:
+def stream_volumes(image: Image, voxels: Array | None = None) -> Iterator[Array]:
+    """Each volume's values at these positions in Fortran order, or at all."""
     from isal import igzip
 
-    proxy = image.proxy
-    compressed = image.path.suffix.lower() == ".gz"
+    proxy, path = image.proxy, Path(image.proxy.file_like)
     with (
         reading(image.path, "a NIfTI image"),
-        igzip.open(image.path) if compressed else image.path.open("rb") as file,
+        igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file,
     ):
         if proxy.dtype.kind not in "iuf":
             raise ValueError(f"its voxels are of type {proxy.dtype}, not real numbers")
@@ -81,15 +126,27 @@ def stream_volumes(image: Image, voxels: Array) -> Iterator[Array]:
             data = file.read(size)
             if len(data) < size:
                 raise EOFError(f"it ends in volume {volume + 1} of {image.n_volumes}")
-            values = np.frombuffer(data, proxy.dtype).take(voxels)
-            scaled = (proxy.slope, proxy.inter) != (1, 0)
-            yield values * np.float64(proxy.slope) + proxy.inter if scaled else values
+            values = np.frombuffer(data, proxy.dtype)
+            values = values if voxels is None else values.take(voxels)
+            if (proxy.slope, proxy.inter) != (1, 0):
+                values = values * np.float64(proxy.slope) + proxy.inter
+                values[np.abs(values) <= image.rounding] = 0  # no stored integer may be exactly 0
+            yield values
         file.read()  # gzip verifies its checksum at the end
 
 
+def _layers(header: Any, count: int) -> list[str]:
+    for extension in getattr(header, "extensions", ()) if count > 1 else ():
+        content = extension.get_content()
+        found = _AFNI_LABELS.search(content) if isinstance(content, bytes) else None
+        if found and len(names := found[1].decode(errors="replace").split("~")) >= count:
+            return names[:count]
+    return [str(number + 1) for number in range(count)]
+
+
 def _header_tr(header: Any) -> float | None:
-    step, unit = float(str(header["pixdim"][4])), header.get_xyzt_units()[1]
-    if not step > 0 or (unit == "unknown" and step == 1):  # what writers put when they do not know
+    step, code = float(str(header["pixdim"][4])), int(header["xyzt_units"]) & 0x38
+    if code == 0 and step == 1:  # what writers put when they do not know
         return None
-    seconds = step / {"msec": 1e3, "usec": 1e6}.get(unit, 1)
-    return seconds / 1e3 if seconds > MAX_TR else seconds
+    per_second = {0: 1, 8: 1, 16: 1e3, 24: 1e6}.get(code)  # the other codes are not of time
+    return plausible_tr(step / per_second) if per_second else None

@@ -8,9 +8,10 @@ from statistics import mode
 import pandas as pd
 
 from graphfmri.errors import InputError
-from graphfmri.io.cells import Row, read_rows
-from graphfmri.io.columns import BLANKS, column_key, is_missing, text_table
+from graphfmri.io.cells import Row, points_may_be_thousands, read_rows, thousands_doubt
+from graphfmri.io.columns import BLANKS, Doubtful, column_key, is_missing, is_number, text_table
 
+TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,?\d+(e[-+]?\d+)?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _TITLE_LINES = 20
@@ -32,7 +33,12 @@ def read_table(path: Path, expected: Sequence[str] = ()) -> pd.DataFrame:
     columns = {
         name: [_cell(row, position) for row in body] for position, name in enumerate(names) if name
     }
-    table = text_table(_with_decimal_points(columns, delimiter))
+    converted = _with_decimal_points(columns, delimiter)
+    if delimiter == ";" or converted != columns:
+        converted |= _doubting_points(
+            path, columns, [row.line for row in body], converted != columns
+        )
+    table = text_table(converted)
     table.index = pd.Index([row.line for row in body])
     return table
 
@@ -103,4 +109,25 @@ def _with_decimal_points(
         return columns
     return columns | {
         name: [cell and cell.replace(",", ".") for cell in columns[name]] for name in with_commas
+    }
+
+
+def _doubting_points(
+    path: Path, columns: dict[str, list[str | None]], lines: list[int], has_commas: bool
+) -> dict[str, list[str | None]]:
+    """Where the comma may be the decimal mark, the point of 1.234 may separate thousands."""
+    numbers = {name: [c for c in cells if c and is_number(c)] for name, cells in columns.items()}
+    every = [cell for cells in numbers.values() for cell in cells]
+    if not (has_commas or points_may_be_thousands(every)):
+        return {}
+    return {
+        name: [
+            Doubtful.because(cell, thousands_doubt(path, line, cell))
+            if cell in cells and "." in cell
+            else cell
+            for cell, line in zip(columns[name], lines, strict=True)
+        ]
+        for name, own in numbers.items()
+        if points_may_be_thousands(cells := set(own))
+        and (has_commas or any("." not in cell for cell in cells))
     }

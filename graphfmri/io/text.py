@@ -1,6 +1,7 @@
-"""A matrix in delimited text, told apart from its title, header and index column."""
+"""A matrix in delimited text, told apart from its title, header, ids, indices and times."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from statistics import mode
 
@@ -8,50 +9,84 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
-from graphfmri.io.cells import Row, read_rows
-from graphfmri.io.columns import BLANKS, column_key, label_key
+from graphfmri.io import roles
+from graphfmri.io.cells import Row, points_may_be_thousands, read_rows, thousands_doubt
+from graphfmri.io.columns import BLANKS, column_key, id_key, is_number
 from graphfmri.io.grid import Grid
+from graphfmri.io.roles import has_role
 
-TIME_HEADING = re.compile(
-    r"(t|tr|times?|time_?points?|vol|volumes?|frames?|seconds?)(_?\(?m?s\)?)?"
-)
-REGION_HEADING = re.compile(r"(regions?|rois?|nodes?|parcels?|labels?|channels?)(_?(name|id))?")
-_OTHER_HEADING = re.compile(r"|index|unnamed:_0|row|id|scan|sample|(subject|participant)(_?id)?")
+_LABEL_ROLES = roles.SAVED_INDEX, roles.PERSON, roles.RECORDING, roles.REGION
 _MEASUREMENT = re.compile(r"[-+(]?\d+[.,]\d")  # with a unit or a stray mark, and still no label
-_NO_VALUE = BLANKS | {"na", "<na>"}
+_NO_VALUE = BLANKS | {"na", "<na>", ".", "none", "null"}
 _UNLIKELY_BY_CHANCE = 10  # this many integers do not ascend by accident
 
 
-def read_text_grid(path: Path, skip_empty_rows: bool = False) -> Grid:
-    """`skip_empty_rows` is for callers that check the number of rows themselves."""
+def read_text_grid(
+    path: Path,
+    skip_empty_rows: bool = False,
+    not_data: Collection[str] = (),
+    every_column: bool = False,
+) -> Grid:
+    """`skip_empty_rows` is for callers that check the number of rows themselves.
+
+    `not_data` names further columns of labels. With `every_column`, as for confounds, only text
+    and a saved index are labels.
+    """
     rows, delimiter = read_rows(path)
     rows = _trimmed(path, rows)
     if delimiter != ",":
         rows = _with_decimal_points(path, rows)
-    n_labels = _label_columns(rows)
-    header, body = _split_header(path, rows, n_labels)
+    worded = _worded_columns(rows)
+    header, body = _split_header(path, rows, worded)
     body = _checked_body(path, body, delimiter, skip_empty_rows)
-    values = _numbers(path, body, n_labels)
     # A separator at the end of every line is no column.
     width = max(row.extent for row in (Row(0, header or []), *body))
-    values = values[:, : width - n_labels]
-    width = n_labels + values.shape[1]
-
-    if header is None and len(body) > 1 and _is_numbered_header(values):
+    values = _numbers(path, body, worded)[:, :width]
+    numeric = np.delete(values, worded, axis=1)
+    if header is None and len(body) > 1 and _is_numbered_header(numeric):
         header, body, values = body[0].cells, body[1:], values[1:]
-    elif header is not None and len(header) == width - 1:
+    elif header is not None and len(header) == values.shape[1] - 1:
         header = ["", *header]  # R writes no name above its row names
-    heading = column_key(header[0]) if header else None
-    if not n_labels and values.shape[1] > 1 and _is_index(heading, values):
-        n_labels, values = 1, values[:, 1:]
+    names = list(map(_name, header[:width])) if header else None
+
+    if every_column:
+        found = [n for n, name in enumerate(names or []) if has_role(name, roles.SAVED_INDEX)]
+    else:
+        found = _label_columns(names, values, set(map(column_key, not_data)), worded)
+    positions = sorted({*worded, *found})
+    values = np.delete(values, positions, axis=1)
     if not np.isfinite(values).any():
         raise InputError(f"{path} holds no numbers. It should be a matrix of regional values.")
+    labels: dict[str, list[str]] = {}
+    for position in sorted(positions, key=lambda position: position not in worded):
+        labels.setdefault(names[position] if names else "", [row.cells[position] for row in body])
+    distinct = [name for name, cells in labels.items() if len(set(cells)) == len(cells)]
+    corner = next((name for name in distinct if has_role(name, roles.TIME)), None)
+    corner = next(iter(distinct), None) if corner is None else corner
     return Grid(
         values,
-        column_names=_names(header[n_labels:width]) if header else None,
-        row_names=_names([row.cells[0] for row in body]) if n_labels else None,
-        corner=heading if heading and n_labels else "",
+        column_names=names and [name for n, name in enumerate(names) if n not in positions],
+        row_names=None if corner is None else list(map(_name, labels[corner])),
+        corner=column_key(corner or ""),
+        labels=labels,
     )
+
+
+def _label_columns(
+    names: list[str] | None, values: Array, not_data: set[str], worded: list[int]
+) -> list[int]:
+    """The columns of numbers that are no data: by their names, or since they count the rows."""
+    found: list[int] = []
+    if not worded and values.shape[1] > 1 and (names is None or len(values) > 4):
+        found = [0] if _counts(values[:, 0], values[:, 1:]) else []
+    even = _rises_evenly(values)
+    for position, name in enumerate(names or []):
+        is_time = has_role(name, roles.TIME) and (
+            column_key(name).startswith("time") or (np.diff(values[:, position]) >= 0).all()
+        )
+        if is_time or even[position] or column_key(name) in not_data or _is_heading(name, False):
+            found.append(position)
+    return found
 
 
 def _is_text(cell: str) -> bool:
@@ -62,8 +97,11 @@ def _is_text(cell: str) -> bool:
     return False
 
 
-def _names(cells: list[str]) -> list[str]:
-    return [cell if _is_text(cell) or not cell[:1].isdigit() else label_key(cell) for cell in cells]
+def _name(cell: str) -> str:
+    """Label 7 may have been saved as 7.0, and XCP-D may add a hash of its settings."""
+    if is_number(cell):
+        return str(int(float(cell))) if "e" in cell and not float(cell) % 1 else id_key(cell)
+    return cell.partition("_hash-")[0]
 
 
 def _trimmed(path: Path, rows: list[Row]) -> list[Row]:
@@ -96,31 +134,45 @@ def _with_decimal_points(path: Path, rows: list[Row]) -> list[Row]:
     ]
 
 
-def _label_columns(rows: list[Row]) -> int:
-    """How many leading columns hold text in most rows."""
+def _worded_columns(rows: list[Row]) -> list[int]:
+    """Those that hold text in most rows."""
     below_header = [row for row in rows if row.extent > 1 and not row.cells[0].startswith("#")][1:]
-    count = 0
-    for column in zip(*(row.cells for row in below_header), strict=False):
-        labels = [cell for cell in column if _is_text(cell) and not _MEASUREMENT.match(cell)]
-        if 2 * len(labels) <= len(column):
-            break
-        count += 1
-    return count
+
+    def is_word(row: Row, position: int) -> bool:
+        cell = row.cells[position] if position < len(row.cells) else ""
+        return _is_text(cell) and not _MEASUREMENT.match(cell)
+
+    spread = below_header[:: max(len(below_header) // 3, 1)]  # most columns need no closer look
+    likely = {n for row in spread for n in range(len(row.cells)) if is_word(row, n)}
+    return sorted(
+        n for n in likely if 2 * sum(is_word(row, n) for row in below_header) > len(below_header)
+    )
 
 
-def _split_header(path: Path, rows: list[Row], n_labels: int) -> tuple[list[str] | None, list[Row]]:
+def _data_cells(row: Row, worded: list[int]) -> list[str]:
+    """With the labels blanked."""
+    if not worded:
+        return row.cells
+    return ["" if position in worded else cell for position, cell in enumerate(row.cells)]
+
+
+def _split_header(
+    path: Path, rows: list[Row], worded: list[int]
+) -> tuple[list[str] | None, list[Row]]:
     def is_data(row: Row) -> bool:
-        if row.cells[0].startswith("#") or row.extent <= n_labels:
+        cells = _data_cells(row, worded)
+        if row.cells[0].startswith("#") or not any(cells):
             return False
-        heading = n_labels and row is rows[0] and _is_heading(column_key(row.cells[0]))
-        return not heading and not any(map(_is_text, row.cells[n_labels:]))
+        above_labels = (cell for n, cell in enumerate(row.cells) if n in worded)
+        heading = row is rows[0] and any(map(_is_heading, above_labels))
+        return not heading and not any(map(_is_text, cells))
 
     start = next((position for position, row in enumerate(rows) if is_data(row)), None)
     if start is None:
-        word = next(filter(_is_text, rows[-1].cells[n_labels:]), rows[-1].cells[0])
+        word = next(filter(_is_text, _data_cells(rows[-1], worded)), rows[-1].cells[0])
         raise InputError(
             f"{path}, line {rows[-1].line}: '{word[:40]}' is not a number, and no row is all "
-            "numbers. A matrix of regional values has text only in its header and first column."
+            "numbers. A matrix of regional values has text only in its header and its labels."
         )
     body = [row for row in rows[start:] if not row.cells[0].startswith("#")]
     width = max(mode(row.extent for row in body), 1)
@@ -128,8 +180,8 @@ def _split_header(path: Path, rows: list[Row], n_labels: int) -> tuple[list[str]
     for row in rows[:start]:
         cells = [cell.lstrip("#").strip() for cell in row.cells[row.cells[0] == "#" :]]
         fractions = [c for c in cells if "." in c and not _is_text(c) and float(c) % 1]
-        if 2 * len(fractions) >= width > 1 and not _is_heading(column_key(cells[0])):
-            _numbers(path, [row], n_labels)  # a row of data with a stray word: name the word
+        if 2 * len(fractions) >= width > 1 and not _is_heading(cells[0]):
+            _numbers(path, [row], worded)  # a row of data with a stray word: name the word
         filled = sum(map(bool, cells))
         if filled >= min(width, max(2, width - 1)) and Row(0, cells).extent <= len(body[0].cells):
             if header is None or len(set(cells)) >= len(set(header)):  # not a row of units
@@ -162,13 +214,17 @@ def _checked_body(path: Path, body: list[Row], delimiter: str, skip_empty: bool)
             f"{path}, line {body[0].line}: '{','.join(body[0].cells)}' may be one number or two. "
             "Save the file with decimal points."
         )
+    if delimiter == ";" and points_may_be_thousands(c for row in body for c in row.cells):
+        line, cell = next((row.line, c) for row in body for c in row.cells if "." in c)
+        if any(len(c) == 3 and c.isdigit() for row in body for c in row.cells[1:]):
+            raise InputError(thousands_doubt(path, line, cell))
     return [Row(row.line, row.cells[:width]) for row in body]
 
 
-def _numbers(path: Path, body: list[Row], n_labels: int) -> Array:
-    values = np.empty((len(body), len(body[0].cells) - n_labels))
+def _numbers(path: Path, body: list[Row], worded: list[int]) -> Array:
+    values = np.empty((len(body), len(body[0].cells)))
     for target, row in zip(values, body, strict=True):
-        cells = row.cells[n_labels:]
+        cells = _data_cells(row, worded)
         try:
             target[:] = list(map(float, cells))
         except ValueError:
@@ -181,8 +237,8 @@ def _numbers(path: Path, body: list[Row], n_labels: int) -> Array:
     return values
 
 
-def _is_heading(key: str) -> bool:
-    return any(kind.fullmatch(key) for kind in (TIME_HEADING, REGION_HEADING, _OTHER_HEADING))
+def _is_heading(name: str, of_times: bool = True) -> bool:
+    return has_role(name, *_LABEL_ROLES) or (of_times and has_role(name, roles.TIME))
 
 
 def _is_numbered_header(values: Array) -> bool:
@@ -191,18 +247,19 @@ def _is_numbered_header(values: Array) -> bool:
     return _counts(values[0], values[1:])
 
 
-def _is_index(heading: str | None, values: Array) -> bool:
-    if heading is not None and _is_heading(heading):
-        return True
-    return _counts(values[:, 0], values[:, 1:]) and (heading is None or len(values) > 4)
+def _rises_evenly(values: Array) -> Array:
+    """For each column, whether it is a straight line, which no measurement is."""
+    steps = np.diff(values, axis=0)
+    if len(values) <= 4:
+        return np.zeros(values.shape[1], bool)
+    return (np.abs(steps - steps[0]) < 0.01 * steps[0]).all(axis=0)
 
 
 def _counts(line: Array, rest: Array) -> bool:
     """Whether a row or column numbers the others, as labels or times do, and is not data."""
     if len(line) < 2 or not np.isfinite(line).all() or len(np.unique(line)) < len(line):
         return False
-    steps = np.diff(line)
-    if len(line) > 4 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.01, atol=0):
+    if _rises_evenly(line[:, None])[0]:
         return True
     if (line % 1).any() or line.min() < 0:
         return False
@@ -211,4 +268,4 @@ def _counts(line: Array, rest: Array) -> bool:
         return True
     if line.min() <= 1 and np.ptp(line) == len(line) - 1 and len(line) > 2:
         return True
-    return len(line) >= _UNLIKELY_BY_CHANCE and bool((steps > 0).all())
+    return len(line) >= _UNLIKELY_BY_CHANCE and bool((np.diff(line) > 0).all())

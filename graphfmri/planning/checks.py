@@ -19,6 +19,7 @@ def require_readable(method: FeatureMethod, study: Study) -> None:
             f"features '{method.method}' need each sample's {method.reads}, but each sample "
             f"here is a {study.kind}. Use {'direct' if study.kind == 'matrix' else 'regions'}."
         )
+    require_known_diagonal(method, study)
     if method.reads == "signal":
         require_means(method, study)
     elif study.dataset.events:
@@ -30,6 +31,17 @@ def require_readable(method: FeatureMethod, study: Study) -> None:
                 f"every block has under {MIN_VOLUMES} volumes, so every graph would be empty. Use "
                 "`regions`. If one short block cropped the others, set dataset.min_volumes."
             )
+
+
+def require_known_diagonal(method: FeatureMethod, study: Study) -> None:
+    """Some tools keep other things on the diagonal of correlations, such as a region's coverage."""
+    odd = [sample for sample in study.samples if sample.has_odd_diagonal]
+    if odd and method.needs_covariance and study.dataset.kind != "covariance":
+        raise InputError(
+            f"{odd[0].place} looks like correlations, but its diagonal is not 1, and features "
+            f"'{method.method}' would use it. Are these covariances? If so, set `dataset.kind: "
+            "covariance`. If not, `dataset.kind: correlation` ignores the diagonal."
+        )
 
 
 def require_solvable(model: Model, study: Study) -> None:

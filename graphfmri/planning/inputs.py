@@ -1,5 +1,6 @@
 """The datasets, atlases and graphs that variants name, each read once."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,7 @@ from graphfmri.study.study import Study
 from graphfmri.validation.methods import CrossValidation
 
 Value = TypeVar("Value")
+_DATASET_KEY = re.compile(r"(?<=[`(])dataset\.")
 
 
 @dataclass
@@ -66,7 +68,11 @@ class Inputs:
         data = variant.graph.data if variant.graph else None
         if not isinstance(data, Dataset):
             return None
-        return self.parcellate(self.fetch(data, "unused"), variant.parcellation)
+        try:
+            return self.parcellate(self.fetch(data, "unused"), variant.parcellation)
+        except InputError as error:
+            problems = (_DATASET_KEY.sub("graph.data.", problem) for problem in error.problems)
+            raise InputError(*problems) from None
 
     def graphs(self, variant: Variant, study: Study) -> Graphs:
         options, method = variant.graph, variant.features

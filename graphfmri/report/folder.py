@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,27 @@ _SAME_ANALYSIS = ("command", "config_hash", "inputs", "versions")
 
 def require_writable(folder: Path) -> None:
     """Fail before the work and not after it."""
-    nearest = next(path for path in [folder.resolve(), *folder.resolve().parents] if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write results to {folder}: {nearest} is not a writable folder.")
+    try:
+        absent = list(
+            takewhile(lambda path: not path.exists(), [folder.resolve(), *folder.resolve().parents])
+        )
+        nearest = absent[-1].parent if absent else folder.resolve()
+        with tempfile.TemporaryDirectory(prefix=".graphfmri-", dir=nearest) as trial:
+            Path(trial, folder.resolve().relative_to(nearest)).mkdir(parents=True, exist_ok=True)
+    except (OSError, RuntimeError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"Cannot write results to {folder}: {reason}. Choose another --out."
+        ) from None
+
+
+def require_no_inputs(folder: Path, names: Iterable[str], inputs: Iterable[str]) -> None:
+    """No result may take the name of a file that the run reads, unless graphfmri wrote that."""
+    folder, read = folder.resolve(), {Path(path).resolve() for path in inputs}
+    ours = _read_record(folder).get("files", {})
+    for name in names:
+        if name not in ours and folder / name in read:
+            raise InputError(f"{folder / name} is an input of this run. Choose another --out.")
 
 
 def publish(
@@ -46,10 +65,7 @@ def publish(
         ours = [name for name in earlier.get("files", {}) if _is_file_inside(folder, name)]
         replaced = list(dict.fromkeys([PROVENANCE, *ours, *files]))
         replaced = [name for name in replaced if os.path.lexists(folder / name)]
-        read = {Path(path).resolve() for path in inputs}
-        for name in replaced:
-            if name not in ours and folder / name in read:
-                raise InputError(f"{folder / name} is an input of this run. Choose another --out.")
+        require_no_inputs(folder, replaced, inputs)
         found = {name: file_hash(folder / name) for name in replaced if (folder / name).is_file()}
         untouched = all(found[name] == earlier["files"][name] for name in ours)
         repeated = all(earlier.get(key) == record.get(key) for key in _SAME_ANALYSIS)
@@ -123,7 +139,7 @@ def _is_shared(folder: Path, replaced: list[str]) -> bool:
     """Whether the folder itself must stay: it holds other files, or cannot be renamed."""
     ours = {folder / name for name in replaced}
     ours |= {parent for path in ours for parent in path.parents}
-    fixed = folder == Path.cwd() or folder.is_mount() or not os.access(folder.parent, os.W_OK)
+    fixed = folder == Path.cwd() or os.path.ismount(folder) or not os.access(folder.parent, os.W_OK)
     return fixed or any(path not in ours for path in folder.rglob("*"))
 
 

@@ -1,11 +1,16 @@
 """What `graphfmri check` prints."""
 
+import numpy as np
+
 from graphfmri.errors import counted
 from graphfmri.planning.plan import Plan
 from graphfmri.report import wording
 from graphfmri.report.formats import Table, Tables, as_text
 from graphfmri.runtime.executor import WORKER_BYTES, Executor
 from graphfmri.runtime.resources import available_memory, format_bytes
+from graphfmri.study.study import Study
+
+_FEW_VALUES = 8
 
 
 def describe_plan(plan: Plan, executor: Executor) -> str:
@@ -35,8 +40,24 @@ def describe_plan(plan: Plan, executor: Executor) -> str:
     )
     lead = [
         wording.describe_data(plan),
+        _describe_problem(plan.studies[0]),
         wording.describe_validation(plan),
         *wording.describe_ties(plan),
     ]
     title = f"{plan.config.settings.name}: no problems found"
     return as_text(Tables(title, lead, [table], list(dict.fromkeys(notes)))).rstrip()
+
+
+def _describe_problem(study: Study) -> str:
+    if study.classes:
+        return f"Problem: classification of {len(study.classes)} classes."
+    values, counts = np.unique(np.asarray(study.target), return_counts=True)
+    if len(values) > _FEW_VALUES:
+        return f"Problem: regression. The target runs from {values[0]:g} to {values[-1]:g}."
+    listed = ", ".join(
+        f"{value:g} ({count} times)" for value, count in zip(values, counts, strict=True)
+    )
+    return (
+        f"Problem: regression, on the values {listed}. If these are classes, set "
+        "`dataset.problem: classification`."
+    )

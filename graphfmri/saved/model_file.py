@@ -86,7 +86,12 @@ def to_bytes(saved: SavedModel) -> bytes:
         "format": FORMAT,
         "graphfmri": __version__,
         "training": vars(saved.training),
-        "domain": {"of": domain.noun, "names": domain.names, "named": domain.named},
+        "domain": {
+            "of": domain.noun,
+            "names": domain.names,
+            "named": domain.named,
+            "space": domain.space,
+        },
         "graph": graph,
         "tr": graphs.tr,
         "features": saved.method.model_dump(mode="json"),
@@ -156,7 +161,12 @@ def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel
     return SavedModel(
         training,
         DOMAINS[nodes["of"]](
-            nodes["names"], nodes["named"], arrays.get("labels"), coordinates, volume
+            nodes["names"],
+            nodes["named"],
+            arrays.get("labels"),
+            coordinates,
+            volume,
+            space=nodes.get("space"),
         ),
         options("features"),
         Graphs(

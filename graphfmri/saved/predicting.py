@@ -15,17 +15,22 @@ from graphfmri.connectivity.group import common_tr
 from graphfmri.errors import InputError, Problems
 from graphfmri.features.activity import require_means
 from graphfmri.features.features import Features, extract
-from graphfmri.io.columns import optional_column
+from graphfmri.io.arrays import read_grid
+from graphfmri.io.cells import read_rows
+from graphfmri.io.columns import column_key, optional_column
+from graphfmri.io.tables import TABLE_SUFFIXES
+from graphfmri.planning.checks import require_known_diagonal
 from graphfmri.runtime.executor import Executor
 from graphfmri.saved.model_file import HASH_LENGTH, SavedModel
 from graphfmri.signals.subbands import band_in_hz, format_band
 from graphfmri.sources.dataset import Dataset
-from graphfmri.sources.listing import Context
+from graphfmri.sources.listing import SUBJECT_COLUMNS, Context
 from graphfmri.steps.covariates import PERSON, RemoveCovariates, regressors
 from graphfmri.steps.space import SampleTable
 from graphfmri.study.building import build_study
 from graphfmri.study.covariates import typed_columns
 from graphfmri.study.layout import region_order
+from graphfmri.study.missing import refuse_likely_codes
 from graphfmri.study.nuisance import absences, acquisition, site_labels
 from graphfmri.study.stage1_select import select
 from graphfmri.study.stored import rearranged
@@ -35,14 +40,10 @@ from graphfmri.study.study import Study
 def dataset_for(
     saved: SavedModel, data: ConfigSource, changes: Sequence[str]
 ) -> tuple[Dataset, int]:
-    """A sample table or a config's dataset, made into samples the model's way; and its seed."""
+    """A scan, a table or a config's dataset, made into samples the model's way; and its seed."""
     if isinstance(data, str | Path) and Path(data).suffix.lower() not in (".yaml", ".yml"):
-        if Path(data).suffix.lower() not in (".tsv", ".csv", ".txt", ".xlsx"):
-            raise InputError(
-                f"{data} is neither a sample table nor a config. Write a table with the columns "
-                "`file` and `subject`, or draft a config for a folder with `graphfmri init`."
-            )
-        data = {"dataset": {"source": "table", "path": str(data)}}
+        key = "path" if _is_sample_table(Path(data)) else "pattern"
+        data = {"dataset": {"source": "table" if key == "path" else "files", key: str(data)}}
     (given, seed), training = load_dataset(data, changes), saved.training
     values = {**given.model_dump(mode="json"), **training.dataset, "target": training.target}
     values.update(problem=None, positive=None)
@@ -58,6 +59,23 @@ def dataset_for(
                 f"with {as_text(getattr(dataset, option))}. Remove it: the model's own is applied."
             )
     return dataset, seed
+
+
+def _is_sample_table(path: Path) -> bool:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Draft a config for it with `graphfmri init`.")
+    if not (path.exists() or {"{", "*"} & set(str(path))):
+        raise InputError(f"{path} does not exist. Correct the path.")
+    if path.suffix.lower() not in TABLE_SUFFIXES or not path.exists():
+        return False
+    naming = {"file", *SUBJECT_COLUMNS}
+    if any(naming & set(map(column_key, row.cells)) for row in read_rows(path)[0][:20]):
+        return True
+    try:
+        read_grid(path)
+    except InputError:
+        return True  # and its own message will say what it lacks
+    return False
 
 
 def predict_study(
@@ -81,6 +99,10 @@ def predict_study(
         order = region_order(domain, study.domain, "The data", "the model")
     with problems.collect():
         table = typed_columns(study.table, training.coding)
+        for name in (name for name, levels in training.coding.items() if levels is None):
+            refuse_likely_codes(table[name], name, dataset.missing)
+    with problems.collect():
+        require_known_diagonal(saved.method, study)
     with problems.collect():
         _require_band(saved, study)
     if saved.method.reads == "signal":

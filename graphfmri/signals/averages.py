@@ -8,6 +8,8 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.signals.labels import Volume, on_grid
 
+_RESIDUE = 1e-7  # about the precision of float32
+
 
 @dataclass(frozen=True, eq=False)
 class Membership:
@@ -44,15 +46,21 @@ def membership(volume: Volume, shape: tuple[int, ...], affine: Array) -> Members
     return Membership(voxels[order], regions[order], volume.n_nodes, float(share))
 
 
+def holds_data(sizes: Array) -> Array:
+    """False where an absolute value is 0, or only what rounding left of it."""
+    largest = np.quantile(sizes[sizes > 0], 0.99) if sizes.any() else 0
+    return sizes > _RESIDUE * largest
+
+
 def average_regions(voxel_values: Iterable[Array], members: Membership) -> tuple[Array, float]:
     """(n_volumes, n_regions) means, and the part of the atlas that holds data.
 
-    Each item holds one volume's values at `members.voxels`. Voxels that are not finite, or are 0
-    in every volume, are left out; a region with no voxel left is NaN.
+    Each item holds one volume's values at `members.voxels`. Voxels that are not finite, or hold no
+    data in any volume, are left out; a region with no voxel left is NaN.
     """
     present, starts, sizes = np.unique(members.regions, return_index=True, return_counts=True)
     ever_finite = np.zeros(len(members.voxels), bool)
-    ever_nonzero = ever_finite.copy()
+    peaks = np.zeros(len(members.voxels), np.float32)
     sums, counts = [], []
     for values in voxel_values:
         finite = np.isfinite(values)
@@ -62,8 +70,9 @@ def average_regions(voxel_values: Iterable[Array], members: Membership) -> tuple
             values = np.where(finite, values, 0)
             counts.append(np.add.reduceat(finite, starts, dtype=np.intp))
         ever_finite |= finite
-        ever_nonzero |= values != 0
+        np.maximum(peaks, np.abs(values, dtype=np.float32), out=peaks)
         sums.append(np.add.reduceat(values, starts, dtype=np.float64))
+    ever_nonzero = holds_data(peaks)
     zeros = np.add.reduceat(ever_finite & ~ever_nonzero, starts, dtype=np.intp)
     means = np.full((len(sums), members.n_regions), np.nan)
     for mean, total, count in zip(means, sums, counts, strict=True):

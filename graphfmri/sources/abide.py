@@ -27,6 +27,8 @@ _PASSED = {
     "qc_anat_rater_3": ["OK"],
     "qc_func_rater_3": ["OK"],
 }
+_FILTERED = {"filt": "band-pass filtered", "nofilt": "not band-pass filtered"}
+_GLOBAL = {"global": "with the global signal removed", "noglobal": "with the global signal kept"}
 _CITATIONS = (
     "Di Martino A et al. (2014). The autism brain imaging data exchange: towards a large-scale "
     "evaluation of the intrinsic brain architecture in autism. Molecular Psychiatry 19, 659-667.",
@@ -83,9 +85,12 @@ class AbideSource(Dataset):
             "ABIDE (Di Martino et al. 2014)",
             lambda row: Scan(paths[row], trs[row], regions_in_columns=True),
             prepare=download,
-            subject=self.subject or "SUB_ID",
+            subject=self.id_column or "SUB_ID",
             positives={"DX_GROUP": "1"},
             files=(phenotypes,),
+            methods=(
+                f"The series were C-PAC's, {_FILTERED[filtering]} and {_GLOBAL[regression]}.",
+            ),
             citations=_CITATIONS,
         )
 

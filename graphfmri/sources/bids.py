@@ -1,6 +1,7 @@
-"""The output of fMRIPrep or XCP-D, as it lies on disk."""
+"""The output of fMRIPrep, XCP-D, HALFpipe, giga_connectome or C-PAC, as it lies on disk."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -9,26 +10,40 @@ import pandas as pd
 
 from graphfmri.errors import InputError
 from graphfmri.io.columns import natural_key, text_table
+from graphfmri.io.files import reading
 from graphfmri.io.nifti import is_image
 from graphfmri.options import ConfigPath
-from graphfmri.sources.companions import FMRIPREP_BOLD, Companions, entities, is_parcellated, stem
+from graphfmri.sources.companions import (
+    FMRIPREP_BOLD,
+    PROCESSING,
+    XCPD_BOLD,
+    Companions,
+    entities,
+    is_from_giga_connectome,
+    is_parcellated,
+    stem,
+)
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context, Listing, Scan
 from graphfmri.sources.phenotypes import join_phenotypes
 
-VERSIONS_OF_A_RUN = ("space", "res", "den", "atlas", "stat", "desc", "echo", "rec", "part")
-"""Entities that tell apart copies of the same recording."""
-
+_RECORDING = ("subject", "session", "task", "acq", "ce", "dir", "run", "scan")
+"""The entities that tell one recording from another. Any other can make copies of one."""
 _COLUMN_OF_ENTITY = {"sub": "subject", "ses": "session", "seg": "atlas"}
-_JOINED_OVER = ("run", "dir")
+_SERIES = ("_timeseries.tsv", "_timeseries.1D", "_desc-timeseries_bold.tsv", ".ptseries.nii")
+_MATRICES = (
+    *("_relmat.tsv", "_conmat.tsv", "_matrix.tsv", "_correlations.tsv"),
+    *("_desc-connectivity_bold.tsv", ".pconn.nii"),
+)
+_TOOLS = ("fMRIPrep", "XCP-D", "HALFpipe", "giga_connectome", "C-PAC")
 _DUMMY_SCANS = (
-    "Onsets are counted from the first volume that XCP-D kept. If it dropped dummy scans, "
+    "Onsets are counted from the first volume that {} kept. If it dropped dummy scans, "
     "subtract their duration from `events.lag`."
 )
 
 
 class BidsSource(Dataset):
-    """The output of fMRIPrep or XCP-D."""
+    """The output of fMRIPrep, XCP-D, HALFpipe, giga_connectome or C-PAC."""
 
     source: Literal["bids"] = "bids"
     path: ConfigPath
@@ -40,21 +55,18 @@ class BidsSource(Dataset):
 
     def list_scans(self, context: Context) -> Listing:
         root = self.path
-        paths = find_runs(root, matrices=self.kind in ("matrix", "fisher_z"))
+        paths = find_runs(root, self.holds_matrices)
         if not paths:
-            raise InputError(
-                f"{root} holds no sub-*/func/*_desc-preproc_bold.nii.gz from fMRIPrep and no "
-                "*_timeseries.tsv from XCP-D. Give the folder that holds their sub-* folders."
-            )
+            raise InputError(_nothing_found(root, self.holds_matrices))
         if self.raw and not self.raw.is_dir():
             raise InputError(f"{self.raw} is not a folder. Give the raw BIDS dataset as `raw`.")
         runs = table = entity_table(paths)
         people = self.phenotypes or participants_file(root, self.raw)
         notes: tuple[str, ...] = ()
         if people:
-            table, notes = join_phenotypes(runs, "subject", people, self.subject)
+            table, notes = join_phenotypes(runs, "subject", people, self)
         companions = Companions()
-        images = is_image(paths[0])
+        tool = made_by(root, paths[0])
 
         def scan(row: int) -> Scan:
             path = paths[row]
@@ -63,23 +75,23 @@ class BidsSource(Dataset):
             found = companions.scan(
                 path, self, events=companions.first(path, "events.tsv", folders=raw)
             )
-            if images and found.confounds is None and self.denoise is None:
+            if tool == "fMRIPrep" and found.confounds is None and self.denoise is None:
                 raise InputError(
                     "fMRIPrep's confounds file is not beside it. Copy it there, or set "
                     "`dataset.denoise: none`."
                 )
+            if tool != "fMRIPrep" and self.denoise is None:  # it is done already
+                found = replace(found, confounds=None)
             inherited = [*_denoised_sidecars(path), *companions.all(path, "bold.json", raw)]
             return replace(found, sidecars=(*found.sidecars, *inherited), regions_in_columns=True)
 
-        if images:
-            notes += _space_notes(runs, self)
-        elif self.events:
-            notes += (_DUMMY_SCANS,)
+        if self.events and tool != "fMRIPrep":
+            notes += (_DUMMY_SCANS.format(tool),)
         return Listing(
             table,
             list(map(str, paths)),
             str(root),
-            f"{'fMRIPrep' if images else 'XCP-D'} output in {root.name}",
+            f"{tool} output in {root.name}",
             scan,
             prepare=lambda rows: _require_one_version(runs, rows, root),
             subject="subject",
@@ -89,15 +101,54 @@ class BidsSource(Dataset):
 
 
 def find_runs(root: Path, matrices: bool = False) -> list[Path]:
-    """XCP-D's parcellated files or else fMRIPrep's images, in natural order."""
-    files = [*root.glob("sub-*/func/sub-*"), *root.glob("sub-*/ses-*/func/sub-*")]
+    """Parcellated files or else images, in natural order."""
+    folders = ("func", "ses-*/func", "func/task-*", "ses-*/func/task-*")
+    files = [path for folder in folders for path in root.glob(f"sub-*/{folder}/sub-*")]
     files.sort(key=lambda path: natural_key(path.as_posix()))
     parcellated = list(filter(is_parcellated, files))
-    endings = ["_relmat.tsv", "_conmat.tsv"] if matrices else ["_timeseries.tsv", ".ptseries.nii"]
-    for ending in endings:
+    for ending in _MATRICES if matrices else _SERIES:
         if found := [path for path in parcellated if path.name.endswith(ending)]:
             return _without_concatenations(found)
-    return [path for path in files if is_image(path) and stem(path).endswith(FMRIPREP_BOLD)]
+    images = [] if matrices else list(filter(is_image, files))
+    preprocessed, denoised = (
+        [path for path in images if stem(path).endswith(ending)]
+        for ending in (FMRIPREP_BOLD, XCPD_BOLD)
+    )
+    return preprocessed or _without_concatenations(denoised)
+
+
+def made_by(root: Path, run: Path) -> str:
+    """The tool that the folder's description names, or else the one that names files so."""
+    description = root / "dataset_description.json"
+    if description.is_file():
+        with reading(description, "JSON"):
+            generated = json.loads(description.read_bytes()).get("GeneratedBy") or [{}]
+            name = str(generated[0].get("Name")).casefold().replace("_", "-")
+        for tool in _TOOLS:
+            if name == tool.casefold().replace("_", "-"):
+                return tool
+    return _named_by(run)
+
+
+def _named_by(run: Path) -> str:
+    own = entities(run)
+    if "feature" in own:
+        return "HALFpipe"
+    if "reg" in own or run.suffix == ".1D" or run.name.endswith("_correlations.tsv"):
+        return "C-PAC"
+    if is_from_giga_connectome(run):
+        return "giga_connectome"
+    return "fMRIPrep" if stem(run).endswith(FMRIPREP_BOLD) else "XCP-D"
+
+
+def versions(runs: pd.DataFrame) -> Iterator[tuple[str, list[str | None]]]:
+    """Each entity in which the runs were processed differently or have copies, with its values."""
+    recording = [name for name in _RECORDING if name in runs]
+    for entity in (name for name in runs if name not in recording):
+        values = list(dict.fromkeys(runs[entity]))
+        copies = runs[[*recording, entity]].drop_duplicates().duplicated(recording).any()
+        if len(values) > 1 and (entity in PROCESSING or copies):
+            yield entity, sorted(values, key=lambda value: natural_key(value or ""))
 
 
 def entity_table(paths: list[Path]) -> pd.DataFrame:
@@ -115,14 +166,25 @@ def participants_file(root: Path, raw: Path | None) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
+def _nothing_found(root: Path, matrices: bool) -> str:
+    if others := find_runs(root, not matrices):
+        remedy = "Remove `dataset.kind`" if matrices else "Set `dataset.kind: matrix`"
+        return f"{root} holds only files like {others[0].name}. {remedy} to read them."
+    return (
+        f"{root} holds no sub-*/func/*_desc-preproc_bold.nii.gz and no parcellated "
+        f"*_timeseries.tsv. Give the folder that holds the sub-* folders of {', '.join(_TOOLS)}."
+    )
+
+
 def _without_concatenations(paths: list[Path]) -> list[Path]:
-    """XCP-D can also write all runs joined, under the same name less `run` and `dir`."""
+    """XCP-D can also write all runs joined, under the same name less `run`, or `dir` too."""
     joined = {
-        path.with_name("_".join(p for p in parts if p.partition("-")[0] not in _JOINED_OVER))
+        path.with_name("_".join(p for p in path.name.split("_") if p.partition("-")[0] not in over))
         for path in paths
-        if entities(path).keys() & set(_JOINED_OVER) and (parts := path.name.split("_"))
+        for last, over in (("run", ["run"]), ("dir", ["run", "dir"]))
+        if last in entities(path)
     }
-    return [path for path in paths if path not in joined]
+    return [path for path in paths if path not in joined or _named_by(path) != "XCP-D"]
 
 
 def _denoised_sidecars(path: Path) -> list[Path]:
@@ -131,26 +193,13 @@ def _denoised_sidecars(path: Path) -> list[Path]:
     return sorted(path.parent.glob(f"{run}_space-*desc-denoised_bold*.json"))[:1]
 
 
-def _space_notes(runs: pd.DataFrame, options: BidsSource) -> tuple[str, ...]:
-    """Images in a person's own space overlap a standard atlas, so nothing else would object."""
-    chosen = {name.lower(): values for name, values in options.where.items()}.get("space")
-    spaces = [s for s in chosen or runs["space"].unique() if not s.upper().startswith("MNI")]
-    return tuple(
-        f"The images are in the space {space}, but the built-in atlases are in MNI space. Make "
-        "sure that `parcellation.atlas` fits them."
-        for space in spaces
-    )
-
-
 def _require_one_version(runs: pd.DataFrame, rows: Sequence[int], root: Path) -> None:
-    chosen = runs.iloc[list(rows)]
     problems = []
-    for entity in VERSIONS_OF_A_RUN:
-        if entity in chosen and chosen[entity].nunique(dropna=False) > 1:
-            values = sorted(chosen[entity].dropna().unique())
-            problems.append(
-                f"{root} holds the runs in several versions, by `{entity}` ({', '.join(values)}). "
-                f"Choose one, as in `where: {{{entity}: {values[0]}}}`."
-            )
+    for entity, values in versions(runs.iloc[list(rows)]):
+        names = [value or "null" for value in values]
+        problems.append(
+            f"{root} holds the runs in several versions, by `{entity}` ({', '.join(names)}). "
+            f"Choose one, as in `where: {{{entity}: {names[0]}}}`."
+        )
     if problems:
         raise InputError(*problems)

@@ -9,11 +9,18 @@ from graphfmri.io.columns import label_key
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Scan
 
-FMRIPREP_BOLD = "desc-preproc_bold"
+FMRIPREP_BOLD, XCPD_BOLD = "desc-preproc_bold", "desc-denoised_bold"
+PROCESSING = (
+    *("space", "res", "den", "atlas", "seg", "stat", "meas", "desc", "echo", "rec", "part"),
+    *("reg", "filt", "feature", "setting", "hash"),
+)
+"""Entities that say how a recording was processed."""
 
 _CONFOUNDS_ENDINGS = ("desc-confounds_timeseries.tsv", "desc-confounds_regressors.tsv")
 _Parts = frozenset[tuple[str, str]]
-_EXTENSION = re.compile(r"(\.[a-z]+series|\.p[a-z]+)?(\.nii(\.gz)?)$|\.\w+$", re.IGNORECASE)
+_EXTENSION = re.compile(
+    r"(\.[a-z]+series|\.p[a-z]+)?(\.(nii|img|hdr)(\.gz)?)$|\.\w+$", re.IGNORECASE
+)
 
 
 def stem(path: Path) -> str:
@@ -27,6 +34,13 @@ def entities(path: Path) -> dict[str, str]:
 
 def is_parcellated(path: Path) -> bool:
     return bool(entities(path).keys() & {"atlas", "seg"})
+
+
+def is_from_giga_connectome(path: Path) -> bool:
+    own = entities(path)
+    return is_parcellated(path) and (
+        "meas" in own or bool(re.match("denoise[A-Z]", own.get("desc", "")))
+    )
 
 
 class Companions:
@@ -54,21 +68,21 @@ class Companions:
         path: Path,
         options: Dataset,
         tr: float | None = None,
-        events: Path | None = None,
+        events: Path | dict[str, Path] | None = None,
         confounds: Path | None = None,
     ) -> Scan:
         """The file at `path` with the files beside it, for whatever is not given."""
         from_fmriprep = stem(path).endswith(FMRIPREP_BOLD)
-        from_xcpd = is_parcellated(path)
+        from_xcpd = is_parcellated(path) or stem(path).endswith(XCPD_BOLD)
         if confounds is None and (from_fmriprep or options.denoise):
             confounds = self.first(path, *_CONFOUNDS_ENDINGS)
         return Scan(
             path,
             tr,
-            _existing(path, f"{stem(path)}.json"),
+            _existing(path, f"{stem(path)}.json", f"{_without_atlas(stem(path))}.json"),
             (events or self.first(path, "events.tsv", "events.csv")) if options.events else None,
             confounds,
-            motion=self.first(path, "motion.tsv", "desc-filtered_motion.tsv")
+            motion=self.first(path, "desc-filtered_motion.tsv", "motion.tsv")
             if from_xcpd
             else None,
             outliers=self.first(path, "outliers.tsv") if from_xcpd else None,
@@ -86,7 +100,12 @@ class Companions:
 
 
 def _existing(path: Path, *names: str) -> tuple[Path, ...]:
-    return tuple(sibling for sibling in map(path.with_name, names) if sibling.is_file())
+    return tuple(other for other in map(path.with_name, dict.fromkeys(names)) if other.is_file())
+
+
+def _without_atlas(name: str) -> str:
+    """giga_connectome writes one sidecar for all atlases."""
+    return re.sub(r"_(seg|atlas)-[^_]*", "", name)
 
 
 def _brain_mask(path: Path) -> Path | None:

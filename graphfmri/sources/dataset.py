@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from graphfmri.limits import MAX_REGIONS, MAX_TR
-from graphfmri.options import Names, Options
+from graphfmri.options import Names, Options, Wanted
 from graphfmri.sources.listing import Context, Listing
 
 
@@ -54,28 +54,34 @@ class Dataset(Options):
     """Inferred: text or two values is classification, anything else regression."""
     positive: str | None = None
     """Of two classes, the one that `score` and AUC point to; otherwise the last in order."""
-    subject: str | None = None
-    """The column that names the person; otherwise `subject` or `participant_id`."""
+    subject: str | Annotated[list[str], Field(min_length=1)] | None = None
+    """The column that names the person; otherwise `subject` or `participant_id`. Where each site
+    has its own numbering, give both, as in `[site, subject]`, with the ids last."""
+    missing: Names | None = None
+    """Further codes for a missing value, such as `[999, -999]`. `[]` says that there are none."""
     site: str | None = None
     """The column of sites or scanners, or `none`; otherwise any that is named for a site, scanner,
     centre, cohort or batch."""
     nuisance: Literal["auto", "keep"] = "auto"
     """`auto` removes the site and the acquisition from the features where they are tied to the
     target. `keep` analyses the data as they are."""
-    where: dict[str, Names] = Field(default_factory=dict)
-    """Keep only the rows with these values, as `{column: value or list}`."""
+    where: dict[str, Wanted] = Field(default_factory=dict)
+    """Keep only the rows with these values, as `{column: value or list}`. `null` is no value."""
     tr: Annotated[float, Field(gt=0, le=MAX_TR)] | None = None
     """Seconds between volumes. It overrides the table, the sidecar and the header."""
     regions: Annotated[int, Field(ge=2, le=MAX_REGIONS)] | None = None
     """The number of regions, which settles which axis of a file is time."""
-    kind: Literal["series", "map", "matrix", "fisher_z"] | None = None
-    """What each file holds. Inferred, except that square symmetric files must say."""
+    kind: Literal["series", "map", "matrix", "correlation", "covariance", "fisher_z"] | None = None
+    """What each sample is. Inferred, except that connectivity must say. `correlation` is a `matrix`
+    whose diagonal is ignored, and `covariance` one whose diagonal counts."""
     variable: str | None = None
-    """The array to read from a `.mat` or `.npz` file that holds several."""
+    """The array to read from a file that holds several: a variable of a `.mat` or `.npz` file, a
+    matrix of a `.netcc` file, or a part of an image's fifth dimension, counted from 1."""
     combine: Literal["subject", "session"] | None = None
     """Concatenate a person's or session's runs of one condition, after cleaning each."""
     min_volumes: PositiveInt | None = None
-    """Leave out samples with fewer usable volumes."""
+    """Leave out samples with fewer usable volumes. Without it, a run is left out if it has under 30
+    and under a fifth of the usual number."""
     length: Literal["match", "keep", "shortest"] | PositiveInt = "match"
     """`match` gives a person's samples the same blocks and length, where the target varies within
     people. A number crops to that many volumes, and `keep` leaves length alone."""
@@ -88,6 +94,14 @@ class Dataset(Options):
 
     def list_scans(self, context: Context) -> Listing:
         raise NotImplementedError
+
+    @property
+    def id_column(self) -> str | None:
+        return self.subject[-1] if isinstance(self.subject, list) else self.subject
+
+    @property
+    def holds_matrices(self) -> bool:
+        return self.kind not in (None, "series", "map")
 
     @property
     def n_draws(self) -> int:

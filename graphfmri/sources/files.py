@@ -8,10 +8,11 @@ from typing import Literal
 from graphfmri.errors import InputError, suggest
 from graphfmri.io.columns import natural_key, optional_column, text_table
 from graphfmri.options import ConfigPath
-from graphfmri.sources.companions import Companions
+from graphfmri.sources.companions import PROCESSING, Companions, entities, stem
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.sources.phenotypes import join_phenotypes
+from graphfmri.sources.timings import events_at
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
 _WILDCARD = re.compile(r"(\{[A-Za-z_]\w*\}|\*)")
@@ -26,7 +27,8 @@ class FilesSource(Dataset):
     phenotypes: ConfigPath | None = None
     """A table joined on subject, and on session where both have one."""
     events_files: ConfigPath | None = None
-    """Each file's events, with the same placeholders; otherwise `STEM_events.tsv` beside it."""
+    """Each file's events, with the same placeholders; otherwise `STEM_events.tsv` beside it. For
+    FSL's timing files, a `*` stands for the condition."""
     confounds_files: ConfigPath | None = None
     """Each file's confounds, with the same placeholders, such as `data/{subject}/motion.txt`."""
 
@@ -40,23 +42,26 @@ class FilesSource(Dataset):
             )
         paths, fields = list(found), list(found.values())
         table = text_table(fields)
-        subject = optional_column(table, *filter(None, [self.subject]), *SUBJECT_COLUMNS)
+        subject = optional_column(table, *filter(None, [self.id_column]), *SUBJECT_COLUMNS)
         notes: tuple[str, ...] = ()
         if subject is None:
             if self.phenotypes or self.subject:
                 raise InputError(f"{self.pattern} needs a {{subject}} placeholder. Add one.")
             subject = "subject"
-            table = text_table([{subject: "1", **row} for row in fields])
-            notes = ("The pattern has no {subject}, so all files count as one person's.",)
+            person = stem(paths[0]) if len(paths) == 1 else "1"
+            table = text_table([{subject: person, **row} for row in fields])
+            if len(paths) > 1:
+                notes = ("The pattern has no {subject}, so all files count as one person's.",)
         if self.phenotypes:
-            table, unmatched = join_phenotypes(table, subject, self.phenotypes, self.subject)
+            table, unmatched = join_phenotypes(table, subject, self.phenotypes, self)
             notes += unmatched
         for pattern in filter(None, [self.events_files, self.confounds_files]):
             _check_placeholders(pattern, fields[0])
         companions = Companions()
 
         def scan(row: int) -> Scan:
-            events = _filled(self.events_files, fields[row])
+            given = _filled(self.events_files, fields[row]) if self.events else None
+            events = events_at(given, paths[row], table[subject].iloc[row]) if given else None
             confounds = _filled(self.confounds_files, fields[row])
             return companions.scan(paths[row], self, events=events, confounds=confounds)
 
@@ -66,6 +71,7 @@ class FilesSource(Dataset):
             str(self.phenotypes or self.pattern),
             self.pattern.name,
             scan,
+            prepare=lambda rows: _require_one_version([paths[row] for row in rows], found),
             subject=subject,
             files=(self.phenotypes,) if self.phenotypes else (),
             notes=notes,
@@ -91,6 +97,20 @@ def match_pattern(pattern: Path) -> dict[Path, dict[str, str]]:
             )
         found[path] = one.groupdict()
     return found
+
+
+def _require_one_version(paths: list[Path], fields: dict[Path, dict[str, str]]) -> None:
+    """A `*` can swallow what tells one version of a run from another."""
+    seen: dict[object, dict[str, str]] = {}
+    for path in paths:
+        own = entities(path)
+        recording = tuple(value for key, value in own.items() if key not in PROCESSING)
+        other = seen.setdefault((*fields[path].values(), *recording), own)
+        for key in (key for key in PROCESSING if own.get(key) != other.get(key)):
+            raise InputError(
+                f"{path} is one of several versions of a run, by `{key}` ({other.get(key)}, "
+                f"{own.get(key)}). Spell out one of them in `dataset.pattern`."
+            )
 
 
 def _regex(pieces: list[str], field: str) -> re.Pattern[str]:

@@ -10,6 +10,7 @@ import pandas as pd
 from graphfmri.arrays import Array
 from graphfmri.errors import RunError
 from graphfmri.io.grid import Grid
+from graphfmri.io.nifti import image_files
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.folders import data_folder
 
@@ -17,16 +18,26 @@ SUBJECT_COLUMNS = ("subject", "participant_id")
 SESSION_COLUMNS = ("session", "session_id", "ses")
 
 
+@dataclass(frozen=True)
+class OneVolume:
+    """Which volume of a 4D image a sample is."""
+
+    position: int
+    digest: str
+    """Of the image's files, which all its samples share."""
+
+
 @dataclass(frozen=True, eq=False)
 class Scan:
     """One file of signals and the files that go with it."""
 
-    data: Path | Array
-    """A simulator gives the (n_volumes, n_regions) series itself."""
+    data: Path | Grid | Array
+    """A stack gives the sample itself, and a simulator the (n_volumes, n_regions) series."""
     tr: float | None = None
     sidecars: tuple[Path, ...] = ()
     """JSON files; the first that has a field wins."""
-    events: Path | pd.DataFrame | None = None
+    events: Path | dict[str, Path] | pd.DataFrame | None = None
+    """A table, or FSL's timings for each condition."""
     confounds: Path | None = None
     motion: Path | None = None
     """Framewise displacement to report, for series that are denoised already."""
@@ -35,11 +46,23 @@ class Scan:
     mask: Path | None = None
     regions_in_columns: bool = False
     """Whether the source knows so."""
+    volume: OneVolume | None = None
+
+    @property
+    def event_files(self) -> list[Path]:
+        if isinstance(self.events, dict):
+            return list(self.events.values())
+        return [self.events] if isinstance(self.events, Path) else []
+
+    @property
+    def data_files(self) -> list[Path]:
+        """Those that are this sample's alone."""
+        return image_files(self.data) if isinstance(self.data, Path) and not self.volume else []
 
     @property
     def paths(self) -> list[Path]:
-        files = self.data, self.events, self.confounds, self.motion, self.outliers, self.mask
-        return [path for path in (*files, *self.sidecars) if isinstance(path, Path)]
+        others = filter(None, [self.confounds, self.motion, self.outliers, self.mask])
+        return [*self.data_files, *self.event_files, *others, *self.sidecars]
 
 
 @dataclass(frozen=True)
@@ -75,7 +98,11 @@ class Listing:
     """The files that the table was read from."""
     simulated: bool = False
     graph: Array | None = None
+    region_names: list[str] | None = None
+    networks: list[str] | None = None
+    """For regions that neither the files nor an atlas name."""
     notes: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()
     citations: tuple[str, ...] = ()
 
 

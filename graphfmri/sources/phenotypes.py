@@ -1,19 +1,37 @@
 """Joining a table of people to a table of files."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from graphfmri.arrays import Array
 from graphfmri.errors import InputError
-from graphfmri.io.columns import find_column, id_key, optional_column, text_table
+from graphfmri.io.columns import (
+    Doubtful,
+    find_column,
+    id_key,
+    label_key,
+    matches,
+    optional_column,
+    text_table,
+)
+from graphfmri.io.roles import holds_ids
 from graphfmri.io.tables import read_table
+from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SESSION_COLUMNS, SUBJECT_COLUMNS
+from graphfmri.sources.where import Conditions
+
+_WANTED, _LINE = "(wanted)", "(line)"
 
 
 def subject_column(table: pd.DataFrame, name: str | None, origin: object) -> str:
     if name:
-        return find_column(table, name, f"{origin} (dataset.subject)")
+        return optional_column(table, name) or find_column(
+            table, name, f"{origin} (dataset.subject)"
+        )
     column = optional_column(table, *SUBJECT_COLUMNS)
     if column is None:
         raise InputError(
@@ -25,50 +43,70 @@ def subject_column(table: pd.DataFrame, name: str | None, origin: object) -> str
 
 
 def join_phenotypes(
-    files: pd.DataFrame, subject: str, path: Path, id_column: str | None = None
+    files: pd.DataFrame, subject: str, path: Path, options: Dataset | None = None
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """`files` with the columns of the table at `path`, and notes on people who are in only one."""
+    id_column = options.id_column if options else None
     people = read_table(path, [id_column] if id_column else SUBJECT_COLUMNS)
-    ours, theirs = [subject], [subject_column(people, id_column, path)]
-    our_session, their_session = (optional_column(t, *SESSION_COLUMNS) for t in (files, people))
-    if our_session and their_session:
-        ours.append(our_session)
-        theirs.append(their_session)
-
-    records: dict[tuple[str, ...], tuple[int, dict[str, str | None]]] = {}
+    ids = subject_column(people, id_column, path)
+    people = people.assign(**{_WANTED: _meets(people, files, options.where if options else {})})
+    by_person = defaultdict(list)
     for line, record in zip(people.index, people.to_dict("records"), strict=True):
-        if record[theirs[0]] is None:
-            continue
-        key = tuple(id_key(record[column]) for column in theirs)
-        first_line, first = records.setdefault(key, (line, record))
-        if first != record:
-            raise InputError(
-                f"{path}, lines {first_line} and {line}: two rows for {record[theirs[0]]}. Keep "
-                "one, or give both the table and the files a `session`."
-            )
-    keys = [tuple(map(id_key, row)) for row in files[ours].to_numpy()]
-    on_disk = set(keys)
-    if not records.keys() & on_disk:
+        if record[ids] is not None:
+            by_person[id_key(record[ids])].append(record | {_LINE: line})
+    on_disk = set(map(id_key, files[subject]))
+    if not by_person.keys() & on_disk:
         raise InputError(
-            f"{path}: none of its ids (such as '{people[theirs[0]].iloc[0]}') matches a file's "
+            f"{path}: none of its ids (such as '{people[ids].iloc[0]}') matches a file's "
             f"(such as '{files[subject].iloc[0]}'). Spell them alike, or name the column of ids "
             "as `dataset.subject`."
         )
-    added = {
-        column: [records[key][1][column] if key in records else None for key in keys]
-        for column in people.columns
-        if not optional_column(files, column)
-    }
+    sessions = [optional_column(table, *SESSION_COLUMNS) for table in (files, people)]
+    shared = {ours: theirs for ours in files if (theirs := optional_column(people, ours))}
+    shared.pop(subject, None)
+    added = [c for c in people.columns if c != _WANTED and not optional_column(files, c)]
+    joined, without_row = [], []
+    for file in files.to_dict("records"):
+        rows = by_person.get(id_key(file[subject]), [])
+        if sessions[0] and sessions[1]:
+            rows = [row for row in rows if id_key(row[sessions[1]]) == id_key(file[sessions[0]])]
+        for ours, theirs in shared.items():
+            rows = [row for row in rows if id_key(row[theirs]) == id_key(file[ours])] or rows
+        rows = [row for row in rows if row[_WANTED]] or rows[:1]
+        joined.append(file | {column: _cell(rows, column, path, ids) for column in added})
+        without_row += [] if rows else [file[subject]]
+    without_file = [rows[0][ids] for person, rows in by_person.items() if person not in on_disk]
     unmatched = {
-        f"a row in {path.name} but no file": [
-            r[theirs[0]] for k, (_, r) in records.items() if k not in on_disk
-        ],
-        f"a file but no row in {path.name}": [
-            n for n, k in zip(files[subject], keys, strict=True) if k not in records
-        ],
+        f"a row in {path.name} but no file": without_file,
+        f"a file but no row in {path.name}": without_row,
     }
-    notes = tuple(_note(what, names) for what, names in unmatched.items() if names)
-    return text_table(files.to_dict("list") | added), notes
+    return text_table(joined), tuple(
+        _note(what, names) for what, names in unmatched.items() if names
+    )
+
+
+def _meets(people: pd.DataFrame, files: pd.DataFrame, where: Conditions) -> Array:
+    """Which rows `where` would keep, so that it can choose among a person's rows."""
+    met = np.ones(len(people), bool)
+    for name, wanted in where.items():
+        if (column := optional_column(people, name)) and not optional_column(files, name):
+            met &= matches(people[column], wanted, holds_ids(column))
+    return met
+
+
+def _cell(rows: list[dict[str, Any]], column: str, path: Path, ids: str) -> str | None:
+    if not rows:
+        return None
+    first, value = rows[0], rows[0][column]
+    for other in rows[1:]:
+        if label_key(other[column]) != label_key(value):
+            return Doubtful.because(
+                value,
+                f"{path}, lines {first[_LINE]} and {other[_LINE]}: two rows for {first[ids]} "
+                f"differ in `{column}`. Keep one, choose one with `dataset.where`, or give both "
+                "the table and the files a `session`.",
+            )
+    return value
 
 
 def _note(what: str, names: list[Any]) -> str:

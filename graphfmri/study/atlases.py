@@ -1,6 +1,5 @@
 """The atlas that a `parcellation` section names."""
 
-import csv
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,12 +11,14 @@ from pydantic import PositiveInt, ValidationInfo, field_validator, model_validat
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, RunError
-from graphfmri.io.files import reading
+from graphfmri.io.columns import as_numbers, optional_column
 from graphfmri.io.nifti import read_mask, read_volume
+from graphfmri.io.tables import read_table
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.options import ConfigPath, Options, resolve_path
 from graphfmri.runtime.folders import data_folder
 from graphfmri.signals.labels import number_labels, split_nodes
+from graphfmri.sources.companions import entities
 from graphfmri.study.domain import Domain
 
 _AAL_CEREBRUM = 90
@@ -42,7 +43,7 @@ class Parcellation(Options):
     mask: ConfigPath | None = None
     """Use only the voxels inside this image."""
     names: ConfigPath | None = None
-    """For your own label image: a TSV file with the columns `index` and `name`."""
+    """For your own label image: a table with the columns `index` and `name`."""
 
     @field_validator("atlas", mode="before")
     @classmethod
@@ -105,6 +106,7 @@ def load_atlas(options: Parcellation) -> Domain:
         labels, affine = _read_labels(path)
         labels = np.where(np.isin(labels, list(names)), labels, 0)
     atlas = atlas_from_labels(labels, affine, names, options.split)
+    atlas = replace(atlas, space=_space_of(options.atlas))
     if not 2 <= len(atlas) <= MAX_REGIONS:
         raise InputError(
             f"The atlas {options.atlas} has {len(atlas)} regions. Use a label image with "
@@ -134,28 +136,41 @@ def atlas_from_labels(
     return Domain(texts, True, values, volume.centroids(), volume)
 
 
+def _space_of(atlas: str | Path) -> str | None:
+    if isinstance(atlas, str):
+        return "MNI152"
+    named = entities(atlas)
+    return named.get("space") or named.get("tpl") or ("MNI152" if "MNI152" in atlas.name else None)
+
+
 def _read_labels(path: Path) -> tuple[Array, Array]:
-    values, affine = read_volume(path)
+    values, image = read_volume(path)
     labels = np.rint(values).astype(np.int64)
-    if np.abs(values - labels).max() > 0.01 or labels.min() < 0 or not labels.any():
+    if image.rounding >= 0.5 and image.proxy.slope % 1:
+        raise InputError(f"{path} is scaled too coarsely to keep its labels. Save it unscaled.")
+    if (
+        np.abs(values - labels).max() > max(0.01, image.rounding)
+        or labels.min() < 0
+        or not labels.any()
+    ):
         raise InputError(
             f"{path} is not a label image: it should hold 0 for the background and a positive "
             "whole number for each region. If it was resampled, use nearest-neighbour resampling."
         )
-    return labels, affine
+    return labels, image.affine
 
 
 def _read_names(path: Path, labels: Array) -> dict[int, str]:
-    with reading(path, "UTF-8 text"):
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    rows = csv.DictReader(lines[1:], "".join(lines[:1]).lower().split("\t"), delimiter="\t")
-    try:
-        names = {int(row.get("index") or row["label"]): row["name"].strip() for row in rows}
-    except (KeyError, ValueError, AttributeError) as error:
+    table = read_table(path, ["index", "label", "name"])
+    index, name = optional_column(table, "index", "label"), optional_column(table, "name")
+    numbers = as_numbers(table[index]) if index else None
+    if numbers is None or name is None or (numbers % 1 != 0).any():
         raise InputError(
-            f"{path}, line {rows.line_num + 1}: expected tab-separated columns `index` (the "
-            "region's value in the image) and `name`, under a header that says so."
-        ) from error
+            f"{path} needs the columns `index` (the region's value in the image, a whole number) "
+            "and `name`, under a header that says so."
+        )
+    pairs = zip(numbers.astype(int).tolist(), table[name], strict=True)
+    names = {number: text for number, text in pairs if text}
     if unnamed := sorted(set(np.unique(labels).tolist()) - {0, *names}):
         raise InputError(f"{path} has no name for the label {unnamed[0]}. Add a row for it.")
     return names

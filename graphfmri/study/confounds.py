@@ -1,6 +1,7 @@
 """Confounds files: which columns to regress out and which volumes to censor."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from graphfmri.signals.cleaning import scrub
 from graphfmri.sources.dataset import Denoise, Denoising
 
 _DISPLACEMENT = "framewise_displacement"
+_GLOBAL_SIGNAL = re.compile(r"global(_?signal)?|gs")
 _MOTION = [f"{motion}_{axis}" for motion in ("trans", "rot") for axis in "xyz"]
 _TISSUES = ["csf", "white_matter"]
 _EXPANSIONS = ("", "_derivative1", "_power2", "_derivative1_power2")
@@ -42,20 +44,28 @@ class Confounds:
 
     @classmethod
     def read(cls, path: Path, n_volumes: int | None = None) -> "Confounds":
-        grid = read_text_grid(path)
+        grid = read_text_grid(path, every_column=True)
         if n_volumes not in (None, len(grid.values)):
             raise InputError(
                 f"{path} has {len(grid.values)} rows, but its run has {n_volumes} volumes. They "
                 "must match row for row; if volumes were dropped, drop the same rows."
             )
         names = grid.column_names or [str(n + 1) for n in range(grid.values.shape[1])]
-        columns = dict(zip(map(column_key, names), grid.values.T, strict=True))
+        columns: dict[str, Array] = {}
+        for key, values in zip(map(column_key, names), grid.values.T, strict=True):
+            columns[f"{key}.{len(columns) + 1}" if key in columns else key] = values
         return cls(path, columns, grid.column_names is not None)
 
     def mean_displacement(self) -> float | None:
-        values = self.columns.get(_DISPLACEMENT, np.empty(0))
+        """XCP-D censors by the filtered one, if it filtered the motion."""
+        values = self.columns.get(f"{_DISPLACEMENT}_filtered", self.columns.get(_DISPLACEMENT))
+        if values is None:
+            return None
         known = values[np.isfinite(values)]
         return float(known.mean()) if known.size else None
+
+    def includes_global_signal(self, denoising: Denoising) -> bool:
+        return any(_GLOBAL_SIGNAL.fullmatch(column_key(name)) for name in self._names(denoising))
 
     def regressors(self, denoising: Denoising) -> Array | None:
         names = self._names(denoising)
@@ -124,7 +134,8 @@ class Confounds:
 def read_outliers(path: Path) -> Array:
     """XCP-D's flags: True at each volume that it censored."""
     columns = Confounds.read(path).columns
-    flags = columns.get("denoising", columns.get(_DISPLACEMENT, next(iter(columns.values()))))
+    names = ["denoising", f"{_DISPLACEMENT}_filtered", _DISPLACEMENT, *columns]
+    flags = next(columns[name] for name in names if name in columns)
     if not np.isin(flags, (0, 1)).all():
         raise InputError(f"{path} should hold 0 or 1 for each volume. Copy it again from XCP-D.")
     return flags == 1

@@ -8,8 +8,16 @@ import pandas as pd
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError
-from graphfmri.io.columns import as_labels, as_numbers, find_column, id_key, is_missing, label_key
+from graphfmri.io.columns import (
+    as_labels,
+    as_numbers,
+    find_column,
+    id_key,
+    is_missing,
+    label_key,
+)
 from graphfmri.sources.dataset import Dataset
+from graphfmri.study.missing import refuse_likely_codes
 
 _SITE_COLUMN = re.compile(
     r"(^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:(site|scanner|cent(re|er)|cohort|batch)s?"
@@ -20,7 +28,13 @@ Coding = dict[str, list[str] | None]
 """Each covariate's levels, or None if it is a number."""
 
 
-def infer_coding(table: pd.DataFrame, names: Sequence[str], categorical: Sequence[str]) -> Coding:
+def infer_coding(
+    table: pd.DataFrame,
+    names: Sequence[str],
+    categorical: Sequence[str],
+    codes: Sequence[str] | None,
+) -> Coding:
+    """`codes` are those of `dataset.missing`."""
     labels = {find_column(table, name, "model.categorical") for name in categorical}
     coding: Coding = {}
     for name in names:
@@ -30,7 +44,9 @@ def infer_coding(table: pd.DataFrame, names: Sequence[str], categorical: Sequenc
             raise InputError(f"model.covariates: column '{column}' is empty.")
         numbers = as_numbers(table[column])
         named = column in labels or is_named_for_a_site(table, column)
-        if not named:
+        if not named and numbers is not None:
+            refuse_likely_codes(table[column], column, codes)
+        elif not named:
             _refuse_stray_text(column, levels)
         coding[column] = levels if named or numbers is None else None
     return coding
@@ -46,7 +62,8 @@ def is_named_for_a_site(table: pd.DataFrame, column: str) -> bool:
 
 def site_columns(table: pd.DataFrame, dataset: Dataset, target: str | None) -> list[str]:
     if dataset.site is None:
-        return [name for name in table if name != target and is_named_for_a_site(table, name)]
+        names = [name for name in table if name != target and is_named_for_a_site(table, name)]
+        return [find_column(table, name, "dataset.site") for name in names]
     return [] if dataset.site == "none" else [find_column(table, dataset.site, "dataset.site")]
 
 
@@ -55,8 +72,8 @@ def _refuse_stray_text(column: str, levels: list[str]) -> None:
     text = [level for level in levels if as_numbers(pd.Series([level])) is None]
     if text and len(text) < len(levels) / 2:
         raise InputError(
-            f"model.covariates: column '{column}' holds numbers, but also '{text[0]}'. Write n/a "
-            "for a missing value, or list the column under model.categorical."
+            f"model.covariates: column '{column}' holds numbers, but also '{text[0]}'. List that "
+            "under `dataset.missing`, or the column under `model.categorical`."
         )
 
 

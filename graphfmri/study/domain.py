@@ -20,12 +20,15 @@ class Domain:
 
     names: list[str]
     named: bool = True
-    """False where the names are only column numbers."""
+    """False where the files do not name them, so that other data are matched by position."""
     labels: Array | None = None
     """(n_nodes,) the value that each has in its atlas."""
     coordinates: Array | None = None
     """(n_nodes, 3) in millimetres."""
     volume: Volume | None = None
+    networks: list[str] | None = None
+    space: str | None = None
+    """The template that its atlas is known to be for, such as `MNI152`."""
 
     noun: ClassVar[str] = "region"
     keeps_series: ClassVar[bool] = True
@@ -64,7 +67,9 @@ class Voxels(Domain):
             raise InputError(f"{paths[0]} does not overlap the atlas. Use images in its space.")
         volume, labels = number_labels(inside * inside.cumsum().reshape(inside.shape), first.affine)
         names = [f"{i}_{j}_{k}" for i, j, k in np.argwhere(inside).tolist()]
-        return cls(names, True, labels, volume.centroids(), volume)
+        return cls(
+            names, True, labels, volume.centroids(), volume, space=atlas.space if atlas else None
+        )
 
 
 DOMAINS = {domain.noun: domain for domain in (Domain, Voxels)}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
+from graphfmri.io.cells import read_rows
 from graphfmri.io.columns import find_column, is_missing, is_number, label_key
 from graphfmri.io.tables import read_table
 from graphfmri.signals.blocks import Block, covered, event_blocks
@@ -26,14 +27,22 @@ class Cut:
 
 
 def cut_run(
-    events: Path | pd.DataFrame, options: Events, tr: float, n_volumes: int, start_time: float = 0
+    events: Path | dict[str, Path] | pd.DataFrame,
+    options: Events,
+    tr: float,
+    n_volumes: int,
+    start_time: float = 0,
 ) -> tuple[list[Cut], int]:
     """The run's samples, and how many events had no timing, condition or volume.
 
     `start_time` is the time of the first volume on the events' clock.
     """
-    name = str(events) if isinstance(events, Path) else "The simulated events"
-    table = read_table(events, ["onset"]) if isinstance(events, Path) else events
+    if isinstance(events, Path):
+        name, table = str(events), read_table(events, ["onset"])
+    elif isinstance(events, dict):
+        name, table = " or ".join(map(str, events.values())), _from_timings(events, options.column)
+    else:
+        name, table = "The simulated events", events
     condition = find_column(table, options.column, f"{name} (dataset.events.column)")
     onsets, durations = _timing(table, name, n_volumes * tr)
     timed = ~np.isnan(onsets + durations)
@@ -52,6 +61,22 @@ def cut_run(
         raise InputError(f"{name} has no event with a `{condition}` inside its run. Add one.")
     cuts.sort(key=lambda cut: cut.blocks)
     return (cuts if options.unit == "block" else _by_condition(cuts, options, n_volumes)), unused
+
+
+def _from_timings(files: dict[str, Path], column: str) -> pd.DataFrame:
+    """FSL's three columns are the onset, the duration and a weight, which is 0 for no event."""
+    records, lines = [], []
+    for condition, path in files.items():
+        for row in (row for row in read_rows(path)[0] if row.extent):
+            if row.extent != 3 or not all(map(is_number, row.cells[:3])):
+                raise InputError(
+                    f"{path}, line {row.line}: a timing file has three numbers in each row: the "
+                    "onset and duration in seconds, and a weight. Or give it a header."
+                )
+            if float(row.cells[2]):
+                lines.append(row.line)
+                records.append([*row.cells[:3], condition])
+    return pd.DataFrame(records, lines, ["onset", "duration", "weight", column], dtype=object)
 
 
 def _timing(table: pd.DataFrame, name: str, run_seconds: float) -> tuple[Array, Array]:

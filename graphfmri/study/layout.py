@@ -2,25 +2,28 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.columns import as_numbers, column_key, is_number, label_key
-from graphfmri.io.text import REGION_HEADING, TIME_HEADING
+from graphfmri.io.roles import REGION, TIME
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.domain import Domain
 from graphfmri.study.files import Header
 
-Kind = Literal["series", "map", "matrix", "fisher_z"]
+Kind = Literal["series", "map", "matrix", "correlation", "covariance", "fisher_z"]
+MATRICES = ("matrix", "correlation", "covariance", "fisher_z")
 ROWS, COLUMNS = 0, 1
 
 _PLACEHOLDER_NAME = re.compile(r"(v|x|var|col|column|row|unnamed:)")
+_FEW_ATLASES, _SMOOTHER = 4, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,28 +38,36 @@ class Layout:
         return np.ascontiguousarray(values if self.order is None else values[:, self.order], float)
 
 
-def settle_kind(headers: dict[str, Header], declared: Kind | None, problems: Problems) -> Kind:
+def settle_kind(headers: dict[str, Header], declared: str | None, problems: Problems) -> Kind:
     """The study's kind. Files of another are reported and removed from `headers`."""
-    found = {
-        place: "map" if 1 in header.shape else "matrix" if header.symmetric else "series"
-        for place, header in headers.items()
-    }
+    stated = declared or next(iter(headers.values())).kind
+    if declared in MATRICES and all(header.kind == "fisher_z" for header in headers.values()):
+        stated = "fisher_z"
+
+    def shape_of(header: Header) -> str:
+        square = stated in MATRICES and header.shape[0] == header.shape[1]
+        return "map" if 1 in header.shape else "matrix" if header.symmetric or square else "series"
+
+    found = {place: shape_of(header) for place, header in headers.items()}
     usual = Counter(found.values()).most_common(1)[0][0]
-    if declared is None and usual == "matrix":
+    if stated is None and usual == "matrix":
         raise InputError(
             f"{next(place for place in found if found[place] == usual)} is square and symmetric. "
             "Set `dataset.kind` to `matrix`, or to `fisher_z` for z-transformed correlations."
         )
-    kind: Kind = declared or ("map" if usual == "map" else "series")
-    described = {"map": "a single map", "series": "a time series", "matrix": "a symmetric matrix"}
-    wanted = "matrix" if kind == "fisher_z" else kind
+    kind = cast(Kind, stated or usual)
+    described = {"map": "a single map", "series": "a time series", "matrix": "a square matrix"}
+    wanted = "matrix" if kind in MATRICES else kind
     for place, actual in found.items():
         if actual != wanted:
             rows, columns = headers.pop(place).shape
-            reason = f"`dataset.kind` is {kind}" if declared else "other files differ"
+            reason = f"`dataset.kind` is {declared}" if declared else "other files differ"
+            remedy = "Every file must hold one sample of the same kind."
+            if (wanted, actual) == ("matrix", "map"):
+                remedy = "Rows of edges go into one file, as `dataset.maps`."
             problems.add(
                 f"{place} holds {rows} x {columns} values, which is not {described[wanted]}, but "
-                f"{reason}. Every file must hold one sample of the same kind."
+                f"{reason}. {remedy}"
             )
     return kind
 
@@ -71,9 +82,11 @@ def settle_axes(
         count = Counter(sizes).most_common(1)[0][0] if sizes else _shared_size(headers)
         if count is None:
             place, header = next(iter(headers.items()))
+            is_square = header.shape[0] == header.shape[1]
             raise InputError(
                 f"{place} holds {header.shape[0]} x {header.shape[1]} values, and nothing says "
-                "which axis is time. Set `dataset.regions` to the number of regions."
+                "which axis is time. Set `dataset.regions` to the number of regions"
+                + (", or `dataset.kind` for connectivity matrices." if is_square else ".")
             )
         axes = {place: _own_axis(header, kind, count) for place, header in headers.items()}
     decided = {axis for axis in axes.values() if axis is not None}
@@ -87,7 +100,8 @@ def settle_axes(
         elif rows == columns == count:
             problems.add(
                 f"{place} has as many volumes as regions, so nothing says which axis is time. "
-                "Save it as text with a header of region names."
+                "Save it as text with a header of region names. If it is a connectivity matrix, "
+                "set `dataset.kind`."
             )
         else:
             settled[place] = COLUMNS  # its number of regions is wrong either way, and is reported
@@ -116,9 +130,9 @@ def _evidence(labels: str, heading: str = "") -> int:
     """1 if these name regions, -1 if they name times, and 0 if they merely count."""
     if not labels:
         return 0
-    if TIME_HEADING.fullmatch(heading):
+    if TIME.fullmatch(heading):
         return -1
-    if REGION_HEADING.fullmatch(heading):
+    if REGION.fullmatch(heading):
         return 1
     names = labels.split("\n")
     numbers = as_numbers(names)
@@ -129,7 +143,7 @@ def _evidence(labels: str, heading: str = "") -> int:
     if len(words) > 1:
         return 1
     (word,) = words
-    return -1 if TIME_HEADING.fullmatch(word) else int(not _PLACEHOLDER_NAME.fullmatch(word))
+    return -1 if TIME.fullmatch(word) else int(not _PLACEHOLDER_NAME.fullmatch(word))
 
 
 def _shared_size(headers: dict[str, Header]) -> int | None:
@@ -140,17 +154,26 @@ def _shared_size(headers: dict[str, Header]) -> int | None:
         (size,) = shared
         others = [rows + columns - size for rows, columns in shapes]
         # Runs of one length that lack a few regions look like regions in rows.
-        if all(columns == size for _, columns in shapes) or min(others) < 0.9 * max(others):
-            return size
-        return None
+        differ = all(columns == size for _, columns in shapes) or min(others) < 0.9 * max(others)
+        return size if differ and not _may_be_time(headers.values(), size) else None
     if not shared:
-        size, files = Counter(columns for _, columns in shapes).most_common(1)[0]
-        return size if 2 * files > len(shapes) else None
+        return None
     numbered = all(
         (header.names(COLUMNS) or [""])[0] == "1" and (header.names(ROWS) or [""])[0] != "1"
         for header in headers.values()
     )
     return shapes[0][COLUMNS] if numbered else None
+
+
+def _may_be_time(headers: Collection[Header], size: int) -> bool:
+    """Runs of one length in a few atlases share their axis of time, which is the smoother one."""
+    leads = [
+        (header.smoothness[ROWS] - header.smoothness[COLUMNS])
+        * (1 if header.shape[ROWS] == size else -1)
+        for header in headers
+    ]
+    few = len({sum(header.shape) for header in headers}) <= _FEW_ATLASES
+    return few and bool(np.mean(leads) > _SMOOTHER)
 
 
 def expected_regions(dataset: Dataset, atlas: Domain | None) -> int | None:
@@ -177,7 +200,8 @@ def settle_regions(
     if not 2 <= count <= MAX_REGIONS:
         raise InputError(
             f"{next(iter(files))} has {count} regions; the limits are 2 and {MAX_REGIONS}. If "
-            "that axis is time, set `dataset.regions`."
+            "that axis is time, set `dataset.regions`. If these are edges, give all samples' as "
+            "rows of one file under `dataset.maps`, and set `dataset.kind: matrix`."
         )
     for place, (size, _) in files.items():
         if size != count:

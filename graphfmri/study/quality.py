@@ -70,6 +70,7 @@ def _left_out_notes(everything: Iterable[Sample]) -> list[str]:
 def data_notes(everything: list[Sample], runs: list[Run], domain: Domain) -> list[str]:
     samples = remaining(everything)
     notes = _left_out_notes(everything)
+    notes += _global_signal(runs) if any(run.without_global_signal for run in runs) else []
     of_all = f"of {counted(len(samples), 'sample')}"
     if flat := [sample.flat_regions for sample in samples if sample.flat_regions]:
         what = (
@@ -106,6 +107,7 @@ def methods_sentences(
     dataset: Dataset, runs: list[Run], samples: list[Sample], matching: Matching
 ) -> list[str]:
     sentences = [_denoising(name, dataset) for name in sorted({run.denoising for run in runs})]
+    sentences += _global_signal(runs)
     if any(sample.censored for sample in samples):
         sentences.append(
             "Censored volumes were interpolated before any filtering and dropped afterwards."
@@ -156,6 +158,14 @@ def _denoising(name: str, dataset: Dataset) -> str:
     }
     done = [step for step, applied in steps.items() if applied]
     return f"Each run was cleaned by {'; '.join(done)}." if done else ""
+
+
+def _global_signal(runs: list[Run]) -> list[str]:
+    removed = {run.without_global_signal for run in runs} - {None}
+    extent = " in some runs" if len(removed) > 1 else ""
+    return [f"The global signal was {'' if any(removed) else 'not '}regressed out{extent}."] * bool(
+        removed
+    )
 
 
 def _short_name(sample: Sample) -> str:

@@ -1,21 +1,20 @@
 """One run of series: censored, denoised and cut by its events."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError, Problems
-from graphfmri.io.files import hash_files, reading
-from graphfmri.limits import MAX_REGIONS, MAX_TR
+from graphfmri.io.files import hash_files
+from graphfmri.limits import MAX_REGIONS
 from graphfmri.runtime.cache import key_of, pack_facts, unpack_facts
 from graphfmri.signals.cleaning import denoise, flat_regions, missing_regions
 from graphfmri.sources.dataset import Dataset, Denoise, Denoising
-from graphfmri.sources.listing import Scan
+from graphfmri.study import sidecars
 from graphfmri.study.confounds import Confounds, read_outliers
 from graphfmri.study.events import Cut, cut_run
 from graphfmri.study.files import Header, Reader
@@ -42,6 +41,8 @@ class Run:
     absent: Sequence[int] = ()
     """The flat and missing regions, if they are not voxels."""
     demeaned: bool = False
+    without_global_signal: bool | None = None
+    """Whether its confounds included the global signal, if that is known."""
     mean_fd: float | None = None
     cuts: Sequence[Cut] = ()
     unused_events: int = 0
@@ -70,14 +71,16 @@ class Cleaner:
         hashes = dict(self.header.hashes)
         if options.denoise == "compcor" and scan.confounds:
             hashes |= hash_files([scan.confounds.with_suffix(".json")])
-        files = [scan.events, scan.confounds, scan.motion, scan.outliers]
-        events = None if isinstance(scan.events, Path | None) else scan.events.to_dict("list")
+        files = [scan.confounds, scan.motion, scan.outliers, *scan.event_files]
+        events = scan.events.to_dict("list") if isinstance(scan.events, pd.DataFrame) else None
+        conditions = list(scan.events) if isinstance(scan.events, dict) else None
         key = key_of(
             self.header.key,
             vars(self.layout),
-            [hashes[str(path)] if isinstance(path, Path) else None for path in files],
+            [hashes[str(path)] if path else None for path in files],
             [digest for path, digest in hashes.items() if path not in self.header.hashes],
-            [self._timing(), options.denoise, options.events, events],
+            [self._timing(), options.denoise, options.events, events, conditions],
+            sidecars.mean_displacement(scan),
         )
         entry = self.reader.cache.fetch("runs", key, self._entry)
         facts = unpack_facts(entry)
@@ -116,8 +119,13 @@ class Cleaner:
                 kept = kept & confounds.kept(options.denoise or "simple")
             motion = confounds or (Confounds.read(scan.motion) if scan.motion else None)
         problems.raise_any()
-        mean_fd = motion.mean_displacement() if motion else None
+        mean_fd = motion.mean_displacement() if motion else sidecars.mean_displacement(scan)
         run = Run(identity, tr, name, mean_fd=mean_fd, cuts=cuts, unused_events=unused)
+        if confounds and confounds.has_header and name != "none":
+            removed = confounds.includes_global_signal(
+                options.denoise or _default_denoising(confounds)
+            )
+            run = replace(run, without_global_signal=removed)
         return _cleaned(run, series, kept, regressors, filters)
 
     def _entry(self) -> Arrays:
@@ -128,8 +136,10 @@ class Cleaner:
     def _timing(self) -> tuple[float | None, float]:
         """The TR, and the time of the first volume, which slice-timing correction moves."""
         scan = self.reader.scan
-        tr = self.options.tr or stated_tr(scan) or self.header.tr
-        return tr, _sidecar_seconds(scan.sidecars, "StartTime") or 0
+        if self.options.events or not self.options.tr:
+            sidecars.require_even_times(scan)
+        tr = self.options.tr or sidecars.stated_tr(scan) or self.header.tr
+        return tr, sidecars.start_time(scan)
 
     def _on_original_grid(self, series: Array) -> tuple[Array, Array]:
         """The series with a row for every volume that was acquired, and which are kept."""
@@ -170,11 +180,6 @@ class Cleaner:
         return "custom" if self.options.denoise else "all", regressors, _per_volume(chosen, tr)
 
 
-def stated_tr(scan: Scan) -> float | None:
-    """The TR that the table or a sidecar gives."""
-    return scan.tr or _sidecar_seconds(scan.sidecars, "RepetitionTime")
-
-
 def absent_nodes(absent: Array) -> tuple[int, ...]:
     return tuple(np.flatnonzero(absent).tolist()) if len(absent) <= MAX_REGIONS else ()
 
@@ -191,6 +196,8 @@ def _cleaned(
     missing = missing_regions(series[kept]) if kept.any() else np.zeros(series.shape[1], bool)
     series = np.where(missing, 0, series)
     kept = kept & np.isfinite(series).all(axis=1)
+    if series.any():  # AFNI writes zeros at the volumes that it censored
+        kept &= series.any(axis=1)
     run = replace(run, missing_regions=int(missing.sum()))
     n_terms = filters.detrend + (0 if regressors is None else regressors.shape[1])
     if kept.sum() < MIN_VOLUMES + n_terms:
@@ -242,15 +249,3 @@ def _required(tr: float | None, option: str) -> float:
     if tr is None:
         raise InputError(f"`dataset.{option}` needs its TR. Set `dataset.tr`, in seconds.")
     return tr
-
-
-def _sidecar_seconds(sidecars: tuple[Path, ...], name: str) -> float | None:
-    for path in sidecars:
-        with reading(path, "a JSON sidecar"):
-            value = json.loads(path.read_bytes()).get(name)
-            if value is None:
-                continue
-            if not 0 <= float(value) <= MAX_TR:
-                raise InputError(f"{path}: {name} is {value}. Give it in seconds.")
-            return float(value)
-    return None

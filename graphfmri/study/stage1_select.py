@@ -4,23 +4,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import pandas as pd
-
-from graphfmri.arrays import Array
-from graphfmri.errors import InputError, Problems, suggest
+from graphfmri.errors import InputError, Problems
 from graphfmri.io.columns import (
-    as_labels,
-    find_column,
     id_key,
-    is_missing,
-    matches,
     optional_column,
 )
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
-from graphfmri.sources.phenotypes import subject_column
+from graphfmri.sources.where import passes
+from graphfmri.study.missing import without_codes
+from graphfmri.study.people import person_columns
 from graphfmri.study.quality import usable
-from graphfmri.study.study import Sample
+from graphfmri.study.study import Sample, table_of
 from graphfmri.study.targets import encode_target, target_column, target_name, unless_unlabelled
 
 TargetUse = Literal["required", "optional", "unused"]
@@ -40,9 +35,10 @@ class Selection:
     """They wait for those of the files, so that one pass reports all."""
 
     @property
-    def has_ids(self) -> bool:
-        named = self.listing.subject or self.dataset.subject
-        return bool(named or optional_column(self.listing.table, *SUBJECT_COLUMNS))
+    def subject(self) -> str | None:
+        """The column of ids, if there is one."""
+        named = self.listing.subject or self.dataset.id_column
+        return optional_column(self.listing.table, *([named] if named else SUBJECT_COLUMNS))
 
 
 def select(dataset: Dataset, context: Context, use: TargetUse = "required") -> Selection:
@@ -82,61 +78,45 @@ def _passing_rows(
         for name, wanted in dataset.where.items()
         if not dataset.events or optional_column(table, name)
     }
-    passing = passes(table, where, listing.origin)
-    named = listing.subject or dataset.subject
-    subject = None
-    if use != "unused" or named or optional_column(table, *SUBJECT_COLUMNS):
+    naming: list[str] = []
+    if (
+        use != "unused"
+        or listing.subject
+        or dataset.subject
+        or optional_column(table, *SUBJECT_COLUMNS)
+    ):
         with problems.collect():
-            subject = subject_column(table, named, listing.origin)
+            naming = person_columns(table, listing, dataset)
+    subject = naming[-1] if naming else None
+    passing = passes(table, where, f"{listing.origin} (dataset.where)", subject)
 
     names = list(table.columns)
-    spellings: dict[str, str] = {}
+    spellings: dict[tuple[str, ...], str] = {}
     rows: dict[int, Sample] = {}
     for number, cells in enumerate(table.to_numpy().tolist()):
         if not passing[number]:
             continue
-        columns = {
-            name: None if name != subject and is_missing(cell) else cell
-            for name, cell in zip(names, cells, strict=True)
-        }
+        columns = without_codes(dict(zip(names, cells, strict=True)), dataset.missing, subject)
         place = listing.places[number]
-        person = columns[subject] if subject else str(number + 1)
-        if person is None:
-            problems.add(f"{place}: `{subject}` is empty. Name the person, or delete the row.")
+        if empty := [name for name in naming if columns[name] is None]:
+            problems.add(f"{place}: `{empty[0]}` is empty. Name the person, or delete the row.")
             continue
-        person = spellings.setdefault(id_key(person), person)
+        parts = [str(columns[name]) for name in naming] or [str(number + 1)]
+        person = spellings.setdefault(tuple(map(id_key, parts)), "/".join(parts))
         rows[number] = Sample(place, len(rows), person, columns)
     return rows
-
-
-def passes(table: pd.DataFrame, where: dict[str, list[str]], origin: str) -> Array:
-    """Which rows have the wanted values. A value that no row has is taken for a typing error."""
-    passing = pd.Series(True, table.index).to_numpy()
-    problems = Problems()
-    for name, wanted in where.items():
-        with problems.collect():
-            values = table[find_column(table, name, f"{origin} (dataset.where)")]
-            for value in wanted:
-                if not matches(values.drop_duplicates(), [value]).any():
-                    problems.add(
-                        f"{origin} (dataset.where): no row has '{value}' as its `{name}`. "
-                        f"{suggest(value, as_labels(values)[1])}"
-                    )
-            passing = passing & matches(values, wanted)
-    problems.raise_any()
-    if not passing.any():
-        raise InputError(f"{origin}: no row meets all conditions of `dataset.where`. Loosen them.")
-    return passing
 
 
 def _with_targets(
     rows: dict[int, Sample], listing: Listing, dataset: Dataset, problems: Problems
 ) -> dict[int, Sample]:
     """Report a bad target along with the files' problems, and spare unlabelled rows the reading."""
-    if dataset.events and not optional_column(listing.table, target_name(dataset) or ""):
+    if not rows or (
+        dataset.events and not optional_column(listing.table, target_name(dataset) or "")
+    ):
         return rows
     with problems.collect():
-        column = target_column(listing.table, dataset, listing.origin)
+        column = target_column(table_of(rows.values()), dataset, listing.origin)
         rows = {number: unless_unlabelled(row, column) for number, row in rows.items()}
         if listing.scan:
             encode_target(usable(rows.values()), column, dataset, listing.positives.get(column))

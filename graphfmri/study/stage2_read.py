@@ -1,18 +1,21 @@
 """Stage 2: read every file, then settle from all of them what they hold and on which nodes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.grid import Grid
-from graphfmri.io.nifti import open_image
+from graphfmri.io.nifti import is_image, open_image
 from graphfmri.runtime.executor import Executor, Result
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.domain import Domain
-from graphfmri.study.files import Header, Reader, StoredVolume
+from graphfmri.study.files import Header, Reader
+from graphfmri.study.images import StoredVolume, check_named_spaces
 from graphfmri.study.layout import (
     COLUMNS,
+    MATRICES,
     Kind,
     Layout,
     expected_regions,
@@ -46,6 +49,10 @@ def read(
     dataset, listing = selection.dataset, selection.listing
     if listing.maps is not None:
         return _read_maps(listing.maps, selection, domain)
+    images = [
+        s.data for s in selection.scans.values() if isinstance(s.data, Path) and is_image(s.data)
+    ]
+    spaces = check_named_spaces(images, domain) if domain else []
     headers, readers = _read_headers(selection, domain, executor, problems)
     places = {described(selection.rows[number]): number for number in headers}
     by_place = {place: headers[number] for place, number in places.items()}
@@ -60,12 +67,26 @@ def read(
         places[place]: Cleaner(readers[places[place]], by_place[place], layout, dataset)
         for place, layout in layouts.items()
     }
-    return Reading(kind, domain, files, {}, notes)
+    if listing.region_names and not domain.named and len(domain) == len(listing.region_names):
+        domain = replace(domain, names=listing.region_names, networks=listing.networks)
+    return Reading(
+        kind, domain, files, {}, [*spaces, *notes, *_notes(list(by_place.values()), kind)]
+    )
+
+
+def _notes(headers: list[Header], kind: Kind) -> Iterator[str]:
+    if aside := dict.fromkeys(name for header in headers for name in header.not_regions):
+        names = ", ".join(f"'{name}'" if name else "an unnamed one" for name in list(aside)[:8])
+        yield f"Columns that label the rows, and are no data: {names}."
+    if kind in MATRICES and (count := sum(not h.symmetric for h in headers)):
+        yield f"{count} of {len(headers)} matrices are not symmetric. Both directions are averaged."
 
 
 def _read_maps(maps: Grid, selection: Selection, atlas: Domain | None) -> Reading:
     listing, problems = selection.listing, Problems()
     origin = str(listing.files[-1]) if listing.files else listing.origin
+    if selection.dataset.kind == "series":
+        raise InputError(f"Each row of {origin} is a map. Remove `dataset.kind`.")
     files = {origin: (maps.values.shape[1], maps.column_names)}
     domain, orders = settle_regions(
         files, expected_regions(selection.dataset, atlas), atlas, problems
@@ -92,7 +113,8 @@ def _read_headers(
         )
     task_bytes = 0
     if domain and not domain.keeps_series:
-        task_bytes = 8 * COPIES_WHILE_CLEANING * open_image(images[0]).n_volumes * len(domain)
+        copies = 1 if next(iter(readers.values())).scan.volume else COPIES_WHILE_CLEANING
+        task_bytes = 8 * copies * open_image(images[0]).n_volumes * len(domain)
     results = executor.try_each(Reader.header, list(readers.values()), "reading files", task_bytes)
     headers = successes(dict(zip(readers, results, strict=True)), selection, problems)
     if not headers:

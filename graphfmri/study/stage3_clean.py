@@ -13,6 +13,7 @@ from graphfmri.runtime.executor import Executor
 from graphfmri.signals.blocks import take_blocks
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.layout import Kind
+from graphfmri.study.missing import without_codes
 from graphfmri.study.runs import CleanedRun, Cleaner, absent_nodes, identity_of
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stage2_read import COPIES_WHILE_CLEANING, Reading, described, successes
@@ -95,6 +96,7 @@ def _of_run(row: Sample, cleaned: CleanedRun, dataset: Dataset) -> list[Sample]:
     samples = []
     for cut in run.cuts:
         added = {"condition": cut.columns[dataset.events.column]} | cut.columns
+        added = without_codes(added, dataset.missing)
         blocks = tuple(block for block in cut.blocks if cleaned.kept[slice(*block)].any())
         sample = replace(
             whole,
@@ -115,19 +117,20 @@ def _of_values(
     tasks = [(file, reading.kind) for file in reading.files.values()]
     found.update(zip(reading.files, executor.map(_check, tasks, "checking files"), strict=True))
     samples = {}
-    for number, (stored, identity, missing) in found.items():
+    for number, (stored, identity, missing, odd) in found.items():
         row = replace(
             selection.rows[number],
             stored=stored,
             scans=(identity,),
             missing_regions=int(missing.sum()),
             absent=frozenset(absent_nodes(missing)),
+            has_odd_diagonal=odd,
         )
         samples[number] = [row.left_out_if(missing.all(), "no region has data")]
     return samples
 
 
-def _check(task: tuple[Cleaner, Kind]) -> tuple[StoredSample, str, Array]:
+def _check(task: tuple[Cleaner, Kind]) -> tuple[StoredSample, str, Array, bool]:
     """Reading the values also mends a damaged entry."""
     file, kind = task
     grid = file.reader.values(file.header.key)
@@ -137,12 +140,15 @@ def _check(task: tuple[Cleaner, Kind]) -> tuple[StoredSample, str, Array]:
     )
 
 
-def _facts(values: Array, stored: StoredSample) -> tuple[StoredSample, str, Array]:
-    """A map's or matrix's handle, identity and missing regions."""
-    missing = np.isnan(values)
+def _facts(values: Array, stored: StoredSample) -> tuple[StoredSample, str, Array, bool]:
+    """A map's or matrix's handle, identity and missing regions, and whether its diagonal is odd."""
+    missing, odd = np.isnan(values), False
     if values.ndim == 2:
         missing = np.asarray((missing | np.eye(len(values), dtype=bool)).all(axis=0))
-    return stored, identity_of(values), missing
+        known = np.nan_to_num(values)
+        diagonal = known.diagonal()[known.diagonal() != 0]
+        odd = np.abs(np.triu(known, 1)).max() <= 1 and not np.allclose(diagonal, 1, atol=1e-4)
+    return stored, identity_of(values), missing, bool(odd)
 
 
 def _duplicates(samples: list[Sample]) -> list[str]:
@@ -162,5 +168,3 @@ def _refuse_series_options(dataset: Dataset, kind: Kind) -> None:
                 f"`dataset.{option}` is for time series, but each sample here is a "
                 f"{'map' if kind == 'map' else 'matrix'}. Remove it."
             )
-    if dataset.kind not in (None, kind):
-        raise InputError("Each row of `maps` is a map. Remove `dataset.kind`.")

@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.errors import InputError, suggest
-from graphfmri.io.columns import as_labels, find_column, is_missing, matches, optional_column
+from graphfmri.errors import InputError
+from graphfmri.io.columns import is_missing, optional_column
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SESSION_COLUMNS
+from graphfmri.sources.where import passes
 from graphfmri.study import lengths
 from graphfmri.study.quality import usable
-from graphfmri.study.stage1_select import Selection, passes
+from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stage3_clean import Cleaning
 from graphfmri.study.study import Matching, Sample, table_of
 from graphfmri.study.targets import encode_target, target_column, target_name, unless_unlabelled
 
 Holdout = Mapping[str, list[str]]
+_SHORT_SHARE, _SHORT_VOLUMES = 0.2, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,10 @@ def cut(
         column = target_column(table, dataset, selection.listing.origin)
         samples = [unless_unlabelled(sample, column) for sample in samples]
     if holdout:
-        flags = _held_out(table, holdout).tolist()
+        flags = passes(table, holdout, "cv.holdout", selection.subject).tolist()
         samples = [replace(s, held_out=flag) for s, flag in zip(samples, flags, strict=True)]
+    if cleaning.runs and dataset.min_volumes is None and selection.use != "optional":
+        samples = _unless_cut_short(samples, cleaning)
     if dataset.combine:
         samples = _combined(samples, table, column, dataset)
     samples = _at_least(samples, dataset.min_volumes, "min_volumes")
@@ -97,7 +101,7 @@ def _wanted_conditions(samples: list[Sample], selection: Selection) -> list[Samp
     where = {
         k: v for k, v in selection.dataset.where.items() if not optional_column(listing.table, k)
     }
-    passing = passes(table_of(samples), where, listing.origin)
+    passing = passes(table_of(samples), where, f"{listing.origin} (dataset.where)")
     # A row without segments was never cut, but is still to be reported.
     return [s for s, passed in zip(samples, passing, strict=True) if passed or not s.segments]
 
@@ -126,17 +130,12 @@ def _training(samples: list[Sample]) -> list[Sample]:
     return [sample for sample in usable(samples) if not sample.held_out] or usable(samples)
 
 
-def _held_out(table: pd.DataFrame, holdout: Holdout) -> Array:
-    held_out = np.ones(len(table), bool)
-    for name, wanted in holdout.items():
-        values = table[find_column(table, name, "cv.holdout")]
-        for value in wanted:
-            if not matches(values, [value]).any():
-                known = as_labels(values)[1]
-                raise InputError(
-                    f"cv.holdout: no sample has '{value}' as {name}. {suggest(value, known)}"
-                )
-        held_out &= matches(values, wanted)
-    if not held_out.any():
-        raise InputError("cv.holdout: no sample has all of those values at once.")
-    return held_out
+def _unless_cut_short(samples: list[Sample], cleaning: Cleaning) -> list[Sample]:
+    """A run that broke off, or whose file did, is noise beside the others, and would crop them."""
+    volumes = {run.entry: int(run.kept.sum()) for run in cleaning.runs.values()}
+    usual = np.median([volumes[sample.segments[0].entry] for sample in _training(samples)])
+    fewest = min(_SHORT_SHARE * usual, _SHORT_VOLUMES)
+    reason = f"under {fewest:.0f} usable volumes in a run, where most have {usual:.0f}"
+    return [
+        s.left_out_if(s.segments and volumes[s.segments[0].entry] < fewest, reason) for s in samples
+    ]

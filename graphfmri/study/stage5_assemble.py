@@ -12,6 +12,7 @@ from graphfmri.runtime.executor import Executor
 from graphfmri.study import quality
 from graphfmri.study.covariates import site_columns
 from graphfmri.study.layout import COLUMNS, Layout
+from graphfmri.study.people import require_own_ids
 from graphfmri.study.quality import usable
 from graphfmri.study.runs import Cleaner
 from graphfmri.study.stage1_select import Selection
@@ -38,6 +39,9 @@ def assemble(
         handles = _series_handles(samples, reading, cleaning, executor)
         samples = [replace(s, stored=stored) for s, stored in zip(samples, handles, strict=True)]
     target, classes = encoded_target(samples, cutting.target_name, selection)
+    sites = site_columns(table_of(samples), dataset, cutting.target_name)
+    if selection.use == "required" and not isinstance(dataset.subject, list):
+        require_own_ids(samples, sites, dataset.id_column or selection.subject)
     hashes = hash_files(list(listing.files))
     for number, file in reading.files.items():
         hashes |= cleaning.runs.get(number, file.header).hashes
@@ -45,7 +49,7 @@ def assemble(
     notes = quality.data_notes(everything, runs, reading.domain)
     return Study(
         dataset=dataset,
-        kind="matrix" if reading.kind == "fisher_z" else reading.kind,
+        kind=reading.kind if reading.kind in ("series", "map") else "matrix",
         domain=reading.domain,
         samples=samples,
         target_name=None if selection.use == "unused" else cutting.target_name,
@@ -55,12 +59,15 @@ def assemble(
         input_hashes=hashes,
         description=listing.description,
         simulated=listing.simulated,
-        has_ids=selection.has_ids,
+        has_ids=selection.subject is not None,
         graph=listing.graph,
         notes=[*listing.notes, *reading.notes, *cleaning.notes, *notes],
-        methods=quality.methods_sentences(dataset, runs, samples, cutting.matching),
+        methods=[
+            *listing.methods,
+            *quality.methods_sentences(dataset, runs, samples, cutting.matching),
+        ],
         citations=[*listing.citations, *quality.denoising_citations(runs)],
-        sites=site_columns(table_of(samples), dataset, cutting.target_name),
+        sites=sites,
         denoising=frozenset(run.denoising for run in runs),
         matching=cutting.matching,
         common_volumes=cutting.common_volumes,

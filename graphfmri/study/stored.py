@@ -76,15 +76,17 @@ def as_map(values: Array, layout: Layout) -> Array:
 
 def as_matrix(values: Array, layout: Layout, kind: Kind) -> Array:
     """Exactly symmetric, with NaN for missing edges."""
-    if kind == "fisher_z":
-        values = np.tanh(values)
-        np.fill_diagonal(values, 1)
-    values = np.where(np.isfinite(values), values, np.nan)
     if not np.tril(np.nan_to_num(values), -1).any():
         values = values.T
     if not np.triu(np.nan_to_num(values), 1).any():
         values = np.tril(values) + np.tril(values, -1).T
-    matrix = (values + values.T) / 2
+    values = np.where(np.isnan(values), values.T, values)
+    matrix = values / 2 + values.T / 2
+    if kind == "fisher_z":
+        matrix = np.tanh(matrix)
+    if kind in ("fisher_z", "correlation"):
+        np.fill_diagonal(matrix, 1)
+    matrix = np.where(np.isfinite(matrix), matrix, np.nan)
     return matrix if layout.order is None else matrix[np.ix_(layout.order, layout.order)]
 
 

@@ -44,6 +44,8 @@ class Sample:
     absent: frozenset[int] = frozenset()
     """Which regions are flat or missing."""
     demeaned: bool = False
+    has_odd_diagonal: bool = False
+    """A matrix with values of at most 1, whose diagonal is neither 1 nor blank."""
     mean_fd: float | None = None
     tr: float | None = None
     segments: tuple[Segment, ...] = ()

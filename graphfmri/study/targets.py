@@ -17,6 +17,7 @@ from graphfmri.io.columns import (
     optional_column,
 )
 from graphfmri.sources.dataset import Dataset
+from graphfmri.study.missing import refuse_likely_codes
 from graphfmri.study.study import Sample
 
 _MAX_CLASSES_OF_ONE = 10
@@ -54,6 +55,7 @@ def encode_target(
     numbers = as_numbers(values)
     if numbers is None and dataset.problem != "classification":
         _refuse_stray_text(samples, values, column, dataset.problem == "regression")
+    refuse_likely_codes(values, column, dataset.missing)
     n_values = len({code for code, s in zip(codes, samples, strict=True) if not s.held_out})
     inferred = "regression" if numbers is not None and n_values > 2 else "classification"
     if numbers is not None and (dataset.problem or inferred) == "regression":
@@ -98,7 +100,7 @@ def _refuse_stray_text(
         raise InputError(
             *(
                 f"{samples[position].place}: `{column}` is '{values[position]}', which is not a "
-                "plain number. Correct it, write n/a if it is missing, or set "
+                "plain number. Correct it, list it under `dataset.missing`, or set "
                 "`dataset.problem: classification`."
                 for position in texts[:5]
             )

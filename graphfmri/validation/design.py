@@ -8,7 +8,7 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, counted, plural
-from graphfmri.io.columns import as_labels, column_key, find_column
+from graphfmri.io.columns import as_labels, column_key, find_column, id_key
 from graphfmri.study.nuisance import Nuisance
 from graphfmri.study.study import Study
 from graphfmri.validation import permutations
@@ -157,7 +157,7 @@ def _kinds(removed: list[Nuisance], finder: TieFinder, of_row: Array, n_units: i
 def _groups(table: pd.DataFrame, cv: CrossValidation) -> Array | None:
     if cv.group is None:
         return None
-    codes, names = as_labels(table[find_column(table, cv.group, "cv.group")])
+    codes, names = as_labels(table[find_column(table, cv.group, "cv.group")], id_key)
     if (codes < 0).any():
         raise InputError(
             f"cv.group: {(codes < 0).sum()} samples have no value of '{cv.group}'. Fill them in, "

@@ -17,6 +17,7 @@ from graphfmri.study.study import Study
 _SIGNIFICANT, _SUGGESTIVE = 0.05, 0.1
 _SIZEABLE = 0.09  # of the target's variance; small studies would miss such a correlation of 0.3
 _LINEARLY_DETERMINED, _DETERMINED = 0.8, 0.9
+_PARTED = 0.95  # a curve that is fitted to 40 people gains about 0.1 by chance
 _NEGLIGIBLE = 0.05  # of the target's variance, between or within people
 
 
@@ -101,7 +102,7 @@ class TieFinder:
             straight = self._design([nuisance], curved=False)
             share = self._share(straight).max()
             monotone = 0 if nuisance.is_site else _monotone_share(straight[:, 0], self.target)
-            if share >= _LINEARLY_DETERMINED or monotone >= _DETERMINED:
+            if share >= _LINEARLY_DETERMINED or monotone >= _PARTED:
                 self._refuse(nuisance.name, max(share, monotone), nuisance.remedy)
         if removed and (share := self._share(self._design(removed)).max()) >= _DETERMINED:
             self._refuse(" with ".join(n.name for n in removed), share, removed[0].remedy)

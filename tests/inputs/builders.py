@@ -1,17 +1,19 @@
 """Folders as users and downloaders leave them, built around given signals."""
 
 import json
+import tempfile
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 
 from graphfmri.io.nifti import open_image
-from graphfmri.signals.averages import membership
+from graphfmri.runtime.cache import Cache
 from graphfmri.sources.listing import Context
 from graphfmri.sources.registry import SOURCES
 from graphfmri.study.building import build_study
-from graphfmri.study.files import average_image
+from graphfmri.study.images import Averager, StoredVolume
 from graphfmri.study.stage1_select import select
 
 AFFINE = np.array([[3.0, 0, 0, -12], [0, 3, 0, -12], [0, 0, 3, -12], [0, 0, 0, 1]])
@@ -34,8 +36,9 @@ def load(executor, atlas=None, call=None, **section):
 
 
 def region_averages(path, atlas):
-    image = open_image(path)
-    return average_image(image, membership(atlas.volume, image.shape, image.affine))
+    with tempfile.TemporaryDirectory() as folder:
+        cache = Cache(Path(folder))
+        return Averager(open_image(path), cache, StoredVolume.of(atlas, cache)).sample(None)
 
 
 def noise(seed, n_volumes=40, n_regions=6):

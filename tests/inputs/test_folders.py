@@ -13,8 +13,10 @@ from tests.inputs.builders import (
     XCPD_NAMINGS,
     load,
     noise,
+    paint,
     slab_labels,
     write_fmriprep,
+    write_image,
     write_json,
     write_study,
     write_tsv,
@@ -109,6 +111,93 @@ def test_several_spaces_or_atlases_must_be_narrowed(tmp_path, executor, atlas, r
     with pytest.raises(InputError, match=f"where: {{space: {SPACE}}}"):
         load(executor, atlas, **section)
     assert "space T1w" in load(executor, atlas, where={"space": "T1w"}, **section).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("tool", "name", "versions", "sidecar"),
+    [
+        ("C-PAC", "atlas-A_space-MNI_reg-{}_desc-Mean_timeseries.1D", "reg", {"RepetitionTime": 2}),
+        (
+            "giga_connectome",
+            "seg-A_desc-denoise{}_timeseries.tsv",
+            "desc",
+            {"SamplingFrequency": 2},
+        ),
+        (
+            "XCP-D",
+            "space-M_cohort-{}_atlas-A_desc-timeseries_bold.tsv",
+            "cohort",
+            {"RepetitionTime": 2},
+        ),
+        ("XCP-D", "hash-{}_atlas-A_stat-mean_timeseries.tsv", "hash", {"RepetitionTime": 2}),
+    ],
+)
+def test_other_tools_are_named_and_their_copies_narrowed(
+    tmp_path, executor, runs, tool, name, versions, sidecar
+):
+    for stem, series in runs.items():
+        for version, values in {"One": series, "Two": -series}.items():
+            path = tmp_path / stem[:6] / "ses-a/func" / f"{stem}_{name.format(version)}"
+            write_json(path.with_name(path.stem.replace("seg-A_", "") + ".json"), **sidecar)
+            np.savetxt(path, values, delimiter="\t")
+    section = {"source": "bids", "path": tmp_path, "target": "task"}
+    with pytest.raises(InputError, match=rf"by `{versions}` \(\w*One, \w*Two\)"):
+        load(executor, **section)
+    study = load(
+        executor, **section, where={versions: "denoiseTwo" if versions == "desc" else "Two"}
+    )
+    assert (study.description.split()[0], study.trs.tolist()) == (tool, [2] * 4)
+    assert_allclose([-sample.load().series for sample in study.stored], list(runs.values()))
+
+
+def test_a_star_does_not_hide_copies_of_a_run(tmp_path, executor, runs):
+    write_xcpd(tmp_path, runs, atlases=["Glasser", "Gordon"])
+    pattern = tmp_path / "{subject}/*/func/*_task-{task}_run-1_*_timeseries.tsv"
+    with pytest.raises(InputError, match="several versions of a run, by `atlas`"):
+        load(executor, source="files", pattern=pattern, target="task")
+
+
+def test_xcpd_concatenations_that_keep_their_direction_are_skipped(tmp_path, executor):
+    stems = [f"sub-{n}_task-rest_dir-AP{run}" for n in "12" for run in ("_run-1", "_run-2", "")]
+    write_xcpd(tmp_path, {stem: noise(seed) for seed, stem in enumerate(stems)}, "0.6")
+    assert load(executor, source="bids", path=tmp_path, target="run").table["run"].tolist() == list(
+        "1212"
+    )
+
+
+def test_null_chooses_the_matrices_that_have_no_desc(tmp_path, executor, runs):
+    write_xcpd(tmp_path, runs)
+    for path in list(tmp_path.rglob("*relmat.tsv")):
+        np.savetxt(str(path).replace("_relmat", "_desc-26volumes_relmat"), np.eye(6))
+    section = {"source": "bids", "path": tmp_path, "target": "task", "kind": "matrix"}
+    with pytest.raises(InputError, match=r"by `desc` \(null, 26volumes\)"):
+        load(executor, **section)
+    study = load(executor, **section, where={"desc": None})
+    assert_allclose(
+        [s.load().matrix for s in study.stored], [np.corrcoef(r.T) for r in runs.values()]
+    )
+
+
+def test_xcpd_motion_is_the_filtered_one_under_any_hash(tmp_path, executor, runs):
+    write_xcpd(tmp_path, runs)
+    columns = {
+        "framewise_displacement_hash-a+b": 0.5,
+        "framewise_displacement_filtered_hash-a+b": 0.25,
+    }
+    for path in tmp_path.rglob("*_motion.tsv"):
+        write_tsv(path, {name: [value] * 60 for name, value in columns.items()})
+    assert set(load(executor, source="bids", path=tmp_path, target="task").quality["mean_fd"]) == {
+        0.25
+    }
+
+
+def test_xcpd_without_atlases_has_its_images_read(tmp_path, executor, atlas, runs):
+    for stem, series in runs.items():
+        name = f"{stem[:6]}/ses-a/func/{stem}_space-{SPACE}_desc-denoised_bold.nii.gz"
+        write_image(tmp_path / name, paint(series, LABELS))
+    study = load(executor, atlas, source="bids", path=tmp_path, target="task")
+    assert study.description.startswith("XCP-D")
+    assert_allclose([sample.load().series for sample in study.stored], list(runs.values()))
 
 
 def test_events_and_participants_come_from_the_raw_dataset(tmp_path, executor, atlas, runs):

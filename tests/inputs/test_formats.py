@@ -189,8 +189,8 @@ def test_connectivity_matrices(tmp_path, executor):
     for kind, saved in [("matrix", matrices), ("matrix", np.triu(matrices)), ("fisher_z", fisher)]:
         study = load(executor, path=write_study(tmp_path, saved), target="group", kind=kind)
         assert_allclose([sample.load().matrix for sample in study.stored], matrices)
-    with pytest.raises(InputError, match="not a symmetric matrix"):
-        load(executor, path=write_study(tmp_path, [noise(0, 6)]), kind="matrix", call=UNUSED)
+    with pytest.raises(InputError, match="not a square matrix"):
+        load(executor, path=write_study(tmp_path, [noise(0, 7)]), kind="matrix", call=UNUSED)
 
 
 class TestRealFiles:
@@ -217,9 +217,7 @@ class TestRealFiles:
         [
             ("*.ptseries.nii", "only 2 volumes of 54 regions"),
             ("*confounds*.tsv", "is a confounds file"),
-            ("*gradCPTface_events.tsv", "is an events file"),
-            ("task-sitcomep2_events.tsv", "is not a number"),
-            ("neurovault_1964_index.tsv", "is not a number"),
+            ("*_events.tsv", "is an events file"),
             ("fmriprep_file_listing.txt", "is not a number"),
             ("*.json", "not in a format that holds regional data"),
         ],

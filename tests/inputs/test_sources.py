@@ -1,9 +1,11 @@
 """Downloads and simulators."""
 
 import hashlib
+import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from types import MappingProxyType
 
 import nilearn.datasets
 import numpy as np
@@ -13,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
 
 from graphfmri.errors import RunError
-from graphfmri.sources import abide, song
+from graphfmri.sources import abide, neurovault, song
 from graphfmri.sources.registry import SOURCES
 from tests.inputs.builders import (
     load,
@@ -22,6 +24,8 @@ from tests.inputs.builders import (
     slab_labels,
     write_adhd,
     write_development,
+    write_image,
+    write_json,
     write_neurovault,
 )
 
@@ -86,6 +90,9 @@ def test_real_song(real_data, executor):
         [600] * 4,
         200,
     )
+    regions = pd.read_table(real_data / "atlases/schaefer200_regions.tsv")
+    assert study.domain.names == regions["name"].tolist()
+    assert study.domain.networks == regions["network"].tolist()
 
 
 def test_real_abide(real_data, executor):
@@ -135,6 +142,11 @@ def test_adhd_joins_by_id_and_takes_each_headers_tr(data, executor, atlas):
     design = np.column_stack([noise(900, 40, 2), np.ones(40), np.arange(40)])
     expected = noise(0) - design @ np.linalg.lstsq(design, noise(0))[0]
     assert_allclose(study.stored[0].load().series, expected, atol=1e-10)
+    assert "The global signal was not regressed out." in study.methods
+    for path in data.rglob("*_regressors.csv"):
+        path.write_text(path.read_text().replace("csf", "global"))
+    study = load(executor, atlas, source="adhd", subjects=4)
+    assert "The global signal was regressed out." in {*study.methods} & {*study.notes}
     with pytest.raises(RunError, match="Cannot download ADHD-200"):
         load(executor, atlas, source="adhd", subjects=5)
 
@@ -152,37 +164,53 @@ def test_development_fmri_writes_nothing_beside_the_data(data, executor, atlas):
     assert set(data.rglob("*")) == before
 
 
-@pytest.mark.parametrize("completes", [False, True])
-def test_an_interrupted_neurovault_download_is_completed_or_refused(
-    data, executor, atlas, monkeypatch, completes
-):
-    maps = [paint(values, LABELS) for values in noise(0, 4)]
-    fields = [{"SubjectID": 101.0 + n // 2, "Rating": n, "tags": []} for n in range(4)]
-    write_neurovault(data, 1964, maps, fields, downloaded=3)
+class TestNeurovault:
+    """The collection counts an archive of results among its 5 images, and lists 4 on two pages."""
 
-    def fetch(collections, mode, **_):
-        write_neurovault(
-            data,
-            *collections,
-            maps,
-            fields,
-            downloaded=4 if completes and mode == "overwrite" else 3,
-        )
+    SECTION = MappingProxyType(
+        {"source": "neurovault", "collection": 1964, "subject": "SubjectID", "target": "Rating"}
+    )
 
-    monkeypatch.setattr(nilearn.datasets, "fetch_neurovault_ids", fetch)
-    section = {
-        "source": "neurovault",
-        "collection": 1964,
-        "subject": "SubjectID",
-        "target": "Rating",
-    }
-    if not completes:
-        with pytest.raises(RunError, match="holds 3 of its 4 images"):
-            load(executor, atlas, **section)
-        return
-    study = load(executor, atlas, **section)
-    assert study.target.tolist() == [0, 1, 2, 3]
-    assert_allclose([sample.load().signal for sample in study.stored], noise(0, 4))
+    @pytest.fixture
+    def served(self, tmp_path, data, server, monkeypatch):
+        monkeypatch.setattr(neurovault, "API", server)
+        folder = tmp_path / "served/collections/1964"
+        images = []
+        for n, values in enumerate(noise(0, 4)):
+            write_image(folder / f"{n}.nii.gz", paint(values, LABELS))
+            address = f"{server}collections/1964/{n}.nii.gz"
+            images.append({"id": 101 - n, "file": address, "SubjectID": n // 2, "Rating": n})
+        write_json(folder / "index.html", id=1964, number_of_images=5)
+        more = f"{server}collections/1964/images/more"
+        write_json(folder / "images/index.html", results=images[:3], next=more)
+        write_json(folder / "images/more", results=images[3:], next=None)
+        return folder
+
+    def test_a_retry_fetches_only_what_is_lacking(self, served, executor, atlas):
+        (served / "0.nii.gz").rename(served / "later")
+        with pytest.raises(RunError, match="Cannot download the rest of NeuroVault"):
+            load(executor, atlas, **self.SECTION)
+        for fetched in served.glob("*.nii.gz"):
+            fetched.unlink()
+        (served / "later").rename(served / "0.nii.gz")
+        study = load(executor, atlas, **self.SECTION)
+        assert study.target.tolist() == [3, 2, 1, 0]
+        assert_allclose([sample.load().signal for sample in study.stored], noise(0, 4)[::-1])
+        assert "only 4 of the study's 822 maps" in study.description
+
+    def test_once_complete_it_needs_no_server(self, served, executor, atlas):
+        first = load(executor, atlas, **self.SECTION)
+        shutil.rmtree(served)
+        assert load(executor, atlas, **self.SECTION).scans == first.scans
+
+    def test_nilearns_partial_cache_is_not_taken_for_complete(self, data, executor, atlas):
+        maps = [paint(values, LABELS) for values in noise(0, 4)]
+        fields = [{"SubjectID": 101.0 + n // 2, "Rating": n, "tags": []} for n in range(4)]
+        write_neurovault(data, 1964, maps, fields, downloaded=3)
+        with pytest.raises(RunError, match="3 images are here"):
+            load(executor, atlas, **self.SECTION)
+        write_neurovault(data, 1964, maps, fields)
+        assert load(executor, atlas, **self.SECTION).target.tolist() == [0, 1, 2, 3]
 
 
 def test_simulated_blocks_follow_the_protocol(executor):

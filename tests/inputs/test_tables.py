@@ -173,8 +173,11 @@ class TestMaps:
         [
             (noise(0, 4), "4 rows of 6 values"),
             (noise(0, 2)[[0, 1, 0]], "line 2 and .*line 4 hold the same data"),
-            ({"r1": [0.1, 0.2, 0.4], "r2": [0.5, 0.1, 0.3], "y": [1, 2, 4]}, "'y' is also in"),
-            ({"id": list("bac"), "r1": [0.1, 0.2, 0.4], "r2": [0.5, 0.1, 0.3]}, "another order"),
+            (
+                {"r1": [0.1, 0.2, 0.4], "r2": [0.5, 0.1, 0.3], "y": [1, 1, 4]},
+                "`y` in another order",
+            ),
+            ({"id": list("xyz"), "r1": [0.1, 0.2, 0.4], "r2": [0.5, 0.1, 0.3]}, "none of its ids"),
         ],
     )
     def test_maps_that_do_not_fit_the_table(self, tmp_path, executor, matrix, message):

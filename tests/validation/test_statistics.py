@@ -245,7 +245,7 @@ def test_only_a_site_column_of_whole_numbers_is_taken_as_labels():
     table = pd.DataFrame(
         {"SITE_ID": ["1", "2"], "age_centered": ["-1", "1"], "batch": ["0.5", "1"]}
     )
-    coding = infer_coding(table, list(table), [])
+    coding = infer_coding(table, list(table), [], None)
     assert coding == {"SITE_ID": ["1", "2"], "age_centered": None, "batch": None}
 
 

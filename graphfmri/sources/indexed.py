@@ -1,0 +1,199 @@
+"""Rows that name one file, and say in the column `index` which of its samples they are."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphfmri.errors import InputError, advising
+from graphfmri.io.columns import text_table
+from graphfmri.io.files import hash_files
+from graphfmri.io.nifti import image_files, is_image, open_image
+from graphfmri.io.roles import PERSON, has_role
+from graphfmri.io.stacks import Axes, Stack
+from graphfmri.io.variables import ARRAY_SUFFIXES, SeveralArraysError
+from graphfmri.sources.listing import OneVolume, Scan
+
+Index = tuple[int | None, ...]
+"""Positions from 0, with None for the axes that `:` leaves whole."""
+CHOOSE_VARIABLE = "Name one as `dataset.variable`."
+
+
+class IndexedFiles:
+    def __init__(
+        self, files: list[Path | None], variables: list[str | None], indices: list[str | None]
+    ) -> None:
+        self.files, self.variables, self.indices = files, variables, indices
+        self._rows = defaultdict(list)
+        for row, file in enumerate(files):
+            if file and indices[row]:
+                self._rows[file, variables[row]].append(row)
+        self._stack, self._axes = _once(read_stack), _once(self._axes_of)
+        self._volumes = _once(volumes_of)
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        """The stacks. There are none where `index` is only a table's saved row numbers."""
+        repeated = any(len(rows) > 1 for rows in self._rows.values())
+        if not (repeated or (self._rows and self._holds_several(*next(iter(self._rows))))):
+            return []
+        return [path for file, _ in self._rows if file.is_file() for path in image_files(file)]
+
+    def scan(self, row: int) -> Scan | None:
+        file, text, variable = self.files[row], self.indices[row], self.variables[row]
+        if not (file and text and self.paths):
+            return None
+        index = _parse(text)
+        position = [number for number in index if number is not None]
+        if is_image(file):
+            volumes = self._volumes(file)
+            if len(position) > 1 or position[0] >= len(volumes):
+                raise InputError(f"`index` is {text}, but {file} has {len(volumes)} volumes.")
+            return volumes[position[0]]
+        stack = self._stack(file, variable)
+        if None not in index:
+            return Scan(stack.sample(self._axes(file, variable, len(index)), position))
+        shape = stack.values.shape
+        if len(index) != len(shape) or any(
+            (n or 0) >= size for n, size in zip(index, shape, strict=True)
+        ):
+            raise InputError(f"`index` is {text}, but {stack.description}.")
+        axes = tuple(axis for axis, number in enumerate(index) if number is not None)
+        return Scan(stack.sample(axes, position))
+
+    def _axes_of(self, file: Path, variable: str | None, count: int) -> Axes:
+        stack = self._stack(file, variable)
+        own = [str(self.indices[row]) for row in self._rows[file, variable]]
+        whole = [index for index in map(_parse, own) if len(index) == count and None not in index]
+        largest = np.max(np.array(whole), axis=0) + 1
+        possible = stack.possible_axes(largest.tolist())
+        if not possible:
+            reach = ",".join(map(str, largest))
+            raise InputError(
+                f"`index` goes up to {reach}, which does not fit: {stack.description}."
+            )
+        if len(possible) > 1:
+            raise InputError(f"{stack.description}. {which_axis(stack, possible)}")
+        return possible[0]
+
+    def _holds_several(self, file: Path, variable: str | None) -> bool:
+        if not file.is_file():
+            return False
+        if is_image(file):
+            return len(open_image(file).layers) > 1
+        return file.suffix.lower() in ARRAY_SUFFIXES and not self._stack(file, variable).is_matrix
+
+
+def _once(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Errors are remembered too, so that a bad file is not read again for each of its rows."""
+
+    @cache
+    def outcome(*arguments: object) -> Any:
+        try:
+            return function(*arguments)
+        except InputError as error:
+            return error
+
+    def remembered(*arguments: object) -> Any:
+        if isinstance(found := outcome(*arguments), InputError):
+            raise InputError(*found.problems)
+        return found
+
+    return remembered
+
+
+def read_stack(path: Path, variable: str | None) -> Stack:
+    with advising(CHOOSE_VARIABLE, SeveralArraysError):
+        return Stack.read(path, variable)
+
+
+def which_axis(stack: Stack, possible: Sequence[Axes]) -> str:
+    examples = " or ".join(f"`{_written(stack, axes, [2] * len(axes))}`" for axes in possible[:3])
+    return (
+        "Nothing says which axis counts the samples. Give the sample table the columns `file` and "
+        f"`index`, and write each index in full, as in {examples}."
+    )
+
+
+def volumes_of(path: Path) -> list[Scan]:
+    digest = "".join(hash_files(image_files(path)).values())
+    return [Scan(path, volume=OneVolume(n, digest)) for n in range(open_image(path).n_volumes)]
+
+
+def own_table(path: Path, variables: Sequence[str | None]) -> tuple[pd.DataFrame, list[str]]:
+    """The sample table of a file that holds a whole study, and how messages name its rows.
+
+    Its columns are the file's vectors with a value for each sample, and the sample's place.
+    """
+    records, places = [], []
+    for variable in variables:
+        advice = f"{CHOOSE_VARIABLE[:-1]}, or list them as `dataset.variables`."
+        with advising(advice, SeveralArraysError):
+            stack = Stack.read(path, variable)
+        axes = _counting_axes(stack)
+        shape = [stack.values.shape[axis] for axis in axes]
+        along = [stack.columns(size) if len(variables) == 1 else {} for size in shape]
+        each = stack.columns(*shape) if len(shape) > 1 else {}
+        for number, position in enumerate(np.ndindex(*shape)):
+            if stack.is_empty(axes, position):
+                continue
+            record = {"variable": variable} if len(variables) > 1 else {}
+            for columns, at in reversed(list(zip(along, position, strict=True))):
+                record |= {name: cells[at] for name, cells in columns.items()}
+            record |= {name: cells[number] for name, cells in each.items()}
+            record |= {
+                name: str(at + 1) for name, at in zip(("row", "column"), position, strict=False)
+            }
+            index = _written(stack, axes, position)
+            if len(variables) > 1 or not stack.is_matrix:
+                record |= {"file": path.name, "index": index}
+            else:
+                record.pop("index", None)
+            records.append({name: cell or None for name, cell in record.items()})
+            places.append(f"{path}, {variable or 'sample '}({index})")
+    return text_table(records), places
+
+
+def _counting_axes(stack: Stack) -> Axes:
+    shape = stack.values.shape
+    long = tuple(axis for axis, size in enumerate(shape) if size > 1)
+    if stack.is_cell_array:
+        return long
+    options = list(combinations(long, max(len(long) - 2, 1)))
+    tests: list[Callable[[Axes], bool]] = [
+        stack.leaves_symmetric,
+        lambda axes: any(has_role(name, PERSON) for a in axes for name in stack.columns(shape[a])),
+        lambda axes: all(stack.columns(shape[axis]) for axis in axes),
+        lambda axes: len(long) > 2 and len({shape[axis] for axis in long if axis not in axes}) == 1,
+    ]
+    for test in tests:
+        options = list(filter(test, options)) or options
+    if len(options) != 1:
+        raise InputError(
+            f"{stack.description}, and nothing says which axis counts the samples. Save a vector "
+            "of ids or labels in it, or give it as `dataset.maps` beside a sample table."
+        )
+    return options[0]
+
+
+def _written(stack: Stack, axes: Axes, position: Sequence[int]) -> str:
+    at = {axis: str(number + 1) for axis, number in zip(axes, position, strict=True)}
+    if stack.is_cell_array:
+        return ",".join(at.values())
+    return ",".join(at.get(axis, ":") for axis in range(stack.values.ndim))
+
+
+def _parse(text: str) -> Index:
+    # A table's reader takes the comma of 3,2 for a decimal mark.
+    parts = re.split(r"\s*[,.;]\s*", text.strip("(){}[] ").removesuffix(".0"))
+    if not all(part == ":" or (part.isdecimal() and int(part)) for part in parts) or set(parts) == {
+        ":"
+    }:
+        raise InputError(f"`index` is '{text}'. Count from 1, as in 3, or 3,2 for two dimensions.")
+    return tuple(None if part == ":" else int(part) - 1 for part in parts)

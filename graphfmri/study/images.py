@@ -1,0 +1,147 @@
+"""Images as averages over a domain's nodes, once they are known to lie on it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.errors import InputError
+from graphfmri.io.nifti import Image, read_mask, stream_volumes
+from graphfmri.runtime.cache import Cache, key_of, require_entry
+from graphfmri.signals.averages import Membership, average_regions, membership
+from graphfmri.signals.labels import Volume
+from graphfmri.signals.placement import Placement, brain_of
+from graphfmri.sources.companions import FMRIPREP_BOLD, entities, stem
+from graphfmri.study.domain import Domain
+
+_MIN_COVERAGE = 0.25
+_CHILD_TEMPLATE = re.compile("pediatric|infant|dhcp|neonat", re.IGNORECASE)
+_OWN_SPACES = {"t1w", "t2w", "anat", "func", "individual", "fsnative", "native", "orig", "boldref"}
+
+
+@dataclass(frozen=True)
+class StoredVolume:
+    """A domain's volume, which workers take from the cache once and not with every task."""
+
+    key: str
+    keeps_series: bool
+
+    @classmethod
+    def of(cls, domain: Domain | None, cache: Cache) -> "StoredVolume | None":
+        if domain is None or domain.volume is None:
+            return None
+        key = key_of(domain.volume)
+        cache.fetch("grids", key, lambda: vars(domain.volume))
+        return cls(key, domain.keeps_series)
+
+
+@dataclass(frozen=True, eq=False)
+class Averager:
+    image: Image
+    cache: Cache
+    volume: StoredVolume
+    mask: Path | None = None
+
+    def sample(self, layer: str | None) -> Array:
+        """(n_volumes, n_nodes) means of a map or run; NaN where a node has no data."""
+        volumes = _volumes_of_layer(self.image, layer)
+        members = self._members(is_series=len(volumes) > 1)
+        stream = stream_volumes(self.image, members.voxels)
+        chosen = (values for number, values in enumerate(stream) if number in volumes)
+        means, coverage = average_regions(chosen, members)
+        self._require_coverage(coverage)
+        return means
+
+    def each_volume(self) -> Iterator[Array]:
+        """(1, n_nodes) for each, as maps with their own backgrounds."""
+        members, best = self._members(is_series=False), 0.0
+        for values in stream_volumes(self.image, members.voxels):
+            means, coverage = average_regions([values], members)
+            best = max(best, coverage)
+            yield means if coverage >= _MIN_COVERAGE else means * np.nan
+        self._require_coverage(best)
+
+    def _members(self, is_series: bool) -> Membership:
+        image = self.image
+        members = _membership(self.cache, self.volume, image.shape, image.affine.tobytes())
+        if self.mask:
+            brain = read_mask(self.mask, image.shape, image.affine)
+            members = members.within(brain)
+        else:
+            filled = (volume for volume in islice(stream_volumes(image), 20) if volume.any())
+            first = next(filled, np.zeros(image.shape))
+            brain = brain_of(first.reshape(image.shape, order="F"), is_series)
+        if offset := _placement(self.cache, self.volume).offset(brain, image.affine):
+            raise InputError(
+                f"{image.path} is not in the atlas's space: its brain is off by about "
+                f"{offset[0]:.0f} mm and {offset[1]:.0f} degrees. Register the images to the "
+                "atlas's template, or give an atlas in their space as `parcellation.atlas`."
+            )
+        return members
+
+    def _require_coverage(self, coverage: float) -> None:
+        if coverage < _MIN_COVERAGE:
+            raise InputError(
+                f"{self.image.path} has data in only {coverage:.0%} of the atlas. Use "
+                "unthresholded images in the atlas's space; if they cover part of the brain, set "
+                "`parcellation.mask`."
+            )
+
+
+def check_named_spaces(paths: Iterable[Path], domain: Domain) -> list[str]:
+    """A child's template, or a person's own space, can overlap an adult atlas closely."""
+    notes = []
+    for path in paths:
+        named = entities(path).get("space", "")
+        space = named or ("native" if stem(path).endswith(FMRIPREP_BOLD) else "")
+        if space == domain.space or not (
+            _CHILD_TEMPLATE.search(space) or space.lower() in _OWN_SPACES
+        ):
+            continue
+        if named and (domain.space or "").startswith("MNI152"):
+            raise InputError(
+                f"{path} is in the space {space}, but the atlas is for the adult MNI152 template. "
+                "Take images in that space, as with `where: {space: MNI152NLin2009cAsym}`, or give "
+                "an atlas in theirs as `parcellation.atlas`."
+            )
+        notes.append(f"Images are in the space {space}. Make sure that the atlas is too.")
+    return list(dict.fromkeys(notes))
+
+
+def _volumes_of_layer(image: Image, layer: str | None) -> range:
+    names, count = image.layers, image.n_volumes // len(image.layers)
+    numbers = [str(number + 1) for number in range(len(names))]
+    if len(names) == 1:
+        return range(count)
+    if layer not in (*names, *numbers):
+        raise InputError(
+            f"{image.path} has {len(names)} parts along a fifth dimension, such as a beta and its "
+            f"statistics. Say which to take as `dataset.variable`: {', '.join(names[:12])}."
+        )
+    position = (names if layer in names else numbers).index(layer)
+    return range(position * count, (position + 1) * count)
+
+
+@lru_cache(maxsize=4)
+def _membership(
+    cache: Cache, stored: StoredVolume, shape: tuple[int, ...], affine: bytes
+) -> Membership:
+    return membership(_placement(cache, stored).atlas, shape, np.frombuffer(affine).reshape(4, 4))
+
+
+@lru_cache(maxsize=2)
+def _placement(cache: Cache, stored: StoredVolume) -> Placement:
+    arrays = require_entry(cache, "grids", stored.key)
+    return Placement(Volume(arrays["nodes"], arrays["affine"], int(arrays["n_nodes"])), _mni_brain)
+
+
+def _mni_brain() -> tuple[Array, Array]:
+    from nilearn.datasets import load_mni152_brain_mask
+
+    mask = load_mni152_brain_mask(resolution=1)
+    return np.asarray(mask.dataobj)[::2, ::2, ::2] > 0, mask.affine @ np.diag([2, 2, 2, 1])

@@ -1,0 +1,43 @@
+"""Who is who."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from graphfmri.errors import InputError
+from graphfmri.io.columns import find_column, id_key, is_missing, optional_column
+from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.listing import SESSION_COLUMNS, Listing
+from graphfmri.sources.phenotypes import subject_column
+from graphfmri.study.study import Sample, table_of
+
+
+def person_columns(table: pd.DataFrame, listing: Listing, dataset: Dataset) -> list[str]:
+    """Those that together name a person, with the ids last."""
+    ids = subject_column(table, listing.subject or dataset.id_column, listing.origin)
+    others = dataset.subject[:-1] if isinstance(dataset.subject, list) else []
+    return [
+        *(find_column(table, name, f"{listing.origin} (dataset.subject)") for name in others),
+        ids,
+    ]
+
+
+def require_own_ids(samples: list[Sample], sites: list[str], subject: str | None) -> None:
+    """Sites often number their people from 1. Different sessions show that a person moved."""
+    table = table_of(samples) if sites else pd.DataFrame()
+    session = optional_column(table, *SESSION_COLUMNS, "visit", "timepoint", "wave")
+    for site in sites:
+        visited: dict[tuple[str, str], dict[str, object]] = defaultdict(dict)
+        for sample in samples:
+            visit = id_key(sample.columns.get(session or ""))
+            if not is_missing(value := sample.columns.get(site)):
+                visited[sample.subject, visit].setdefault(id_key(value), value)
+        for (person, _), places in visited.items():
+            if len(places) > 1:
+                first, second, *_ = places.values()
+                raise InputError(
+                    f"Is '{person}' at the {site} '{first}' the same person as '{person}' at "
+                    f"'{second}'? If each {site} has its own numbering, set `dataset.subject: "
+                    f"[{site}, {subject}]`. If they are one person, set `dataset.subject: "
+                    f"[{subject}]`."
+                )
