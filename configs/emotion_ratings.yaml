@@ -1,7 +1,8 @@
 # yaml-language-server: $schema=graphfmri.schema.json
 # Table 1 of Pilavci and Farrugia (2019): ratings of emotional pictures from 822 NeuroVault maps,
 # with the study's own hold-out. The first run downloads the maps, the atlas and 40 resting scans.
-# The paper's resting set cannot be fetched with nilearn, so ADHD-200 stands in for it.
+# The paper's resting set cannot be fetched with nilearn, so ADHD-200 stands in for it, with its
+# global signal removed. A note says so if NeuroVault offers fewer maps.
 name: emotion_ratings
 dataset: {source: neurovault, collection: 1964, subject: SubjectID, target: Rating}
 parcellation: {atlas: basc, resolution: 444, version: asym, split: true} # 523 regions

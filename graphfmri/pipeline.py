@@ -15,7 +15,12 @@ from graphfmri.features.features import Features
 from graphfmri.inference.metrics import headline_metric
 from graphfmri.inference.statistics import Sampling
 from graphfmri.inference.summary import summarise
-from graphfmri.planning.checks import require_metrics, require_readable, require_solvable
+from graphfmri.planning.checks import (
+    require_metrics,
+    require_readable,
+    require_solvable,
+    require_something_left,
+)
 from graphfmri.planning.inputs import Inputs
 from graphfmri.planning.plan import Analysis, Plan
 from graphfmri.runtime.cache import Cache
@@ -73,7 +78,11 @@ def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) 
     samples = rearranged(study.stored, np.arange(len(study.domain)), design.blank_regions)
     features = Features(variant.features, graphs, samples)
     model = variant.model.for_problem(len(study.classes or ()))
-    return Arm("variant", variant.name, study, design, features, model, coding)
+    arm = Arm("variant", variant.name, study, design, features, model, coding)
+    with section("model"):
+        require_something_left(arm)
+    problems.raise_any()
+    return arm
 
 
 def validate_plan(plan: Plan, executor: Executor) -> Analysis:

@@ -63,7 +63,13 @@ def infer_pattern(names: list[Name], ids: Place | None, taken: Collection[str]) 
 
     columns = list(zip(*(names[member].words for member in members), strict=True))
     person = tuple(people[member] or "" for member in members)
-    prefixes = ["" if words == person else _entity_prefix(words) for words in columns]
+    prefixes = list(map(_entity_prefix, columns))
+    if _entity_prefix(person) == "sub-":  # ids join with or without it
+        person = tuple(word.removeprefix("sub-") for word in person)
+    else:
+        prefixes = [
+            "" if words == person else p for words, p in zip(columns, prefixes, strict=True)
+        ]
     values = [
         tuple(word.removeprefix(prefix) for word in words)
         for words, prefix in zip(columns, prefixes, strict=True)

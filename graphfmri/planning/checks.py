@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from graphfmri.errors import InputError, suggest
 from graphfmri.features.activity import require_means
 from graphfmri.features.method import FeatureMethod
 from graphfmri.inference.metrics import metrics_for
 from graphfmri.io.columns import column_key
+from graphfmri.linalg import least_squares
 from graphfmri.models.model import Model
 from graphfmri.study.runs import MIN_VOLUMES
 from graphfmri.study.study import Study
+from graphfmri.validation.arm import Arm
 
 
 def require_readable(method: FeatureMethod, study: Study) -> None:
@@ -53,6 +57,24 @@ def require_solvable(model: Model, study: Study) -> None:
         )
     if column_key(study.target_name or "") in map(column_key, model.covariates):
         raise InputError("the target cannot be a covariate: it would reach the test rows.")
+
+
+def require_something_left(arm: Arm) -> None:
+    """Or the model would be fitted to rounding errors."""
+    if not arm.coding:
+        return
+    rows = arm.design.final.train
+    design, target = arm.corrections[0].design(arm.table, rows)[rows], arm.design.targets[rows, :1]
+    target = 1.0 * (target == np.unique(target)) if arm.study.classes else target
+    target = target - target.mean(axis=0)
+    left = target - design @ (least_squares(design) @ target)
+    if (left.var(axis=0) < 1e-9 * target.var(axis=0)).any():
+        within = " within people" if arm.design.compares_within_people else ""
+        raise InputError(
+            f"the covariates ({', '.join(arm.coding)}) determine '{arm.study.target_name}'"
+            f"{within}, so removing them leaves nothing to learn. Take out the one that follows "
+            "the target."
+        )
 
 
 def require_metrics(names: Sequence[str], study: Study) -> None:

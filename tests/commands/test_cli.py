@@ -80,7 +80,7 @@ def test_check_lists_every_problem_and_exits_with_2(tmp_path):
         ({"graph": {"semi_local": True}}, "Name a `parcellation`"),
         ({"features": "voxels"}, "needs NIfTI images"),
         ({"table": {"metrics": "rmse"}}, "this target has no rmse"),
-        ({"cv": {"holdout": {"group": ["rest", "tsak"]}}}, "no sample has 'tsak' .* mean 'task'"),
+        ({"cv": {"holdout": {"group": ["rest", "tsak"]}}}, "no row has 'tsak' .* mean 'task'"),
         ({"model": {"method": "ridge", "covariates": "subjct"}}, "Did you mean 'subject'"),
     ],
 )

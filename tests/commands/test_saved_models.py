@@ -19,7 +19,7 @@ FIXTURES = Path(__file__).parents[1] / "formats"
 HOLDOUT = {"folds": 2, "inner": 2, "holdout": {"part": "test"}}
 COLUMNS = {
     "part": ["train"] * 18 + ["test"] * 6,
-    "age": list(range(24)),
+    "age": [row * 7 % 11 for row in range(24)],
     "site": list("aabb" * 5 + "cccc"),
 }
 SERIES = coupled_series(n_subjects=12)

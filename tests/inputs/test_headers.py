@@ -99,15 +99,17 @@ def test_a_childs_template_needs_its_own_atlas(tmp_path, data, executor):
     assert (len(study.samples), study.notes) == (2, [])
 
 
+@pytest.fixture(scope="module")
+def schaefer(real_data):
+    return load_atlas(Parcellation(atlas=real_data / "atlases/schaefer200.nii.gz"))
+
+
+@pytest.fixture(scope="module")
+def heat(real_data):
+    return nib.load(real_data / "heat_maps/heat_sub_01.nii.gz")
+
+
 class TestRealBrain:
-    @pytest.fixture(scope="class")
-    def schaefer(self, real_data):
-        return load_atlas(Parcellation(atlas=real_data / "atlases/schaefer200.nii.gz"))
-
-    @pytest.fixture(scope="class")
-    def heat(self, real_data):
-        return nib.load(real_data / "heat_maps/heat_sub_01.nii.gz")
-
     def test_moved_or_turned_it_is_refused(self, tmp_path, executor, schaefer, heat):
         moves = [nib.affines.from_matvec(np.eye(3), 20 * axis) for axis in np.eye(3)]
         turns = [Rotation.from_euler(axis, 20, degrees=True).as_matrix() for axis in "xyz"]

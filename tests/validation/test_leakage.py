@@ -53,7 +53,7 @@ def test_a_held_out_subjects_labels_change_none_of_that_folds_predictions(tmp_pa
 def test_a_held_out_samples_data_change_no_other_prediction_of_its_fold(tmp_path, original):
     series = SERIES.copy()
     series[0] = 50 * coupled_series(coupling=9, seed=5)[1]
-    changed = analyse(series_study(tmp_path / "b", series, age=[999, *AGES[1:]]), **EVERYTHING)
+    changed = analyse(series_study(tmp_path / "b", series, age=[950, *AGES[1:]]), **EVERYTHING)
     np.testing.assert_array_equal(scores_of(changed, [1]), scores_of(original, [1]))
     assert (scores_of(changed, [0]) != scores_of(original, [0])).any()
 

@@ -165,6 +165,13 @@ def test_a_signal_that_is_only_a_covariate_falls_to_chance(tmp_path):
     assert "covariates alone (age)" in adjusted.table
 
 
+def test_a_covariate_that_determines_the_target_is_refused(tmp_path):
+    """Everyone is a year older at the second scan."""
+    config = series_study(tmp_path, age=[20 + 3 * (row // 2) + row % 2 for row in range(20)])
+    with pytest.raises(InputError, match=r"covariates \(age\) determine 'group' within people"):
+        analyse(config, model={"method": "svm", "covariates": "age"})
+
+
 def test_a_site_unseen_in_training_is_the_average_site(tmp_path):
     site, maps = np.arange(60) % 3, noise(60, 5)
     config = map_study(tmp_path, maps + site[:, None], y=maps[:, 0], site=site + 1)
@@ -237,8 +244,8 @@ def test_a_few_patients_give_a_wide_interval_and_a_lone_one_is_refused(tmp_path)
     config = map_study(tmp_path, noise(36, 30), y=["patient"] * 5 + ["control"] * 31)
     results = analyse(config, model={"method": "svm", "C": 1e-6})
     assert score(results, "balanced_accuracy", column="ci_high") > 0.75
-    with pytest.raises(InputError, match=r"class '\?' of 'y' has 1 subject"):
-        analyse(map_study(tmp_path, noise(21, 4), y=["?", *"ab" * 10]))
+    with pytest.raises(InputError, match="class 'c' of 'y' has 1 subject"):
+        analyse(map_study(tmp_path, noise(21, 4), y=["c", *"ab" * 10]))
 
 
 def test_only_a_site_column_of_whole_numbers_is_taken_as_labels():
