@@ -6,7 +6,8 @@ READY := $(VENV)/.ready
 SCRATCH := build/results
 STUDIES := movie_vs_rest autism_abide brain_decoding
 
-.PHONY: run sweep test lint types examples package reference calibration nulls benchmark scale results
+.PHONY: run sweep test lint types examples package reference calibration nulls explain-errors
+.PHONY: benchmark scale results
 
 run: $(READY)
 	$(BIN)/graphfmri run configs/brain_decoding.yaml
@@ -36,12 +37,15 @@ reference: $(READY)
 	$(BIN)/graphfmri schema > configs/graphfmri.schema.json
 	$(BIN)/python -c "from graphfmri.config.reference import *; print(reference_page(), end='')" > docs/reference.md
 
-# These two need the test data in GRAPHFMRI_DATA.
+# These three need the test data in GRAPHFMRI_DATA.
 calibration: $(READY)
 	$(BIN)/python -m benchmarks.calibration > results/calibration/table.md
 
 nulls: $(READY)
 	$(BIN)/python -m benchmarks.null_designs > results/null_designs/table.md
+
+explain-errors: $(READY)
+	$(BIN)/python -m benchmarks.explain_errors > results/explain_errors/table.md
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks.speed

@@ -33,7 +33,7 @@ REAL_SIZE = {"people": 60, "every": 4}
 def one_study(layout, classes, seed, effect):
     """Variants a and b carry the effect, if there is one, and c never does."""
     study = SimulatedStudy(layout, classes, seed, PERMUTATIONS)
-    a, truth = study.analyse("a", study.features(effect), with_truth=True)
+    a, truth = study.analyse("a", study.features(effect, with_fresh=True))
     b, c = (study.analyse(name, study.features(e))[0] for name, e in (("b", effect), ("c", 0)))
     add_p_values([a, b, c])
     add_comparisons([b], a)
@@ -46,7 +46,7 @@ def one_study(layout, classes, seed, effect):
             "family": min(entry.p_values[key][1] for entry in (a, b, c)) <= LEVEL,
             "equals": b.comparisons[key[1]][1] <= LEVEL,
             "comparison": c.comparisons[key[1]][1] <= LEVEL,
-            "covered": low <= truth.scores[key].value <= high,
+            "covered": low <= truth[key[1]] <= high if np.isfinite(low) else np.nan,
             "score": score.value,
         }
     return found
@@ -67,6 +67,7 @@ def real_study(design, seed):
             "score": rows.value.iloc[-1],
         }
         for metric, rows in results.scores.groupby("metric", sort=False)
+        if metric in ("accuracy", "balanced_accuracy", "auc", "rmse", "r2", "pearson")
     }
 
 
@@ -124,13 +125,14 @@ Each row has {studies} null studies and a quarter as many with an effect.
   effect, one factor moves by one standard deviation for each of the target's. Sites shift the
   target and each factor by 0.5 standard deviations.
 - Studies have 40 subjects, with 3 rows each where there are several; 24 with 2 rows within
-  subjects; 60 across sites; and 30 where one of them is left out between subjects. Unless a design
+  subjects; 60 across two or four sites; and 30 where one of them is left out between subjects. The
+  6 and the 20 sites have 120 and 160, and the largest is six times the smallest. Unless a design
   leaves one out, it has 10 folds.
 - The tests show **false positives / power** in per cent. The family has three variants. A
   comparison's power is for a variant with the effect against one without.
 - *Equals* is how often two variants with equally strong effects were told apart.
-- *Coverage* is of the same fitted models' score on 400 fresh people, **without / with** the effect.
-  *Score* is the mean estimate.
+- *Coverage* is of the same fitted models' score on 1200 fresh people, **without / with** the
+  effect. For 6 and 20 sites, they come from fresh sites. *Score* is the mean estimate.
 
 | Design | Metric | Permutation | Family-wise | Comparison | Equals | Coverage | Score |
 |---|---|--:|--:|--:|--:|--:|--:|"""

@@ -8,8 +8,7 @@ import numpy as np
 from graphfmri.runtime.executor import open_executor
 from graphfmri.sources.listing import Context
 from graphfmri.sources.registry import SOURCES
-from graphfmri.study.building import build_study
-from graphfmri.study.stage1_select import select
+from graphfmri.study.building import build_study, select
 
 
 def film_effect(source, **options):

@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+import bct
 import numpy as np
 from nilearn.connectome import ConnectivityMeasure
 from nilearn.maskers import NiftiLabelsMasker
@@ -15,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from graphfmri import GraphWaveletTransform
+from graphfmri.graphs.edges import unpack
 
 WEKA = Path("/usr/share/java/weka.jar")
 
@@ -133,3 +135,12 @@ def labels_masker(measurement, path):
         measurement.result = NiftiLabelsMasker(
             path.with_name("atlas.nii.gz"), standardize=None
         ).fit_transform(path)
+
+
+def network_based_statistic(measurement, edges, patient, permutations, timed=30):
+    """One of the two signs, which is half of what `explain` does."""
+    matrices = unpack(edges).T
+    with measurement.timing(permutations / timed):
+        sets = bct.nbs_bct(matrices[..., patient], matrices[..., ~patient], 3, timed, "left")[1]
+    measurement.result = sets[np.triu_indices(len(sets), 1)] > 0
+    measurement.note = f"{timed} permutations timed"

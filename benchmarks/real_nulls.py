@@ -24,9 +24,16 @@ COUPLED_REGIONS = 12
 
 @cache
 def resting_scans(site):
-    """Those in which no region is flat."""
+    """Those in which no region is flat, by name."""
     files = sorted((data_folder() / "ABIDE_pcp/cpac/nofilt_noglobal").glob(f"{site}_*.1D"))
-    return [scan for scan in map(np.loadtxt, files) if np.ptp(scan, axis=0).all()]
+    scans = {file.name.removesuffix("_rois_ho.1D"): np.loadtxt(file) for file in files}
+    return {name: scan for name, scan in scans.items() if np.ptp(scan, axis=0).all()}
+
+
+@cache
+def ages():
+    people = pd.read_csv(data_folder() / "ABIDE_pcp/Phenotypic_V1_0b_preprocessed1.csv")
+    return people.set_index("FILE_ID").AGE_AT_SCAN
 
 
 @dataclass
@@ -40,7 +47,7 @@ class Inventor:
     """Keep only every so many regions, for speed."""
 
     def scans(self, count=None, site="NYU"):
-        scans = resting_scans(site)
+        scans = list(resting_scans(site).values())
         chosen = self.random.permutation(len(scans))[: min(count or self.people, self.people)]
         return [scans[index][:, :: self.every].copy() for index in chosen]
 
@@ -177,17 +184,55 @@ class Inventor:
         ]
         return rows, {"cv": {"group": "family"}}
 
+    def groups(self):
+        """Two groups, of a third and two thirds."""
+        return [{"scan": scan, "y": y} for scan, y in self.labelled(shares=(0.67, 0.33))], {}
+
+    def groups_and_age(self):
+        """One group is older, and people's real age is a covariate."""
+        scans, rows = resting_scans("NYU"), []
+        for name in self.random.permutation(list(scans))[: self.people]:
+            age = ages()[name]
+            y = int(self.random.random() < age / 40)
+            rows.append(
+                {"scan": self.coupled(scans[name][:, :: self.every].copy(), y), "y": y, "age": age}
+            )
+        return rows, {"model": {"method": "ridge", "covariates": "age"}}
+
+    def halves(self, late=0.5):
+        """A run's halves are two conditions."""
+        rows = []
+        for person, scan in enumerate(self.scans(self.people // 2)):
+            labels = (0, 1) if self.random.random() < late else (1, 0)
+            for order, (y, half) in enumerate(zip(labels, np.array_split(scan, 2), strict=True)):
+                rows.append(
+                    {"scan": self.coupled(half, y), "y": y, "subject": person, "order": order}
+                )
+        return rows, {}
+
+    def halves_and_order(self):
+        """One condition is more often the second half, and the order is a covariate."""
+        return self.halves(0.75)[0], {"model": {"method": "ridge", "covariates": "order"}}
+
+    def siblings(self):
+        """A run's halves are siblings, of whom four in five pairs share their label."""
+        rows, changes = self.twins()
+        for row in rows[::2]:
+            row["y"] = abs(row["y"] - (self.random.random() < 0.2))
+        return rows, changes
+
 
 DESIGNS = [
     *("blocks", "one_long_block", "lengths", "lengths_and_a_score", "censoring"),
     *("censoring_within_people", "coverage", "other_regions_missing", "trs", "joins", "sites"),
     *("left_out", "three_unequal_classes", "twins"),
 ]
+OTHER_DESIGNS = ["groups", "groups_and_age", "halves", "halves_and_order", "siblings"]
 
 
 def write_study(folder, design, seed, **options):
     """The config of one study, whose files go in `folder`. `options` are the `Inventor`'s."""
-    random = np.random.default_rng([seed, DESIGNS.index(design)])
+    random = np.random.default_rng([seed, [*DESIGNS, *OTHER_DESIGNS].index(design)])
     rows, changes = getattr(Inventor(random, **options), design)()
     n_regions = rows[0]["scan"].shape[1]
     for number, row in enumerate(rows):

@@ -6,6 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
+from graphfmri.inference.metrics import metrics_for
+from graphfmri.inference.pooled import pool
 from graphfmri.inference.summary import Entry
 from graphfmri.models.ridge import Ridge
 from graphfmri.sources.dataset import Dataset
@@ -20,7 +22,8 @@ from graphfmri.validation.outcomes import FoldOutcome
 
 N_FEATURES = 200
 N_FACTORS = 10
-FRESH_SUBJECTS = 400
+FRESH_SUBJECTS = 1200
+PEOPLE_AT_A_FRESH_SITE = 15
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Layout:
     sites: int = 0
     prevalence: float = 0.5
     leave_one_out: bool = False
+    unequal: bool = False
+    """The largest site is six times the smallest, and fresh people come from fresh sites."""
 
     @property
     def cv(self):
@@ -46,6 +51,8 @@ LAYOUTS = [
     Layout("several rows per subject", 40, 3),
     Layout("four sites, one left out", 60, 1, sites=4),
     Layout("two sites, one left out", 60, 1, sites=2),
+    Layout("6 unequal sites, one left out", 120, 1, sites=6, unequal=True),
+    Layout("20 unequal sites, one left out", 160, 1, sites=20, unequal=True),
     Layout("6 patients among 40", 40, 1, prevalence=0.15),
     Layout("between subjects, one left out", 30, 1, leave_one_out=True),
     Layout("within subjects, one left out", 24, 2, within=True, leave_one_out=True),
@@ -80,6 +87,13 @@ class SimulatedStudy:
         self.site_effect, self.n_sites = 0.5 * bool(layout.sites), n_sites
         self.person = np.repeat(np.arange(n_people), layout.rows)
         self.site = self.person % n_sites
+        if layout.unequal:
+            reach = np.cumsum(np.geomspace(1, 6, n_sites))
+            own = np.searchsorted(
+                reach / reach[-1], (np.arange(layout.subjects) + 0.5) / layout.subjects
+            )
+            self.site = np.concatenate([own, n_sites + np.arange(fresh) // PEOPLE_AT_A_FRESH_SITE])
+            self.n_sites = n_sites = self.site[-1] + 1
         self.n_rows = layout.subjects * layout.rows
         latent = random.normal(size=len(self.person))
         if not layout.within:
@@ -108,48 +122,62 @@ class SimulatedStudy:
         )
         self.design = make_design(study, layout.cv, seed, permutations)
 
-    def features(self, effect):
+    def features(self, effect, with_fresh=False):
         """Ten shared factors plus noise, half of it the person's own. The target moves one factor
         by `effect` of its standard deviations for each of the target's."""
-        random, n_rows = self.random, len(self.person)
+        random, n_rows = self.random, len(self.person) if with_fresh else self.n_rows
+        person, site = self.person[:n_rows], self.site[:n_rows]
 
         def noise(width):
-            by_person = random.normal(size=(self.person[-1] + 1, width))[self.person]
+            if self.layout.rows == 1:
+                return random.normal(size=(n_rows, width))
+            by_person = random.normal(size=(person[-1] + 1, width))[person]
             return (by_person + random.normal(size=(n_rows, width))) / np.sqrt(2)
 
         factors = noise(N_FACTORS)
-        factors += self.site_effect * random.normal(size=(self.n_sites, N_FACTORS))[self.site]
-        factors[:, 0] += effect * (self.y - self.y.mean()) / self.y.std()
+        factors += self.site_effect * random.normal(size=(self.n_sites, N_FACTORS))[site]
+        factors[:, 0] += effect * (self.y[:n_rows] - self.y.mean()) / self.y.std()
         loadings = random.normal(size=(N_FACTORS, N_FEATURES)) / np.sqrt(N_FACTORS)
         return factors @ loadings + noise(N_FEATURES)
 
-    def analyse(self, name, values, with_truth=False):
-        """Tuned ridge: its entry, and if asked that of the same fitted models on fresh people."""
+    def analyse(self, name, values):
+        """Tuned ridge: its entry, and the same fitted models' scores on any fresh people."""
         table = {"site": self.site.astype(str)} if self.design.regressed else {}
         corrections = (RemoveCovariates(("site",)),) if table else ()
         rows, steps = ArrayRows(values), (*corrections, Standardise(scale=True))
         model, targets = Ridge().for_problem(self.n_classes), self.design.targets
-        observed, truth = [], []
+        observed, truth, by_site = [], [], bool(self.layout.sites)
         for fold in self.design.folds:
-            fresh = self._fresh_rows(fold) if with_truth else np.empty(0, dtype=int)
-            extended = replace(fold, test=np.concatenate([fold.test, fresh]))
-            found = run_fold(FoldData(rows, table, extended), [steps], model, targets[fold.train])
-            own, others = np.split(found["decisions"], [len(fold.test)])
-            observed.append(self._outcome(fold, fold.test, targets[fold.test], own, found))
-            truth.append(
-                self._outcome(fold, fresh, self.y[fresh, None], others, found).truth_only()
-            )
-        sampling = "sites" if self.layout.sites else "units"
-        return Entry(name, observed, self.n_classes, sampling), Entry(name, truth, self.n_classes)
+            found = run_fold(FoldData(rows, table, fold), [steps], model, targets[fold.train])
+            observed.append(self._outcome(fold, fold.test, targets[fold.test], found))
+            if len(values) > self.n_rows:
+                fresh, y = self._fresh_rows(fold), targets[fold.train, 0]
+                data = FoldData(rows, table, replace(fold, test=fresh))
+                train, test = data.outer(steps, y)[-1].features
+                alpha, coded = found["value"][0], 2 * y - 1 if self.n_classes else y
+                duals = np.linalg.solve(
+                    train @ train.T + alpha * np.eye(len(y)), coded - coded.mean()
+                )
+                own = {"decisions": test @ (train.T @ duals)[:, None] + found["offset"][0]}
+                outcome = self._outcome(fold, fresh, self.y[fresh, None], found | own).truth_only()
+                sites = np.unique(outcome.sites) if self.layout.unequal else []
+                truth += [outcome.take(outcome.sites == site) for site in sites] or [outcome]
+        pooled = pool(truth, self.n_classes, by_site) if truth else None
+        true_scores = pooled and {
+            m.name: m.score(pooled).values[0] for m in metrics_for(self.n_classes)
+        }
+        return Entry(name, observed, self.n_classes, "sites" if by_site else "units"), true_scores
 
     def _fresh_rows(self, fold):
-        if self.layout.sites:
+        if self.layout.unequal:
+            mine = self.site % self.layout.sites == fold.index
+        elif self.layout.sites:
             mine = self.site == self.site[fold.test[0]]
         else:
             mine = self.person % len(self.design.folds) == fold.index
         return np.flatnonzero(mine & (self.person >= self.layout.subjects))
 
-    def _outcome(self, fold, rows, targets, decisions, found):
+    def _outcome(self, fold, rows, targets, found):
         people = self.person[rows]
         return FoldOutcome(
             "cv",
@@ -158,8 +186,9 @@ class SimulatedStudy:
             rows,
             people,
             people,
+            self.site[rows].astype(str),
             targets,
-            decisions,
+            found["decisions"],
             found["offset"],
             found["spread"],
             found["inner_loss"],

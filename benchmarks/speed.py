@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import yaml
 
 import graphfmri
@@ -190,8 +191,40 @@ def whole_command(folder):
     )
 
 
+def edge_tests(measurement, config):
+    from graphfmri.config.loading import load_config
+    from graphfmri.pipeline import make_plan
+    from graphfmri.planning.explanation import tests_of
+    from graphfmri.runtime.executor import open_executor
+
+    with open_executor(1) as executor:
+        plan = make_plan(load_config(config), executor)
+        with measurement.timing():
+            effects = tests_of(plan, 1000, executor).effects
+    measurement.result = ((effects.component > 0) & (effects.t < 0)).ravel()
+
+
+def abide_nyu(folder):
+    """Real scans, which need GRAPHFMRI_DATA or a download."""
+    os.environ["GRAPHFMRI_CACHE"] = str(folder / "cache")
+    dataset = {"source": "abide", "where": {"SITE_ID": "NYU"}, "nuisance": "keep"}
+    config = {"dataset": dataset, "features": "direct", "model": "ridge"}
+    exported = graphfmri.export_features(config, out=folder / "features", jobs=1)
+    patient = pd.read_csv(exported / "samples.csv").DX_GROUP.to_numpy() == 1
+    own = isolated(edge_tests, config)
+    other = isolated(
+        peer, "network_based_statistic", np.load(exported / "features.npy"), patient, 1000
+    )
+    report("explain's tests, 172 x 6105, against nbs_bct", own, other, "100x", own.result)
+    ridge, cpm = (
+        isolated(ours, config | {"model": m, "permutations": 1000}) for m in ("ridge", "cpm")
+    )
+    report("1000 permutations of ridge, against CPM's", ridge, cpm, "near 1x")
+
+
 CASES = {
-    case.__name__: case for case in (paper_2, paper_1, many_scans, trees, averages, whole_command)
+    case.__name__: case
+    for case in (paper_2, paper_1, many_scans, trees, averages, abide_nyu, whole_command)
 }
 
 if __name__ == "__main__":

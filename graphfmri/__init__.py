@@ -7,7 +7,9 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `graphfmri --help` does not load the scientific stack.
 _HOMES = {
-    **dict.fromkeys(["run", "sweep", "check", "fit", "predict"], "api"),
+    **dict.fromkeys(
+        ["run", "sweep", "check", "explain", "export_features", "fit", "predict"], "api"
+    ),
     "Results": "report.results",
     "load_results": "report.results",
     "InputError": "errors",

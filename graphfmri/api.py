@@ -1,30 +1,52 @@
 """What the commands do, callable from Python."""
 
 import hashlib
+import io
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from graphfmri.config.document import to_yaml
 from graphfmri.config.loading import Config, ConfigSource, load_config
 from graphfmri.pipeline import make_plan, validate_plan
+from graphfmri.planning.explanation import USUAL_PERMUTATIONS, Explanation, lesions_of, tests_of
+from graphfmri.planning.export import exported
+from graphfmri.planning.inputs import Inputs
+from graphfmri.planning.plan import Plan
 from graphfmri.report import formats
+from graphfmri.report.explain_frames import explain_frames, export_frames
+from graphfmri.report.explain_text import ExplainText
 from graphfmri.report.folder import publish, publish_file, require_no_inputs, require_writable
-from graphfmri.report.frames import decision_columns, result_frames
+from graphfmri.report.frames import decision_columns, part_frames, result_frames, score_frame
+from graphfmri.report.labels import Labels
 from graphfmri.report.methods_text import citations
 from graphfmri.report.overview import describe_plan
-from graphfmri.report.results import Results, provenance
+from graphfmri.report.prediction_tables import prediction_tables
+from graphfmri.report.results import Explained, Results, provenance
 from graphfmri.report.tables import make_tables
 from graphfmri.runtime.executor import Executor, open_executor
 from graphfmri.saved.fitting import fit_plan
 from graphfmri.saved.model_file import FILE_NAME, load_model, to_bytes
 from graphfmri.saved.predicting import dataset_for, predict_study
+from graphfmri.saved.scoring import outcome_of, score_prediction
+from graphfmri.sources.listing import Context
 
 PathLike = str | os.PathLike[str]
-_TABLES = ("scores", "controls", "comparisons", "predictions", "folds", "quality")
+_TABLES = (
+    "scores",
+    "controls",
+    "comparisons",
+    "predictions",
+    "folds",
+    "quality",
+    "classes",
+    "sites",
+)
 _RESULT_FILES = ("config.yaml", "table.md", "table.tex", *(f"{name}.csv" for name in _TABLES))
 
 
@@ -77,13 +99,90 @@ def check(config: ConfigSource, *, set: Sequence[str] = (), jobs: int | None = N
     """Read every input and describe the plan, without fitting anything."""
     loaded = load_config(config, set)
     with open_executor(jobs, progress=True) as executor:
-        return describe_plan(make_plan(loaded, executor), executor)
+        return describe_plan(_plan(loaded, executor), executor)
+
+
+def explain(
+    config: ConfigSource,
+    *,
+    variant: str | None = None,
+    out: PathLike | None = None,
+    set: Sequence[str] = (),
+    jobs: int | None = None,
+    cache: bool = True,
+    scheduler: str | None = None,
+    write: bool = True,
+) -> Explained:
+    """Test one variant's edges or regions and networks, and score it by network."""
+    whole = load_config(config, set)
+    loaded = whole.only(variant)
+    folder = _folder(out, loaded.settings.name, "-explain") if write else None
+    with open_executor(jobs, cache, scheduler, progress=True) as executor:
+        plan = _plan(loaded, executor)
+        _tell(*plan.notes)
+        tests = tests_of(plan, whole.settings.permutations or USUAL_PERMUTATIONS, executor)
+        analysis = validate_plan(plan, executor)
+        found = Explanation(analysis, tests, lesions_of(analysis, executor))
+    text = ExplainText(found, explain_frames(found))
+    tables = text.tables()
+    if folder:
+        files = _result_files(text.frames | {"quality": found.arm.study.quality}, tables, loaded)
+        if loaded.settings.report:
+            from graphfmri.report.explain_figures import explain_files
+
+            files |= explain_files(text, tables)
+        _publish(
+            folder,
+            files,
+            _record("explain", loaded, executor, plan.inputs, variant=found.arm.name),
+            loaded,
+        )
+    return Explained(**text.frames, table=formats.as_text(tables), folder=folder)
+
+
+def export_features(
+    config: ConfigSource,
+    *,
+    variant: str | None = None,
+    out: PathLike | None = None,
+    set: Sequence[str] = (),
+    jobs: int | None = None,
+    cache: bool = True,
+    scheduler: str | None = None,
+) -> Path:
+    """Write one variant's matrix, with tables of its rows and columns. Returns the folder."""
+    loaded = load_config(config, set).only(
+        variant, ("dataset", "parcellation", "graph", "features")
+    )
+    folder = _folder(out, loaded.settings.name, "-features")
+    with open_executor(jobs, cache, scheduler, progress=True) as executor:
+        inputs = Inputs(executor, Context(executor.cache, loaded.settings.seed), loaded.cv)
+        study, features, rows = exported(loaded, inputs, executor)
+    _tell(*study.notes)
+    matrix = io.BytesIO()
+    np.save(matrix, rows)
+    files = _csv_files(export_frames(study, features, rows.shape[1])) | {
+        "features.npy": matrix.getvalue()
+    }
+    _publish(
+        folder,
+        files,
+        _record("features", loaded, executor, inputs, variant=loaded.variants[0].name),
+        loaded,
+    )
+    _tell(
+        f"Exported {len(rows)} samples x {rows.shape[1]} "
+        f"features{' of SIMULATED data' * study.simulated}. Covariates, sites and the acquisition "
+        "are not removed from them."
+    )
+    return folder
 
 
 def fit(
     config: ConfigSource,
     *,
     variant: str | None = None,
+    with_training_data: bool = False,
     out: PathLike | None = None,
     set: Sequence[str] = (),
     jobs: int | None = None,
@@ -96,9 +195,9 @@ def fit(
     with open_executor(jobs, cache, scheduler, progress=True) as executor:
         plan = make_plan(loaded, executor)
         _tell(*plan.notes)
-        saved = fit_plan(plan, executor)
+        saved = fit_plan(plan, executor, with_training_data)
     _tell_moved(publish_file(path, to_bytes(saved)))
-    _tell(f"Fitted {saved.training.variant} on {len(plan.design.final.train)} samples.")
+    _tell(f"Fitted {saved.training.variant} on {len(plan.variants[0].design.final.train)} samples.")
     return path
 
 
@@ -113,62 +212,88 @@ def predict(
     scheduler: str | None = None,
     write: bool = True,
 ) -> pd.DataFrame:
-    """Apply a saved model to a scan, a sample table, or to the dataset of a config."""
+    """Apply a saved model to a scan, a sample table, or to the dataset of a config.
+
+    Where those have the target, `attrs` holds the `table` of scores as text.
+    """
     saved = load_model(Path(model))
     training = saved.training
     folder = _folder(out, training.name, "-predict") if write else None
     dataset, seed = dataset_for(saved, data, set)
     with open_executor(jobs, cache, scheduler, progress=True) as executor:
-        study, decisions = predict_study(saved, dataset, executor, seed)
-    _tell(*study.notes)
+        prediction = predict_study(saved, dataset, executor, seed)
+        scoring, study = score_prediction(saved, prediction, executor), prediction.study
+    _tell(*study.notes, *scoring.notes)
     predictions = pd.DataFrame(
         {
             "variant": training.variant,
             "sample": study.positions,
             "subject": study.subjects,
             "y_true": study.table[study.target_name].to_numpy() if study.target_name else None,
-            **decision_columns(decisions, training.classes),
+            **decision_columns([outcome_of(saved, prediction)], training.classes),
         }
     )
+    frames, tables = {"predictions": predictions, "quality": study.quality}, None
+    if scoring.entry:
+        frames |= {
+            "scores": score_frame([scoring.entry], {}),
+            "controls": score_frame(scoring.controls, {}),
+        }
+        frames |= part_frames([scoring.entry], {}, training.classes)
+        tables = prediction_tables(training, study, scoring.entry, scoring)
+        predictions.attrs["table"] = formats.as_text(tables)
     if folder:
-        files = _csv_files({"predictions": predictions, "quality": study.quality})
         identity = _digest(to_bytes(saved) + dataset.model_dump_json().encode())
         record = provenance("predict", executor, config_hash=identity, inputs=study.input_hashes)
-        _tell_moved(publish(folder, files, record, study.input_hashes))
+        _tell_moved(publish(folder, _result_files(frames, tables), record, study.input_hashes))
         _tell(f"Wrote {folder / 'predictions.csv'}")
     return predictions
 
 
-def _run(config: Config, executor: Executor, folder: Path | None) -> Results:
+def _plan(config: Config, executor: Executor) -> Plan:
     plan = make_plan(config, executor)
+    Labels(plan).require_known()
+    return plan
+
+
+def _run(config: Config, executor: Executor, folder: Path | None) -> Results:
+    plan = _plan(config, executor)
     if folder:
         require_no_inputs(folder, _RESULT_FILES, [config.document.name, *plan.inputs.hashes])
     _tell(*plan.notes)
     analysis = validate_plan(plan, executor)
     tables, frames = make_tables(analysis), result_frames(analysis)
-    files, resolved = {}, to_yaml(config.resolved).encode()
+    files = _result_files(frames, tables, config) if folder else {}
+    if folder and config.settings.report:
+        from graphfmri.report.html import report_files  # Matplotlib is slow to import
+
+        files |= report_files(analysis, tables, frames["quality"], executor)
+    facts = {"axes": config.axes, "classes": plan.classes, "notes": plan.notes}
+    record = _record("run", config, executor, plan.inputs, **facts, citations=citations(analysis))
     if folder:
-        files = _csv_files(frames)
+        _publish(folder, files, record, config)
+    return Results(**frames, table=formats.as_text(tables), provenance=record, folder=folder)
+
+
+def _result_files(
+    frames: dict[str, pd.DataFrame], tables: formats.Tables | None, config: Config | None = None
+) -> dict[str, bytes]:
+    files = _csv_files(frames)
+    if tables:
         files["table.md"] = formats.as_markdown(tables).encode()
         files["table.tex"] = formats.as_latex(tables).encode()
-        files["config.yaml"] = resolved
-        if config.settings.report:
-            from graphfmri.report.html import report_files  # Matplotlib is slow to import
+    return files | ({"config.yaml": to_yaml(config.resolved).encode()} if config else {})
 
-            files |= report_files(analysis, tables, frames["quality"], executor)
-    record = provenance(
-        "run",
-        executor,
-        config_hash=_digest(resolved),
-        inputs=plan.inputs.hashes,
-        axes=config.axes,
-        classes=plan.classes,
-        notes=plan.notes,
-        citations=citations(analysis),
-    )
-    if folder:
-        _tell_moved(publish(folder, files, record, [config.document.name, *record["inputs"]]))
-    return Results(**frames, table=formats.as_text(tables), provenance=record, folder=folder)
+
+def _record(
+    command: str, config: Config, executor: Executor, inputs: Inputs, **facts: Any
+) -> dict[str, Any]:
+    identity = _digest((to_yaml(config.resolved) + facts.get("variant", "")).encode())
+    return provenance(command, executor, config_hash=identity, inputs=inputs.hashes, **facts)
+
+
+def _publish(folder: Path, files: dict[str, bytes], record: dict[str, Any], config: Config) -> None:
+    _tell_moved(publish(folder, files, record, [config.document.name, *record["inputs"]]))
 
 
 def _folder(out: PathLike | None, name: str, suffix: str = "") -> Path:

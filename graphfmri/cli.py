@@ -10,7 +10,7 @@ import graphfmri
 from graphfmri.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from graphfmri.report.results import Results
+    from graphfmri.report.results import Explained, Results
 
 _MOST_PROBLEMS = 40
 
@@ -32,6 +32,9 @@ Set = Annotated[
 ]
 Jobs = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Worker processes; by default one per core.")
+]
+Variant = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which one, if the config has several.")
 ]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor keep stage results.")]
 Scheduler = Annotated[
@@ -114,11 +117,46 @@ def init(
 
 
 @app.command()
+def explain(
+    config: Config,
+    variant: Variant = None,
+    out: Out = None,
+    changes: Set = None,
+    jobs: Jobs = None,
+    no_cache: NoCache = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Test which edges, regions and networks go with the target."""
+    _show(
+        graphfmri.explain(
+            config, variant=variant, **_shared(out, changes, jobs, no_cache, scheduler)
+        )
+    )
+
+
+@app.command()
+def features(
+    config: Config,
+    variant: Variant = None,
+    out: Out = None,
+    changes: Set = None,
+    jobs: Jobs = None,
+    no_cache: NoCache = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Export one variant's features as a matrix with named columns."""
+    options = _shared(out, changes, jobs, no_cache, scheduler)
+    print(graphfmri.export_features(config, variant=variant, **options))
+
+
+@app.command()
 def fit(
     config: Config,
-    variant: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which one, if the config has several.")
-    ] = None,
+    variant: Variant = None,
+    with_training_data: Annotated[
+        bool,
+        typer.Option("--with-training-data", help="Allow a model that holds participants' rows."),
+    ] = False,
     out: Out = None,
     changes: Set = None,
     jobs: Jobs = None,
@@ -126,9 +164,8 @@ def fit(
     scheduler: Scheduler = None,
 ) -> None:
     """Fit one variant on all rows outside the hold-out, and save it."""
-    print(
-        graphfmri.fit(config, variant=variant, **_shared(out, changes, jobs, no_cache, scheduler))
-    )
+    options = _shared(out, changes, jobs, no_cache, scheduler)
+    print(graphfmri.fit(config, variant=variant, with_training_data=with_training_data, **options))
 
 
 @app.command()
@@ -143,10 +180,12 @@ def predict(
     no_cache: NoCache = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Apply a saved model to new data."""
+    """Apply a saved model to new data, and score it if they have the target."""
     found = graphfmri.predict(model, data, **_shared(out, changes, jobs, no_cache, scheduler))
     shown = found.drop(columns="variant").dropna(axis="columns", how="all")
-    print(shown.to_string(index=False, max_rows=60))
+    print(shown.to_string(index=False, max_rows=10 if found.attrs else 60, max_cols=8))
+    if found.attrs:
+        print(f"\n{found.attrs['table']}", end="")
 
 
 @app.command()
@@ -191,7 +230,7 @@ def _shared(
     }
 
 
-def _show(results: "Results") -> None:
+def _show(results: "Results | Explained") -> None:
     print(results.table, end="", flush=True)
     _tell(f"Wrote {results.folder}")
 

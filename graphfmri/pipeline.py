@@ -12,10 +12,10 @@ from graphfmri.config.loading import Config
 from graphfmri.config.variants import Variant
 from graphfmri.errors import Problems
 from graphfmri.features.features import Features
-from graphfmri.inference.metrics import headline_metric
 from graphfmri.inference.statistics import Sampling
 from graphfmri.inference.summary import summarise
 from graphfmri.planning.checks import (
+    require_in_every_member,
     require_metrics,
     require_readable,
     require_solvable,
@@ -32,6 +32,7 @@ from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import cross_validate
 from graphfmri.validation.design import Design, make_design
 from graphfmri.validation.outcomes import FoldOutcome, constant_outcomes
+from graphfmri.validation.sizes import with_training_size
 
 
 def make_plan(config: Config, executor: Executor, draw: int = 0) -> Plan:
@@ -66,11 +67,14 @@ def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) 
     # The design of the validation: folds, permutations, and the nuisances to remove.
     with section("cv"):
         options = config.cv, settings.seed, settings.permutations, inputs.context.draw, like
-        design = inputs.once((study, "design"), lambda: make_design(study, *options))
+        whole = inputs.once((study, "design"), lambda: make_design(study, *options))
+        sized = study, variant.cv.training_size
+        design = inputs.once(sized, lambda: with_training_size(whole, study, variant.cv))
     with section("model"):
         require_solvable(variant.model, study)
         labels = [*variant.model.categorical, *study.sites]
         coding = infer_coding(study.table, variant.model.covariates, labels, study.dataset.missing)
+        require_in_every_member(coding, study)
     with section("table"):
         require_metrics(settings.table.metrics, study)
     problems.raise_any()
@@ -98,8 +102,7 @@ def validate_plan(plan: Plan, executor: Executor) -> Analysis:
         )
         *outcomes, constant = (list(chain(*arm)) for arm in zip(*draws, strict=True))
     baseline = config.baseline.name if config.baseline else None
-    headline = headline_metric(design.targets[design.final.train, 0], plan.n_classes)
-    options = config.settings.selected, baseline, sampling, headline, plan.n_classes
+    options = config.settings.selected, baseline, sampling, config.settings.table.metrics
     return Analysis(plan, summarise(plan.arms, outcomes, constant, *options))
 
 

@@ -15,7 +15,7 @@ from graphfmri.config import overrides
 from graphfmri.config.document import Document, Location, as_plain, read_document
 from graphfmri.config.sections import KINDS, option_names, options_class, read_section, validate
 from graphfmri.config.settings import Settings
-from graphfmri.config.variants import STAGES, Variant, combine, with_names
+from graphfmri.config.variants import SIZE, STAGES, Variant, combine, identity, with_names
 from graphfmri.errors import InputError, Problems, suggest
 from graphfmri.graphs.kernels import FEWEST_FILTERS
 from graphfmri.limits import MAX_VARIANTS
@@ -35,6 +35,8 @@ class Config:
     resolved: dict[str, Any]
     """Plain values with every default and absolute paths, which load to the same config."""
     document: Document
+    is_whole: bool = True
+    """False once a single variant has been picked."""
 
     @property
     def axes(self) -> list[str]:
@@ -47,14 +49,16 @@ class Config:
     def variant(self, name: str) -> Variant:
         return next(variant for variant in self.variants if variant.name == name)
 
-    def only(self, name: str | None) -> "Config":
-        chosen = [variant for variant in self.variants if name in (None, variant.name)]
+    def only(self, name: str | None, stages: Sequence[str] = (*STAGES, "cv")) -> "Config":
+        """No name is needed where the variants are alike in the `stages` that matter."""
+        named = [variant for variant in self.variants if name in (None, variant.name)]
+        chosen = list({identity(*(getattr(v, s) for s in stages)): v for v in named[::-1]}.values())
         if len(chosen) != 1:
             problem = f"has no variant '{name}'" if name else f"has {len(chosen)} variants"
             names = "".join(f"\n  {variant.name}" for variant in self.variants[:40])
             raise InputError(f"{self.document.name} {problem}. Choose one with --variant:{names}")
-        settings = self.settings.model_copy(update={"permutations": 0})
-        return replace(self, variants=chosen, baseline=None, settings=settings)
+        settings = self.settings.model_copy(update={"permutations": 0, "selected": False})
+        return replace(self, variants=chosen, baseline=None, settings=settings, is_whole=False)
 
 
 def load_config(
@@ -138,6 +142,8 @@ def _build(document: Document) -> Config:
             overrides.check_axis(key, origin)
             if key.startswith("dataset."):
                 dataset_axes[key] = values
+            elif key == SIZE:
+                overrides.set_value(document, key, values, origin)
             else:
                 overrides.add_axis(document, key, values, origin)
 
@@ -154,6 +160,7 @@ def _build(document: Document) -> Config:
         raise InputError(f"{document.where(('cv',))}: each draw is a repeat. Remove cv.repeats.")
     resolved = _resolved(settings, sections)
     sizes = [*map(len, dataset_axes.values()), *(len(sections[name]) for name in STAGES)]
+    sizes.append(len(sections["cv"][0].by_size()))
     # Unused stages merge, so the raw product may be a good deal larger than the limit.
     _require_few_variants(prod(sizes) // 20, document)
     sections["dataset"] = _datasets(document, dataset_axes)
@@ -221,7 +228,11 @@ def _check_keys(settings: Settings, document: Document, problems: Problems) -> N
         uses += [(("baseline", key), key, value) for key, value in settings.baseline.items()]
     for part in ("rows", "columns"):
         uses += [(("table", part), key, []) for key in getattr(settings.table, part)]
-    known = [*STAGES, *(f"{stage}.{name}" for stage in STAGES for name in option_names(stage))]
+    known = [
+        *STAGES,
+        SIZE,
+        *(f"{stage}.{name}" for stage in STAGES for name in option_names(stage)),
+    ]
     for location, key, value in uses:
         with problems.collect(f"{document.where(location)}: "):
             if ".".join(key.split(".")[:2]) not in known:

@@ -5,10 +5,11 @@ from typing import Any
 
 from graphfmri.config.document import Document, parse_yaml
 from graphfmri.config.sections import KINDS, entries, option_names, options_class
+from graphfmri.config.variants import SIZE
 from graphfmri.errors import InputError, suggest
 
 _OF_ONE_ATLAS = ("resolution", "version", "names")
-_SAME_FOR_ALL_VARIANTS = ("source", "target", "problem", "positive", "subject", "draws")
+_SAME_FOR_ALL_VARIANTS = ("source", "target", "problem", "positive", "subject", "draws", "recode")
 
 
 def parse_assignment(text: str, option: str) -> tuple[str, Any]:
@@ -44,7 +45,7 @@ def set_value(document: Document, key: str, value: Any, origin: str) -> None:
 def check_axis(key: str, origin: str) -> None:
     section, *path = key.split(".")
     sweepable = [name for name in KINDS if name != "cv"]
-    if section not in sweepable:
+    if section not in sweepable and key != SIZE:
         raise InputError(
             f"{origin}: variants share their folds and settings, so only keys under "
             f"{', '.join(sweepable)} can vary. {suggest(section, sweepable)}"

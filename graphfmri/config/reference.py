@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from graphfmri.config.sections import KINDS, LITERAL_OPTIONS, all_classes
-from graphfmri.config.settings import Settings, TableLayout
+from graphfmri.config.settings import ExplainOptions, Settings, TableLayout
 from graphfmri.connectivity.methods import GraphMethod
 from graphfmri.features.method import FeatureMethod
 from graphfmri.models.estimator import Estimator
@@ -48,6 +48,9 @@ def json_schema() -> str:
     for form in definitions["graph"]["anyOf"][1:]:
         data = form["properties"]["data"]
         data["anyOf"] = [{"$ref": "#/$defs/dataset"}, {"enum": ["training", None]}]
+    for form in definitions["dataset"]["anyOf"][1:]:
+        if members := form["properties"].get("datasets"):
+            members["additionalProperties"] = {"$ref": "#/$defs/dataset"}
     schema["$defs"]["TableLayout"]["properties"]["metrics"] = _or_list(
         schema["$defs"]["TableLayout"]["properties"]["metrics"]["items"]
     )
@@ -83,7 +86,7 @@ def reference_page() -> str:
         if section == "dataset":
             for name, options in (("events", Events), ("denoise", Denoise)):
                 parts += [f"### `dataset.{name}`\n", _summary(options), _table(options)]
-    parts += ["## table\n", _table(TableLayout)]
+    parts += ["## table\n", _table(TableLayout), "## explain\n", _table(ExplainOptions)]
     return "\n".join(filter(None, parts))
 
 

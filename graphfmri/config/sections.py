@@ -17,6 +17,7 @@ from graphfmri.limits import MAX_VARIANTS
 from graphfmri.models.estimator import Estimator, estimator_classes
 from graphfmri.models.registry import MODELS
 from graphfmri.options import Options, Section
+from graphfmri.sources.pooled import INHERITED, PooledSource
 from graphfmri.sources.registry import SOURCES
 from graphfmri.study.atlases import Parcellation
 from graphfmri.validation.methods import CROSS_VALIDATIONS
@@ -130,7 +131,20 @@ def _read_entry(
     if section == "graph" and values.get("data") not in (None, "none", "training"):
         data = entries("dataset", values["data"])[0][1]
         values = {**values, "data": _read_entry("dataset", data, (*location, "data"), document)}
+    if options is PooledSource and isinstance(values.get("datasets"), dict):
+        values = {**values, "datasets": _members(values, (*location, "datasets"), document)}
     return validate(options, values, location, document)
+
+
+def _members(values: dict[str, Any], location: Location, document: Document) -> dict[str, Options]:
+    inherited = {key: values[key] for key in INHERITED if values.get(key) is not None}
+    members, problems = {}, Problems()
+    for name, raw in values["datasets"].items():
+        with problems.collect():
+            own = inherited | entries("dataset", raw)[0][1]
+            members[name] = _read_entry("dataset", own, (*location, name), document)
+    problems.raise_any()
+    return members
 
 
 def validate(

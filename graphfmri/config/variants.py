@@ -16,8 +16,11 @@ from graphfmri.features.method import FeatureMethod
 from graphfmri.models.model import Model
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.atlases import Parcellation
+from graphfmri.validation.methods import CrossValidation
 
 STAGES = ("dataset", "parcellation", "graph", "features", "model")
+SIZE = "cv.training_subjects"
+"""The one key of `cv` that can be an axis."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Variant:
     graph: GraphMethod | None
     features: FeatureMethod
     model: Model
+    cv: CrossValidation
     name: str = ""
     axes: dict[str, str] = field(default_factory=dict)
     """Its value, as text, on each axis that varies; empty where that option is absent or unset."""
@@ -48,6 +52,11 @@ class Variant:
         return {
             k: text for k, text in self.axes.items() if text and not (text == "false" and k in off)
         }
+
+    def name_without(self, keys: tuple[str, ...]) -> str:
+        """Its name, less the axes that begin so."""
+        axes = {key: text for key, text in self.axes.items() if not key.startswith(keys)}
+        return _name(replace(self, axes=axes))
 
     def matches(self, pattern: dict[str, Any]) -> bool:
         return all(self._has(key, wanted) for key, wanted in pattern.items())
@@ -84,9 +93,9 @@ def as_text(value: Any) -> str:
 def combine(stages: dict[str, list[Any]]) -> list[Variant]:
     """Every combination, without the options that it does not use, and each only once."""
     found = {}
-    for options in product(*(stages[name] for name in STAGES)):
+    for options in product(*(stages[name] for name in STAGES), stages["cv"][0].by_size()):
         variant = _without_unused(Variant(*options))
-        found[identity(*(getattr(variant, name) for name in STAGES))] = variant
+        found[identity(*(getattr(variant, name) for name in STAGES), variant.cv)] = variant
     return list(found.values())
 
 
@@ -111,6 +120,7 @@ def with_names(variants: list[Variant], dataset_axes: Iterable[str]) -> list[Var
     axes = [key for key in dataset_axes if _differ(variant.value(key) for variant in variants)]
     for section in STAGES[1:]:
         axes += _varying_keys(variants, section)
+    axes += [SIZE] if any(variant.value(SIZE) for variant in variants) else []
     texts = {key: _axis_texts([variant.value(key) for variant in variants]) for key in axes}
     placed = [replace(v, axes={key: texts[key][i] for key in axes}) for i, v in enumerate(variants)]
     return [replace(variant, name=_name(variant)) for variant in placed]
@@ -149,7 +159,7 @@ def _differ(values: Iterable[Any]) -> bool:
 
 def _name(variant: Variant) -> str:
     parts, axes = [], variant.telling_axes
-    for section in STAGES:
+    for section in (*STAGES, "cv"):
         if section in axes or section in ("features", "model"):
             parts.append(axes.get(section) or as_text(variant.value(section)))
         for key, text in axes.items():

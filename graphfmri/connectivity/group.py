@@ -12,7 +12,7 @@ from graphfmri.errors import InputError, counted
 from graphfmri.io.columns import id_key
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
-from graphfmri.study.layout import region_order
+from graphfmri.study.regions import region_order
 from graphfmri.study.stored import StoredSample
 from graphfmri.study.study import Study
 
@@ -45,8 +45,8 @@ def graphs_for(
 ) -> Graphs:
     """`group` is the connectivity of a group graph, before any edge is dropped."""
     domain = study.domain
-    if options.semi_local and domain.coordinates is None:
-        raise InputError("graph.semi_local needs the regions' positions. Name a `parcellation`.")
+    if options.semi_local and (domain.coordinates is None or np.isnan(domain.coordinates).any()):
+        raise InputError("graph.semi_local needs every region's position. Name a `parcellation`.")
     if group is None:
         require_graph_input(options, study, "the dataset")
     needs_tr = splits_time or (group is None and options.subband)
@@ -84,10 +84,10 @@ def group_matrix(
 
 
 def _require_other_people(source: Study, study: Study) -> None:
-    theirs = set(map(id_key, source.subjects))
-    if shared := [
-        name for name in dict.fromkeys(study.subjects.tolist()) if id_key(name) in theirs
-    ]:
+    theirs = {id_key(name) for sample in source.samples for name in sample.ids}
+    if shared := list(
+        dict.fromkeys(s.subject for s in study.samples if theirs & set(map(id_key, s.ids)))
+    ):
         raise InputError(
             f"graph.data shares {counted(len(shared), 'subject')} with the dataset, such as "
             f"'{shared[0]}', so test subjects would shape the graph. Leave them out with "

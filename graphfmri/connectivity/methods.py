@@ -23,7 +23,8 @@ from graphfmri.io.variables import SeveralArraysError
 from graphfmri.options import ConfigPath, Count, Level, Method, Share
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.domain import Domain
-from graphfmri.study.layout import COLUMNS, Layout, region_order
+from graphfmri.study.layout import COLUMNS, Layout
+from graphfmri.study.regions import region_order
 from graphfmri.study.stored import as_matrix
 from graphfmri.study.study import Study
 

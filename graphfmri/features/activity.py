@@ -8,7 +8,7 @@ from graphfmri.errors import InputError
 from graphfmri.features.method import ACTIVITY, Columns, FeatureMethod, GraphUse
 from graphfmri.steps.space import SampleTable
 from graphfmri.steps.standardise import Fill
-from graphfmri.steps.step import Step, Steps
+from graphfmri.steps.step import FixedStep, Steps
 from graphfmri.study.domain import Voxels
 from graphfmri.study.stored import Signals
 from graphfmri.study.study import Study
@@ -59,7 +59,7 @@ class GlobalMean(OnActivity):
         return [(Fill(), _MeanOverNodes())]
 
 
-class _MeanOverNodes(Step):
+class _MeanOverNodes(FixedStep):
     name = "global_mean"
 
     @staticmethod

@@ -41,6 +41,7 @@ class Dissimilarity(OnEdges):
 @dataclass(frozen=True, eq=False)
 class _Distances(Step):
     name = "dissimilarity"
+    holds_rows = True
     refit_in_inner_folds = True
     options: Dissimilarity
     seed: int

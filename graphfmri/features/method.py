@@ -7,6 +7,8 @@ A method has no other way to see data, so it cannot leak.
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+import numpy as np
+
 from graphfmri.arrays import Array
 from graphfmri.connectivity.graphs import Graphs
 from graphfmri.connectivity.methods import GraphMethod
@@ -35,6 +37,13 @@ class Columns:
     def count(self, n_nodes: int) -> int:
         n_edges = n_nodes * (n_nodes + 1 if self.diagonal else n_nodes - 1) // 2
         return len(self.layers) * (n_nodes if self.of == "nodes" else n_edges)
+
+    def ends(self, n_nodes: int) -> tuple[Array, Array]:
+        """The two nodes of each of a layer's features; a node's own has it twice."""
+        if self.of == "nodes":
+            return np.arange(n_nodes), np.arange(n_nodes)
+        first, second = np.triu_indices(n_nodes, 0 if self.diagonal else 1)
+        return first, second
 
     def locate(self, values: Array) -> Array:
         """One value for each feature as (n_layers, n_nodes) or (n_layers, n_nodes, n_nodes)."""

@@ -104,6 +104,9 @@ class WeightedSgwt(_WaveletsOfActivity):
     graph_use = "group"
     method: Literal["weighted_sgwt"] = "weighted_sgwt"
 
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return [(Fill(), _Wavelets(self, graphs))]
+
     def steps(self, graphs: Graphs, corrections: Steps, scale: bool) -> list[Steps]:
         regions = Standardise(scale=True) if scale else Fill()
         steps = regions, _Wavelets(self, graphs), *corrections, Standardise(scale=False)

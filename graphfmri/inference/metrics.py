@@ -4,85 +4,46 @@ Each metric also gives every row's *influence* on the true column's score. Summe
 influences give standard errors and paired differences.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
 from graphfmri.arrays import Array
-from graphfmri.models.model import predictions_from
-from graphfmri.validation.outcomes import FoldOutcome
+from graphfmri.inference.pooled import Pooled
 
-Scored = tuple[Array, Array]
-"""Scores (n_columns,), NaN where undefined, and influences (n_rows,)."""
+_ACROSS_MODELS = 1.25  # on the variance of an AUC that ranks the scores of several models
 
 
-@dataclass(frozen=True, eq=False)
-class Pooled:
-    targets: Array
-    decisions: Array
-    offsets: Array
-    spreads: Array
-    """(n_rows, n_columns), like the three above."""
-    folds: Array
-    units: Array
-    n_classes: int
-    sites: bool = False
-    """The folds are groups of several units each, which may differ in both data and target."""
-
-    @property
-    def fold_rows(self) -> list[Array]:
-        return [self.folds == fold for fold in range(self.folds[-1] + 1)]
-
-    def has_several_units(self, rows: Array) -> bool:
-        return bool((self.units[rows] != self.units[rows][0]).any())
-
-    @property
-    def leaves_one_out(self) -> bool:
-        return not any(self.has_several_units(rows) for rows in self.fold_rows)
-
-    @property
-    def predictions(self) -> Array:
-        return predictions_from(self.decisions, self.n_classes)
-
-    @property
-    def correct(self) -> Array:
-        return self.predictions == self.targets
-
-    @property
-    def centred(self) -> Array:
-        """Decisions less their fold's training mean, which moves against its test mean."""
-        centred = self.decisions - self.offsets
-        return np.where(np.abs(centred) > 1e-11 * np.abs(self.offsets), centred, 0)
-
-    def with_one_offset(self) -> "Pooled":
-        """As if every fold had trained on the same mean or class proportions."""
-        return replace(self, decisions=self.centred + self.offsets.mean(axis=0))
-
-
-def pool(outcomes: Sequence[FoldOutcome], n_classes: int, sites: bool = False) -> Pooled:
-    sizes = [len(outcome.targets) for outcome in outcomes]
-    return Pooled(
-        np.concatenate([outcome.targets for outcome in outcomes]),
-        np.concatenate([outcome.decisions for outcome in outcomes]),
-        np.repeat([outcome.offsets for outcome in outcomes], sizes, axis=0),
-        np.repeat([outcome.spreads for outcome in outcomes], sizes, axis=0),
-        np.repeat(np.arange(len(outcomes)), sizes),
-        np.concatenate([outcome.units for outcome in outcomes]),
-        n_classes,
-        sites,
-    )
-
-
-def _mean(values: Array) -> Scored:
-    means = values.mean(axis=0)
-    return means, (values[:, 0] - means[0]) / len(values)
+class Scored(NamedTuple):
+    values: Array
+    """(n_columns,), NaN where undefined."""
+    influence: Array
+    """(n_rows,)"""
+    weights: Array
+    """(n_rows,) how much each row counts in the score."""
 
 
 def _ratio(numerator: Array, denominator: Array) -> Array:
     return numerator / np.where(denominator > 0, denominator, np.nan)
+
+
+def _mean(values: Array, among: Array | None = None) -> Scored:
+    among = np.ones((len(values), 1), bool) if among is None else among
+    sizes = among.sum(axis=0)
+    means, weights = _ratio((values * among).sum(axis=0), sizes), among[:, 0] / max(sizes[0], 1)
+    return Scored(means, (values[:, 0] - np.nan_to_num(means[0])) * weights, weights)
+
+
+def _average(parts: list[Scored]) -> Scored:
+    """Over those that are defined."""
+    values, influences, weights = map(np.array, zip(*parts, strict=True))
+    defined = np.isfinite(values)
+    shares = defined[:, 0] / max(defined[:, 0].sum(), 1)
+    means = _ratio(np.nansum(values, axis=0), defined.sum(axis=0))
+    return Scored(means, shares @ np.nan_to_num(influences), shares @ weights)
 
 
 def accuracy(pooled: Pooled) -> Scored:
@@ -90,14 +51,23 @@ def accuracy(pooled: Pooled) -> Scored:
 
 
 def balanced_accuracy(pooled: Pooled) -> Scored:
-    correct = pooled.correct
-    members = pooled.targets == np.arange(pooled.n_classes)[:, None, None]
-    sizes = members.sum(axis=1)
-    recalls = (members & correct).sum(axis=1) / np.maximum(sizes, 1)
-    n_present = (sizes > 0).sum(axis=0)
-    own = pooled.targets[:, 0].astype(int)
-    influence = (correct[:, 0] - recalls[own, 0]) / (sizes[own, 0] * n_present[0])
-    return recalls.sum(axis=0) / n_present, influence
+    return _average([_mean(pooled.correct, pooled.targets == c) for c in range(pooled.n_classes)])
+
+
+def sensitivity(pooled: Pooled) -> Scored:
+    return _mean(pooled.correct, pooled.targets == 1)
+
+
+def specificity(pooled: Pooled) -> Scored:
+    return _mean(pooled.correct, pooled.targets == 0)
+
+
+def ppv(pooled: Pooled) -> Scored:
+    return _mean(pooled.correct, pooled.predictions == 1)
+
+
+def npv(pooled: Pooled) -> Scored:
+    return _mean(pooled.correct, pooled.predictions == 0)
 
 
 def auc_sets(pooled: Pooled) -> list[Array]:
@@ -106,64 +76,81 @@ def auc_sets(pooled: Pooled) -> list[Array]:
     Sites are never ranked against each other, so one that lacks a class is left out.
     """
     folds = pooled.fold_rows
-    whole = [f for f in folds if np.ptp(pooled.targets[f, 0]) > 0 and pooled.has_several_units(f)]
-    if len(whole) == len(folds) or (pooled.sites and whole):
+    whole = [f for f in folds if np.ptp(pooled.targets[f, 0]) and np.ptp(pooled.unit_codes[f])]
+    if len(whole) == len(folds) or (pooled.by_site and whole):
         return whole
     return [np.ones(len(pooled.folds), dtype=bool)]
 
 
 def auc(pooled: Pooled) -> Scored:
-    """Leaving out a row that fits badly makes tuning choose a weaker penalty and larger scores,
-    so scores of different folds are ranked in units of their spread."""
-    positive, scores, sets = pooled.targets == 1, pooled.centred / pooled.spreads, auc_sets(pooled)
-    areas, placements, weights = [], np.zeros(len(scores)), np.zeros(len(scores))
-    for rows in sets:
-        ranks, labels = rankdata(scores[rows], axis=0), positive[rows]
-        n_positive, n_negative = labels.sum(axis=0), (~labels).sum(axis=0)
-        wins = (ranks * labels).sum(axis=0) - n_positive * (n_positive + 1) / 2
-        areas.append(_ratio(wins, n_positive * n_negative))
-        own, truth = scores[rows, 0], labels[:, 0]
-        # Lifting the positives above all others leaves ranks within each class.
-        within = rankdata(own + truth * 2 * (np.ptp(own) or 1)) - truth * n_negative[0]
-        beaten = (ranks[:, 0] - within) / np.maximum(
-            np.where(truth, n_negative[0], n_positive[0]), 1
-        )
-        placements[rows] = np.where(truth, beaten, 1 - beaten)
-        weights[rows] = 1 / np.where(truth, n_positive[0], n_negative[0])
-    defined = np.isfinite(areas).sum(axis=0)
-    values = _ratio(np.nansum(areas, axis=0), defined)
-    return values, (placements - values[0]) * weights / len(sets)
+    """Of several classes, the mean of each against the others."""
+    if pooled.n_classes > 2:
+        return _average([auc(pooled.of_class(code)) for code in range(pooled.n_classes)])
+    areas = [_area(pooled, rows) for rows in auc_sets(pooled)]
+    values, wins, weights = _average(areas)
+    # A pair counts in the influences of both its rows, which overstates the error of a small set.
+    size = np.count_nonzero(weights) / len(areas)
+    factor = _ACROSS_MODELS if len(areas) == 1 < len(pooled.fold_rows) else (size + 1) / (size + 4)
+    return Scored(values, (wins - 2 * weights * values[0]) * np.sqrt(factor), weights)
+
+
+def _area(pooled: Pooled, rows: Array) -> Scored:
+    """In place of influences, it gives each row's weighted share of the pairs that it wins."""
+    scores, labels = pooled.scores[rows], pooled.targets[rows] == 1
+    ranks, n_positive, n_negative = rankdata(scores, axis=0), labels.sum(axis=0), (~labels).sum(0)
+    wins = (ranks * labels).sum(axis=0) - n_positive * (n_positive + 1) / 2
+    truth = labels[:, 0]
+    # Lifting the positives above all others leaves ranks within each class.
+    within = rankdata(ranks[:, 0] + truth * len(ranks)) - truth * n_negative[0]
+    own = np.where(truth, n_positive[0], n_negative[0])
+    beaten = (ranks[:, 0] - within) / np.maximum(len(ranks) - own, 1)
+    shares, weights = np.zeros((2, len(rows)))
+    shares[rows], weights[rows] = np.where(truth, beaten, 1 - beaten) / own, 1 / (2 * own)
+    return Scored(_ratio(wins, n_positive * n_negative), shares, weights)
+
+
+def mae(pooled: Pooled) -> Scored:
+    return _mean(np.abs(pooled.predictions - pooled.targets))
 
 
 def mse(pooled: Pooled) -> Scored:
-    return _mean((pooled.decisions - pooled.targets) ** 2)
+    return _mean((pooled.predictions - pooled.targets) ** 2)
 
 
 def rmse(pooled: Pooled) -> Scored:
-    values, influence = mse(pooled)
-    return np.sqrt(values), influence / (2 * np.sqrt(values[0]) or 1)
+    values, influence, weights = mse(pooled)
+    return Scored(np.sqrt(values), influence / (2 * np.sqrt(values[0]) or 1), weights)
 
 
 def r2(pooled: Pooled) -> Scored:
-    error, on_error = mse(pooled)
-    variance, on_variance = _mean(_deviations(pooled.targets) ** 2)
+    error, on_error, weights = mse(pooled)
+    variance, on_variance, _ = _mean(_deviations(pooled.targets) ** 2)
     share = _ratio(error, variance)
-    return 1 - share, _ratio(share[0] * on_variance - on_error, variance[0])
+    return Scored(1 - share, _ratio(share[0] * on_variance - on_error, variance[0]), weights)
 
 
 def pearson(pooled: Pooled) -> Scored:
-    """Of centred predictions. With sites it is taken within them: a handful of site means would
-    otherwise decide it, and can give nearly 1 or −1 by chance."""
-    x, y = pooled.centred, pooled.targets.copy()
-    for rows in pooled.fold_rows if pooled.sites else [np.ones(len(x), dtype=bool)]:
-        x[rows], y[rows] = _deviations(x[rows]), _deviations(y[rows])
+    return _correlation(pooled, _deviations)
+
+
+def spearman(pooled: Pooled) -> Scored:
+    return _correlation(pooled, lambda values: _deviations(rankdata(values, axis=0) / len(values)))
+
+
+def _correlation(pooled: Pooled, centre: Callable[[Array], Array]) -> Scored:
+    """With sites it is taken within them: a handful of site means would otherwise decide it, and
+    can give nearly 1 or −1 by chance."""
+    x, y = pooled.scores.copy(), pooled.targets.copy()
+    for rows in pooled.fold_rows if pooled.by_site else [np.ones(len(x), dtype=bool)]:
+        x[rows], y[rows] = centre(x[rows]), centre(y[rows])
     x, y = _ratio(x, x.std(axis=0)), _ratio(y, y.std(axis=0))
     r = np.clip((x * y).mean(axis=0), -1, 1)
     influence = (x[:, 0] * y[:, 0] - r[0] * (x[:, 0] ** 2 + y[:, 0] ** 2) / 2) / len(x)
     # When a few folds shrink less than the rest, their rows dominate and the influences come out
     # too small, so they are raised to at least Fisher's standard error.
     fisher = (1 - r[0] ** 2) / np.sqrt(max(len(x) - 3, 1))
-    return r, influence * max(1, fisher / (np.linalg.norm(influence) or 1))
+    influence *= max(1, fisher / (np.linalg.norm(influence) or 1))
+    return Scored(r, influence, np.full(len(x), 1 / len(x)))
 
 
 def _deviations(values: Array) -> Array:
@@ -178,6 +165,9 @@ class Metric:
     score: Callable[[Pooled], Scored]
     scale: Literal["proportion", "error", "explained", "correlation"]
     """What it is bounded by, which shapes its interval."""
+    overlap: float
+    """What cross-validation multiplies its variance by, at most. Each of two people helps to train
+    the model that tests the other, so their errors go together."""
 
     @property
     def sign(self) -> int:
@@ -185,35 +175,48 @@ class Metric:
         return -1 if self.scale == "error" else 1
 
     @property
-    def weighs_classes(self) -> bool:
-        return self.score in (balanced_accuracy, auc)
+    def in_percent(self) -> bool:
+        return self.scale == "proportion" and self.score is not auc
 
     @property
-    def relates_rows(self) -> bool:
-        return self.score in (auc, pearson)
-
-    @property
-    def counts_errors(self) -> bool:
-        return self.score in (accuracy, balanced_accuracy)
+    def in_sentence(self) -> str:
+        return self.label.lower() if self.in_percent and not self.label.isupper() else self.label
 
 
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("accuracy", "Accuracy", accuracy, "proportion"),
-        Metric("balanced_accuracy", "Balanced accuracy", balanced_accuracy, "proportion"),
-        Metric("auc", "AUC", auc, "proportion"),
-        Metric("rmse", "RMSE", rmse, "error"),
-        Metric("mse", "MSE", mse, "error"),
-        Metric("r2", "R²", r2, "explained"),
-        Metric("pearson", "Pearson", pearson, "correlation"),
+        Metric("accuracy", "Accuracy", accuracy, "proportion", 1.7),
+        Metric("balanced_accuracy", "Balanced accuracy", balanced_accuracy, "proportion", 1.7),
+        Metric("auc", "AUC", auc, "proportion", 2.1),
+        Metric("sensitivity", "Sensitivity", sensitivity, "proportion", 1.5),
+        Metric("specificity", "Specificity", specificity, "proportion", 1.5),
+        Metric("ppv", "PPV", ppv, "proportion", 1.5),
+        Metric("npv", "NPV", npv, "proportion", 1.5),
+        Metric("rmse", "RMSE", rmse, "error", 2),
+        Metric("mse", "MSE", mse, "error", 2),
+        Metric("r2", "R²", r2, "explained", 2.2),
+        Metric("pearson", "Pearson", pearson, "correlation", 2.2),
+        Metric("mae", "MAE", mae, "error", 1.7),
+        Metric("spearman", "Spearman", spearman, "correlation", 2.2),
     )
 }
+OF_A_CLASS = [METRICS[name] for name in ("sensitivity", "specificity", "ppv", "npv", "auc")]
 
 
 def metrics_for(n_classes: int) -> list[Metric]:
-    names = ["accuracy", "balanced_accuracy"] if n_classes else ["rmse", "mse", "r2", "pearson"]
-    return [METRICS[name] for name in ([*names, "auc"] if n_classes == 2 else names)]
+    suited = [m for m in METRICS.values() if (m.scale == "proportion") == (n_classes > 0)]
+    return suited[:3] if n_classes > 2 else suited
+
+
+def usual_metrics(headline: Metric) -> list[Metric]:
+    """Those that a table shows unless it is told otherwise."""
+    others = {
+        "accuracy": ["auc"],
+        "balanced_accuracy": ["accuracy", "auc"],
+        "rmse": ["r2", "pearson"],
+    }
+    return [headline, *(METRICS[name] for name in others[headline.name])]
 
 
 def headline_metric(target: Array, n_classes: int) -> Metric:

@@ -89,14 +89,17 @@ def _pattern_and_weights(
     rows, table, fold, steps, model, target, value = task
     y = target[fold.train]
     split = FoldData(rows, table, fold).outer(steps, y)[-1]
+    regressors = split.training_regressors
     if split.pca or model.needs == "gram":
         # The weights are then a sum of training rows, so the features need not fit in memory.
         scores = split.components[0]
-        coefficients = model.fit(scores, y, value)["coefficients"]
+        coefficients = model.fit_members(scores, y, value, False, regressors)[0]["coefficients"]
         weights = split.project(scores / split.eigenvalues @ coefficients)
     else:
         scores = split.features[0]
-        weights = coefficients = model.fit(scores, y, value)["coefficients"]
+        weights = coefficients = model.fit_members(scores, y, value, False, regressors)[0][
+            "coefficients"
+        ]
     decisions = scores @ coefficients
     spread = decisions.std(axis=0)
     standardised = decisions / np.where(spread > 0, spread, np.inf)

@@ -2,23 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from graphfmri.arrays import Array
-from graphfmri.inference.metrics import Metric, Pooled, pool
-from graphfmri.validation.outcomes import FoldOutcome
+from graphfmri.inference.metrics import Metric, auc, balanced_accuracy
+from graphfmri.inference.pooled import Pooled
 
-# Folds share training rows, so subjects' errors are correlated; this doubles the variance.
-_INFLATION = np.sqrt(2)
-# That falls short for AUC and Pearson when every unit is scored by a model of its own.
-_ONE_LEFT_OUT = np.sqrt(1.25)
 _TIE = 1e-10
-_RARE_CLASS = 12
-
+FEWEST_SITES = 5  # of fewer, an interval over sites would say nothing
 
 Sampling = Literal["units", "sites", "draws"]
 """What varies by chance: the units; the held-out sites as well; or whole simulated datasets."""
@@ -30,39 +25,56 @@ class Estimate:
     units: Array
     influence: Array
     """Each unit's share of the estimate's error."""
-    by_group: Array
-    """The same for each held-out site, whose subjects can all be misjudged together; or empty."""
+    weights: Array
+    """How much each unit counts."""
+    by_site: Array
+    """The share of each held-out site, whose subjects can all be misjudged together; or empty."""
+    overlaps: tuple[float, float] = (1, 1)
+    """What the variances over units and over sites are multiplied by."""
     unexplained: float = 0.0
     """A standard error that no unit accounts for, and that cancels in a paired difference."""
-    rare_class: int | None = None
-    """The number of units in a class so small that the error rests on it."""
+    boundary_size: float = np.inf
+    """The effective number of units that placed the boundary between the classes."""
 
-    @property
-    def freedom(self) -> int:
-        return max((self.rare_class or len(self.units)) - 1, 1)
+    def errors(self, paired: bool = False) -> list[tuple[float, float]]:
+        """The standard error over units, and over any sites, each with its degrees of freedom."""
+        if np.count_nonzero(self.weights) < 2:
+            return [(np.nan, 1)]
+        size = min(_effective_size(self.weights), self.boundary_size if paired else np.inf)
+        found = [(self.overlaps[0] * _variance(self.influence), max(size - 1, 1))]
+        if (n_sites := len(self.by_site)) >= (2 if paired else FEWEST_SITES):
+            found.append((self.overlaps[1] * _variance(self.by_site), max(n_sites - 1, 2)))
+        return [(np.sqrt(variance + self.unexplained**2), freedom) for variance, freedom in found]
 
-    @property
-    def standard_error(self) -> float:
-        if len(self.units) < 2:
-            return np.nan
-        levels = [shares for shares in (self.influence, self.by_group) if len(shares) > 1]
-        variances = [shares @ shares * len(shares) / (len(shares) - 1) for shares in levels]
-        return float(_INFLATION * np.sqrt(np.max(variances) + self.unexplained**2))
-
-    @property
-    def critical_t(self) -> float:
-        return float(stdtrit(self.freedom, 0.975))
+    def margin(self, paired: bool = False) -> float:
+        """Half of the wider 95% interval."""
+        return float(np.max([se * stdtrit(freedom, 0.975) for se, freedom in self.errors(paired)]))
 
     def minus(self, other: "Estimate") -> "Estimate":
-        return _combined(self.value - other.value, [self, other], np.array([1, -1]))
+        """What two variants share cancels, and what is left owes all the more to training."""
+        both = _combined(self.value - other.value, [self, other], np.array([1, -1]))
+        over_units, over_sites = self.overlaps
+        overlaps = max(over_units, 2) if over_units > 1 else 1, over_sites
+        return replace(both, overlaps=overlaps, boundary_size=self.boundary_size)
 
 
-def _combined(value: float, parts: Sequence[Estimate], weights: Array) -> Estimate:
+def _effective_size(weights: Array) -> float:
+    """Satterthwaite's. Where a few patients carry the score, it is few."""
+    squares = weights**2
+    return float(squares.sum() ** 2 / (squares @ squares))
+
+
+def _variance(shares: Array) -> float:
+    return float(shares @ shares * len(shares) / (len(shares) - 1))
+
+
+def _combined(value: float, parts: Sequence[Estimate], factors: Array) -> Estimate:
     units, unit_of = np.unique(np.concatenate([part.units for part in parts]), return_inverse=True)
-    shares = np.concatenate([w * part.influence for w, part in zip(weights, parts, strict=True)])
-    by_group = weights @ np.array([part.by_group for part in parts])
+    shares = np.concatenate([f * part.influence for f, part in zip(factors, parts, strict=True)])
+    weights = np.concatenate([part.weights for part in parts])
+    by_site = factors @ np.array([part.by_site for part in parts])
     return Estimate(
-        value, units, np.bincount(unit_of, shares), by_group, rare_class=parts[0].rare_class
+        value, units, np.bincount(unit_of, shares), np.bincount(unit_of, weights), by_site
     )
 
 
@@ -71,97 +83,106 @@ class Score:
     """One metric of one variant on one split."""
 
     metric: Metric
-    readings: list[Estimate]
-    """The estimate. For R² and two-class accuracies, also what it would be if leaving subjects
-    out had not tilted each fold's training mean against them. Inferences must hold for both."""
+    estimate: Estimate
     permuted: Array
     """The first repeat's score with the true labels, and then with each permutation."""
 
     @property
     def value(self) -> float:
-        return self.readings[0].value
+        return self.estimate.value
 
-    @property
+    @cached_property
     def interval(self) -> tuple[float, float]:
-        bounds = np.array([_interval(reading, self.metric) for reading in self.readings])
-        return float(bounds.min()), float(bounds.max())
+        return _interval(self.estimate, self.metric)
+
+    def without_interval(self) -> "Score":
+        return replace(self, estimate=replace(self.estimate, weights=0 * self.estimate.weights))
 
 
 def score(
-    metric: Metric, outcomes: Sequence[FoldOutcome], n_classes: int, sampling: Sampling = "units"
+    metric: Metric, repeats: Sequence[Pooled], sampling: Sampling = "units", crossed: bool = True
 ) -> Score:
-    """The mean over repeats."""
-    by_repeat = groupby(outcomes, lambda outcome: outcome.repeat)
-    repeats = [pool(list(folds), n_classes, sampling == "sites") for _, folds in by_repeat]
-    reading, permuted = _estimate(metric, repeats, sampling)
-    readings = [reading]
-    if metric.scale == "explained" or (metric.counts_errors and n_classes == 2):
-        levelled = [pooled.with_one_offset() for pooled in repeats]
-        readings.append(_estimate(metric, levelled, sampling)[0])
-    return Score(metric, readings, permuted)
-
-
-def _estimate(metric: Metric, repeats: list[Pooled], sampling: Sampling) -> tuple[Estimate, Array]:
+    """The mean over repeats. They are `crossed` unless one model decided all the rows."""
     scored = [metric.score(pooled) for pooled in repeats]
-    values = np.array([scores[0] for scores, _ in scored])
-    mean, weights, ungrouped = (
-        float(values.mean()),
-        np.full(len(values), 1 / len(values)),
-        np.empty(0),
-    )
+    values = np.array([found.values[0] for found in scored])
+    mean, even = float(values.mean()), np.full(len(values), 1 / len(values))
     if sampling == "draws":
-        draws = np.arange(len(values))
-        return Estimate(mean, draws, (values - mean) * weights, ungrouped), scored[0][0]
+        estimate = Estimate(mean, np.arange(len(values)), (values - mean) * even, even, np.empty(0))
+        return Score(metric, estimate, scored[0].values)
     parts = [
-        Estimate(
-            mean, p.units, rows, np.bincount(p.folds, rows) if sampling == "sites" else ungrouped
-        )
-        for p, (_, rows) in zip(repeats, scored, strict=True)
+        Estimate(mean, pooled.units, found.influence, found.weights, _site_shares(metric, pooled))
+        for pooled, found in zip(repeats, scored, strict=True)
     ]
-    estimate = _combined(mean, parts, weights)
-    if metric.relates_rows and repeats[0].leaves_one_out:
-        estimate = replace(estimate, influence=estimate.influence * _ONE_LEFT_OUT)
-    if metric.scale == "explained":
-        # The target's own mean is estimated too. That adds a chi-square with one degree of
-        # freedom over the number of units, which dominates when predictions hardly vary.
-        estimate = replace(estimate, unexplained=np.sqrt(2) * (1 - mean) / len(estimate.units))
-    if metric.weighs_classes and (fewest := _smallest_class(repeats[0])) < _RARE_CLASS:
-        # Five patients who are all missed show no variance, and any five estimate it poorly.
-        smoothed = (fewest * mean + 1) / (fewest + 2)
-        shortfall = (
-            smoothed * (1 - smoothed) / (4 * fewest) - estimate.influence @ estimate.influence
+    estimate, first = _combined(mean, parts, even), repeats[0]
+    if crossed:  # errors are skewed, so that a few sites tend to understate their spread
+        estimate = replace(
+            estimate, overlaps=(metric.overlap, 2 if metric.scale == "error" else 1.2)
         )
-        estimate = replace(estimate, unexplained=np.sqrt(max(shortfall, 0)), rare_class=fewest)
-    return estimate, scored[0][0]
+    if first.n_classes:
+        weights = np.bincount(first.unit_codes, balanced_accuracy(first.take(slice(None))).weights)
+        estimate = replace(estimate, boundary_size=_effective_size(weights))
+    if metric.scale == "explained":
+        # The target's own mean is estimated too, which dominates when predictions hardly vary.
+        estimate = replace(estimate, unexplained=2 * (1 - mean) * _error_of_mean(first))
+    return Score(metric, estimate, scored[0].values)
 
 
-def _smallest_class(pooled: Pooled) -> int:
-    labels = pooled.targets[:, 0]
-    return min(len(set(pooled.units[labels == label])) for label in np.unique(labels))
+def _site_shares(metric: Metric, pooled: Pooled) -> Array:
+    """By the jackknife."""
+    if not pooled.by_site or len(pooled.fold_rows) < 2:
+        return np.empty(0)
+    if metric.score is auc:  # a mean over the sites, so each needs ranking only once
+        own = np.array([auc(pooled.take(rows)).values[0] for rows in pooled.fold_rows])
+        values = (np.nansum(own) - np.nan_to_num(own)) / np.maximum(
+            np.isfinite(own).sum() - np.isfinite(own), 1
+        )
+    else:
+        values = np.array([metric.score(pooled.take(~rows)).values[0] for rows in pooled.fold_rows])
+    known = np.isfinite(values)
+    shares = np.where(known, values[known].sum() / max(known.sum(), 1) - values, 0)
+    return shares * (len(values) - 1) / len(values)
+
+
+def _error_of_mean(pooled: Pooled) -> float:
+    """The variance of the target's mean, as a share of the target's own."""
+    y = pooled.targets[:, 0]
+    shares = (y - y.mean()) / (len(y) * (y.std() or 1))
+    levels = [pooled.unit_codes, *([pooled.folds] if pooled.by_site else [])]
+    sums = (np.bincount(groups, shares) for groups in levels)
+    return max([1 / len(y), *(_variance(own) for own in sums if len(own) > 1)])
 
 
 def _interval(estimate: Estimate, metric: Metric) -> tuple[float, float]:
-    value, error, t = estimate.value, estimate.standard_error, estimate.critical_t
-    if not np.isfinite(value + error):
+    value, margin = estimate.value, estimate.margin()
+    if not np.isfinite(value + margin):
         return np.nan, np.nan
     if metric.scale == "proportion":
-        # Near 0 and 1 a symmetric interval is too short, so it is stretched to Wilson's.
-        spread = value * (1 - value)
-        size = spread / error**2 if min(error, spread) > _TIE else len(estimate.units)
-        centre = (value + t**2 / (2 * size)) / (1 + t**2 / size)
-        half = t * np.sqrt(value * (1 - value) / size + (t / (2 * size)) ** 2) / (1 + t**2 / size)
-        low, high = min(value - t * error, centre - half), max(value + t * error, centre + half)
-        return max(low, 0.0), min(high, 1.0)
-    if error == 0 or (metric.scale == "correlation" and abs(value) == 1):
+        return _wilson(value, margin, estimate)
+    if margin == 0 or (metric.scale == "correlation" and abs(value) == 1):
         return value, value
-    sides = np.array([-t, t]) * error
+    sides = np.array([-margin, margin])
     if metric.scale == "correlation":
         low, high = np.tanh(np.arctanh(value) + sides / (1 - value**2))
     elif metric.scale == "explained":
-        high, low = 1 - (1 - value) * np.exp(sides / max(1 - value, error))
+        high, low = 1 - (1 - value) * np.exp(sides / max(1 - value, margin / 2))
     else:
         low, high = value * np.exp(sides / value)
     return float(low), float(high)
+
+
+def _wilson(value: float, margin: float, estimate: Estimate) -> tuple[float, float]:
+    """Wilson's interval for as many trials as would give this margin, so 100% is not certain."""
+    spread = value * (1 - value)
+    pull = margin**2 / spread if min(margin, spread) > _TIE else _pull_of_agreement(estimate)
+    centre, half = value + pull / 2, np.sqrt(spread * pull + pull**2 / 4)
+    low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
+    return float(np.clip(low, 0, value)), float(np.clip(high, value, 1))
+
+
+def _pull_of_agreement(estimate: Estimate) -> float:
+    """t² / n, for units that all agree and so show no variance."""
+    weights = estimate.weights / estimate.weights.sum()
+    return float(stdtrit(max(_effective_size(weights) - 1, 1), 0.975) ** 2 * (weights @ weights))
 
 
 @dataclass(frozen=True)
@@ -174,30 +195,28 @@ class Comparison:
 
 def compare(variant: Score, baseline: Score) -> Comparison:
     """A two-sided paired t-test on the units' influences."""
-    pairs = zip(variant.readings, baseline.readings, strict=True)
-    differences = [ours.minus(theirs) for ours, theirs in pairs]
-    margins = np.array([d.critical_t * d.standard_error for d in differences])
-    if variant.metric.scale == "proportion" and margins.max() <= _TIE:
+    difference = variant.estimate.minus(baseline.estimate)
+    margin, bounded = difference.margin(paired=True), variant.metric.scale == "proportion"
+    if bounded and margin <= _TIE:
         # No unit told the two apart, which bounds the share that would, but not at 0.
-        t, n_units = differences[0].critical_t, len(differences[0].units)
-        margins += t**2 / (n_units + t**2)
-    values = np.array([d.value for d in differences])
+        margin = 1 - 1 / (1 + _pull_of_agreement(difference))
+    bounds = difference.value + np.array([-margin, margin])
+    low, high = np.clip(bounds, -1, 1) if bounded else bounds
     tie = _TIE * max(abs(baseline.value), 1e-100)
-    p_value = np.max([_paired_p_value(difference, tie) for difference in differences])
-    bounds = np.array([(values - margins).min(), (values + margins).max()])
-    low, high = np.clip(bounds, -1, 1) if variant.metric.scale == "proportion" else bounds
-    return Comparison(values[0], low, high, float(p_value))
+    return Comparison(difference.value, low, high, _paired_p_value(difference, tie))
 
 
 def _paired_p_value(difference: Estimate, tie: float) -> float:
-    n_units, error = len(difference.units), difference.standard_error
-    if not np.isfinite(difference.value + error):
+    size = abs(difference.value)
+    if not np.isfinite(size + difference.margin()):
         return np.nan
-    if abs(difference.value) <= tie:
+    if size <= tie:
         return 1.0
-    t = abs(difference.value) / error if error else np.inf
+    tails = [
+        2 * stdtr(freedom, -size / error) for error, freedom in difference.errors(True) if error
+    ]
     # No more certain than all units agreeing in sign, however alike their differences are.
-    return float(max(2 * stdtr(difference.freedom, -t), 2.0 ** (1 - n_units)))
+    return float(max([*tails, 2.0 ** (1 - np.count_nonzero(difference.weights))]))
 
 
 def holm(p_values: Array) -> Array:

@@ -2,14 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.inference import statistics
-from graphfmri.inference.metrics import Metric, metrics_for, pool
+from graphfmri.inference.metrics import METRICS, Metric, headline_metric, metrics_for, usual_metrics
+from graphfmri.inference.pooled import Pooled, pool
 from graphfmri.inference.statistics import Comparison, Sampling, Score
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.outcomes import FoldOutcome, selected_outcomes
@@ -27,6 +29,8 @@ class Entry:
     n_classes: int
     sampling: Sampling = "units"
     arm: Arm | None = None
+    holds_out_sites: bool = False
+    is_constant: bool = False
     p_values: dict[Key, tuple[float, float]] = field(default_factory=dict)
     """Its own, and family-wise."""
     comparisons: dict[str, tuple[Comparison, float]] = field(default_factory=dict)
@@ -42,12 +46,26 @@ class Entry:
         return [outcome for outcome in self.outcomes if outcome.split == split]
 
     @cached_property
+    def pooled(self) -> dict[str, list[Pooled]]:
+        """Each split's repeats. A hold-out of new sites is taken site by site."""
+        found = {}
+        for split in self.splits:
+            by_site = self.sampling == "sites" if split == "cv" else self.holds_out_sites
+            repeats = [list(folds) for _, folds in groupby(self.on(split), lambda o: o.repeat)]
+            if by_site and split != "cv":
+                repeats = [[o.take(o.sites == s) for s in np.unique(o.sites)] for (o,) in repeats]
+            found[split] = [pool(folds, self.n_classes, by_site) for folds in repeats]
+        return found
+
+    def score(self, metric: Metric, repeats: Sequence[Pooled], crossed: bool) -> Score:
+        found = statistics.score(metric, repeats, self.sampling, crossed)
+        return found.without_interval() if self.is_constant else found
+
+    @cached_property
     def scores(self) -> dict[Key, Score]:
         return {
-            (split, metric.name): statistics.score(
-                metric, self.on(split), self.n_classes, self.sampling
-            )
-            for split in self.splits
+            (split, metric.name): self.score(metric, repeats, len(self.on(split)) > 1)
+            for split, repeats in self.pooled.items()
             for metric in metrics_for(self.n_classes)
         }
 
@@ -85,17 +103,31 @@ class Summary:
     controls: list[Entry]
     """The constant prediction first."""
     baseline: Entry | None
-    headline: Metric
+    metrics: list[Metric]
+    """Those that tables show."""
+
+    @property
+    def headline(self) -> Metric:
+        """What ranks the variants, and what figures show."""
+        return self.metrics[0]
 
     @property
     def entries(self) -> list[Entry]:
         return [*self.variants, *filter(None, [self.selected])]
 
+    @property
+    def leader(self) -> Entry:
+        """The one to describe in detail."""
+        return self.selected or self.ranked[0]
+
     @cached_property
     def ranked(self) -> list[Entry]:
         """Best first, on cross-validation alone."""
         key, sign = ("cv", self.headline.name), self.headline.sign
-        return sorted(self.variants, key=lambda entry: -sign * round(entry.scores[key].value, 12))
+        return sorted(
+            self.variants,
+            key=lambda entry: np.nan_to_num(-sign * round(entry.scores[key].value, 12), nan=np.inf),
+        )
 
     @cached_property
     def times_chosen(self) -> Counter[str]:
@@ -110,12 +142,15 @@ def summarise(
     select: bool,
     baseline: str | None,
     sampling: Sampling,
-    headline: Metric,
-    n_classes: int,
+    shown: Sequence[str],
 ) -> Summary:
+    """`shown` names the metrics that were asked for, if any were."""
+    design, n_classes = arms[0].design, arms[0].model.n_classes
+    usual = usual_metrics(headline_metric(design.targets[design.available, 0], n_classes))
+    metrics = [METRICS[name] for name in shown] or usual
 
     def entry(name: str, folds: list[FoldOutcome], arm: Arm | None = None) -> Entry:
-        return Entry(name, folds, n_classes, sampling, arm)
+        return Entry(name, folds, n_classes, sampling, arm, design.holds_out_sites)
 
     by_role = defaultdict(list)
     for arm, folds in zip(arms, outcomes, strict=True):
@@ -125,12 +160,9 @@ def summarise(
     summary = Summary(
         variants,
         entry("selected", chosen) if chosen else None,
-        [
-            entry("majority class" if n_classes else "training mean", constant),
-            *by_role["control"],
-        ],
+        [replace(entry(constant_name(n_classes), constant), is_constant=True), *by_role["control"]],
         next((variant for variant in variants if variant.name == baseline), None),
-        headline,
+        metrics,
     )
     for family in [variants, *([e] for e in [summary.selected, *by_role["control"]] if e)]:
         add_p_values(family)
@@ -142,6 +174,10 @@ def summarise(
                 scores = [shuffle.scores["cv", metric.name].value for shuffle in shuffles]
                 variant.shuffled[metric.name] = np.array(scores)
     return summary
+
+
+def constant_name(n_classes: int) -> str:
+    return "majority class" if n_classes else "training mean"
 
 
 def add_p_values(family: list[Entry]) -> None:

@@ -64,7 +64,10 @@ def _folder(folder: Path, given: Tables | None = None) -> Discovery:
     narrowest = sorted(of_people, key=lambda path: len(tables[path].columns))
     signals = [path for path in files if path not in of_people] or narrowest[1:]
     if not signals:
-        ask = "Found no data. Give a table whose `file` column names each sample's file."
+        ask = (
+            "Found no data. Give a table whose `file` column names each sample's file. Time series "
+            "need a file for each scan, with a row for each volume and a column for each region."
+        )
         return Discovery({"source": "table", "path": Question(ask)})
     if len(signals) <= _FEW_FILES:
         largest = max(signals, key=lambda path: path.stat().st_size)
@@ -118,16 +121,15 @@ def _variable_option(path: Path, stacked: bool = False) -> dict[str, Question]:
 def _plain_folder(folder: Path, files: list[Path], tables: Tables) -> Discovery:
     names = [Name.of(path, folder) for path in files]
     join = find_join(names, tables)
-    if join:
-        files = [path for path in files if path != join.table]
-        names = [Name.of(path, folder) for path in files]
-    pattern = infer_pattern(
-        names, join.place if join else None, tables[join.table].columns if join else ()
-    )
+    sheets = _siblings(join.table, tables) if join else []
+    files = [path for path in files if path not in sheets]
+    names = [Name.of(path, folder) for path in files]
+    columns = tables[join.table].to_dict("list") if join else {}
+    pattern = infer_pattern(names, join.place if join else None, columns)
     family = [files[member] for member in pattern.members]
     found = Discovery({"source": "files", "pattern": folder / pattern.text}, pattern.remarks)
     if join and "{subject}" in pattern.text:
-        found.keys["phenotypes"] = join.table
+        found.keys["phenotypes"] = _one_for_each(sheets, folder / pattern.text, family)
         if join.column != optional_column(tables[join.table], *SUBJECT_COLUMNS):
             found.keys["subject"] = join.column
     elif "{subject}" in pattern.text:
@@ -136,12 +138,45 @@ def _plain_folder(folder: Path, files: list[Path], tables: Tables) -> Discovery:
         )
         unmatched = [path.name for path, table in tables.items() if id_column(table)]
         found.remarks += [f"The ids in {name} match no file names." for name in unmatched[:3]]
+    if pattern.above:
+        found.keys["subject"] = _same_people(pattern.above, found.keys.get("subject", "subject"))
     found.keys |= _variable_option(family[0])
     if others := sorted(set(files) - set(family) - set(tables)):
         found.remarks.append(
             f"Not read: {counted(len(others), 'other file')}, such as {others[0].name}."
         )
     return found
+
+
+def _siblings(sheet: Path, tables: Tables) -> list[Path]:
+    """The tables of that name, in its own folder and in those beside it."""
+    return [
+        other
+        for other in tables
+        if len(other.parts) == len(sheet.parts)
+        and other.name == sheet.name
+        and sum(a != b for a, b in zip(other.parts, sheet.parts, strict=True)) <= 1
+    ]
+
+
+def _one_for_each(sheets: list[Path], pattern: Path, files: list[Path]) -> Path | Question:
+    if len(sheets) == 1:
+        return sheets[0]
+    first = sheets[0].parts
+    level = next(n for n, part in enumerate(first) if part != sheets[1].parts[n])
+    if first[: level + 1] in {file.parts[: level + 1] for file in files}:
+        return Path(*pattern.parts[: level + 1], *first[level + 1 :])
+    return Question(f"Which table of people: {', '.join(map(str, sheets[:5]))}.", sheets[0])
+
+
+def _same_people(above: dict[str, list[str]], ids: str) -> Question:
+    places = ", or in ".join(" and ".join(values[:2]) for values in above.values())
+    return Question(
+        f"Is the same id in {places} the same person? If so, write [{ids}]. If each has its own "
+        f"numbering, write [{', '.join([*above, ids])}]. If they are sites, also name that column "
+        "under the key `site`.",
+        ids,
+    )
 
 
 def _derivatives(path: Path) -> Discovery | None:

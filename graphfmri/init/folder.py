@@ -23,7 +23,7 @@ _DATA_SUFFIXES = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES, ".nii", ".nii.gz", ".img", ".
 _ATLAS_NAME = re.compile(r"(^|[_-])(labels?|atlas|parcellation|dseg)$", re.IGNORECASE)
 _NOT_A_SAMPLE = re.compile(
     r"(^|[_-])(events|confounds.*|regressors|motion|outliers|mask|t1w|t2w|boldref|readme|checksums"
-    r"|terms|licen[cs]e)$|^rp_|^spm$",
+    r"|terms|licen[cs]e|trinfo|headmotion)$|^rp_|^spm$",
     re.IGNORECASE,
 )
 _LARGEST_TABLE_BYTES = 20_000_000

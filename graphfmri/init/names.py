@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphfmri.init.folder import Tables, id_column
+from graphfmri.init.targets import is_likely
 from graphfmri.io.columns import id_key
 from graphfmri.io.roles import SAVED_INDEX, has_role, holds_ids
 from graphfmri.sources.companions import stem
@@ -89,7 +90,7 @@ def find_join(names: list[Name], tables: Tables) -> Join | None:
         if (place := Place(before, total - before, digits_only))
     }
     ids = {place: keys for place, keys in ids.items() if len(set(keys)) > 1}
-    best, found = (0, False, 0), None
+    best, found = (False, 0, False, 0), None
     for path, table in tables.items():
         for column in table:
             cells = table[column].dropna()
@@ -100,6 +101,7 @@ def find_join(names: list[Name], tables: Tables) -> Join | None:
                 people, files = known.intersection(keys), sum(key in known for key in keys)
                 fits = 2 * len(people) > min(len(known), len(set(keys))) and len(people) > 1
                 rank = (
+                    any(map(is_likely, table)),
                     len(people) if named or holds_ids(column) else len(people) - 1,
                     named,
                     files,

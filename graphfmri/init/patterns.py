@@ -2,15 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import chain, count, takewhile
 
 from graphfmri.init.names import Name, Place
-from graphfmri.io.columns import column_key, natural_key
+from graphfmri.io.columns import column_key, label_key, natural_key
+from graphfmri.io.roles import RECORDING, has_role
 from graphfmri.sources.companions import PROCESSING
+from graphfmri.study.people import is_group_of_people
 
 Values = tuple[str, ...]
 """One word of every file's name."""
+Columns = Mapping[str, Collection[str | None]]
 
 _ENTITY_COLUMNS = {"sub": "subject", "ses": "session"}
 _NAMES_BY_LOOK = {
@@ -35,10 +39,12 @@ class Pattern:
     members: list[int]
     """The positions of the names that it stands for."""
     remarks: list[str]
+    above: dict[str, list[str]]
+    """The placeholders before the id, which may or may not part people, with their values."""
 
 
-def infer_pattern(names: list[Name], ids: Place | None, taken: Collection[str]) -> Pattern:
-    """That of the largest family of names. `taken` are the columns of a table to be joined."""
+def infer_pattern(names: list[Name], ids: Place | None, table: Columns) -> Pattern:
+    """That of the largest family of names. `table` is one to be joined."""
     people = [ids.text(name) if ids else None for name in names]
     names = [ids.as_one_word(name) for name in names] if ids else names
     families = defaultdict(list)
@@ -77,10 +83,22 @@ def infer_pattern(names: list[Name], ids: Place | None, taken: Collection[str]) 
     fields = {
         own: prefix for own, prefix in zip(values, prefixes, strict=True) if len(set(own)) > 1
     }
-    placeholders = _placeholders(fields, person, set(map(column_key, taken)))
+    placeholders = _placeholders(fields, person, table)
     words = [placeholders.get(own, own[0]) for own in values]
     parts = zip(prefixes, words, names[members[0]].separators, strict=True)
-    return Pattern("".join(map("".join, parts)), members, remarks)
+    return Pattern("".join(map("".join, parts)), members, remarks, _above(fields, placeholders))
+
+
+def _above(fields: dict[Values, str], placeholders: dict[Values, str]) -> dict[str, list[str]]:
+    people = next((own for own in fields if placeholders[own] == "{subject}"), None)
+    if people is None:
+        return {}
+    return {
+        placeholders[own].strip("{}"): sorted(set(own))
+        for own in takewhile(lambda own: own != people, fields)
+        if not (fields[own] or has_role(placeholders[own].strip("{}"), RECORDING))
+        and len(set(zip(people, own, strict=True))) > len(set(people))
+    }
 
 
 def _are_versions(words: Collection[str], before: str) -> bool:
@@ -96,7 +114,7 @@ def _entity_prefix(words: Values) -> str:
     return match[0] if match and all(word.startswith(match[0]) for word in words) else ""
 
 
-def _placeholders(fields: dict[Values, str], person: Values, taken: set[str]) -> dict[Values, str]:
+def _placeholders(fields: dict[Values, str], person: Values, table: Columns) -> dict[Values, str]:
     names: dict[Values, str] = {person: "subject"} if person in fields else {}
     for values, prefix in fields.items():
         looks = (
@@ -115,11 +133,23 @@ def _placeholders(fields: dict[Values, str], person: Values, taken: set[str]) ->
             names[likeliest] = "subject"
             unnamed.remove(likeliest)
     people = next((values for values, name in names.items() if name == "subject"), None)
-    for number, values in enumerate(unnamed, 2):
+    for values in unnamed:
         name = "run" if "".join(values).isdigit() else "condition"
         if people and len(set(zip(people, values, strict=True))) == len(set(people)):
-            name = (
-                "file_id" if len(set(values)) == len(set(people)) else "group"
-            )  # one for each person
-        names[values] = f"{name}{number}" if name in {*names.values(), *taken} else name
+            name = "file_id" if len(set(values)) == len(set(people)) else "group"
+        if any(map(is_group_of_people, values)):
+            name = "group"
+        taken = set(map(column_key, [*names.values(), *table]))
+        free = next(n for n in chain([name], (f"{name}{i}" for i in count(2))) if n not in taken)
+        names[values] = _column_with(values, table, set(names.values())) or free
     return {values: f"{{{name}}}" for values, name in names.items()}
+
+
+def _column_with(values: Values, table: Columns, used: set[str]) -> str | None:
+    """The table's name for these words, so that files and rows are joined on it too."""
+    words = set(map(label_key, values))
+    for name, cells in table.items():
+        usable = name.isidentifier() and name.isascii() and name not in used
+        if usable and not "".join(values).isdigit() and words == set(map(label_key, cells)):
+            return name
+    return None

@@ -47,7 +47,7 @@ def survey(dataset: Dataset) -> Survey:
     with TemporaryDirectory() as folder, problems.collect():
         cache = Cache(Path(folder))
         listing = dataset.model_copy(update={"events": Events()}).list_scans(Context(cache))
-        rows = np.flatnonzero(passes(listing.table, dataset.where, listing.origin))
+        rows = np.flatnonzero(passes(listing.table, dataset.wanted_values, listing.origin))
         found.table = listing.table.iloc[rows]
         named = listing.subject or dataset.id_column
         found.subject = named or optional_column(found.table, *SUBJECT_COLUMNS)

@@ -10,7 +10,7 @@ from graphfmri.sources.companions import PROCESSING
 from graphfmri.study.covariates import is_named_for_a_site
 
 _LIKELY = (
-    *("target", "diagnosis", "dx", "dx_group", "condition", "group", "label", "class", "task"),
+    *("target", "diagnosis", "dx", "dx_group", "group", "condition", "label", "class", "task"),
     *("variable", "rating", "score", "y", "labels", "groups"),
 )
 _BOOKKEEPING = re.compile(

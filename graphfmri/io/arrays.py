@@ -65,7 +65,8 @@ def _with_gaps(path: Path, grid: Grid) -> Grid:
             row = int(regular.argmin())
             raise InputError(
                 f"{path}: its `{name}` goes from {cells[row]} to {cells[row + 1]}, so the volumes "
-                "are not evenly spaced. Save each run as a file, in the order of time."
+                "are not evenly spaced. Save each run as a file, with a row for each volume in "
+                "the order of time, and a column for each region."
             )
         if counts.max() > 1:
             values = np.full((int(counts.sum()) + 1, grid.values.shape[1]), np.nan)

@@ -40,6 +40,15 @@ def text_table(columns: Any) -> pd.DataFrame:
     return table.where(table.notna(), None)
 
 
+def stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One under another. Columns that differ only in spelling are one."""
+    names: dict[str, str] = {}
+    spelt = [
+        t.rename(columns=lambda name: names.setdefault(column_key(name), name)) for t in tables
+    ]
+    return tables[0] if len(tables) == 1 else text_table(pd.concat(spelt))
+
+
 def optional_column(table: pd.DataFrame, *names: str) -> str | None:
     """The table's spelling of the first of these names that it has."""
     for name in names:

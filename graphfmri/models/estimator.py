@@ -34,6 +34,7 @@ def estimator_classes() -> dict[str, Any]:
 class Estimator(Model):
     """Any classifier or regressor of scikit-learn, with its class name as the `method`."""
 
+    holds_rows = True
     params: dict[str, JsonValue] = Field(default_factory=dict)
     """Its constructor's arguments. A value of `{tune: [..]}` is chosen on inner folds."""
 
@@ -73,10 +74,11 @@ class Estimator(Model):
             ) from error
         if not self.n_classes:
             return predictions
-        if self.n_classes > 2:  # its own choice stands, and probabilities settle a tie of votes
-            votes = 1.0 * (predictions[:, None] == estimator.classes_)
-            hint = estimator.predict_proba(X) if hasattr(estimator, "predict_proba") else 0
-            return self._by_class(votes + 1e-3 * hint, estimator.classes_)
+        if self.n_classes > 2:
+            votes = predictions[:, None] == estimator.classes_
+            scores = _graded(estimator, X, 1.0 * votes)
+            top = scores.max(axis=1, keepdims=True) + 1e-9  # so that its own choice stands
+            return self._by_class(np.where(votes, top, scores), estimator.classes_)
         if hasattr(estimator, "decision_function"):
             scores = estimator.decision_function(X)
         elif hasattr(estimator, "predict_proba"):
@@ -100,6 +102,17 @@ class Estimator(Model):
     def _choices(self) -> ParameterGrid:
         params = self.params
         return ParameterGrid({key: v["tune"] for key, v in params.items() if _is_tuned(v)})
+
+
+def _graded(estimator: Any, X: Array, votes: Array) -> Array:
+    """A score for each class, if the estimator has one."""
+    for name in ("predict_proba", "decision_function"):
+        if (
+            hasattr(estimator, name)
+            and (scores := getattr(estimator, name)(X)).shape == votes.shape
+        ):
+            return np.asarray(scores)
+    return votes
 
 
 def _is_tuned(value: object) -> TypeGuard[dict[str, Any]]:

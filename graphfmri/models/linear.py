@@ -43,6 +43,27 @@ class LinearModel(Model):
         return self._by_class(X @ state["coefficients"] + state["intercepts"], state["classes"])
 
 
+class OnSigns(LinearModel):
+    """Least squares on a matrix of targets, in which each class is coded as ±1."""
+
+    def smooth_loss(self, decisions: Array, signs: Array) -> Array:
+        return (decisions - signs) ** 2
+
+    def _intercepts(self, means: Array, unequal: Array) -> Array:
+        """A class that training lacks keeps its −1."""
+        return np.where(np.repeat(unequal, self.n_outputs) & (np.abs(means) < 1), 0, means)
+
+    def _code(self, targets: Array) -> Array:
+        if self.n_classes <= 2:
+            return 2 * targets - 1 if self.n_classes else targets
+        return 2.0 * (targets[..., None] == np.arange(self.n_classes)).reshape(len(targets), -1) - 1
+
+    def _by_output(self, fitted: Array) -> Array:
+        return (
+            fitted.reshape(*fitted.shape[:-1], -1, self.n_classes) if self.n_classes > 2 else fitted
+        )
+
+
 class Linear(LinearModel):
     """Ordinary least squares."""
 

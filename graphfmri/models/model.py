@@ -16,6 +16,7 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.linalg import least_squares
 from graphfmri.models.balancing import balanced_subsets
 from graphfmri.options import Count, Method, Names, Tune
+from graphfmri.steps import combat
 from graphfmri.steps.reductions import Pca, Select
 from graphfmri.steps.space import Split
 from graphfmri.steps.step import Steps
@@ -38,14 +39,19 @@ class Model(Method):
     """A Gram matrix will do where rotating the features changes nothing."""
     is_linear: ClassVar[bool] = False
     """Whether its state has `coefficients`, (n_features, n_outputs), of which maps can be made."""
+    scaled_by_default: ClassVar[bool] = True
+    holds_rows: ClassVar[bool] = False
+    """Whether its state has the training rows in it."""
 
+    harmonize: Literal["combat"] | None = None
+    """Give every site the same mean and variance in each feature, without seeing the target."""
     covariates: Names = Field(default_factory=list)
     """Columns regressed out of the features."""
     categorical: Names = Field(default_factory=list)
     """Covariates whose numbers are labels. Text always is, as is a column named for a site,
     scanner, centre, cohort or batch."""
     scale: bool | None = None
-    """Z-score each feature. True, except for `tangent`, `logarithm` and `multiband`."""
+    """Z-score each feature. True, except for `tangent`, `logarithm`, `multiband` and `cpm`."""
     select: Count | None = None
     """Keep this many features, the best by F-test."""
     pca: Count | None = None
@@ -70,6 +76,9 @@ class Model(Method):
     @property
     def columns_at_once(self) -> int:
         return max(self.columns_per_task // max(self.n_outputs // 8, 1), 1)
+
+    def cites(self) -> tuple[str, ...]:
+        return self.citations + combat.CITATIONS if self.harmonize else self.citations
 
     def solves(self) -> tuple[str, ...]:
         return self.problems
@@ -115,6 +124,10 @@ class Model(Method):
     def decisions(self, scores: Array) -> Array:
         """The class index where there are more than two classes, and else the scores."""
         return scores.argmax(axis=-1) if self.n_classes > 2 else scores
+
+    def class_scores(self, scores: Array) -> Array:
+        """Of more than two classes: one for each, with a mean of 0 in every row."""
+        return scores - scores.mean(axis=-1, keepdims=True)
 
     @property
     def n_outputs(self) -> int:

@@ -11,6 +11,7 @@ MODELS: dict[str, type[Model]] = registry(
     "mlp.Mlp",
     "logistic.Logistic",
     "ridge.Ridge",
+    "cpm.Cpm",
     "lasso.Lasso",
     "linear.Linear",
 )

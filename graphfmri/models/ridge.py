@@ -8,12 +8,12 @@ from scipy.linalg import orth
 from sklearn import linear_model
 
 from graphfmri.arrays import Array
-from graphfmri.models.linear import LinearModel
+from graphfmri.models.linear import OnSigns
 from graphfmri.models.model import Hyperparameter
 from graphfmri.steps.space import Split
 
 
-class Ridge(LinearModel):
+class Ridge(OnSigns):
     """Least squares with a squared penalty. Classes are coded as ±1."""
 
     hyperparameter = "alpha"
@@ -28,9 +28,6 @@ class Ridge(LinearModel):
 
     def auto_grid(self, split: Split, targets: Array) -> Array:
         return split.total_variance * np.logspace(2.5, -3, 12)
-
-    def smooth_loss(self, decisions: Array, signs: Array) -> Array:
-        return (decisions - signs) ** 2
 
     def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
         train, test = split.components
@@ -83,17 +80,3 @@ class Ridge(LinearModel):
             means = (total - coded[rows].sum(axis=0)) / (len(coded) - len(rows))
             fitted += np.linalg.inv(plain) @ deviations[rows] + self._intercepts(means, unequal)
             yield self._by_output(fitted)
-
-    def _intercepts(self, means: Array, unequal: Array) -> Array:
-        """A class that training lacks keeps its −1."""
-        return np.where(np.repeat(unequal, self.n_outputs) & (np.abs(means) < 1), 0, means)
-
-    def _code(self, targets: Array) -> Array:
-        if self.n_classes <= 2:
-            return 2 * targets - 1 if self.n_classes else targets
-        return 2.0 * (targets[..., None] == np.arange(self.n_classes)).reshape(len(targets), -1) - 1
-
-    def _by_output(self, fitted: Array) -> Array:
-        return (
-            fitted.reshape(*fitted.shape[:-1], -1, self.n_classes) if self.n_classes > 2 else fitted
-        )

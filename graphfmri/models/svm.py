@@ -93,6 +93,13 @@ class Svm(LinearModel):
         relative = self.C == "auto" and not self.n_classes
         return np.where(relative & (spread > 0), spread, 1)
 
+    def class_scores(self, scores: Array) -> Array:
+        """The mean over its pairs, since votes would leave most rows tied."""
+        signs = np.array(
+            [np.diff(np.eye(self.n_classes)[list(pair)], axis=0)[0] for pair in self._pairs]
+        )
+        return scores @ signs / (self.n_classes - 1)
+
     def decisions(self, scores: Array) -> Array:
         if self.n_classes <= 2:
             return scores

@@ -1,6 +1,7 @@
 """Whether a variant's options fit its study."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from graphfmri.inference.metrics import metrics_for
 from graphfmri.io.columns import column_key
 from graphfmri.linalg import least_squares
 from graphfmri.models.model import Model
+from graphfmri.sources.pooled import MEMBER, PooledSource
 from graphfmri.study.runs import MIN_VOLUMES
 from graphfmri.study.study import Study
 from graphfmri.validation.arm import Arm
@@ -55,16 +57,30 @@ def require_solvable(model: Model, study: Study) -> None:
             f"{model.method} is for {model.solves()[0]}, but predicting '{study.target_name}' is "
             f"{problem}. Use ridge, svm or mlp, which do both, or set dataset.problem."
         )
+    if model.harmonize and not study.sites:
+        raise InputError("`harmonize` needs the column of sites. Name it as `dataset.site`.")
     if column_key(study.target_name or "") in map(column_key, model.covariates):
         raise InputError("the target cannot be a covariate: it would reach the test rows.")
 
 
+def require_in_every_member(names: Iterable[str], study: Study) -> None:
+    """Or one member would silently go uncorrected."""
+    if not isinstance(study.dataset, PooledSource):
+        return
+    for name, (member, rows) in product(names, study.table.groupby(MEMBER)):
+        if rows[name].isna().all():
+            raise InputError(
+                f"'{member}' has no values of the covariate '{name}'. If its column has another "
+                f"name, set `rename: {{ITS_NAME: {name}}}` in that member."
+            )
+
+
 def require_something_left(arm: Arm) -> None:
     """Or the model would be fitted to rounding errors."""
-    if not arm.coding:
+    if not (arm.coding and arm.regression):
         return
-    rows = arm.design.final.train
-    design, target = arm.corrections[0].design(arm.table, rows)[rows], arm.design.targets[rows, :1]
+    rows = arm.design.available
+    design, target = arm.regression.design(arm.table, rows)[rows], arm.design.targets[rows, :1]
     target = 1.0 * (target == np.unique(target)) if arm.study.classes else target
     target = target - target.mean(axis=0)
     left = target - design @ (least_squares(design) @ target)

@@ -1,6 +1,5 @@
 """What a reader should know about an arm before trusting its score."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,11 +17,9 @@ from graphfmri.signals.subbands import filter_length, format_band
 from graphfmri.study.stored import StoredSample
 from graphfmri.study.study import Study
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.permutations import is_constant_within
 
 NEARLY_EMPTY = 0.05
 _SAMPLES_TO_INSPECT = 16
-_GROUP_OF_PEOPLE = re.compile("(patient|case|healthy|hc)s?", re.IGNORECASE)
 
 
 def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
@@ -53,7 +50,7 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
 def _subset_size(arm: Arm) -> int:
     """How many rows a model that is not linear is given in the first fold."""
     rows, model = arm.design.folds[0].train, arm.model
-    design = arm.corrections[0].design(arm.table, rows)[rows] if arm.table else None
+    design = arm.regression.design(arm.table, rows)[rows] if arm.regression else None
     return len(balanced_subsets(arm.design.targets[rows, 0], design, model.priors == "equal", 0)[0])
 
 
@@ -63,6 +60,8 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
     graph = graphs.options
     n_train = min(len(fold.train) for fold in arm.design.folds)
     n_features = min(arm.n_features(n_train), options.select or np.inf)
+    if options.harmonize and len(set(arm.design.sites[arm.design.available])) == 1:
+        yield "The training rows have a single site, so ComBat only brings new sites to it."
     if options.select and options.select > n_features:
         yield f"model.select is {options.select}, but {method.method} gives {n_features}."
     if options.pca and options.pca > (most := min(n_train - 1, n_features)):
@@ -95,16 +94,6 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
                 f"The {bank.kernel} kernel leaves filters empty on a {graph.method} "
                 f"graph; they hold {', '.join(map(str, counts))} eigenvalues."
             )
-
-
-def design_notes(study: Study) -> Iterator[str]:
-    """Signs that the score will answer another question than the one that was meant."""
-    of_people = any(_GROUP_OF_PEOPLE.fullmatch(name) for name in study.classes or ())
-    if of_people and not is_constant_within(np.asarray(study.target), study.subjects):
-        yield (
-            f"The same subject ids have several values of '{study.target_name}'. If each group "
-            "is numbered from 1, they are different people: give them different ids."
-        )
 
 
 def _subband_notes(subband: int, wavelet: str, study: Study) -> Iterator[str]:

@@ -17,9 +17,9 @@ from graphfmri.runtime.executor import Executor
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context
 from graphfmri.study.atlases import Parcellation, load_atlas
-from graphfmri.study.building import build_study
+from graphfmri.study.building import build_study, select
 from graphfmri.study.domain import Domain
-from graphfmri.study.stage1_select import Selection, TargetUse, select
+from graphfmri.study.stage1_select import Selection, TargetUse
 from graphfmri.study.study import Study
 from graphfmri.validation.methods import CrossValidation
 
@@ -68,6 +68,8 @@ class Inputs:
         data = variant.graph.data if variant.graph else None
         if not isinstance(data, Dataset):
             return None
+        if not data.drop_regions:
+            data = data.model_copy(update={"drop_regions": variant.dataset.drop_regions})
         try:
             return self.parcellate(self.fetch(data, "unused"), variant.parcellation)
         except InputError as error:

@@ -11,12 +11,14 @@ from graphfmri.errors import InputError
 from graphfmri.features.activity import Regions
 from graphfmri.features.features import Features
 from graphfmri.inference.summary import Summary
+from graphfmri.models.model import Model
 from graphfmri.models.ridge import Ridge
 from graphfmri.planning import diagnostics
 from graphfmri.planning.inputs import Inputs
 from graphfmri.runtime.cache import key_of
 from graphfmri.signals.subbands import format_band
 from graphfmri.steps.covariates import regressor_names, regressors
+from graphfmri.study.covariates import Coding, typed_columns
 from graphfmri.study.nuisance import motion
 from graphfmri.study.stored import InlineMap
 from graphfmri.study.study import Study
@@ -43,13 +45,17 @@ class Plan:
     def arms(self) -> list[Arm]:
         """The variants in order, then their controls."""
         shuffles = [control for arm in self.variants for control in _shuffled(arm)]
-        alone = {c.name: c for arm in self.variants[::-1] for c in _columns_alone(arm)}
+        alone = {
+            c.name: c
+            for arm in self.variants[::-1]
+            for c in columns_alone(arm.study, arm.design.uncut or arm.design, arm.coding, arm.model)
+        }
         return [*self.variants, *shuffles, *alone.values()]
 
     @property
     def design(self) -> Design:
         """The one that tables describe. Only a sweep over the dataset has others."""
-        return self.variants[0].design
+        return self.variants[0].design.uncut or self.variants[0].design
 
     @property
     def studies(self) -> list[Study]:
@@ -68,6 +74,9 @@ class Plan:
     @property
     def n_classes(self) -> int:
         return len(self.classes or ())
+
+    def arm(self, variant: str) -> Arm:
+        return next(arm for arm in self.variants if arm.name == variant)
 
     def graph_study(self, arm: Arm) -> Study | None:
         return self.inputs.graph_study(self.config.variant(arm.name))
@@ -92,7 +101,6 @@ class Plan:
         notes += [f"graph.data: {note}" for study in self.graph_studies for note in study.notes]
         for arm in self.variants:
             notes += diagnostics.notes(arm, self.graph_study(arm), self.inputs.executor.cache)
-        notes += [note for study in self.studies for note in diagnostics.design_notes(study)]
         return list(dict.fromkeys(notes))
 
 
@@ -109,15 +117,15 @@ def _shuffled(arm: Arm) -> Iterator[Arm]:
         yield replace(arm, role="shuffle", features=features)
 
 
-def _columns_alone(arm: Arm) -> Iterator[Arm]:
-    """Ridge on the covariates, on each tied nuisance and on motion, on the arm's folds."""
-    tables = {f"{tie.nuisance.name} alone": tie.nuisance.columns for tie in arm.design.ties}
-    tables["motion alone"] = motion(arm.study)
-    tables[f"covariates alone ({', '.join(arm.coding)})"] = {n: arm.table[n] for n in arm.coding}
+def columns_alone(study: Study, design: Design, coding: Coding, like: Model) -> Iterator[Arm]:
+    """Ridge on the covariates, on each tied nuisance and on motion."""
+    tables = {f"{tie.nuisance.name} alone": tie.nuisance.columns for tie in design.ties}
+    tables["motion alone"] = motion(study)
+    tables[f"covariates alone ({', '.join(coding)})"] = typed_columns(study.table, coding)
     for name, table in tables.items():
         if table:
             rows = regressors(regressor_names(table, list(table)), table)
             maps = [InlineMap(key_of(row), row) for row in rows]
             features = Features(Regions(), Graphs(rows.shape[1]), maps)
-            model = Ridge(priors=arm.model.priors).for_problem(arm.model.n_classes)
-            yield Arm("control", name, arm.study, arm.design, features, model, {})
+            model = Ridge(priors=like.priors).for_problem(like.n_classes)
+            yield Arm("control", name, study, design, features, model, {})

@@ -1,192 +1,209 @@
-"""Figures of what a model relies on: on the brain where there is an atlas, and as matrices."""
+"""Maps on the brain, drawn by nilearn; and which figures a map gets."""
 
-from itertools import product
-from typing import Literal
+from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
-from matplotlib import colormaps
-from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+from nibabel import Nifti1Image
+from nibabel.affines import apply_affine
 
-from graphfmri.arrays import Array, Arrays
-from graphfmri.errors import counted
-from graphfmri.inference.relevance import Relevance
-from graphfmri.report.brain_views import View, outlines, positions, project
-from graphfmri.report.drawing import BLUE, GREY, ORANGE, Exhibit, canvas, short
-from graphfmri.report.formats import Table
-from graphfmri.report.wording import UNDEFINED
-from graphfmri.signals.labels import Volume
-from graphfmri.study.domain import Voxels
+from graphfmri.arrays import Array
+from graphfmri.report.brain_map import BrainMap, region_name
+from graphfmri.report.drawing import GREY, WIDTH, Exhibit, colour, short
+from graphfmri.report.matrix_figures import (
+    COLOURS,
+    centred_on,
+    edge_matrix,
+    global_histogram,
+    network_matrix,
+    node_bars,
+)
+from graphfmri.study.domain import Domain
 
-_STRONGEST = 25
-_LISTED = 12
-_TITLES = {"pattern": "Activation pattern", "weight": "Weights"}
-_MOST_NAMES = 30
+_MOST_EDGES, _HUBS = 60, 6
+_MNI_BOX = np.array([[-80, -115, -75], [80, 80, 90]])
 
 
-def relevance_exhibit(relevance: Relevance, frame: pd.DataFrame, name: str) -> Exhibit:
-    arm = relevance.arm
-    maps, layers = {key: relevance.located(key) for key in _TITLES}, relevance.columns.layers
-    domain = arm.study.domain
-    atlas, centroids = domain.volume, np.asarray(domain.coordinates)
-    if relevance.columns.of == "edges":
-        figure, caption = _edges(maps, layers, domain.names, atlas, centroids)
-    elif atlas is None:
-        figure, caption = _region_matrices(maps, layers, domain.names)
-    elif isinstance(domain, Voxels):
-        figure, caption = _voxels(maps, atlas, centroids)
-    else:
-        figure, caption = _regions(maps, layers, atlas, centroids)
-    others = " The other outputs are in the CSV file." if len(relevance.outputs) > 1 else ""
-    caption = (
-        f"{caption} Positive values speak for {relevance.outputs[0]}. Means over "
-        f"{counted(relevance.n_folds, 'training fold')}.{others}"
+def map_exhibits(found: BrainMap, name: str) -> Iterator[Exhibit]:
+    domain = found.domain
+    if found.centre:
+        yield global_histogram(found, name)
+    if found.of_edges:
+        yield edge_matrix(found, name)
+        if len(domain.network_names) > 1:
+            yield network_matrix(found, name)
+        if found.highlights.any() and _is_in_mni(domain):
+            yield _connectome(found, name)
+        return
+    if found.highlights.any() and (domain.volume or _is_in_mni(domain)):
+        yield _on_the_brain(found, name)
+    if domain.keeps_series:
+        yield node_bars(found, name)
+
+
+def _is_in_mni(domain: Domain) -> bool:
+    """Whether its nodes fit the outline that nilearn draws."""
+    if domain.coordinates is None:
+        return False
+    points = domain.coordinates[np.isfinite(domain.coordinates).all(axis=1)]
+    inside = len(points) and ((points >= _MNI_BOX[0]) & (points <= _MNI_BOX[1])).all()
+    return bool(inside and ((domain.space or "").startswith("MNI") or np.ptp(points[:, 1]) > 110))
+
+
+def _places(domain: Domain) -> Array:
+    """A region in both hemispheres has its centroid on the midline, so its larger half is taken."""
+    if not (domain.volume and domain.keeps_series):
+        return np.asarray(domain.coordinates)
+    nodes = domain.volume.nodes
+    points = apply_affine(domain.volume.affine, np.argwhere(nodes > 0))
+    halves = (points[:, 0] > 0).astype(int), nodes[nodes > 0] - 1
+    sizes, sums = np.zeros((2, len(domain))), np.zeros((2, len(domain), 3))
+    np.add.at(sizes, halves, 1)
+    np.add.at(sums, halves, points)
+    larger = sizes.argmax(axis=0), np.arange(len(domain))
+    return sums[larger] / np.where(sizes[larger], sizes[larger], np.nan)[:, None]
+
+
+def _connectome(found: BrainMap, name: str) -> Exhibit:
+    from nilearn.plotting import plot_connectome
+
+    domain, places = found.domain, _places(found.domain)
+    placed = np.flatnonzero(np.isfinite(places).all(axis=1))
+    weights, places = found.highlights[np.ix_(placed, placed)], places[placed]
+    ranked = np.sort(np.abs(np.triu(weights)), axis=None)[::-1]
+    n_edges = np.count_nonzero(ranked)
+    drawn = np.where(np.abs(weights) >= ranked[:_MOST_EDGES][-1], weights, 0)
+    degrees = np.abs(drawn if found.survivors is None else weights).sum(axis=1)
+    hubs = [node for node in np.argsort(-degrees, kind="stable")[:_HUBS] if degrees[node]]
+    networks = domain.network_names if len(domain.network_names) <= 17 else []
+    shades = [colour(code) for code in domain.network_codes[placed]] if networks else GREY
+    below = 0.42 + 0.12 * ((len(hubs) + 1) // 2 + (len(networks) + 3) // 4) + 0.1
+    figure = Figure((WIDTH, 1.75 + below))
+    share, limit = below / (1.75 + below), float(ranked[0]) or 1
+    display = plot_connectome(
+        drawn,
+        places,
+        node_color=shades,
+        node_size=2 + 45 * degrees / (degrees.max() or 1),
+        edge_cmap=COLOURS,
+        edge_vmin=-limit,
+        edge_vmax=limit,
+        display_mode="xz",
+        axes=figure.add_axes((0.01, share, 0.98, 0.99 - share)),
+        annotate=False,
+        alpha=0.35,
+        colorbar=False,
+        node_kwargs={"linewidths": 0},
     )
-    title = f"What {arm.name} relies on"
-    return Exhibit(name, title, caption, figure, _strongest(frame, len(layers) > 1))
-
-
-def _strongest(frame: pd.DataFrame, layered: bool) -> Table:
-    places = [*(["layer"] if layered else []), *(c for c in frame if c.startswith("region"))]
-    rows = [
-        [
-            *(str(row[place]) for place in places),
-            *(f"{row['pattern']:+.3g}", _share(row["pattern_stability"])),
-            *(f"{row['weight']:+.3g}", _share(row["weight_stability"])),
-        ]
-        for _, row in frame.head(_LISTED).iterrows()
-    ]
-    header = [place.split("_")[0].capitalize() for place in places]
-    figures = ["Pattern", "Folds agreeing", "Weight", "Folds agreeing"]
-    return Table(
-        "The strongest patterns, and the share of folds with their sign",
-        header + figures,
-        rows,
-        len(places),
-    )
-
-
-def _share(value: float) -> str:
-    return f"{value:.0%}" if np.isfinite(value) else UNDEFINED
-
-
-def _edges(
-    maps: Arrays, layers: list[str], names: list[str], atlas: Volume | None, centroids: Array
-) -> tuple[Figure, str]:
-    layer = int((maps["weight"] ** 2).sum(axis=(1, 2)).argmax())
-    heights = [3.2, 2.3] if atlas else [3.2]
-    figure = canvas(sum(heights))
-    parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
-    for axes, (key, found) in zip(parts[0].subplots(1, 2), maps.items(), strict=True):
-        _matrix(axes, found[layer], _TITLES[key], names, names, "equal")
-        axes.set_ylabel("" if len(names) <= _MOST_NAMES else "Region")
-    caption = (
-        f"Every edge in the most used band, {layers[layer]}" if len(layers) > 1 else "Every edge"
-    )
-    if atlas is None:
-        return figure, f"{caption}."
-    pattern, sides = np.triu(maps["pattern"][layer], 1), positions(atlas, centroids)
-    strongest = np.argsort(-np.abs(pattern), axis=None)[
-        : min(_STRONGEST, np.count_nonzero(pattern))
-    ]
-    for axes, plane in outlines(parts[1], atlas):
-        points = sides[:, :, plane]
-        axes.scatter(points[..., 0], points[..., 1], s=2, color=GREY, linewidths=0)
-        for ends in np.column_stack(np.unravel_index(strongest, pattern.shape)):
-            colour = ORANGE if pattern[*ends] > 0 else BLUE
-            axes.plot(*points[:, ends].T, "o-", color=colour, linewidth=1, markersize=2.5)
-    return figure, f"{caption}, and the pattern's {len(strongest)} strongest (orange is positive)."
-
-
-def _region_matrices(maps: Arrays, layers: list[str], names: list[str]) -> tuple[Figure, str]:
-    figure = canvas(2 * (0.9 + 0.13 * len(layers)))
-    for axes, (key, found) in zip(figure.subplots(2), maps.items(), strict=True):
-        _matrix(axes, found, _TITLES[key], layers, names, "auto")
-    return figure, "Every region. Name a parcellation to see them on the brain."
-
-
-def _matrix(
-    axes: Axes,
-    values: Array,
-    title: str,
-    rows: list[str],
-    columns: list[str],
-    aspect: Literal["equal", "auto"],
-) -> None:
-    limit = np.abs(values).max() or 1
-    extent = (0.5, len(columns) + 0.5, len(rows) + 0.5, 0.5)
-    image = axes.imshow(
-        values,
-        "RdBu_r",
-        vmin=-limit,
-        vmax=limit,
-        extent=extent,
-        aspect=aspect,
-        interpolation="none",
-    )
-    axes.figure.colorbar(image, shrink=0.8, aspect=25 if aspect == "equal" else 6)
-    axes.set(title=title, xlabel="Region")
-    axes.spines[:].set_visible(False)
-    if len(columns) <= _MOST_NAMES:
-        axes.set_xticks(
-            range(1, len(columns) + 1), [short(c, 14) for c in columns], rotation=90, size=6
-        )
-    if len(rows) <= _MOST_NAMES:
-        axes.set_yticks(range(1, len(rows) + 1), [short(row, 28) for row in rows], size=6)
-
-
-def _brain_rows(atlas: Volume) -> tuple[Figure, dict[str, list[View]]]:
-    figure = canvas(4.9)
-    rows = {}
-    for part, (key, title) in zip(
-        figure.subfigures(2, squeeze=False)[:, 0], _TITLES.items(), strict=True
-    ):
-        part.suptitle(title)
-        rows[key] = outlines(part, atlas)
-    return figure, rows
-
-
-def _voxels(maps: Arrays, atlas: Volume, centroids: Array) -> tuple[Figure, str]:
-    figure, rows = _brain_rows(atlas)
-    for key, views in rows.items():
-        for view in views:
-            project(view, atlas, centroids, maps[key][0])
-    return figure, "The strongest voxel along each line of sight; red is positive."
-
-
-def _regions(
-    maps: Arrays, layers: list[str], atlas: Volume, centroids: Array
-) -> tuple[Figure, str]:
-    sides = positions(atlas, centroids)
-    strongest = {key: np.argsort(-np.abs(m).max(axis=0))[:_STRONGEST] for key, m in maps.items()}
-    layer_of = {key: np.abs(m).argmax(axis=0)[strongest[key]] for key, m in maps.items()}
-    used = np.unique(list(layer_of.values()))
-    palette = colormaps["tab10" if len(used) <= 10 else "tab20"](np.arange(len(used)) % 20)
-    figure, rows = _brain_rows(atlas)
-    for key, views in rows.items():
-        values = maps[key][layer_of[key], strongest[key]]
-        colours = palette[np.searchsorted(used, layer_of[key])]
-        sizes = 70 * (values / (np.abs(values).max() or 1)) ** 2
-        signs = ("^", values > 0, ORANGE), ("v", values < 0, BLUE)
-        for (axes, plane), side, (marker, own, plain) in product(views, sides, signs):
-            x, y = side[strongest[key][own]][:, plane].T
-            colour = colours[own] if len(layers) > 1 else plain
-            axes.scatter(
-                x, y, sizes[own], colour, marker=marker, edgecolors="white", linewidths=0.3
+    for view, plane in ((display.axes["x"], [1, 2]), (display.axes["z"], [0, 1])):
+        for line in view.ax.lines:
+            line.set_linewidth(0.3 * line.get_linewidth())
+        for number, hub in enumerate(hubs, 1):
+            halo = [withStroke(linewidth=1.6, foreground="white")]
+            view.ax.annotate(
+                str(number),
+                places[hub, plane],
+                (3, 3),
+                textcoords="offset points",
+                weight="bold",
+                path_effects=halo,
+                zorder=10_000,
             )
-    caption = (
-        f"The {len(values)} strongest regions, on both sides if bilateral. Triangles show the sign."
-    )
-    if len(layers) == 1:
-        return figure, caption
-    handles = [Line2D([], [], marker="s", linestyle="", color=colour) for colour in palette]
-    labels = [layers[layer] for layer in used]
-    figure.legend(
-        handles, labels, loc="outside lower center", ncols=6 if len(labels[0]) < 10 else 4
-    )
-    return (
-        figure,
-        f"{caption} Each has the colour of its strongest scale; scale 1 is the smoothest.",
-    )
+    display.annotate(size=6)
+    _bar(figure, CenteredNorm(0, limit), found, below - 0.08, found.survivors is None)
+    for index, hub in enumerate(hubs):
+        row, column = divmod(index, 2)
+        text = f"{index + 1}  {short(region_name(domain, placed[hub]), 33)}"
+        figure.text(0.02 + 0.5 * column, (below - 0.52 - 0.12 * row) / (1.75 + below), text, size=6)
+    dots = [
+        Line2D([], [], marker="o", ms=3, linestyle="", color=colour(n))
+        for n in range(len(networks))
+    ]
+    if networks:
+        names = [short(network, 14) for network in networks]
+        figure.legend(
+            dots,
+            names,
+            loc="lower center",
+            ncols=4,
+            fontsize=6,
+            handletextpad=0,
+            columnspacing=0.6,
+            borderaxespad=0,
+            labelspacing=0.3,
+        )
+    count = np.count_nonzero(np.triu(drawn))
+    which = f"The {count} strongest edges"
+    if found.survivors is not None:
+        which = f"{which} of the {n_edges}" if count < n_edges else f"The {count} edges"
+        which += " that survive correction, alone or as a connected set"
+    caption = f"{found.subject} {which}. Larger nodes have more of them, and the hubs are numbered."
+    remark = found.global_remark if found.survivors is None else ""
+    return Exhibit(f"{name}_connectome", "On the brain", caption + remark, figure)
+
+
+def _on_the_brain(found: BrainMap, name: str) -> Exhibit:
+    from nilearn import plotting
+
+    domain, values = found.domain, found.highlights
+    norm = centred_on(0, values)
+    figure = Figure((WIDTH, 1.65))
+    axes, limit = figure.add_axes((0.01, 0.27, 0.98, 0.72)), float(np.abs(values).max())
+    style = {"axes": axes, "annotate": False, "colorbar": False}
+    if domain.volume:
+        image = Nifti1Image(
+            np.append(0, values).astype(np.float32)[domain.volume.nodes], domain.volume.affine
+        )
+        style |= {
+            "cmap": COLOURS,
+            "vmax": limit,
+            "symmetric_cbar": True,
+            "resampling_interpolation": "nearest",
+        }
+        if _is_in_mni(domain):
+            display = plotting.plot_glass_brain(
+                image, plot_abs=False, display_mode="lzr", alpha=0.4, **style
+            )
+        else:
+            outline = Nifti1Image((domain.volume.nodes > 0).astype(np.float32), image.affine)
+            display = plotting.plot_stat_map(
+                image, outline, black_bg=False, draw_cross=False, **style
+            )
+    else:
+        shown = np.flatnonzero(
+            (values != 0) & np.isfinite(np.asarray(domain.coordinates)).all(axis=1)
+        )
+        shown = shown[np.argsort(np.abs(values[shown]))]
+        display = plotting.plot_markers(
+            values[shown],
+            np.asarray(domain.coordinates)[shown],
+            3 + 25 * np.abs(values[shown]) / limit,
+            COLOURS,
+            -limit,
+            limit,
+            alpha=1,
+            display_mode="lzr",
+            node_kwargs={"linewidths": 0},
+            **style,
+        )
+    display.annotate(size=6, positions=False)
+    _bar(figure, norm, found, 0.36, found.survivors is None)
+    which = "" if found.survivors is None else f" Only the {domain.noun}s that survive correction."
+    remark = found.global_remark if found.survivors is None else ""
+    return Exhibit(f"{name}_brain", "On the brain", f"{found.subject}{which}{remark}", figure)
+
+
+def _bar(
+    figure: Figure, norm: CenteredNorm, found: BrainMap, inches: float, relative: bool
+) -> None:
+    height = figure.get_figheight()
+    axes = figure.add_axes((0.3, inches / height, 0.4, 0.05 / height))
+    bar = figure.colorbar(ScalarMappable(norm, COLOURS), axes, orientation="horizontal")
+    bar.set_label(found.quantity + ", less its mean" * bool(relative and found.centre), labelpad=1)
+    bar.locator = MaxNLocator(4, symmetric=True)
+    axes.tick_params(labelsize=6, length=2, pad=1)

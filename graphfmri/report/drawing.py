@@ -1,36 +1,51 @@
 """The look that all figures share, and their files."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from graphfmri.report.formats import Table, one_line
+from graphfmri.report.formats import one_line
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
-WIDTH = 7.2  # inches: a journal's full page
+WIDTH = 3.5  # inches: one column of a journal
+PALETTE = (
+    *(BLUE, ORANGE, "#009e73", "#cc79a7", "#e6b400", "#56b4e9", "#7b3294", "#222222", "#8c510a"),
+    *("#a6d854", "#e7298a", "#999999", "#01665e", "#fdb863", "#b2abd2", "#b2182b", "#80cdc1"),
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Exhibit:
-    """A figure with its caption, and perhaps a table under it."""
+    """A figure with its caption."""
 
     name: str
     title: str
     caption: str
     figure: Figure
-    table: Table | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    title: str
+    exhibits: list[Exhibit]
+    paragraphs: list[str] = field(default_factory=list)
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
     style = {
-        "font.size": 8,
-        "axes.titlesize": 9,
+        "font.size": 7,
+        "axes.titlesize": 7.5,
+        "axes.linewidth": 0.6,
+        "xtick.major.width": 0.6,
+        "ytick.major.width": 0.6,
+        "svg.hashsalt": "graphfmri",  # or else its ids are random
         "axes.spines.top": False,
         "axes.spines.right": False,
         "legend.frameon": False,
@@ -51,10 +66,19 @@ def short(text: object, most: int = 72) -> str:
     return line if len(line) <= most else f"{line[: most // 2]}…{line[-(most // 2 - 1) :]}"
 
 
+def wrapped(text: str, width: int = 24) -> str:
+    """On at most three lines."""
+    return "\n".join(textwrap.wrap(short(text, 3 * width - 6), width))
+
+
+def colour(index: int) -> str:
+    return PALETTE[index % len(PALETTE)]
+
+
 def render(figure: Figure) -> dict[str, bytes]:
     """The figure by file extension."""
     png, svg = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=200, pil_kwargs={"compress_level": 3})
+    figure.savefig(png, format="png", dpi=300, pil_kwargs={"compress_level": 3})
     figure.set_layout_engine(None)  # the layout is done, and is most of the cost
     figure.savefig(svg, format="svg", dpi=300, metadata={"Date": None})
     return {"png": png.getvalue(), "svg": svg.getvalue()}

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
+from graphfmri.inference.breakdown import Part, by_class, by_site
 from graphfmri.inference.metrics import metrics_for
 from graphfmri.inference.summary import Entry
 from graphfmri.models.model import predictions_from
 from graphfmri.planning.plan import Analysis
+from graphfmri.validation.outcomes import FoldOutcome
 
 AxisValues = dict[str, dict[str, str]]
 """For each variant's name, its value on each axis that varies."""
@@ -25,8 +27,8 @@ def result_frames(analysis: Analysis) -> dict[str, pd.DataFrame]:
     classes = analysis.plan.classes
     entries = [summary.selected, *summary.ranked] if summary.selected else summary.variants
     frames = {
-        "scores": _scores(entries, axes),
-        "controls": _scores(summary.controls, {}),
+        "scores": score_frame(entries, axes),
+        "controls": score_frame(summary.controls, {}),
         "predictions": pd.concat(
             [_predictions(e, axes, classes) for e in entries], ignore_index=True
         ),
@@ -34,29 +36,56 @@ def result_frames(analysis: Analysis) -> dict[str, pd.DataFrame]:
         "comparisons": _comparisons(entries),
         "quality": _quality(analysis),
     }
+    frames |= part_frames(entries, axes, classes)
     if any(entry.shuffled for entry in entries):
         frames["shuffles"] = _shuffles(entries)
     return frames
+
+
+def part_frames(
+    entries: Sequence[Entry], axes: AxisValues, classes: list[str] | None
+) -> dict[str, pd.DataFrame]:
+    """`classes` and `sites`, where there are any."""
+    rows: dict[str, list[dict[str, Any]]] = {"classes": [], "sites": []}
+    for entry in entries:
+        for split in entry.splits:
+            where = {**_identity(entry, axes), "split": split}
+            rows["sites"] += [where | _part("site", p) for p in by_site(entry, split, classes)]
+            rows["classes"] += [
+                where | _part("class", p) for p in by_class(entry, split, classes or [])
+            ]
+    return {name: pd.DataFrame(own) for name, own in rows.items() if own}
+
+
+def _part(kind: str, part: Part) -> dict[str, Any]:
+    row: dict[str, Any] = {kind: part.name, **part.counts}
+    for name, score in part.scores.items():
+        row[name], row[f"{name}_low"], row[f"{name}_high"] = score.value, *score.interval
+    return row
 
 
 def labels_of(values: Array, classes: list[str] | None) -> Array:
     return np.array(classes, dtype=object)[values.astype(int)] if classes else values
 
 
-def decision_columns(decisions: Array, classes: list[str] | None) -> dict[str, Any]:
-    """`y_pred`, and for two classes the `score`."""
-    n_classes = len(classes or ())
-    return {
+def decision_columns(outcomes: Sequence[FoldOutcome], classes: list[str] | None) -> dict[str, Any]:
+    """`y_pred`; for two classes the `score`, and for more a `score_CLASS` for each."""
+    n_classes, decisions = len(classes or ()), np.concatenate([o.decisions[:, 0] for o in outcomes])
+    columns = {
         "y_pred": labels_of(predictions_from(decisions, n_classes), classes),
         "score": decisions if n_classes == 2 else np.nan,
     }
+    if classes and n_classes > 2:
+        scores = np.concatenate([np.asarray(o.class_scores)[:, 0] for o in outcomes])
+        columns |= {f"score_{name}": own for name, own in zip(classes, scores.T, strict=True)}
+    return columns
 
 
 def _identity(entry: Entry, axes: AxisValues) -> dict[str, str]:
     return {"variant": entry.name, **axes.get(entry.name, {})}
 
 
-def _scores(entries: Sequence[Entry], axes: AxisValues) -> pd.DataFrame:
+def score_frame(entries: Sequence[Entry], axes: AxisValues) -> pd.DataFrame:
     rows = []
     for entry in entries:
         for key, score in entry.scores.items():
@@ -84,13 +113,14 @@ def _predictions(entry: Entry, axes: AxisValues, classes: list[str] | None) -> p
             "sample": np.concatenate([o.samples for o in outcomes]),
             "subject": np.concatenate([o.subjects for o in outcomes]),
             "y_true": labels_of(np.concatenate([o.targets[:, 0] for o in outcomes]), classes),
-            **decision_columns(np.concatenate([o.decisions[:, 0] for o in outcomes]), classes),
+            **decision_columns(outcomes, classes),
             "training_mean": np.repeat([o.offsets[0] for o in outcomes], sizes)
             if len(classes or ()) <= 2
             else np.nan,
-            "inner_sd": np.repeat([o.spreads[0] for o in outcomes], sizes)
-            if len(classes or ()) == 2
-            else np.nan,
+            "inner_sd": np.repeat([o.spreads[0] for o in outcomes], sizes) if classes else np.nan,
+            **(
+                {"site": sites} if (sites := np.concatenate([o.sites for o in outcomes]))[0] else {}
+            ),
         }
     )
 
@@ -102,6 +132,11 @@ def _folds(entries: Sequence[Entry], axes: AxisValues) -> pd.DataFrame:
         for split in entry.splits:
             for position, outcome in enumerate(entry.on(split)):
                 where = {"split": split, "repeat": outcome.repeat, "fold": outcome.index}
+                where |= (
+                    {"site": outcome.sites[0]}
+                    if entry.sampling == "sites" and split == "cv"
+                    else {}
+                )
                 scores = {name: entry.fold_scores[split, name][position] for name in names}
                 size = {"n_test": len(outcome.samples)}
                 rows.append({**_identity(entry, axes), **where, **size, **scores, **outcome.choice})

@@ -32,6 +32,10 @@ def map_frame(relevance: Relevance) -> pd.DataFrame:
                 **{name: m[:, *places].ravel().astype(np.float32) for name, m in maps.items()},
             }
         )
+        if networks := relevance.arm.study.domain.networks:
+            for column, place in zip(columns, places, strict=True):
+                own = np.array(networks, dtype=object)[place]
+                frame[column.replace("region", "network")] = np.tile(own, len(layout.layers))
         frames.append(frame.sort_values("pattern", key=np.abs, ascending=False, kind="stable"))
     return pd.concat(frames, ignore_index=True)
 
@@ -44,7 +48,7 @@ def map_images(relevance: Relevance, volume: Volume) -> dict[str, bytes]:
     images = {}
     for name in ("pattern", "weight"):
         maps = [relevance.located(name, output) for output in range(len(relevance.outputs))]
-        images[name] = _image(np.concatenate([_by_region(found) for found in maps]), volume)
+        images[name] = image_bytes(np.concatenate([_by_region(found) for found in maps]), volume)
     return images
 
 
@@ -54,7 +58,7 @@ def _by_region(values: Array) -> Array:
     return np.abs(values).sum(axis=2) - np.abs(np.einsum("lii->li", values))
 
 
-def _image(values: Array, volume: Volume) -> bytes:
+def image_bytes(values: Array, volume: Volume) -> bytes:
     with_background = np.vstack([np.zeros(len(values)), values.T]).astype(np.float32)
     volumes = with_background[volume.nodes]
     image = nibabel.Nifti1Image(volumes[..., 0] if len(values) == 1 else volumes, volume.affine)

@@ -5,9 +5,10 @@ from typing import Any
 
 from graphfmri import __version__
 from graphfmri.config.variants import Variant, as_text
-from graphfmri.inference.metrics import metrics_for
 from graphfmri.planning.plan import Analysis
 from graphfmri.report import wording
+from graphfmri.report.corrections import describe_corrections
+from graphfmri.report.labels import Labels
 from graphfmri.study.domain import Domain
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.tuning import Priors
@@ -31,6 +32,7 @@ _SAID_ELSEWHERE = {
     "categorical",
     "scale",
     "priors",
+    "harmonize",
 }
 
 
@@ -73,7 +75,7 @@ def _data(analysis: Analysis) -> Iterator[str]:
     for study in plan.studies:
         yield from study.methods
     for arm, variant in zip(plan.variants, plan.config.variants, strict=True):
-        if (atlas := variant.parcellation) and variant.features.nodes is Domain:
+        if (atlas := variant.parcellation) and atlas.atlas and variant.features.nodes is Domain:
             pieces = ", split into connected pieces" if atlas.split else ""
             name = as_text(atlas.atlas)
             yield f"The {len(arm.study.domain)} regions were those of the {name} atlas{pieces}."
@@ -102,12 +104,12 @@ def _pipeline(analysis: Analysis) -> Iterator[str]:
     for arm in arms:
         if arm.coding:
             yield f"Covariates ({', '.join(arm.coding)}) were regressed out of the features."
-    yield from wording.describe_ties(plan)
+    yield from describe_corrections(plan)
     for arm in arms:
         yield from _balancing(arm)
     if scaled := dict.fromkeys(arm.features.method.method for arm in arms if arm.scale):
         yield f"Features ({', '.join(scaled)}) were z-scored."
-    yield "Every step that learns from several samples was fitted on training rows only."
+    yield "Every step that learns from several samples was fitted on training rows."
 
 
 def _balancing(arm: Arm) -> Iterator[str]:
@@ -115,13 +117,13 @@ def _balancing(arm: Arm) -> Iterator[str]:
     unequal = any(Priors.of(model, arm.design.targets[fold.train, :1]).unequal[0] for fold in folds)
     if unequal:
         yield "Classes had equal priors, whatever their share of the training rows."
-    if not model.is_linear and model.n_classes and (unequal or arm.table):
-        alike = " and in what was regressed out" if arm.table else ""
+    if not model.is_linear and model.n_classes and (unequal or arm.regression):
+        alike = " and in what was regressed out" if arm.regression else ""
         yield (
             "Models that are not linear were averaged over training subsets whose classes were "
             f"balanced in number{alike}."
         )
-    elif not model.is_linear and arm.table:
+    elif not model.is_linear and arm.regression:
         yield "For models that are not linear, the same was regressed out of the training target."
 
 
@@ -157,13 +159,17 @@ def _inference(analysis: Analysis) -> Iterator[str]:
         yield f"Hyperparameters were tuned in each training set on {inner}."
     if summary.selected:
         yield f"The selected estimate chose among {len(summary.variants)} variants on {inner}."
-    if pooling := wording.describe_pooling(summary, metrics_for(plan.n_classes)):
-        yield pooling
+    if sizes := config.cv.training_subjects:
+        yield (
+            f"For a learning curve, each training set was cut to {', '.join(map(str, sizes))} "
+            "subjects, drawn in proportion to class and site; the test folds stayed the same."
+        )
+    yield from wording.describe_pooling(summary, summary.metrics)
     unit = "draw" if config.draws > 1 else design.unit_name
-    yield (
-        f"95% intervals take the {unit} as the unit, with its standard error multiplied by the "
-        "square root of 2 to allow for overlapping training sets."
-    )
+    yield wording.describe_intervals(summary.variants[0], unit)
+    if config.draws == 1 and len(summary.variants[0].on("cv")) > 1:
+        factors = ", ".join(f"{m.overlap:g} for {m.in_sentence}" for m in summary.metrics)
+        yield f"To allow for overlapping training sets, their variance was multiplied by {factors}."
     if count := config.settings.permutations:
         yield (
             f"Scores were tested against {count} permutations ({design.scheme}), with tuning "
@@ -171,8 +177,8 @@ def _inference(analysis: Analysis) -> Iterator[str]:
         )
     if summary.baseline:
         yield (
-            f"Variants were compared with {summary.baseline.name} by paired t-tests with the same "
-            "allowance and Holm's correction."
+            f"Variants were compared with {Labels(plan).variant(summary.baseline.name)} by paired "
+            "t-tests, with a like allowance and Holm's correction."
         )
     if any(entry.shuffled for entry in summary.variants):
         yield "As a control, the analysis was repeated on graphs whose nodes were shuffled."

@@ -38,12 +38,8 @@ def describe_plan(plan: Plan, executor: Executor) -> str:
     table = Table(
         counted(len(rows), "variant"), ["Variant", "Bands", "Features", "Memory"], rows, 2
     )
-    lead = [
-        wording.describe_data(plan),
-        _describe_problem(plan.studies[0]),
-        wording.describe_validation(plan),
-        *wording.describe_ties(plan),
-    ]
+    lead = wording.describe_study(plan)
+    lead.insert(1, _describe_problem(plan.studies[0]))
     title = f"{plan.config.settings.name}: no problems found"
     return as_text(Tables(title, lead, [table], list(dict.fromkeys(notes)))).rstrip()
 

@@ -44,6 +44,20 @@ class Results:
     provenance: dict[str, Any]
     folder: Path | None
     shuffles: pd.DataFrame | None = None
+    classes: pd.DataFrame | None = None
+    sites: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Explained:
+    """What `explain` found. Each frame has the columns of the CSV file of its name."""
+
+    effects: pd.DataFrame
+    components: pd.DataFrame
+    networks: pd.DataFrame
+    global_effects: pd.DataFrame
+    table: str
+    folder: Path | None
 
 
 def provenance(command: str, executor: Executor, **facts: Any) -> dict[str, Any]:
@@ -65,7 +79,16 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
         record = json.loads((folder / PROVENANCE).read_bytes())
         if record["format"] > FORMAT:
             raise InputError(f"{folder} has result format {record['format']}. Upgrade graphfmri.")
-        text = ["variant", "subject", "file", "left_out", "chosen", *record["axes"]]
+        text = [
+            "variant",
+            "subject",
+            "file",
+            "left_out",
+            "chosen",
+            "class",
+            "site",
+            *record["axes"],
+        ]
         text += ["y_true", "y_pred"] if record["classes"] else []
         frames = {
             Path(name).stem: _read_csv(folder / name, text)

@@ -7,23 +7,27 @@ from itertools import islice
 
 import numpy as np
 
-from graphfmri.config.variants import as_text
-from graphfmri.inference.metrics import METRICS, Metric, metrics_for
+from graphfmri.config.variants import SIZE, as_text
+from graphfmri.inference.chance import SIGNIFICANT
+from graphfmri.inference.metrics import Metric
 from graphfmri.inference.summary import Entry
 from graphfmri.planning.plan import Analysis
 from graphfmri.report import wording
+from graphfmri.report.curves import describe_curves
 from graphfmri.report.formats import Table, Tables
-from graphfmri.report.wording import SIGNIFICANT
+from graphfmri.report.labels import Labels
+from graphfmri.report.part_tables import class_table, site_table
 
-_OWN_COLUMNS = ("graph.subband", "features.kernel")
+_OWN_COLUMNS = ("graph.subband", "features.kernel", SIZE)
 _SPLITS = {"cv": "Cross-validated", "test": "Hold-out"}
 _PIVOT_SPLITS = {"cv": "", "test": ", hold-out"}
 _ABSENT = "–"
 _MOST_WEIGHT_NOTES = 3
 _FEWEST_ROWS_TO_SCORE_A_FOLD = 3
 _MATCHED = (
-    "A control falls below chance when the groups are alike in it: whatever small difference the "
-    "training rows show, the test rows then show its opposite. Read it as no information."
+    "A control's {} can fall below chance when the groups are alike in it: whatever small "
+    "difference the training rows show, the test rows then show its opposite. Read it as no "
+    "information."
 )
 
 Column = tuple[str, Callable[[Entry], str]]
@@ -32,14 +36,7 @@ Column = tuple[str, Callable[[Entry], str]]
 def make_tables(analysis: Analysis) -> Tables:
     layout = Layout(analysis)
     plan, summary = analysis.plan, analysis.summary
-    title = plan.config.settings.name
-    if any(study.simulated for study in [*plan.studies, *plan.graph_studies]):
-        title += " (SIMULATED DATA)"
-    lead = [
-        wording.describe_data(plan),
-        wording.describe_validation(plan),
-        *wording.describe_ties(plan),
-    ]
+    lead = wording.describe_study(plan)
     if summary.selected:
         score = summary.selected.scores["cv", summary.headline.name]
         lead.append(
@@ -48,7 +45,8 @@ def make_tables(analysis: Analysis) -> Tables:
             "score is optimistic."
         )
     tables = [*(layout.pivots() if layout.pivot_keys else layout.lists()), *layout.tests()]
-    return Tables(title, lead, tables, list(layout.notes()))
+    tables += layout.parts()
+    return Tables(wording.title(plan), lead, tables, list(layout.notes()))
 
 
 @dataclass
@@ -58,19 +56,15 @@ class Layout:
     def __post_init__(self) -> None:
         self.plan, self.summary = self.analysis.plan, self.analysis.summary
         self.settings, self.headline = self.plan.config.settings, self.summary.headline
+        self.labels = Labels(self.plan)
         self.ranked = self.settings.selected
         self.pivot_keys = [] if self.ranked else self.settings.table.columns
         self.splits = self.summary.variants[0].splits
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        if self.settings.table.metrics:
-            return [METRICS[name] for name in self.settings.table.metrics]
-        if self.pivot_keys:
-            return [self.headline]
-        skipped = "balanced_accuracy" if self.headline.name == "accuracy" else "mse"
-        others = [m for m in metrics_for(self.plan.n_classes) if m.name != skipped]
-        return list(dict.fromkeys([self.headline, *others]))
+        one_only = self.pivot_keys and not self.settings.table.metrics
+        return [self.headline] if one_only else self.summary.metrics
 
     @cached_property
     def keys(self) -> list[str]:
@@ -90,17 +84,19 @@ class Layout:
         assert entry.arm is not None
         variant = self.plan.config.variant(entry.name)
         value = variant.value(key)
-        if key == "graph.subband" and (band := self.plan.subband(entry.arm)):
+        own = variant.axes.get(key) or (_ABSENT if value is None else as_text(value))
+        given = self.labels.value(key, own)
+        if key == "graph.subband" and not given and (band := self.plan.subband(entry.arm)):
             return f"{value} ({band})"
         details = [
-            option.replace("_", " ") if text == "true" else f"{option} {text}"
+            self.labels.value(axis, text)
+            or (option.replace("_", " ") if text == "true" else f"{option} {text}")
             for axis, text in variant.telling_axes.items()
             if axis not in self.keys
             for stage, _, option in [axis.partition(".")]
             if stage == key and option
         ]
-        own = variant.axes.get(key) or (_ABSENT if value is None else as_text(value))
-        return ", ".join([own, *details])
+        return ", ".join([given or own, *details])
 
     def lists(self) -> Iterator[Table]:
         """One row for each variant."""
@@ -139,12 +135,31 @@ class Layout:
                     for row in labels
                 ]
                 caption = f"{metric.label} with 95% intervals{_PIVOT_SPLITS[split]}"
-                yield Table(caption, [*map(_heading, row_keys), *columns], rows, len(row_keys))
+                yield Table(
+                    caption, [*map(self.labels.heading, row_keys), *columns], rows, len(row_keys)
+                )
+
+    def parts(self) -> Iterator[Table]:
+        """The leading variant by class, where classes are diagnoses or many; and by site."""
+        entry, classes, design = self.summary.leader, self.labels.classes, self.plan.design
+        name = self.labels.variant(entry.name)
+        for split in self.splits:
+            kind = _SPLITS[split]
+            if len(classes) > 2 or (classes and not design.compares_within_people):
+                yield class_table(entry, split, classes, f"{kind} scores by class: {name}")
+            if table := site_table(
+                entry, split, classes, self.metrics, f"{kind} scores by site: {name}"
+            ):
+                yield table
 
     def tests(self) -> Iterator[Table]:
-        metric, key = self.headline, ("cv", self.headline.name)
+        for metric in self.metrics if self.settings.table.metrics else [self.headline]:
+            yield from self._tests(metric)
+
+    def _tests(self, metric: Metric) -> Iterator[Table]:
+        key, chooses = ("cv", metric.name), self.summary.selected and metric is self.headline
         columns: list[Column] = []
-        if self.summary.selected:
+        if self.summary.selected and chooses:
             n_folds, chosen = len(self.summary.selected.on("cv")), self.summary.times_chosen
             columns.append(("Chosen", lambda e: f"{chosen[e.name]}/{n_folds}" if e.arm else ""))
         if self.settings.permutations:
@@ -159,9 +174,9 @@ class Layout:
             columns.append(("Graph p", partial(_graph_p_value, metric)))
         if columns:
             yield self._table(
-                f"Choices and tests by cross-validated {_lowered(metric)}"
-                if self.summary.selected
-                else f"Tests of cross-validated {_lowered(metric)}",
+                f"Choices and tests by cross-validated {metric.in_sentence}"
+                if chooses
+                else f"Tests of cross-validated {metric.in_sentence}",
                 columns,
                 self._ordered(),
             )
@@ -170,18 +185,23 @@ class Layout:
         summary, design = self.summary, self.plan.design
         if self.pivot_keys:
             for control in summary.controls:
-                yield f"Same folds, {control.name}: {self._cell('cv', self.metrics[0], control)}"
+                cells = (f"{m.in_sentence} {self._cell('cv', m, control)}" for m in self.metrics)
+                yield f"Same folds, {self.labels.variant(control.name)}: {', '.join(cells)}"
         if len({variant.dataset.model_dump_json() for variant in self.plan.config.variants}) > 1:
             yield "Counts and controls are those of the first variant that has them."
         unit = "draw" if self.plan.config.draws > 1 else design.unit_name
-        yield f"Intervals are approximate, with the {unit} as the unit."
-        if definition := wording.describe_pooling(summary, self.metrics):
-            yield definition
+        yield wording.describe_intervals(summary.variants[0], unit)
+        yield from describe_curves(self.analysis)
+        yield from wording.describe_pooling(summary, self.metrics)
+        if self.plan.n_classes and (
+            {"ppv", "npv"} & {m.name for m in self.metrics} or not design.compares_within_people
+        ):
+            yield "PPV and NPV hold only where the classes are as common as in this study."
         if count := self.settings.permutations:
             repeated = any(outcome.repeat for outcome in summary.variants[0].outcomes)
             yield (
-                f"* Family-wise p ≤ {SIGNIFICANT}. {count} permutations, each tuned again: "
-                f"{design.scheme}.{' They test the first repeat.' if repeated else ''}"
+                f"* Family-wise p ≤ {SIGNIFICANT} for that metric. {count} permutations, each "
+                f"tuned again: {design.scheme}.{' They test the first repeat.' * repeated}"
             )
             if design.smallest_p_value > SIGNIFICANT / 2:
                 yield (
@@ -190,8 +210,8 @@ class Layout:
                 )
         if summary.baseline:
             yield (
-                f"The baseline is {summary.baseline.name}. † marks a score that differs from it: "
-                f"paired test, Holm's p ≤ {SIGNIFICANT} for that metric."
+                f"Baseline: {self.labels.variant(summary.baseline.name)}. † marks a score that "
+                f"differs from it: paired test, Holm's p ≤ {SIGNIFICANT} for that metric."
             )
         if counts := {len(e.shuffled[self.headline.name]) for e in summary.variants if e.shuffled}:
             yield (
@@ -199,7 +219,8 @@ class Layout:
                 "node orders. Graph p is the real graph's rank among them, not corrected for the "
                 "number of variants."
             )
-        yield from islice(filter(None, map(_learnt_weights, summary.ranked)), _MOST_WEIGHT_NOTES)
+        weights = (_learnt_weights(e, self.labels.variant(e.name)) for e in summary.ranked)
+        yield from islice(filter(None, weights), _MOST_WEIGHT_NOTES)
         if self.ranked and not summary.selected:
             yield "The variants do not share their folds, so there is no selected estimate."
         for number, text in enumerate(self.footnotes, 1):
@@ -220,9 +241,10 @@ class Layout:
         texts = [*self.plan.footnotes(entry.arm)] if entry.arm and is_variant else []
         if not all(outcome.converged for outcome in entry.outcomes):
             texts.append("Some fits, perhaps only in tuning, did not converge.")
+        below = [m.in_sentence for m in self.metrics if _is_below_chance(entry, m)]
         return (
-            [*texts, _MATCHED]
-            if entry.arm and not is_variant and _is_below_chance(entry)
+            [*texts, _MATCHED.format(" and ".join(below))]
+            if entry.arm and not is_variant and below
             else texts
         )
 
@@ -234,14 +256,16 @@ class Layout:
     def _table(self, caption: str, columns: list[Column], entries: list[Entry]) -> Table:
         rows = []
         for entry in entries:
+            labels, rank = [self.labels.variant(entry.name), *[""] * (len(self.keys) - 1)], ""
             if entry in self.summary.variants:
-                labels = [self.label(entry, key) for key in self.keys]
                 rank = str(self.summary.ranked.index(entry) + 1)
-            else:
-                labels, rank = [entry.name, *[""] * (len(self.keys) - 1)], ""
+                if not self.labels.given(entry.name):
+                    labels = [self.label(entry, key) for key in self.keys]
             labels = [rank, *labels] if self.ranked else labels
             rows.append(labels + [cell(entry) for _, cell in columns])
-        header = [_heading(key) for key in (["rank", *self.keys] if self.ranked else self.keys)]
+        header = [
+            self.labels.heading(key) for key in (["rank", *self.keys] if self.ranked else self.keys)
+        ]
         return Table(caption, header + [name for name, _ in columns], rows, len(header))
 
     def _cell(self, split: str, metric: Metric, entry: Entry) -> str:
@@ -258,35 +282,23 @@ class Layout:
         if entry is self.summary.baseline:
             return "baseline"
         found, like = entry.comparisons[metric.name][0], entry.scores["cv", metric.name].value
-        value, low, high = (
-            wording.number(figure, metric, like, signed=True)
-            for figure in (found.difference, found.ci_low, found.ci_high)
-        )
-        return f"{value} [{low}, {high}]"
+        return wording.difference(found, metric, like)
 
 
-def _learnt_weights(entry: Entry) -> str | None:
+def _learnt_weights(entry: Entry, label: str) -> str | None:
     folds = entry.on("cv")
     names = [name for name in folds[0].choice if name.startswith("weight ")]
     if not (names and entry.arm and len(entry.arm.candidates) > 1):
         return None
     means = {n.removeprefix("weight "): np.mean([o.choice[n] for o in folds]) for n in names}
     listed = "; ".join(f"{name}: {mean:.2f}" for name, mean in means.items())
-    return f"Mean weights learnt by {entry.name} (1 is even). {listed}."
+    return f"Mean weights learnt by {label} (1 is even). {listed}."
 
 
-def _is_below_chance(entry: Entry) -> bool:
-    chance = {"auc": 0.5, "pearson": 0, "balanced_accuracy": 1 / max(entry.n_classes, 1)}
-    scores = {name: entry.scores.get(("cv", name)) for name in chance}
-    return any(score and score.value < chance[name] - 0.05 for name, score in scores.items())
-
-
-def _heading(key: str) -> str:
-    return key.split(".")[-1].replace("_", " ").capitalize()
-
-
-def _lowered(metric: Metric) -> str:
-    return metric.label.lower() if metric.counts_errors else metric.label
+def _is_below_chance(entry: Entry, metric: Metric) -> bool:
+    even = 1 / max(entry.n_classes, 1)
+    chance = {"auc": 0.5, "pearson": 0, "spearman": 0, "accuracy": even, "balanced_accuracy": even}
+    return entry.scores["cv", metric.name].value < chance.get(metric.name, -np.inf) - 0.05
 
 
 def _fold_mean(metric: Metric, entry: Entry) -> str:

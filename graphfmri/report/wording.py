@@ -1,21 +1,20 @@
 """Numbers and designs in the words that tables, figures and the methods paragraph share."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from graphfmri.errors import counted
-from graphfmri.inference.metrics import METRICS, Metric, auc_sets, pool
-from graphfmri.inference.statistics import Score
-from graphfmri.inference.summary import Summary
+from graphfmri.errors import counted, plural
+from graphfmri.inference.metrics import METRICS, Metric, auc_sets
+from graphfmri.inference.statistics import FEWEST_SITES, Comparison, Score
+from graphfmri.inference.summary import Entry, Summary
 from graphfmri.planning.plan import Plan
-from graphfmri.study.domain import Domain
-from graphfmri.study.nuisance import Nuisance
-from graphfmri.validation.arm import Arm
+from graphfmri.report.corrections import describe_corrections
+from graphfmri.report.labels import Labels, class_name
 
 UNDEFINED = "n/a"
-SIGNIFICANT = 0.05
+_MOST_NAMED_CLASSES = 8
 
 
 def number(value: float, metric: Metric, like: float | None = None, signed: bool = False) -> str:
@@ -23,7 +22,7 @@ def number(value: float, metric: Metric, like: float | None = None, signed: bool
     if not np.isfinite(value):
         return UNDEFINED
     decimals = 3
-    if metric.counts_errors:
+    if metric.in_percent:
         value, decimals = 100 * value, 1
     elif metric.scale == "error":
         size = abs(value if like is None else like) or 1
@@ -35,7 +34,7 @@ def number(value: float, metric: Metric, like: float | None = None, signed: bool
 
 def figure(value: float, metric: Metric) -> str:
     text = number(value, metric)
-    return f"{text}%" if metric.counts_errors and np.isfinite(value) else text
+    return f"{text}%" if metric.in_percent and np.isfinite(value) else text
 
 
 def with_interval(score: Score) -> str:
@@ -46,6 +45,12 @@ def with_interval(score: Score) -> str:
     return f"{text} [{low}, {high}]"
 
 
+def difference(found: Comparison, metric: Metric, like: float) -> str:
+    figures = found.difference, found.ci_low, found.ci_high
+    value, low, high = (number(figure, metric, like, signed=True) for figure in figures)
+    return f"{value} [{low}, {high}]"
+
+
 def p_value(value: float) -> str:
     if not np.isfinite(value):
         return UNDEFINED
@@ -53,7 +58,7 @@ def p_value(value: float) -> str:
 
 
 def describe_data(plan: Plan) -> str:
-    study = plan.studies[0]
+    study, labels = plan.studies[0], Labels(plan)
     sizes = sorted({len(other.samples) for other in plan.studies})
     n_samples = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
     widths = sorted({len(s.domain) for s in plan.studies if s.domain.noun == study.domain.noun})
@@ -61,17 +66,35 @@ def describe_data(plan: Plan) -> str:
         f"Data: {study.description}; {n_samples} samples from "
         f"{counted(len(set(study.subjects)), 'subject')}, "
         f"{' or '.join(map(str, widths))} {study.domain.noun}s. "
-        f"Target: {study.target_name}"
+        f"Target: {labels.target}"
     )
     if study.classes and study.target is not None:
         counts = Counter(study.target.astype(int).tolist())
-        named = [
-            f"'{name}'" if len(sizes) > 1 else f"{counts[index]} '{name}'"
-            for index, name in enumerate(study.classes)
+        names = [
+            f"'{name}'" if label == class_name(name, labels.target) else f"'{label}'"
+            for name, label in zip(study.classes, labels.classes, strict=True)
         ]
-        positive = f"; scores are positive for '{study.classes[1]}'" if len(named) == 2 else ""
-        text += f" ({', '.join(named)}{positive})"
+        named = [name if len(sizes) > 1 else f"{counts[n]} {name}" for n, name in enumerate(names)]
+        positive = f"; scores are positive for {names[1]}" if len(named) == 2 else ""
+        many = len(named) > _MOST_NAMED_CLASSES
+        text += f" ({len(named)} classes)" if many else f" ({', '.join(named)}{positive})"
     return text + "."
+
+
+def describe_study(plan: Plan) -> list[str]:
+    """What every table opens with."""
+    exclusions = dict.fromkeys(text for study in plan.studies for text in study.exclusions)
+    return [
+        describe_data(plan),
+        *exclusions,
+        describe_validation(plan),
+        *describe_corrections(plan),
+    ]
+
+
+def title(plan: Plan) -> str:
+    simulated = any(study.simulated for study in [*plan.studies, *plan.graph_studies])
+    return plan.config.settings.name + " (SIMULATED DATA)" * simulated
 
 
 def describe_validation(plan: Plan) -> str:
@@ -90,54 +113,38 @@ def describe_validation(plan: Plan) -> str:
     return text + "."
 
 
-def describe_pooling(summary: Summary, shown: list[Metric]) -> str | None:
-    """AUC and Pearson are not those of the raw predictions, which a reader must be told."""
+def describe_pooling(summary: Summary, shown: list[Metric]) -> Iterator[str]:
+    """AUC and correlations are not those of the raw predictions, which a reader must be told."""
     entry = summary.variants[0]
-    outcomes = [outcome.truth_only() for outcome in entry.on("cv") if outcome.repeat == 0]
-    pooled = pool(outcomes, entry.n_classes, entry.sampling == "sites")
-    centred = "is pooled after subtracting from each prediction its fold's training mean"
-    if len(outcomes) == 1:
-        return None
-    if METRICS["auc"] in shown:
-        by_fold = "is the mean over the folds that have both classes"
-        centred += ", and dividing those of a tuned model by their SD on the inner folds"
-        return f"Cross-validated AUC {centred if auc_sets(pooled)[0].all() else by_fold}."
-    if METRICS["pearson"] in shown:
-        by_site = "is taken within the held-out groups"
-        return f"Cross-validated Pearson {by_site if pooled.sites else centred}."
-    return None
-
-
-def describe_ties(plan: Plan) -> list[str]:
-    """What the site and the acquisition have to do with the target, and what was done about it."""
-    said = {arm.name: " ".join(_ties_of(arm)) for arm in plan.variants}
-    if len(set(said.values())) == 1:
-        return [text for text in set(said.values()) if text]
-    names = {text: [name for name in said if said[name] == text] for text in said.values() if text}
-    return [
-        f"For {'; '.join(own[:3])}{' and more' if own[3:] else ''}: {text}"
-        for text, own in names.items()
+    pooled, ranks = entry.pooled["cv"][0], METRICS["auc"] in shown
+    related = [
+        metric.label for metric in shown if metric.scale == "correlation" or metric.name == "auc"
     ]
+    subject = f"{' and '.join(related)} {'are' if len(related) > 1 else 'is'}"
+    if ranks and entry.n_classes > 2:
+        yield "AUC is the mean over the classes, each against the others."
+    if (
+        related
+        and "test" in entry.splits
+        and entry.holds_out_sites
+        and len(entry.pooled["test"][0].fold_rows) > 1
+    ):
+        yield f"Hold-out {subject} taken within its sites."
+    if not related or len(pooled.fold_rows) == 1:
+        return
+    how = "pooled after subtracting from each prediction its fold's training mean"
+    if ranks and not auc_sets(pooled.of_class(1))[0].all():
+        how = "the mean over the folds that have both classes"
+    elif ranks:
+        how += ", and dividing those of a tuned model by their SD on the inner folds"
+    elif pooled.by_site:
+        how = "taken within the held-out groups"
+    yield f"Cross-validated {subject} {how}."
 
 
-def _ties_of(arm: Arm) -> Iterator[str]:
-    by_treatment = defaultdict(list)
-    for tie in arm.design.ties:
-        share = f"explains {tie.share:.0%} of it" if tie.share >= 0.005 else "only given the others"
-        by_treatment[_treatment(tie.nuisance, arm.study.domain)].append(
-            f"{tie.nuisance.name} ({share})"
-        )
-    for treatment, names in by_treatment.items():
-        yield f"Tied to the target, {treatment}: {', '.join(names)}."
-    sites = [nuisance.main for nuisance in arm.design.regressed if nuisance.is_site]
-    if any(set(site[f.test]) - set(site[f.train]) for site in sites for f in arm.design.folds):
-        yield "Test rows from a site that their training set lacked could not be corrected."
-
-
-def _treatment(nuisance: Nuisance, domain: Domain) -> str:
-    if nuisance.kept_by:
-        return f"but NOT removed ({nuisance.kept_by})"
-    if blank := [domain.names[region] for region in nuisance.blank_regions]:
-        named = ", ".join(blank) if len(blank) <= 5 else f"{len(blank)} of them"
-        return f"and removed by leaving the regions that anyone lacks ({named}) out of all samples"
-    return "and removed from the features in each fold"
+def describe_intervals(entry: Entry, unit: str) -> str:
+    n_sites = len(entry.pooled["cv"][0].fold_rows) if entry.sampling == "sites" else 0
+    if n_sites >= FEWEST_SITES:
+        return f"Intervals are approximate: the wider of those over {plural(unit)} and over sites."
+    scope = f" They speak of these {n_sites} sites, and not of others." if n_sites else ""
+    return f"Intervals are approximate, with the {unit} as the unit.{scope}"

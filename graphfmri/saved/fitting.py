@@ -2,13 +2,19 @@
 
 from functools import partial
 
+import numpy as np
+
 from graphfmri.arrays import Array, Arrays
+from graphfmri.errors import InputError
 from graphfmri.features.features import extract
 from graphfmri.models.model import Model
 from graphfmri.planning.plan import Plan
 from graphfmri.runtime.executor import Executor
+from graphfmri.saved.likeness import typical_values
 from graphfmri.saved.model_file import HASH_LENGTH, SavedModel, Training
 from graphfmri.steps.step import Steps
+from graphfmri.study.covariates import label_keys
+from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import ready_for_folds
 from graphfmri.validation.fold import FoldData, run_fold
 from graphfmri.validation.permutations import is_constant_within
@@ -16,10 +22,12 @@ from graphfmri.validation.tuning import Priors
 
 SAMPLE_OPTIONS = {"denoise", "events", "length", "window", "combine", "min_volumes"}
 """The dataset options that change what a sample is."""
+_MAY_HOLD_IDS = ("dataset.", "graph.data")
 
 
-def fit_plan(plan: Plan, executor: Executor) -> SavedModel:
+def fit_plan(plan: Plan, executor: Executor, with_training_data: bool) -> SavedModel:
     (arm,), (variant,) = plan.variants, plan.config.variants
+    _require_shareable(arm, with_training_data)
     study, fold, features = arm.study, arm.design.final, arm.features
     n_rows, y = len(study.samples), arm.design.targets[fold.train, 0]
     task_bytes = arm.fold_bytes + 4 * 8 * n_rows * arm.n_features(n_rows)  # the whole matrix
@@ -32,13 +40,13 @@ def fit_plan(plan: Plan, executor: Executor) -> SavedModel:
 
     data = FoldData(extract([features], executor)[0], arm.table, fold)
     fitting = partial(_fit, data, arm.candidates[candidate], model, value, outcome["shift"][:, 0])
-    ((steps, members),) = executor.map(fitting, [y], "Fitting")
-    dataset = variant.dataset.model_dump(mode="json", include=SAMPLE_OPTIONS)
+    ((steps, members, typical),) = executor.map(fitting, [y], "Fitting")
+    dataset = variant.dataset.model_dump(mode="json", include={*SAMPLE_OPTIONS, "recode"})
     dataset["length"] = study.common_volumes or dataset["length"]
     volumes = study.volumes[fold.train]
     training = Training(
         name=plan.config.settings.name,
-        variant=arm.name,
+        variant=variant.name_without(_MAY_HOLD_IDS),
         kind=study.kind,
         target=study.target_name,
         classes=study.classes,
@@ -55,20 +63,42 @@ def fit_plan(plan: Plan, executor: Executor) -> SavedModel:
         scans=sorted(
             {scan[:HASH_LENGTH] for row in fold.train for scan in study.samples[row].scans}
         ),
+        site_column=next(iter(study.sites), None),
+        sites=sorted(set(label_keys(arm.design.sites[fold.train]).tolist()) - {""}),
+        constant=float(np.bincount(y.astype(int)).argmax() if study.classes else y.mean()),
     )
     return SavedModel(
-        training, study.domain, features.method, features.graphs, steps, model, members
+        training, study.domain, features.method, features.graphs, steps, model, members, typical
     )
+
+
+def _require_shareable(arm: Arm, with_training_data: bool) -> None:
+    study, labelled = arm.study, [name for name, levels in arm.coding.items() if levels]
+    labelled += [name for name in study.sites if name in arm.nuisance or name == study.sites[0]]
+    for name in labelled:
+        if 2 * study.table[name].nunique() > len(set(study.subjects)):
+            raise InputError(
+                f"`{name}` has a value for about every person, and a saved model would hold those "
+                "ids. Take it out of `covariates`, or set `dataset.site: none`."
+            )
+    holding = arm.model.holds_rows or any(step.holds_rows for step in arm.candidates[0])
+    if holding and not with_training_data:
+        what = arm.model.method if arm.model.holds_rows else arm.features.method.method
+        raise InputError(
+            f"A saved model with `{what}` holds the training participants' own data. If those who "
+            "get the file may see them, add --with-training-data. Otherwise use, for instance, "
+            "`logarithm` with `ridge`."
+        )
 
 
 def _fit(
     data: FoldData, steps: Steps, model: Model, value: float, shift: Array, y: Array
-) -> tuple[list[tuple[str, Arrays]], list[Arrays]]:
+) -> tuple[list[tuple[str, Arrays]], list[Arrays], Arrays]:
     """From the very arrays that cross-validation fits on, so that the two agree."""
-    _, *splits = data.outer(steps, y)
+    stored, *splits = data.outer(steps, y)
     states = [(step.name, split.state()) for step, split in zip(steps, splits, strict=True)]
     split, (unequal,) = splits[-1], Priors.of(model, y[:, None]).unequal
     members = model.fit_members(split.features[0], y, value, unequal, split.training_regressors)
     if shift.any():
         members = [state | {"intercepts": state["intercepts"] - shift} for state in members]
-    return states, members
+    return states, members, typical_values(stored.space.matrix[stored.train])

@@ -23,7 +23,8 @@ def from_format_1(manifest: Manifest, old: Groups) -> tuple[Manifest, Groups]:
     }
     training["scans"] = []  # they were cache keys, which only that release could compute
     training["matching"] = "volumes" if training.pop("matched_within") else "none"
-    training |= {"nuisance": [], "blank_regions": []}
+    training |= {"nuisance": [], "blank_regions": [], "sites": []}
+    training |= {"site_column": None, "constant": None}
     if "params" in model:  # a scikit-learn estimator, whose tuned parameters were an index
         params = {key: training["choice"].get(key, value) for key, value in model["params"].items()}
         if "random_state" in estimator_classes()[model["method"]]().get_params():

@@ -56,6 +56,10 @@ class Training:
     simulated: bool
     scans: list[str]
     """The start of each training scan's hash, to recognise it among new data."""
+    site_column: str | None
+    sites: list[str]
+    constant: float | None
+    """The majority class's index, or the mean of the target."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +73,13 @@ class SavedModel:
     model: Model
     members: list[Arrays]
     """The model's states, whose scores are averaged."""
+    typical: Arrays
+    """The `means` and `spreads` of the training rows' features before any step, if known."""
 
-    def decide(self, rows: Array, table: SampleTable) -> Array:
+    def scores(self, rows: Array, table: SampleTable) -> Array:
         for name, state in self.steps:
             rows = STEP_TYPES[name].transform(state, rows, table)
-        return self.model.decisions(self.model.decide_together(self.members, rows))
+        return self.model.decide_together(self.members, rows)
 
 
 def to_bytes(saved: SavedModel) -> bytes:
@@ -91,6 +97,8 @@ def to_bytes(saved: SavedModel) -> bytes:
             "names": domain.names,
             "named": domain.named,
             "space": domain.space,
+            "aliases": domain.aliases,
+            "whole": (whole := domain.whole) and [whole.names, whole.named, whole.aliases],
         },
         "graph": graph,
         "tr": graphs.tr,
@@ -103,7 +111,13 @@ def to_bytes(saved: SavedModel) -> bytes:
         {"volume": domain.volume.nodes, "affine": domain.volume.affine} if domain.volume else {}
     )
     groups: dict[str, Mapping[str, Array | None]] = {
-        "domain": {"labels": domain.labels, "coordinates": domain.coordinates, **volume},
+        "domain": {
+            "labels": domain.labels,
+            "coordinates": domain.coordinates,
+            "kept": domain.kept,
+            **volume,
+        },
+        "typical": saved.typical,
         "graph": {"weights": graphs.group},
         **{f"step{index}": state for index, (_, state) in enumerate(saved.steps)},
         **{f"model{index}": state for index, state in enumerate(saved.members)},
@@ -167,6 +181,11 @@ def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel
             coordinates,
             volume,
             space=nodes.get("space"),
+            aliases=nodes.get("aliases"),
+            whole=Domain(whole[0], whole[1], aliases=whole[2])
+            if (whole := nodes.get("whole"))
+            else None,
+            kept=arrays.get("kept"),
         ),
         options("features"),
         Graphs(
@@ -175,4 +194,5 @@ def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel
         [(name, groups[f"step{index}"]) for index, name in enumerate(manifest["steps"])],
         options("model").for_problem(len(training.classes or ())),
         [groups[f"model{index}"] for index in range(manifest["members"])],
+        groups.get("typical", {}),
     )

@@ -1,8 +1,9 @@
 """`graphfmri predict`: new data, prepared exactly as the training data were, or refused."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,18 +22,19 @@ from graphfmri.io.columns import column_key, optional_column
 from graphfmri.io.tables import TABLE_SUFFIXES
 from graphfmri.planning.checks import require_known_diagonal
 from graphfmri.runtime.executor import Executor
+from graphfmri.saved.likeness import differences
 from graphfmri.saved.model_file import HASH_LENGTH, SavedModel
 from graphfmri.signals.subbands import band_in_hz, format_band
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context
+from graphfmri.sources.pooled import INHERITED, PooledSource
+from graphfmri.steps.combat import FEWEST_AT_A_NEW_SITE, SITE, SUBJECT, Combat, estimated_sites
 from graphfmri.steps.covariates import PERSON, RemoveCovariates, regressors
 from graphfmri.steps.space import SampleTable
-from graphfmri.study.building import build_study
+from graphfmri.study.building import build_study, select
 from graphfmri.study.covariates import typed_columns
-from graphfmri.study.layout import region_order
 from graphfmri.study.missing import refuse_likely_codes
 from graphfmri.study.nuisance import absences, acquisition, site_labels
-from graphfmri.study.stage1_select import select
 from graphfmri.study.stored import rearranged
 from graphfmri.study.study import Study
 
@@ -45,20 +47,29 @@ def dataset_for(
         key = "path" if _is_sample_table(Path(data)) else "pattern"
         data = {"dataset": {"source": "table" if key == "path" else "files", key: str(data)}}
     (given, seed), training = load_dataset(data, changes), saved.training
-    values = {**given.model_dump(mode="json"), **training.dataset, "target": training.target}
-    values.update(problem=None, positive=None)
-    if training.kind != "matrix":  # only the user knows whether their matrices are r or z
-        values["kind"] = training.kind
-    if saved.domain.volume is None and not given.regions:
-        values["regions"] = len(saved.domain)
-    dataset = validate(type(given), values, ("dataset",), Document({}, "the model", Path.cwd()))
-    for option in sorted(given.model_fields_set & set(training.dataset) - {"length"}):
+    own = {option: value for option, value in training.dataset.items() if option != "recode"}
+    values = {**given.model_dump(mode="json"), **own, "problem": None, "positive": None}
+    values["recode"] = given.recode or training.dataset.get("recode", {})
+    if isinstance(given, PooledSource):
+        values["datasets"] = {
+            name: _like_training(member, saved, {k: v for k, v in own.items() if k in INHERITED})
+            for name, member in given.datasets.items()
+        }
+    dataset = _like_training(given, saved, values)
+    for option in sorted(given.model_fields_set & set(own) - {"length"}):
         if getattr(given, option) not in (None, getattr(dataset, option)):
             raise InputError(
                 f"dataset.{option} is {as_text(getattr(given, option))}, but the model was trained "
                 f"with {as_text(getattr(dataset, option))}. Remove it: the model's own is applied."
             )
     return dataset, seed
+
+
+def _like_training(given: Dataset, saved: SavedModel, changes: dict[str, Any]) -> Dataset:
+    values = given.model_dump(mode="json") | changes
+    if saved.training.kind != "matrix":  # only the user knows whether their matrices are r or z
+        values["kind"] = saved.training.kind
+    return validate(type(given), values, ("dataset",), Document({}, "the model", Path.cwd()))
 
 
 def _is_sample_table(path: Path) -> bool:
@@ -78,25 +89,66 @@ def _is_sample_table(path: Path) -> bool:
     return False
 
 
-def predict_study(
-    saved: SavedModel, dataset: Dataset, executor: Executor, seed: int
-) -> tuple[Study, Array]:
-    """The new samples, and the decision for each."""
-    training, domain = saved.training, saved.domain
-    try:
-        selection = select(dataset, Context(executor.cache, seed), "optional")
-        atlas = domain if domain.volume else None
-        study = build_study(selection, atlas, executor, type(domain), matching=training.matching)
-    except InputError as error:
-        expected = (
-            f"The model takes a {training.kind} of {len(domain)} {domain.noun}s for each sample."
-        )
-        raise InputError(*error.problems, expected) from None
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    study: Study
+    scores: Array
+    """The model's, for each sample."""
 
+
+def _study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -> Study:
+    """On the model's regions. If it dropped some, the data may or may not still have them."""
+    domain, errors = saved.domain, []
+    context, target = Context(executor.cache, seed), saved.training.target
+    for count in dict.fromkeys([len(domain.whole or domain), len(domain)]):
+        changes = {
+            "regions": dataset.regions or count + len(dataset.drop_regions),
+            "target": target,
+        }
+        try:
+            selection = select(dataset.model_copy(update=changes), context, "optional")
+            if (
+                not selection.listed_target
+                and "target" in dataset.model_fields_set
+                and dataset.target
+            ):
+                own = select(
+                    dataset.model_copy(update=changes | {"target": dataset.target}),
+                    context,
+                    "optional",
+                )
+                selection = own if own.listed_target else selection
+            parts = list(selection.members.values()) or [selection]
+            on_atlas = any(part.images for part in parts) or not (
+                domain.whole or dataset.drop_regions
+            )
+            if atlas := domain if domain.volume and on_atlas else None:
+                selection = replace(
+                    selection,
+                    dataset=selection.dataset.model_copy(
+                        update={"regions": None, "drop_regions": []}
+                    ),
+                )
+            return build_study(
+                selection,
+                atlas,
+                executor,
+                type(domain),
+                matching=saved.training.matching,
+                onto=domain,
+            )
+        except InputError as error:
+            errors.append(error)
+    expected = (
+        f"The model takes a {saved.training.kind} of {len(domain)} {domain.noun}s for each sample."
+    )
+    raise InputError(*errors[0].problems, expected)
+
+
+def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -> Prediction:
+    training, study = saved.training, _study(saved, dataset, executor, seed)
     problems = Problems()
     problems.add(*_mismatches(saved, study))
-    with problems.collect():
-        order = region_order(domain, study.domain, "The data", "the model")
     with problems.collect():
         table = typed_columns(study.table, training.coding)
         for name in (name for name, levels in training.coding.items() if levels is None):
@@ -109,14 +161,15 @@ def predict_study(
         with problems.collect():
             require_means(saved.method, study)
     problems.raise_any()
-    table |= _nuisance_columns(saved, study, order) | {PERSON: study.subjects}
+    table |= _nuisance_columns(saved, study) | {PERSON: study.subjects, SUBJECT: study.subjects}
+    table[SITE] = _sites(saved, study)
 
-    samples = rearranged(study.stored, order, training.blank_regions)
-    (rows,) = extract([Features(saved.method, saved.graphs, samples)], executor)
-    decisions = saved.decide(rows.take(np.arange(len(samples))), table)
-    return replace(
-        study, notes=[*study.notes, *_cautions(saved, study), *_uncorrected(saved, table)]
-    ), decisions
+    samples = rearranged(study.stored, np.arange(len(saved.domain)), training.blank_regions)
+    (stored,) = extract([Features(saved.method, saved.graphs, samples)], executor)
+    rows = stored.take(np.arange(len(samples)))
+    notes = [*study.notes, *_cautions(saved, study), *_uncorrected(saved, table)]
+    notes += differences(saved.typical, rows, study.subjects)
+    return Prediction(replace(study, notes=notes), saved.scores(rows, table))
 
 
 def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
@@ -135,9 +188,18 @@ def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
         )
 
 
-def _nuisance_columns(saved: SavedModel, study: Study, order: Array) -> SampleTable:
+def _sites(saved: SavedModel, study: Study) -> Array:
+    """A batch 1 is not the model's site 1, unless `dataset.site` says so."""
+    column = optional_column(study.table, saved.training.site_column or "")
+    if study.sites and (study.dataset.site or not column):
+        labels = site_labels(study.table[study.sites[0]])
+        return labels if study.dataset.site else np.char.add(f"{study.sites[0]} ", labels)
+    return site_labels(study.table[column]) if column else np.full(len(study.samples), "")
+
+
+def _nuisance_columns(saved: SavedModel, study: Study) -> SampleTable:
     wanted = saved.training.nuisance
-    regions = dict(enumerate(order.tolist())) if wanted and saved.domain.keeps_series else {}
+    regions = range(len(saved.domain)) if wanted and saved.domain.keeps_series else ()
     measured = acquisition(study.samples) | absences(study.samples, regions)
     columns = {name: measured[name] for name in wanted if name in measured}
     for site in set(wanted) - set(columns):
@@ -148,6 +210,18 @@ def _nuisance_columns(saved: SavedModel, study: Study, order: Array) -> SampleTa
 
 
 def _uncorrected(saved: SavedModel, table: SampleTable) -> Iterator[str]:
+    for state in (state for name, state in saved.steps if name == Combat.name):
+        estimated = estimated_sites(table, state["sites"])
+        if estimated:
+            yield (
+                f"ComBat estimated new sites ({', '.join(estimated)}) from their own rows, without "
+                "labels."
+            )
+        if count := int((~np.isin(table[SITE], [*state["sites"], *estimated])).sum()):
+            yield (
+                f"{count} samples could not be harmonised: `dataset.site` names no site for them, "
+                f"or it is new and has under {FEWEST_AT_A_NEW_SITE} subjects."
+            )
     for state in (state for name, state in saved.steps if name == RemoveCovariates.name):
         unknown = np.isnan(regressors(state, table))
         for name in dict.fromkeys(state["covariates"].tolist()):

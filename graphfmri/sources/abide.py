@@ -7,7 +7,7 @@ from graphfmri.io.columns import matches
 from graphfmri.io.tables import read_table
 from graphfmri.runtime.folders import data_folder
 from graphfmri.sources.dataset import Dataset
-from graphfmri.sources.listing import Context, Listing, Scan, downloading
+from graphfmri.sources.listing import REGION_TABLES, Context, Listing, Scan, downloading
 
 SITE_TRS = {
     **dict.fromkeys(["caltech", "cmu_a", "nyu", "sdsu", "stanford", "trinity"], 2.0),
@@ -87,6 +87,11 @@ class AbideSource(Dataset):
             prepare=download,
             subject=self.id_column or "SUB_ID",
             positives={"DX_GROUP": "1"},
+            class_labels={
+                "DX_GROUP": {"1": "autism", "2": "control"},
+                "SEX": {"1": "male", "2": "female"},
+            },
+            regions=REGION_TABLES / "abide_ho.tsv" if self.derivative == "rois_ho" else None,
             files=(phenotypes,),
             methods=(
                 f"The series were C-PAC's, {_FILTERED[filtering]} and {_GLOBAL[regression]}.",

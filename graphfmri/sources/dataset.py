@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Discriminator, Field, PositiveFloat, PositiveInt, Tag, model_validator
 
 from graphfmri.limits import MAX_REGIONS, MAX_TR
 from graphfmri.options import Names, Options, Wanted
@@ -41,6 +41,35 @@ class Denoise(Options):
         return self
 
 
+class Range(Options):
+    """Limits on a column of numbers. Both are included, and a row without a value is left out."""
+
+    min: float | None = None
+    """The lowest value to keep."""
+    max: float | None = None
+    """The highest."""
+
+    @model_validator(mode="after")
+    def _leaves_something(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("a range needs `min` or `max`")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`")
+        return self
+
+    def __str__(self) -> str:
+        limits = {"at least": self.min, "at most": self.max}
+        return " and ".join(f"{word} {at:g}" for word, at in limits.items() if at is not None)
+
+
+def _kind_of_condition(value: object) -> str:
+    return "range" if isinstance(value, dict | Range) else "values"
+
+
+Condition = Annotated[
+    Annotated[Wanted, Tag("values")] | Annotated[Range, Tag("range")],
+    Discriminator(_kind_of_condition),
+]
 Denoising = Literal["none", "simple", "scrubbing", "compcor"] | Denoise
 
 
@@ -65,8 +94,15 @@ class Dataset(Options):
     nuisance: Literal["auto", "keep"] = "auto"
     """`auto` removes the site and the acquisition from the features where they are tied to the
     target. `keep` analyses the data as they are."""
-    where: dict[str, Wanted] = Field(default_factory=dict)
-    """Keep only the rows with these values, as `{column: value or list}`. `null` is no value."""
+    where: dict[str, Condition] = Field(default_factory=dict)
+    """Keep only the rows with these values, as `{column: value or list}`, or within a range, as
+    `{mean_fd: {max: 0.2}}`. `null` is no value."""
+    recode: dict[str, str | None] = Field(default_factory=dict)
+    """New names for the target's values, as `{1: patient, 2: control}`. `null` leaves one out."""
+    rename: dict[str, str] = Field(default_factory=dict)
+    """New names for columns, as `{AGE_AT_SCAN: age}`, so that datasets can share them."""
+    drop_regions: Names = Field(default_factory=list)
+    """Regions to leave out, by name or by number from 1."""
     tr: Annotated[float, Field(gt=0, le=MAX_TR)] | None = None
     """Seconds between volumes. It overrides the table, the sidecar and the header."""
     regions: Annotated[int, Field(ge=2, le=MAX_REGIONS)] | None = None
@@ -98,6 +134,19 @@ class Dataset(Options):
     @property
     def id_column(self) -> str | None:
         return self.subject[-1] if isinstance(self.subject, list) else self.subject
+
+    @property
+    def wanted_values(self) -> dict[str, list[str | None]]:
+        return {name: own for name, own in self.where.items() if not isinstance(own, Range)}
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        return {name: own for name, own in self.where.items() if isinstance(own, Range)}
+
+    @property
+    def naming_columns(self) -> list[str]:
+        """Those within whose values the ids count."""
+        return self.subject[:-1] if isinstance(self.subject, list) else []
 
     @property
     def holds_matrices(self) -> bool:

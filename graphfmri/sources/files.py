@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 from typing import Literal
 
+import pandas as pd
+
 from graphfmri.errors import InputError, suggest
-from graphfmri.io.columns import natural_key, optional_column, text_table
+from graphfmri.io.columns import natural_key, optional_column, stacked, text_table
 from graphfmri.options import ConfigPath
 from graphfmri.sources.companions import PROCESSING, Companions, entities, stem
 from graphfmri.sources.dataset import Dataset
@@ -25,7 +27,8 @@ class FilesSource(Dataset):
     pattern: ConfigPath
     """Such as `data/{subject}/{condition}.mat`; the placeholders become columns."""
     phenotypes: ConfigPath | None = None
-    """A table joined on subject, and on session where both have one."""
+    """A table joined on subject, and on session where both have one. With a placeholder, as in
+    `{site}/people.csv`, there is one for each."""
     events_files: ConfigPath | None = None
     """Each file's events, with the same placeholders; otherwise `STEM_events.tsv` beside it. For
     FSL's timing files, a `*` stands for the condition."""
@@ -34,7 +37,8 @@ class FilesSource(Dataset):
 
     def list_scans(self, context: Context) -> Listing:
         found = match_pattern(self.pattern)
-        found.pop(self.phenotypes or Path(), None)
+        for sheet in match_pattern(self.phenotypes) if self.phenotypes else ():
+            found.pop(sheet, None)
         if not found:
             raise InputError(
                 f"No file matches {self.pattern}. A placeholder or `*` stands for part of one "
@@ -52,11 +56,12 @@ class FilesSource(Dataset):
             table = text_table([{subject: person, **row} for row in fields])
             if len(paths) > 1:
                 notes = ("The pattern has no {subject}, so all files count as one person's.",)
-        if self.phenotypes:
-            table, unmatched = join_phenotypes(table, subject, self.phenotypes, self)
-            notes += unmatched
-        for pattern in filter(None, [self.events_files, self.confounds_files]):
+        for pattern in filter(None, [self.phenotypes, self.events_files, self.confounds_files]):
             _check_placeholders(pattern, fields[0])
+        sheets = [_filled(self.phenotypes, row) for row in fields]
+        if self.phenotypes:
+            table, unmatched = self._joined(table, subject, sheets)
+            notes += unmatched
         companions = Companions()
 
         def scan(row: int) -> Scan:
@@ -73,9 +78,21 @@ class FilesSource(Dataset):
             scan,
             prepare=lambda rows: _require_one_version([paths[row] for row in rows], found),
             subject=subject,
-            files=(self.phenotypes,) if self.phenotypes else (),
+            files=tuple(dict.fromkeys(filter(None, sheets))),
             notes=notes,
         )
+
+    def _joined(
+        self, table: pd.DataFrame, subject: str, sheets: list[Path | None]
+    ) -> tuple[pd.DataFrame, tuple[str, ...]]:
+        """Each file with the row of its own table of phenotypes."""
+        parts, notes = [], tuple[str, ...]()
+        for sheet in dict.fromkeys(filter(None, sheets)):
+            own = table[[other == sheet for other in sheets]]
+            joined, unmatched = join_phenotypes(own, subject, sheet, self)
+            parts.append(joined.set_axis(own.index))
+            notes += unmatched
+        return stacked(parts).sort_index(), notes
 
 
 def match_pattern(pattern: Path) -> dict[Path, dict[str, str]]:

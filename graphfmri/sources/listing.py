@@ -14,6 +14,7 @@ from graphfmri.io.nifti import image_files
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.folders import data_folder
 
+REGION_TABLES = Path(__file__).with_name("regions")
 SUBJECT_COLUMNS = ("subject", "participant_id")
 SESSION_COLUMNS = ("session", "session_id", "ses")
 
@@ -98,9 +99,10 @@ class Listing:
     """The files that the table was read from."""
     simulated: bool = False
     graph: Array | None = None
-    region_names: list[str] | None = None
-    networks: list[str] | None = None
-    """For regions that neither the files nor an atlas name."""
+    regions: Path | None = None
+    """A table of the regions, for files that at most number them."""
+    class_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """What the codes of some columns mean."""
     notes: tuple[str, ...] = ()
     methods: tuple[str, ...] = ()
     citations: tuple[str, ...] = ()

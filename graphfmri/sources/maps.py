@@ -10,12 +10,12 @@ import pandas as pd
 from graphfmri.arrays import Arrays
 from graphfmri.errors import InputError, advising
 from graphfmri.io.arrays import TEXT_SUFFIXES
-from graphfmri.io.columns import id_key, is_number, optional_column
+from graphfmri.io.columns import column_key, id_key, is_number, optional_column
 from graphfmri.io.edge_rows import Triangle, edge_order
 from graphfmri.io.files import hash_files
 from graphfmri.io.grid import Grid
 from graphfmri.io.nifti import is_image
-from graphfmri.io.roles import holds_ids
+from graphfmri.io.roles import TIME, has_role, holds_ids
 from graphfmri.io.stacks import Stack
 from graphfmri.io.text import read_text_grid
 from graphfmri.runtime.cache import Cache, key_of, pack_facts, unpack_facts
@@ -23,6 +23,8 @@ from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.indexed import read_stack, volumes_of, which_axis
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Scan
 from graphfmri.sources.pairing import Labels, Pairing, pair_rows
+
+_VOLUMES_OF_A_SERIES = 20
 
 Samples = Grid | Callable[[int], Scan]
 """A row of regions for each row of the table, or a way to get each row's scan."""
@@ -37,6 +39,7 @@ class MapsFile:
 
     def samples(self, triangle: Triangle | None, cache: Cache) -> tuple[Samples, tuple[str, ...]]:
         """With notes on how they were read."""
+        self._refuse_volumes()
         if is_image(self.path):
             volumes = volumes_of(self.path)
             return self._each(volumes.__getitem__, self._paired({}, len(volumes), "volumes"))
@@ -60,6 +63,17 @@ class MapsFile:
     @property
     def _subject(self) -> str | None:
         return optional_column(self.table, self.options.id_column or "", *SUBJECT_COLUMNS)
+
+    def _refuse_volumes(self) -> None:
+        times = [name for name in self.table if has_role(name, TIME) and column_key(name) != "tr"]
+        if times and self._subject and self.options.kind is None:
+            most = self.table.groupby(self._subject)[times[0]].nunique().max()
+            if most >= _VOLUMES_OF_A_SERIES:
+                raise InputError(
+                    f"By its column `{times[0]}`, the rows of {self.origin} are volumes of time "
+                    "series. Save each scan as a file, with a row for each volume and a column for "
+                    "each region. If each row is to be a sample, set `dataset.kind: map`."
+                )
 
     def _paired(self, labels: Labels, count: int, noun: str) -> Pairing:
         if self.origin == str(self.path):

@@ -11,6 +11,7 @@ from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io.columns import (
     Doubtful,
+    column_key,
     find_column,
     id_key,
     label_key,
@@ -49,7 +50,9 @@ def join_phenotypes(
     id_column = options.id_column if options else None
     people = read_table(path, [id_column] if id_column else SUBJECT_COLUMNS)
     ids = subject_column(people, id_column, path)
-    people = people.assign(**{_WANTED: _meets(people, files, options.where if options else {})})
+    people = people.assign(
+        **{_WANTED: _meets(people, files, options.wanted_values if options else {})}
+    )
     by_person = defaultdict(list)
     for line, record in zip(people.index, people.to_dict("records"), strict=True):
         if record[ids] is not None:
@@ -64,6 +67,20 @@ def join_phenotypes(
     sessions = [optional_column(table, *SESSION_COLUMNS) for table in (files, people)]
     shared = {ours: theirs for ours in files if (theirs := optional_column(people, ours))}
     shared.pop(subject, None)
+    # A column that the two spell differently throughout says nothing about who is who.
+    shared = {
+        ours: theirs
+        for ours, theirs in shared.items()
+        if set(map(id_key, files[ours])) & set(map(id_key, people[theirs]))
+    }
+    naming = set(map(column_key, options.naming_columns if options else ()))
+    for name in (name for name in files if column_key(name) in naming and name not in shared):
+        if files.groupby(files[subject].map(id_key))[name].nunique().max() > 1:
+            raise InputError(
+                f"{path} does not say which `{name}` its rows belong to, and one id is another "
+                f"person in each. Give it a column `{name}`, spelt as in the files' paths; or, for "
+                f"one table in each folder, write {{{name}}} into `dataset.phenotypes`."
+            )
     added = [c for c in people.columns if c != _WANTED and not optional_column(files, c)]
     joined, without_row = [], []
     for file in files.to_dict("records"):
@@ -71,7 +88,8 @@ def join_phenotypes(
         if sessions[0] and sessions[1]:
             rows = [row for row in rows if id_key(row[sessions[1]]) == id_key(file[sessions[0]])]
         for ours, theirs in shared.items():
-            rows = [row for row in rows if id_key(row[theirs]) == id_key(file[ours])] or rows
+            own = [row for row in rows if id_key(row[theirs]) == id_key(file[ours])]
+            rows = own if own or column_key(ours) in naming else rows
         rows = [row for row in rows if row[_WANTED]] or rows[:1]
         joined.append(file | {column: _cell(rows, column, path, ids) for column in added})
         without_row += [] if rows else [file[subject]]
@@ -103,8 +121,9 @@ def _cell(rows: list[dict[str, Any]], column: str, path: Path, ids: str) -> str 
             return Doubtful.because(
                 value,
                 f"{path}, lines {first[_LINE]} and {other[_LINE]}: two rows for {first[ids]} "
-                f"differ in `{column}`. Keep one, choose one with `dataset.where`, or give both "
-                "the table and the files a `session`.",
+                f"differ in `{column}`. If the files' paths tell them apart, name that placeholder "
+                "like the table's column, such as {site} or {session}. Or keep one, or choose one "
+                "for all files of that id with `dataset.where`.",
             )
     return value
 

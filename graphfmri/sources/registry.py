@@ -9,6 +9,7 @@ SOURCES: dict[str, type[Dataset]] = registry(
     "table.TableSource",
     "files.FilesSource",
     "bids.BidsSource",
+    "pooled.PooledSource",
     "song.SongSource",
     "abide.AbideSource",
     "adhd.AdhdSource",

@@ -9,7 +9,7 @@ from pydantic import Field
 from graphfmri.io.columns import text_table
 from graphfmri.runtime.folders import data_folder
 from graphfmri.sources.dataset import Dataset
-from graphfmri.sources.listing import Context, Listing, Scan, downloading
+from graphfmri.sources.listing import REGION_TABLES, Context, Listing, Scan, downloading
 
 BASE_URL = (
     "https://raw.githubusercontent.com/hyssong/dynamicalsystems/"
@@ -18,18 +18,6 @@ BASE_URL = (
 CHECKSUMS = Path(__file__).with_name("song_checksums.txt")
 
 _CONDITIONS = {"rest1": "rest", "rest2": "rest", "sitcomep1": "movie", "sitcomep2": "movie"}
-_SCHAEFER_200 = {
-    "LH": "Vis:14 SomMot:16 DorsAttn_Post:10 DorsAttn_FEF:2 DorsAttn_PrCv:1 SalVentAttn_ParOper:3 "
-    "SalVentAttn_FrOperIns:4 SalVentAttn_PFCl:1 SalVentAttn_Med:3 Limbic_OFC:2 Limbic_TempPole:4 "
-    "Cont_Par:3 Cont_Temp:1 Cont_OFC:1 Cont_PFCl:5 Cont_pCun:1 Cont_Cing:2 Default_Temp:5 "
-    "Default_Par:4 Default_PFC:13 Default_pCunPCC:4 Default_PHC:1",
-    "RH": "Vis:15 SomMot:19 DorsAttn_Post:10 DorsAttn_FEF:2 DorsAttn_PrCv:1 "
-    "SalVentAttn_TempOccPar:3 SalVentAttn_PrC:1 SalVentAttn_FrOperIns:4 SalVentAttn_Med:3 "
-    "Limbic_OFC:3 Limbic_TempPole:3 Cont_Par:3 Cont_Temp:1 Cont_PFCv:1 Cont_PFCl:7 Cont_pCun:1 "
-    "Cont_Cing:2 Cont_PFCmp:2 Default_Par:3 Default_Temp:5 Default_PFCv:1 Default_PFCdPFCm:7 "
-    "Default_pCunPCC:3",
-}
-"""Each area's number of parcels, in the 7-network order (Schaefer et al. 2018)."""
 _CITATION = (
     "Song H, Shim WM, Rosenberg MD (2023). Large-scale neural dynamics in a shared "
     "low-dimensional state-space reflect cognitive and attentional dynamics. eLife 12, e85487."
@@ -62,13 +50,6 @@ class SongSource(Dataset):
         ]
         names = ["{subject}/{run}.mat".format(**record) for record in records]
 
-        regions = [
-            f"7Networks_{side}_{area}_{number + 1}"
-            for side, areas in _SCHAEFER_200.items()
-            for area, count in (entry.split(":") for entry in areas.split())
-            for number in range(int(count))
-        ]
-
         def download(rows: Sequence[int]) -> None:
             import pooch
 
@@ -84,7 +65,6 @@ class SongSource(Dataset):
             "SONG (Song et al. 2023)",
             lambda row: Scan(folder / names[row], tr=1.0, regions_in_columns=True),
             prepare=download,
-            region_names=regions,
-            networks=[name.split("_")[2] for name in regions],
+            regions=REGION_TABLES / "schaefer200.tsv",
             citations=(_CITATION,),
         )

@@ -10,6 +10,22 @@ from graphfmri.steps.step import Reduction
 
 
 @dataclass(frozen=True, eq=False)
+class Keep(Reduction):
+    """Columns that were chosen beforehand, such as those of a network."""
+
+    columns: Array
+
+    def in_fold(self, split: Split) -> Split:
+        return replace(split, space=Weighted(split.space.plain.subset(self.columns)))
+
+    def width(self, n_rows: int, n_columns: int) -> int:
+        return len(self.columns)
+
+    def memory(self, n_rows: int, n_columns: int) -> int:
+        return 8 * n_rows * 2 * n_columns
+
+
+@dataclass(frozen=True, eq=False)
 class Weigh(Reduction):
     """The features are equal runs of columns, and a weight multiplies a run's Gram matrix."""
 

@@ -27,6 +27,15 @@ class Space:
     n_rows: int
     n_columns: int
     _grams: dict[int, Array] = field(default_factory=dict)
+    _subsets: dict[bytes, "Space"] = field(default_factory=dict)
+
+    def subset(self, columns: Array) -> "Space":
+        """Some columns, equally many from each of any runs."""
+        if (key := columns.tobytes()) not in self._subsets:
+            part = _Subset(lambda run: self.matrix[:, columns[run]], self.n_rows, len(columns))
+            part.whole, part.columns = self, columns
+            self._subsets[key] = part
+        return self._subsets[key]
 
     @staticmethod
     def of(matrix: Array) -> "Space":
@@ -56,6 +65,20 @@ class Space:
     def project(self, rows: Array, values: Array) -> Array:
         """Xᵀ values over some rows, (n_columns, k), for `values` of shape (n_rows, k)."""
         return np.vstack([self.read(run)[rows].T @ values for run in _runs(0, self.n_columns)])
+
+
+class _Subset(Space):
+    whole: Space
+    columns: Array
+
+    def grams(self, n_groups: int) -> Array:
+        """Gram matrices add up over columns, so most of them are the whole less the rest."""
+        others = np.setdiff1d(np.arange(self.whole.n_columns), self.columns)
+        if n_groups not in self._grams and 0 < len(others) < self.n_columns:
+            self._grams[n_groups] = self.whole.grams(n_groups) - self.whole.subset(others).grams(
+                n_groups
+            )
+        return super().grams(n_groups)
 
 
 @dataclass(eq=False)

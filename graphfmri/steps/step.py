@@ -41,6 +41,8 @@ class Step:
     uses_target: ClassVar[bool] = False
     columnwise: ClassVar[bool] = False
     """Whether it treats each column on its own, so that a few can be read at a time."""
+    holds_rows: ClassVar[bool] = False
+    """Whether its state has the training rows in it, or gives them away."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):

@@ -11,15 +11,14 @@ from pydantic import PositiveInt, ValidationInfo, field_validator, model_validat
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, RunError
-from graphfmri.io.columns import as_numbers, optional_column
 from graphfmri.io.nifti import read_mask, read_volume
-from graphfmri.io.tables import read_table
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.options import ConfigPath, Options, resolve_path
 from graphfmri.runtime.folders import data_folder
 from graphfmri.signals.labels import number_labels, split_nodes
 from graphfmri.sources.companions import entities
 from graphfmri.study.domain import Domain
+from graphfmri.study.regions import read_regions
 
 _AAL_CEREBRUM = 90
 NAMED_ATLASES = ("aal", "basc", "schaefer", "harvard_oxford")
@@ -32,7 +31,7 @@ _RESOLUTIONS = {
 class Parcellation(Options):
     """The regions that images are averaged over."""
 
-    atlas: str | Path
+    atlas: str | Path | None = None
     """`aal` (90 regions), `basc`, `schaefer`, `harvard_oxford`, or the path of a label image."""
     resolution: PositiveInt | None = None
     """The number of regions of `basc` or `schaefer`."""
@@ -43,12 +42,13 @@ class Parcellation(Options):
     mask: ConfigPath | None = None
     """Use only the voxels inside this image."""
     names: ConfigPath | None = None
-    """For your own label image: a table with the columns `index` and `name`."""
+    """A table with each region's `name`, and optionally its `index` in the atlas, `network`, `x`,
+    `y` and `z`. Regional data need no `atlas` with it."""
 
     @field_validator("atlas", mode="before")
     @classmethod
-    def _name_or_path(cls, value: Any, info: ValidationInfo) -> str | Path:
-        return value if value in NAMED_ATLASES else resolve_path(value, info)
+    def _name_or_path(cls, value: Any, info: ValidationInfo) -> str | Path | None:
+        return value if value in (*NAMED_ATLASES, None) else resolve_path(value, info)
 
     @model_validator(mode="after")
     def _resolution_exists(self) -> Self:
@@ -57,8 +57,8 @@ class Parcellation(Options):
             raise ValueError(f"{self.atlas} needs a resolution: {', '.join(map(str, allowed))}")
         if not allowed and self.resolution:
             raise ValueError("only basc and schaefer have a resolution; remove it")
-        if self.names and self.atlas in NAMED_ATLASES:
-            raise ValueError(f"{self.atlas} comes with its names; remove `names`")
+        if self.atlas is None and (self.names is None or self.mask or self.split):
+            raise ValueError("give an `atlas`, or only `names`")
         return self
 
     def cites(self) -> tuple[str, ...]:
@@ -98,15 +98,29 @@ _CITATIONS = {
 
 def load_atlas(options: Parcellation) -> Domain:
     """The atlas, downloaded if need be, then split and masked."""
+    table = read_regions(options.names) if options.names else None
+    if options.atlas is None:
+        assert table is not None
+        return table
     if isinstance(options.atlas, Path):
-        labels, affine = _read_labels(options.atlas)
-        names = _read_names(options.names, labels) if options.names else {}
+        (labels, affine), names = _read_labels(options.atlas), dict[int, str]()
     else:
         path, names = _download(options)
         labels, affine = _read_labels(path)
         labels = np.where(np.isin(labels, list(names)), labels, 0)
+    listed = np.asarray(table.labels).tolist() if table else []
+    if table:
+        if unnamed := sorted(set(np.unique(labels).tolist()) - {0, *listed}):
+            raise InputError(
+                f"{options.names} has no name for the label {unnamed[0]}. "
+                "Add a row with that `index`."
+            )
+        names = dict(zip(listed, table.names, strict=True))
     atlas = atlas_from_labels(labels, affine, names, options.split)
     atlas = replace(atlas, space=_space_of(options.atlas))
+    if table and table.networks:
+        rows = np.searchsorted(listed, np.asarray(atlas.labels))
+        atlas = replace(atlas, networks=[table.networks[row] for row in rows])
     if not 2 <= len(atlas) <= MAX_REGIONS:
         raise InputError(
             f"The atlas {options.atlas} has {len(atlas)} regions. Use a label image with "
@@ -158,22 +172,6 @@ def _read_labels(path: Path) -> tuple[Array, Array]:
             "whole number for each region. If it was resampled, use nearest-neighbour resampling."
         )
     return labels, image.affine
-
-
-def _read_names(path: Path, labels: Array) -> dict[int, str]:
-    table = read_table(path, ["index", "label", "name"])
-    index, name = optional_column(table, "index", "label"), optional_column(table, "name")
-    numbers = as_numbers(table[index]) if index else None
-    if numbers is None or name is None or (numbers % 1 != 0).any():
-        raise InputError(
-            f"{path} needs the columns `index` (the region's value in the image, a whole number) "
-            "and `name`, under a header that says so."
-        )
-    pairs = zip(numbers.astype(int).tolist(), table[name], strict=True)
-    names = {number: text for number, text in pairs if text}
-    if unnamed := sorted(set(np.unique(labels).tolist()) - {0, *names}):
-        raise InputError(f"{path} has no name for the label {unnamed[0]}. Add a row for it.")
-    return names
 
 
 def _download(options: Parcellation) -> tuple[Path, dict[int, str]]:

@@ -2,13 +2,25 @@
 
 from graphfmri.errors import Problems
 from graphfmri.runtime.executor import Executor
+from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.listing import Context
+from graphfmri.sources.pooled import PooledSource
+from graphfmri.study import pooling
 from graphfmri.study.domain import Domain
-from graphfmri.study.stage1_select import Selection
+from graphfmri.study.regions import region_order
+from graphfmri.study.stage1_select import Selection, TargetUse, fetched, listed
 from graphfmri.study.stage2_read import read
-from graphfmri.study.stage3_clean import clean
+from graphfmri.study.stage3_clean import clean, without_duplicates
 from graphfmri.study.stage4_cut import Holdout, cut
 from graphfmri.study.stage5_assemble import assemble
 from graphfmri.study.study import Matching, Study
+
+
+def select(dataset: Dataset, context: Context, use: TargetUse = "required") -> Selection:
+    """Stage 1."""
+    if isinstance(dataset, PooledSource):
+        return pooling.select_members(dataset, context, use)
+    return fetched(listed(dataset, context, use))
 
 
 def build_study(
@@ -18,13 +30,30 @@ def build_study(
     nodes: type[Domain] = Domain,
     holdout: Holdout | None = None,
     matching: Matching | None = None,
+    onto: Domain | None = None,
 ) -> Study:
-    """Stages 2 to 5, or one `InputError` with the problems of all files."""
-    problems = Problems(selection.problems)
+    """Stages 2 to 5, or one `InputError` with the problems of all files.
+
+    `onto` are a saved model's regions, which the data must have.
+    """
+    problems, parts = Problems(selection.problems), list(selection.members.values()) or [selection]
     with problems.collect():
-        domain = nodes.for_scans(list(selection.scans.values()), atlas)
-        reading = read(selection, domain, executor, problems)
-        cleaning = clean(selection, reading, executor, problems)
+        if atlas and not nodes.keeps_series and (dropped := selection.dataset.drop_regions):
+            atlas = atlas.take(atlas.others_than(dropped))
+        domain = nodes.for_scans([scan for part in parts for scan in part.scans.values()], atlas)
+        if selection.members:
+            readings = pooling.read_members(selection, domain, executor, problems)
+        else:
+            readings = [read(selection, domain, executor, problems)]
+        if onto:
+            order = region_order(onto, readings[0].domain, "The data", "the model")
+            readings = [reading.on(onto, order) for reading in readings]
+        cleanings = [clean(*pair, executor, problems) for pair in zip(parts, readings, strict=True)]
+        reading, cleaning = readings[0], cleanings[0]
+        if selection.members:
+            problems.raise_any()
+            selection, reading, cleaning = pooling.joined(selection, readings, cleanings)
+        cleaning = without_duplicates(cleaning, selection, problems)
     problems.raise_any()
     cutting = cut(selection, cleaning, holdout or {}, matching)
     return assemble(selection, reading, cleaning, cutting, executor)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, cast
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
-from graphfmri.io.columns import as_numbers, column_key, is_number, label_key
+from graphfmri.io.columns import as_numbers, column_key
 from graphfmri.io.roles import REGION, TIME
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.sources.dataset import Dataset
@@ -36,6 +36,9 @@ class Layout:
     def apply(self, values: Array) -> Array:
         values = values if self.region_axis == COLUMNS else values.T
         return np.ascontiguousarray(values if self.order is None else values[:, self.order], float)
+
+    def then(self, order: Array) -> "Layout":
+        return Layout(self.region_axis, order if self.order is None else self.order[order])
 
 
 def settle_kind(headers: dict[str, Header], declared: str | None, problems: Problems) -> Kind:
@@ -228,7 +231,9 @@ def settle_regions(
     to_atlas = _atlas_order(reference, atlas, first) if reference else None
     if to_atlas is not None:
         orders = {p: to_atlas if order is None else order[to_atlas] for p, order in orders.items()}
-    return atlas, orders
+    if reference and to_atlas is not None:
+        reference = [reference[column] for column in to_atlas]
+    return replace(atlas, aliases=None if reference == atlas.names else reference), orders
 
 
 def _order(
@@ -263,30 +268,3 @@ def _atlas_order(names: list[str], atlas: Domain, place: str) -> Array | None:
                 f"{known[key] + 1}, and their other names differ. Use the atlas of these files."
             )
     return None
-
-
-def region_order(domain: Domain, other: Domain, what: str, against: str) -> Array:
-    """The index into `other` of each node: by name if possible, else by position."""
-    wanted, given = domain.names, other.names
-    if len(given) != len(wanted):
-        raise InputError(
-            f"{what} has {len(given)} regions, but {against} has {len(wanted)}. Both need the "
-            "same parcellation."
-        )
-    keys, own = list(map(label_key, wanted)), list(map(label_key, given))
-    counting = [str(number + 1) for number in range(len(keys))]
-    if not (domain.named and other.named) or keys == own:
-        return np.arange(len(keys))
-    if sorted(keys) == sorted(own) and len(set(keys)) == len(keys):
-        position = {key: index for index, key in enumerate(own)}
-        return np.array([position[key] for key in keys])
-    numbered = [all(map(is_number, names)) for names in (keys, own)]
-    if counting in (keys, own) or numbered[0] != numbered[1]:  # numbers say nothing about names
-        return np.arange(len(keys))
-    absent = next(
-        (name for name, key in zip(wanted, keys, strict=True) if key not in own), wanted[0]
-    )
-    raise InputError(
-        f"{what} has no region '{absent}', unlike {against}. Both need the same parcellation, "
-        "with the same names."
-    )

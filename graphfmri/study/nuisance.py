@@ -1,12 +1,13 @@
 """What can shift a sample's features without being its brain: the site and the acquisition."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.io.columns import as_labels, id_key, label_key
 from graphfmri.signals.cleaning import stretches
 from graphfmri.study.covariates import label_keys
 from graphfmri.study.study import Sample, Study
@@ -61,11 +62,19 @@ def site_labels(values: Iterable[object]) -> Array:
     return np.where(labels == "", "(none)", labels)
 
 
-def absences(samples: Sequence[Sample], regions: Mapping[int, int]) -> Arrays:
-    """Which samples lack each region. `regions` maps a study's or model's index to the samples'."""
+def site_names(study: Study) -> Array:
+    """Each sample's site as the user wrote it, by the first column of sites; or empty texts."""
+    if not study.sites:
+        return np.full(len(study.samples), "")
+    codes, names = as_labels(study.table[study.sites[0]], lambda value: id_key(label_key(value)))
+    return np.array([*names, "(none)"])[codes]
+
+
+def absences(samples: Sequence[Sample], regions: Iterable[int]) -> Arrays:
+    """Which samples lack each region."""
     return {
-        f"(region {index + 1} absent)": np.array([own in s.absent for s in samples], float)
-        for index, own in regions.items()
+        f"(region {region + 1} absent)": np.array([region in s.absent for s in samples], float)
+        for region in regions
     }
 
 
@@ -120,7 +129,7 @@ def _common_absences(study: Study) -> Arrays:
     # Regions that are always absent together need one column, and a single case teaches nothing.
     patterns = {tuple(rows): region for region, rows in sorted(lacking.items()) if len(rows) > 1}
     commonest = sorted(patterns, key=len, reverse=True)[: max((~study.held_out).sum() // 5, 1)]
-    return absences(study.samples, {patterns[rows]: patterns[rows] for rows in commonest})
+    return absences(study.samples, [patterns[rows] for rows in commonest])
 
 
 def _varies(column: Array) -> bool:

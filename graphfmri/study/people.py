@@ -1,5 +1,6 @@
 """Who is who."""
 
+import re
 from collections import defaultdict
 
 import pandas as pd
@@ -15,15 +16,24 @@ from graphfmri.study.study import Sample, table_of
 def person_columns(table: pd.DataFrame, listing: Listing, dataset: Dataset) -> list[str]:
     """Those that together name a person, with the ids last."""
     ids = subject_column(table, listing.subject or dataset.id_column, listing.origin)
-    others = dataset.subject[:-1] if isinstance(dataset.subject, list) else []
     return [
-        *(find_column(table, name, f"{listing.origin} (dataset.subject)") for name in others),
+        *(
+            find_column(table, name, f"{listing.origin} (dataset.subject)")
+            for name in dataset.naming_columns
+        ),
         ids,
     ]
 
 
+def is_group_of_people(name: str) -> bool:
+    return bool(re.fullmatch("(patient|case|healthy|hc)s?", name, re.IGNORECASE))
+
+
 def require_own_ids(samples: list[Sample], sites: list[str], subject: str | None) -> None:
-    """Sites often number their people from 1. Different sessions show that a person moved."""
+    """Sites, like patients and controls, are often numbered from 1 each.
+
+    Different sessions show that a person moved.
+    """
     table = table_of(samples) if sites else pd.DataFrame()
     session = optional_column(table, *SESSION_COLUMNS, "visit", "timepoint", "wave")
     for site in sites:

@@ -1,17 +1,20 @@
 """Stage 1: list a source, keep the rows that are wanted, and fetch their files."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.columns import (
+    find_column,
     id_key,
     optional_column,
 )
+from graphfmri.io.nifti import is_image
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.sources.where import passes
+from graphfmri.study.conditions import before_recoding, new_name, recoded, require_old_names, within
 from graphfmri.study.missing import without_codes
 from graphfmri.study.people import person_columns
 from graphfmri.study.quality import usable
@@ -33,6 +36,8 @@ class Selection:
     """The files of the rows that are not left out."""
     problems: tuple[str, ...]
     """They wait for those of the files, so that one pass reports all."""
+    members: dict[str, "Selection"] = field(default_factory=dict)
+    """Of a pooled dataset, which has no rows or scans of its own."""
 
     @property
     def subject(self) -> str | None:
@@ -40,13 +45,59 @@ class Selection:
         named = self.listing.subject or self.dataset.id_column
         return optional_column(self.listing.table, *([named] if named else SUBJECT_COLUMNS))
 
+    @property
+    def images(self) -> list[Path]:
+        files = (scan.data for scan in self.scans.values() if isinstance(scan.data, Path))
+        return list(filter(is_image, files))
 
-def select(dataset: Dataset, context: Context, use: TargetUse = "required") -> Selection:
-    listing, problems = dataset.list_scans(context), Problems()
+    @property
+    def listed_target(self) -> str | None:
+        """The target's column, unless it only comes with the events."""
+        return optional_column(self.listing.table, target_name(self.dataset) or "")
+
+
+def listed(dataset: Dataset, context: Context, use: TargetUse) -> Selection:
+    """The rows that are wanted, before anything is fetched."""
+    listing, problems = _renamed(dataset.list_scans(context), dataset), Problems()
+    selection = Selection(dataset, listing, use, {}, {}, ())
     try:
         rows = _passing_rows(listing, dataset, use, problems)
+        samples = list(rows.values())
+        if dataset.recode and (column := selection.listed_target):
+            if use == "required":
+                require_old_names(listing.table[column], dataset)
+            samples = recoded(samples, column, dataset)
+        known = {k: v for k, v in dataset.ranges.items() if optional_column(listing.table, k)}
+        rows = dict(zip(rows, within(samples, known, dataset) if known else samples, strict=True))
+    except InputError as error:
+        problems.add(*error.problems)
+        problems.raise_any()
+    return replace(selection, rows=rows, problems=tuple(problems.found))
+
+
+def _renamed(listing: Listing, dataset: Dataset) -> Listing:
+    table = listing.table
+    names = {find_column(table, old, "dataset.rename"): new for old, new in dataset.rename.items()}
+    for old, new in names.items():
+        if optional_column(table, new) not in (None, *names):
+            raise InputError(f"dataset.rename: '{old}' cannot become '{new}', which is a column.")
+    return replace(
+        listing,
+        table=table.rename(columns=names) if names else table,
+        positives={
+            names.get(c, c): new_name(v, dataset) or v for c, v in listing.positives.items()
+        },
+        class_labels={names.get(c, c): v for c, v in listing.class_labels.items()},
+    )
+
+
+def fetched(selection: Selection, alone: bool = True) -> Selection:
+    """With its files. Only a dataset that stands `alone` needs more than one class."""
+    dataset, listing, rows = selection.dataset, selection.listing, dict(selection.rows)
+    use, problems = selection.use, Problems(selection.problems)
+    try:
         if use == "required":
-            rows = _with_targets(rows, listing, dataset, problems)
+            rows = _with_targets(rows, listing, dataset, alone, problems)
         usable(rows.values())
         listing.prepare([number for number, row in rows.items() if not row.left_out])
     except InputError as error:
@@ -75,7 +126,7 @@ def _passing_rows(
     table = listing.table
     where = {
         name: wanted
-        for name, wanted in dataset.where.items()
+        for name, wanted in before_recoding(dataset, target_name(dataset)).items()
         if not dataset.events or optional_column(table, name)
     }
     naming: list[str] = []
@@ -108,7 +159,7 @@ def _passing_rows(
 
 
 def _with_targets(
-    rows: dict[int, Sample], listing: Listing, dataset: Dataset, problems: Problems
+    rows: dict[int, Sample], listing: Listing, dataset: Dataset, alone: bool, problems: Problems
 ) -> dict[int, Sample]:
     """Report a bad target along with the files' problems, and spare unlabelled rows the reading."""
     if not rows or (
@@ -118,6 +169,6 @@ def _with_targets(
     with problems.collect():
         column = target_column(table_of(rows.values()), dataset, listing.origin)
         rows = {number: unless_unlabelled(row, column) for number, row in rows.items()}
-        if listing.scan:
+        if listing.scan and alone:
             encode_target(usable(rows.values()), column, dataset, listing.positives.get(column))
     return rows

@@ -1,13 +1,15 @@
 """Stage 2: read every file, then settle from all of them what they hold and on which nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.grid import Grid
-from graphfmri.io.nifti import is_image, open_image
+from graphfmri.io.nifti import open_image
 from graphfmri.runtime.executor import Executor, Result
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.domain import Domain
@@ -23,6 +25,7 @@ from graphfmri.study.layout import (
     settle_kind,
     settle_regions,
 )
+from graphfmri.study.regions import described_by, with_networks
 from graphfmri.study.runs import Cleaner
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stored import as_map
@@ -41,18 +44,37 @@ class Reading:
     """In their place, the rows of a matrix of maps."""
     notes: list[str]
 
+    def on(self, domain: Domain, order: Array) -> "Reading":
+        """With those of its regions, in that order."""
+        if np.array_equal(order, np.arange(len(self.domain))):
+            return replace(self, domain=domain)
+        files = {n: replace(f, layout=f.layout.then(order)) for n, f in self.files.items()}
+        maps = {number: signal[order] for number, signal in self.maps.items()}
+        return replace(self, domain=domain, files=files, maps=maps)
+
+    def without(self, regions: Sequence[str]) -> "Reading":
+        if not (regions and self.domain.keeps_series):
+            return self
+        kept = self.domain.others_than(regions)
+        return self.on(self.domain.take(kept), kept)
+
 
 def read(
     selection: Selection, domain: Domain | None, executor: Executor, problems: Problems
 ) -> Reading:
     """Files that cannot be used are added to `problems`, and the others are still read."""
+    reading, table = _read(selection, domain, executor, problems), selection.listing.regions
+    found = described_by(reading.domain, table) if table and not domain else reading.domain
+    return replace(reading, domain=with_networks(found)).without(selection.dataset.drop_regions)
+
+
+def _read(
+    selection: Selection, domain: Domain | None, executor: Executor, problems: Problems
+) -> Reading:
     dataset, listing = selection.dataset, selection.listing
     if listing.maps is not None:
         return _read_maps(listing.maps, selection, domain)
-    images = [
-        s.data for s in selection.scans.values() if isinstance(s.data, Path) and is_image(s.data)
-    ]
-    spaces = check_named_spaces(images, domain) if domain else []
+    spaces = check_named_spaces(selection.images, domain) if domain else []
     headers, readers = _read_headers(selection, domain, executor, problems)
     places = {described(selection.rows[number]): number for number in headers}
     by_place = {place: headers[number] for place, number in places.items()}
@@ -67,8 +89,6 @@ def read(
         places[place]: Cleaner(readers[places[place]], by_place[place], layout, dataset)
         for place, layout in layouts.items()
     }
-    if listing.region_names and not domain.named and len(domain) == len(listing.region_names):
-        domain = replace(domain, names=listing.region_names, networks=listing.networks)
     return Reading(
         kind, domain, files, {}, [*spaces, *notes, *_notes(list(by_place.values()), kind)]
     )
@@ -108,7 +128,7 @@ def _read_headers(
     images = [Path(str(reader.scan.data)) for reader in readers.values() if reader.is_image]
     if images and volume is None:
         raise InputError(
-            f"{images[0]} is an image, so the config needs a `parcellation`, such as "
+            f"{images[0]} is an image, so the config needs a `parcellation` with an atlas, such as "
             "`{atlas: schaefer, resolution: 200}`."
         )
     task_bytes = 0

@@ -39,14 +39,18 @@ def clean(
         runs = _clean_runs(selection, reading, executor, problems)
         made = {n: _of_run(selection.rows[n], run, selection.dataset) for n, run in runs.items()}
     else:
-        _refuse_series_options(selection.dataset, reading.kind)
+        refuse_series_options(selection.dataset, reading.kind)
         made = _of_values(selection, reading, executor)
     samples = [sample for n, row in selection.rows.items() for sample in made.get(n, [row])]
-    duplicates = _duplicates(samples)
+    return Cleaning(samples, runs, [])
+
+
+def without_duplicates(cleaning: Cleaning, selection: Selection, problems: Problems) -> Cleaning:
+    duplicates = _duplicates(cleaning.samples)
     if selection.use != "unused":  # a graph's data are never split, so nothing can leak
         leak = "which would leak between training and test. Remove one, or correct its file."
         problems.add(*(f"{pair}, {leak}" for pair in duplicates))
-    return Cleaning(samples, runs, [f"{pair}, so that scan counts twice." for pair in duplicates])
+    return replace(cleaning, notes=[f"{pair}, so that scan counts twice." for pair in duplicates])
 
 
 def run_bytes(reading: Reading) -> int:
@@ -161,7 +165,7 @@ def _duplicates(samples: list[Sample]) -> list[str]:
     ]
 
 
-def _refuse_series_options(dataset: Dataset, kind: Kind) -> None:
+def refuse_series_options(dataset: Dataset, kind: Kind) -> None:
     for option in _SERIES_OPTIONS:
         if getattr(dataset, option) not in (None, "none", "match", "keep"):
             raise InputError(

@@ -1,7 +1,6 @@
 """Stage 4: what each sample is made of. Runs are combined, cropped and cut into windows."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -10,11 +9,12 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
-from graphfmri.io.columns import is_missing, optional_column
+from graphfmri.io.columns import optional_column
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SESSION_COLUMNS
 from graphfmri.sources.where import passes
 from graphfmri.study import lengths
+from graphfmri.study.conditions import before_recoding, recoded, require_old_names, within
 from graphfmri.study.quality import usable
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stage3_clean import Cleaning
@@ -38,9 +38,7 @@ def cut(
     selection: Selection, cleaning: Cleaning, holdout: Holdout, matching: Matching | None
 ) -> Cutting:
     """Rows in the `holdout` decide nothing. A saved model gives its own `matching`."""
-    dataset, samples = selection.dataset, cleaning.samples
-    if dataset.events:
-        samples = _wanted_conditions(samples, selection)
+    dataset, samples = selection.dataset, narrowed(cleaning.samples, selection)
     table = table_of(samples)
     column = optional_column(table, target_name(dataset) or "")
     if selection.use == "required":
@@ -84,26 +82,31 @@ def cut(
 def encoded_target(
     samples: list[Sample], column: str | None, selection: Selection
 ) -> tuple[Array | None, list[str] | None]:
-    if column is None or selection.use == "unused":
+    if column is None or selection.use != "required":
         return None, None
-    arguments = samples, column, selection.dataset, selection.listing.positives.get(column)
-    if selection.use == "required":
-        return encode_target(*arguments)
-    if not any(is_missing(sample.columns.get(column)) for sample in samples):
-        with suppress(InputError):
-            return encode_target(*arguments)
-    return None, None
+    return encode_target(
+        samples, column, selection.dataset, selection.listing.positives.get(column)
+    )
 
 
-def _wanted_conditions(samples: list[Sample], selection: Selection) -> list[Sample]:
-    """Apply `where` to the columns that events added."""
-    listing = selection.listing
-    where = {
-        k: v for k, v in selection.dataset.where.items() if not optional_column(listing.table, k)
-    }
-    passing = passes(table_of(samples), where, f"{listing.origin} (dataset.where)")
-    # A row without segments was never cut, but is still to be reported.
-    return [s for s, passed in zip(samples, passing, strict=True) if passed or not s.segments]
+def narrowed(samples: list[Sample], selection: Selection) -> list[Sample]:
+    """Apply `where` and `recode` to the columns that only the files could give."""
+    dataset, listing = selection.dataset, selection.listing
+    if dataset.events:
+        table, wanted = table_of(samples), before_recoding(dataset, target_name(dataset))
+        where = {k: v for k, v in wanted.items() if not optional_column(listing.table, k)}
+        passing = passes(table, where, f"{listing.origin} (dataset.where)")
+        # A row without segments was never cut, but is still to be reported.
+        samples = [
+            s for s, passed in zip(samples, passing, strict=True) if passed or not s.segments
+        ]
+        column = optional_column(table, target_name(dataset) or "")
+        if column and dataset.recode and not selection.listed_target:
+            if selection.use == "required":
+                require_old_names(table[column], dataset)
+            samples = recoded(samples, column, dataset)
+    late = {k: v for k, v in dataset.ranges.items() if not optional_column(listing.table, k)}
+    return within(samples, late, dataset) if late else samples
 
 
 def _combined(

@@ -10,9 +10,10 @@ from graphfmri.io.columns import as_numbers, optional_column
 from graphfmri.io.files import hash_files
 from graphfmri.runtime.executor import Executor
 from graphfmri.study import quality
+from graphfmri.study.conditions import exclusions
 from graphfmri.study.covariates import site_columns
 from graphfmri.study.layout import COLUMNS, Layout
-from graphfmri.study.people import require_own_ids
+from graphfmri.study.people import is_group_of_people, require_own_ids
 from graphfmri.study.quality import usable
 from graphfmri.study.runs import Cleaner
 from graphfmri.study.stage1_select import Selection
@@ -41,12 +42,18 @@ def assemble(
     target, classes = encoded_target(samples, cutting.target_name, selection)
     sites = site_columns(table_of(samples), dataset, cutting.target_name)
     if selection.use == "required" and not isinstance(dataset.subject, list):
-        require_own_ids(samples, sites, dataset.id_column or selection.subject)
+        groups = [str(cutting.target_name)] if any(map(is_group_of_people, classes or ())) else []
+        require_own_ids(samples, [*sites, *groups], dataset.id_column or selection.subject)
     hashes = hash_files(list(listing.files))
     for number, file in reading.files.items():
         hashes |= cleaning.runs.get(number, file.header).hashes
     runs = [cleaned.run for cleaned in cleaning.runs.values()]
     notes = quality.data_notes(everything, runs, reading.domain)
+    datasets = [dataset, *(member.dataset for member in selection.members.values())]
+    left_out = list(exclusions(everything, datasets, cutting.target_name if classes else None))
+    dropped = [
+        f"Regions left out: {', '.join(own.drop_regions)}." for own in datasets if own.drop_regions
+    ]
     return Study(
         dataset=dataset,
         kind=reading.kind if reading.kind in ("series", "map") else "matrix",
@@ -55,6 +62,10 @@ def assemble(
         target_name=None if selection.use == "unused" else cutting.target_name,
         target=target,
         classes=classes,
+        class_labels={}
+        if dataset.recode
+        else listing.class_labels.get(str(cutting.target_name), {}),
+        exclusions=left_out,
         quality=quality.quality_table(everything, dataset),
         input_hashes=hashes,
         description=listing.description,
@@ -64,6 +75,8 @@ def assemble(
         notes=[*listing.notes, *reading.notes, *cleaning.notes, *notes],
         methods=[
             *listing.methods,
+            *left_out,
+            *dropped,
             *quality.methods_sentences(dataset, runs, samples, cutting.matching),
         ],
         citations=[*listing.citations, *quality.denoising_citations(runs)],

@@ -35,6 +35,8 @@ class Sample:
     """A hash of each of its scans' data as they came, whatever the file is called."""
     stored: StoredSample | None = None
     held_out: bool = False
+    own_id: str | None = None
+    """In a pooled study, the subject as its own dataset calls them."""
     origin: int = 0
     """Windows cut from one series share theirs; any other sample has its own."""
 
@@ -53,6 +55,10 @@ class Sample:
     kept: Array | None = None
     """False at censored volumes; for those from `start` on, after cropping."""
     cropped: int = 0
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.subject, *filter(None, [self.own_id])]
 
     @property
     def volumes(self) -> int:
@@ -96,6 +102,10 @@ class Study:
     """Indices into `classes`, or floats for regression. None where no target was asked for."""
     classes: list[str] | None
     """As the user wrote them; of two, the positive class is last. None for regression."""
+    class_labels: dict[str, str]
+    """What the source knows its codes to mean."""
+    exclusions: list[str]
+    """Sentences on what the ranges of `where` left out."""
     quality: pd.DataFrame
     """The rows of `quality.csv`, which also name the samples that were left out, and why."""
     input_hashes: dict[str, str]

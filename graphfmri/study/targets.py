@@ -72,9 +72,10 @@ def encode_target(
             "If it is a quantity, write plain numbers with a decimal point and no unit."
         )
     positive = default_positive if dataset.positive is None else dataset.positive
-    if positive is None:
-        return codes, classes
     keys = list(map(label_key, classes))
+    suits = len(classes) == 2 and label_key(positive) in keys
+    if positive is None or not (suits or dataset.positive is not None):
+        return codes, classes
     if label_key(positive) not in keys:
         raise InputError(
             f"`dataset.positive`: `{column}` has no class '{positive}'. "
@@ -100,7 +101,7 @@ def _refuse_stray_text(
         raise InputError(
             *(
                 f"{samples[position].place}: `{column}` is '{values[position]}', which is not a "
-                "plain number. Correct it, list it under `dataset.missing`, or set "
+                "plain number. Correct it in the table, list it under `dataset.missing`, or set "
                 "`dataset.problem: classification`."
                 for position in texts[:5]
             )

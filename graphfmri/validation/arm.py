@@ -4,13 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from graphfmri.arrays import Array
 from graphfmri.features.features import Features
 from graphfmri.models.model import Model
 from graphfmri.runtime.cache import key_of
+from graphfmri.steps.combat import SITE, SUBJECT, Combat
 from graphfmri.steps.covariates import PERSON, RemoveCovariates
+from graphfmri.steps.reductions import Keep
 from graphfmri.steps.space import COLUMNS_AT_ONCE, SampleTable
 from graphfmri.steps.step import Steps, before_reductions, widths
 from graphfmri.study.covariates import Coding, typed_columns
+from graphfmri.study.nuisance import site_labels
 from graphfmri.study.study import Study
 from graphfmri.validation.design import Design
 
@@ -26,29 +30,41 @@ class Arm:
     features: Features
     model: Model
     coding: Coding
+    only_columns: Array | None = None
+    """Of the features, for a lesion."""
 
     @property
     def scale(self) -> bool:
         given = self.model.scale
-        return self.features.method.scaled_by_default if given is None else given
+        usual = self.features.method.scaled_by_default and self.model.scaled_by_default
+        return usual if given is None else given
 
     @cached_property
-    def corrections(self) -> tuple[RemoveCovariates, ...]:
+    def regression(self) -> RemoveCovariates | None:
         names = (*self.coding, *self.nuisance)
-        return (RemoveCovariates(tuple(dict.fromkeys(names)), self.nuisance),) if names else ()
+        return RemoveCovariates(tuple(dict.fromkeys(names)), self.nuisance) if names else None
+
+    @cached_property
+    def harmonisation(self) -> Combat | None:
+        covariates = tuple(name for name in self.coding if name not in self.study.sites)
+        return Combat(covariates) if self.model.harmonize else None
 
     @property
     def nuisance(self) -> tuple[str, ...]:
         """The columns of the site and the acquisition that are removed, besides the covariates."""
-        return tuple(name for name in self.table if name not in (*self.coding, PERSON))
+        others = *self.coding, PERSON, SITE, SUBJECT
+        return tuple(name for name in self.table if name not in others)
 
     @cached_property
     def candidates(self) -> list[Steps]:
         """The lists of steps, from stored rows to the model, that inner folds choose among."""
-        alternatives = self.features.method.steps(
-            self.features.graphs, self.corrections, self.scale
-        )
-        return [(*steps, *self.model.reductions()) for steps in alternatives]
+        corrections = tuple(filter(None, [self.harmonisation, self.regression]))
+        lesion = () if self.only_columns is None else (Keep(self.only_columns),)
+        found = []
+        for steps in self.features.method.steps(self.features.graphs, corrections, self.scale):
+            shared = before_reductions(steps)
+            found.append((*shared, *lesion, *steps[len(shared) :], *self.model.reductions()))
+        return found
 
     @cached_property
     def table(self) -> SampleTable:
@@ -58,6 +74,9 @@ class Arm:
         table = typed_columns(self.study.table, self.coding) | nuisance
         if table and self.design.compares_within_people:
             table[PERSON] = self.study.subjects
+        if self.model.harmonize:
+            table[SITE] = site_labels(self.study.table[self.study.sites[0]])
+            table[SUBJECT] = self.study.subjects
         return table
 
     @cached_property
@@ -69,7 +88,7 @@ class Arm:
     @cached_property
     def key(self) -> str:
         """Scaling and covariates count by what they come to, not by how they were spelt."""
-        options = self.model.model_dump(exclude={"scale", "covariates", "categorical"})
+        options = self.model.model_dump(exclude={"scale", "covariates", "categorical", "harmonize"})
         steps = [[step.key for step in steps] for steps in self.candidates]
         return key_of(self.data_key, steps, options, self.model.n_classes)
 

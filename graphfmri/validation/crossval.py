@@ -151,6 +151,7 @@ def _outcome(parts: list[_Piece], done: dict[str, Arrays]) -> FoldOutcome:
         samples=arm.study.positions[fold.test],
         subjects=arm.study.subjects[fold.test],
         units=arm.design.units[fold.test],
+        sites=arm.design.sites[fold.test],
         targets=arm.design.targets[fold.test, : len(joined["offset"])],
         decisions=joined["decisions"],
         offsets=joined["offset"],
@@ -160,4 +161,5 @@ def _outcome(parts: list[_Piece], done: dict[str, Arrays]) -> FoldOutcome:
         value=float(joined["value"][0]),
         choice=arm.describe_choice(int(joined["candidate"][0]), float(joined["value"][0])),
         converged=bool(joined["converged"].all()),
+        class_scores=joined["class_scores"].swapaxes(1, 2) if "class_scores" in joined else None,
     )

@@ -9,7 +9,7 @@ import pandas as pd
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, counted, plural
 from graphfmri.io.columns import as_labels, column_key, find_column, id_key
-from graphfmri.study.nuisance import Nuisance
+from graphfmri.study.nuisance import Nuisance, site_names
 from graphfmri.study.study import Study
 from graphfmri.validation import permutations
 from graphfmri.validation.methods import CrossValidation
@@ -17,7 +17,7 @@ from graphfmri.validation.permutations import Scheme, is_constant_within
 from graphfmri.validation.splits import Fold, Units, final_fold, make_folds
 from graphfmri.validation.ties import Tie, TieFinder
 
-_UNITS_PER_BIN, _MOST_BINS = 10, 4
+_UNITS_PER_BIN, _MOST_BINS, _UNITS_PER_SITE = 10, 4, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,12 @@ class Design:
     ties: list[Tie]
     dealt: Units
     """What the folds were made from."""
+    sites: Array
+    """Each row's site by name, or an empty text."""
+    available: Array
+    """The rows outside the hold-out."""
+    uncut: "Design | None" = None
+    """The one with whole training sets, if a learning curve has cut these."""
 
     @property
     def regressed(self) -> list[Nuisance]:
@@ -49,11 +55,20 @@ class Design:
     @property
     def smallest_p_value(self) -> float:
         """The share of target columns that are the truth, which no p-value can go below."""
-        rows = self.targets[self.final.train]
+        rows = self.targets[self.available]
         return float((rows == rows[:, :1]).all(axis=0).mean())
+
+    @property
+    def holds_out_sites(self) -> bool:
+        """Whether the hold-out is mostly from sites that training never saw."""
+        return are_new_sites(self.sites[self.final.test], self.sites[self.available])
 
     def n_columns(self, fold: Fold) -> int:
         return self.targets.shape[1] if fold.repeat == 0 else 1
+
+
+def are_new_sites(tested: Array, trained: Array) -> bool:
+    return 2 * int(np.isin(tested, trained).sum()) < len(tested)
 
 
 def make_design(
@@ -86,6 +101,14 @@ def make_design(
     # Labels are permuted inside each fold's share of a kind, which must then hold several units.
     n_kinds = len(np.unique(kinds[~held_out[first]]))
     roomy = cv.has_room_for_strata(n_units if n_kinds == 1 else n_units // (2 * n_kinds))
+    # Sites that are not tied to the target are spread evenly too, where each fold has room.
+    sites = np.asarray(groups) if leaves_out_sites else site_names(study)
+    finer = _combined(kinds, np.unique(sites[first], return_inverse=True)[1])
+    n_finer = len(np.unique(finer[~held_out[first]]))
+    spread = cv.has_room_for_strata(n_units // n_finer) and n_units >= _UNITS_PER_SITE * n_finer
+    by_site = [nuisance.name for nuisance in removed] if n_kinds > 1 else []
+    if spread and n_finer > n_kinds and not (cv.folds_are_groups or cv.within_subject):
+        kinds, n_kinds, by_site = finer, n_finer, [*study.sites[:1], *by_site]
     classes = target[first] if roomy and between and study.classes else None
     units = Units(held_out[first], classes, None if groups is None else groups[first], kinds)
     if like and np.array_equal(np.unique(like.units), names):
@@ -106,8 +129,7 @@ def make_design(
     by_fold = len(np.unique(strata[~units.held_out])) > n_kinds
     if by_fold and units.classes is not None and not leaves_out_sites:
         shared.append("fold")
-    if n_kinds > 1:
-        shared += [nuisance.name for nuisance in removed]
+    shared += by_site
     return Design(
         np.asarray(unit_labels, dtype=str),
         unit_name,
@@ -119,6 +141,8 @@ def make_design(
         not (cv.within_subject or is_constant_within(target[~held_out], study.subjects[~held_out])),
         ties,
         units,
+        sites,
+        np.flatnonzero(~held_out),
     )
 
 

@@ -70,7 +70,8 @@ def run_fold(
     Returns `decisions` (n_test, n_columns), and for each column the `offset` (the mean decision
     on the training rows), the chosen `candidate` and hyperparameter `value`, and their `spread` and
     `inner_loss`. That is NaN if there was nothing to choose and `score_inner` is false. `shift`,
-    (n_outputs, n_columns), was taken off the scores for the sake of equal priors.
+    (n_outputs, n_columns), was taken off the scores for the sake of equal priors. More than two
+    classes also have `class_scores`, (n_test, n_classes, n_columns).
     """
     n_train, n_columns = targets.shape
     if n_columns > 1 and any(step.uses_target for step in candidates[0]):  # nothing can be shared
@@ -83,6 +84,9 @@ def run_fold(
     outcome["candidate"] = np.zeros(n_columns, dtype=int)
     outcome["decisions"] = np.empty((len(data.fold.test), n_columns))
     outcome["shift"] = np.zeros((model.n_outputs, n_columns))
+    if model.n_classes > 2:
+        shape = len(data.fold.test), model.n_classes, n_columns
+        outcome["class_scores"] = np.empty(shape, np.float32)
     best, priors = np.full(n_columns, np.inf), Priors.of(model, targets)
     for index, steps in enumerate(candidates):
         splits = data.outer(steps, targets[:, 0])
@@ -104,7 +108,12 @@ def run_fold(
         (scores,) = model.solve(
             outer, targets[:, columns], grid[chosen][None], priors.unequal[columns]
         )
-        decisions = model.decisions(scores - found.shifts[chosen].reshape(scores.shape[1:]))
+        scores = scores - found.shifts[chosen].reshape(scores.shape[1:])
+        decisions = model.decisions(scores)
+        if model.n_classes > 2:
+            tilt = scores[:n_train].mean(axis=0) if model.priors == "training" else 0
+            by_class = model.class_scores(scores[n_train:] - tilt)
+            outcome["class_scores"][..., columns] = by_class.swapaxes(1, 2)
         outcome["shift"][:, columns] = found.shifts[chosen].T
         fitted = decisions[:n_train] if model.n_classes else targets[:, columns]
         best[columns] = found.criteria[chosen]

@@ -3,11 +3,15 @@
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from graphfmri.arrays import Array
 from graphfmri.options import Names, Options
 
+Sizes = Annotated[
+    list[Annotated[int, Field(ge=4)] | Literal["all"]],
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+]
 Repeats = Annotated[int, Field(ge=1, le=1000)]
 
 
@@ -26,6 +30,9 @@ class CrossValidation(Options):
     """A column whose groups, such as families or sites, are never split between folds."""
     within_subject: bool = False
     """Make `group` (runs, say) the unit of splits and statistics, in place of the subject."""
+    training_subjects: Sizes = Field(default_factory=list)
+    """A learning curve: train on only so many subjects, and test on the same folds. Each size is a
+    variant, and `all` is the whole training set."""
 
     @model_validator(mode="after")
     def _group_is_used(self) -> Self:
@@ -33,6 +40,15 @@ class CrossValidation(Options):
         if needed and not self.group:
             raise ValueError("add `group`, the column to split by, such as site or run")
         return self
+
+    def by_size(self) -> list[Self]:
+        """One for each of `training_subjects`."""
+        sizes = dict.fromkeys(self.training_subjects)
+        return [self.model_copy(update={"training_subjects": [size]}) for size in sizes] or [self]
+
+    @property
+    def training_size(self) -> int | None:
+        return next((size for size in self.training_subjects if isinstance(size, int)), None)
 
     def assign(self, order: Array, groups: Array | None) -> Array:
         """The fold of each unit in `order`, which is shuffled, then sorted by kind and class."""

@@ -21,6 +21,8 @@ class FoldOutcome:
     samples: Array
     subjects: Array
     units: Array
+    sites: Array
+    """Each row's site by name, or an empty text."""
     targets: Array
     """(n_test, n_columns)"""
     decisions: Array
@@ -28,12 +30,14 @@ class FoldOutcome:
     offsets: Array
     """(n_columns,) the training rows' mean decision."""
     spreads: Array
-    """(n_columns,) the SD of a tuned model's inner scores, for two classes; else 1."""
+    """(n_columns,) the SD of a tuned model's inner scores for classes; else 1."""
     inner_losses: Array
     candidate: int = 0
     value: float = np.nan
     choice: dict[str, Any] = field(default_factory=dict)
     converged: bool = True
+    class_scores: Array | None = None
+    """(n_test, n_columns, n_classes), where there are more than two."""
 
     def truth_only(self) -> "FoldOutcome":
         return replace(
@@ -43,6 +47,24 @@ class FoldOutcome:
             offsets=self.offsets[:1],
             spreads=self.spreads[:1],
             inner_losses=self.inner_losses[:1],
+            class_scores=None if self.class_scores is None else self.class_scores[:, :1],
+        )
+
+    def take(self, rows: Array) -> "FoldOutcome":
+        names = "samples", "subjects", "units", "sites", "targets", "decisions", "class_scores"
+        own = {name: getattr(self, name) for name in names}
+        return replace(self, **{name: a[rows] for name, a in own.items() if a is not None})
+
+    def predicting(self, decision: float) -> "FoldOutcome":
+        """The same for every row."""
+        truth = self.truth_only()
+        return replace(
+            truth,
+            decisions=np.full_like(truth.decisions, decision),
+            offsets=np.array([decision]),
+            choice={},
+            converged=True,
+            class_scores=None if truth.class_scores is None else 0 * truth.class_scores,
         )
 
 
@@ -55,18 +77,8 @@ def constant_outcomes(
     """
     outcomes = []
     for outcome, fold in zip(like, design.folds, strict=True):
-        rows = design.final.train if n_classes else fold.train
-        decision = constant_decision(design.targets[rows, 0], n_classes)
-        decisions, offsets = np.full((len(fold.test), 1), decision), np.array([decision])
-        outcomes.append(
-            replace(
-                outcome.truth_only(),
-                decisions=decisions,
-                offsets=offsets,
-                choice={},
-                converged=True,
-            )
-        )
+        rows = design.available if n_classes else fold.train
+        outcomes.append(outcome.predicting(constant_decision(design.targets[rows, 0], n_classes)))
     return outcomes
 
 
@@ -88,9 +100,12 @@ def selected_outcomes(variants: dict[str, list[FoldOutcome]]) -> list[FoldOutcom
         if not same_rows:  # as with windows of several lengths
             selected.append(winner.truth_only())
             continue
-        columns = np.arange(len(winners))
-        decisions = np.array([outcome.decisions for outcome in fold])[winners, :, columns].T
-        offsets = np.array([outcome.offsets for outcome in fold])[winners, columns]
-        spreads = np.array([outcome.spreads for outcome in fold])[winners, columns]
-        selected.append(replace(winner, decisions=decisions, offsets=offsets, spreads=spreads))
+        picked: dict[str, Any] = {}
+        for name in ("offsets", "spreads", "decisions", "class_scores"):
+            if getattr(winner, name) is not None:
+                picked[name] = getattr(winner, name).copy()
+                for index, outcome in enumerate(fold):
+                    at = (slice(None),) * (picked[name].ndim > 1) + (winners == index,)
+                    picked[name][at] = getattr(outcome, name)[at]
+        selected.append(replace(winner, **picked))
     return selected

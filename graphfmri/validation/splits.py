@@ -87,8 +87,12 @@ def _fold(
     seed: int,
 ) -> Fold:
     random = generator(seed, split, repeat, index)
-    units, unit_of_row = np.unique(of_row[train], return_inverse=True)
-    n_inner = cv.inner if isinstance(cv.inner, int) else len(units)
-    inner = (random.permutation(len(units)) % max(n_inner, 1))[unit_of_row]
+    inner = inner_folds(of_row[train], cv, random)
     rows = np.flatnonzero(train), np.flatnonzero(test)
     return Fold(split, repeat, index, *rows, inner, int(random.integers(2**31)))
+
+
+def inner_folds(units: Array, cv: CrossValidation, random: np.random.Generator) -> Array:
+    names, unit_of_row = np.unique(units, return_inverse=True)
+    n_inner = cv.inner if isinstance(cv.inner, int) else len(names)
+    return (random.permutation(len(names)) % max(n_inner, 1))[unit_of_row]

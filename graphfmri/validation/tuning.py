@@ -54,7 +54,7 @@ class InnerResults(NamedTuple):
     shifts: Array
     """Of each output's boundary, along a last axis."""
     spreads: Array
-    """The size of two classes' scores, which the penalty changes from fold to fold."""
+    """The size of the classes' scores, which the penalty changes from fold to fold."""
 
     @classmethod
     def unneeded(cls, shape: tuple[int, ...], n_outputs: int) -> "InnerResults":
@@ -84,10 +84,9 @@ def inner_results(
             losses[index] += (wrong * weight).sum(axis=-2)
             smooth = model.smooth_loss(scores, 2 * truth - 1) if model.n_classes == 2 else None
             criteria[index] += ((wrong if smooth is None else smooth) * weight).sum(axis=-2)
-            if model.n_classes == 2:
-                squares[index] += len(rows) * scores.var(axis=-2)
+            outputs = scores if model.n_classes > 2 else scores[..., None]
+            squares[index] += len(rows) * outputs.var(axis=-3).mean(axis=-1)
             if priors.midpoints is not None:
-                outputs = scores if model.n_classes > 2 else scores[..., None]
                 shifts[index] += np.einsum("...ijk,ijk->...jk", outputs, priors.midpoints[rows])
     if model.n_classes:  # so that ties are ties, and go to the first
         criteria, losses = criteria.round(12), losses.round(12)

@@ -46,7 +46,7 @@ def test_a_new_user_goes_from_a_folder_to_a_table(tmp_path):
     assert finished.returncode == 0
     assert "majority class" in finished.stdout
     assert "Wrote" not in finished.stdout
-    assert {path.name for path in folder.iterdir()} == FILES
+    assert {path.name for path in folder.iterdir()} == {*FILES, "classes.csv"}
     assert pd.read_csv(folder / "scores.csv").columns.tolist() == [
         *("variant", "features", "split", "metric", "value", "fold_mean", "fold_se"),
         *("ci_low", "ci_high", "p_value", "p_familywise"),

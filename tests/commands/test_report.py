@@ -16,8 +16,8 @@ from sklearn.preprocessing import StandardScaler
 
 import graphfmri
 from graphfmri.features.sgwt import GraphWaveletTransform
-from tests.cases import coupled_series, map_study, ring, series_study
-from tests.inputs.builders import slab_labels, write_image
+from tests.cases import command, coupled_series, map_study, ring, series_study, write_config
+from tests.inputs.builders import slab_labels, write_image, write_tsv
 
 LABELS = ["<b>x</b>", "=1+1", "50%_a|b $x^{", "../x 脑é"]
 
@@ -156,3 +156,57 @@ def test_weights_and_patterns_equal_scikit_learn(tmp_path, reduce):
     weights = model.predict(np.eye(60)) - model.predict(np.zeros((1, 60)))
     np.testing.assert_allclose(found.weight, weights, atol=1e-6)
     np.testing.assert_allclose(found.pattern, X.T @ zscore(X @ weights) / len(X), atol=1e-6)
+
+
+def test_the_report_opens_with_its_finding_and_draws_no_map_at_chance(tmp_path):
+    pages = []
+    for coupling in (1, 0):
+        config = series_study(tmp_path / str(coupling), coupled_series(coupling=coupling))
+        folder = graphfmri.run(config, out=tmp_path / f"out{coupling}", jobs=1).folder
+        pages.append((folder / "report.html").read_text(encoding="utf-8"))
+        assert bool(list(folder.glob("figures/map_*"))) == bool(coupling)
+    assert "In telling task from rest, the model (Direct, ridge) had a cross-validated" in pages[0]
+    assert "That is better than chance" in pages[0]
+    assert "That cannot be told from chance" in pages[1]
+
+
+def test_labels_change_tables_and_figures_only_and_svg_is_reproducible(tmp_path):
+    names = {"name": LABELS + list("efgh"), "network": LABELS[:2] * 4}
+    names |= {axis: np.linspace(-60, 60, 8) for axis in "xyz"}
+    config = series_study(tmp_path, group=[1, 2] * 10) | {"features": ["direct", "logarithm"]}
+    config["parcellation"] = {"names": write_tsv(tmp_path / "names.tsv", names)}
+    config["labels"] = {"direct": "Edges", "features": "Method", 2: "task $x"}
+    first, second = (graphfmri.run(config, out=tmp_path / name, jobs=1) for name in "ab")
+    assert all(text in first.table for text in ("Edges", "Method", "'task $x'"))
+    assert set(first.predictions.y_true) == {"1", "2"}
+    figures = {
+        path.name: path.read_text(encoding="utf-8") for path in first.folder.glob("figures/*.svg")
+    }
+    assert all(
+        figures[name] == (second.folder / "figures" / name).read_text(encoding="utf-8")
+        for name in figures
+    )
+    assert "task $x" in figures["roc.svg"]
+    assert ">group 1<" in figures["predictions.svg"]
+    assert "&lt;b&gt;x&lt;/b&gt;" in figures["map_1_direct,ridge_connectome.svg"]
+    with pytest.raises(graphfmri.InputError, match="nothing is called 'drect'. Did you mean"):
+        graphfmri.check(config | {"labels": {"drect": "Edges"}}, jobs=1)
+
+
+def test_explain_writes_a_report_in_which_text_stays_text(tmp_path):
+    config = series_study(tmp_path, labels=LABELS[:2]) | {"permutations": 99}
+    names = {"name": LABELS + list("efgh"), "network": LABELS[:2] * 4}
+    config["parcellation"] = {"names": str(write_tsv(tmp_path / "names.tsv", names))}
+    assert (
+        command("explain", write_config(tmp_path, config), "--jobs", 1, cwd=tmp_path).returncode
+        == 0
+    )
+    folder = tmp_path / "results/series-explain"
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "After correction, 1 single edge" in page
+    assert "<b>" not in page
+    assert {"effects_edges.svg", "effects_networks.svg", "lesions.svg"} <= {
+        path.name for path in folder.glob("figures/*")
+    }
+    for path in folder.glob("*.csv"):
+        assert not re.search(r'(^|,)"?[=@]', path.read_text(encoding="utf-8"), re.MULTILINE), path

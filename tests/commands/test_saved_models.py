@@ -29,6 +29,7 @@ MODELS = {
     "mlp": [2, 3, 0],
     "functional_trees": [2, 3],
     "logistic": [2, 3],
+    "cpm": [2, 3, 0],
     "lasso": [0],
     "linear": [0],
     "ExtraTreesClassifier": [2],
@@ -38,7 +39,7 @@ MODELS = {
 
 def assert_predicts_like_a_hold_out(config, tmp_path):
     expected = analyse(config).predictions.query("split == 'test'")
-    model = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
+    model = graphfmri.fit(config, with_training_data=True, out=tmp_path / "out", jobs=1)
     found = graphfmri.predict(
         model, config, set=["dataset.where={part: test}"], jobs=1, write=False
     )

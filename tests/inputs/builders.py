@@ -12,9 +12,8 @@ from graphfmri.io.nifti import open_image
 from graphfmri.runtime.cache import Cache
 from graphfmri.sources.listing import Context
 from graphfmri.sources.registry import SOURCES
-from graphfmri.study.building import build_study
+from graphfmri.study.building import build_study, select
 from graphfmri.study.images import Averager, StoredVolume
-from graphfmri.study.stage1_select import select
 
 AFFINE = np.array([[3.0, 0, 0, -12], [0, 3, 0, -12], [0, 0, 3, -12], [0, 0, 0, 1]])
 SPACE = "MNI152NLin2009cAsym"

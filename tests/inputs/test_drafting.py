@@ -11,10 +11,10 @@ from graphfmri.sources.files import match_pattern
 from graphfmri.sources.listing import Context
 from graphfmri.sources.registry import SOURCES
 from graphfmri.study.atlases import Parcellation, load_atlas
-from graphfmri.study.building import build_study
-from graphfmri.study.stage1_select import select
+from graphfmri.study.building import build_study, select
 from tests.inputs.builders import (
     SPACE,
+    load,
     noise,
     slab_labels,
     write_basc,
@@ -74,7 +74,8 @@ def test_patterns_are_inferred(tmp_path, draft, name):
         path.parent.mkdir(parents=True, exist_ok=True)
         np.savetxt(path, noise(seed))
     (tmp_path / "study/README.txt").write_text("Our scans")
-    config, study = draft(tmp_path / "study", regions=6)
+    asked = {"subject": ["subject"]} if name.startswith("{c}") else {}
+    config, study = draft(tmp_path / "study", regions=6, **asked)
     assert (len(study.stored), len(set(study.subjects)), study.classes) == (6, 3, ["film", "rest"])
     assert config["features"] == ["logarithm", "direct"]
 
@@ -212,3 +213,55 @@ def test_halfpipe(tmp_path, draft):
     assert (study.trs.tolist(), set(study.quality["mean_fd"])) == ([2] * 6, {0.25})
     assert study.description.startswith("HALFpipe")
     np.testing.assert_allclose(study.stored[1].load().series, noise(2))
+
+
+@pytest.fixture
+def two_sites(tmp_path):
+    """Each numbers its people from 1, and has its own table with other diagnoses."""
+    for number, (site, diagnoses) in enumerate({"north": "aabb", "south": "baab"}.items()):
+        folder = tmp_path / "study" / site
+        write_tsv(folder / "people.tsv", {"ID": range(1, 5), "Diagnosis": list(diagnoses)})
+        for person in range(1, 5):
+            np.save(folder / f"sub{person}.npy", noise(10 * number + person, 30 + 5 * person))
+    return tmp_path / "study"
+
+
+def test_each_site_is_joined_to_its_own_table(draft, two_sites):
+    _, study = draft(two_sites, subject=["condition", "ID"])
+    assert "".join(study.table["Diagnosis"]) == "aabbbaab"
+    assert len(set(study.subjects)) == 8
+
+
+def test_one_table_for_both_sites_is_joined_on_the_folder_too(draft, two_sites):
+    sheets = {path.parent.name: path for path in two_sites.glob("*/people.tsv")}
+    rows = pd.concat(pd.read_table(path).assign(Site=site) for site, path in sheets.items())
+    for path in sheets.values():
+        path.unlink()
+    write_tsv(two_sites / "all.tsv", rows.query("not (Site == 'south' and ID == 1)"))
+    _, study = draft(two_sites, subject=["Site", "ID"])
+    assert "".join(study.table["Diagnosis"]) == "aabbaab"
+
+
+def test_one_sites_table_is_not_given_to_the_other(executor, two_sites):
+    pattern, sheet = two_sites / "{site}/{subject}.npy", two_sites / "north/people.tsv"
+    options = {"source": "files", "subject": ["site", "ID"], "target": "Diagnosis"}
+    with pytest.raises(InputError, match="does not say which `site` its rows belong to"):
+        load(executor, pattern=pattern, phenotypes=sheet, **options)
+
+
+def test_patients_and_controls_who_share_ids_are_asked_about(executor, tmp_path):
+    columns = {"subject": [1, 2, 1, 2], "group": ["patient"] * 2 + ["control"] * 2}
+    table = write_study(tmp_path, [noise(seed) for seed in range(4)], **columns)
+    with pytest.raises(InputError, match=r"dataset.subject: \[group, subject\]"):
+        load(executor, path=table, target="group", regions=6)
+
+
+def test_volumes_in_one_long_table_are_not_taken_for_samples(executor, tmp_path):
+    rows = {
+        "subject": np.repeat([1, 2], 20),
+        "time": np.tile(range(20), 2),
+        "y": [0] * 20 + [1] * 20,
+    }
+    np.save(tmp_path / "values.npy", noise(0))
+    with pytest.raises(InputError, match="are volumes of time series. Save each scan"):
+        load(executor, path=write_tsv(tmp_path / "rows.tsv", rows), maps=tmp_path / "values.npy")

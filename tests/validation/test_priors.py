@@ -92,7 +92,7 @@ def test_a_control_below_chance_is_explained(tmp_path):
     )
     results = analyse(config, model={"method": "ridge", "covariates": ["age", "sex"]})
     assert results.controls.value.iloc[-1] < 0.45
-    assert "(1) A control falls below chance when the groups are alike" in results.table
+    assert "AUC can fall below chance when the groups are alike" in results.table
 
 
 @pytest.mark.parametrize("study", ["the oldest fifth", "25 patients"])

@@ -32,7 +32,8 @@ def test_classification_scores_equal_scikit_learn(tmp_path):
     assert score(results, "auc", column="fold_se") == pytest.approx(stats.sem(by_fold))
     assert (found.groupby("fold").y_true.value_counts().unstack() == [8, 4]).all(axis=None)
     assert results.table.index("Balanced accuracy") < results.table.index("  Accuracy")
-    assert results.controls.value.tolist() == pytest.approx([2 / 3, 0.5, 0.5])
+    assert results.controls.value[:3].tolist() == pytest.approx([2 / 3, 0.5, 0.5])
+    assert results.controls.ci_low.isna().all()
 
 
 def test_positive_turns_the_score_round(tmp_path):
@@ -93,7 +94,7 @@ def test_interval_and_comparison_follow_their_formulas(tmp_path):
     assert row.p_value == pytest.approx(2 * stats.t.sf(abs(paired), 29))
 
 
-def test_a_correlation_over_single_subjects_has_a_quarter_more_variance(tmp_path):
+def test_the_interval_of_a_correlation_follows_its_formula(tmp_path):
     maps = noise(40, 6)
     config = map_study(tmp_path, maps, y=maps[:, 0] + noise(40, 1, 1)[:, 0])
     results = analyse(config, cv="leave_one_subject_out")
@@ -102,7 +103,7 @@ def test_a_correlation_over_single_subjects_has_a_quarter_more_variance(tmp_path
     r = np.mean(x * y)
     influence = (x * y - r * (x**2 + y**2) / 2) / (1 - r**2)
     error = max(stats.sem(influence), np.sqrt(40 / 39 / 37))
-    margin = stats.t.ppf(0.975, 39) * np.sqrt(2.5) * error
+    margin = stats.t.ppf(0.975, 39) * np.sqrt(2.2) * error
     assert score(results, "pearson", column="ci_low") == pytest.approx(
         np.tanh(np.arctanh(r) - margin)
     )

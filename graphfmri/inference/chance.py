@@ -1,0 +1,56 @@
+"""Where chance lies, and whether a score is beyond it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr
+
+from graphfmri.inference.metrics import METRICS, Metric
+from graphfmri.inference.summary import Entry, Summary
+
+SIGNIFICANT = 0.05
+
+
+def chance_level(entry: Entry, metric: Metric, constant: Entry, split: str = "cv") -> float:
+    """The mean under permuted labels; or else what guessing, or the training mean, would score."""
+    permuted = entry.scores[split, metric.name].permuted[1:]
+    if np.isfinite(permuted).any():
+        return float(np.nanmean(permuted))
+    if metric.scale == "correlation" or metric.name == "auc":
+        return 0.5 * (metric.name == "auc")
+    if metric.name in ("ppv", "npv"):
+        return float(np.mean(entry.pooled[split][0].targets[:, 0] == (metric.name == "ppv")))
+    if entry.n_classes and not (entry.arm and entry.arm.model.priors == "training"):
+        return 1 / entry.n_classes
+    return constant.scores[split, metric.name].value
+
+
+@dataclass(frozen=True)
+class Verdict:
+    metric: Metric
+    p_value: float
+    """Allowing for all the variants."""
+    by_permutations: bool
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.p_value <= SIGNIFICANT
+
+
+def verdict(entry: Entry, summary: Summary, split: str = "cv") -> Verdict:
+    """Without permutations it rests on an interval, of a metric whose chance level is known."""
+    metric = summary.headline
+    if metric.name in ("sensitivity", "specificity", "ppv", "npv"):  # a lopsided guess raises one
+        metric = METRICS["balanced_accuracy"]
+    if len(entry.scores[split, metric.name].permuted) > 1 / SIGNIFICANT - 1:
+        return Verdict(metric, entry.p_values[split, metric.name][1], True)
+    if metric.name not in ("auc", "spearman"):
+        metric = METRICS["balanced_accuracy" if entry.n_classes else "pearson"]
+    score = entry.scores[split, metric.name]
+    level = 0.5 if metric.name == "auc" else 1 / entry.n_classes if entry.n_classes else 0
+    if not score.interval[0] > level:
+        return Verdict(metric, 1, False)
+    errors = [(error, freedom) for error, freedom in score.estimate.errors() if error]
+    tails = [2 * stdtr(freedom, (level - score.value) / error) for error, freedom in errors]
+    n_tests = 1 if entry is summary.selected or split != "cv" else len(summary.variants)
+    return Verdict(metric, min(n_tests * max(tails, default=0), 1), False)

@@ -1,0 +1,117 @@
+"""`graphfmri explain`: one variant's tests of features, and its lesions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.errors import InputError, suggest
+from graphfmri.features.features import extract
+from graphfmri.features.method import Columns
+from graphfmri.inference.contrasts import Contrasts, contrasts_of
+from graphfmri.inference.effects import Effects, measure_effects
+from graphfmri.inference.summary import Entry
+from graphfmri.io.columns import label_key
+from graphfmri.planning.plan import Analysis, Plan
+from graphfmri.runtime.executor import Executor
+from graphfmri.steps.step import before_reductions
+from graphfmri.study.domain import NO_NETWORK
+from graphfmri.validation.arm import Arm
+from graphfmri.validation.crossval import cross_validate
+from graphfmri.validation.fold import FoldData
+
+USUAL_PERMUTATIONS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Tests:
+    columns: Columns
+    contrasts: Contrasts
+    effects: Effects
+    permutations: int
+    threshold: float
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    analysis: Analysis
+    tests: Tests
+    lesions: dict[str, dict[str, Entry]]
+    """For each network, the variant on its features `alone`, and `without` them."""
+
+    @property
+    def arm(self) -> Arm:
+        return self.analysis.plan.variants[0]
+
+
+def tests_of(plan: Plan, permutations: int, executor: Executor) -> Tests:
+    (arm,), config = plan.variants, plan.config
+    arm, options = replace(arm, design=plan.design), config.settings.explain
+    columns, domain = arm.features.columns, arm.study.domain
+    if columns is None:
+        raise InputError(
+            f"features '{arm.features.method.method}' have no place in the brain, so there is "
+            "nothing to test. Explain `direct`, `logarithm`, `regions` or `sgwt`."
+        )
+    classes = _tested_classes(arm.study.classes or [], options.classes)
+    contrasts = contrasts_of(
+        arm, classes, config.cv.within_subject, permutations, config.settings.seed
+    )
+    n_rows = len(arm.study.samples)
+    executor.workers_for(
+        arm.fold_bytes + 5 * 8 * n_rows * arm.n_features(n_rows), "Testing features"
+    )
+    effects = measure_effects(
+        _features(arm, executor),
+        contrasts.contrasts,
+        columns,
+        len(domain),
+        domain.network_codes,
+        options.threshold,
+    )
+    return Tests(columns, contrasts, effects, permutations, options.threshold)
+
+
+def _tested_classes(classes: list[str], wanted: list[str]) -> list[str]:
+    known = {label_key(name): name for name in classes}
+    for name in wanted:
+        if label_key(name) not in known:
+            raise InputError(
+                f"explain.classes: there is no class '{name}'. {suggest(name, classes)}"
+            )
+    usual = classes[1:] if len(classes) == 2 else classes
+    return list(dict.fromkeys(known[label_key(name)] for name in wanted)) or usual
+
+
+def _features(arm: Arm, executor: Executor) -> Array:
+    """Of the rows outside the hold-out: embedded and harmonised, but with the covariates in."""
+    fold, corrections = arm.design.final, tuple(filter(None, [arm.harmonisation]))
+    steps = before_reductions(arm.features.method.steps(arm.features.graphs, corrections, False)[0])
+    data = FoldData(
+        extract([arm.features], executor)[0], arm.table, replace(fold, test=fold.test[:0])
+    )
+    return data.outer(steps, arm.design.targets[fold.train, 0])[-1].space.matrix
+
+
+def lesions_of(analysis: Analysis, executor: Executor) -> dict[str, dict[str, Entry]]:
+    (whole,), found = analysis.summary.variants, dict[str, dict[str, Entry]]()
+    lesions = list(_lesions(analysis.plan.variants[0]))
+    outcomes = cross_validate([arm for *_, arm in lesions], executor)
+    for (network, kind, arm), folds in zip(lesions, outcomes, strict=True):
+        entry = Entry(network, folds, whole.n_classes, whole.sampling, arm, whole.holds_out_sites)
+        found.setdefault(network, {})[kind] = entry
+    return found
+
+
+def _lesions(arm: Arm) -> Iterator[tuple[str, str, Arm]]:
+    """A network's features are its nodes, or all edges with an end in it."""
+    domain, columns = arm.study.domain, arm.features.columns
+    if columns is None or len(domain.network_names) < 2:
+        return
+    ends = domain.network_codes[np.array(columns.ends(len(domain)))]
+    for code, network in enumerate(domain.network_names):
+        own = np.tile((ends == code).any(axis=0), len(columns.layers))
+        for kind, kept in (("alone", own), ("without", ~own)):
+            if kept.any() and network != NO_NETWORK:
+                yield network, kind, replace(arm, only_columns=np.flatnonzero(kept))

@@ -1,0 +1,257 @@
+"""What `explain` prints: its finding, its tables and its methods."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
+from typing import Any
+
+import pandas as pd
+
+from graphfmri.errors import counted
+from graphfmri.inference.chance import SIGNIFICANT, verdict
+from graphfmri.inference.statistics import compare
+from graphfmri.planning.explanation import Explanation
+from graphfmri.report import wording
+from graphfmri.report.formats import Table, Tables
+from graphfmri.report.labels import Labels
+
+_LISTED = 10
+CITATIONS = (
+    "Freedman D, Lane D (1983). A nonstochastic interpretation of reported significance levels. "
+    "Journal of Business and Economic Statistics 1, 292-298.",
+    "Zalesky A, Fornito A, Bullmore ET (2010). Network-based statistic: identifying differences in "
+    "brain networks. NeuroImage 53, 1197-1207.",
+    "Noble S, Scheinost D (2020). The constrained network-based statistic: a new level of "
+    "inference for neuroimaging. MICCAI.",
+)
+Cell = Callable[[Any], str]
+
+
+@dataclass
+class ExplainText:
+    found: Explanation
+    frames: dict[str, pd.DataFrame]
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.found.analysis.plan)
+
+    @property
+    def of_edges(self) -> bool:
+        return self.found.tests.columns.of == "edges"
+
+    @property
+    def noun(self) -> str:
+        return "edge" if self.of_edges else self.found.arm.study.domain.noun
+
+    def direction(self, name: str) -> str:
+        """What a positive t means, for a tested class or for the target."""
+        if not name:
+            return f"rises with {self.labels.target}"
+        own = self.labels.of_class(name)
+        others = [label for label in self.labels.classes if label != own]
+        return (
+            f"is higher in {own} than in {others[0] if len(others) == 1 else 'the other classes'}"
+        )
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """Without a matrix's diagonal, which is no edge."""
+        effects = self.frames["effects"].dropna(subset="t")
+        return effects[effects["region"] != effects["other_region"]]
+
+    def finding(self) -> str:
+        frames, variant = self.frames, self.labels.variant(self.found.arm.name)
+        families = {
+            f"single {self.noun}": (self.features, ["region", "other_region"]),
+            "connected set": (frames["components"], ["component"]),
+            "network" + " pair" * self.of_edges: (frames["networks"], ["network", "other_network"]),
+        }
+        counts = [
+            counted(count, noun)
+            for noun, (frame, names) in families.items()
+            if (count := len(frame[frame["p_familywise"] <= SIGNIFICANT].drop_duplicates(names)))
+        ]
+        said = f"no {self.noun} or group of {self.noun}s is"
+        if counts:
+            listed = " and ".join(filter(None, [", ".join(counts[:-1]), counts[-1]]))
+            said = f"{listed} {'is' if len(counts) == 1 and listed.startswith('1 ') else 'are'}"
+        first = f"After correction, {said} associated with {self.labels.target} ({variant})."
+        best = (
+            frames["global_effects"]
+            .sort_values(["p_familywise", "share"], ascending=[True, False])
+            .iloc[0]
+        )
+        if not best["p_familywise"] <= SIGNIFICANT:
+            return f"{first} There is no clear global shift of all {self.noun}s."
+        where = f" ({best['layer']})" * (len(self.found.tests.columns.layers) > 1)
+        moves = self.direction(best["class"])
+        if best["t"] < 0:
+            moves = (
+                moves.replace("rises", "falls", 1)
+                if not best["class"]
+                else moves.replace("higher", "lower", 1)
+            )
+        return (
+            f"{first} The mean of all {self.noun}s{where} {moves} (p = "
+            f"{wording.p_value(best['p_familywise'])}), and that shift is {best['share']:.0%} of "
+            "the pattern."
+        )
+
+    def tables(self) -> Tables:
+        plan, frames = self.found.analysis.plan, self.frames
+        p_value = {"Family-wise p": lambda row: wording.p_value(row["p_familywise"])}
+        t_value = {"t": lambda row: f"{row['t']:+.2f}"}
+        strongest = self.features.sort_values("t", key=abs, ascending=False)
+        places = _texts("region", "other_region") if self.of_edges else _texts("region")
+        if self.found.arm.study.domain.networks:
+            places["Network" + "s" * self.of_edges] = _pair
+        if not self.of_edges and "x" in strongest:
+            places["x, y, z"] = lambda row: ", ".join(f"{row[axis]:.0f}" for axis in "xyz")
+        fdr = {"FDR p": lambda row: wording.p_value(row["p_fdr"])}
+        share = {"Share of the pattern": lambda row: f"{row['share']:.0%}"}
+        size = {"Edges": lambda row: str(row["size"]), "Regions": lambda row: str(row["n_regions"])}
+        effect = {"Mean t": lambda row: f"{row['effect']:+.2f}"}
+        pairs = frames["networks"].sort_values(
+            ["p_familywise", "effect"], key=lambda v: v if v.name == "p_familywise" else -v.abs()
+        )
+        tables = [
+            self._table(
+                f"The mean of all {self.noun}s",
+                frames["global_effects"].dropna().sort_values("t", key=abs, ascending=False),
+                {},
+                t_value | p_value | share,
+            ),
+            self._table(f"The strongest {self.noun}s", strongest, places, t_value | fdr | p_value),
+            self._table(
+                f"The largest connected sets of edges with |t| > {self.found.tests.threshold:g}",
+                frames["components"][:5],
+                _texts("sign", "hub"),
+                size | p_value,
+            ),
+            self._table(
+                "The strongest network pairs" if self.of_edges else "Networks",
+                pairs.dropna(subset="effect"),
+                {"Network" + "s" * self.of_edges: _pair},
+                effect | p_value,
+            ),
+            self._lesions(),
+        ]
+        lead = [self.finding(), wording.describe_data(plan), *plan.studies[0].exclusions]
+        return Tables(wording.title(plan), lead, [t for t in tables if t.rows], list(self.notes()))
+
+    def _table(
+        self, caption: str, frame: pd.DataFrame, names: dict[str, Cell], figures: dict[str, Any]
+    ) -> Table:
+        tests, shared = self.found.tests, dict[str, Cell]()
+        if len(tests.contrasts.classes) > 1:
+            shared["Class"] = lambda row: self.labels.of_class(row["class"])
+        if len(tests.columns.layers) > 1:
+            shared |= _texts("layer")
+        cells = shared | names | figures
+        rows = [[cell(row) for cell in cells.values()] for _, row in frame.head(_LISTED).iterrows()]
+        return Table(caption, list(cells), rows, len(shared | names))
+
+    def _lesions(self) -> Table:
+        summary, rows = self.found.analysis.summary, []
+        metric = summary.headline
+        whole = summary.variants[0].scores["cv", metric.name]
+        for network, entries in self.found.lesions.items():
+            scores = {kind: entry.scores["cv", metric.name] for kind, entry in entries.items()}
+            row = [network, *map(wording.with_interval, scores.values())]
+            if "without" in scores:
+                row.append(
+                    wording.difference(compare(scores["without"], whole), metric, whole.value)
+                )
+            rows.append([*row, "", ""][:4])
+        caption = (
+            f"Cross-validated {metric.in_sentence} by network; of all, "
+            f"{wording.with_interval(whole)}"
+        )
+        return Table(caption, ["Network", "Alone", "Without it", "Change"], rows, 1)
+
+    def notes(self) -> Iterator[str]:
+        found, tests = self.found, self.found.tests
+        plan, summary = found.analysis.plan, found.analysis.summary
+        first = tests.contrasts.classes[0]
+        meaning = (
+            self.direction(first)
+            if len(tests.contrasts.classes) == 1
+            else "is higher in that class than in the others"
+        )
+        yield (
+            "These are tests of each feature's association with the target, and not of a model's "
+            f"weights. A positive t means that the feature {meaning}."
+        )
+        yield from self._design()
+        yield (
+            "Each kind of test is corrected on its own, over all layers and classes. The p-value "
+            "of a set or a network belongs to it as a whole, and to none of its members."
+        )
+        if len(plan.design.final.test):
+            yield "The hold-out is not used."
+        if not found.arm.study.domain.networks and found.arm.study.domain.keeps_series:
+            yield "For networks, give `parcellation.names` a table with a column `network`."
+        if found.lesions:
+            ends = ", which are all edges with an end in it" * self.of_edges
+            yield (
+                f"Alone and without refer to a network's features{ends}. Larger networks have more "
+                f"of them, and the intervals are not corrected. {wording.describe_validation(plan)}"
+            )
+        if found.lesions and not verdict(summary.variants[0], summary).beats_chance:
+            yield (
+                "The whole model cannot be told from chance, so its networks' scores show nothing."
+            )
+
+    def _design(self) -> Iterator[str]:
+        arm, tests = self.found.arm, self.found.tests
+        removed = [*arm.coding, *(nuisance.name for nuisance in arm.design.regressed)]
+        beside = f", beside {', '.join(dict.fromkeys(removed))}" if removed else ""
+        contrast = tests.contrasts.contrasts[0]
+        means = ", with each one's own mean removed" * (contrast.blocks is not None)
+        averaged = " Samples that share a person and a label were averaged first." * (
+            len(contrast.tested) < len(contrast.cells)
+        )
+        yield (
+            f"A linear model was fitted to each feature{beside}, with {contrast.freedom} degrees "
+            f"of freedom. Its residuals were permuted {tests.permutations} times "
+            f"{tests.contrasts.scheme}{means}.{averaged}"
+        )
+        if arm.harmonisation:
+            yield "The features were first harmonised by ComBat, without the target."
+        if kept := [tie.nuisance.name for tie in arm.design.ties if tie.nuisance.kept_by]:
+            yield f"Tied to the target, but NOT removed: {', '.join(kept)}."
+        if arm.design.blank_regions:
+            yield (
+                f"{counted(len(arm.design.blank_regions), 'region')} that some samples lack were "
+                "left out."
+            )
+
+    def methods(self) -> str:
+        tests, has_networks = self.found.tests, len(self.frames["networks"]) > 0
+        sentences = [
+            *self._design(),
+            f"Family-wise p-values of single {self.noun}s compare with the largest |t| of each "
+            "permutation (Freedman and Lane 1983); the false discovery rate is Benjamini and "
+            "Hochberg's.",
+        ]
+        if self.of_edges:
+            sentences.append(
+                f"Connected sets of edges with |t| above {tests.threshold:g}, each sign apart, "
+                "were compared with the largest of each permutation (Zalesky et al. 2010)."
+            )
+        if has_networks:
+            sentences.append(
+                "Mean t values by network were standardised by their own nulls, and compared with "
+                "the largest of each permutation (Noble and Scheinost 2020)."
+            )
+        return " ".join(sentences)
+
+
+def _texts(*names: str) -> dict[str, Cell]:
+    return {name.replace("_", " ").capitalize(): itemgetter(name) for name in names}
+
+
+def _pair(row: Any) -> str:
+    return " – ".join(filter(None, [row["network"], row["other_network"]]))

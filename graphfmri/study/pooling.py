@@ -1,0 +1,286 @@
+"""A pooled dataset: its members are selected, read and cleaned apart, and go on as one study."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from itertools import combinations
+
+import pandas as pd
+
+from graphfmri.errors import InputError, Problems
+from graphfmri.io.columns import (
+    as_labels,
+    as_numbers,
+    column_key,
+    is_missing,
+    label_key,
+    optional_column,
+)
+from graphfmri.runtime.executor import Executor
+from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.listing import Context, Listing
+from graphfmri.sources.pooled import MEMBER, PooledSource
+from graphfmri.sources.where import passes
+from graphfmri.study.conditions import before_recoding, new_name, recoded, require_old_names, within
+from graphfmri.study.covariates import site_columns
+from graphfmri.study.domain import Domain
+from graphfmri.study.layout import MATRICES
+from graphfmri.study.people import require_own_ids
+from graphfmri.study.regions import region_order, spellings
+from graphfmri.study.runs import CleanedRun, Cleaner
+from graphfmri.study.stage1_select import Selection, TargetUse, fetched, listed
+from graphfmri.study.stage2_read import Reading, read
+from graphfmri.study.stage3_clean import Cleaning, refuse_series_options
+from graphfmri.study.stage4_cut import narrowed
+from graphfmri.study.study import Sample, remaining, table_of
+from graphfmri.study.targets import target_column, target_name
+
+SUBJECT, SITE = "subject", "site"
+
+
+def select_members(pooled: PooledSource, context: Context, use: TargetUse) -> Selection:
+    """The `where` beside `datasets` applies before anything is downloaded, as far as it can."""
+    members, problems = {}, Problems()
+    for name, dataset in pooled.datasets.items():
+        with _of(name, problems):
+            members[name] = listed(dataset, context, use)
+    problems.raise_any()
+    target = pooled.target or _first_target(members)
+    keys = [(name, number) for name, member in members.items() for number in member.rows]
+    rows = _as_one({name: list(m.rows.values()) for name, m in members.items()}, members, target)
+    table = table_of(rows)
+    # A column that some member only gets from its events or confounds has to wait.
+    waiting = (
+        {column_key(target or "")} if any(m.dataset.events for m in members.values()) else set()
+    )
+    waiting |= {"mean_fd"}
+    table = table[[name for name in table if column_key(name) not in waiting]]
+    events = next(filter(None, (member.dataset.events for member in members.values())), None)
+    wanted = before_recoding(pooled, target)
+    where = {k: v for k, v in wanted.items() if not events or optional_column(table, k)}
+    passing = passes(table, where, "The pooled datasets (dataset.where)", SUBJECT)
+    known = {k: v for k, v in pooled.ranges.items() if optional_column(table, k)}
+    kept: dict[str, dict[int, Sample]] = {}
+    for (name, number), row, passed in zip(keys, within(rows, known, pooled), passing, strict=True):
+        if passed:
+            kept.setdefault(name, {})[number] = replace(
+                members[name].rows[number], left_out=row.left_out
+            )
+    for name, own in kept.items():
+        with _of(name, problems):
+            members[name] = fetched(replace(members[name], rows=own), alone=False)
+            problems.add(*(f"In '{name}': {problem}" for problem in members[name].problems))
+    problems.raise_any()
+    members = {name: members[name] for name in kept}
+    dataset = pooled.model_copy(update={"target": target, "events": events})
+    return Selection(dataset, _listing(members, table, dataset), use, {}, {}, (), members)
+
+
+def _of(name: str, problems: Problems) -> AbstractContextManager[None]:
+    return problems.collect(f"In '{name}': ")
+
+
+def _first_target(members: dict[str, Selection]) -> str | None:
+    return next(
+        filter(None, (m.listed_target or target_name(m.dataset) for m in members.values())), None
+    )
+
+
+def _listing(members: dict[str, Selection], table: pd.DataFrame, pooled: Dataset) -> Listing:
+    parts, target = [member.listing for member in members.values()], str(pooled.target)
+    positives = {m.listing.positives.get(str(m.listed_target)) for m in members.values()} - {None}
+    labels = [m.listing.class_labels.get(str(m.listed_target), {}) for m in members.values()]
+    return Listing(
+        table,
+        [],
+        "The pooled datasets",
+        " and ".join(f"{name} ({member.listing.description})" for name, member in members.items()),
+        subject=SUBJECT,
+        positives={target: str(new_name(positives.pop(), pooled))} if len(positives) == 1 else {},
+        class_labels={target: labels[0]} if all(own == labels[0] for own in labels) else {},
+        files=tuple(path for part in parts for path in part.files),
+        simulated=any(part.simulated for part in parts),
+        notes=tuple(f"In '{n}': {note}" for n, m in members.items() for note in m.listing.notes),
+        methods=tuple(sentence for part in parts for sentence in part.methods),
+        citations=tuple(citation for part in parts for citation in part.citations),
+    )
+
+
+def _as_one(
+    samples: dict[str, list[Sample]], members: dict[str, Selection], target: str | None
+) -> list[Sample]:
+    """With one spelling for each column, and with ids and sites that belong to their member."""
+    tables = {name: table_of(own) for name, own in samples.items()}
+    sites = {name: _sites(name, table, members[name]) for name, table in tables.items()}
+    members_with = Counter(key for own in sites.values() for key in set(map(label_key, own)))
+    spelling = {column_key(name): name for name in (SUBJECT, SITE, MEMBER, target or "")}
+    found, has_sites = [], any(set(own) != {name} for name, own in sites.items())
+    for name, table in tables.items():
+        own_target = optional_column(table, target_name(members[name].dataset) or "")
+        names = {column: spelling.setdefault(column_key(column), column) for column in table}
+        for sample, site in zip(samples[name], sites[name], strict=True):
+            subject = f"{name}/{sample.subject}"
+            columns = {names[column]: cell for column, cell in sample.columns.items()}
+            columns |= {SUBJECT: subject, MEMBER: name}
+            if sample.mean_fd is not None:
+                columns.setdefault(spelling.get("mean_fd", "mean_fd"), repr(sample.mean_fd))
+            if has_sites:
+                columns[SITE] = f"{name}/{site}" if members_with[label_key(site)] > 1 else site
+            if target:
+                columns[target] = sample.columns.get(own_target or "")
+            place = f"{sample.place} in '{name}'"
+            found.append(
+                replace(
+                    sample, place=place, subject=subject, own_id=sample.subject, columns=columns
+                )
+            )
+    return found
+
+
+def _sites(name: str, table: pd.DataFrame, member: Selection) -> list[str]:
+    columns = site_columns(table, member.dataset, member.listed_target)
+    return [
+        name if is_missing(cell) else str(cell)
+        for cell in (table[columns[0]] if columns else [None] * len(table))
+    ]
+
+
+def read_members(
+    selection: Selection, atlas: Domain | None, executor: Executor, problems: Problems
+) -> list[Reading]:
+    """Each on the same regions, in the same order."""
+    readings = {}
+    for name, member in selection.members.items():
+        with _of(name, problems):
+            readings[name] = _read_member(member, atlas, executor)
+    problems.raise_any()
+    kinds = {name: "matrix" if r.kind in MATRICES else r.kind for name, r in readings.items()}
+    if len(set(kinds.values())) > 1:
+        said = " and ".join(f"'{name}' a {kind}" for name, kind in kinds.items())
+        raise InputError(
+            f"For each sample, {said.replace(' a ', ' holds a ', 1)}. Members need the same "
+            "kind: give `datasets` the same kind of file, or correct a member's `kind`."
+        )
+    # The one that knows most about its regions speaks for all.
+    first = max(readings, key=lambda n: ((d := readings[n].domain).labels is not None, d.named))
+    domain = readings[first].domain
+    for name, reading in readings.items():
+        if len(reading.domain) != len(domain):
+            raise InputError(_unequal_regions({first: domain, name: reading.domain}))
+    if atlas and domain.labels is None:
+        domain = atlas
+    orders = [
+        region_order(
+            domain, reading.domain, f"'{name}'", "the atlas" if domain is atlas else f"'{first}'"
+        )
+        for name, reading in readings.items()
+    ]
+    aligned = (r.on(domain, order) for r, order in zip(readings.values(), orders, strict=True))
+    return [reading.without(selection.dataset.drop_regions) for reading in aligned]
+
+
+def _read_member(member: Selection, atlas: Domain | None, executor: Executor) -> Reading:
+    """Regional data may have a region more or less than the atlas, until some are dropped."""
+
+    def on(domain: Domain | None) -> Reading:
+        problems = Problems()
+        reading = read(member, domain, executor, problems)
+        problems.raise_any()
+        return reading
+
+    if atlas and not member.images:
+        with suppress(InputError):
+            return on(atlas)
+        return on(None)
+    return on(atlas)
+
+
+def _unequal_regions(domains: dict[str, Domain]) -> str:
+    (small, fewer), (large, more) = sorted(domains.items(), key=lambda item: len(item[1]))
+    known = {key for names in spellings(fewer) for key in names}
+    extra = [
+        n for n, *keys in zip(more.names, *spellings(more), strict=True) if known.isdisjoint(keys)
+    ]
+    named = fewer.named and more.named and len(extra) == len(more) - len(fewer)
+    remedy = f"set `drop_regions: [{', '.join(map(repr, extra))}]` in '{large}'"
+    if not named:
+        remedy = f"list those that '{small}' lacks as `drop_regions` in '{large}', by number from 1"
+    return (
+        f"'{large}' has {len(more)} regions and '{small}' has {len(fewer)}. If they are otherwise "
+        f"the same atlas, {remedy}."
+    )
+
+
+def joined(
+    selection: Selection, readings: Sequence[Reading], cleanings: Sequence[Cleaning]
+) -> tuple[Selection, Reading, Cleaning]:
+    members, dataset, problems = selection.members, selection.dataset, Problems()
+    if readings[0].kind != "series":
+        refuse_series_options(dataset, readings[0].kind)
+    parts = {}
+    for (name, member), cleaning in zip(members.items(), cleanings, strict=True):
+        with _of(name, problems):
+            parts[name] = own = narrowed(cleaning.samples, member)
+            if selection.use == "required":
+                column = target_column(table_of(own), member.dataset, member.listing.origin)
+                if not isinstance(member.dataset.subject, list):
+                    sites = site_columns(table_of(own), member.dataset, column)
+                    require_own_ids(remaining(own), sites, member.subject)
+    problems.raise_any()
+    samples = [
+        replace(s, position=n) for n, s in enumerate(_as_one(parts, members, dataset.target))
+    ]
+    if dataset.target and dataset.recode and selection.listed_target:
+        if selection.use == "required":
+            require_old_names(table_of(samples)[dataset.target], dataset)
+        samples = recoded(samples, dataset.target, dataset)
+    site = dataset.site or (SITE if SITE in table_of(samples) else MEMBER)
+    selection = replace(
+        selection, dataset=dataset.model_copy(update={"site": site, "subject": [SUBJECT]})
+    )
+    if selection.use == "required":
+        _require_like_targets(remaining(narrowed(samples, selection)), selection)
+    files: dict[int, Cleaner] = {}
+    runs: dict[int, CleanedRun] = {}
+    for reading, cleaning in zip(readings, cleanings, strict=True):
+        numbers = {row: len(files) + n for n, row in enumerate(reading.files)}
+        files |= {numbers[row]: file for row, file in reading.files.items()}
+        runs |= {numbers[row]: run for row, run in cleaning.runs.items()}
+    notes = [
+        f"In '{n}': {note}" for n, r in zip(members, readings, strict=True) for note in r.notes
+    ]
+    notes += _denoising_notes(dict(zip(members, cleanings, strict=True)))
+    return (
+        selection,
+        replace(readings[0], files=files, maps={}, notes=notes),
+        Cleaning(samples, runs, []),
+    )
+
+
+def _require_like_targets(samples: Sequence[Sample], selection: Selection) -> None:
+    """Codes of 1 and 2 beside codes of 0 and 1 would be three classes, or a quantity."""
+    table, dataset = table_of(samples), selection.dataset
+    values = {
+        name: as_labels(rows[dataset.target])[1] for name, rows in table.groupby(MEMBER, sort=False)
+    }
+
+    def are_classes(own: list[str]) -> bool:
+        return as_numbers(own) is None or len(own) <= 2 or dataset.problem == "classification"
+
+    for (one, ours), (other, theirs) in combinations(values.items(), 2):
+        first, second = set(map(label_key, ours)), set(map(label_key, theirs))
+        alike = first <= second or second <= first or dataset.problem == "regression"
+        if not alike and (are_classes(ours) or are_classes(theirs)):
+            raise InputError(
+                f"The target is {', '.join(ours[:5])} in '{one}', but {', '.join(theirs[:5])} in "
+                f"'{other}'. Give them the same names with `recode` in each member, as in `recode: "
+                "{1: patient, 2: control}`, or keep the shared ones with `where`."
+            )
+
+
+def _denoising_notes(cleanings: dict[str, Cleaning]) -> Iterator[str]:
+    used = {name: run.run.denoising for name, own in cleanings.items() for run in own.runs.values()}
+    if len(set(used.values())) > 1:
+        listed = ", ".join(f"'{name}' by {strategy}" for name, strategy in used.items())
+        yield f"The members are denoised differently: {listed}. `denoise` can make them alike."
