@@ -1,14 +1,19 @@
 # yaml-language-server: $schema=graphfmri.schema.json
-# Autism against controls from resting connectivity at two sites of ABIDE (Di Martino et al. 2014;
-# non-commercial use). The first run downloads the 239 regional series.
-# To train on one site and test on the other: --set 'cv={method: leave_one_group_out, group: SITE_ID}'
+# Autism against controls from resting connectivity at six sites of ABIDE (Di Martino et al. 2014;
+# non-commercial use): with the site removed, with ComBat as well, and with no correction.
+# The first run downloads the 427 regional series.
+# To test on sites that training never saw: --set 'cv={method: leave_one_group_out, group: SITE_ID}'
 name: autism_abide
-dataset: {source: abide, where: {SITE_ID: [NYU, USM]}}
+dataset: {source: abide, where: {SITE_ID: [NYU, USM, UCLA_1, PITT, YALE, KKI]}}
 
 graph: correlation
-features: [direct, tangent, multiband]
-model: {method: ridge, scale: false} # edges share one unit already
+features: logarithm
+model: {method: ridge, harmonize: [null, combat]}
+over: {dataset.nuisance: [auto, keep]}
+exclude: [{dataset.nuisance: keep, model.harmonize: combat}]
 
 cv: {method: kfold, folds: 10, repeats: 5}
-baseline: {features: direct}
+baseline: {dataset.nuisance: auto, model.harmonize: null}
 permutations: 1000
+table: {metrics: [auc, accuracy]}
+labels: {dataset.nuisance: Site, auto: site removed, keep: no correction, combat: ComBat}

@@ -252,7 +252,7 @@ def predict(
 
 def _plan(config: Config, executor: Executor) -> Plan:
     plan = make_plan(config, executor)
-    Labels(plan).require_known()
+    _tell(*Labels(plan).unused())
     return plan
 
 

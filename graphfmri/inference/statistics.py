@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -33,6 +33,8 @@ class Estimate:
     """What the variances over units and over sites are multiplied by."""
     unexplained: float = 0.0
     """A standard error that no unit accounts for, and that cancels in a paired difference."""
+    least_freedom: int = 2
+    """Over sites. With the true 1 of two sites, hardly any two variants could be told apart."""
     boundary_size: float = np.inf
     """The effective number of units that placed the boundary between the classes."""
 
@@ -43,7 +45,9 @@ class Estimate:
         size = min(_effective_size(self.weights), self.boundary_size if paired else np.inf)
         found = [(self.overlaps[0] * _variance(self.influence), max(size - 1, 1))]
         if (n_sites := len(self.by_site)) >= (2 if paired else FEWEST_SITES):
-            found.append((self.overlaps[1] * _variance(self.by_site), max(n_sites - 1, 2)))
+            found.append(
+                (self.overlaps[1] * _variance(self.by_site), max(n_sites - 1, self.least_freedom))
+            )
         return [(np.sqrt(variance + self.unexplained**2), freedom) for variance, freedom in found]
 
     def margin(self, paired: bool = False) -> float:
@@ -55,7 +59,11 @@ class Estimate:
         both = _combined(self.value - other.value, [self, other], np.array([1, -1]))
         over_units, over_sites = self.overlaps
         overlaps = max(over_units, 2) if over_units > 1 else 1, over_sites
-        return replace(both, overlaps=overlaps, boundary_size=self.boundary_size)
+        limits: dict[str, Any] = {
+            "least_freedom": self.least_freedom,
+            "boundary_size": self.boundary_size,
+        }
+        return replace(both, overlaps=overlaps, **limits)
 
 
 def _effective_size(weights: Array) -> float:
@@ -118,6 +126,8 @@ def score(
         estimate = replace(
             estimate, overlaps=(metric.overlap, 2 if metric.scale == "error" else 1.2)
         )
+    if metric.name in ("sensitivity", "specificity"):  # a site's offset alone moves them
+        estimate = replace(estimate, least_freedom=1)
     if first.n_classes:
         weights = np.bincount(first.unit_codes, balanced_accuracy(first.take(slice(None))).weights)
         estimate = replace(estimate, boundary_size=_effective_size(weights))
@@ -155,6 +165,8 @@ def _error_of_mean(pooled: Pooled) -> float:
 def _interval(estimate: Estimate, metric: Metric) -> tuple[float, float]:
     value, margin = estimate.value, estimate.margin()
     if not np.isfinite(value + margin):
+        return np.nan, np.nan
+    if metric.score is auc and value == 0.5 and margin <= _TIE:  # all scores are tied
         return np.nan, np.nan
     if metric.scale == "proportion":
         return _wilson(value, margin, estimate)

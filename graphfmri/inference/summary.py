@@ -118,7 +118,17 @@ class Summary:
     @property
     def leader(self) -> Entry:
         """The one to describe in detail."""
-        return self.selected or self.ranked[0]
+        return self.selected or self.contenders[0]
+
+    @property
+    def contenders(self) -> list[Entry]:
+        """The ranked variants, less any that keep a tie which others remove."""
+        clean = [
+            e
+            for e in self.ranked
+            if e.arm and not any(t.nuisance.kept_by for t in e.arm.design.ties)
+        ]
+        return clean or self.ranked
 
     @cached_property
     def ranked(self) -> list[Entry]:

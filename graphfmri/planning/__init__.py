@@ -1,1 +1,1 @@
-"""From a config to arms that are known to fit their data. Nothing is fitted here."""
+"""From a config to arms that are known to fit their data."""

@@ -25,8 +25,8 @@ def describe_corrections(plan: Plan) -> list[str]:
     said = {arm.name: list(_of_arm(arm)) for arm in plan.variants}
     labels, sentences = Labels(plan), []
     for text in dict.fromkeys(text for own in said.values() for text in own):
-        names = [labels.variant(name) for name, own in said.items() if text in own]
-        which = f"{'; '.join(names[:3])}{' and more' if names[3:] else ''}: "
+        names = [f"'{labels.variant(name)}'" for name, own in said.items() if text in own]
+        which = f"For {' and '.join(names[:3])}{' and more' if names[3:] else ''}: "
         sentences.append(text if len(names) == len(said) else which + text)
     return sentences
 
@@ -79,7 +79,10 @@ def _harmonisation(arm: Arm) -> Iterator[str]:
         new = fold.test[~np.isin(labels[fold.test], known)]
         estimated |= set(arm.design.sites[new[np.isin(labels[new], own)]])
         left |= set(arm.design.sites[new[~np.isin(labels[new], own)]])
-    yield f"ComBat over {arm.study.sites[0]} was fitted on training rows, without the target."
+    yield (
+        f"ComBat (Johnson et al. 2007; Fortin et al. 2017) over {arm.study.sites[0]} was fitted on "
+        "training rows, without the target."
+    )
     if estimated:
         yield (
             f"ComBat estimated sites that training lacked ({_listed(sorted(estimated))}) from "

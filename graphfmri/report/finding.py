@@ -21,8 +21,11 @@ def finding(analysis: Analysis) -> str:
     who = f"the model ({labels.variant(entry.name)})"
     if entry is summary.selected:
         who = f"choosing among {several} variants"
-    elif several > 1:
-        who = f"the best of {several} variants ({labels.variant(entry.name)})"
+    elif (count := len(summary.contenders)) > 1:
+        who = (
+            f"the best of {count} {'corrected ' * (count < several)}variants "
+            f"({labels.variant(entry.name)})"
+        )
     low, high = (wording.number(bound, metric, score.value) for bound in score.interval)
     chance = wording.figure(chance_level(entry, metric, summary.controls[0], split), metric)
     return (
@@ -43,7 +46,8 @@ def _judged(found: Verdict, analysis: Analysis) -> str:
     if not found.beats_chance:
         return f"That cannot be told from chance ({basis})."
     better = f"That is better than chance ({basis})"
-    if kept := [t.nuisance.name for t in analysis.plan.design.ties if t.nuisance.kept_by]:
+    design = summary.leader.arm.design if summary.leader.arm else analysis.plan.design
+    if kept := [tie.nuisance.name for tie in design.ties if tie.nuisance.kept_by]:
         return f"{better}, but may come from {' or '.join(kept)}, which was not removed."
     if picked and "test" not in summary.leader.splits:
         return f"{better}, though the best of several scores is optimistic."

@@ -1,10 +1,11 @@
 """The names that tables and figures show. The CSV files keep those of the config."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from graphfmri.config.variants import SIZE, STAGES, Variant, as_text
-from graphfmri.errors import InputError, suggest
+from graphfmri.errors import suggest
 from graphfmri.io.columns import is_number, label_key
 from graphfmri.planning.plan import Plan
 
@@ -21,8 +22,8 @@ def class_name(name: str, target: str | None) -> str:
 class Labels:
     plan: Plan
 
-    def require_known(self) -> None:
-        """A mistyped name would otherwise just change nothing."""
+    def unused(self) -> Iterator[str]:
+        """Notes on names that change nothing."""
         plan, config = self.plan, self.plan.config
         known = [*(plan.classes or ()), str(plan.studies[0].target_name), *STAGES, *config.axes]
         known += [*(arm.name for arm in plan.arms), "majority class", "training mean", "selected"]
@@ -33,10 +34,7 @@ class Labels:
             ]
         for name in config.settings.labels:
             if config.is_whole and label_key(name) not in map(label_key, known):
-                where = config.document.where(("labels", name))
-                raise InputError(
-                    f"{where}: labels: nothing is called '{name}'. {suggest(name, known)}"
-                )
+                yield f"labels: nothing is called '{name}'. {suggest(name, known)}"
 
     @cached_property
     def _given(self) -> dict[str, str]:

@@ -9,6 +9,7 @@ from graphfmri.planning.plan import Analysis
 from graphfmri.report import wording
 from graphfmri.report.corrections import describe_corrections
 from graphfmri.report.labels import Labels
+from graphfmri.steps import combat
 from graphfmri.study.domain import Domain
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.tuning import Priors
@@ -109,7 +110,8 @@ def _pipeline(analysis: Analysis) -> Iterator[str]:
         yield from _balancing(arm)
     if scaled := dict.fromkeys(arm.features.method.method for arm in arms if arm.scale):
         yield f"Features ({', '.join(scaled)}) were z-scored."
-    yield "Every step that learns from several samples was fitted on training rows."
+    other = "other " * any(arm.harmonisation for arm in arms)
+    yield f"Every {other}step that learns from several samples was fitted on training rows only."
 
 
 def _balancing(arm: Arm) -> Iterator[str]:
@@ -134,7 +136,15 @@ def _describe_stage(variants: list[Variant], stage: str) -> list[str]:
             by_method.setdefault(options.method, []).append(options)
     described = []
     for method, used in by_method.items():
-        details, cited = [], [_short(text) for options in used for text in options.cites()]
+        details, cited = (
+            [],
+            [
+                _short(text)
+                for options in used
+                for text in options.cites()
+                if text not in combat.CITATIONS
+            ],
+        )
         for name in type(used[0]).model_fields:
             values = list(dict.fromkeys(as_text(getattr(options, name)) for options in used))
             idle = name == "selection" and not any(options.prototypes for options in used)

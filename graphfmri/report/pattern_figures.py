@@ -52,7 +52,7 @@ def pattern_section(analysis: Analysis, executor: Executor) -> tuple[Section, di
 def _leading(analysis: Analysis, executor: Executor) -> Iterator[tuple[Entry, Relevance]]:
     """The best linear variants whose features have a place in the brain, one for each method."""
     methods: set[str] = set()
-    for entry in analysis.summary.ranked:
+    for entry in analysis.summary.contenders:
         arm = entry.arm
         if len(methods) == MOST_MAPS:
             return

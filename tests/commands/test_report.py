@@ -170,7 +170,7 @@ def test_the_report_opens_with_its_finding_and_draws_no_map_at_chance(tmp_path):
     assert "That cannot be told from chance" in pages[1]
 
 
-def test_labels_change_tables_and_figures_only_and_svg_is_reproducible(tmp_path):
+def test_labels_change_tables_and_figures_only_and_svg_is_reproducible(tmp_path, capsys):
     names = {"name": LABELS + list("efgh"), "network": LABELS[:2] * 4}
     names |= {axis: np.linspace(-60, 60, 8) for axis in "xyz"}
     config = series_study(tmp_path, group=[1, 2] * 10) | {"features": ["direct", "logarithm"]}
@@ -189,8 +189,8 @@ def test_labels_change_tables_and_figures_only_and_svg_is_reproducible(tmp_path)
     assert "task $x" in figures["roc.svg"]
     assert ">group 1<" in figures["predictions.svg"]
     assert "&lt;b&gt;x&lt;/b&gt;" in figures["map_1_direct,ridge_connectome.svg"]
-    with pytest.raises(graphfmri.InputError, match="nothing is called 'drect'. Did you mean"):
-        graphfmri.check(config | {"labels": {"drect": "Edges"}}, jobs=1)
+    graphfmri.check(config | {"labels": {"drect": "Edges"}}, jobs=1)
+    assert "nothing is called 'drect'. Did you mean" in capsys.readouterr().err
 
 
 def test_explain_writes_a_report_in_which_text_stays_text(tmp_path):

@@ -143,14 +143,13 @@ def test_heat_maps_run_from_nifti_with_voxels(real_data):
     assert score(results, "auc", "regions,ridge") > 0.7
 
 
-@pytest.mark.parametrize("cv", ["{folds: 10}", "{method: leave_one_group_out, group: SITE_ID}"])
+@pytest.mark.parametrize("cv", ["{folds: 3}", "{method: leave_one_group_out, group: SITE_ID}"])
 def test_abide_runs_with_its_flat_regions(real_data, cv):
-    results = shipped(
-        "configs/autism_abide.yaml", "features=[direct, multiband]", f"cv={cv}", "permutations=0"
-    )
-    assert len(results.predictions) == 2 * 239
-    assert (results.quality.flat_regions > 0).sum() == 25
-    assert score(results, "auc", "multiband,ridge") > 0.7
+    results = shipped("configs/autism_abide.yaml", f"cv={cv}", "permutations=0")
+    assert len(results.predictions) == 3 * 427
+    assert (results.quality.flat_regions > 0).sum() == 2 * 59
+    assert (results.scores.query("metric == 'auc'").value > 0.7).all()
+    assert len(results.sites) == 3 * 6
 
 
 def test_haxby_runs_from_images_and_events_leaving_out_runs(real_data):
