@@ -1,6 +1,5 @@
 """What the commands do, callable from Python."""
 
-import hashlib
 import io
 import os
 import sys
@@ -11,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphfmri.config.document import to_yaml
 from graphfmri.config.loading import Config, ConfigSource, load_config
 from graphfmri.pipeline import make_plan, validate_plan
 from graphfmri.planning.explanation import USUAL_PERMUTATIONS, Explanation, lesions_of, tests_of
@@ -29,6 +27,7 @@ from graphfmri.report.overview import describe_plan
 from graphfmri.report.prediction_tables import prediction_tables
 from graphfmri.report.results import Explained, Results, provenance
 from graphfmri.report.tables import make_tables
+from graphfmri.report.writing import csv_files, digest, record_of, result_files
 from graphfmri.runtime.executor import Executor, open_executor
 from graphfmri.saved.fitting import fit_plan
 from graphfmri.saved.model_file import FILE_NAME, load_model, to_bytes
@@ -126,15 +125,15 @@ def explain(
     text = ExplainText(found, explain_frames(found))
     tables = text.tables()
     if folder:
-        files = _result_files(text.frames | {"quality": found.arm.study.quality}, tables, loaded)
+        files = result_files(text.frames | {"quality": found.arm.study.quality}, tables, loaded)
         if loaded.settings.report:
-            from graphfmri.report.explain_figures import explain_files
+            from graphfmri.report.explain_html import explain_files
 
             files |= explain_files(text, tables)
         _publish(
             folder,
             files,
-            _record("explain", loaded, executor, plan.inputs, variant=found.arm.name),
+            record_of("explain", loaded, executor, plan.inputs, variant=found.arm.name),
             loaded,
         )
     return Explained(**text.frames, table=formats.as_text(tables), folder=folder)
@@ -161,13 +160,13 @@ def export_features(
     _tell(*study.notes)
     matrix = io.BytesIO()
     np.save(matrix, rows)
-    files = _csv_files(export_frames(study, features, rows.shape[1])) | {
+    files = csv_files(export_frames(study, features, rows.shape[1])) | {
         "features.npy": matrix.getvalue()
     }
     _publish(
         folder,
         files,
-        _record("features", loaded, executor, inputs, variant=loaded.variants[0].name),
+        record_of("features", loaded, executor, inputs, variant=loaded.variants[0].name),
         loaded,
     )
     _tell(
@@ -243,9 +242,9 @@ def predict(
         tables = prediction_tables(training, study, scoring.entry, scoring)
         predictions.attrs["table"] = formats.as_text(tables)
     if folder:
-        identity = _digest(to_bytes(saved) + dataset.model_dump_json().encode())
+        identity = digest(to_bytes(saved) + dataset.model_dump_json().encode())
         record = provenance("predict", executor, config_hash=identity, inputs=study.input_hashes)
-        _tell_moved(publish(folder, _result_files(frames, tables), record, study.input_hashes))
+        _tell_moved(publish(folder, result_files(frames, tables), record, study.input_hashes))
         _tell(f"Wrote {folder / 'predictions.csv'}")
     return predictions
 
@@ -263,33 +262,16 @@ def _run(config: Config, executor: Executor, folder: Path | None) -> Results:
     _tell(*plan.notes)
     analysis = validate_plan(plan, executor)
     tables, frames = make_tables(analysis), result_frames(analysis)
-    files = _result_files(frames, tables, config) if folder else {}
+    files = result_files(frames, tables, config) if folder else {}
     if folder and config.settings.report:
         from graphfmri.report.html import report_files  # Matplotlib is slow to import
 
         files |= report_files(analysis, tables, frames["quality"], executor)
     facts = {"axes": config.axes, "classes": plan.classes, "notes": plan.notes}
-    record = _record("run", config, executor, plan.inputs, **facts, citations=citations(analysis))
+    record = record_of("run", config, executor, plan.inputs, **facts, citations=citations(analysis))
     if folder:
         _publish(folder, files, record, config)
     return Results(**frames, table=formats.as_text(tables), provenance=record, folder=folder)
-
-
-def _result_files(
-    frames: dict[str, pd.DataFrame], tables: formats.Tables | None, config: Config | None = None
-) -> dict[str, bytes]:
-    files = _csv_files(frames)
-    if tables:
-        files["table.md"] = formats.as_markdown(tables).encode()
-        files["table.tex"] = formats.as_latex(tables).encode()
-    return files | ({"config.yaml": to_yaml(config.resolved).encode()} if config else {})
-
-
-def _record(
-    command: str, config: Config, executor: Executor, inputs: Inputs, **facts: Any
-) -> dict[str, Any]:
-    identity = _digest((to_yaml(config.resolved) + facts.get("variant", "")).encode())
-    return provenance(command, executor, config_hash=identity, inputs=inputs.hashes, **facts)
 
 
 def _publish(folder: Path, files: dict[str, bytes], record: dict[str, Any], config: Config) -> None:
@@ -300,14 +282,6 @@ def _folder(out: PathLike | None, name: str, suffix: str = "") -> Path:
     folder = Path(out) if out else Path("results") / (formats.file_name(name) + suffix)
     require_writable(folder)
     return folder
-
-
-def _csv_files(frames: dict[str, pd.DataFrame]) -> dict[str, bytes]:
-    return {f"{name}.csv": formats.as_csv(frame).encode() for name, frame in frames.items()}
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def _tell(*notes: str) -> None:

@@ -4,10 +4,10 @@ Residuals are permuted as by Freedman and Lane, so that one matrix product gives
 permutations. Each family is judged against its largest value in each permutation.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -119,6 +119,71 @@ class Effects:
     global_p: Array
 
 
+@dataclass(frozen=True, eq=False)
+class _Places:
+    """Where each of a layer's features lies."""
+
+    first: Array
+    second: Array
+    counted: Array
+    """False on a matrix's diagonal, which is no connection."""
+    networks: Array
+
+    @cached_property
+    def pairs(self) -> tuple[Array, sparse.csr_array]:
+        """The pairs of networks, and a matrix that sums each one's features."""
+        features = np.flatnonzero(self.counted) if len(self.networks) else np.empty(0, int)
+        ends = np.sort(self.networks[np.column_stack([self.first, self.second])[features]], axis=1)
+        pairs, pair_of = np.unique(ends, axis=0, return_inverse=True)
+        shape = len(pairs), len(self.first)
+        return pairs, sparse.csr_array((np.ones(len(features)), (pair_of, features)), shape)
+
+    def pair_sums(self, values: Array) -> Array:
+        sums = self.pairs[1] @ values.reshape(-1, len(self.first)).T
+        return sums.T.reshape(*values.shape[:-1], len(sums))
+
+
+class _Permuted(NamedTuple):
+    """One contrast. From `largest` on there is a first axis for the truth and each permutation."""
+
+    t: Array
+    p_value: Array
+    largest: Array
+    largest_set: Array
+    pair_t: Array
+    global_t: Array
+
+
+def _permuted(contrast: Contrast, features: Array, places: _Places, threshold: float) -> _Permuted:
+    """`features` are (n_rows, n_layers, n_features of a layer)."""
+    shape, sizes = features.shape[1:], np.linalg.norm(features, axis=0)
+    residuals = contrast.residuals(features.reshape(len(features), -1), sizes.ravel())
+    varies, squares = residuals.any(axis=0).reshape(shape), np.zeros(shape)
+    largest, largest_set, sums = (list[Array]() for _ in range(3))
+    for values in contrast.t_values(residuals):
+        t = values.reshape(-1, *shape)
+        if not largest:
+            observed = np.where(varies, t[0], np.nan)
+        largest.append(np.abs(values).max(axis=1))
+        largest_set.append(_largest_sets(t, places.first, places.second, threshold))
+        sums.append(places.pair_sums(t))
+        squares += (t**2).sum(axis=0) if contrast.related else 0
+    # Relatives widen the null of t, which the permutations measure.
+    widening = np.sqrt(np.maximum(squares / len(contrast.orders), 1))
+    counts = places.pair_sums(np.asarray(varies, float))
+    means = contrast.residuals(
+        features @ (places.counted / places.counted.sum()), sizes.mean(axis=1)
+    )
+    return _Permuted(
+        observed,
+        2 * stdtr(contrast.freedom, -np.abs(observed) / widening),
+        np.concatenate(largest),
+        np.concatenate(largest_set),
+        np.concatenate(sums) / np.where(counts, counts, np.nan),
+        np.where(means.any(axis=0), np.concatenate(list(contrast.t_values(means))), np.nan),
+    )
+
+
 def measure_effects(
     features: Array,
     contrasts: Sequence[Contrast],
@@ -128,69 +193,27 @@ def measure_effects(
     threshold: float,
 ) -> Effects:
     """`networks` has a code for each node, or is empty. Edges past `threshold` form sets."""
-    (first, second), n_layers = columns.ends(n_nodes), len(columns.layers)
-    counted = (first != second) | (columns.of == "nodes")  # a diagonal is no connection
-    linking = np.flatnonzero(first != second)
-    pairs, pair_of = np.empty((0, 2), int), np.empty(0, int)
-    if len(networks):
-        ends = np.sort(networks[np.column_stack([first, second])[counted]], axis=1)
-        pairs, pair_of = np.unique(ends, axis=0, return_inverse=True)
-    summing = sparse.csr_array(
-        (np.ones(len(pair_of)), (pair_of, np.flatnonzero(counted)[: len(pair_of)])),
-        (len(pairs), len(first)),
-    )
-    sizes = np.linalg.norm(features, axis=0)
-    means = features.reshape(len(features), n_layers, -1) @ (counted / counted.sum())
-    found: dict[str, list[Array]] = defaultdict(list)
-    for contrast in contrasts:
-        residuals = contrast.residuals(features, sizes)
-        varies = residuals.any(axis=0).reshape(n_layers, -1)
-        largest, biggest, sums = (list[Array]() for _ in range(3))
-        squares = np.zeros(varies.shape)
-        for values in contrast.t_values(residuals):
-            t = values.reshape(len(values), n_layers, -1)
-            if not largest:
-                found["t"].append(np.where(varies, t[0], np.nan))
-            largest.append(np.abs(values).max(axis=1))
-            sums.append(
-                (summing @ t.reshape(-1, len(first)).T).T.reshape(len(t), n_layers, len(pairs))
-            )
-            biggest.append(
-                _largest_sets(t, first, second, threshold) if len(linking) else np.zeros(len(t))
-            )
-            squares += (t**2).sum(axis=0) if contrast.related else 0
-        of_means = contrast.residuals(means, sizes.reshape(n_layers, -1).mean(axis=1))
-        of_means_t = np.concatenate(list(contrast.t_values(of_means)))
-        found["global"].append(np.where(of_means.any(axis=0), of_means_t, np.nan))
-        found["largest"].append(np.concatenate(largest))
-        found["biggest"].append(np.concatenate(biggest))
-        counts = (summing @ varies.T).T
-        found["pairs"].append(np.concatenate(sums) / np.where(counts, counts, np.nan))
-        # Relatives widen the null of t, which the permutations measure.
-        widening = np.sqrt(np.maximum(squares / len(contrast.orders), 1))
-        found["p_value"].append(2 * stdtr(contrast.freedom, -np.abs(found["t"][-1]) / widening))
-    t, p_value, pair_t, global_t = (
-        np.array(found[name]) for name in ("t", "p_value", "pairs", "global")
-    )
-    p_fdr = p_value.copy()
-    p_fdr[np.isfinite(t)] = false_discovery_control(p_value[np.isfinite(t)])
-    component, set_sizes = _numbered_sets(t, first, second, threshold)
-    spread = pair_t.std(axis=1, keepdims=True)
-    standardised = (pair_t - pair_t.mean(axis=1, keepdims=True)) / np.where(
-        spread > 0, spread, np.nan
-    )
+    first, second = columns.ends(n_nodes)
+    places = _Places(first, second, (first != second) | (columns.of == "nodes"), networks)
+    layered = features.reshape(len(features), len(columns.layers), -1)
+    each = (_permuted(contrast, layered, places, threshold) for contrast in contrasts)
+    found = _Permuted(*map(np.array, zip(*each, strict=True)))
+    p_fdr, varies = found.p_value.copy(), np.isfinite(found.t)
+    p_fdr[varies] = false_discovery_control(found.p_value[varies])
+    component, set_sizes = _numbered_sets(found.t, first, second, threshold)
+    centre, spread = (f(found.pair_t, axis=1, keepdims=True) for f in (np.mean, np.std))
     return Effects(
-        t,
-        p_value,
+        found.t,
+        found.p_value,
         p_fdr,
-        _share_reaching(np.abs(t), np.max(found["largest"], axis=0)),
+        _share_reaching(np.abs(found.t), found.largest.max(axis=0)),
         component,
-        _share_reaching(set_sizes, np.max(found["biggest"], axis=0)),
-        pairs,
-        pair_t[:, 0],
-        _against_largest(standardised),
-        global_t[:, 0],
-        _against_largest(global_t),
+        _share_reaching(set_sizes, found.largest_set.max(axis=0)),
+        places.pairs[0],
+        found.pair_t[:, 0],
+        _against_largest((found.pair_t - centre) / np.where(spread > 0, spread, np.nan)),
+        found.global_t[:, 0],
+        _against_largest(found.global_t),
     )
 
 
@@ -225,9 +248,10 @@ def _sets(t: Array, first: Array, second: Array, threshold: float) -> tuple[Arra
 
 
 def _largest_sets(t: Array, first: Array, second: Array, threshold: float) -> Array:
-    passing, sets = _sets(t, first, second, threshold)
     largest = np.zeros(len(t))
-    np.maximum.at(largest, passing // t[0].size, np.bincount(sets)[sets])
+    if (first != second).any():
+        passing, sets = _sets(t, first, second, threshold)
+        np.maximum.at(largest, passing // t[0].size, np.bincount(sets)[sets])
     return largest
 
 

@@ -7,14 +7,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphfmri.config.document import to_yaml
 from graphfmri.planning.plan import Analysis
-from graphfmri.report.detail_figures import kernel_exhibits, prediction_exhibits, quality_exhibits
-from graphfmri.report.drawing import Section, house_style, render
+from graphfmri.report.figures.details import kernel_exhibits, prediction_exhibits, quality_exhibits
+from graphfmri.report.figures.drawing import Section, house_style, render
+from graphfmri.report.figures.patterns import pattern_section
+from graphfmri.report.figures.scores import curve_exhibits, score_exhibits, site_exhibits
 from graphfmri.report.finding import finding
 from graphfmri.report.formats import Tables
 from graphfmri.report.labels import Labels
 from graphfmri.report.methods_text import citations, methods_paragraph
-from graphfmri.report.pattern_figures import pattern_section
-from graphfmri.report.score_figures import curve_exhibits, score_exhibits, site_exhibits
 from graphfmri.runtime.executor import Executor
 
 _UNTOUCHED = "No sample was left out, cropped or censored, and no region was flat or missing."

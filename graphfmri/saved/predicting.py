@@ -22,19 +22,21 @@ from graphfmri.io.columns import column_key, optional_column
 from graphfmri.io.tables import TABLE_SUFFIXES
 from graphfmri.planning.checks import require_known_diagonal
 from graphfmri.runtime.executor import Executor
+from graphfmri.saved.cautions import cautions, uncorrected
 from graphfmri.saved.likeness import differences
-from graphfmri.saved.model_file import HASH_LENGTH, SavedModel
+from graphfmri.saved.model_file import SavedModel
 from graphfmri.signals.subbands import band_in_hz, format_band
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context
 from graphfmri.sources.pooled import INHERITED, PooledSource
-from graphfmri.steps.combat import FEWEST_AT_A_NEW_SITE, SITE, SUBJECT, Combat, estimated_sites
-from graphfmri.steps.covariates import PERSON, RemoveCovariates, regressors
+from graphfmri.steps.combat import SITE, SUBJECT
+from graphfmri.steps.covariates import PERSON
 from graphfmri.steps.space import SampleTable
 from graphfmri.study.building import build_study, select
 from graphfmri.study.covariates import typed_columns
 from graphfmri.study.missing import refuse_likely_codes
 from graphfmri.study.nuisance import absences, acquisition, site_labels
+from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stored import rearranged
 from graphfmri.study.study import Study
 
@@ -49,6 +51,7 @@ def dataset_for(
     (given, seed), training = load_dataset(data, changes), saved.training
     own = {option: value for option, value in training.dataset.items() if option != "recode"}
     values = {**given.model_dump(mode="json"), **own, "problem": None, "positive": None}
+    values["target"] = given.target if "target" in given.model_fields_set else None
     values["recode"] = given.recode or training.dataset.get("recode", {})
     if isinstance(given, PooledSource):
         values["datasets"] = {
@@ -98,51 +101,36 @@ class Prediction:
 
 def _study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -> Study:
     """On the model's regions. If it dropped some, the data may or may not still have them."""
-    domain, errors = saved.domain, []
-    context, target = Context(executor.cache, seed), saved.training.target
+    domain, training, errors = saved.domain, saved.training, []
     for count in dict.fromkeys([len(domain.whole or domain), len(domain)]):
-        changes = {
-            "regions": dataset.regions or count + len(dataset.drop_regions),
-            "target": target,
-        }
         try:
-            selection = select(dataset.model_copy(update=changes), context, "optional")
-            if (
-                not selection.listed_target
-                and "target" in dataset.model_fields_set
-                and dataset.target
-            ):
-                own = select(
-                    dataset.model_copy(update=changes | {"target": dataset.target}),
-                    context,
-                    "optional",
-                )
-                selection = own if own.listed_target else selection
+            selection = _selected(dataset, training.target, Context(executor.cache, seed))
             parts = list(selection.members.values()) or [selection]
-            on_atlas = any(part.images for part in parts) or not (
-                domain.whole or dataset.drop_regions
+            unchanged = not (domain.whole or dataset.drop_regions)
+            atlas = (
+                domain if domain.volume and (unchanged or any(p.images for p in parts)) else None
             )
-            if atlas := domain if domain.volume and on_atlas else None:
-                selection = replace(
-                    selection,
-                    dataset=selection.dataset.model_copy(
-                        update={"regions": None, "drop_regions": []}
-                    ),
-                )
+            regions = dataset.regions or count + len(dataset.drop_regions)
+            changes: dict[str, Any] = (
+                {"regions": None, "drop_regions": []} if atlas else {"regions": regions}
+            )
+            selection = replace(selection, dataset=selection.dataset.model_copy(update=changes))
             return build_study(
-                selection,
-                atlas,
-                executor,
-                type(domain),
-                matching=saved.training.matching,
-                onto=domain,
+                selection, atlas, executor, type(domain), None, training.matching, domain
             )
         except InputError as error:
             errors.append(error)
-    expected = (
-        f"The model takes a {saved.training.kind} of {len(domain)} {domain.noun}s for each sample."
-    )
+    expected = f"The model takes a {training.kind} of {len(domain)} {domain.noun}s for each sample."
     raise InputError(*errors[0].problems, expected)
+
+
+def _selected(dataset: Dataset, target: str | None, context: Context) -> Selection:
+    """With the model's target if the data have a column of that name, or else with their own."""
+    selection = select(dataset.model_copy(update={"target": target}), context, "optional")
+    if selection.listed_target or not dataset.target:
+        return selection
+    own = select(dataset, context, "optional")
+    return own if own.listed_target else selection
 
 
 def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -> Prediction:
@@ -167,7 +155,7 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
     samples = rearranged(study.stored, np.arange(len(saved.domain)), training.blank_regions)
     (stored,) = extract([Features(saved.method, saved.graphs, samples)], executor)
     rows = stored.take(np.arange(len(samples)))
-    notes = [*study.notes, *_cautions(saved, study), *_uncorrected(saved, table)]
+    notes = [*study.notes, *cautions(saved, study), *uncorrected(saved, table)]
     notes += differences(saved.typical, rows, study.subjects)
     return Prediction(replace(study, notes=notes), saved.scores(rows, table))
 
@@ -209,29 +197,6 @@ def _nuisance_columns(saved: SavedModel, study: Study) -> SampleTable:
     return columns
 
 
-def _uncorrected(saved: SavedModel, table: SampleTable) -> Iterator[str]:
-    for state in (state for name, state in saved.steps if name == Combat.name):
-        estimated = estimated_sites(table, state["sites"])
-        if estimated:
-            yield (
-                f"ComBat estimated new sites ({', '.join(estimated)}) from their own rows, without "
-                "labels."
-            )
-        if count := int((~np.isin(table[SITE], [*state["sites"], *estimated])).sum()):
-            yield (
-                f"{count} samples could not be harmonised: `dataset.site` names no site for them, "
-                f"or it is new and has under {FEWEST_AT_A_NEW_SITE} subjects."
-            )
-    for state in (state for name, state in saved.steps if name == RemoveCovariates.name):
-        unknown = np.isnan(regressors(state, table))
-        for name in dict.fromkeys(state["covariates"].tolist()):
-            if count := int(unknown[:, state["covariates"] == name].any(axis=1).sum()):
-                yield (
-                    f"In {count} samples '{name.strip('()')}' is missing or new, and counts as "
-                    "the training average."
-                )
-
-
 def _require_band(saved: SavedModel, study: Study) -> None:
     graphs = saved.graphs
     if graphs.tr is None:
@@ -243,19 +208,3 @@ def _require_band(saved: SavedModel, study: Study) -> None:
             f"The model uses {format_band(subband, graphs.tr)}, which a TR of {longest:g} s "
             f"cannot give: it needs a TR of at most {limit:g} s."
         )
-
-
-def _cautions(saved: SavedModel, study: Study) -> Iterator[str]:
-    fewest, most = saved.training.volumes
-    if unlike := int(((study.volumes < 0.8 * fewest) | (study.volumes > 1.25 * most)).sum()):
-        yield (
-            f"{unlike} samples are much shorter or longer than the {fewest} to {most} volumes that "
-            "the model was trained on, which can shift their predictions."
-        )
-    trained_on = set(saved.training.scans)
-    if seen := sum(any(s[:HASH_LENGTH] in trained_on for s in new.scans) for new in study.samples):
-        yield f"The model was trained on {seen} of these samples, which are no test of it."
-    if len(classes := saved.training.classes or []) == 2:
-        yield f"Scores are positive for {classes[-1]}."
-    if saved.training.simulated:
-        yield "This model was trained on simulated data."

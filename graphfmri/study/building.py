@@ -7,6 +7,7 @@ from graphfmri.sources.listing import Context
 from graphfmri.sources.pooled import PooledSource
 from graphfmri.study import pooling
 from graphfmri.study.domain import Domain
+from graphfmri.study.pooled_regions import read_members
 from graphfmri.study.regions import region_order
 from graphfmri.study.stage1_select import Selection, TargetUse, fetched, listed
 from graphfmri.study.stage2_read import read
@@ -42,7 +43,7 @@ def build_study(
             atlas = atlas.take(atlas.others_than(dropped))
         domain = nodes.for_scans([scan for part in parts for scan in part.scans.values()], atlas)
         if selection.members:
-            readings = pooling.read_members(selection, domain, executor, problems)
+            readings = read_members(selection, domain, executor, problems)
         else:
             readings = [read(selection, domain, executor, problems)]
         if onto:

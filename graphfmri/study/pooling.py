@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import combinations
 
@@ -17,20 +17,16 @@ from graphfmri.io.columns import (
     label_key,
     optional_column,
 )
-from graphfmri.runtime.executor import Executor
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context, Listing
 from graphfmri.sources.pooled import MEMBER, PooledSource
 from graphfmri.sources.where import passes
 from graphfmri.study.conditions import before_recoding, new_name, recoded, require_old_names, within
 from graphfmri.study.covariates import site_columns
-from graphfmri.study.domain import Domain
-from graphfmri.study.layout import MATRICES
 from graphfmri.study.people import require_own_ids
-from graphfmri.study.regions import region_order, spellings
 from graphfmri.study.runs import CleanedRun, Cleaner
 from graphfmri.study.stage1_select import Selection, TargetUse, fetched, listed
-from graphfmri.study.stage2_read import Reading, read
+from graphfmri.study.stage2_read import Reading
 from graphfmri.study.stage3_clean import Cleaning, refuse_series_options
 from graphfmri.study.stage4_cut import narrowed
 from graphfmri.study.study import Sample, remaining, table_of
@@ -144,72 +140,6 @@ def _sites(name: str, table: pd.DataFrame, member: Selection) -> list[str]:
         name if is_missing(cell) else str(cell)
         for cell in (table[columns[0]] if columns else [None] * len(table))
     ]
-
-
-def read_members(
-    selection: Selection, atlas: Domain | None, executor: Executor, problems: Problems
-) -> list[Reading]:
-    """Each on the same regions, in the same order."""
-    readings = {}
-    for name, member in selection.members.items():
-        with _of(name, problems):
-            readings[name] = _read_member(member, atlas, executor)
-    problems.raise_any()
-    kinds = {name: "matrix" if r.kind in MATRICES else r.kind for name, r in readings.items()}
-    if len(set(kinds.values())) > 1:
-        said = " and ".join(f"'{name}' a {kind}" for name, kind in kinds.items())
-        raise InputError(
-            f"For each sample, {said.replace(' a ', ' holds a ', 1)}. Members need the same "
-            "kind: give `datasets` the same kind of file, or correct a member's `kind`."
-        )
-    # The one that knows most about its regions speaks for all.
-    first = max(readings, key=lambda n: ((d := readings[n].domain).labels is not None, d.named))
-    domain = readings[first].domain
-    for name, reading in readings.items():
-        if len(reading.domain) != len(domain):
-            raise InputError(_unequal_regions({first: domain, name: reading.domain}))
-    if atlas and domain.labels is None:
-        domain = atlas
-    orders = [
-        region_order(
-            domain, reading.domain, f"'{name}'", "the atlas" if domain is atlas else f"'{first}'"
-        )
-        for name, reading in readings.items()
-    ]
-    aligned = (r.on(domain, order) for r, order in zip(readings.values(), orders, strict=True))
-    return [reading.without(selection.dataset.drop_regions) for reading in aligned]
-
-
-def _read_member(member: Selection, atlas: Domain | None, executor: Executor) -> Reading:
-    """Regional data may have a region more or less than the atlas, until some are dropped."""
-
-    def on(domain: Domain | None) -> Reading:
-        problems = Problems()
-        reading = read(member, domain, executor, problems)
-        problems.raise_any()
-        return reading
-
-    if atlas and not member.images:
-        with suppress(InputError):
-            return on(atlas)
-        return on(None)
-    return on(atlas)
-
-
-def _unequal_regions(domains: dict[str, Domain]) -> str:
-    (small, fewer), (large, more) = sorted(domains.items(), key=lambda item: len(item[1]))
-    known = {key for names in spellings(fewer) for key in names}
-    extra = [
-        n for n, *keys in zip(more.names, *spellings(more), strict=True) if known.isdisjoint(keys)
-    ]
-    named = fewer.named and more.named and len(extra) == len(more) - len(fewer)
-    remedy = f"set `drop_regions: [{', '.join(map(repr, extra))}]` in '{large}'"
-    if not named:
-        remedy = f"list those that '{small}' lacks as `drop_regions` in '{large}', by number from 1"
-    return (
-        f"'{large}' has {len(more)} regions and '{small}' has {len(fewer)}. If they are otherwise "
-        f"the same atlas, {remedy}."
-    )
 
 
 def joined(

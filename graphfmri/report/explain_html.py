@@ -7,16 +7,16 @@ import numpy as np
 
 from graphfmri.inference.chance import SIGNIFICANT, chance_level, verdict
 from graphfmri.planning.explanation import Explanation
-from graphfmri.report.brain_figures import map_exhibits
-from graphfmri.report.brain_map import BrainMap
-from graphfmri.report.drawing import BLUE, GREY, ORANGE, Exhibit, Section, house_style
 from graphfmri.report.explain_text import CITATIONS, ExplainText
+from graphfmri.report.figures.brain_map import BrainMap
+from graphfmri.report.figures.brains import map_exhibits
+from graphfmri.report.figures.drawing import BLUE, GREY, ORANGE, Exhibit, Section, house_style
+from graphfmri.report.figures.matrices import overview
+from graphfmri.report.figures.scores import axis_label, forest, unit_of
 from graphfmri.report.formats import Tables, file_name
 from graphfmri.report.html import page_files
 from graphfmri.report.map_files import image_bytes
-from graphfmri.report.matrix_figures import overview
 from graphfmri.report.methods_text import citations, methods_paragraph
-from graphfmri.report.score_figures import axis_label, forest, unit_of
 
 _MOST_IN_FULL, _MOST_OVERVIEW_ROWS = 6, 40
 

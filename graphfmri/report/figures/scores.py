@@ -16,7 +16,7 @@ from graphfmri.inference.summary import Entry, Summary
 from graphfmri.planning.plan import Analysis
 from graphfmri.report import wording
 from graphfmri.report.curves import curves
-from graphfmri.report.drawing import (
+from graphfmri.report.figures.drawing import (
     BLUE,
     GREY,
     ORANGE,

@@ -13,9 +13,9 @@ from nibabel import Nifti1Image
 from nibabel.affines import apply_affine
 
 from graphfmri.arrays import Array
-from graphfmri.report.brain_map import BrainMap, region_name
-from graphfmri.report.drawing import GREY, WIDTH, Exhibit, colour, short
-from graphfmri.report.matrix_figures import (
+from graphfmri.report.figures.brain_map import BrainMap, region_name
+from graphfmri.report.figures.drawing import GREY, WIDTH, Exhibit, colour, short
+from graphfmri.report.figures.matrices import (
     COLOURS,
     centred_on,
     edge_matrix,

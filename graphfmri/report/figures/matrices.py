@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
 from graphfmri.arrays import Array
-from graphfmri.report.brain_map import BrainMap, region_name
-from graphfmri.report.drawing import BLUE, ORANGE, Exhibit, canvas, colour, short
+from graphfmri.report.figures.brain_map import BrainMap, region_name
+from graphfmri.report.figures.drawing import BLUE, ORANGE, Exhibit, canvas, colour, short
 
 COLOURS = colormaps["RdBu_r"].with_extremes(bad="white")
 _MOST_NAMES, _MOST_NUMBERED = 30, 9
@@ -61,6 +61,7 @@ def edge_matrix(found: BrainMap, name: str) -> Exhibit:
         names = [short(region_name(domain, int(order[place])), 22) for place in places]
         axes.set_yticks(places, names, size=5)
         axes.set_xticks([])
+    axes.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5))
     axes.spines[:].set(visible=True, linewidth=0.4)
     _colour_bar(image, found.quantity, found.centre)
     return Exhibit(f"{name}_edges", "Every edge", caption + found.global_remark, figure)

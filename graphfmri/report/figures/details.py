@@ -12,7 +12,7 @@ from graphfmri.graphs.kernels import eigenvalues_per_filter, filter_bank
 from graphfmri.inference.metrics import auc, auc_sets
 from graphfmri.inference.pooled import Pooled
 from graphfmri.inference.summary import Entry
-from graphfmri.report.drawing import BLUE, GREY, Exhibit, canvas, colour, short
+from graphfmri.report.figures.drawing import BLUE, GREY, Exhibit, canvas, colour, short
 from graphfmri.report.labels import Labels
 
 _MOST_NAMED_UNITS, _MOST_NAMED_CLASSES, _MOST_CURVES = 36, 30, 6

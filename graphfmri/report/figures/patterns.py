@@ -8,13 +8,13 @@ from graphfmri.inference.chance import verdict
 from graphfmri.inference.relevance import Relevance, relevance
 from graphfmri.inference.summary import Entry
 from graphfmri.planning.plan import Analysis
-from graphfmri.report.brain_figures import map_exhibits
-from graphfmri.report.brain_map import BrainMap
-from graphfmri.report.drawing import Exhibit, Section
+from graphfmri.report.figures.brain_map import BrainMap
+from graphfmri.report.figures.brains import map_exhibits
+from graphfmri.report.figures.drawing import Exhibit, Section
+from graphfmri.report.figures.matrices import overview
 from graphfmri.report.formats import as_csv, file_name
 from graphfmri.report.labels import Labels
 from graphfmri.report.map_files import map_frame, map_images
-from graphfmri.report.matrix_figures import overview
 from graphfmri.runtime.executor import Executor
 
 MOST_MAPS, _MOST_OVERVIEW_ROWS = 2, 40
