@@ -35,6 +35,7 @@ class Cpm(OnSigns):
     hyperparameter = "threshold"
     columns_per_task = 1024
     scaled_by_default = False
+    when_constant = "no feature passed the threshold"
     method: Literal["cpm"] = "cpm"
     threshold: PValue | Literal["auto"] | TunePValue = 0.01
     """Keep the features whose correlation has a two-sided p below this. `auto` tries 0.001, 0.01
@@ -71,7 +72,7 @@ def _weights(X: Array, Y: Array, thresholds: Array, regressors: Array | None) ->
             Y - design @ (solver @ Y),
             freedom - round(np.einsum("ij,ji->", solver, design)),
         )
-    t = stdtrit(max(freedom, 1), 1 - thresholds / 2)
+    t = stdtrit(max(freedom, 1), 1 - thresholds / 2).clip(1e-12)
     limits = t / np.sqrt(t**2 + max(freedom, 1)) * np.linalg.norm(Y, axis=0)
     features = np.ascontiguousarray(X.T)
     norms = np.linalg.norm(features, axis=1)

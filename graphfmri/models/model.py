@@ -40,6 +40,8 @@ class Model(Method):
     is_linear: ClassVar[bool] = False
     """Whether its state has `coefficients`, (n_features, n_outputs), of which maps can be made."""
     scaled_by_default: ClassVar[bool] = True
+    when_constant: ClassVar[str] = ""
+    """Why a fold's predictions can all be the same, if a reader should be told."""
     holds_rows: ClassVar[bool] = False
     """Whether its state has the training rows in it."""
 

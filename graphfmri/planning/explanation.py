@@ -1,5 +1,6 @@
 """`graphfmri explain`: one variant's tests of features, and its lesions."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -31,6 +32,8 @@ class Tests:
     effects: Effects
     permutations: int
     threshold: float
+    lacking: Array
+    """For each feature, the share of samples in which a region of it is flat or missing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,15 +65,23 @@ def tests_of(plan: Plan, permutations: int, executor: Executor) -> Tests:
     executor.workers_for(
         arm.fold_bytes + 5 * 8 * n_rows * arm.n_features(n_rows), "Testing features"
     )
+    features, lacking = _features(arm, executor), _lacking(arm, columns)
+    features[:, lacking > 0.5] = 0  # which leaves them untested
+    networks = domain.network_codes
     effects = measure_effects(
-        _features(arm, executor),
-        contrasts.contrasts,
-        columns,
-        len(domain),
-        domain.network_codes,
-        options.threshold,
+        features, contrasts.contrasts, columns, len(domain), networks, options.threshold
     )
-    return Tests(columns, contrasts, effects, permutations, options.threshold)
+    return Tests(columns, contrasts, effects, permutations, options.threshold, lacking)
+
+
+def _lacking(arm: Arm, columns: Columns) -> Array:
+    rows, n_nodes = arm.design.available, len(arm.study.domain)
+    first, second = columns.ends(n_nodes)
+    counts = np.zeros(len(first))
+    for absent, count in Counter(arm.study.samples[row].absent for row in rows).items():
+        flags = np.isin(np.arange(n_nodes), list(absent))
+        counts += count * (flags[first] | flags[second])
+    return np.tile(counts / len(rows), len(columns.layers))
 
 
 def _tested_classes(classes: list[str], wanted: list[str]) -> list[str]:

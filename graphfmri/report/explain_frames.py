@@ -76,6 +76,7 @@ def _effects(found: Explanation) -> pd.DataFrame:
     frame.insert(
         10, "component", pd.Series(effects.component.ravel(), dtype="Int64").replace(0, None)
     )
+    frame.insert(11, "share_lacking", np.tile(tests.lacking, len(effects.t)))
     return frame
 
 

@@ -25,7 +25,7 @@ def explain_files(text: ExplainText, tables: Tables) -> dict[str, bytes]:
     found, analysis = text.found, text.found.analysis
     with house_style():
         sections = [*_map_sections(text), Section("Lesions", list(_lesion_exhibits(found)))]
-        methods = f"{methods_paragraph(analysis)} {text.methods()}"
+        methods = f"{methods_paragraph(analysis, validated=bool(found.lesions))} {text.methods()}"
         cited = [citation for citation in CITATIONS if citation.split()[0] in methods]
         sections.append(Section("Data quality", [], analysis.plan.notes))
         tables = replace(tables, lead=tables.lead[1:])

@@ -62,7 +62,7 @@ class ExplainText:
         return effects[effects["region"] != effects["other_region"]]
 
     def finding(self) -> str:
-        frames, variant = self.frames, self.labels.variant(self.found.arm.name)
+        frames, variant = self.frames, f"{self.found.arm.features.method.method} features"
         families = {
             f"single {self.noun}": (self.features, ["region", "other_region"]),
             "connected set": (frames["components"], ["component"]),
@@ -201,7 +201,8 @@ class ExplainText:
             )
         if found.lesions and not verdict(summary.variants[0], summary).beats_chance:
             yield (
-                "The whole model cannot be told from chance, so its networks' scores show nothing."
+                "The whole model's interval includes chance, so its networks' scores may be noise. "
+                "`graphfmri run` with `permutations` has the more sensitive test."
             )
 
     def _design(self) -> Iterator[str]:
@@ -210,7 +211,7 @@ class ExplainText:
         beside = f", beside {', '.join(dict.fromkeys(removed))}" if removed else ""
         contrast = tests.contrasts.contrasts[0]
         means = ", with each one's own mean removed" * (contrast.blocks is not None)
-        averaged = " Samples that share a person and a label were averaged first." * (
+        averaged = " Samples that are not independent were averaged first." * (
             len(contrast.tested) < len(contrast.cells)
         )
         yield (
@@ -218,6 +219,16 @@ class ExplainText:
             f"of freedom. Its residuals were permuted {tests.permutations} times "
             f"{tests.contrasts.scheme}{means}.{averaged}"
         )
+        if contrast.blocks is not None and not arm.study.classes:
+            yield (
+                "It has one slope for all: a finding holds in these people, and perhaps not in "
+                "most."
+            )
+        if tests.lacking.any():
+            yield (
+                "Where a sample lacks a region, its edges count as 0 and its activity as the "
+                "others' mean, which weakens those tests. What most samples lack is not tested."
+            )
         if arm.harmonisation:
             yield "The features were first harmonised by ComBat, without the target."
         if kept := [tie.nuisance.name for tie in arm.design.ties if tie.nuisance.kept_by]:

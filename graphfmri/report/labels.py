@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from graphfmri.config.variants import SIZE, STAGES, Variant, as_text
-from graphfmri.errors import suggest
+from graphfmri.errors import InputError, suggest
 from graphfmri.io.columns import is_number, label_key
 from graphfmri.planning.plan import Plan
 
@@ -32,6 +32,10 @@ class Labels:
             known += [
                 name for key, text in variant.axes.items() for name in (text, _part(key, text))
             ]
+        if len(set(self.classes)) < len(self.classes):
+            raise InputError(
+                "labels: two classes have one name. To merge them, use `dataset.recode`."
+            )
         for name in config.settings.labels:
             if config.is_whole and label_key(name) not in map(label_key, known):
                 yield f"labels: nothing is called '{name}'. {suggest(name, known)}"

@@ -37,8 +37,9 @@ _SAID_ELSEWHERE = {
 }
 
 
-def methods_paragraph(analysis: Analysis, with_maps: bool = False) -> str:
-    sentences = [*_data(analysis), *_pipeline(analysis), *_inference(analysis)]
+def methods_paragraph(analysis: Analysis, with_maps: bool = False, validated: bool = True) -> str:
+    sentences = [*_data(analysis), *_features(analysis)]
+    sentences += [*_models(analysis), *_inference(analysis)] if validated else []
     if with_maps:
         sentences.append(
             "Linear models were interpreted by their activation patterns (Haufe et al. 2014), "
@@ -82,7 +83,7 @@ def _data(analysis: Analysis) -> Iterator[str]:
             yield f"The {len(arm.study.domain)} regions were those of the {name} atlas{pieces}."
 
 
-def _pipeline(analysis: Analysis) -> Iterator[str]:
+def _features(analysis: Analysis) -> Iterator[str]:
     plan, arms = analysis.plan, analysis.plan.variants
     bands: dict[str, None] = {}
     wavelets: dict[str, None] = {}
@@ -95,13 +96,18 @@ def _pipeline(analysis: Analysis) -> Iterator[str]:
             f"Series were split into subbands ({', '.join(bands)}) by the undecimated wavelet "
             f"transform ({', '.join(wavelets)})."
         )
-    for stage, noun in (("graph", "Graphs"), ("features", "Features"), ("model", "Models")):
+    for stage, noun in (("graph", "Graphs"), ("features", "Features")):
         if methods := _describe_stage(plan.config.variants, stage):
             yield f"{noun}: {'; '.join(methods)}."
     for study in plan.graph_studies:
         yield f"A group graph was the mean over {len(study.samples)} scans of {study.description}."
     if any(arm.features.graphs.options.data == "training" for arm in arms):
         yield "A group graph was the mean over each fold's training samples."
+
+
+def _models(analysis: Analysis) -> Iterator[str]:
+    plan, arms = analysis.plan, analysis.plan.variants
+    yield f"Models: {'; '.join(_describe_stage(plan.config.variants, 'model'))}."
     for arm in arms:
         if arm.coding:
             yield f"Covariates ({', '.join(arm.coding)}) were regressed out of the features."

@@ -1,7 +1,9 @@
 """The tables of `predict`, where the new data have the target."""
 
+import numpy as np
+
 from graphfmri.errors import counted
-from graphfmri.inference.metrics import headline_metric, usual_metrics
+from graphfmri.inference.metrics import METRICS, headline_metric, usual_metrics
 from graphfmri.inference.summary import Entry
 from graphfmri.report.formats import Table, Tables
 from graphfmri.report.labels import class_name
@@ -15,6 +17,8 @@ from graphfmri.study.study import Study
 def prediction_tables(training: Training, study: Study, entry: Entry, scoring: Scoring) -> Tables:
     (outcome,), pooled = entry.outcomes, entry.pooled["test"][0]
     metrics = usual_metrics(headline_metric(outcome.targets[:, 0], entry.n_classes))
+    if entry.n_classes and not np.ptp(outcome.targets):
+        metrics = [METRICS["accuracy"]]
     classes = [class_name(name, training.target) for name in training.classes or ()]
     rows = [
         [own.name, *(with_interval(own.scores[own.splits[0], m.name]) for m in metrics)]

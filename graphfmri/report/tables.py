@@ -239,6 +239,11 @@ class Layout:
     def _footnotes_of(self, entry: Entry) -> list[str]:
         is_variant = entry.arm is not None and entry.arm.role == "variant"
         texts = [*self.plan.footnotes(entry.arm)] if entry.arm and is_variant else []
+        reason = entry.arm.model.when_constant if entry.arm else ""
+        if reason and any(
+            np.allclose(o.decisions[:, 0], o.offsets[0], 1e-12, 1e-12) for o in entry.outcomes
+        ):
+            texts.append(f"In some folds {reason}, so that all predictions were the same.")
         if not all(outcome.converged for outcome in entry.outcomes):
             texts.append("Some fits, perhaps only in tuning, did not converge.")
         below = [m.in_sentence for m in self.metrics if _is_below_chance(entry, m)]

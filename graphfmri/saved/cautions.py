@@ -4,33 +4,52 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from graphfmri.arrays import Array
+from graphfmri.errors import counted
 from graphfmri.saved.model_file import HASH_LENGTH, SavedModel
 from graphfmri.steps.combat import FEWEST_AT_A_NEW_SITE, SITE, Combat, estimated_sites
 from graphfmri.steps.covariates import RemoveCovariates, regressors
 from graphfmri.steps.space import SampleTable
+from graphfmri.study.nuisance import site_names
 from graphfmri.study.study import Study
 
+_FAR_COVARIATE = 5  # SDs
 
-def uncorrected(saved: SavedModel, table: SampleTable) -> Iterator[str]:
+
+def are_seen(saved: SavedModel, study: Study) -> Array:
+    """Which samples the model was trained on."""
+    known = set(saved.training.scans)
+    return np.array([any(scan[:HASH_LENGTH] in known for scan in s.scans) for s in study.samples])
+
+
+def uncorrected(saved: SavedModel, study: Study, table: SampleTable) -> Iterator[str]:
+    for name, (mean, spread) in saved.training.covariate_spreads.items():
+        if far := int((np.abs(table[name] - mean) > _FAR_COVARIATE * spread).sum()):
+            yield (
+                f"In {counted(far, 'sample')} `{name}` is far from its training values ({mean:.3g} "
+                f"± {spread:.3g}), so the correction may be badly wrong. Check its unit."
+            )
     for state in (state for name, state in saved.steps if name == Combat.name):
         estimated = estimated_sites(table, state["sites"])
         if estimated:
+            names = np.unique(site_names(study)[np.isin(table[SITE], estimated)])
             yield (
-                f"ComBat estimated new sites ({', '.join(estimated)}) from their own rows, without "
-                "labels."
+                f"ComBat estimated new sites ({', '.join(names)}) from their own rows, without "
+                "labels. That assumes a like mix of people as in training: a site of patients "
+                "alone is made to look average. `dataset.site: none` turns it off."
             )
         if count := int((~np.isin(table[SITE], [*state["sites"], *estimated])).sum()):
             yield (
-                f"{count} samples could not be harmonised: `dataset.site` names no site for them, "
-                f"or it is new and has under {FEWEST_AT_A_NEW_SITE} subjects."
+                f"{counted(count, 'sample')} could not be harmonised: `dataset.site` names no site "
+                f"for them, or it is new and has under {FEWEST_AT_A_NEW_SITE} subjects."
             )
     for state in (state for name, state in saved.steps if name == RemoveCovariates.name):
         unknown = np.isnan(regressors(state, table))
         for name in dict.fromkeys(state["covariates"].tolist()):
             if count := int(unknown[:, state["covariates"] == name].any(axis=1).sum()):
                 yield (
-                    f"In {count} samples '{name.strip('()')}' is missing or new, and counts as "
-                    "the training average."
+                    f"In {counted(count, 'sample')} '{name.strip('()')}' is missing or new, and "
+                    "counts as the training average."
                 )
 
 
@@ -41,8 +60,7 @@ def cautions(saved: SavedModel, study: Study) -> Iterator[str]:
             f"{unlike} samples are much shorter or longer than the {fewest} to {most} volumes that "
             "the model was trained on, which can shift their predictions."
         )
-    trained_on = set(saved.training.scans)
-    if seen := sum(any(s[:HASH_LENGTH] in trained_on for s in new.scans) for new in study.samples):
+    if seen := are_seen(saved, study).sum():
         yield f"The model was trained on {seen} of these samples, which are no test of it."
     if len(classes := saved.training.classes or []) == 2:
         yield f"Scores are positive for {classes[-1]}."

@@ -56,6 +56,11 @@ def fit_plan(plan: Plan, executor: Executor, with_training_data: bool) -> SavedM
         varies_within=not is_constant_within(y, study.subjects[fold.train]),
         volumes=[int(volumes.min()), int(volumes.max())],
         coding=arm.coding,
+        covariate_spreads={
+            name: [float(f(arm.table[name][fold.train])) for f in (np.nanmean, np.nanstd)]
+            for name, levels in arm.coding.items()
+            if levels is None
+        },
         nuisance=list(arm.nuisance),
         blank_regions=arm.design.blank_regions,
         choice=arm.describe_choice(candidate, value),

@@ -24,7 +24,7 @@ def from_format_1(manifest: Manifest, old: Groups) -> tuple[Manifest, Groups]:
     training["scans"] = []  # they were cache keys, which only that release could compute
     training["matching"] = "volumes" if training.pop("matched_within") else "none"
     training |= {"nuisance": [], "blank_regions": [], "sites": []}
-    training |= {"site_column": None, "constant": None}
+    training |= {"site_column": None, "constant": None, "covariate_spreads": {}}
     if "params" in model:  # a scikit-learn estimator, whose tuned parameters were an index
         params = {key: training["choice"].get(key, value) for key, value in model["params"].items()}
         if "random_state" in estimator_classes()[model["method"]]().get_params():

@@ -48,6 +48,8 @@ class Training:
     volumes: list[int]
     """The fewest and the most."""
     coding: Coding
+    covariate_spreads: dict[str, list[float]]
+    """The mean and SD of those that are numbers."""
     nuisance: list[str]
     """The columns of the site and the acquisition that are removed."""
     blank_regions: list[int]

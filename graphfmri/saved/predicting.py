@@ -22,7 +22,7 @@ from graphfmri.io.columns import column_key, optional_column
 from graphfmri.io.tables import TABLE_SUFFIXES
 from graphfmri.planning.checks import require_known_diagonal
 from graphfmri.runtime.executor import Executor
-from graphfmri.saved.cautions import cautions, uncorrected
+from graphfmri.saved.cautions import are_seen, cautions, uncorrected
 from graphfmri.saved.likeness import differences
 from graphfmri.saved.model_file import SavedModel
 from graphfmri.signals.subbands import band_in_hz, format_band
@@ -70,6 +70,10 @@ def dataset_for(
 
 def _like_training(given: Dataset, saved: SavedModel, changes: dict[str, Any]) -> Dataset:
     values = given.model_dump(mode="json") | changes
+    if given.kind and saved.training.kind != ("matrix" if given.holds_matrices else given.kind):
+        raise InputError(
+            f"The model takes a {saved.training.kind} for each sample, not a {given.kind}."
+        )
     if saved.training.kind != "matrix":  # only the user knows whether their matrices are r or z
         values["kind"] = saved.training.kind
     return validate(type(given), values, ("dataset",), Document({}, "the model", Path.cwd()))
@@ -102,7 +106,9 @@ class Prediction:
 def _study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -> Study:
     """On the model's regions. If it dropped some, the data may or may not still have them."""
     domain, training, errors = saved.domain, saved.training, []
-    for count in dict.fromkeys([len(domain.whole or domain), len(domain)]):
+    for count in dict.fromkeys(
+        [len(domain.whole or domain), len(domain), *[0] * bool(dataset.drop_regions)]
+    ):
         try:
             selection = _selected(dataset, training.target, Context(executor.cache, seed))
             parts = list(selection.members.values()) or [selection]
@@ -110,7 +116,7 @@ def _study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -
             atlas = (
                 domain if domain.volume and (unchanged or any(p.images for p in parts)) else None
             )
-            regions = dataset.regions or count + len(dataset.drop_regions)
+            regions = dataset.regions or (count + len(dataset.drop_regions) if count else None)
             changes: dict[str, Any] = (
                 {"regions": None, "drop_regions": []} if atlas else {"regions": regions}
             )
@@ -121,7 +127,7 @@ def _study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -
         except InputError as error:
             errors.append(error)
     expected = f"The model takes a {training.kind} of {len(domain)} {domain.noun}s for each sample."
-    raise InputError(*errors[0].problems, expected)
+    raise InputError(*errors[-1 if dataset.drop_regions else 0].problems, expected)
 
 
 def _selected(dataset: Dataset, target: str | None, context: Context) -> Selection:
@@ -138,6 +144,11 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
     problems = Problems()
     problems.add(*_mismatches(saved, study))
     with problems.collect():
+        if absent := [name for name in training.coding if not optional_column(study.table, name)]:
+            raise InputError(
+                f"The model needs the covariates {', '.join(absent)}. Give it a sample table with "
+                "those columns, even for one scan; `dataset.rename` can name them."
+            )
         table = typed_columns(study.table, training.coding)
         for name in (name for name, levels in training.coding.items() if levels is None):
             refuse_likely_codes(table[name], name, dataset.missing)
@@ -155,8 +166,9 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
     samples = rearranged(study.stored, np.arange(len(saved.domain)), training.blank_regions)
     (stored,) = extract([Features(saved.method, saved.graphs, samples)], executor)
     rows = stored.take(np.arange(len(samples)))
-    notes = [*study.notes, *cautions(saved, study), *uncorrected(saved, table)]
-    notes += differences(saved.typical, rows, study.subjects)
+    notes = [*study.notes, *cautions(saved, study), *uncorrected(saved, study, table)]
+    if (new := ~are_seen(saved, study)).any():
+        notes += differences(saved.typical, rows[new], study.subjects[new])
     return Prediction(replace(study, notes=notes), saved.scores(rows, table))
 
 
@@ -178,7 +190,8 @@ def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
 
 def _sites(saved: SavedModel, study: Study) -> Array:
     """A batch 1 is not the model's site 1, unless `dataset.site` says so."""
-    column = optional_column(study.table, saved.training.site_column or "")
+    named = "" if study.dataset.site == "none" else saved.training.site_column
+    column = optional_column(study.table, named or "")
     if study.sites and (study.dataset.site or not column):
         labels = site_labels(study.table[study.sites[0]])
         return labels if study.dataset.site else np.char.add(f"{study.sites[0]} ", labels)

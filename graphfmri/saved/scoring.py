@@ -11,7 +11,8 @@ from graphfmri.inference.summary import Entry, constant_name
 from graphfmri.io.columns import as_numbers, is_missing, label_key
 from graphfmri.planning.plan import columns_alone
 from graphfmri.runtime.executor import Executor
-from graphfmri.saved.model_file import HASH_LENGTH, SavedModel
+from graphfmri.saved.cautions import are_seen
+from graphfmri.saved.model_file import SavedModel
 from graphfmri.saved.predicting import Prediction
 from graphfmri.study.covariates import infer_coding, label_keys
 from graphfmri.study.missing import refuse_likely_codes
@@ -62,13 +63,7 @@ def score_prediction(saved: SavedModel, prediction: Prediction, executor: Execut
         target = _target(study, training.classes)
     except InputError as error:
         return Scoring([f"Nothing is scored: {error}"])
-    trained_on = set(training.scans)
-    seen = [
-        s.subject
-        for s in study.samples
-        if any(scan[:HASH_LENGTH] in trained_on for scan in s.scans)
-    ]
-    is_new = ~np.isin(study.subjects, seen)
+    is_new = ~np.isin(study.subjects, study.subjects[are_seen(saved, study)])
     rows = np.flatnonzero(np.isfinite(target) & is_new)
     notes = []
     if left := len(target) - len(rows):

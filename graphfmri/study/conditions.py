@@ -20,7 +20,7 @@ from graphfmri.sources.dataset import Dataset, Range
 from graphfmri.study.missing import refuse_likely_codes
 from graphfmri.study.study import Sample, table_of
 
-_OUTSIDE = "`{name}` is not {limits} (`where`)"
+_OUTSIDE, _UNKNOWN = "`{name}` is not {limits} (`where`)", "no value for `{name}` (`where`)"
 
 
 def new_name(value: str | None, dataset: Dataset) -> str | None:
@@ -83,9 +83,10 @@ def within(
         low, high = (
             np.inf * s if at is None else at for s, at in [(-1, limits.min), (1, limits.max)]
         )
-        reason = _OUTSIDE.format(name=name, limits=limits)
+        reason, unknown = (text.format(name=name, limits=limits) for text in (_OUTSIDE, _UNKNOWN))
         found = [
-            s.left_out_if(not low <= v <= high, reason) for s, v in zip(found, values, strict=True)
+            s.left_out_if(not low <= v <= high, unknown if np.isnan(v) else reason)
+            for s, v in zip(found, values, strict=True)
         ]
     return found
 
@@ -96,9 +97,11 @@ def exclusions(
     """What each range left out, by the classes in `column`: motion often differs between them."""
     ranges = dict.fromkeys(item for dataset in datasets for item in dataset.ranges.items())
     for name, limits in ranges:
-        reason = _OUTSIDE.format(name=name, limits=limits)
-        outside = np.array([sample.left_out == reason for sample in samples])
+        reason, unknown = (text.format(name=name, limits=limits) for text in (_OUTSIDE, _UNKNOWN))
+        outside = np.array([sample.left_out in (reason, unknown) for sample in samples])
         text = f"Keeping {name} {limits} left out {counted(int(outside.sum()), 'sample')}"
+        if n_unknown := sum(sample.left_out == unknown for sample in samples):
+            text += f" ({n_unknown} without a value)"
         if column and outside.any():
             codes, classes = as_labels(sample.columns.get(column) for sample in samples)
             totals, lost = Counter(codes.tolist()), Counter(codes[outside].tolist())

@@ -1,6 +1,10 @@
 """Reading a pooled dataset's members onto the same regions."""
 
 from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
 
 from graphfmri.errors import InputError, Problems
 from graphfmri.runtime.executor import Executor
@@ -41,8 +45,28 @@ def read_members(
         )
         for name, reading in readings.items()
     ]
+    for name, reading in readings.items():
+        if name != first and not _share_names(domain, reading.domain):
+            _require_same_dropped({first: readings[first].domain, name: reading.domain})
+            note = f"Its regions are matched with those of '{first}' by position, not by name."
+            readings[name] = replace(reading, notes=[*reading.notes, note])
     aligned = (r.on(domain, order) for r, order in zip(readings.values(), orders, strict=True))
     return [reading.without(selection.dataset.drop_regions) for reading in aligned]
+
+
+def _share_names(one: Domain, other: Domain) -> bool:
+    pairs = product(spellings(one), spellings(other))
+    return one.named and other.named and any(sorted(a) == sorted(b) for a, b in pairs)
+
+
+def _require_same_dropped(domains: dict[str, Domain]) -> None:
+    (one, ours), (other, theirs) = domains.items()
+    alike = ours.whole and theirs.whole and len(ours.whole) == len(theirs.whole)
+    if alike and not np.array_equal(np.asarray(ours.kept), np.asarray(theirs.kept)):
+        raise InputError(
+            f"'{one}' and '{other}' have equally many regions, which are matched by position, but "
+            "drop different ones. Give `drop_regions` once, beside `datasets`."
+        )
 
 
 def _read_member(member: Selection, atlas: Domain | None, executor: Executor) -> Reading:

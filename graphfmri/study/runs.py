@@ -1,6 +1,5 @@
 """One run of series: censored, denoised and cut by its events."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -13,6 +12,7 @@ from graphfmri.io.files import hash_files
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.runtime.cache import key_of, pack_facts, unpack_facts
 from graphfmri.signals.cleaning import denoise, flat_regions, missing_regions
+from graphfmri.signals.identity import identity_of, sketch_of
 from graphfmri.sources.dataset import Dataset, Denoise, Denoising
 from graphfmri.study import sidecars
 from graphfmri.study.confounds import Confounds, read_outliers
@@ -46,6 +46,7 @@ class Run:
     mean_fd: float | None = None
     cuts: Sequence[Cut] = ()
     unused_events: int = 0
+    sketch: str = ""
     left_out: str | None = None
 
 
@@ -92,7 +93,7 @@ class Cleaner:
         scan, options = self.reader.scan, self.options
         series = self.layout.apply(self.reader.values(self.header.key))
         tr, start_time = self._timing()
-        identity = identity_of(series)
+        identity, sketch = identity_of(series), sketch_of(series)
         series, kept = self._on_original_grid(series)
         if len(series) < MIN_VOLUMES:
             raise InputError(
@@ -120,7 +121,9 @@ class Cleaner:
             motion = confounds or (Confounds.read(scan.motion) if scan.motion else None)
         problems.raise_any()
         mean_fd = motion.mean_displacement() if motion else sidecars.mean_displacement(scan)
-        run = Run(identity, tr, name, mean_fd=mean_fd, cuts=cuts, unused_events=unused)
+        run = Run(
+            identity, tr, name, mean_fd=mean_fd, cuts=cuts, unused_events=unused, sketch=sketch
+        )
         if confounds and confounds.has_header and name != "none":
             removed = confounds.includes_global_signal(
                 options.denoise or _default_denoising(confounds)
@@ -182,12 +185,6 @@ class Cleaner:
 
 def absent_nodes(absent: Array) -> tuple[int, ...]:
     return tuple(np.flatnonzero(absent).tolist()) if len(absent) <= MAX_REGIONS else ()
-
-
-def identity_of(values: Array) -> str:
-    """A hash that is the same whether the numbers were saved in single or double precision."""
-    single = np.where(np.isfinite(values), values + 0.0, np.inf).astype(np.float32)
-    return hashlib.sha256(single.tobytes()).hexdigest()
 
 
 def _cleaned(

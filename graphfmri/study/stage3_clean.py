@@ -11,10 +11,11 @@ from graphfmri.io.columns import column_key
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
 from graphfmri.signals.blocks import take_blocks
+from graphfmri.signals.identity import identity_of
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.layout import Kind
 from graphfmri.study.missing import without_codes
-from graphfmri.study.runs import CleanedRun, Cleaner, absent_nodes, identity_of
+from graphfmri.study.runs import CleanedRun, Cleaner, absent_nodes
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stage2_read import COPIES_WHILE_CLEANING, Reading, described, successes
 from graphfmri.study.stored import InlineMap, Segment, StoredSample, StoredValues, as_map, as_matrix
@@ -80,7 +81,7 @@ def _of_run(row: Sample, cleaned: CleanedRun, dataset: Dataset) -> list[Sample]:
     whole = replace(
         row,
         left_out=run.left_out,
-        scans=(run.identity,),
+        scans=tuple(filter(None, [run.identity, run.sketch])),
         flat_regions=run.flat_regions,
         missing_regions=run.missing_regions,
         absent=frozenset(run.absent),
@@ -158,11 +159,12 @@ def _facts(values: Array, stored: StoredSample) -> tuple[StoredSample, str, Arra
 def _duplicates(samples: list[Sample]) -> list[str]:
     first: dict[str, str] = {}
     places = dict.fromkeys((scan, described(s)) for s in remaining(samples) for scan in s.scans)
-    return [
+    pairs = (
         f"{first[scan]} and {place} hold the same data"
         for scan, place in places
         if first.setdefault(scan, place) != place
-    ]
+    )
+    return list(dict.fromkeys(pairs))
 
 
 def refuse_series_options(dataset: Dataset, kind: Kind) -> None:

@@ -32,7 +32,7 @@ class Sample:
     file: str = ""
     left_out: str | None = None
     scans: tuple[str, ...] = ()
-    """A hash of each of its scans' data as they came, whatever the file is called."""
+    """Hashes of each of its scans' data as they came, whatever the file is called."""
     stored: StoredSample | None = None
     held_out: bool = False
     own_id: str | None = None

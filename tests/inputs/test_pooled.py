@@ -9,6 +9,7 @@ import pytest
 import graphfmri
 from graphfmri import InputError
 from graphfmri.config.loading import load_config
+from graphfmri.signals.identity import sketch_of
 from tests.cases import analyse, coupled_series, map_study, ring, score, series_study
 from tests.inputs.builders import noise, write_table, write_tsv
 
@@ -251,8 +252,8 @@ def test_what_a_range_drops_is_counted_by_class(tmp_path):
     }
     results = analyse(config)
     assert (
-        "Mean_FD at most 0.2 left out 11 samples: 1 of 20 'control', 10 of 20 'patient'."
-        in results.table
+        "Mean_FD at most 0.2 left out 11 samples (1 without a value): 1 of 20 'control', 10 of 20 "
+        "'patient'." in results.table
     )
     assert len(results.predictions) == (results.quality.left_out == "").sum() == 29
     with pytest.raises(InputError, match="`y` holds text, so it has no range"):
@@ -265,3 +266,33 @@ def test_recode_merges_and_drops_classes_and_where_takes_either_name(tmp_path):
     assert analyse(config).predictions.y_true.value_counts().to_dict() == {"low": 24, "high": 24}
     config["dataset"]["where"] = {"y": [0, "high"]}
     assert analyse(config).predictions.y_true.value_counts().to_dict() == {"low": 12, "high": 24}
+
+
+def test_a_series_is_recognised_after_rounding_and_scaling(saved, tmp_path):
+    again = (100 + 3 * SERIES[:4]).round(4)
+    found = predicted(saved, tmp_path / "new", np.concatenate([again, coupled_series(seed=1)[4:]]))
+    assert "16 samples from 8 subjects" in found.attrs["table"]
+    with pytest.raises(InputError, match="hold the same data"):
+        analyse(series_study(tmp_path / "twice", np.concatenate([SERIES[:18], again[:2]])))
+
+
+def test_scans_that_share_a_spike_a_drift_and_a_task_are_not_taken_for_copies():
+    time = np.arange(100)[:, None]
+    shared = 50 * (time == 0) + 0.2 * time + 3 * (time % 20 < 10)
+    assert len({sketch_of(shared + noise(seed, 100, 20)) for seed in range(2000)}) == 2000
+
+
+def test_regions_that_are_matched_by_position_are_said_to_be(members, tmp_path):
+    unnamed = series_study(tmp_path / "c", SERIES[20:], labels=("hc", "sz"))["dataset"]
+    notes = analyse(pooled(a=members[0], c=unnamed)).provenance["notes"]
+    assert "In 'c': Its regions are matched with those of 'a' by position, not by name." in notes
+    with pytest.raises(InputError, match="drop different ones"):
+        analyse(pooled(a=members[0] | {"drop_regions": "a"}, c=unnamed | {"drop_regions": 8}))
+
+
+def test_predict_notices_a_covariate_in_another_unit(tmp_path, capsys):
+    config = series_study(tmp_path / "train", SERIES, age=20 + np.arange(40) // 2)
+    config["model"] = {"method": "ridge", "covariates": "age"}
+    model = graphfmri.fit(config, out=tmp_path / "model", jobs=1)
+    predicted(model, tmp_path / "new", coupled_series(seed=1), age=[300] * 20)
+    assert "In 20 samples `age` is far from its training values" in capsys.readouterr().err

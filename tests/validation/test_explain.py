@@ -182,3 +182,11 @@ def test_exported_features_are_named_and_never_learnt(tmp_path):
     for method in ("tangent", "dissimilarity", "spectral"):
         with pytest.raises(InputError, match="learnt from several samples"):
             graphfmri.export_features(config | {"features": method}, out=tmp_path / "out", jobs=1)
+
+
+def test_what_most_samples_lack_is_not_tested(tmp_path):
+    maps = noise(0, 40, 20)
+    maps[4:, 0], maps[:8, 1] = np.nan, np.nan
+    found = explain(map_study(tmp_path, maps, y=np.arange(40) % 2)).effects
+    assert found.share_lacking[:3].tolist() == [0.9, 0.2, 0]
+    assert found.t.isna().tolist() == [True] + [False] * 19

@@ -99,6 +99,12 @@ def test_cpm_equals_a_plain_script(tmp_path, classes, threshold):
         np.testing.assert_allclose(fold.score if classes else fold.y_pred, expected, atol=1e-8)
 
 
+def test_cpm_says_when_it_keeps_nothing(tmp_path):
+    config = map_study(tmp_path, noise(0, 30, 10), y=np.arange(30) % 2)
+    assert "no feature passed" in analyse(config, model={"method": "cpm", "threshold": 1e-9}).table
+    assert "no feature passed" not in analyse(config, model={"method": "cpm", "threshold": 1}).table
+
+
 def test_cpm_with_covariates_selects_by_partial_correlation(tmp_path):
     maps, age = noise(0, 50, 60), noise(1, 50, 1)
     maps, y = maps + age, maps[:, 0] - maps[:, 1] + 2 * age[:, 0]

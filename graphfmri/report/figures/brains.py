@@ -55,6 +55,12 @@ def _is_in_mni(domain: Domain) -> bool:
     return bool(inside and ((domain.space or "").startswith("MNI") or np.ptp(points[:, 1]) > 110))
 
 
+def _remarks(found: BrainMap) -> str:
+    assumed = _is_in_mni(found.domain) and not found.domain.space
+    outline = " The outline is the MNI template's, and fits only if the data are in that space."
+    return found.global_remark * (found.survivors is None) + outline * assumed
+
+
 def _places(domain: Domain) -> Array:
     """A region in both hemispheres has its centroid on the midline, so its larger half is taken."""
     if not (domain.volume and domain.keeps_series):
@@ -143,7 +149,7 @@ def _connectome(found: BrainMap, name: str) -> Exhibit:
         which = f"{which} of the {n_edges}" if count < n_edges else f"The {count} edges"
         which += " that survive correction, alone or as a connected set"
     caption = f"{found.subject} {which}. Larger nodes have more of them, and the hubs are numbered."
-    remark = found.global_remark if found.survivors is None else ""
+    remark = _remarks(found)
     return Exhibit(f"{name}_connectome", "On the brain", caption + remark, figure)
 
 
@@ -194,7 +200,7 @@ def _on_the_brain(found: BrainMap, name: str) -> Exhibit:
     display.annotate(size=6, positions=False)
     _bar(figure, norm, found, 0.36, found.survivors is None)
     which = "" if found.survivors is None else f" Only the {domain.noun}s that survive correction."
-    remark = found.global_remark if found.survivors is None else ""
+    remark = _remarks(found)
     return Exhibit(f"{name}_brain", "On the brain", f"{found.subject}{which}{remark}", figure)
 
 

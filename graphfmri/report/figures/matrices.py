@@ -103,6 +103,7 @@ def _colour_bar(image: AxesImage, label: str, centre: float) -> None:
     bar = image.axes.figure.colorbar(
         image, shrink=0.6 if rows > 6 else 1, aspect=25 if rows > 6 else 12, pad=0.02, label=label
     )
+    bar.set_label(label + ", coloured from its mean" * bool(centre))
     bar.locator = MaxNLocator(5)
     bar.ax.tick_params(labelsize=6, length=2)
     if centre:
@@ -208,15 +209,19 @@ def _bars(
 
 
 def node_bars(found: BrainMap, name: str) -> Exhibit:
-    values = np.nan_to_num(found.values)
-    top = np.argsort(-np.abs(values - found.centre), kind="stable")[:15]
+    values, centre = np.nan_to_num(found.values), found.centre * (found.survivors is None)
+    top = np.argsort(-np.abs(values - centre), kind="stable")[:15]
     top = top[np.argsort(-values[top], kind="stable")]
     marks = None if found.survivors is None else found.survivors[top]
     names = [region_name(found.domain, node) for node in top]
-    figure = _bars(names, values[top], marks, found.centre, found.quantity)
+    figure = _bars(
+        names, values[top], marks, centre, found.quantity + ", from its mean" * bool(centre)
+    )
     caption = f"{found.subject} The {len(top)} strongest {found.domain.noun}s."
     caption += " Pale bars do not survive correction." * (marks is not None)
-    return Exhibit(f"{name}_regions", "The strongest", caption + found.global_remark, figure)
+    return Exhibit(
+        f"{name}_regions", "The strongest", caption + found.global_remark * bool(centre), figure
+    )
 
 
 def global_histogram(found: BrainMap, name: str) -> Exhibit:
