@@ -36,6 +36,10 @@ def map_frame(relevance: Relevance) -> pd.DataFrame:
             for column, place in zip(columns, places, strict=True):
                 own = np.array(networks, dtype=object)[place]
                 frame[column.replace("region", "network")] = np.tile(own, len(layout.layers))
+        if (points := relevance.arm.study.domain.coordinates) is not None:
+            for column, place in zip(columns, places, strict=True):
+                axes = [column.replace("region", axis) for axis in "xyz"]
+                frame[axes] = np.tile(points[place].round(1), (len(layout.layers), 1))
         frames.append(frame.sort_values("pattern", key=np.abs, ascending=False, kind="stable"))
     return pd.concat(frames, ignore_index=True)
 

@@ -10,7 +10,14 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
-from graphfmri.io.columns import as_labels, as_numbers, is_number, label_key, optional_column
+from graphfmri.io.columns import (
+    as_labels,
+    as_numbers,
+    find_column,
+    is_number,
+    label_key,
+    optional_column,
+)
 from graphfmri.io.tables import read_table
 from graphfmri.study.domain import NO_NETWORK, Domain
 
@@ -22,12 +29,11 @@ def read_regions(path: Path) -> Domain:
     """A table with `name`, and perhaps `index`, `network`, `x`, `y` and `z`; sorted by `index`."""
     table = read_table(path, ["index", "label", "name"])
     index, name = optional_column(table, "index", "label"), optional_column(table, "name")
-    labels = as_numbers(table[index]) if index else np.arange(1.0, len(table) + 1)
-    if name is None or labels is None or (labels % 1 != 0).any():
-        raise InputError(
-            f"{path} needs the column `name`, under a header that says so. An `index` is the "
-            "region's value in the image or its number, a whole number."
-        )
+    if name is None:
+        raise InputError(f"{path} needs the column `name`, under a header that says so.")
+    labels = _numbers(table, index, path) if index else np.arange(1.0, len(table) + 1)
+    if (odd := labels % 1 != 0).any():
+        raise InputError(f"{path}, line {table.index[odd][0]}: `{index}` must be a whole number.")
     is_background = np.array([str(text).casefold() in _BACKGROUND for text in table[name]])
     rows = [row for row in np.argsort(labels) if not (labels[row] == 0 and is_background[row])]
     table, labels = table.iloc[rows], labels[rows].astype(int)
@@ -46,10 +52,18 @@ def _coordinates(table: pd.DataFrame, path: Path) -> Array | None:
     columns = [optional_column(table, axis) for axis in "xyz"]
     if not any(columns):
         return None
-    values = [as_numbers(table[column]) if column else None for column in columns]
-    if any(axis is None for axis in values):
+    if not all(columns):
         raise InputError(f"{path} needs all of `x`, `y` and `z`, in millimetres, or none of them.")
-    return np.array(values).T
+    return np.column_stack([_numbers(table, str(column), path) for column in columns])
+
+
+def _numbers(table: pd.DataFrame, column: str, path: Path) -> Array:
+    cells = table[find_column(table, column, str(path))]
+    if (numbers := as_numbers(cells)) is not None:
+        return numbers
+    odd = [line for line, cell in cells.items() if as_numbers([cell]) is None]
+    line = min(odd, key=lambda line: is_number(cells[line].replace(",", ".")))
+    raise InputError(f"{path}, line {line}: `{column}` is '{cells[line]}'. Write a plain number.")
 
 
 def described_by(domain: Domain, path: Path) -> Domain:

@@ -296,3 +296,24 @@ def test_predict_notices_a_covariate_in_another_unit(tmp_path, capsys):
     model = graphfmri.fit(config, out=tmp_path / "model", jobs=1)
     predicted(model, tmp_path / "new", coupled_series(seed=1), age=[300] * 20)
     assert "In 20 samples `age` is far from its training values" in capsys.readouterr().err
+
+
+def test_a_table_of_regions_names_orders_and_places_regional_data(tmp_path):
+    rows = (
+        "Our "
+        "regions\n\nIndex;Name;Network;X;Y;Z\n2;b;Vis;1,5;2;3\n0;Background;;;;\n1;a;vis;4;5;6\n3;c;;7;8;9\n"
+    )
+    (tmp_path / "regions.csv").write_text(rows)
+    config = pooled() | {"parcellation": {"names": tmp_path / "regions.csv"}}
+    config["dataset"] = named_study(tmp_path, SERIES[:10, :, :3], list("cab"))
+    folder = graphfmri.export_features(config, out=tmp_path / "out", jobs=1)
+    columns = pd.read_csv(folder / "columns.csv")[["name", "other_network", "other_x"]]
+    assert columns.to_numpy().tolist() == [
+        ["a ~ b", "vis", 1.5],
+        ["a ~ c", "(none)", 7],
+        ["b ~ c", "(none)", 7],
+    ]
+    assert np.load(folder / "features.npy")[0, 0] == pytest.approx(np.corrcoef(SERIES[0].T)[1, 2])
+    (tmp_path / "regions.csv").write_text(rows.replace(";7;", ";7 mm;"))
+    with pytest.raises(InputError, match="line 7: `X` is '7 mm'"):
+        graphfmri.check(config, jobs=1)
