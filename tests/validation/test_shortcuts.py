@@ -130,11 +130,11 @@ def test_each_permutation_is_tuned_and_fitted_as_if_alone(name, reduction):
     method, n_classes = MODELS[name][:2]
     X, y = problem("wide", n_classes)
     targets = np.column_stack([y, *(np.random.default_rng(seed).permutation(y) for seed in (1, 2))])
-    together = ours(X, targets, n_classes, method=method, priors="equal", **REDUCTIONS[reduction])
-    alone = ours(
-        X, targets[:, 2], n_classes, method=method, priors="equal", **REDUCTIONS[reduction]
-    )
-    # In regression, rounding can send the SVM's solver another way to the same tolerance.
+    options = {"method": method, "priors": "equal", **REDUCTIONS[reduction]}
+    # In regression, rounding can send the SVM's solver another way to the same tolerance, which
+    # decides between the largest values of `auto`.
+    options |= {"C": {"tune": MODELS[name][3]}} if name == "svm, regression" else {}
+    together, alone = (ours(X, own, n_classes, **options) for own in (targets, targets[:, 2]))
     tolerance = 0.01 if name == "svm, regression" else 1e-9
     for key, values in alone.items():
         np.testing.assert_allclose(together[key][..., 2], values[..., 0], atol=tolerance)
