@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 SCRATCH := build/results
 STUDIES := movie_vs_rest autism_abide brain_decoding
+FROM_HCP := hcp_conditions song_decoupling
 
 .PHONY: run sweep test lint types examples package reference calibration nulls explain-errors
 .PHONY: benchmark scale results
@@ -57,6 +58,7 @@ scale: $(READY)
 results: $(READY)
 	for config in $(STUDIES:%=configs/%.yaml); do $(BIN)/graphfmri run $$config || exit; done
 	for config in benchmarks/studies/*.yaml; do $(BIN)/graphfmri run $$config || exit; done
+	for name in $(FROM_HCP); do cat benchmarks/studies/hcp_terms.md >> results/$$name/table.md; done
 	$(BIN)/graphfmri run configs/synthetic_regression.yaml --set dataset.draws=500
 	$(BIN)/graphfmri run configs/movie_vs_rest.yaml --set name=movie_vs_rest_svm \
 	  --set model=svm --set permutations=1000

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import bct
+import nibabel
 import numpy as np
 from nilearn.connectome import ConnectivityMeasure
 from nilearn.maskers import NiftiLabelsMasker
@@ -135,6 +136,14 @@ def labels_masker(measurement, path):
         measurement.result = NiftiLabelsMasker(
             path.with_name("atlas.nii.gz"), standardize=None
         ).fit_transform(path)
+
+
+def dense_means(measurement, path, dtype):
+    labels = nibabel.load(path.with_name("atlas.dlabel.nii")).get_fdata()[0]
+    with measurement.timing():
+        values = nibabel.load(path).get_fdata(dtype=dtype)
+        means = [values[:, labels == label].mean(axis=1) for label in np.unique(labels)]
+    measurement.result = np.column_stack(means)
 
 
 def network_based_statistic(measurement, edges, patient, permutations, timed=30):

@@ -143,12 +143,12 @@ def region_means(measurement, path):
     from graphfmri.io.nifti import open_image
     from graphfmri.runtime.cache import Cache
     from graphfmri.study.atlases import Parcellation, load_atlas
-    from graphfmri.study.images import Averager, StoredVolume
+    from graphfmri.study.images import Averager, StoredNodes
 
     cache = Cache(path.with_name("cache"))
     with measurement.timing():
         atlas = load_atlas(Parcellation(atlas=path.with_name("atlas.nii.gz")))
-        averager = Averager(open_image(path), cache, StoredVolume.of(atlas, cache))
+        averager = Averager(open_image(path), cache, StoredNodes.of(atlas, cache))
         measurement.result = averager.sample(None)
 
 
@@ -159,6 +159,42 @@ def averages(folder):
     workloads.bold_run(path, 800)
     own.note = f"{isolated(region_means, path).megabytes:.0f} MB at 800 volumes"
     report("Region averages, 2 mm, 200 volumes", own, other, "4x", own.result, 1e-3)
+
+
+def dense_means(measurement, path):
+    from graphfmri.io.surfaces import open_surface
+    from graphfmri.runtime.cache import Cache
+    from graphfmri.signals.point_averages import average_points
+    from graphfmri.study.atlases import Parcellation, load_atlas
+    from graphfmri.study.images import StoredNodes
+    from graphfmri.study.surfaces import SurfaceAverager
+
+    cache = Cache(path.with_name("cache"))
+    nodes = StoredNodes.of(
+        load_atlas(Parcellation(atlas=path.with_name("atlas.dlabel.nii"))), cache
+    )
+    average_points([np.ones((1, 1), np.float32)], np.ones(1, int), 1)
+    with measurement.timing():
+        measurement.result = SurfaceAverager(open_surface(path), cache, nodes).sample(None)
+
+
+def dense_reading(measurement, path):
+    from nibabel import cifti2  # noqa: F401 (imports are left out)
+
+    from graphfmri.io.surfaces import open_surface
+
+    with measurement.timing():
+        measurement.result = sum(map(len, open_surface(path).blocks()))
+
+
+def dense_run(folder):
+    workloads.dense_run(path := folder / "run.dtseries.nii")
+    own = isolated(dense_means, path)
+    own.note = f"only reading takes {isolated(dense_reading, path).seconds:.2f} s"
+    for dtype in ("float64", "float32"):
+        other = isolated(peer, "dense_means", path, dtype)
+        case = f"Region averages, 91,282 x 1200, against nibabel in {dtype}"
+        report(case, own, other, "3x, 300 MB", own.result, 0.01)
 
 
 def whole_command(folder):
@@ -224,7 +260,7 @@ def abide_nyu(folder):
 
 CASES = {
     case.__name__: case
-    for case in (paper_2, paper_1, many_scans, trees, averages, abide_nyu, whole_command)
+    for case in (paper_2, paper_1, many_scans, trees, averages, dense_run, abide_nyu, whole_command)
 }
 
 if __name__ == "__main__":

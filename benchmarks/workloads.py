@@ -71,6 +71,29 @@ def bold_run(path, n_volumes):
     nibabel.Nifti1Image(volumes, affine).to_filename(path)
 
 
+def dense_run(path, n_volumes=1200):
+    """91,282 points as in HCP's files, and an atlas of 400 cortical and 19 subcortical regions."""
+    from nibabel import cifti2
+
+    random, axis = np.random.default_rng(0), cifti2.BrainModelAxis
+    left, right = (
+        axis.from_surface(np.sort(random.permutation(32492)[:count]), 32492, f"cortex_{side}")
+        for side, count in (("left", 29696), ("right", 29716))
+    )
+    inside = np.arange(91 * 109 * 91).reshape(91, 109, 91) < 31870
+    columns = left + right + axis.from_mask(inside, "thalamus_left", np.diag([2.0, 2, 2, 1]))
+    # Neighbours on a mesh come in runs of about ten vertices.
+    cortical = np.repeat(random.integers(1, 401, 5942), 10)[:59412]
+    labels = np.append(cortical, 401 + np.arange(31870) * 19 // 31870)
+    table = {key: (str(key), (0, 0, 0, 1)) for key in range(420)}
+    atlas = cifti2.Cifti2Image(
+        np.float32(labels[None]), (cifti2.LabelAxis(["a"], [table]), columns)
+    )
+    atlas.to_filename(path.with_name("atlas.dlabel.nii"))
+    values = 1000 + random.standard_normal((len(labels), n_volumes), np.float32).T
+    cifti2.Cifti2Image(values, (cifti2.SeriesAxis(0, 0.72, n_volumes), columns)).to_filename(path)
+
+
 def _write_samples(folder, files, per_subject):
     rows = np.arange(len(files))
     columns = {"file": files, "subject": rows // per_subject, "y": rows % 2}

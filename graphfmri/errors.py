@@ -92,4 +92,4 @@ def counted(count: int, noun: str) -> str:
 
 
 def plural(noun: str) -> str:
-    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"
+    return re.sub(r"(?<=[^aeiou])y$", "ie", noun.replace("ertex", "ertice")) + "s"

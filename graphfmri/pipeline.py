@@ -6,12 +6,9 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
 from graphfmri.config.loading import Config
 from graphfmri.config.variants import Variant
 from graphfmri.errors import Problems
-from graphfmri.features.features import Features
 from graphfmri.inference.statistics import Sampling
 from graphfmri.inference.summary import summarise
 from graphfmri.planning.checks import (
@@ -27,7 +24,6 @@ from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor
 from graphfmri.sources.listing import Context
 from graphfmri.study.covariates import infer_coding
-from graphfmri.study.stored import rearranged
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import cross_validate
 from graphfmri.validation.design import Design, make_design
@@ -56,14 +52,14 @@ def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) 
         return problems.collect(f"{config.document.where((name,))}: ")
 
     # Fetch and parcellate.
-    selection = inputs.fetch(variant.dataset)
+    selection = inputs.fetch(variant.dataset, "required", variant.parcellation)
     study = inputs.parcellate(selection, variant.parcellation, variant.features.nodes)
     # Graph.
     with problems.collect():
         inputs.graph_study(variant)
         with section("graph" if variant.graph else "features"):
             require_readable(variant.features, study)
-            graphs = inputs.graphs(variant, study)
+            inputs.graphs(variant, study)
     # The design of the validation: folds, permutations, and the nuisances to remove.
     with section("cv"):
         options = config.cv, settings.seed, settings.permutations, inputs.context.draw, like
@@ -79,8 +75,7 @@ def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) 
         require_metrics(settings.table.metrics, study)
     problems.raise_any()
     # Features. Their rows are computed when a fold first needs them.
-    samples = rearranged(study.stored, np.arange(len(study.domain)), design.blank_regions)
-    features = Features(variant.features, graphs, samples)
+    features = inputs.features(variant, study, design.blank_regions)
     model = variant.model.for_problem(len(study.classes or ()))
     arm = Arm("variant", variant.name, study, design, features, model, coding)
     with section("model"):

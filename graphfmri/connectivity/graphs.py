@@ -20,6 +20,7 @@ from graphfmri.signals.subbands import (
 from graphfmri.study.stored import Signals
 
 _NEGATIVE_WEIGHTS: dict[str, Callable[[Array], Array]] = {
+    "auto": lambda weights: weights,  # logarithms were dealt with as the file was read
     "keep": lambda weights: weights,
     "zero": lambda weights: np.maximum(weights, 0),
     "absolute": np.abs,
@@ -37,13 +38,17 @@ class Graphs:
     """Weights for all samples; without them each has its own."""
     seed: int = 0
     shuffle: int | None = None
-    """Which reordering of the group graph's nodes to use, for the null distribution."""
+    """Which reordering of the graph's nodes to use, for the null distribution."""
+    remarks: tuple[str, ...] = ()
+    """Sentences on what was done to graphs from files."""
 
     def graph(self, sample: Signals) -> Array:
-        return self.finish(self.matrix(sample))
+        return self._shuffled(self.finish(self.matrix(sample)))
 
     def matrix(self, sample: Signals) -> Array:
         """A sample's connectivity with its diagonal, before any edge is dropped."""
+        if sample.graph is not None:
+            return sample.graph
         if sample.matrix is not None:
             return sample.matrix
         if not self.options.subband:
@@ -89,10 +94,12 @@ class Graphs:
     @property
     def shared(self) -> Array | None:
         """The group graph, with its nodes shuffled in a control."""
-        if self.group is None or self.shuffle is None:
-            return self.group
-        order = generator(self.seed, "node shuffle", self.shuffle).permutation(self.n_nodes)
-        return self.group[np.ix_(order, order)]
+        return None if self.group is None else self._shuffled(self.group)
+
+    @property
+    def n_connected(self) -> int:
+        """The nodes that have an edge, as far as that is known without the samples."""
+        return self.n_nodes if self.group is None else int(self.group.any(axis=1).sum())
 
     def band_names(self, levels: int) -> list[str]:
         assert self.tr is not None
@@ -101,7 +108,14 @@ class Graphs:
 
     def cache_identity(self) -> object:
         options = self.options.model_dump(exclude={"data", "path", "shuffles"})
-        return options, self.tr, self.coordinates, self.shared
+        shuffle = None if self.shuffle is None else (self.seed, self.shuffle)
+        return options, self.tr, self.coordinates, self.group, shuffle
+
+    def _shuffled(self, weights: Array) -> Array:
+        if self.shuffle is None:
+            return weights
+        order = generator(self.seed, "node shuffle", self.shuffle).permutation(self.n_nodes)
+        return weights[np.ix_(order, order)]
 
     def _on_common_grid(self, sample: Signals) -> tuple[Array, Array]:
         assert sample.series is not None and sample.kept is not None

@@ -47,7 +47,7 @@ def graphs_for(
     domain = study.domain
     if options.semi_local and (domain.coordinates is None or np.isnan(domain.coordinates).any()):
         raise InputError("graph.semi_local needs every region's position. Name a `parcellation`.")
-    if group is None:
+    if group is None and not options.is_per_sample:
         require_graph_input(options, study, "the dataset")
     needs_tr = splits_time or (group is None and options.subband)
     tr = common_tr(study, "dataset") if needs_tr else None

@@ -1,6 +1,7 @@
 """The ways to make a graph."""
 
-from typing import Annotated, ClassVar, Literal
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import pywt
@@ -11,21 +12,19 @@ from pydantic import (
     SerializeAsAny,
     StrictBool,
     field_validator,
+    model_validator,
 )
+from scipy.spatial.distance import cdist
 
 from graphfmri.arrays import Array
+from graphfmri.connectivity.connectomes import Connectome, ConnectomeReader, OwnGraphs, own_graphs
 from graphfmri.errors import InputError, advising, suggest
 from graphfmri.graphs.connectivity import correlation, covariance, partial_correlation
 from graphfmri.graphs.kalofolias import kalofolias_graph
 from graphfmri.graphs.laplacian import as_weights
-from graphfmri.io.arrays import read_grid
-from graphfmri.io.variables import SeveralArraysError
 from graphfmri.options import ConfigPath, Count, Level, Method, Share
+from graphfmri.runtime.executor import Executor
 from graphfmri.sources.dataset import Dataset
-from graphfmri.study.domain import Domain
-from graphfmri.study.layout import COLUMNS, Layout
-from graphfmri.study.regions import region_order
-from graphfmri.study.stored import as_matrix
 from graphfmri.study.study import Study
 
 
@@ -82,6 +81,11 @@ class GraphMethod(Method):
         """Whether it is one graph for all samples, whatever the dataset."""
         return self.data is not None
 
+    @property
+    def is_per_sample(self) -> bool:
+        """Whether each sample brings a graph in a file of its own."""
+        return False
+
     def measure(self, series: Array) -> Array:
         """A matrix that can be averaged over scans."""
         raise NotImplementedError
@@ -90,8 +94,11 @@ class GraphMethod(Method):
         """From that matrix, or the average, to the graph."""
         return matrix
 
-    def given_matrix(self, study: Study) -> Array | None:
+    def given_matrix(self, study: Study) -> Connectome | None:
         """A matrix for all samples that needs no scans, in the study's order of regions."""
+        return None
+
+    def given_to_each(self, study: Study, executor: Executor) -> OwnGraphs | None:
         return None
 
     def conflict(self) -> str | None:
@@ -166,34 +173,79 @@ class Kalofolias(GraphMethod):
 
 
 class GraphFile(GraphMethod):
-    """Your own matrix, as one graph for all samples."""
+    """Your own matrix, such as a structural connectome: one for all samples, or one for each."""
 
     is_ready_made = True
     method: Literal["file"] = "file"
-    path: ConfigPath
+    path: ConfigPath | None = None
     """A square matrix in any format that samples can have."""
+    column: str | None = None
+    """In place of `path`: the column that names each sample's own, relative to its table."""
     variable: str | None = None
     """The array to read from a file that holds several."""
+    negative: Literal["auto", "keep", "zero", "absolute"] = "auto"  # type: ignore[assignment]
+    """What becomes of negative weights. `auto` keeps them, unless the weights are logarithms."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.column is None):
+            raise ValueError("give `path` for one graph, or `column` for each sample's own")
+        return self
+
+    @property
+    def is_shared(self) -> bool:
+        return self.path is not None
+
+    @property
+    def is_per_sample(self) -> bool:
+        return self.column is not None
+
+    def given_matrix(self, study: Study) -> Connectome | None:
+        return self._reader(study).read(self.path) if self.path else None
+
+    def given_to_each(self, study: Study, executor: Executor) -> OwnGraphs | None:
+        return (
+            own_graphs(study, self.column, self._reader(study), executor) if self.column else None
+        )
+
+    def conflict(self) -> str | None:
+        return "a graph from a file takes no `data`" if self.data else super().conflict()
+
+    def _reader(self, study: Study) -> ConnectomeReader:
+        nodes = replace(study.domain, volume=None, surface=None)  # it goes to every worker
+        return ConnectomeReader(nodes, self.variable, self.negative == "auto")
+
+
+class Distance(GraphMethod):
+    """Weights that fall exponentially with the distance between regions' centres."""
+
+    is_ready_made = True
+    is_complete = True
+    method: Literal["distance"] = "distance"
+    length: PositiveFloat | None = None
+    """The mm over which a weight falls by a factor of e; otherwise the median distance from a
+    region to its nearest neighbour."""
 
     @property
     def is_shared(self) -> bool:
         return True
 
-    def given_matrix(self, study: Study) -> Array:
-        with advising("Name one as `graph.variable`.", SeveralArraysError):
-            grid = read_grid(self.path, self.variable)
-        n_rows, n_columns = grid.values.shape
-        if n_rows != n_columns:
+    def given_matrix(self, study: Study) -> Connectome:
+        places = study.domain.coordinates
+        if places is None or np.isnan(places).any():
             raise InputError(
-                f"{self.path} holds {n_rows} x {n_columns} values, not a square matrix."
+                "graph 'distance' needs every region's position. Give `parcellation` an atlas, a "
+                "surface atlas its `mesh`, or `names` the columns x, y and z."
             )
-        names = grid.column_names or grid.row_names
-        own = Domain(names or [""] * n_rows, named=bool(names))
-        order = region_order(study.domain, own, str(self.path), "the dataset")
-        return np.nan_to_num(as_matrix(grid.values, Layout(COLUMNS, order), "matrix"))
+        distances = cdist(places, places)
+        np.fill_diagonal(distances, np.inf)
+        length = self.length or float(np.median(distances.min(axis=1)))
+        if not length:
+            raise InputError("most regions share their position with another. Correct x, y and z.")
+        return Connectome(np.exp(-distances / length))
 
     def conflict(self) -> str | None:
-        return "a graph from a file takes no `data`" if self.data else super().conflict()
+        return "a graph of distances takes no `data`" if self.data else super().conflict()
 
 
 class DatasetGraph(GraphMethod):
@@ -203,11 +255,19 @@ class DatasetGraph(GraphMethod):
     is_ready_made = True
     method: Literal["dataset"] = "dataset"
 
-    def given_matrix(self, study: Study) -> Array | None:
-        return study.graph
+    def given_matrix(self, study: Study) -> Connectome | None:
+        return None if study.graph is None else Connectome(study.graph)
 
 
 GRAPHS: dict[str, type[GraphMethod]] = {
     graph.model_fields["method"].default: graph
-    for graph in (Correlation, Covariance, PartialCorrelation, Kalofolias, GraphFile, DatasetGraph)
+    for graph in (
+        Correlation,
+        Covariance,
+        PartialCorrelation,
+        Kalofolias,
+        GraphFile,
+        Distance,
+        DatasetGraph,
+    )
 }

@@ -9,11 +9,13 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.connectivity.graphs import Graphs
-from graphfmri.errors import advising
+from graphfmri.errors import InputError, advising
 from graphfmri.features.activity import OnActivity
-from graphfmri.features.method import FeatureMethod
+from graphfmri.features.method import Columns, FeatureMethod
 from graphfmri.graphs.connectivity import correlation
 from graphfmri.graphs.laplacian import graph_spectrum
+from graphfmri.graphs.modes import connected_modes
+from graphfmri.options import Count
 from graphfmri.runtime.rows import StoredRows
 from graphfmri.steps.space import SampleTable
 from graphfmri.steps.standardise import Fill
@@ -28,18 +30,37 @@ class OnSpectrum(FeatureMethod):
         with advising("Lower graph.threshold, or check its data."):
             return graph_spectrum(np.asarray(graph), self.laplacian)
 
+    def modes_of(self, graph: Array | None) -> Array:
+        with advising("Lower graph.threshold, or check its data."):
+            return connected_modes(np.asarray(graph), self.laplacian)
+
 
 class Fourier(OnSpectrum, OnActivity):
     """A sample's activity in the eigenbasis of a group graph's Laplacian."""
 
     graph_use = "group"
     method: Literal["fourier"] = "fourier"
+    modes: Count | None = None
+    """Keep only so many of the smoothest modes."""
+
+    @property
+    def leaves_out_isolated(self) -> bool:
+        return self.modes is not None
+
+    def columns(self, graphs: Graphs) -> Columns:
+        return Columns("nodes", [self.method], modes=self.modes or graphs.n_nodes)
+
+    def require_fit(self, graphs: Graphs) -> None:
+        if self.modes and self.modes > graphs.n_connected:
+            raise InputError(
+                f"features.modes is {self.modes}, but the graph has {graphs.n_connected}. Lower it."
+            )
 
     def embeddings(self, graphs: Graphs) -> list[Steps]:
         return [(Fill(), _Modes(self, graphs))]
 
     def only_rotates(self, graphs: Graphs) -> bool:
-        return True
+        return self.modes in (None, graphs.n_nodes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +73,17 @@ class OnGroupGraph(FixedStep):
         return super().ahead_of_folds(rows) if self.graphs.shuffle is None else None
 
 
+@dataclass(frozen=True, eq=False)
 class _Modes(OnGroupGraph):
     name = "graph_fourier"
+    method: Fourier
+
+    def width(self, n_rows: int, n_columns: int) -> int:
+        return self.method.modes or n_columns
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        if count := self.method.modes:
+            return {"eigenvectors": self.method.modes_of(self.graphs.shared)[:, :count]}
         return {"eigenvectors": self.method.spectrum(self.graphs.shared)[1]}
 
     @staticmethod

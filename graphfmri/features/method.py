@@ -17,7 +17,7 @@ from graphfmri.graphs.wavelets import Bank
 from graphfmri.options import Method
 from graphfmri.steps.standardise import Standardise
 from graphfmri.steps.step import Steps
-from graphfmri.study.domain import Domain
+from graphfmri.study.domain import Domain, Modes
 from graphfmri.study.stored import Signals
 
 GraphUse = Literal["none", "own", "any", "group"]
@@ -33,8 +33,14 @@ class Columns:
     layers: list[str]
     diagonal: bool = False
     """Whether a node's edge to itself has a column."""
+    modes: int = 0
+    """Where the nodes are not the study's but so many modes of its graph."""
+
+    def places(self, domain: Domain) -> Domain:
+        return Modes([f"mode {n + 1}" for n in range(self.modes)]) if self.modes else domain
 
     def count(self, n_nodes: int) -> int:
+        n_nodes = self.modes or n_nodes
         n_edges = n_nodes * (n_nodes + 1 if self.diagonal else n_nodes - 1) // 2
         return len(self.layers) * (n_nodes if self.of == "nodes" else n_edges)
 
@@ -89,9 +95,17 @@ class FeatureMethod(Method):
         """How many temporal subbands it splits a series into."""
         return 0
 
+    @property
+    def leaves_out_isolated(self) -> bool:
+        """Whether a region without edges has no part in the features."""
+        return False
+
     def bank(self, graphs: Graphs) -> Bank | None:
         """Its filters on the group graph, if it has both."""
         return None
+
+    def require_fit(self, graphs: Graphs) -> None:
+        """Refuse options that this graph cannot serve."""
 
     def only_rotates(self, graphs: Graphs) -> bool:
         """Whether the features are the regions' values in other coordinates."""
@@ -104,6 +118,8 @@ class FeatureMethod(Method):
             return "graph", f"{name} describe each sample's own graph, not a group graph"
         if self.graph_use == "group" and not (graph.is_shared or graph.is_ready_made):
             return "graph", f"{name} need one graph for all samples: give graph.data"
+        if self.graph_use == "group" and graph.is_per_sample:
+            return "graph", f"{name} need one graph for all samples: give graph.path"
         if graph.data == "training" and not self.takes_training_graph:
             return "graph", f"{name} cannot use `data: training`; name a separate dataset"
         altered = graph.drops_edges or graph.binary or graph.negative != "keep"

@@ -19,4 +19,6 @@ FEATURES: dict[str, type[FeatureMethod]] = registry(
     "sgwt.Sgwt",
     "sgwt.WeightedSgwt",
     "energy.Energy",
+    "spectrum.Spectrum",
+    "decoupling.Decoupling",
 )

@@ -8,17 +8,34 @@ from typing import Any
 import pandas as pd
 
 from graphfmri.errors import InputError, counted
-from graphfmri.init.folder import Tables, data_files, id_column, tables_among, tables_beside
+from graphfmri.init.folder import (
+    Tables,
+    data_files,
+    id_column,
+    tables_among,
+    tables_beside,
+    without_right_halves,
+)
 from graphfmri.init.names import Name, find_join
 from graphfmri.init.patterns import infer_pattern
 from graphfmri.io.columns import optional_column
+from graphfmri.io.nifti import is_image
+from graphfmri.io.surfaces import is_surface
 from graphfmri.io.tables import TABLE_SUFFIXES, read_table
 from graphfmri.io.variables import ARRAY_SUFFIXES, Variables
 from graphfmri.sources.bids import entity_table, find_runs, participants_file, versions
 from graphfmri.sources.companions import stem
 from graphfmri.sources.listing import SUBJECT_COLUMNS
 
-_PREFERRED = ("MNI152NLin2009cAsym", "MNI152NLin6Asym", "correlation", "mean", "Mean")
+_PREFERRED = (
+    "MNI152NLin2009cAsym",
+    "MNI152NLin6Asym",
+    "fsLR",
+    "91k",
+    "correlation",
+    "mean",
+    "Mean",
+)
 _FEW_FILES = 3
 
 
@@ -52,7 +69,7 @@ def discover(path: Path) -> Discovery:
 
 
 def _folder(folder: Path, given: Tables | None = None) -> Discovery:
-    files = data_files(folder)
+    files = without_right_halves(data_files(folder))
     tables = given or tables_among(files)
     found = {path: own for path, table in tables.items() if (own := _sample_table(path, table))}
     for path, own in found.items():
@@ -187,10 +204,15 @@ def _derivatives(path: Path) -> Discovery | None:
     if not found:
         return None
     # Regional series are ready to use, and images are not.
-    root = min(found, key=lambda root: found[root][0].name.endswith((".nii.gz", "bold.nii")))
+    root = min(found, key=lambda root: is_image(found[root][0]) or is_surface(found[root][0]))
     runs, discovery = found[root], Discovery({"source": "bids", "path": root})
     if others := [other.name for other in found if other != root]:
         discovery.remarks.append(f"Other outputs here: {', '.join(others)}.")
+    if is_image(runs[0]) and is_surface((surfaces := find_runs(root, on_surface=True))[0]):
+        spaces = ", ".join(dict.fromkeys(entity_table(surfaces)["space"]))
+        discovery.remarks.append(
+            f"There are runs on the surface too ({spaces}). An atlas on the surface takes those."
+        )
     if not find_runs(root):
         discovery.keys["kind"] = "matrix"
     if raw := _raw_dataset(root):
@@ -218,9 +240,8 @@ def _preference(value: str | None, column: pd.Series) -> tuple[object, ...]:
     """The usual one, or else the one that the most runs have."""
     if value is None:
         return 0, -column.isna().sum()
-    return 0 if value in _PREFERRED else 1 if value.startswith("MNI152") else 2, -(
-        column == value
-    ).sum()
+    is_template = value.startswith(("MNI152", "fsaverage"))
+    return 0 if value in _PREFERRED else 1 if is_template else 2, -(column == value).sum()
 
 
 def _raw_dataset(root: Path) -> Path | None:

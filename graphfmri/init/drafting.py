@@ -10,10 +10,11 @@ import yaml
 
 from graphfmri.config.document import QUESTION
 from graphfmri.init.discovery import Discovery, Question, discover
-from graphfmri.init.folder import id_column, label_image
+from graphfmri.init.folder import id_column, label_image, surface_atlases
 from graphfmri.init.survey import Survey, survey
 from graphfmri.init.targets import is_likely, possible_targets
 from graphfmri.io.columns import as_labels, id_key, optional_column
+from graphfmri.io.surfaces import SurfaceScan
 from graphfmri.sources.companions import entities
 from graphfmri.sources.registry import SOURCES
 from graphfmri.study.layout import MATRICES
@@ -35,7 +36,7 @@ def draft_config(path: Path, config_folder: Path) -> str:
         "dataset:",
         *(f"  {line}" for line in _dataset(discovery, found, config_folder)),
         "",
-        *_parcellation(found, label_image(folder), config_folder),
+        *_parcellation(found, folder, config_folder),
         *_methods(found, _cuts_by_events(found)),
         "",
         _cross_validation(found, config_folder),
@@ -57,8 +58,9 @@ def _dataset(discovery: Discovery, found: Survey, folder: Path) -> list[str]:
     if found.subject is None and len(found.table):
         lines.append(_subject(found, "variable" in discovery.keys, folder))
     if found.image and len(layers := found.image.layers) > 1 and "index" not in found.table:
-        ask = f"Which part of the images' fifth dimension to take: {', '.join(layers[:_SHOWN])}."
-        lines.append(_line("variable", Question(ask), folder))
+        part = "map" if isinstance(found.image, SurfaceScan) else "part of the fifth dimension"
+        ask = f"Which {part} of each image to take: {', '.join(layers[:_SHOWN])}."
+        lines += [] if "maps" in discovery.keys else [_line("variable", Question(ask), folder)]
     cut = _cuts_by_events(found)
     if found.kind == "series" and found.conditions:
         gaps = ", gaps: rest" if found.conditions == 1 else ""
@@ -132,9 +134,12 @@ def _series_options(found: Survey, cut: bool, folder: Path) -> list[str]:
     return lines
 
 
-def _parcellation(found: Survey, own: Path | None, folder: Path) -> list[str]:
+def _parcellation(found: Survey, data: Path, folder: Path) -> list[str]:
     if not found.image:
         return []
+    if isinstance(found.image, SurfaceScan):
+        return [_line("parcellation", _surface_atlas(found.image, data, folder), folder)]
+    own = label_image(data)
     space = entities(found.image.path).get("space", "MNI152")
     atlas: object = {"atlas": own} if own else {"atlas": "basc", "resolution": 122}
     if not (own or space.startswith("MNI152") or space == "MNI"):
@@ -143,6 +148,18 @@ def _parcellation(found: Survey, own: Path | None, folder: Path) -> list[str]:
         "# In MNI space: aal, basc, schaefer or harvard_oxford. Or the path of a label image.",
         _line("parcellation", atlas, folder),
     ]
+
+
+def _surface_atlas(scan: SurfaceScan, data: Path, folder: Path) -> object:
+    atlases = surface_atlases(data)
+    if len(atlases) == 1:
+        return {"atlas": atlases[0]}
+    size = max(scan.points.meshes.values(), default=0)
+    here = " or ".join(_yaml({"atlas": atlas}, folder) for atlas in atlases[:3])
+    return Question(
+        f"An atlas on the scans' mesh of {size:,} vertices: "
+        + (here or "FILE.dlabel.nii, or {atlas: {left: FILE, right: FILE}} of .label.gii or .annot")
+    )
 
 
 def _methods(found: Survey, cut: bool) -> list[str]:

@@ -10,12 +10,15 @@ import pandas as pd
 from graphfmri.errors import InputError
 from graphfmri.io.arrays import TEXT_SUFFIXES
 from graphfmri.io.columns import is_number, optional_column
+from graphfmri.io.hemispheres import named_side, other_side
 from graphfmri.io.nifti import is_image
 from graphfmri.io.roles import PERSON, has_role
+from graphfmri.io.surfaces import is_one_hemisphere, is_surface
 from graphfmri.io.tables import TABLE_SUFFIXES, read_table
 from graphfmri.io.variables import ARRAY_SUFFIXES
 from graphfmri.sources.companions import stem
 from graphfmri.sources.listing import SUBJECT_COLUMNS
+from graphfmri.study.surface_atlases import is_surface_atlas
 
 Tables = dict[Path, pd.DataFrame]
 
@@ -35,7 +38,8 @@ def data_files(folder: Path) -> list[Path]:
     files = [
         path
         for path in _visible(folder, "**/*")
-        if path.name.lower().endswith(_DATA_SUFFIXES) and not _NOT_A_SAMPLE.search(stem(path))
+        if (path.name.lower().endswith(_DATA_SUFFIXES) or is_surface(path))
+        and not (_NOT_A_SAMPLE.search(stem(path)) or is_surface_atlas(path))
     ]
     pairs = {path.with_suffix(".mat") for path in files if path.suffix.lower() == ".img"}
     return [path for path in files if path not in pairs and not is_label_image(path)]
@@ -47,6 +51,23 @@ def is_label_image(path: Path) -> bool:
 
 def label_image(folder: Path) -> Path | None:
     return next(filter(is_label_image, _visible(folder, "*")), None)
+
+
+def surface_atlases(folder: Path) -> list[Path | dict[str, Path]]:
+    """As `parcellation.atlas` takes them."""
+    files = [path for depth in ("*", "*/*") for path in _visible(folder, depth)]
+    found: list[Path | dict[str, Path]] = []
+    for path in filter(is_surface_atlas, files):
+        if path.suffix.lower() == ".nii":
+            found.append(path)
+        elif named_side(path) == 0 and (right := other_side(path)) and right.is_file():
+            found.append({"left": path, "right": right})
+    return found
+
+
+def without_right_halves(files: list[Path]) -> list[Path]:
+    """A left hemisphere's file brings the right one's along."""
+    return [path for path in files if not (is_one_hemisphere(path) and named_side(path) == 1)]
 
 
 def tables_among(files: list[Path]) -> Tables:

@@ -12,6 +12,7 @@ from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.columns import as_labels, optional_column
 from graphfmri.io.nifti import Image, open_image
+from graphfmri.io.surfaces import SurfaceScan, open_surface
 from graphfmri.io.tables import read_table
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.runtime.cache import Cache
@@ -30,7 +31,7 @@ class Survey:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     subject: str | None = None
     kind: str = "series"
-    image: Image | None = None
+    image: Image | SurfaceScan | None = None
     knows_tr: bool = False
     regions: int | None = None
     shape: tuple[int, int] | None = None
@@ -68,9 +69,16 @@ def _readers(
     for row in rows[np.unique(np.linspace(0, len(rows) - 1, _FILES_TO_OPEN).astype(int))].tolist():
         with problems.collect():
             reader = Reader(listing.scan(row), cache, dataset.variable)
-            _ = open_image(Path(str(reader.scan.data))) if reader.is_image else reader.header()
+            _ = _opened(reader.scan) if reader.is_image else reader.header()
             readers.append(reader)
+        if len(readers) > 2 and readers[0].scan.right:  # such files are read whole
+            break
     return readers
+
+
+def _opened(scan: Scan) -> Image | SurfaceScan:
+    path = Path(str(scan.data))
+    return open_surface(path, scan.right) if scan.is_on_surface else open_image(path)
 
 
 def _look_into(found: Survey, readers: list[Reader]) -> None:
@@ -78,10 +86,12 @@ def _look_into(found: Survey, readers: list[Reader]) -> None:
         return
     scans = [reader.scan for reader in readers]
     if all(reader.is_image for reader in readers):
-        images = [open_image(Path(str(scan.data))) for scan in scans]
-        found.image = first = images[0]
+        found.image = first = _opened(scans[0])
         is_run = first.n_volumes > len(first.layers) and not scans[0].volume
-        found.kind, header_trs = "series" if is_run else "map", [image.tr for image in images]
+        found.kind, header_trs = (
+            "series" if is_run else "map",
+            [_opened(scan).tr for scan in scans[: 1 if scans[0].right else None]],
+        )
     else:
         header_trs = _look_into_regional(found, [r for r in readers if not r.is_image])
     found.knows_tr = all(header_trs) or all(map(stated_tr, scans))

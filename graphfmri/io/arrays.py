@@ -33,7 +33,8 @@ def read_grid(path: Path, variable: str | None = None) -> Grid:
     if suffix not in TEXT_SUFFIXES:
         raise InputError(
             f"{path} is not in a format that holds regional data. Use .tsv, .csv, .txt, .1D, "
-            ".netcc, .netts, .npy, .npz, .mat, .ptseries.nii, .nii, .nii.gz or .img."
+            ".netcc, .netts, .npy, .npz, .mat, .ptseries.nii, .nii, .nii.gz, .img, "
+            ".dtseries.nii, .dscalar.nii, .func.gii or .mgz."
         )
     if is_netcc(path):
         return read_netcc(path, variable)

@@ -10,6 +10,7 @@ from graphfmri.connectivity.group import common_tr
 from graphfmri.errors import counted
 from graphfmri.graphs.kernels import eigenvalues_per_filter
 from graphfmri.graphs.laplacian import count_pieces
+from graphfmri.inference.graph_fit import GraphFit
 from graphfmri.io.columns import is_missing
 from graphfmri.models.balancing import balanced_subsets
 from graphfmri.runtime.cache import Cache, key_of
@@ -20,6 +21,9 @@ from graphfmri.validation.arm import Arm
 
 NEARLY_EMPTY = 0.05
 _SAMPLES_TO_INSPECT = 16
+_CLEARLY = 3  # standard deviations over shuffles
+_FEWEST_TO_SHUFFLE = 20
+_IN_PIECES = " Each piece has modes of its own, and isolated regions are left out."
 
 
 def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
@@ -32,6 +36,7 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
                 f"Subband {subband} holds only {share:.1%} of the signal's power: the data "
                 "may have been filtered."
             )
+    yield from _order_of_regions(arm, cache)
     n_train = len(arm.design.folds[0].train)
     if model.n_classes and not model.is_linear and 3 * (size := _subset_size(arm)) < n_train:
         yield (
@@ -44,6 +49,26 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
         yield (
             "Mathematically the same as regions: unscaled, a tight frame or Fourier basis only "
             "rotates the features, which this model cannot see."
+        )
+
+
+def _order_of_regions(arm: Arm, cache: Cache) -> Iterator[str]:
+    fit = GraphFit.of(arm, cache)
+    if fit is None or arm.features.graphs.n_connected < _FEWEST_TO_SHUFFLE:
+        return
+    found = fit.smoothness()
+    if found.shifted > max(found.as_given, _CLEARLY) + 1:
+        yield (
+            f"The signals are smoother on the graph when its regions are moved by "
+            f"{counted(found.shift, 'place')} (z = {found.shifted:.1f}, against "
+            f"{found.as_given:.1f} as given). Check that the graph and the data have one order of "
+            "regions, with the same hemisphere first."
+        )
+    elif found.as_given < _CLEARLY:
+        yield (
+            f"The signals are not clearly smoother on the graph than on its shuffles (z = "
+            f"{found.as_given:.1f}). Check that the graph and the data have one order of regions, "
+            "and that its weights are strengths and not lengths."
         )
 
 
@@ -76,16 +101,22 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
         yield from _subband_notes(graph.subband, graph.wavelet, graph_study or arm.study)
     if method.subbands:
         yield from _subband_notes(method.subbands, graph.wavelet, arm.study)
+    yield from graphs.remarks
+    yield from _order_of_regions(arm, cache)
+    apart = _IN_PIECES if method.leaves_out_isolated else ""
     if graphs.group is not None:
         components, isolated = count_pieces(graphs.group)
         if components > 1:
-            yield f"A group graph has {components} components, {isolated} of them isolated regions."
-    elif graph.drops_edges and graph.data is None:
-        components, isolated = _most_pieces(graphs, arm.study.stored, cache)
+            yield (
+                f"A group graph has {components} components, {isolated} of them isolated "
+                f"regions.{apart}"
+            )
+    elif (graph.drops_edges or graph.is_per_sample) and graph.data is None:
+        components, isolated = _most_pieces(graphs, arm.features.samples, cache)
         if components > 1:
             yield (
                 f"Samples' graphs fall into up to {components} components, with up to {isolated} "
-                f"isolated regions ({len(_spread(arm.study.stored))} samples inspected)."
+                f"isolated regions ({len(_spread(arm.study.stored))} samples inspected).{apart}"
             )
     if bank := method.bank(graphs):
         counts = eigenvalues_per_filter(bank.responses)

@@ -51,7 +51,7 @@ class Explanation:
 def tests_of(plan: Plan, permutations: int, executor: Executor) -> Tests:
     (arm,), config = plan.variants, plan.config
     arm, options = replace(arm, design=plan.design), config.settings.explain
-    columns, domain = arm.features.columns, arm.study.domain
+    columns, domain = arm.features.columns, arm.places
     if columns is None:
         raise InputError(
             f"features '{arm.features.method.method}' have no place in the brain, so there is "
@@ -75,9 +75,11 @@ def tests_of(plan: Plan, permutations: int, executor: Executor) -> Tests:
 
 
 def _lacking(arm: Arm, columns: Columns) -> Array:
-    rows, n_nodes = arm.design.available, len(arm.study.domain)
+    rows, n_nodes = arm.design.available, len(arm.places)
     first, second = columns.ends(n_nodes)
     counts = np.zeros(len(first))
+    if columns.modes:
+        return counts
     for absent, count in Counter(arm.study.samples[row].absent for row in rows).items():
         flags = np.isin(np.arange(n_nodes), list(absent))
         counts += count * (flags[first] | flags[second])
@@ -117,7 +119,7 @@ def lesions_of(analysis: Analysis, executor: Executor) -> dict[str, dict[str, En
 
 def _lesions(arm: Arm) -> Iterator[tuple[str, str, Arm]]:
     """A network's features are its nodes, or all edges with an end in it."""
-    domain, columns = arm.study.domain, arm.features.columns
+    domain, columns = arm.places, arm.features.columns
     if columns is None or len(domain.network_names) < 2:
         return
     ends = domain.network_codes[np.array(columns.ends(len(domain)))]

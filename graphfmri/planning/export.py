@@ -19,11 +19,13 @@ def exported(config: Config, inputs: Inputs, executor: Executor) -> tuple[Study,
     (variant,) = config.variants
     method = variant.features
     selection = inputs.fetch(
-        variant.dataset, "required" if target_name(variant.dataset) else "optional"
+        variant.dataset,
+        "required" if target_name(variant.dataset) else "optional",
+        variant.parcellation,
     )
     study = inputs.parcellate(selection, variant.parcellation, method.nodes)
     require_readable(method, study)
-    features = Features(method, inputs.graphs(variant, study), study.stored)
+    features = inputs.features(variant, study, [])
     steps = method.embeddings(features.graphs)[0]
     if not all(isinstance(step, FixedStep | Fill) for step in steps):
         raise InputError(

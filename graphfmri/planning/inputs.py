@@ -2,24 +2,28 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from graphfmri.arrays import Array
+import numpy as np
+
 from graphfmri.config.variants import Variant, identity
+from graphfmri.connectivity.connectomes import OwnGraphs
 from graphfmri.connectivity.graphs import Graphs
 from graphfmri.connectivity.group import graphs_for, group_matrix
 from graphfmri.errors import InputError
+from graphfmri.features.features import Features
 from graphfmri.io.files import hash_files
 from graphfmri.options import Options
 from graphfmri.runtime.executor import Executor
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context
-from graphfmri.study.atlases import Parcellation, load_atlas
+from graphfmri.study.atlases import Hemispheres, Parcellation, load_atlas
 from graphfmri.study.building import build_study, select
 from graphfmri.study.domain import Domain
 from graphfmri.study.stage1_select import Selection, TargetUse
+from graphfmri.study.stored import rearranged
 from graphfmri.study.study import Study
 from graphfmri.validation.methods import CrossValidation
 
@@ -48,8 +52,12 @@ class Inputs:
         value: Value = self._known[key]
         return value
 
-    def fetch(self, dataset: Dataset, use: TargetUse = "required") -> Selection:
-        return self.once((identity(dataset), use), lambda: select(dataset, self.context, use))
+    def fetch(
+        self, dataset: Dataset, use: TargetUse = "required", atlas: Parcellation | None = None
+    ) -> Selection:
+        context = replace(self.context, on_surface=bool(atlas and atlas.is_on_surface))
+        key = identity(dataset), use, context.on_surface
+        return self.once(key, lambda: select(dataset, context, use))
 
     def parcellate(
         self, selection: Selection, options: Parcellation | None, nodes: type[Domain] = Domain
@@ -71,7 +79,9 @@ class Inputs:
         if not data.drop_regions:
             data = data.model_copy(update={"drop_regions": variant.dataset.drop_regions})
         try:
-            return self.parcellate(self.fetch(data, "unused"), variant.parcellation)
+            return self.parcellate(
+                self.fetch(data, "unused", variant.parcellation), variant.parcellation
+            )
         except InputError as error:
             problems = (_DATASET_KEY.sub("graph.data.", problem) for problem in error.problems)
             raise InputError(*problems) from None
@@ -82,18 +92,38 @@ class Inputs:
             return Graphs(len(study.domain))
 
         def build() -> Graphs:
+            group, remarks = None, tuple[str, ...]()
             if source := self.graph_study(variant):
                 new_people = not self.cv.within_subject
-                group: Array | None = group_matrix(
-                    options, source, study, new_people, self.executor
-                )
-            else:
-                group = None if method.graph_use == "own" else options.given_matrix(study)
+                group = group_matrix(options, source, study, new_people, self.executor)
+            elif own := self._own_graphs(variant, study):
+                remarks, self.hashes = own.remarks, self.hashes | own.hashes
+            elif method.graph_use != "own" and (given := options.given_matrix(study)):
+                group, remarks = given.weights, given.remarks
             self.hashes |= _hashes_of(options)
-            return graphs_for(options, study, method.subbands > 0, self.context.seed, group)
+            graphs = graphs_for(options, study, method.subbands > 0, self.context.seed, group)
+            return replace(graphs, remarks=remarks)
 
-        return self.once((study, identity(options), method.graph_use, method.subbands > 0), build)
+        key = study, identity(options), method.graph_use, method.subbands > 0
+        graphs = self.once(key, build)
+        method.require_fit(graphs)
+        return graphs
+
+    def features(self, variant: Variant, study: Study, blank: list[int]) -> Features:
+        """`blank` regions are left out of every sample."""
+        samples = rearranged(study.stored, np.arange(len(study.domain)), blank)
+        own = self._own_graphs(variant, study)
+        samples = own.given_to(samples) if own else samples
+        return Features(variant.features, self.graphs(variant, study), samples)
+
+    def _own_graphs(self, variant: Variant, study: Study) -> OwnGraphs | None:
+        if not (options := variant.graph):
+            return None
+        key = study, identity(options), "own graphs"
+        return self.once(key, lambda: options.given_to_each(study, self.executor))
 
 
 def _hashes_of(options: Options | None) -> dict[str, str]:
-    return hash_files([value for _, value in options or () if isinstance(value, Path)])
+    values = [value for _, value in options or ()]
+    values += [path for value in values if isinstance(value, Hemispheres) for path in value.files]
+    return hash_files([value for value in values if isinstance(value, Path)])

@@ -46,7 +46,7 @@ def export_frames(study: Study, features: Features, n_columns: int) -> dict[str,
     if features.columns is None:
         names = [f"{features.method.method} {number + 1}" for number in range(n_columns)]
         return {"samples": samples, "columns": pd.DataFrame({"name": names})}
-    columns = column_frame(features.columns, study.domain)
+    columns = column_frame(features.columns, features.columns.places(study.domain))
     names = columns["region"] + (
         " ~ " + columns["other_region"] if features.columns.of == "edges" else ""
     )
@@ -68,7 +68,7 @@ def explain_frames(found: Explanation) -> dict[str, pd.DataFrame]:
 
 def _effects(found: Explanation) -> pd.DataFrame:
     tests, effects = found.tests, found.tests.effects
-    places = column_frame(tests.columns, found.arm.study.domain)
+    places = column_frame(tests.columns, found.arm.places)
     frame = pd.concat([places] * len(effects.t), ignore_index=True)
     frame.insert(5, "class", np.repeat(tests.contrasts.classes, len(places)))
     for position, name in enumerate(("t", "p_value", "p_fdr", "p_familywise"), 6):
@@ -104,7 +104,7 @@ def _components(found: Explanation, effects: pd.DataFrame) -> pd.DataFrame:
 
 def _networks(found: Explanation) -> pd.DataFrame:
     """A network's scores stand in the rows that have it alone, or twice."""
-    tests, effects, names = found.tests, found.tests.effects, found.arm.study.domain.network_names
+    tests, effects, names = found.tests, found.tests.effects, found.arm.places.network_names
     summary, rows = found.analysis.summary, []
     key, lesions = ("cv", summary.headline.name), dict[str, dict[str, object]]()
     whole = summary.variants[0].scores[key]
@@ -139,7 +139,7 @@ def _networks(found: Explanation) -> pd.DataFrame:
 
 def _global_effects(found: Explanation) -> pd.DataFrame:
     tests, effects = found.tests, found.tests.effects
-    first, second = tests.columns.ends(len(found.arm.study.domain))
+    first, second = tests.columns.ends(len(found.arm.places))
     counted = (first != second) | (tests.columns.of == "nodes")
     return pd.DataFrame(
         {

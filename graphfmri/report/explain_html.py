@@ -15,7 +15,7 @@ from graphfmri.report.figures.matrices import overview
 from graphfmri.report.figures.scores import axis_label, forest, unit_of
 from graphfmri.report.formats import Tables, file_name
 from graphfmri.report.html import page_files
-from graphfmri.report.map_files import image_bytes
+from graphfmri.report.map_files import image_files
 from graphfmri.report.methods_text import citations, methods_paragraph
 
 _MOST_IN_FULL, _MOST_OVERVIEW_ROWS = 6, 40
@@ -37,18 +37,23 @@ def explain_files(text: ExplainText, tables: Tables) -> dict[str, bytes]:
             methods,
             sorted([*citations(analysis), *cited]),
         )
-    effects, volume = found.tests.effects, found.arm.study.domain.volume
-    if volume and not text.of_edges:
-        t = np.nan_to_num(effects.t).reshape(-1, volume.n_nodes)
-        files["maps/t.nii.gz"] = image_bytes(t, volume)
-        survivors = effects.p_familywise.reshape(t.shape) <= SIGNIFICANT
-        files["maps/t_corrected.nii.gz"] = image_bytes(t * survivors, volume)
+    if not text.of_edges:
+        tests, domain = found.tests, found.arm.places
+        t = np.nan_to_num(tests.effects.t).reshape(-1, len(domain))
+        survivors = tests.effects.p_familywise.reshape(t.shape) <= SIGNIFICANT
+        names = [
+            f"{c} {layer}".strip()
+            for c in tests.contrasts.classes
+            for layer in tests.columns.layers
+        ]
+        files |= image_files("maps/t", t, names, domain)
+        files |= image_files("maps/t_corrected", t * survivors, names, domain)
     return files
 
 
 def _map_sections(text: ExplainText) -> Iterator[Section]:
     """An overview by network, then in full the classes and layers with the most to show."""
-    tests, domain = text.found.tests, text.found.arm.study.domain
+    tests, domain = text.found.tests, text.found.arm.places
     effects = tests.effects
     strongest = np.nan_to_num(np.abs(effects.t)).max(axis=2)
     ranked = [
@@ -94,7 +99,7 @@ def _has_findings(found: BrainMap) -> bool:
 
 
 def _brain_map(text: ExplainText, contrast: int, layer: int) -> tuple[str, BrainMap]:
-    tests, domain, at = text.found.tests, text.found.arm.study.domain, (contrast, layer)
+    tests, domain, at = text.found.tests, text.found.arm.places, (contrast, layer)
     effects, one_layer = tests.effects, replace(tests.columns, layers=[""])
     in_sets = np.append(1, effects.component_p)[effects.component[at]] <= SIGNIFICANT
     t, survivors, in_sets = (

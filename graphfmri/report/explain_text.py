@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from graphfmri.errors import counted
+from graphfmri.errors import counted, plural
 from graphfmri.inference.chance import SIGNIFICANT, verdict
 from graphfmri.inference.statistics import compare
 from graphfmri.planning.explanation import Explanation
@@ -43,7 +43,7 @@ class ExplainText:
 
     @property
     def noun(self) -> str:
-        return "edge" if self.of_edges else self.found.arm.study.domain.noun
+        return "edge" if self.of_edges else self.found.arm.places.noun
 
     def direction(self, name: str) -> str:
         """What a positive t means, for a tested class or for the target."""
@@ -73,7 +73,7 @@ class ExplainText:
             for noun, (frame, names) in families.items()
             if (count := len(frame[frame["p_familywise"] <= SIGNIFICANT].drop_duplicates(names)))
         ]
-        said = f"no {self.noun} or group of {self.noun}s is"
+        said = f"no {self.noun} or group of {plural(self.noun)} is"
         if counts:
             listed = " and ".join(filter(None, [", ".join(counts[:-1]), counts[-1]]))
             said = f"{listed} {'is' if len(counts) == 1 and listed.startswith('1 ') else 'are'}"
@@ -84,7 +84,7 @@ class ExplainText:
             .iloc[0]
         )
         if not best["p_familywise"] <= SIGNIFICANT:
-            return f"{first} There is no clear global shift of all {self.noun}s."
+            return f"{first} There is no clear global shift of all {plural(self.noun)}."
         where = f" ({best['layer']})" * (len(self.found.tests.columns.layers) > 1)
         moves = self.direction(best["class"])
         if best["t"] < 0:
@@ -94,7 +94,7 @@ class ExplainText:
                 else moves.replace("higher", "lower", 1)
             )
         return (
-            f"{first} The mean of all {self.noun}s{where} {moves} (p = "
+            f"{first} The mean of all {plural(self.noun)}{where} {moves} (p = "
             f"{wording.p_value(best['p_familywise'])}), and that shift is {best['share']:.0%} of "
             "the pattern."
         )
@@ -105,7 +105,7 @@ class ExplainText:
         t_value = {"t": lambda row: f"{row['t']:+.2f}"}
         strongest = self.features.sort_values("t", key=abs, ascending=False)
         places = _texts("region", "other_region") if self.of_edges else _texts("region")
-        if self.found.arm.study.domain.networks:
+        if self.found.arm.places.networks:
             places["Network" + "s" * self.of_edges] = _pair
         if not self.of_edges and "x" in strongest:
             places["x, y, z"] = lambda row: ", ".join(f"{row[axis]:.0f}" for axis in "xyz")
@@ -118,12 +118,14 @@ class ExplainText:
         )
         tables = [
             self._table(
-                f"The mean of all {self.noun}s",
+                f"The mean of all {plural(self.noun)}",
                 frames["global_effects"].dropna().sort_values("t", key=abs, ascending=False),
                 {},
                 t_value | p_value | share,
             ),
-            self._table(f"The strongest {self.noun}s", strongest, places, t_value | fdr | p_value),
+            self._table(
+                f"The strongest {plural(self.noun)}", strongest, places, t_value | fdr | p_value
+            ),
             self._table(
                 f"The largest connected sets of edges with |t| > {self.found.tests.threshold:g}",
                 frames["components"][:5],
@@ -191,7 +193,7 @@ class ExplainText:
         )
         if len(plan.design.final.test):
             yield "The hold-out is not used."
-        if not found.arm.study.domain.networks and found.arm.study.domain.keeps_series:
+        if not found.arm.places.networks and found.arm.places.noun == "region":
             yield "For networks, give `parcellation.names` a table with a column `network`."
         if found.lesions:
             ends = ", which are all edges with an end in it" * self.of_edges
@@ -243,8 +245,8 @@ class ExplainText:
         tests, has_networks = self.found.tests, len(self.frames["networks"]) > 0
         sentences = [
             *self._design(),
-            f"Family-wise p-values of single {self.noun}s compare with the largest |t| of each "
-            "permutation (Freedman and Lane 1983); the false discovery rate is Benjamini and "
+            f"Family-wise p-values of single {plural(self.noun)} compare with the largest |t| of "
+            "each permutation (Freedman and Lane 1983); the false discovery rate is Benjamini and "
             "Hochberg's.",
         ]
         if self.of_edges:

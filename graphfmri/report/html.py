@@ -9,6 +9,7 @@ from graphfmri.config.document import to_yaml
 from graphfmri.planning.plan import Analysis
 from graphfmri.report.figures.details import kernel_exhibits, prediction_exhibits, quality_exhibits
 from graphfmri.report.figures.drawing import Section, house_style, render
+from graphfmri.report.figures.graph_signals import graph_section
 from graphfmri.report.figures.patterns import pattern_section
 from graphfmri.report.figures.scores import curve_exhibits, score_exhibits, site_exhibits
 from graphfmri.report.finding import finding
@@ -26,17 +27,21 @@ def report_files(
     summary, labels = analysis.summary, Labels(analysis.plan)
     with house_style():
         patterns, maps = pattern_section(analysis, executor)
+        graph, graph_files = graph_section(analysis, executor.cache)
         details = [*prediction_exhibits(summary.leader, labels), *site_exhibits(summary, labels)]
         sections = [
             Section("Is it real?", [*score_exhibits(summary, labels), *curve_exhibits(analysis)]),
             Section("Predictions", [*details, *kernel_exhibits(summary.ranked, labels)]),
             patterns,
+            graph,
             Section(
                 "Data quality", list(quality_exhibits(quality)), analysis.plan.notes or [_UNTOUCHED]
             ),
         ]
         texts = methods_paragraph(analysis, bool(maps)), citations(analysis, bool(maps))
-        return maps | page_files(analysis, finding(analysis), tables, sections, *texts)
+        return (
+            maps | graph_files | page_files(analysis, finding(analysis), tables, sections, *texts)
+        )
 
 
 def page_files(

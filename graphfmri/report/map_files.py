@@ -6,14 +6,18 @@ import nibabel
 import numpy as np
 import pandas as pd
 
-from graphfmri.arrays import Array
+from graphfmri.arrays import Array, Arrays
 from graphfmri.inference.relevance import Relevance
-from graphfmri.signals.labels import Volume
+from graphfmri.io.cifti import dense_scalar_bytes
+from graphfmri.io.hemispheres import overlay_bytes
+from graphfmri.report.formats import as_csv
+from graphfmri.signals.surfaces import HEMISPHERES
+from graphfmri.study.domain import Domain
 
 
 def map_frame(relevance: Relevance) -> pd.DataFrame:
     """One row for each output and feature, the strongest pattern of each output first."""
-    names = np.array(relevance.arm.study.domain.names, dtype=object)
+    names = np.array(relevance.arm.places.names, dtype=object)
     layout, frames = relevance.columns, []
     for output, meaning in enumerate(relevance.outputs):
         maps = {name: relevance.located(name, output) for name in relevance.values}
@@ -32,11 +36,11 @@ def map_frame(relevance: Relevance) -> pd.DataFrame:
                 **{name: m[:, *places].ravel().astype(np.float32) for name, m in maps.items()},
             }
         )
-        if networks := relevance.arm.study.domain.networks:
+        if networks := relevance.arm.places.networks:
             for column, place in zip(columns, places, strict=True):
                 own = np.array(networks, dtype=object)[place]
                 frame[column.replace("region", "network")] = np.tile(own, len(layout.layers))
-        if (points := relevance.arm.study.domain.coordinates) is not None:
+        if (points := relevance.arm.places.coordinates) is not None:
             for column, place in zip(columns, places, strict=True):
                 axes = [column.replace("region", axis) for axis in "xyz"]
                 frame[axes] = np.tile(points[place].round(1), (len(layout.layers), 1))
@@ -44,15 +48,16 @@ def map_frame(relevance: Relevance) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def map_images(relevance: Relevance, volume: Volume) -> dict[str, bytes]:
-    """Gzipped NIfTI by name, with one volume for each output and layer, outputs first.
+def map_images(relevance: Relevance, stem: str) -> dict[str, bytes]:
+    """With one volume for each output and layer, outputs first.
 
     For edges, a region's value is the sum of the absolute values of its edges.
     """
-    images = {}
-    for name in ("pattern", "weight"):
-        maps = [relevance.located(name, output) for output in range(len(relevance.outputs))]
-        images[name] = image_bytes(np.concatenate([_by_region(found) for found in maps]), volume)
+    images, outputs = dict[str, bytes](), relevance.outputs
+    names = [f"{output}, {layer}" for output in outputs for layer in relevance.columns.layers]
+    for kind in ("pattern", "weight"):
+        maps = [_by_region(relevance.located(kind, output)) for output in range(len(outputs))]
+        images |= image_files(f"{stem}_{kind}", np.concatenate(maps), names, relevance.arm.places)
     return images
 
 
@@ -62,9 +67,33 @@ def _by_region(values: Array) -> Array:
     return np.abs(values).sum(axis=2) - np.abs(np.einsum("lii->li", values))
 
 
-def image_bytes(values: Array, volume: Volume) -> bytes:
-    with_background = np.vstack([np.zeros(len(values)), values.T]).astype(np.float32)
-    volumes = with_background[volume.nodes]
-    image = nibabel.Nifti1Image(volumes[..., 0] if len(values) == 1 else volumes, volume.affine)
-    image.header.set_xyzt_units("mm")
-    return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
+def node_files(stem: str, maps: Arrays, domain: Domain) -> dict[str, bytes]:
+    """A table with a column for each map, and their images."""
+    networks = {"network": domain.networks} if domain.networks else {}
+    table = as_csv(pd.DataFrame({"region": domain.names, **networks, **maps})).encode()
+    images = image_files(stem, np.array(list(maps.values())), list(maps), domain)
+    return {f"{stem}.csv": table, **images}
+
+
+def image_files(stem: str, values: Array, names: list[str], domain: Domain) -> dict[str, bytes]:
+    """(n_maps, n_nodes) in the format of the study's own files, if its nodes have a place."""
+    by_node = np.pad(np.nan_to_num(values), [(0, 0), (1, 0)]).astype(np.float32)
+    if volume := domain.volume:
+        volumes = by_node.T[volume.nodes]
+        image = nibabel.Nifti1Image(volumes[..., 0] if len(values) == 1 else volumes, volume.affine)
+        image.header.set_xyzt_units("mm")
+        return {f"{stem}.nii.gz": gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)}
+    if not (surface := domain.surface):
+        return {}
+    if surface.format == "cifti":
+        content = dense_scalar_bytes(by_node[:, surface.nodes], names, surface.points)
+        return {f"{stem}.dscalar.nii": content}
+    as_gifti = surface.format == "gifti"
+    endings = ("L.func.gii", "R.func.gii") if as_gifti else ("lh.mgz", "rh.mgz")
+    return {
+        f"{stem}.{endings[side]}": overlay_bytes(
+            by_node[:, surface.on_mesh(name)], names, side, as_gifti
+        )
+        for side, name in enumerate(HEMISPHERES)
+        if name in surface.points.meshes
+    }

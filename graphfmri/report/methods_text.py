@@ -22,6 +22,7 @@ _SCIKIT_LEARN = (
     "Pedregosa F et al. (2011). Scikit-learn: machine learning in Python. Journal of Machine "
     "Learning Research 12, 2825-2830."
 )
+_AUTO = {"cutoff": "at half the training energy", "negative": "auto"}
 _SAID_ELSEWHERE = {
     "method",
     "data",
@@ -99,6 +100,8 @@ def _features(analysis: Analysis) -> Iterator[str]:
     for stage, noun in (("graph", "Graphs"), ("features", "Features")):
         if methods := _describe_stage(plan.config.variants, stage):
             yield f"{noun}: {'; '.join(methods)}."
+    for arm in arms:
+        yield from arm.features.graphs.remarks
     for study in plan.graph_studies:
         yield f"A group graph was the mean over {len(study.samples)} scans of {study.description}."
     if any(arm.features.graphs.options.data == "training" for arm in arms):
@@ -154,12 +157,13 @@ def _describe_stage(variants: list[Variant], stage: str) -> list[str]:
         for name in type(used[0]).model_fields:
             values = list(dict.fromkeys(as_text(getattr(options, name)) for options in used))
             idle = name == "selection" and not any(options.prototypes for options in used)
+            idle = idle or (name, values) == ("negative", ["auto"])
             if (
                 not idle
                 and name not in _SAID_ELSEWHERE
                 and set(values) - {"none", "false", "keep", "0"}
             ):
-                said = ["tuned" if value == "auto" else value for value in values]
+                said = [_AUTO.get(name, "tuned") if value == "auto" else value for value in values]
                 details.append(f"{name} {' or '.join(said)}")
         brackets = "; ".join(filter(None, [", ".join(details), *dict.fromkeys(cited)]))
         described.append(f"{method}, {used[0].summary()}" + (f" ({brackets})" if brackets else ""))

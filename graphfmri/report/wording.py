@@ -65,7 +65,7 @@ def describe_data(plan: Plan) -> str:
     text = (
         f"Data: {study.description}; {n_samples} samples from "
         f"{counted(len(set(study.subjects)), 'subject')}, "
-        f"{' or '.join(map(str, widths))} {study.domain.noun}s. "
+        f"{' or '.join(map(str, widths))} {plural(study.domain.noun)}. "
         f"Target: {labels.target}"
     )
     if study.classes and study.target is not None:

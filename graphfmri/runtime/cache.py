@@ -27,7 +27,14 @@ from graphfmri.errors import RunError
 
 _NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "nibabel", "pywavelets", "pygsp")
 _READING_STAGES = ("grids", "headers", "values")
-_READING_CODE = ("io", "signals", "study/files.py", "study/images.py", "runtime/cache.py")
+_READING_CODE = (
+    "io",
+    "signals",
+    "study/files.py",
+    "study/images.py",
+    "study/surfaces.py",
+    "runtime/cache.py",
+)
 _PRESENTING_CODE = ("api.py", "cli.py", "config", "init", "report")
 _ENTRY_SUFFIXES = (".graphfmri.npz", ".graphfmri.npy", ".graphfmri.part")
 

@@ -20,6 +20,7 @@ from graphfmri.features.method import FeatureMethod
 from graphfmri.models.model import Model
 from graphfmri.saved.migrations import from_format_1
 from graphfmri.signals.labels import Volume
+from graphfmri.signals.surfaces import Surface
 from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import STEP_TYPES
 from graphfmri.study.covariates import Coding
@@ -89,7 +90,7 @@ def to_bytes(saved: SavedModel) -> bytes:
     graph = graphs.options.model_dump(mode="json")
     # The graph itself is stored, so where it came from need not be.
     graph["data"] = "training" if graph["data"] == "training" else None
-    graph.update({"path": Path(graph["path"]).name} if "path" in graph else {})
+    graph.update({"path": Path(graph["path"]).name} if graph.get("path") else {})
     manifest = {
         "format": FORMAT,
         "graphfmri": __version__,
@@ -119,6 +120,7 @@ def to_bytes(saved: SavedModel) -> bytes:
             "kept": domain.kept,
             **volume,
         },
+        "surface": domain.surface.arrays() if domain.surface else {},
         "typical": saved.typical,
         "graph": {"weights": graphs.group},
         **{f"step{index}": state for index, (_, state) in enumerate(saved.steps)},
@@ -188,6 +190,7 @@ def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel
             if (whole := nodes.get("whole"))
             else None,
             kept=arrays.get("kept"),
+            surface=Surface.from_arrays(groups["surface"]) if groups.get("surface") else None,
         ),
         options("features"),
         Graphs(

@@ -13,7 +13,7 @@ from graphfmri.config.loading import ConfigSource, load_dataset
 from graphfmri.config.sections import validate
 from graphfmri.config.variants import as_text
 from graphfmri.connectivity.group import common_tr
-from graphfmri.errors import InputError, Problems
+from graphfmri.errors import InputError, Problems, counted
 from graphfmri.features.activity import require_means
 from graphfmri.features.features import Features, extract
 from graphfmri.io.arrays import read_grid
@@ -106,16 +106,16 @@ class Prediction:
 def _study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -> Study:
     """On the model's regions. If it dropped some, the data may or may not still have them."""
     domain, training, errors = saved.domain, saved.training, []
+    context = Context(executor.cache, seed, on_surface=domain.surface is not None)
     for count in dict.fromkeys(
         [len(domain.whole or domain), len(domain), *[0] * bool(dataset.drop_regions)]
     ):
         try:
-            selection = _selected(dataset, training.target, Context(executor.cache, seed))
+            selection = _selected(dataset, training.target, context)
             parts = list(selection.members.values()) or [selection]
             unchanged = not (domain.whole or dataset.drop_regions)
-            atlas = (
-                domain if domain.volume and (unchanged or any(p.images for p in parts)) else None
-            )
+            has_atlas = domain.volume or domain.surface
+            atlas = domain if has_atlas and (unchanged or any(p.images for p in parts)) else None
             regions = dataset.regions or (count + len(dataset.drop_regions) if count else None)
             changes: dict[str, Any] = (
                 {"regions": None, "drop_regions": []} if atlas else {"regions": regions}
@@ -126,7 +126,9 @@ def _study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -
             )
         except InputError as error:
             errors.append(error)
-    expected = f"The model takes a {training.kind} of {len(domain)} {domain.noun}s for each sample."
+    expected = (
+        f"The model takes a {training.kind} of {counted(len(domain), domain.noun)} for each sample."
+    )
     raise InputError(*errors[-1 if dataset.drop_regions else 0].problems, expected)
 
 
@@ -164,6 +166,10 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
     table[SITE] = _sites(saved, study)
 
     samples = rearranged(study.stored, np.arange(len(saved.domain)), training.blank_regions)
+    if own := saved.graphs.options.given_to_each(study, executor):
+        samples = own.given_to(samples)
+        study = replace(study, notes=[*study.notes, *own.remarks])
+        study = replace(study, input_hashes=study.input_hashes | own.hashes)
     (stored,) = extract([Features(saved.method, saved.graphs, samples)], executor)
     rows = stored.take(np.arange(len(samples)))
     notes = [*study.notes, *cautions(saved, study), *uncorrected(saved, study, table)]

@@ -1,6 +1,7 @@
 """The output of fMRIPrep, XCP-D, HALFpipe, giga_connectome or C-PAC, as it lies on disk."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,21 +10,23 @@ from typing import Literal
 import pandas as pd
 
 from graphfmri.errors import InputError
-from graphfmri.io.columns import natural_key, text_table
+from graphfmri.io.columns import column_key, natural_key, text_table
 from graphfmri.io.files import reading
 from graphfmri.io.nifti import is_image
+from graphfmri.io.surfaces import is_surface
 from graphfmri.options import ConfigPath
 from graphfmri.sources.companions import (
-    FMRIPREP_BOLD,
     PROCESSING,
     XCPD_BOLD,
     Companions,
     entities,
+    is_from_fmriprep,
     is_from_giga_connectome,
     is_parcellated,
     stem,
 )
-from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.dataset import Columns, Dataset
+from graphfmri.sources.hemispheres import paired
 from graphfmri.sources.listing import Context, Listing, Scan
 from graphfmri.sources.phenotypes import join_phenotypes
 
@@ -55,7 +58,7 @@ class BidsSource(Dataset):
 
     def list_scans(self, context: Context) -> Listing:
         root = self.path
-        paths = find_runs(root, self.holds_matrices)
+        paths = find_runs(root, self.holds_matrices, context.on_surface or self._names_a_mesh)
         if not paths:
             raise InputError(_nothing_found(root, self.holds_matrices))
         if self.raw and not self.raw.is_dir():
@@ -82,12 +85,12 @@ class BidsSource(Dataset):
                 )
             if tool != "fMRIPrep" and self.denoise is None:  # it is done already
                 found = replace(found, confounds=None)
-            inherited = [*_denoised_sidecars(path), *companions.all(path, "bold.json", raw)]
+            inherited = [*_volume_sidecars(path), *companions.all(path, "bold.json", raw)]
             return replace(found, sidecars=(*found.sidecars, *inherited), regions_in_columns=True)
 
         if self.events and tool != "fMRIPrep":
             notes += (_DUMMY_SCANS.format(tool),)
-        return Listing(
+        listing = Listing(
             table,
             list(map(str, paths)),
             str(root),
@@ -98,10 +101,20 @@ class BidsSource(Dataset):
             files=(people,) if people else (),
             notes=notes,
         )
+        return paired(listing, paths, self)
+
+    def folder_of(self, columns: Columns) -> Path:
+        return (self.phenotypes or participants_file(self.path, self.raw) or self.path / "_").parent
+
+    @property
+    def _names_a_mesh(self) -> bool:
+        wanted = {column_key(name): values for name, values in self.wanted_values.items()}
+        spaces = [str(space).lower() for space in wanted.get("space", ())]
+        return any(wanted.get("den", ())) or any(s.startswith(("fs", "onavg")) for s in spaces)
 
 
-def find_runs(root: Path, matrices: bool = False) -> list[Path]:
-    """Parcellated files or else images, in natural order."""
+def find_runs(root: Path, matrices: bool = False, on_surface: bool = False) -> list[Path]:
+    """Parcellated files or else images, in natural order: volumes or surfaces, but not both."""
     folders = ("func", "ses-*/func", "func/task-*", "ses-*/func/task-*")
     files = [path for folder in folders for path in root.glob(f"sub-*/{folder}/sub-*")]
     files.sort(key=lambda path: natural_key(path.as_posix()))
@@ -109,12 +122,17 @@ def find_runs(root: Path, matrices: bool = False) -> list[Path]:
     for ending in _MATRICES if matrices else _SERIES:
         if found := [path for path in parcellated if path.name.endswith(ending)]:
             return _without_concatenations(found)
-    images = [] if matrices else list(filter(is_image, files))
-    preprocessed, denoised = (
-        [path for path in images if stem(path).endswith(ending)]
-        for ending in (FMRIPREP_BOLD, XCPD_BOLD)
+    if matrices:
+        return []
+    volumes, surfaces = (
+        _preprocessed(list(filter(kind, files))) for kind in (is_image, is_surface)
     )
-    return preprocessed or _without_concatenations(denoised)
+    return (surfaces or volumes) if on_surface else (volumes or surfaces)
+
+
+def _preprocessed(images: list[Path]) -> list[Path]:
+    denoised = [path for path in images if stem(path).endswith(XCPD_BOLD)]
+    return list(filter(is_from_fmriprep, images)) or _without_concatenations(denoised)
 
 
 def made_by(root: Path, run: Path) -> str:
@@ -138,13 +156,13 @@ def _named_by(run: Path) -> str:
         return "C-PAC"
     if is_from_giga_connectome(run):
         return "giga_connectome"
-    return "fMRIPrep" if stem(run).endswith(FMRIPREP_BOLD) else "XCP-D"
+    return "fMRIPrep" if is_from_fmriprep(run) else "XCP-D"
 
 
 def versions(runs: pd.DataFrame) -> Iterator[tuple[str, list[str | None]]]:
     """Each entity in which the runs were processed differently or have copies, with its values."""
     recording = [name for name in _RECORDING if name in runs]
-    for entity in (name for name in runs if name not in recording):
+    for entity in (name for name in runs if name not in (*recording, "hemi")):
         values = list(dict.fromkeys(runs[entity]))
         copies = runs[[*recording, entity]].drop_duplicates().duplicated(recording).any()
         if len(values) > 1 and (entity in PROCESSING or copies):
@@ -171,7 +189,7 @@ def _nothing_found(root: Path, matrices: bool) -> str:
         remedy = "Remove `dataset.kind`" if matrices else "Set `dataset.kind: matrix`"
         return f"{root} holds only files like {others[0].name}. {remedy} to read them."
     return (
-        f"{root} holds no sub-*/func/*_desc-preproc_bold.nii.gz and no parcellated "
+        f"{root} holds no sub-*/func/*_desc-preproc_bold.nii.gz, surface runs or parcellated "
         f"*_timeseries.tsv. Give the folder that holds the sub-* folders of {', '.join(_TOOLS)}."
     )
 
@@ -187,10 +205,11 @@ def _without_concatenations(paths: list[Path]) -> list[Path]:
     return [path for path in paths if path not in joined or _named_by(path) != "XCP-D"]
 
 
-def _denoised_sidecars(path: Path) -> list[Path]:
-    """XCP-D records the TR with the denoised image, whose resolution the series does not name."""
-    run = path.name.partition("_space-")[0]
-    return sorted(path.parent.glob(f"{run}_space-*desc-denoised_bold*.json"))[:1]
+def _volume_sidecars(path: Path) -> list[Path]:
+    """The TR and start of XCP-D's series, and of fMRIPrep's surfaces, can be with an image."""
+    run = re.split("_space-|_hemi-", path.name)[0]
+    kind = "preproc" if is_surface(path) and is_from_fmriprep(path) else "denoised"
+    return sorted(path.parent.glob(f"{run}_space-*desc-{kind}_bold*.json"))[:1]
 
 
 def _require_one_version(runs: pd.DataFrame, rows: Sequence[int], root: Path) -> None:

@@ -6,6 +6,7 @@ from itertools import combinations
 from pathlib import Path
 
 from graphfmri.io.columns import label_key
+from graphfmri.io.surfaces import is_surface
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Scan
 
@@ -19,7 +20,9 @@ PROCESSING = (
 _CONFOUNDS_ENDINGS = ("desc-confounds_timeseries.tsv", "desc-confounds_regressors.tsv")
 _Parts = frozenset[tuple[str, str]]
 _EXTENSION = re.compile(
-    r"(\.[a-z]+series|\.p[a-z]+)?(\.(nii|img|hdr)(\.gz)?)$|\.\w+$", re.IGNORECASE
+    r"(\.[a-z]+series|\.p[a-z]+|\.dscalar|\.dlabel)?(\.(nii|img|hdr)(\.gz)?)$"
+    r"|(\.func|\.shape|\.label|\.surf)\.gii$|\.\w+$",
+    re.IGNORECASE,
 )
 
 
@@ -34,6 +37,13 @@ def entities(path: Path) -> dict[str, str]:
 
 def is_parcellated(path: Path) -> bool:
     return bool(entities(path).keys() & {"atlas", "seg"})
+
+
+def is_from_fmriprep(path: Path) -> bool:
+    """Its runs on the surface have no `desc`."""
+    own, name = entities(path), stem(path)
+    on_surface = is_surface(path) and name.endswith("_bold") and "space" in own
+    return name.endswith(FMRIPREP_BOLD) or (on_surface and "desc" not in own)
 
 
 def is_from_giga_connectome(path: Path) -> bool:
@@ -72,7 +82,7 @@ class Companions:
         confounds: Path | None = None,
     ) -> Scan:
         """The file at `path` with the files beside it, for whatever is not given."""
-        from_fmriprep = stem(path).endswith(FMRIPREP_BOLD)
+        from_fmriprep = is_from_fmriprep(path)
         from_xcpd = is_parcellated(path) or stem(path).endswith(XCPD_BOLD)
         if confounds is None and (from_fmriprep or options.denoise):
             confounds = self.first(path, *_CONFOUNDS_ENDINGS)
@@ -86,7 +96,7 @@ class Companions:
             if from_xcpd
             else None,
             outliers=self.first(path, "outliers.tsv") if from_xcpd else None,
-            mask=_brain_mask(path) if from_fmriprep else None,
+            mask=_brain_mask(path) if from_fmriprep and not is_surface(path) else None,
         )
 
     def _index(self, folder: Path, ending: str) -> dict[_Parts, Path]:

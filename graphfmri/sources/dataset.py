@@ -1,5 +1,7 @@
 """The options that every source shares."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, PositiveFloat, PositiveInt, Tag, model_validator
@@ -7,6 +9,8 @@ from pydantic import Discriminator, Field, PositiveFloat, PositiveInt, Tag, mode
 from graphfmri.limits import MAX_REGIONS, MAX_TR
 from graphfmri.options import Names, Options, Wanted
 from graphfmri.sources.listing import Context, Listing
+
+Columns = dict[str, str | None]
 
 
 class Events(Options):
@@ -112,7 +116,7 @@ class Dataset(Options):
     whose diagonal is ignored, and `covariance` one whose diagonal counts."""
     variable: str | None = None
     """The array to read from a file that holds several: a variable of a `.mat` or `.npz` file, a
-    matrix of a `.netcc` file, or a part of an image's fifth dimension, counted from 1."""
+    matrix of a `.netcc` file, a map of a surface file, or a part of an image's fifth dimension."""
     combine: Literal["subject", "session"] | None = None
     """Concatenate a person's or session's runs of one condition, after cleaning each."""
     min_volumes: PositiveInt | None = None
@@ -130,6 +134,15 @@ class Dataset(Options):
 
     def list_scans(self, context: Context) -> Listing:
         raise NotImplementedError
+
+    def folder_of(self, columns: Columns) -> Path:
+        """That of the table that a row came from."""
+        return Path.cwd()
+
+    def path_in(self, cell: str, columns: Columns) -> Path:
+        """The file that a cell of the row names."""
+        written = Path(os.path.expanduser(os.path.expandvars(cell).replace("\\", "/")))  # noqa: PTH111
+        return Path(os.path.normpath(self.folder_of(columns) / written))
 
     @property
     def id_column(self) -> str | None:

@@ -11,7 +11,8 @@ from graphfmri.errors import InputError, suggest
 from graphfmri.io.columns import natural_key, optional_column, stacked, text_table
 from graphfmri.options import ConfigPath
 from graphfmri.sources.companions import PROCESSING, Companions, entities, stem
-from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.dataset import Columns, Dataset
+from graphfmri.sources.hemispheres import paired
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.sources.phenotypes import join_phenotypes
 from graphfmri.sources.timings import events_at
@@ -70,7 +71,7 @@ class FilesSource(Dataset):
             confounds = _filled(self.confounds_files, fields[row])
             return companions.scan(paths[row], self, events=events, confounds=confounds)
 
-        return Listing(
+        listing = Listing(
             table,
             list(map(str, paths)),
             str(self.phenotypes or self.pattern),
@@ -80,6 +81,15 @@ class FilesSource(Dataset):
             subject=subject,
             files=tuple(dict.fromkeys(filter(None, sheets))),
             notes=notes,
+        )
+        return paired(listing, paths, self)
+
+    def folder_of(self, columns: Columns) -> Path:
+        sheet = _filled(self.phenotypes, {k: v or "" for k, v in columns.items()})
+        return (
+            sheet.parent
+            if sheet
+            else Path(_WILDCARD.split(self.pattern.as_posix())[0] + "_").parent
         )
 
     def _joined(

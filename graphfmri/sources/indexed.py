@@ -17,7 +17,9 @@ from graphfmri.io.files import hash_files
 from graphfmri.io.nifti import image_files, is_image, open_image
 from graphfmri.io.roles import PERSON, has_role
 from graphfmri.io.stacks import Axes, Stack
+from graphfmri.io.surfaces import is_surface, open_surface
 from graphfmri.io.variables import ARRAY_SUFFIXES, SeveralArraysError
+from graphfmri.sources.hemispheres import with_other_side
 from graphfmri.sources.listing import OneVolume, Scan
 
 Index = tuple[int | None, ...]
@@ -51,7 +53,7 @@ class IndexedFiles:
             return None
         index = _parse(text)
         position = [number for number in index if number is not None]
-        if is_image(file):
+        if is_image(file) or is_surface(file):
             volumes = self._volumes(file)
             if len(position) > 1 or position[0] >= len(volumes):
                 raise InputError(f"`index` is {text}, but {file} has {len(volumes)} volumes.")
@@ -87,6 +89,8 @@ class IndexedFiles:
             return False
         if is_image(file):
             return len(open_image(file).layers) > 1
+        if is_surface(file):
+            return file.name.lower().endswith(".dscalar.nii") and open_surface(file).n_volumes > 1
         return file.suffix.lower() in ARRAY_SUFFIXES and not self._stack(file, variable).is_matrix
 
 
@@ -122,8 +126,10 @@ def which_axis(stack: Stack, possible: Sequence[Axes]) -> str:
 
 
 def volumes_of(path: Path) -> list[Scan]:
-    digest = "".join(hash_files(image_files(path)).values())
-    return [Scan(path, volume=OneVolume(n, digest)) for n in range(open_image(path).n_volumes)]
+    path, right = with_other_side(path)
+    digest = "".join(hash_files(Scan(path, right=right).data_files).values())
+    image = open_surface(path, right) if is_surface(path) else open_image(path)
+    return [Scan(path, volume=OneVolume(n, digest), right=right) for n in range(image.n_volumes)]
 
 
 def own_table(path: Path, variables: Sequence[str | None]) -> tuple[pd.DataFrame, list[str]]:

@@ -11,6 +11,7 @@ from graphfmri.arrays import Array
 from graphfmri.errors import RunError
 from graphfmri.io.grid import Grid
 from graphfmri.io.nifti import image_files
+from graphfmri.io.surfaces import is_surface
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.folders import data_folder
 
@@ -48,6 +49,12 @@ class Scan:
     regions_in_columns: bool = False
     """Whether the source knows so."""
     volume: OneVolume | None = None
+    right: Path | None = None
+    """The right hemisphere, where `data` is the left one."""
+
+    @property
+    def is_on_surface(self) -> bool:
+        return isinstance(self.data, Path) and is_surface(self.data)
 
     @property
     def event_files(self) -> list[Path]:
@@ -58,7 +65,9 @@ class Scan:
     @property
     def data_files(self) -> list[Path]:
         """Those that are this sample's alone."""
-        return image_files(self.data) if isinstance(self.data, Path) and not self.volume else []
+        if self.volume or not isinstance(self.data, Path):
+            return []
+        return [*image_files(self.data), *filter(None, [self.right])]
 
     @property
     def paths(self) -> list[Path]:
@@ -73,6 +82,8 @@ class Context:
     cache: Cache
     seed: int = 0
     draw: int = 0
+    on_surface: bool = False
+    """Whether the atlas is, for a folder that has its runs both as volumes and as surfaces."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """One file with a map, matrix or series for each row of a sample table."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from graphfmri.io.grid import Grid
 from graphfmri.io.nifti import is_image
 from graphfmri.io.roles import TIME, has_role, holds_ids
 from graphfmri.io.stacks import Stack
+from graphfmri.io.surfaces import is_surface, open_surface
 from graphfmri.io.text import read_text_grid
 from graphfmri.runtime.cache import Cache, key_of, pack_facts, unpack_facts
 from graphfmri.sources.dataset import Dataset
@@ -40,9 +42,10 @@ class MapsFile:
     def samples(self, triangle: Triangle | None, cache: Cache) -> tuple[Samples, tuple[str, ...]]:
         """With notes on how they were read."""
         self._refuse_volumes()
-        if is_image(self.path):
+        if is_image(self.path) or is_surface(self.path):
             volumes = volumes_of(self.path)
-            return self._each(volumes.__getitem__, self._paired({}, len(volumes), "volumes"))
+            pairing = self._paired(self._ids_of_maps(volumes[0]), len(volumes), "volumes")
+            return self._each(volumes.__getitem__, pairing)
         if self.path.suffix.lower() in TEXT_SUFFIXES:
             rows = self._by_rows(self._parsed(cache))
         elif (stack := read_stack(self.path, self.options.variable)).is_matrix:
@@ -63,6 +66,18 @@ class MapsFile:
     @property
     def _subject(self) -> str | None:
         return optional_column(self.table, self.options.id_column or "", *SUBJECT_COLUMNS)
+
+    def _ids_of_maps(self, scan: Scan) -> Labels:
+        """A surface file's maps can be named for their people, as in `100206_thickness`."""
+        if not (scan.is_on_surface and self._subject):
+            return {}
+        names = open_surface(Path(str(scan.data)), scan.right).names
+        ids = set(map(id_key, self.table[self._subject]))
+        for words in (names, [re.split("[_ .]", name)[0] for name in names]):
+            counting = words == [str(number + 1) for number in range(len(words))]
+            if 2 * sum(id_key(word) in ids for word in words) > len(words) and not counting:
+                return {"": words}
+        return {}
 
     def _refuse_volumes(self) -> None:
         times = [name for name in self.table if has_role(name, TIME) and column_key(name) != "tr"]

@@ -1,10 +1,11 @@
 """Several datasets as one study."""
 
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, model_validator
 
-from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.dataset import Columns, Dataset
 
 MEMBER = "dataset"
 """The column that names each sample's member."""
@@ -20,6 +21,9 @@ class PooledSource(Dataset):
     datasets: dict[str, SerializeAsAny[Dataset]] = Field(min_length=2)
     """Each member's name, and its `dataset` section. Ids belong to their member, and `dataset` is
     the site of a member that has none."""
+
+    def folder_of(self, columns: Columns) -> Path:
+        return self.datasets[str(columns[MEMBER])].folder_of(columns)
 
     @model_validator(mode="before")
     @classmethod

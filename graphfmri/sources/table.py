@@ -1,6 +1,5 @@
 """A table with one row for each sample."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +18,8 @@ from graphfmri.io.variables import ARRAY_SUFFIXES
 from graphfmri.limits import MAX_TR
 from graphfmri.options import ConfigPath, Names
 from graphfmri.sources.companions import Companions
-from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.dataset import Columns, Dataset
+from graphfmri.sources.hemispheres import paired, with_other_side
 from graphfmri.sources.indexed import IndexedFiles, own_table
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.sources.maps import MapsFile
@@ -56,7 +56,11 @@ class TableSource(Dataset):
             find_column(
                 table, "file", f"{path} (it names each sample's file, unless `maps` is set)"
             )
-        return self._with_files(listing)
+        files = list(map(self._file, _cells(table, "file")))
+        return paired(self._with_files(listing), files, self)
+
+    def folder_of(self, columns: Columns) -> Path:
+        return self.path.parent
 
     def _whole_study(self, context: Context) -> Listing:
         table, places = own_table(self.path, self.variables or [self.variable])
@@ -68,7 +72,8 @@ class TableSource(Dataset):
     def _with_maps(self, listing: Listing, path: Path, context: Context) -> Listing:
         maps = MapsFile(path, self, listing.table, listing.origin)
         samples, notes = maps.samples(self.triangle, context.cache)
-        listing = replace(listing, files=(*listing.files, *image_files(path)), notes=notes)
+        files = *image_files(path), *filter(None, with_other_side(path))
+        listing = replace(listing, files=(*listing.files, *files), notes=notes)
         if isinstance(samples, Grid):
             return replace(listing, maps=samples)
         return replace(listing, scan=self._completing(listing.table, samples))
@@ -110,10 +115,7 @@ class TableSource(Dataset):
         return scan
 
     def _file(self, cell: str | None) -> Path | None:
-        if cell is None:
-            return None
-        written = Path(os.path.expanduser(os.path.expandvars(cell).replace("\\", "/")))  # noqa: PTH111
-        return Path(os.path.normpath(self.path.parent / written))
+        return None if cell is None else self.path_in(cell, {})
 
 
 def _cells(table: pd.DataFrame, *names: str) -> list[str | None]:

@@ -19,6 +19,7 @@ from graphfmri.signals.labels import number_labels, split_nodes
 from graphfmri.sources.companions import entities
 from graphfmri.study.domain import Domain
 from graphfmri.study.regions import read_regions
+from graphfmri.study.surface_atlases import is_surface_atlas, placed, surface_atlas
 
 _AAL_CEREBRUM = 90
 NAMED_ATLASES = ("aal", "basc", "schaefer", "harvard_oxford")
@@ -28,11 +29,25 @@ _RESOLUTIONS = {
 }
 
 
+class Hemispheres(Options):
+    """A file for each."""
+
+    left: ConfigPath
+    """The left hemisphere's."""
+    right: ConfigPath
+    """The right one's."""
+
+    @property
+    def files(self) -> tuple[Path, Path]:
+        return self.left, self.right
+
+
 class Parcellation(Options):
     """The regions that images are averaged over."""
 
-    atlas: str | Path | None = None
-    """`aal` (90 regions), `basc`, `schaefer`, `harvard_oxford`, or the path of a label image."""
+    atlas: str | Path | Hemispheres | None = None
+    """`aal` (90 regions), `basc`, `schaefer`, `harvard_oxford`, the path of a label image or a
+    `.dlabel.nii`, or `{left: FILE, right: FILE}` of `.label.gii` or `.annot`."""
     resolution: PositiveInt | None = None
     """The number of regions of `basc` or `schaefer`."""
     version: Literal["sym", "asym"] = "sym"
@@ -44,11 +59,19 @@ class Parcellation(Options):
     names: ConfigPath | None = None
     """A table with each region's `name`, and optionally its `index` in the atlas, `network`, `x`,
     `y` and `z`. Regional data need no `atlas` with it."""
+    mesh: Hemispheres | None = None
+    """The shape of a surface atlas's mesh, as `{left: FILE, right: FILE}` of `.surf.gii` or
+    FreeSurfer's surfaces. It places regions and draws maps. fsaverage needs none."""
 
     @field_validator("atlas", mode="before")
     @classmethod
-    def _name_or_path(cls, value: Any, info: ValidationInfo) -> str | Path | None:
-        return value if value in (*NAMED_ATLASES, None) else resolve_path(value, info)
+    def _name_or_path(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, dict | Hemispheres) or value in (*NAMED_ATLASES, None):
+            return value
+        path = resolve_path(value, info)
+        if is_surface_atlas(path) and path.suffix.lower() != ".nii":
+            raise ValueError("that is one hemisphere; give both, as {left: FILE, right: FILE}")
+        return path
 
     @model_validator(mode="after")
     def _resolution_exists(self) -> Self:
@@ -59,7 +82,18 @@ class Parcellation(Options):
             raise ValueError("only basc and schaefer have a resolution; remove it")
         if self.atlas is None and (self.names is None or self.mask or self.split):
             raise ValueError("give an `atlas`, or only `names`")
+        if self.is_on_surface and (self.mask or self.split):
+            raise ValueError("`mask` and `split` are for an atlas of voxels; remove it")
+        if self.mesh and not self.is_on_surface:
+            raise ValueError("`mesh` is for an atlas on the surface; remove it")
         return self
+
+    @property
+    def is_on_surface(self) -> bool:
+        atlas = self.atlas
+        return (
+            is_surface_atlas(atlas) if isinstance(atlas, Path) else isinstance(atlas, Hemispheres)
+        )
 
     def cites(self) -> tuple[str, ...]:
         return (_CITATIONS[self.atlas],) if isinstance(self.atlas, str) else ()
@@ -102,30 +136,42 @@ def load_atlas(options: Parcellation) -> Domain:
     if options.atlas is None:
         assert table is not None
         return table
+    listed = np.asarray(table.labels).tolist() if table else []
+    renamed = dict(zip(listed, table.names, strict=True)) if table else {}
+    if options.is_on_surface:
+        files = (
+            options.atlas.files if isinstance(options.atlas, Hemispheres) else Path(options.atlas)
+        )
+        atlas = placed(surface_atlas(files, renamed, options.mesh.files if options.mesh else None))
+    else:
+        atlas = _volume_atlas(options, renamed)
+    if not 2 <= len(atlas) <= MAX_REGIONS:
+        raise InputError(
+            f"The atlas {options.atlas} has {len(atlas)} regions. Use a label image with "
+            f"2 to {MAX_REGIONS}; a binary image belongs under `parcellation.mask`."
+        )
+    if table is None:
+        return atlas
+    if unnamed := sorted(set(np.asarray(atlas.labels).tolist()) - set(listed)):
+        raise InputError(
+            f"{options.names} has no name for the label {unnamed[0]}. Add a row with that `index`."
+        )
+    rows = np.searchsorted(listed, np.asarray(atlas.labels))
+    if atlas.coordinates is None and table.coordinates is not None:
+        atlas = replace(atlas, coordinates=table.coordinates[rows])
+    return replace(atlas, networks=table.networks and [table.networks[row] for row in rows])
+
+
+def _volume_atlas(options: Parcellation, renamed: dict[int, str]) -> Domain:
+    assert isinstance(options.atlas, str | Path)
     if isinstance(options.atlas, Path):
         (labels, affine), names = _read_labels(options.atlas), dict[int, str]()
     else:
         path, names = _download(options)
         labels, affine = _read_labels(path)
         labels = np.where(np.isin(labels, list(names)), labels, 0)
-    listed = np.asarray(table.labels).tolist() if table else []
-    if table:
-        if unnamed := sorted(set(np.unique(labels).tolist()) - {0, *listed}):
-            raise InputError(
-                f"{options.names} has no name for the label {unnamed[0]}. "
-                "Add a row with that `index`."
-            )
-        names = dict(zip(listed, table.names, strict=True))
-    atlas = atlas_from_labels(labels, affine, names, options.split)
+    atlas = atlas_from_labels(labels, affine, names | renamed, options.split)
     atlas = replace(atlas, space=_space_of(options.atlas))
-    if table and table.networks:
-        rows = np.searchsorted(listed, np.asarray(atlas.labels))
-        atlas = replace(atlas, networks=[table.networks[row] for row in rows])
-    if not 2 <= len(atlas) <= MAX_REGIONS:
-        raise InputError(
-            f"The atlas {options.atlas} has {len(atlas)} regions. Use a label image with "
-            f"2 to {MAX_REGIONS}; a binary image belongs under `parcellation.mask`."
-        )
     if options.mask and atlas.volume:
         nodes = atlas.volume.nodes * read_mask(options.mask, labels.shape, affine)
         if not nodes.any():

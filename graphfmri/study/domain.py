@@ -1,5 +1,6 @@
 """The nodes that a study's signals live on."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,11 +14,20 @@ from graphfmri.arrays import Array
 from graphfmri.errors import InputError, suggest
 from graphfmri.io.columns import label_key
 from graphfmri.io.nifti import is_image, open_image
+from graphfmri.io.surfaces import open_surface, surface_format
 from graphfmri.signals.labels import Volume, number_labels, on_grid
+from graphfmri.signals.surfaces import FSAVERAGE, Surface
 from graphfmri.sources.listing import Scan
 
 NO_NETWORK = "(none)"
 _YEO = "Vis", "SomMot", "DorsAttn", "SalVentAttn", "Limbic", "Cont", "Default"
+_MESHES = {"fsnative": "fsnative", "fs_?LR": "fsLR", "fsaverage": "fsaverage", "onavg": "onavg"}
+
+
+def mesh_family(name: str) -> str | None:
+    """The one that a file's name mentions, if it mentions only one."""
+    found = [family for text, family in _MESHES.items() if re.search(text, name, re.IGNORECASE)]
+    return found[0] if len(found) == 1 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +50,11 @@ class Domain:
     whole: "Domain | None" = None
     kept: Array | None = None
     """Where regions were dropped: all of them, and the positions of those that are left."""
+    surface: Surface | None = None
+    mesh: tuple[Path, Path] | None = None
+    """The user's files of the left and right hemisphere's shape."""
+    remarks: tuple[str, ...] = ()
+    """On how its atlas was read."""
 
     noun: ClassVar[str] = "region"
     keeps_series: ClassVar[bool] = True
@@ -88,20 +103,40 @@ class Domain:
 
         if len(kept) < 2:
             raise InputError("`dataset.drop_regions` leaves fewer than 2 regions.")
-        volume = self.volume
-        if volume:
-            numbers = np.zeros(len(self) + 1, volume.nodes.dtype)
-            numbers[kept + 1] = np.arange(1, len(kept) + 1)
-            volume = Volume(numbers[volume.nodes], volume.affine, len(kept))
+        numbers = np.zeros(len(self) + 1, np.int32)
+        numbers[kept + 1] = np.arange(1, len(kept) + 1)
         fields = "names", "labels", "coordinates", "networks", "aliases"
         parts = {name: of(getattr(self, name)) for name in fields}
+        for name in ("volume", "surface"):
+            if own := getattr(self, name):
+                parts[name] = replace(own, nodes=numbers[own.nodes], n_nodes=len(kept))
         of_whole = kept if self.kept is None else self.kept[kept]
-        return replace(self, **parts, volume=volume, whole=self.whole or self, kept=of_whole)
+        return replace(self, **parts, whole=self.whole or self, kept=of_whole)
 
     @classmethod
     def for_scans(cls, scans: Sequence[Scan], atlas: "Domain | None") -> "Domain | None":
         """The nodes to read these scans on. None leaves it to the files' own columns."""
-        return atlas
+        first = next((scan for scan in scans if scan.is_on_surface), None)
+        return atlas._for_surface(first) if first and atlas else atlas
+
+    def _for_surface(self, scan: Scan) -> "Domain":
+        """In the scan's format, and on its mesh if that is a coarser fsaverage."""
+        path = Path(str(scan.data))
+        if self.surface is None:
+            return self
+        surface, remarks = replace(self.surface, format=str(surface_format(path))), self.remarks
+        points = open_surface(path, scan.right).points
+        own, theirs = set(surface.points.meshes.values()), set(points.meshes.values())
+        nested = self.space == "fsaverage" and own | theirs <= set(FSAVERAGE)
+        if nested and self.keeps_series and len(theirs) == 1 and max(theirs) < min(own):
+            surface = surface.coarsened(max(theirs))
+            remarks += (
+                f"The atlas is on {FSAVERAGE[min(own)]}. The scans are taken to be on "
+                f"{FSAVERAGE[max(theirs)]}, whose vertices are among the atlas's.",
+            )
+        if points.are_voxels.any() and not surface.nodes[surface.points.are_voxels].any():
+            remarks += ("The atlas has no subcortical regions, so the scans' voxels are not used.",)
+        return replace(self, surface=surface, remarks=remarks)
 
 
 class Voxels(Domain):
@@ -113,12 +148,15 @@ class Voxels(Domain):
     @classmethod
     def for_scans(cls, scans: Sequence[Scan], atlas: Domain | None) -> Domain:
         """The voxels of the first image that lie inside the atlas."""
+        if scans and all(scan.is_on_surface for scan in scans):
+            return Vertices.for_scans(scans, atlas)
         paths = [scan.data for scan in scans if isinstance(scan.data, Path) and is_image(scan.data)]
         if not paths or len(paths) < len(scans):
             raise InputError(
-                "`voxels` needs NIfTI images, but this dataset holds regional data. Use `regions`."
+                "`voxels` needs NIfTI images or else surface files for all samples. For regional "
+                "data, use `regions`."
             )
-        if isinstance(atlas, cls):
+        if atlas and (atlas.surface or isinstance(atlas, cls)):
             return atlas
         first = open_image(paths[0])
         inside = np.ones(first.shape, bool)
@@ -133,4 +171,36 @@ class Voxels(Domain):
         )
 
 
-DOMAINS = {domain.noun: domain for domain in (Domain, Voxels)}
+class Vertices(Domain):
+    """One node for each vertex, named as in `L_120`, and for each subcortical voxel."""
+
+    noun = "vertex"
+    keeps_series = False
+
+    @classmethod
+    def for_scans(cls, scans: Sequence[Scan], atlas: Domain | None) -> Domain:
+        """Those of the atlas's regions, or else of the first scan."""
+        if atlas and (atlas.volume or isinstance(atlas, cls)):
+            return atlas
+        path = Path(str(scans[0].data))
+        if atlas and atlas.surface:
+            atlas = atlas._for_surface(scans[0])
+            assert atlas.surface is not None
+            points, space = atlas.surface.points.take(atlas.surface.nodes > 0), atlas.space
+        else:
+            points, space = open_surface(path, scans[0].right).points, mesh_family(path.name)
+        labels = np.arange(1, len(points) + 1, dtype=np.int32)
+        surface = Surface(points, labels, len(points), str(surface_format(path)))
+        mesh, remarks = (atlas.mesh, atlas.remarks) if atlas else (None, ())
+        return cls(
+            points.names(), labels=labels, space=space, surface=surface, mesh=mesh, remarks=remarks
+        )
+
+
+class Modes(Domain):
+    """The eigenvectors of a graph, the smoothest first. They stand in for nodes in tests."""
+
+    noun = "mode"
+
+
+DOMAINS = {domain.noun: domain for domain in (Domain, Voxels, Vertices)}

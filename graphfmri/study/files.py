@@ -6,16 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.errors import advising
+from graphfmri.errors import InputError, advising
 from graphfmri.io.arrays import read_grid
+from graphfmri.io.columns import is_number
 from graphfmri.io.files import hash_files
 from graphfmri.io.grid import Grid, is_symmetric
 from graphfmri.io.nifti import is_image, open_image
+from graphfmri.io.surfaces import open_surface
 from graphfmri.io.variables import SeveralArraysError
 from graphfmri.runtime.cache import Cache, key_of, pack_facts, require_entry, unpack_facts
 from graphfmri.sources.indexed import CHOOSE_VARIABLE
 from graphfmri.sources.listing import Scan
-from graphfmri.study.images import Averager, StoredVolume
+from graphfmri.study.images import Averager, StoredNodes
+from graphfmri.study.surfaces import SurfaceAverager
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +53,17 @@ class Reader:
     scan: Scan
     cache: Cache
     variable: str | None = None
-    volume: StoredVolume | None = None
+    nodes: StoredNodes | None = None
 
     @property
     def keeps_series(self) -> bool:
-        return self.volume is None or self.volume.keeps_series
+        return self.nodes is None or self.nodes.keeps_series
 
     @property
     def is_image(self) -> bool:
-        return isinstance(self.scan.data, Path) and is_image(self.scan.data)
+        """Whether it has voxels or vertices."""
+        data = self.scan.data
+        return self.scan.is_on_surface or (isinstance(data, Path) and is_image(data))
 
     def header(self) -> Header:
         scan, hashes = self.scan, hash_files(self.scan.paths)
@@ -66,7 +71,7 @@ class Reader:
             key = self._key_of_volume(scan.volume.position)
         elif isinstance(scan.data, Path):
             content = [hashes[str(path)] for path in scan.data_files], scan.data.suffix.lower()
-            nodes = [self.volume, hashes.get(str(scan.mask))] if self.is_image else None
+            nodes = [self.nodes, hashes.get(str(scan.mask))] if self.is_image else None
             key = key_of(content, self.variable, nodes)
         else:
             key = key_of(scan.data)
@@ -101,18 +106,25 @@ class Reader:
         elif not self.is_image:
             with advising(CHOOSE_VARIABLE, SeveralArraysError):
                 grid = read_grid(data, self.variable)
+                if right := self.scan.right:
+                    grid = _side_by_side(grid, read_grid(right, self.variable), data)
         else:
-            assert self.volume is not None
-            averager = Averager(open_image(data), self.cache, self.volume, self.scan.mask)
+            averager = self._averager(data)
             if self.scan.volume:
                 return Grid(self._one_volume(averager, key), regions_in_columns=True)
             means = self._compact(averager.sample(self.variable))
-            grid = Grid(means, regions_in_columns=True, tr=averager.image.tr)
+            grid = Grid(means, regions_in_columns=True, tr=averager.tr)
         if self.keeps_series or len(grid.values) == 1:
             self.cache.save("values", key, {"values": grid.values})
         return grid
 
-    def _one_volume(self, averager: Averager, key: str) -> Array:
+    def _averager(self, path: Path) -> Averager | SurfaceAverager:
+        assert self.nodes is not None
+        if self.scan.is_on_surface:
+            return SurfaceAverager(open_surface(path, self.scan.right), self.cache, self.nodes)
+        return Averager(open_image(path), self.cache, self.nodes, self.scan.mask)
+
+    def _one_volume(self, averager: Averager | SurfaceAverager, key: str) -> Array:
         """A compressed image can only be read from its start, so all its volumes are stored."""
         if self.cache.load("values", key) is None:
             for position, means in enumerate(list(map(self._compact, averager.each_volume()))):
@@ -121,10 +133,28 @@ class Reader:
 
     def _key_of_volume(self, position: int) -> str:
         assert self.scan.volume is not None
-        return key_of(self.scan.volume.digest, position, self.volume)
+        return key_of(self.scan.volume.digest, position, self.nodes)
 
     def _compact(self, means: Array) -> Array:
         return means if self.keeps_series else means.astype(np.float32)
+
+
+def _side_by_side(left: Grid, right: Grid, path: Path) -> Grid:
+    """The regional data of two hemispheres."""
+    if left.values.shape[1] == right.values.shape[1] == 1:
+        left, right = left.transposed(), right.transposed()
+    headed = left.column_names and not (left.row_names or all(map(is_number, left.column_names)))
+    in_columns = headed or left.regions_in_columns or len(left.values) == 1
+    if not in_columns or len(left.values) != len(right.values) or is_symmetric(left.values):
+        raise InputError(
+            f"{path} cannot be joined to its right hemisphere. Both need a header of region names, "
+            "and a row for each volume."
+        )
+    names = [left.column_names or [], right.column_names or []]
+    if set(names[0]) & set(names[1]):
+        names = [[f"{side}_{name}" for name in own] for side, own in zip("LR", names, strict=True)]
+    values, joined = np.hstack([left.values, right.values]), [*names[0], *names[1]]
+    return Grid(values, joined if all(names) else None, regions_in_columns=True, tr=left.tr)
 
 
 def _smoothness(values: Array) -> list[float]:

@@ -19,33 +19,38 @@ from graphfmri.signals.placement import Placement, brain_of
 from graphfmri.sources.companions import FMRIPREP_BOLD, entities, stem
 from graphfmri.study.domain import Domain
 
-_MIN_COVERAGE = 0.25
+MIN_COVERAGE = 0.25
 _CHILD_TEMPLATE = re.compile("pediatric|infant|dhcp|neonat", re.IGNORECASE)
 _OWN_SPACES = {"t1w", "t2w", "anat", "func", "individual", "fsnative", "native", "orig", "boldref"}
 
 
 @dataclass(frozen=True)
-class StoredVolume:
-    """A domain's volume, which workers take from the cache once and not with every task."""
+class StoredNodes:
+    """A domain's volume or surface, which workers take from the cache and not with every task."""
 
     key: str
     keeps_series: bool
+    on_surface: bool
 
     @classmethod
-    def of(cls, domain: Domain | None, cache: Cache) -> "StoredVolume | None":
-        if domain is None or domain.volume is None:
+    def of(cls, domain: Domain | None, cache: Cache) -> "StoredNodes | None":
+        if domain is None or not (domain.volume or domain.surface):
             return None
-        key = key_of(domain.volume)
-        cache.fetch("grids", key, lambda: vars(domain.volume))
-        return cls(key, domain.keeps_series)
+        arrays = domain.surface.arrays() if domain.surface else vars(domain.volume)
+        cache.fetch("grids", key := key_of(arrays), lambda: arrays)
+        return cls(key, domain.keeps_series, domain.surface is not None)
 
 
 @dataclass(frozen=True, eq=False)
 class Averager:
     image: Image
     cache: Cache
-    volume: StoredVolume
+    volume: StoredNodes
     mask: Path | None = None
+
+    @property
+    def tr(self) -> float | None:
+        return self.image.tr
 
     def sample(self, layer: str | None) -> Array:
         """(n_volumes, n_nodes) means of a map or run; NaN where a node has no data."""
@@ -63,7 +68,7 @@ class Averager:
         for values in stream_volumes(self.image, members.voxels):
             means, coverage = average_regions([values], members)
             best = max(best, coverage)
-            yield means if coverage >= _MIN_COVERAGE else means * np.nan
+            yield means if coverage >= MIN_COVERAGE else means * np.nan
         self._require_coverage(best)
 
     def _members(self, is_series: bool) -> Membership:
@@ -85,7 +90,7 @@ class Averager:
         return members
 
     def _require_coverage(self, coverage: float) -> None:
-        if coverage < _MIN_COVERAGE:
+        if coverage < MIN_COVERAGE:
             raise InputError(
                 f"{self.image.path} has data in only {coverage:.0%} of the atlas. Use "
                 "unthresholded images in the atlas's space; if they cover part of the brain, set "
@@ -129,13 +134,13 @@ def _volumes_of_layer(image: Image, layer: str | None) -> range:
 
 @lru_cache(maxsize=4)
 def _membership(
-    cache: Cache, stored: StoredVolume, shape: tuple[int, ...], affine: bytes
+    cache: Cache, stored: StoredNodes, shape: tuple[int, ...], affine: bytes
 ) -> Membership:
     return membership(_placement(cache, stored).atlas, shape, np.frombuffer(affine).reshape(4, 4))
 
 
 @lru_cache(maxsize=2)
-def _placement(cache: Cache, stored: StoredVolume) -> Placement:
+def _placement(cache: Cache, stored: StoredNodes) -> Placement:
     arrays = require_entry(cache, "grids", stored.key)
     return Placement(Volume(arrays["nodes"], arrays["affine"], int(arrays["n_nodes"])), _mni_brain)
 

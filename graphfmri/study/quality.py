@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from graphfmri.errors import InputError, counted
+from graphfmri.errors import InputError, counted, plural
 from graphfmri.sources.dataset import Dataset, Denoise
 from graphfmri.study.confounds import STRATEGY_DESCRIPTIONS
 from graphfmri.study.domain import Domain
@@ -74,13 +74,13 @@ def data_notes(everything: list[Sample], runs: list[Run], domain: Domain) -> lis
     of_all = f"of {counted(len(samples), 'sample')}"
     if flat := [sample.flat_regions for sample in samples if sample.flat_regions]:
         what = (
-            f"Flat {domain.noun}s, whose edges are 0"
+            f"Flat {plural(domain.noun)}, whose edges are 0"
             if domain.keeps_series
-            else f"Flat {domain.noun}s"
+            else f"Flat {plural(domain.noun)}"
         )
         notes.append(f"{what}: up to {max(flat)} in {len(flat)} {of_all}.")
     if missing := [sample.missing_regions for sample in samples if sample.missing_regions]:
-        what = f"{domain.noun.capitalize()}s"
+        what = f"{plural(domain.noun).capitalize()}"
         notes.append(f"{what} without data: up to {max(missing)} in {len(missing)} {of_all}.")
     if censored := [sample.censored for sample in samples if sample.censored]:
         notes.append(f"Censored {counted(sum(censored), 'volume')} in {len(censored)} {of_all}.")

@@ -11,6 +11,7 @@ from graphfmri.io.columns import (
     optional_column,
 )
 from graphfmri.io.nifti import is_image
+from graphfmri.io.surfaces import is_surface
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.sources.where import passes
@@ -47,8 +48,9 @@ class Selection:
 
     @property
     def images(self) -> list[Path]:
+        """The files that hold voxels or vertices."""
         files = (scan.data for scan in self.scans.values() if isinstance(scan.data, Path))
-        return list(filter(is_image, files))
+        return [path for path in files if is_image(path) or is_surface(path)]
 
     @property
     def listed_target(self) -> str | None:

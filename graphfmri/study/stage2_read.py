@@ -10,11 +10,13 @@ from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.grid import Grid
 from graphfmri.io.nifti import open_image
+from graphfmri.io.surfaces import is_surface, open_surface
 from graphfmri.runtime.executor import Executor, Result
 from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.listing import Scan
 from graphfmri.study.domain import Domain
 from graphfmri.study.files import Header, Reader
-from graphfmri.study.images import StoredVolume, check_named_spaces
+from graphfmri.study.images import StoredNodes, check_named_spaces
 from graphfmri.study.layout import (
     COLUMNS,
     MATRICES,
@@ -30,8 +32,9 @@ from graphfmri.study.runs import Cleaner
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stored import as_map
 from graphfmri.study.study import Sample
+from graphfmri.study.surfaces import require_same_family
 
-COPIES_WHILE_CLEANING = 6
+COPIES_WHILE_CLEANING, _COPIES_OF_A_HEMISPHERE = 6, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,8 @@ def read(
     """Files that cannot be used are added to `problems`, and the others are still read."""
     reading, table = _read(selection, domain, executor, problems), selection.listing.regions
     found = described_by(reading.domain, table) if table and not domain else reading.domain
-    return replace(reading, domain=with_networks(found)).without(selection.dataset.drop_regions)
+    reading = replace(reading, domain=with_networks(found), notes=[*found.remarks, *reading.notes])
+    return reading.without(selection.dataset.drop_regions)
 
 
 def _read(
@@ -74,7 +78,9 @@ def _read(
     dataset, listing = selection.dataset, selection.listing
     if listing.maps is not None:
         return _read_maps(listing.maps, selection, domain)
-    spaces = check_named_spaces(selection.images, domain) if domain else []
+    spaces = check_named_spaces(selection.images, domain) if domain and domain.volume else []
+    if domain and domain.surface:
+        require_same_family(filter(is_surface, selection.images), domain)
     headers, readers = _read_headers(selection, domain, executor, problems)
     places = {described(selection.rows[number]): number for number in headers}
     by_place = {place: headers[number] for place, number in places.items()}
@@ -121,25 +127,41 @@ def _read_headers(
     selection: Selection, domain: Domain | None, executor: Executor, problems: Problems
 ) -> tuple[dict[int, Header], dict[int, Reader]]:
     executor.require_visible([path for scan in selection.scans.values() for path in scan.paths])
-    volume, variable = StoredVolume.of(domain, executor.cache), selection.dataset.variable
+    nodes, variable = StoredNodes.of(domain, executor.cache), selection.dataset.variable
     readers = {
-        n: Reader(scan, executor.cache, variable, volume) for n, scan in selection.scans.items()
+        n: Reader(scan, executor.cache, variable, nodes) for n, scan in selection.scans.items()
     }
-    images = [Path(str(reader.scan.data)) for reader in readers.values() if reader.is_image]
-    if images and volume is None:
-        raise InputError(
-            f"{images[0]} is an image, so the config needs a `parcellation` with an atlas, such as "
-            "`{atlas: schaefer, resolution: 200}`."
-        )
-    task_bytes = 0
+    images = [reader.scan for reader in readers.values() if reader.is_image]
+    for scan in images:
+        _require_atlas(scan, nodes)
+    halves = [path for scan in images[:1] if scan.right for path in scan.data_files]
+    task_bytes = _COPIES_OF_A_HEMISPHERE * sum(
+        path.stat().st_size for path in halves if path.exists()
+    )
     if domain and not domain.keeps_series:
-        copies = 1 if next(iter(readers.values())).scan.volume else COPIES_WHILE_CLEANING
-        task_bytes = 8 * copies * open_image(images[0]).n_volumes * len(domain)
+        first, copies = images[0], 2 if images[0].volume else COPIES_WHILE_CLEANING
+        path = Path(str(first.data))
+        image = open_surface(path, first.right) if first.is_on_surface else open_image(path)
+        task_bytes += 8 * copies * image.n_volumes * len(domain)
     results = executor.try_each(Reader.header, list(readers.values()), "reading files", task_bytes)
     headers = successes(dict(zip(readers, results, strict=True)), selection, problems)
     if not headers:
         problems.raise_any()
     return headers, readers
+
+
+def _require_atlas(scan: Scan, nodes: StoredNodes | None) -> None:
+    if nodes and nodes.on_surface == scan.is_on_surface:
+        return
+    if scan.is_on_surface:
+        raise InputError(
+            f"{scan.data} is on the surface, so `parcellation.atlas` must be too: a .dlabel.nii "
+            "file, or `{left: FILE, right: FILE}` of .label.gii or .annot."
+        )
+    raise InputError(
+        f"{scan.data} is an image, so the config needs a `parcellation` with an atlas"
+        f"{' of voxels' if nodes else ''}, such as `{{atlas: schaefer, resolution: 200}}`."
+    )
 
 
 def _settle(

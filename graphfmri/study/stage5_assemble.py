@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphfmri.errors import plural
 from graphfmri.io.columns import as_numbers, optional_column
 from graphfmri.io.files import hash_files
 from graphfmri.runtime.executor import Executor
@@ -119,7 +120,7 @@ def _series_handles(
         by_runs[frozenset(segment.entry for segment in sample.segments)].append(sample)
     tasks = [({entry: files[entry] for entry in runs}, own) for runs, own in by_runs.items()]
     task_bytes = run_bytes(reading) * max(map(len, by_runs))
-    executor.map(_store_means, tasks, f"averaging {reading.domain.noun}s", task_bytes)
+    executor.map(_store_means, tasks, f"averaging {plural(reading.domain.noun)}", task_bytes)
     return [StoredValues(s.key, s.cache, s.key, Layout(COLUMNS), "map", "means") for s in series]
 
 

@@ -28,6 +28,8 @@ class Signals:
     """(n_regions,) a map, or a series' mean activity. NaN where a region has no data."""
     matrix: Array | None = None
     """(n_regions, n_regions) connectivity that came ready made; Fisher z is turned back to r."""
+    graph: Array | None = None
+    """(n_regions, n_regions) weights from a file of the sample's own."""
 
 
 class StoredSample(Protocol):

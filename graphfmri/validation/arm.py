@@ -14,6 +14,7 @@ from graphfmri.steps.reductions import Keep
 from graphfmri.steps.space import COLUMNS_AT_ONCE, SampleTable
 from graphfmri.steps.step import Steps, before_reductions, widths
 from graphfmri.study.covariates import Coding, typed_columns
+from graphfmri.study.domain import Domain
 from graphfmri.study.nuisance import site_labels
 from graphfmri.study.study import Study
 from graphfmri.validation.design import Design
@@ -38,6 +39,12 @@ class Arm:
         given = self.model.scale
         usual = self.features.method.scaled_by_default and self.model.scaled_by_default
         return usual if given is None else given
+
+    @cached_property
+    def places(self) -> Domain:
+        """What its features belong to: the study's nodes, or the graph's modes."""
+        columns = self.features.columns
+        return columns.places(self.study.domain) if columns else self.study.domain
 
     @cached_property
     def regression(self) -> RemoveCovariates | None:

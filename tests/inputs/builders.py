@@ -13,7 +13,7 @@ from graphfmri.runtime.cache import Cache
 from graphfmri.sources.listing import Context
 from graphfmri.sources.registry import SOURCES
 from graphfmri.study.building import build_study, select
-from graphfmri.study.images import Averager, StoredVolume
+from graphfmri.study.images import Averager, StoredNodes
 
 AFFINE = np.array([[3.0, 0, 0, -12], [0, 3, 0, -12], [0, 0, 3, -12], [0, 0, 0, 1]])
 SPACE = "MNI152NLin2009cAsym"
@@ -37,7 +37,7 @@ def load(executor, atlas=None, call=None, **section):
 def region_averages(path, atlas):
     with tempfile.TemporaryDirectory() as folder:
         cache = Cache(Path(folder))
-        return Averager(open_image(path), cache, StoredVolume.of(atlas, cache)).sample(None)
+        return Averager(open_image(path), cache, StoredNodes.of(atlas, cache)).sample(None)
 
 
 def noise(seed, n_volumes=40, n_regions=6):

@@ -28,6 +28,8 @@ class BrainMap:
     """Which edges lie in a connected set that survives."""
     pair_survivors: Array | None = None
     """(n_networks,) or (n_networks, n_networks)"""
+    keeps_zero: bool = False
+    """Whether 0 means so much that the map is never shown relative to its mean."""
 
     @property
     def of_edges(self) -> bool:
@@ -37,7 +39,7 @@ class BrainMap:
     def centre(self) -> float:
         """Its mean, where that would swamp the rest; else 0."""
         swamps = global_share(self.values) >= _GLOBAL and len(self.domain) > 4
-        return float(np.nanmean(self.values)) if swamps else 0
+        return float(np.nanmean(self.values)) if swamps and not self.keeps_zero else 0
 
     @property
     def global_remark(self) -> str:

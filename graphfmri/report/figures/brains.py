@@ -13,6 +13,7 @@ from nibabel import Nifti1Image
 from nibabel.affines import apply_affine
 
 from graphfmri.arrays import Array
+from graphfmri.errors import plural
 from graphfmri.report.figures.brain_map import BrainMap, region_name
 from graphfmri.report.figures.drawing import GREY, WIDTH, Exhibit, colour, short
 from graphfmri.report.figures.matrices import (
@@ -23,6 +24,7 @@ from graphfmri.report.figures.matrices import (
     network_matrix,
     node_bars,
 )
+from graphfmri.report.figures.surfaces import Box, draw_on_surface, has_mesh
 from graphfmri.study.domain import Domain
 
 _MOST_EDGES, _HUBS = 60, 6
@@ -40,8 +42,8 @@ def map_exhibits(found: BrainMap, name: str) -> Iterator[Exhibit]:
         if found.highlights.any() and _is_in_mni(domain):
             yield _connectome(found, name)
         return
-    if found.highlights.any() and (domain.volume or _is_in_mni(domain)):
-        yield _on_the_brain(found, name)
+    if found.highlights.any() and can_be_drawn(domain):
+        yield on_the_brain(found, name)
     if domain.keeps_series:
         yield node_bars(found, name)
 
@@ -56,9 +58,15 @@ def _is_in_mni(domain: Domain) -> bool:
 
 
 def _remarks(found: BrainMap) -> str:
-    assumed = _is_in_mni(found.domain) and not found.domain.space
+    on_mesh = not found.of_edges and has_mesh(found.domain)
+    assumed = _is_in_mni(found.domain) and not (found.domain.space or on_mesh)
     outline = " The outline is the MNI template's, and fits only if the data are in that space."
-    return found.global_remark * (found.survivors is None) + outline * assumed
+    cortex = " Only the cortex is drawn." * (on_mesh and _has_subcortex(found.domain))
+    return found.global_remark * (found.survivors is None) + outline * assumed + cortex
+
+
+def _has_subcortex(domain: Domain) -> bool:
+    return bool(domain.surface and domain.surface.nodes[domain.surface.points.are_voxels].any())
 
 
 def _places(domain: Domain) -> Array:
@@ -153,14 +161,30 @@ def _connectome(found: BrainMap, name: str) -> Exhibit:
     return Exhibit(f"{name}_connectome", "On the brain", caption + remark, figure)
 
 
-def _on_the_brain(found: BrainMap, name: str) -> Exhibit:
+def can_be_drawn(domain: Domain) -> bool:
+    return bool(domain.volume) or has_mesh(domain) or _is_in_mni(domain)
+
+
+def on_the_brain(found: BrainMap, name: str) -> Exhibit:
+    domain, values, figure = found.domain, found.highlights, Figure((WIDTH, 1.65))
+    draw_on_brain(figure, (0.01, 0.27, 0.98, 0.72), domain, values)
+    _bar(figure, centred_on(0, values), found, 0.36, found.survivors is None)
+    which = f" Only the {plural(domain.noun)} that survive correction."
+    caption = found.subject + which * (found.survivors is not None) + _remarks(found)
+    return Exhibit(f"{name}_brain", "On the brain", caption, figure)
+
+
+def draw_on_brain(
+    figure: Figure, box: Box, domain: Domain, values: Array, small: bool = False
+) -> None:
+    """On its mesh, in its volume, or as a dot for each node. A `small` one has two views."""
     from nilearn import plotting
 
-    domain, values = found.domain, found.highlights
-    norm = centred_on(0, values)
-    figure = Figure((WIDTH, 1.65))
-    axes, limit = figure.add_axes((0.01, 0.27, 0.98, 0.72)), float(np.abs(values).max())
-    style = {"axes": axes, "annotate": False, "colorbar": False}
+    limit, views = float(np.abs(values).max()), "xz" if small else "lzr"
+    if has_mesh(domain):
+        draw_on_surface(figure, box, domain, values, limit, small)
+        return
+    style = {"axes": figure.add_axes(box), "annotate": False, "colorbar": False}
     if domain.volume:
         image = Nifti1Image(
             np.append(0, values).astype(np.float32)[domain.volume.nodes], domain.volume.affine
@@ -173,7 +197,7 @@ def _on_the_brain(found: BrainMap, name: str) -> Exhibit:
         }
         if _is_in_mni(domain):
             display = plotting.plot_glass_brain(
-                image, plot_abs=False, display_mode="lzr", alpha=0.4, **style
+                image, plot_abs=False, display_mode=views, alpha=0.4, **style
             )
         else:
             outline = Nifti1Image((domain.volume.nodes > 0).astype(np.float32), image.affine)
@@ -181,27 +205,22 @@ def _on_the_brain(found: BrainMap, name: str) -> Exhibit:
                 image, outline, black_bg=False, draw_cross=False, **style
             )
     else:
-        shown = np.flatnonzero(
-            (values != 0) & np.isfinite(np.asarray(domain.coordinates)).all(axis=1)
-        )
+        places = np.asarray(domain.coordinates)
+        shown = np.flatnonzero((values != 0) & np.isfinite(places).all(axis=1))
         shown = shown[np.argsort(np.abs(values[shown]))]
         display = plotting.plot_markers(
             values[shown],
-            np.asarray(domain.coordinates)[shown],
-            3 + 25 * np.abs(values[shown]) / limit,
+            places[shown],
+            (3 + 25 * np.abs(values[shown]) / limit) / (2.5 if small else 1),
             COLOURS,
             -limit,
             limit,
             alpha=1,
-            display_mode="lzr",
+            display_mode=views,
             node_kwargs={"linewidths": 0},
             **style,
         )
     display.annotate(size=6, positions=False)
-    _bar(figure, norm, found, 0.36, found.survivors is None)
-    which = "" if found.survivors is None else f" Only the {domain.noun}s that survive correction."
-    remark = _remarks(found)
-    return Exhibit(f"{name}_brain", "On the brain", f"{found.subject}{which}{remark}", figure)
 
 
 def _bar(

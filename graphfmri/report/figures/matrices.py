@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
 from graphfmri.arrays import Array
+from graphfmri.errors import plural
 from graphfmri.report.figures.brain_map import BrainMap, region_name
 from graphfmri.report.figures.drawing import BLUE, ORANGE, Exhibit, canvas, colour, short
 
@@ -145,7 +146,7 @@ def overview(maps: dict[str, BrainMap], name: str, subject: str) -> Exhibit:
     within = (
         "the edges within each network"
         if first.of_edges
-        else f"each network's {first.domain.noun}s"
+        else f"each network's {plural(first.domain.noun)}"
     )
     return Exhibit(
         f"{name}_overview",
@@ -217,7 +218,7 @@ def node_bars(found: BrainMap, name: str) -> Exhibit:
     figure = _bars(
         names, values[top], marks, centre, found.quantity + ", from its mean" * bool(centre)
     )
-    caption = f"{found.subject} The {len(top)} strongest {found.domain.noun}s."
+    caption = f"{found.subject} The {len(top)} strongest {plural(found.domain.noun)}."
     caption += " Pale bars do not survive correction." * (marks is not None)
     return Exhibit(
         f"{name}_regions", "The strongest", caption + found.global_remark * bool(centre), figure
@@ -231,8 +232,8 @@ def global_histogram(found: BrainMap, name: str) -> Exhibit:
     axes.hist(values[np.isfinite(values)], min(60, max(len(values) // 8, 8)), color="#b5b5b5")
     axes.axvline(0, color="black", linewidth=0.6, linestyle="--")
     axes.axvline(found.centre, color=ORANGE, label="Mean")
-    axes.set(xlabel=found.quantity, ylabel=f"{noun.capitalize()}s")
+    axes.set(xlabel=found.quantity, ylabel=f"{plural(noun).capitalize()}")
     axes.legend()
     alike = np.mean(np.sign(values[np.isfinite(values)]) == np.sign(found.centre))
-    caption = f"{found.subject} {alike:.0%} of all {noun}s have the sign of their mean."
+    caption = f"{found.subject} {alike:.0%} of all {plural(noun)} have the sign of their mean."
     return Exhibit(f"{name}_global", "The global effect", caption, figure)

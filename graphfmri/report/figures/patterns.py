@@ -32,9 +32,7 @@ def pattern_section(analysis: Analysis, executor: Executor) -> tuple[Section, di
     for number, (entry, found) in enumerate(_leading(analysis, executor), 1):
         name = file_name(f"{number}_{entry.name}")
         files[f"maps/{name}.csv"] = as_csv(map_frame(found)).encode()
-        if volume := found.arm.study.domain.volume:
-            images = map_images(found, volume)
-            files |= {f"maps/{name}_{kind}.nii.gz": image for kind, image in images.items()}
+        files |= map_images(found, f"maps/{name}")
         if verdict(entry, analysis.summary).beats_chance:
             section.exhibits.extend(_exhibits(found, f"map_{name}", labels))
         else:
@@ -45,7 +43,7 @@ def pattern_section(analysis: Analysis, executor: Executor) -> tuple[Section, di
     if section.exhibits:
         section.paragraphs.insert(0, _READING)
     if not files:
-        section.paragraphs.append("Maps need a linear model on edges, regions, voxels or wavelets.")
+        section.paragraphs.append("Maps need a linear model on edges, regions, voxels or modes.")
     return section, files
 
 
@@ -67,7 +65,7 @@ def _exhibits(found: Relevance, name: str, labels: Labels) -> Iterator[Exhibit]:
     """An overview of all classes, bands or scales, and the strongest of them in full."""
     arm, layers, maps = found.arm, found.columns.layers, {}
     outputs = arm.model.outputs(labels.classes) if labels.classes else [f"higher {labels.target}"]
-    variant, domain = labels.variant(arm.name), arm.study.domain
+    variant, domain = labels.variant(arm.name), arm.places
     strengths = (found.values["pattern"] ** 2).reshape(len(outputs), len(layers), -1).sum(axis=2)
     best = np.unravel_index(strengths.argmax(), strengths.shape)
     for output in np.sort(np.argsort(-strengths.max(axis=1))[:_MOST_OVERVIEW_ROWS]):

@@ -1,0 +1,122 @@
+"""Scans on the surface as averages over a domain's nodes, once they are known to be on its mesh."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.errors import InputError
+from graphfmri.io.surfaces import SurfaceScan
+from graphfmri.runtime.cache import Cache, require_entry
+from graphfmri.signals.surfaces import HEMISPHERES, Surface
+from graphfmri.sources.companions import entities
+from graphfmri.study.domain import Domain, mesh_family
+from graphfmri.study.images import MIN_COVERAGE, StoredNodes
+
+_MAPS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceAverager:
+    scan: SurfaceScan
+    cache: Cache
+    stored: StoredNodes
+
+    @property
+    def tr(self) -> float | None:
+        return self.scan.tr
+
+    def sample(self, layer: str | None) -> Array:
+        """(n_volumes, n_nodes) means of a map or run; NaN where a node has no data."""
+        columns = self._columns(layer)
+        means, coverage = self._average(block[:, columns] for block in self.scan.blocks())
+        self._require_coverage(coverage)
+        return means
+
+    def each_volume(self) -> Iterator[Array]:
+        """(1, n_nodes) for each, as maps with their own backgrounds."""
+        best = 0.0
+        for start in range(0, self.scan.n_volumes, _MAPS_AT_ONCE):
+            parts = [block[:, start : start + _MAPS_AT_ONCE].copy() for block in self.scan.blocks()]
+            for values in np.vstack(parts).T:
+                means, coverage = self._average([values[:, None]])
+                best = max(best, coverage)
+                yield means if coverage >= MIN_COVERAGE else means * np.nan
+        self._require_coverage(best)
+
+    @cached_property
+    def _nodes(self) -> Array:
+        try:
+            return _surface(self.cache, self.stored).nodes_at(self.scan.points)
+        except InputError as error:
+            raise InputError(
+                f"{self.scan.path}: {error} Give all scans with both hemispheres on one mesh, and "
+                "an atlas on that mesh as `parcellation.atlas`."
+            ) from None
+
+    def _average(self, blocks: Iterable[Array]) -> tuple[Array, float]:
+        from graphfmri.signals.point_averages import average_points  # Numba is slow to import
+
+        nodes, n_nodes = self._nodes, _surface(self.cache, self.stored).n_nodes
+        means, filled = average_points(blocks, nodes, n_nodes)
+        self._require_own_sides(filled)
+        return means, float(filled[nodes > 0].sum() / max(np.count_nonzero(nodes), 1))
+
+    def _require_own_sides(self, filled: Array) -> None:
+        """Both hemispheres have as many vertices, but on fsaverage their medial walls differ."""
+        points, atlas = self.scan.points, _surface(self.cache, self.stored)
+        sizes = {own.meshes.get(name) for own in (points, atlas.points) for name in HEMISPHERES}
+        if len(sizes) > 1 or None in sizes:
+            return
+        walls = np.array([atlas.on_mesh(name) == 0 for name in HEMISPHERES])
+        empty = np.ones_like(walls)
+        for side, name in enumerate(HEMISPHERES):
+            empty[side, points.number[points.within(name) & filled]] = False
+        as_given, swapped = (
+            (empty & w).sum() / max((empty | w).sum(), 1) for w in (walls, walls[::-1])
+        )
+        if swapped > as_given + 0.5:
+            raise InputError(
+                f"{self.scan.path} has no data where the atlas has the other hemisphere's medial "
+                "wall. Left and right are swapped, in the scan or in `parcellation.atlas`."
+            )
+
+    def _columns(self, layer: str | None) -> slice:
+        scan = self.scan
+        if scan.n_volumes == 1 or (layer is None and not scan.holds_maps):
+            return slice(None)
+        for spellings in (scan.names, [str(number + 1) for number in range(scan.n_volumes)]):
+            if layer is not None and spellings.count(layer) == 1:
+                return slice(spellings.index(layer), spellings.index(layer) + 1)
+        raise InputError(
+            f"{scan.path} holds {scan.n_volumes} maps. Say which to take as `dataset.variable`, by "
+            f"its number from 1 or its name ({', '.join(scan.names[:12])}). If each is a sample, "
+            "give the file as `dataset.maps`."
+        )
+
+    def _require_coverage(self, coverage: float) -> None:
+        if coverage < MIN_COVERAGE:
+            raise InputError(
+                f"{self.scan.path} has data in only {coverage:.0%} of the atlas. Use unthresholded "
+                "maps."
+            )
+
+
+def require_same_family(paths: Iterable[Path], domain: Domain) -> None:
+    """fsaverage, fs_LR and onavg have meshes of equal size."""
+    for path in paths:
+        space = entities(path).get("space")
+        if domain.space and mesh_family(space or path.name) not in (None, domain.space):
+            raise InputError(
+                f"By its name {path} is on the mesh {space or mesh_family(path.name)}, but the "
+                f"atlas is on {domain.space}. Take the scans on that mesh, or give an atlas on "
+                "theirs."
+            )
+
+
+@lru_cache(maxsize=2)
+def _surface(cache: Cache, stored: StoredNodes) -> Surface:
+    return Surface.from_arrays(require_entry(cache, "grids", stored.key))
