@@ -43,6 +43,32 @@ def scans(folder, n_scans, n_regions, per_subject=1, n_volumes=200):
     return {"dataset": _table(folder) | {"regions": n_regions}, "features": "direct"}
 
 
+def biobank(folder, n_scans, n_regions=200, n_volumes=100):
+    """Twenty sites, whose share of patients runs from 30% to 70%. The diagnosis, age, sex and site
+    each change the networks."""
+    random = np.random.default_rng(0)
+    site, age = np.arange(n_scans) % 20, random.uniform(45, 80, n_scans).round(1)
+    male = random.integers(2, size=n_scans)
+    y = 1 * (random.random(n_scans) < 0.3 + 0.4 * site / 19)
+    common, *changes = random.normal(size=(24, 6, n_regions))
+    for scan in range(n_scans):
+        own = 0.4 * common + random.normal(0, 0.15, common.shape) + 0.008 * y[scan] * changes[20]
+        own += 0.03 * (
+            changes[site[scan]] + male[scan] * changes[21] + age[scan] / 20 * changes[22]
+        )
+        networks = random.normal(size=(n_volumes, 6)) @ own
+        noise = random.standard_normal(networks.shape, np.float32)
+        np.save(folder / f"{scan}.npy", networks.astype(np.float32) + noise)
+    columns = {"site": site, "age": age, "sex": np.array(["F", "M"])[male], "y": y}
+    table = pd.DataFrame({"file": [f"{scan}.npy" for scan in range(n_scans)], **columns})
+    table.rename_axis("subject").to_csv(folder / "samples.csv")
+    return {
+        "dataset": _table(folder) | {"regions": n_regions},
+        "features": "direct",
+        "model": {"method": "ridge", "covariates": ["age", "sex"]},
+    }
+
+
 def voxel_maps(folder, n_maps=800):
     """Images of 200,000 voxels, four for each subject."""
     random = np.random.default_rng(0)

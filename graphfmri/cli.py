@@ -1,5 +1,6 @@
 """The commands: parse, call, print. Anything heavy is imported inside a command."""
 
+import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ import typer
 
 import graphfmri
 from graphfmri.errors import InputError, RunError
+from graphfmri.runtime.stopping import stopping_cleanly
 
 if TYPE_CHECKING:
     from graphfmri.report.results import Explained, Results
@@ -191,19 +193,28 @@ def predict(
 @app.command()
 def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Delete it. Downloads stay.")] = False,
+    older_than: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="DAYS", help="Delete what was last used longer ago."),
+    ] = None,
+    max_size: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="Delete the least recently used down to, say, 20GB."),
+    ] = None,
 ) -> None:
-    """Show what the cache of stage results holds, or clear it."""
+    """Show what the cache of stage results holds, prune it, or clear it."""
     from graphfmri.runtime.cache import Cache
     from graphfmri.runtime.folders import cache_folder
-    from graphfmri.runtime.resources import format_bytes
+    from graphfmri.runtime.resources import format_bytes, parse_bytes
 
     store = Cache(cache_folder())
+    size = 0 if clear else math.inf if max_size is None else parse_bytes(max_size)
     print(store.root)
+    if size < math.inf or older_than is not None:
+        count, freed = store.prune(math.inf if older_than is None else older_than, size)
+        print(f"{'Cleared' if clear else 'Pruned'}: {count} entries, {format_bytes(freed)}.")
     for stage, (count, size) in store.usage().items():
         print(f"{stage:10} {count:8} entries {format_bytes(size):>10}")
-    if clear:
-        store.clear()
-        print("Cleared.")
 
 
 @app.command()
@@ -242,7 +253,8 @@ def _tell(message: str) -> None:
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        app(prog_name="graphfmri")
+        with stopping_cleanly():
+            app(prog_name="graphfmri")
     except InputError as error:
         shown = error.problems if "check" in sys.argv[1:2] else error.problems[:_MOST_PROBLEMS]
         for problem in shown:

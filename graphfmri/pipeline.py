@@ -19,6 +19,11 @@ from graphfmri.planning.checks import (
     require_something_left,
 )
 from graphfmri.planning.inputs import Inputs
+from graphfmri.planning.needs import (
+    require_room,
+    require_room_before_reading,
+    require_room_for_labels,
+)
 from graphfmri.planning.plan import Analysis, Plan
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor
@@ -53,7 +58,9 @@ def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) 
 
     # Fetch and parcellate.
     selection = inputs.fetch(variant.dataset, "required", variant.parcellation)
+    require_room_before_reading(variant, selection, inputs)
     study = inputs.parcellate(selection, variant.parcellation, variant.features.nodes)
+    require_room_for_labels(study, settings.permutations)
     # Graph.
     with problems.collect():
         inputs.graph_study(variant)
@@ -86,6 +93,7 @@ def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) 
 
 def validate_plan(plan: Plan, executor: Executor) -> Analysis:
     """Cross-validate every arm, and score it."""
+    require_room(plan.arms, executor)
     config, design = plan.config, plan.design
     sampling: Sampling = "sites" if design.leaves_out_sites else "units"
     if config.draws == 1:
@@ -110,6 +118,6 @@ def _outcomes(plan: Plan, executor: Executor) -> list[list[FoldOutcome]]:
 def _outcomes_of_draw(task: tuple[Config, Cache, int]) -> list[list[FoldOutcome]]:
     """A simulated dataset from start to end. Its folds are kept, but not its large features."""
     config, cache, draw = task
-    with tempfile.TemporaryDirectory(prefix="graphfmri-", ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(dir=cache.unfinished, ignore_cleanup_errors=True) as scratch:
         executor = Executor(replace(cache, scratch=Path(scratch)))
         return _outcomes(make_plan(config, executor, draw), executor)

@@ -18,7 +18,7 @@ from graphfmri.config.settings import Settings
 from graphfmri.config.variants import SIZE, STAGES, Variant, combine, identity, with_names
 from graphfmri.errors import InputError, Problems, suggest
 from graphfmri.graphs.kernels import FEWEST_FILTERS
-from graphfmri.limits import MAX_VARIANTS
+from graphfmri.limits import MAX_TUNING, MAX_VARIANTS
 from graphfmri.sources.dataset import Dataset
 from graphfmri.validation.methods import CrossValidation
 
@@ -215,6 +215,11 @@ def _runnable(variants: list[Variant], settings: Settings, document: Document) -
     for variant in variants:
         if variant.graph and (found := variant.features.conflict(variant.graph)):
             problems.add(f"{document.where((found[0],))}: {found[1]}.{remedy}")
+        if (count := variant.features.n_alternatives * variant.model.n_values) > MAX_TUNING:
+            problems.add(
+                f"{document.where(('model',))}: the tuned values make {count:,} combinations, and "
+                f"the limit is {MAX_TUNING:,}. Tune fewer parameters, or fewer values of each."
+            )
     problems.raise_any()
     return variants
 

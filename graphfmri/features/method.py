@@ -91,6 +91,11 @@ class FeatureMethod(Method):
         return [(*steps, *corrections, Standardise(scale)) for steps in self.embeddings(graphs)]
 
     @property
+    def n_alternatives(self) -> int:
+        """How many lists `steps` gives."""
+        return len(self.steps(Graphs(2, tr=1), (), scale=False))
+
+    @property
     def subbands(self) -> int:
         """How many temporal subbands it splits a series into."""
         return 0

@@ -1,6 +1,7 @@
 """What a linear model relies on, and how steadily over the folds."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from graphfmri.runtime.rows import StoredRows
 from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import Steps, before_reductions
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.crossval import ready_for_folds
+from graphfmri.validation.crossval import iterative_solver, ready_for_folds
 from graphfmri.validation.fold import FoldData
 from graphfmri.validation.outcomes import FoldOutcome
 from graphfmri.validation.splits import Fold
@@ -59,12 +60,9 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
     folds = [folds[index] for index in spread]
 
     def compute() -> Arrays:
-        ((rows, candidates),) = ready_for_folds([arm], executor)
-        tasks = [
-            (rows, arm.table, fold, candidates[o.candidate], arm.model, y, o.value)
-            for fold, o in folds
-        ]
-        found = np.array(executor.map(_pattern_and_weights, tasks, "Maps", arm.fold_bytes))
+        found = np.array(
+            (_iterative if arm.workload.is_iterative else _exact)(arm, folds, executor)
+        )
         means = found.mean(axis=0)
         stability = (np.sign(found) * np.sign(means) > 0).mean(axis=0)
         stability *= 1 if len(folds) > 1 else np.nan
@@ -77,6 +75,21 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
     classes = arm.study.classes
     outputs = arm.model.outputs(classes) if classes else [f"higher {arm.study.target_name}"]
     return Relevance(arm, columns, outputs, values, len(folds))
+
+
+def _exact(arm: Arm, folds: list[tuple[Fold, FoldOutcome]], executor: Executor) -> list[Array]:
+    ((rows, candidates),), y = ready_for_folds([arm], executor), arm.design.targets[:, 0]
+    tasks = [
+        (rows, arm.table, fold, candidates[o.candidate], arm.model, y, o.value) for fold, o in folds
+    ]
+    return executor.map(_pattern_and_weights, tasks, "Maps", arm.fold_bytes)
+
+
+def _iterative(arm: Arm, folds: list[tuple[Fold, FoldOutcome]], executor: Executor) -> list[Array]:
+    choices = [(fold, arm.candidates[o.candidate], o.value) for fold, o in folds]
+    fitting = partial(iterative_solver(arm, executor).fit, choices)
+    (solutions,) = executor.map(fitting, [arm.design.targets[:, 0]], "Maps", arm.fold_bytes)
+    return [np.array([solution.pattern, solution.weights]) for solution in solutions]
 
 
 def _pattern_and_weights(

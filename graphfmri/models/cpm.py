@@ -34,6 +34,7 @@ class Cpm(OnSigns):
     )
     hyperparameter = "threshold"
     columns_per_task = 1024
+    auto_values = 3
     scaled_by_default = False
     when_constant = "no feature passed the threshold"
     method: Literal["cpm"] = "cpm"
@@ -45,8 +46,8 @@ class Cpm(OnSigns):
         return np.array([0.001, 0.01, 0.05])
 
     def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
-        (train, test), coded = split.features, self._code(targets)
-        intercepts = self._intercepts(coded.mean(axis=0), unequal)
+        (train, test), coded = split.features, self.code(targets)
+        intercepts = self.intercepts(coded.mean(axis=0), unequal)
         for thresholds in np.repeat(grid, self.n_outputs, axis=1):
             weights = _weights(train, coded, thresholds, split.training_regressors)
             yield self._by_output((weights @ test.T).T + intercepts)
@@ -54,9 +55,9 @@ class Cpm(OnSigns):
     def fit_members(
         self, X: Array, y: Array, value: float, unequal: bool, regressors: Array | None
     ) -> list[Arrays]:
-        coded = self._code(y[:, None])
+        coded = self.code(y[:, None])
         weights = _weights(X, coded, np.full(self.n_outputs, value), regressors)
-        intercepts = self._intercepts(coded.mean(axis=0), np.array([unequal]))
+        intercepts = self.intercepts(coded.mean(axis=0), np.array([unequal]))
         state = {"coefficients": weights.toarray().T, "intercepts": intercepts}
         return [state | {"classes": np.arange(self.n_classes)}]
 

@@ -6,6 +6,7 @@ is an index into the combinations of tuned `params`.
 
 import inspect
 import json
+import math
 from functools import cache
 from typing import Any, Self, TypeGuard
 
@@ -92,8 +93,8 @@ class Estimator(Model):
         return np.arange(len(self._choices))[:, None] + np.zeros(targets.shape[1])
 
     @property
-    def is_tuned(self) -> bool:
-        return len(self._choices) > 1
+    def n_values(self) -> int:
+        return math.prod(map(len, self._choices.param_grid[0].values()))
 
     def describe(self, value: Any) -> dict[str, Any]:
         return dict(self._choices[int(value)])

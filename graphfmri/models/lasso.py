@@ -19,6 +19,7 @@ class Lasso(LinearModel):
 
     hyperparameter = "alpha"
     columns_per_task = 1024
+    auto_values = 20
     problems = ("regression",)
     method: Literal["lasso"] = "lasso"
     alpha: Hyperparameter = "auto"
@@ -30,7 +31,7 @@ class Lasso(LinearModel):
     def auto_grid(self, split: Split, targets: Array) -> Array:
         # At the top, by Cauchy and Schwarz, every coefficient is 0.
         largest = split.features[0].std(axis=0).max(initial=0) * targets.std(axis=0)
-        return np.outer(np.logspace(0, -3, 20), np.where(largest > 0, largest, 1))
+        return np.outer(np.logspace(0, -3, self.auto_values), np.where(largest > 0, largest, 1))
 
     def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
         means = targets.mean(axis=0)

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn import linear_model
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.models.model import Model
+from graphfmri.models.model import Model, Size
+from graphfmri.runtime.resources import FLOPS
 from graphfmri.steps.space import Split
 
 
@@ -49,11 +50,11 @@ class OnSigns(LinearModel):
     def smooth_loss(self, decisions: Array, signs: Array) -> Array:
         return (decisions - signs) ** 2
 
-    def _intercepts(self, means: Array, unequal: Array) -> Array:
+    def intercepts(self, means: Array, unequal: Array) -> Array:
         """A class that training lacks keeps its −1."""
         return np.where(np.repeat(unequal, self.n_outputs) & (np.abs(means) < 1), 0, means)
 
-    def _code(self, targets: Array) -> Array:
+    def code(self, targets: Array) -> Array:
         if self.n_classes <= 2:
             return 2 * targets - 1 if self.n_classes else targets
         return 2.0 * (targets[..., None] == np.arange(self.n_classes)).reshape(len(targets), -1) - 1
@@ -81,5 +82,8 @@ class Linear(LinearModel):
             return super().solve(split, targets, grid, unequal)
         return [self.estimator(0).fit(train, targets).predict(test).reshape(len(test), -1)]
 
-    def memory(self, n_rows: int, n_features: int, n_columns: int) -> int:
-        return super().memory(n_rows, n_features, n_columns) + 8 * 5 * n_rows * n_features
+    def memory(self, size: Size) -> int:
+        return super().memory(size) + 8 * 5 * size.n_rows * size.n_features
+
+    def seconds(self, size: Size) -> float:
+        return 12 * size.n_train * size.n_features * (size.rank + size.n_columns) / FLOPS

@@ -1,13 +1,16 @@
 """Logistic regression."""
 
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import numpy as np
-from sklearn import linear_model
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.linalg import principal_axes
 from graphfmri.models.linear import LinearModel
-from graphfmri.models.model import Hyperparameter
+from graphfmri.models.model import Hyperparameter, Size
+from graphfmri.models.newton import logistic_path
+from graphfmri.runtime.resources import FLOPS
 from graphfmri.steps.space import Split
 
 
@@ -16,16 +19,44 @@ class Logistic(LinearModel):
 
     hyperparameter = "C"
     needs = "gram"
+    auto_values = 8
     problems = ("classification",)
     method: Literal["logistic"] = "logistic"
     C: Hyperparameter = "auto"
     """As in scikit-learn's `LogisticRegression`."""
 
-    def estimator(self, value: float) -> Any:
-        return linear_model.LogisticRegression(C=value, tol=1e-8, max_iter=5000)
+    def fit(self, X: Array, y: Array, value: float) -> Arrays:
+        mean = X.mean(axis=0)
+        axes = principal_axes(X - mean, None)
+        (state,) = _states((X - mean) @ axes, y, np.array([value]))
+        coefficients = axes @ state["coefficients"]
+        intercepts = state["intercepts"] - mean @ coefficients
+        return state | {"coefficients": coefficients, "intercepts": intercepts}
 
     def inputs(self, split: Split) -> tuple[Array, Array]:
         return split.components  # the same fit, in at most n_train dimensions
+
+    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
+        train, test = split.components
+        if not (train.shape[1] and np.ptp(targets, axis=0).all()):
+            return super().solve(split, targets, grid, unequal)
+
+        def along_grid(y: Array, values: Array, unequal: bool) -> Iterator[Array]:
+            for state in _states(train, y, values):
+                if unequal:
+                    state["intercepts"] = self.fair_intercepts(state, train, y)
+                yield self.decide(state, test)
+
+        paths = map(along_grid, targets.T, grid.T, unequal)
+        return (np.stack(scores, axis=1) for scores in zip(*paths, strict=True))
+
+    def seconds(self, size: Size) -> float:
+        n, n_splits = size.n_train, 1 + size.n_inner * self.is_tuned
+        of_step = 4 * n * size.rank * max(self.n_outputs, 8) / FLOPS + 1e-4
+        return (
+            n_splits * size.seconds_of_components
+            + 40 * of_step * self.n_fits(size) * size.n_columns
+        )
 
     def auto_grid(self, split: Split, targets: Array) -> Array:
         return np.array([0.03, 0.3, 1, 3, 10, 30, 300, 3000]) / split.total_variance
@@ -41,3 +72,10 @@ class Logistic(LinearModel):
 
     def midpoints(self) -> Array | None:
         return super().midpoints() if self.n_classes == 2 else None
+
+
+def _states(components: Array, y: Array, values: Array) -> Iterator[Arrays]:
+    classes = np.unique(y)
+    truth = 1.0 * (y[:, None] == (classes[1:] if len(classes) == 2 else classes))
+    for weights in logistic_path(components, truth, values):
+        yield {"coefficients": weights[:-1], "intercepts": weights[-1], "classes": classes}

@@ -7,7 +7,7 @@ n_columns). `unequal` marks the columns in which the classes' shares of the rows
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -16,12 +16,35 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.linalg import least_squares
 from graphfmri.models.balancing import balanced_subsets
 from graphfmri.options import Count, Method, Names, Tune
+from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
 from graphfmri.steps import combat
 from graphfmri.steps.reductions import Pca, Select
 from graphfmri.steps.space import Split
 from graphfmri.steps.step import Steps
 
 Hyperparameter = PositiveFloat | Literal["auto"] | Tune
+
+
+class Size(NamedTuple):
+    """Of the work in one fold."""
+
+    n_rows: int
+    n_train: int
+    n_features: int
+    n_columns: int
+    """Of the targets."""
+    n_inner: int
+    refitted: bool
+    """Whether steps are fitted again in the inner folds."""
+
+    @property
+    def rank(self) -> int:
+        return min(self.n_train, self.n_features)
+
+    @property
+    def seconds_of_components(self) -> float:
+        n, rank = self.n_rows, self.rank
+        return (6 * rank**3 + 4 * n * rank**2) / FLOPS + 3 * n * rank * SECONDS_PER_VALUE
 
 
 def predictions_from(decisions: Array, n_classes: int) -> Array:
@@ -37,6 +60,12 @@ class Model(Method):
     """Few where each column is a fit of its own, so that permutations spread over the workers."""
     needs: ClassVar[Literal["gram", "rows"]] = "rows"
     """A Gram matrix will do where rotating the features changes nothing."""
+    works_by_products: ClassVar[bool] = False
+    """Whether products with the features will do too, which is the route for large studies."""
+    auto_values: ClassVar[int] = 1
+    """How many values `auto` tries."""
+    passes: ClassVar[float] = 30
+    """Roughly how often one fit goes over the features."""
     is_linear: ClassVar[bool] = False
     """Whether its state has `coefficients`, (n_features, n_outputs), of which maps can be made."""
     scaled_by_default: ClassVar[bool] = True
@@ -89,10 +118,19 @@ class Model(Method):
         selection = (Select(self.select, self.n_classes > 0),) if self.select else ()
         return (*selection, Pca(self.pca)) if self.pca else selection
 
-    def memory(self, n_rows: int, n_features: int, n_columns: int) -> int:
+    def memory(self, size: Size) -> int:
         """The bytes that it adds to a fold's peak."""
-        features = 8 * min(n_rows, n_features) if self.needs == "gram" else 5 * n_features
-        return 8 * n_rows * (features + 16 * min(n_columns, self.columns_at_once) * self.n_outputs)
+        n, rank = size.n_rows, size.rank
+        features = 7 * n * rank + 4 * rank**2 if self.needs == "gram" else 6 * n * size.n_features
+        return 8 * (features + 16 * n * size.n_columns * self.n_outputs)
+
+    def seconds(self, size: Size) -> float:
+        """Roughly, for one list of steps in one fold, on one core."""
+        n_values = size.n_train * size.n_features * self.n_fits(size) * size.n_columns
+        return n_values * self.passes * SECONDS_PER_VALUE
+
+    def n_fits(self, size: Size) -> int:
+        return 1 + (size.n_inner * self.n_values if self.is_tuned else 0)
 
     def outputs(self, classes: list[str]) -> list[str]:
         """What a positive value speaks for, in each column of a linear model's coefficients."""
@@ -184,7 +222,13 @@ class Model(Method):
 
     @property
     def is_tuned(self) -> bool:
-        return self._setting == "auto" or len(getattr(self._setting, "tune", ())) > 1
+        return self._setting == "auto" or self.n_values > 1
+
+    @property
+    def n_values(self) -> int:
+        """The size of its grid."""
+        setting = self._setting
+        return self.auto_values if setting == "auto" else len(getattr(setting, "tune", [setting]))
 
     def describe(self, value: float) -> dict[str, Any]:
         return {self.hyperparameter: value} if self.hyperparameter else {}

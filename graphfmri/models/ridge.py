@@ -9,7 +9,8 @@ from sklearn import linear_model
 
 from graphfmri.arrays import Array
 from graphfmri.models.linear import OnSigns
-from graphfmri.models.model import Hyperparameter
+from graphfmri.models.model import Hyperparameter, Size
+from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
 from graphfmri.steps.space import Split
 
 
@@ -19,6 +20,8 @@ class Ridge(OnSigns):
     hyperparameter = "alpha"
     columns_per_task = 1024
     needs = "gram"
+    works_by_products = True
+    auto_values = 12
     method: Literal["ridge"] = "ridge"
     alpha: Hyperparameter = "auto"
     """As in scikit-learn's `Ridge` and `RidgeClassifier`."""
@@ -27,17 +30,41 @@ class Ridge(OnSigns):
         return (linear_model.RidgeClassifier if self.n_classes else linear_model.Ridge)(value)
 
     def auto_grid(self, split: Split, targets: Array) -> Array:
-        return split.total_variance * np.logspace(2.5, -3, 12)
+        return self.penalties(split.total_variance)
+
+    def penalties(self, total_variance: float) -> Array:
+        if self.alpha == "auto":
+            return total_variance * np.logspace(2.5, -3, self.auto_values)
+        return np.array(getattr(self.alpha, "tune", [self.alpha]), float)
+
+    def scores(self, fitted: Array, means: Array, unequal: Array) -> Array:
+        """From a fit to the coded targets, less their `means`."""
+        return self._by_output(fitted + self.intercepts(means, unequal))
+
+    def memory(self, size: Size) -> int:
+        held_out = size.n_train / size.n_inner
+        by_value = held_out * (size.rank + 3 * held_out) * self._has_shortcut(size)
+        by_value += 4 * held_out * size.n_columns * self.n_outputs
+        return super().memory(size) + int(8 * self.n_values * by_value)
+
+    def seconds(self, size: Size) -> float:
+        n, rank, n_coded = size.n_train, size.rank, size.n_columns * self.n_outputs
+        of_inner = 2 * n * rank * (n_coded + n / size.n_inner * self._has_shortcut(size)) / FLOPS
+        of_inner += n * n_coded * SECONDS_PER_VALUE
+        n_splits = 1 + size.n_inner * (self.is_tuned and not self._has_shortcut(size))
+        return n_splits * size.seconds_of_components + self.n_values * of_inner
+
+    def _has_shortcut(self, size: Size) -> bool:
+        return size.n_train / size.n_inner <= size.rank and not size.refitted
 
     def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
         train, test = split.components
-        coded = self._code(targets)
+        coded = self.code(targets)
         means = coded.mean(axis=0)
         projections = train.T @ (coded - means)
-        intercepts = self._intercepts(means, unequal)
         for alphas in np.repeat(grid, self.n_outputs, axis=1):
             weights = projections / (split.eigenvalues[:, None] + alphas)
-            yield self._by_output(test @ weights + intercepts)
+            yield self.scores(test @ weights, means, unequal)
 
     def solve_inner_folds(
         self, split: Split, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
@@ -53,7 +80,7 @@ class Ridge(OnSigns):
             )
             if max(np.linalg.norm(basis[rows], 2) for rows in folds) > 1 - 1e-6:
                 return None  # an inner fold holds all of a site
-        return self._held_out(split, folds, self._code(targets), alphas, basis, unequal)
+        return self._held_out(split, folds, self.code(targets), alphas, basis, unequal)
 
     def _held_out(
         self,
@@ -78,5 +105,5 @@ class Ridge(OnSigns):
             plain = np.eye(len(rows)) - basis[rows] @ basis[rows].T
             fitted = -np.linalg.inv(plain - smoothed @ scores[rows].T) @ residuals
             means = (total - coded[rows].sum(axis=0)) / (len(coded) - len(rows))
-            fitted += np.linalg.inv(plain) @ deviations[rows] + self._intercepts(means, unequal)
+            fitted += np.linalg.inv(plain) @ deviations[rows] + self.intercepts(means, unequal)
             yield self._by_output(fitted)

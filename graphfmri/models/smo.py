@@ -12,17 +12,17 @@ from graphfmri.arrays import Array
 
 TOLERANCE = 1e-3
 EPSILON_INSENSITIVITY = 0.1
-_MAX_ITERATIONS = 10_000_000
+MAX_ITERATIONS = 10_000_000
 
 
 @njit(cache=True, error_model="numpy")
 def _solve(
-    kernel: Array, goals: Array, n_positive: int, C: float, beta: Array
-) -> tuple[float, bool]:
+    kernel: Array, goals: Array, n_positive: int, C: float, beta: Array, limit: int
+) -> tuple[float, bool, bool]:
     """Fill `beta` with the minimum of ½ βᵀKβ − goalsᵀβ, where Σβ = 0.
 
-    The first `n_positive` lie in [0, C] and the rest in [−C, 0]. Returns the intercept, and
-    whether C ever got in the way: if not, every larger C has the same solution.
+    The first `n_positive` lie in [0, C] and the rest in [−C, 0]. Returns the intercept; whether
+    C ever got in the way, or else every larger C has the same solution; and whether it converged.
     """
     n = len(goals)
     residuals = goals.copy()
@@ -38,7 +38,7 @@ def _solve(
     gains = np.empty(n)
     bounded = False
     top = bottom = 0.0
-    for _ in range(_MAX_ITERATIONS):
+    for _ in range(limit):
         i, top, bottom = 0, -np.inf, np.inf
         for t in range(n):
             if residuals[t] + no_rise[t] >= top:
@@ -78,14 +78,15 @@ def _solve(
         if no_rise[t] == 0 and no_fall[t] == 0:
             total += residuals[t]
             n_free += 1
-    return (total / n_free if n_free else (top + bottom) / 2), bounded
+    return (total / n_free if n_free else (top + bottom) / 2), bounded, top - bottom < TOLERANCE
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def solve_grid(
-    kernel: Array, targets: Array, grid: Array, first: int, second: int
-) -> tuple[Array, Array]:
-    """Dual coefficients (n_values, n_columns, n_train) and intercepts (n_values, n_columns).
+    kernel: Array, targets: Array, grid: Array, first: int, second: int, limit: int
+) -> tuple[Array, Array, bool]:
+    """Dual coefficients (n_values, n_columns, n_train), intercepts (n_values, n_columns), and
+    whether every fit converged within `limit` iterations.
 
     Decisions are positive for class `second` against `first`, ignoring any other. With `first` of
     −1 the targets are regressed. `targets` is (n_columns, n_train).
@@ -94,6 +95,7 @@ def solve_grid(
     duals = np.zeros((len(grid), n_columns, n_train))
     intercepts = np.zeros((len(grid), n_columns))
     rows, goals = np.empty(2 * n_train, np.int64), np.empty(2 * n_train)
+    all_converged = True
     for column in range(n_columns):
         n = n_positive = 0
         for sign in (1.0, -1.0):
@@ -117,9 +119,10 @@ def solve_grid(
         for value in range(len(grid)):
             C = grid[value, column]
             if free_from > C:
-                intercept, bounded = _solve(own, goals[:n], n_positive, C, beta)
+                intercept, bounded, converged = _solve(own, goals[:n], n_positive, C, beta, limit)
+                all_converged = all_converged and converged
                 free_from = np.inf if bounded else C
             intercepts[value, column] = towards * intercept
             for a in range(n):
                 duals[value, column, rows[a]] += towards * beta[a]
-    return duals, intercepts
+    return duals, intercepts, all_converged

@@ -1,15 +1,18 @@
 """The linear support vector machine, from a Gram matrix. As in `SVC`, pairs of classes vote."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import Literal
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.models.linear import LinearModel
-from graphfmri.models.model import Hyperparameter
-from graphfmri.models.smo import solve_grid
+from graphfmri.models.model import Hyperparameter, Size
+from graphfmri.models.smo import MAX_ITERATIONS, solve_grid
+from graphfmri.runtime.resources import SECONDS_PER_VALUE
 from graphfmri.steps.space import Split
 
 
@@ -20,6 +23,7 @@ class Svm(LinearModel):
     hyperparameter = "C"
     columns_per_task = 1024
     needs = "gram"
+    auto_values = 7
     method: Literal["svm"] = "svm"
     C: Hyperparameter = "auto"
     """As in scikit-learn's `SVC` and `SVR`."""
@@ -66,8 +70,15 @@ class Svm(LinearModel):
     def n_outputs(self) -> int:
         return len(self._pairs)
 
-    def memory(self, n_rows: int, n_features: int, n_columns: int) -> int:
-        return super().memory(n_rows, n_rows, n_columns)
+    def memory(self, size: Size) -> int:
+        """A regression has two variables for each row, and so four times the kernel."""
+        n, n_scores = size.n_rows, self.n_values * size.n_columns * self.n_outputs
+        narrow = 4 * size.n_features * (size.n_features <= size.n_train)
+        return 8 * n * ((5 if self.n_classes else 8) * n + narrow + 3 * n_scores)
+
+    def seconds(self, size: Size) -> float:
+        of_fit = size.n_train**2 * SECONDS_PER_VALUE * (0.5 if self.n_classes else 2)
+        return of_fit * self.n_fits(size) * size.n_columns
 
     def outputs(self, classes: list[str]) -> list[str]:
         return [f"{second} over {first}" for first, second in combinations(classes, 2)]
@@ -84,7 +95,11 @@ class Svm(LinearModel):
             np.array(a, float, order="C") for a in (kernel, (targets / units).T, grid / units)
         )
         for first, second in self._pairs:
-            duals, intercepts = solve_grid(kernel, targets, grid, first, second)
+            duals, intercepts, converged = solve_grid(
+                kernel, targets, grid, first, second, MAX_ITERATIONS
+            )
+            if not converged:
+                warnings.warn("The SVM did not converge.", ConvergenceWarning, 1)
             yield duals * units[:, None], intercepts * units
 
     def _target_units(self, targets: Array) -> Array:

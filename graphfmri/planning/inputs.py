@@ -59,13 +59,15 @@ class Inputs:
         key = identity(dataset), use, context.on_surface
         return self.once(key, lambda: select(dataset, context, use))
 
+    def atlas(self, options: Parcellation | None) -> Domain | None:
+        return self.once(identity(options), lambda: load_atlas(options)) if options else None
+
     def parcellate(
         self, selection: Selection, options: Parcellation | None, nodes: type[Domain] = Domain
     ) -> Study:
         def build() -> Study:
-            atlas = self.once(identity(options), lambda: load_atlas(options)) if options else None
             holdout = self.cv.holdout if selection.use == "required" else None
-            study = build_study(selection, atlas, self.executor, nodes, holdout)
+            study = build_study(selection, self.atlas(options), self.executor, nodes, holdout)
             self.hashes |= study.input_hashes | _hashes_of(options)
             return study
 

@@ -117,6 +117,8 @@ def _models(analysis: Analysis) -> Iterator[str]:
     yield from describe_corrections(plan)
     for arm in arms:
         yield from _balancing(arm)
+    if any(arm.workload.is_iterative for arm in arms):
+        yield "Ridge was solved by conjugate gradients, in single precision."
     if scaled := dict.fromkeys(arm.features.method.method for arm in arms if arm.scale):
         yield f"Features ({', '.join(scaled)}) were z-scored."
     other = "other " * any(arm.harmonisation for arm in arms)

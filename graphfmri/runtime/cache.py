@@ -6,16 +6,20 @@ a damaged entry is simply computed again.
 
 import hashlib
 import json
+import math
 import os
+import shutil
+import time
 import uuid
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from importlib.metadata import version
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -24,6 +28,7 @@ from pydantic import BaseModel
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import RunError
+from graphfmri.runtime.privacy import GROUP, create, make_folder
 
 _NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "nibabel", "pywavelets", "pygsp")
 _READING_STAGES = ("grids", "headers", "values")
@@ -37,6 +42,7 @@ _READING_CODE = (
 )
 _PRESENTING_CODE = ("api.py", "cli.py", "config", "init", "report")
 _ENTRY_SUFFIXES = (".graphfmri.npz", ".graphfmri.npy", ".graphfmri.part")
+_UNFINISHED, _DAY = ".graphfmri-unfinished", 86_400
 
 
 def key_of(*parts: object) -> str:
@@ -90,11 +96,29 @@ class Cache:
     root: Path
     scratch: Path | None = None
     """Where to keep memory-mapped matrices that are not worth keeping, if not with the rest."""
+    command: str = "any"
+    """A name for the command that is using it."""
+    group: str | None = None
+    """Who may read it besides its owner."""
+
+    @property
+    def unfinished(self) -> Path:
+        """The command's temporary files, which go when it ends."""
+        return self.root / _UNFINISHED / self.command
+
+    def prepare(self) -> None:
+        """A folder that the user made may hold other things, so only those inside it are closed."""
+        with self._failing_clearly():
+            if not self.root.exists():
+                make_folder(self.root, self.group)
+            for stage in {path.parent for path in self.entries(most=1)} | {self.unfinished.parent}:
+                make_folder(stage, self.group)
+            make_folder(self.unfinished, self.group)
 
     def load(self, stage: str, key: str) -> Arrays | None:
         """The entry's arrays, or None if it is absent or damaged."""
         try:
-            with self._path(stage, key, "npz").open("rb") as file, np.load(file) as entry:
+            with _used(self._path(stage, key, "npz")).open("rb") as file, np.load(file) as entry:
                 return dict(entry)
         except (OSError, ValueError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile):
             return None
@@ -121,7 +145,7 @@ class Cache:
         """Whether the matrix is there and intact. This reads all of it."""
         path = self._path(stage, key, "npy")
         try:
-            with path.open("rb") as file:
+            with _used(path).open("rb") as file:
                 file.seek(-4, os.SEEK_END)
                 return file.read() == _checksum(np.load(path, mmap_mode="r"))
         except Exception:  # a damaged header can fail anywhere in NumPy's parser
@@ -142,13 +166,32 @@ class Cache:
             sizes[path.parent.name].append(path.stat().st_size)
         return {stage: (len(found), sum(found)) for stage, found in sizes.items()}
 
-    def clear(self) -> None:
-        for path in self.entries():
+    def prune(self, days: float = math.inf, size: float = math.inf) -> tuple[int, int]:
+        """Delete what was not used in so many days, and then the least recently used down to this
+        size. Returns the number of entries and bytes that went."""
+        now, found = time.time(), [(path, path.stat()) for path in self.entries()]
+        found.sort(key=lambda entry: -max(entry[1].st_atime, entry[1].st_mtime))
+        totals = accumulate(status.st_size for _, status in found)
+        gone = [
+            (path, status.st_size)
+            for (path, status), total in zip(found, totals, strict=True)
+            if total > size or now - max(status.st_atime, status.st_mtime) > days * _DAY
+        ]
+        for path, _ in gone:
             path.unlink(missing_ok=True)
+        for folder in self.root.glob(f"{_UNFINISHED}/*"):  # left by commands that were killed
+            if size == 0 or now - folder.stat().st_mtime > _DAY:
+                shutil.rmtree(folder, ignore_errors=True)
+        return len(gone), sum(size for _, size in gone)
 
-    def entries(self) -> list[Path]:
-        """The files that graphfmri wrote here, and no others."""
-        return [path for path in self.root.glob("*/*") if path.name.endswith(_ENTRY_SUFFIXES)]
+    def entries(self, most: int | None = None) -> list[Path]:
+        """The files that graphfmri wrote here, and no others; at `most` so many of each stage."""
+        found: list[Path] = []
+        for stage in self.root.glob("*/"):
+            with suppress(OSError), os.scandir(stage) as files:  # it may be someone else's
+                own = (Path(file) for file in files if file.name.endswith(_ENTRY_SUFFIXES))
+                found += islice(own, most)
+        return found
 
     def _path(self, stage: str, key: str, extension: str) -> Path:
         code = code_version(only_reading=stage in _READING_STAGES)
@@ -157,20 +200,39 @@ class Cache:
 
     @contextmanager
     def _writing(self, path: Path) -> Iterator[BinaryIO]:
-        partial = path.with_name(f"{uuid.uuid4().hex}.graphfmri.part")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+        partial = self.unfinished / f"{uuid.uuid4().hex}.graphfmri.part"
+        with self._failing_clearly():
+            if not self.unfinished.exists():
+                self.prepare()
+            make_folder(path.parent, self.group)
             try:
-                with partial.open("wb") as file:
+                with create(partial, self.group) as file:
                     yield file
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)
+
+    @contextmanager
+    def _failing_clearly(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
+            remedy = (
+                f"To share it, all need {GROUP};"
+                if isinstance(error, PermissionError)
+                else "Free some space,"
+            )
             raise RunError(
-                f"Cannot write to the cache at {self.root}: {error.strerror or error}. Free some "
-                "space or point GRAPHFMRI_CACHE elsewhere, then run again; finished work is kept."
+                f"Cannot write to the cache at {self.root}: {error.strerror or error}. {remedy} or "
+                "point GRAPHFMRI_CACHE elsewhere. Then run again; finished work is kept."
             ) from error
+
+
+def _used(path: Path) -> Path:
+    """Many file systems do not record reading, which pruning goes by."""
+    with suppress(OSError):
+        os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+    return path
 
 
 def _checksum(matrix: Array) -> bytes:

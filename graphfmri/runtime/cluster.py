@@ -11,6 +11,7 @@ from joblib import Parallel, delayed, parallel_config
 
 from graphfmri.errors import InputError, RunError
 from graphfmri.runtime.cache import code_version
+from graphfmri.runtime.resources import available_memory
 
 _CONNECT_SECONDS = 10
 _WAIT_FOR_WORKERS_SECONDS = 3600  # a batch queue can take a while to start them
@@ -33,6 +34,12 @@ class Cluster:
                 "more and run again; finished work is kept."
             ) from error
 
+    def memories(self) -> list[int]:
+        """The bytes of each thread of each worker."""
+        self.client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
+        workers = self.client.run(_memory_and_threads).values()
+        return [memory // threads for memory, threads in workers for _ in range(threads)]
+
     def require_visible(self, paths: Sequence[Path], what: str) -> None:
         for worker, missing in self.client.run(_missing, list(paths)).items():
             if missing:
@@ -41,6 +48,11 @@ class Cluster:
                     "data and GRAPHFMRI_CACHE on a file system that every worker mounts at the "
                     "same path."
                 )
+
+
+def _memory_and_threads(dask_worker: Any) -> tuple[int, int]:
+    limit = dask_worker.memory_manager.memory_limit or available_memory()
+    return int(limit), dask_worker.state.nthreads
 
 
 def _missing(paths: list[Path]) -> list[Path]:
@@ -66,7 +78,6 @@ def connect(address: str, cache_root: Path) -> Iterator[Cluster]:
         client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
         _require_same_code(client)
         cluster = Cluster(client)
-        cache_root.mkdir(parents=True, exist_ok=True)
         # A fresh file tells a shared folder from a local one with the same name.
         with tempfile.NamedTemporaryFile(dir=cache_root) as probe:
             cluster.require_visible([Path(probe.name)], "the cache")

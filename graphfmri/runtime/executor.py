@@ -1,13 +1,16 @@
 """Runs small pure tasks: in this process, on local workers or on a Dask cluster."""
 
+import shutil
 import tempfile
 import time
+import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,14 +23,17 @@ from graphfmri.errors import InputError, RunError
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.cluster import Cluster, connect
 from graphfmri.runtime.folders import cache_folder
+from graphfmri.runtime.privacy import sharing_group
 from graphfmri.runtime.resources import available_cores, available_memory, format_bytes
+from graphfmri.runtime.stopping import stopping_cleanly
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 WORKER_BYTES = 300_000_000  # an interpreter with the scientific stack loaded
 _SECONDS_TO_START_WORKERS = 1.5
-_LIGHT_TASK_BYTES = 20_000_000
+_LIGHT_TASK_BYTES, _HEAVY_TASK_BYTES = 20_000_000, 150_000_000
+_MOST_IN_A_BATCH = 64
 
 
 @dataclass
@@ -57,10 +63,12 @@ class Executor:
         columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
         hidden = not (self.progress and console.is_terminal)
         with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
-            workers = self.workers_for(task_bytes, label)
-            if workers > 1 and task_bytes > _LIGHT_TASK_BYTES and 1 < len(tasks) < 10 * workers:
+            workers = min(self.workers_for(task_bytes, label), len(tasks))
+            if workers > 1 and task_bytes > _LIGHT_TASK_BYTES and len(tasks) < 10 * workers:
                 self._workers_started = True  # too few tasks to spend one on finding out
-            results = self._results(function, tasks, workers if len(tasks) > 1 else 1)
+            if not self.cluster and task_bytes > _HEAVY_TASK_BYTES and self.jobs >= 2 * workers:
+                function = partial(_on_threads, self.jobs // workers, function)
+            results = self._results(function, tasks, workers)
             finished = list(bar.track(results, total=len(tasks), description=label))
         self.tasks_run[label] += len(tasks)
         self.seconds[label] += time.perf_counter() - started
@@ -74,16 +82,21 @@ class Executor:
 
     def workers_for(self, task_bytes: int, label: str) -> int:
         """How many tasks of this size fit in memory at once. Refuses if not even one does."""
-        if self.cluster:
-            return -1
-        memory = available_memory()
-        if task_bytes > memory:
+        if task_bytes > (memory := self.task_memory()):
+            whose = "each of Dask's threads has" if self.cluster else "this machine has"
             raise InputError(
                 f"{label}: one task needs about {format_bytes(task_bytes)} of memory, but "
-                f"{format_bytes(memory)} are available. Ask for more memory, or use fewer "
-                "regions or samples."
+                f"{whose} {format_bytes(memory)}. Ask for more, or use fewer regions or samples."
             )
+        if self.cluster:
+            return len(self.cluster.memories())
         return max(1, min(self.jobs, (memory - WORKER_BYTES) // (task_bytes + WORKER_BYTES)))
+
+    def task_memory(self) -> int:
+        """The most that one task can have."""
+        if self.cluster:
+            return max(min(self.cluster.memories()) - WORKER_BYTES, 0)
+        return available_memory()
 
     def require_visible(self, paths: Sequence[Path]) -> None:
         """Refuse to go on if a cluster's workers cannot see these files."""
@@ -94,7 +107,10 @@ class Executor:
         self, function: Callable[[Task], Result], tasks: Sequence[Task], workers: int
     ) -> Iterator[Result]:
         if self.cluster:
-            yield from self.cluster.map(partial(_on_one_thread, function), tasks)
+            size = min(max(len(tasks) // (16 * workers), 1), _MOST_IN_A_BATCH)  # as for files
+            batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]
+            each = partial(_on_threads, 1, partial(_in_turn, function))
+            yield from chain.from_iterable(self.cluster.map(each, batches))
             return
         done = 0  # tasks run here until their pace shows that workers are worth starting
         while done < len(tasks) and not (workers > 1 and self._workers_started):
@@ -129,9 +145,13 @@ def _in_local_workers(
         ) from error
 
 
-def _on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:
-    with threadpool_limits(1):
+def _on_threads(count: int, function: Callable[[Task], Result], task: Task) -> Result:
+    with threadpool_limits(count):
         return function(task)
+
+
+def _in_turn(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    return list(map(function, tasks))
 
 
 @contextmanager
@@ -142,16 +162,15 @@ def open_executor(
     progress: bool = False,
 ) -> Iterator[Executor]:
     """An executor for one command. Without `cache`, stages go to a folder removed afterwards."""
+    name, root = f"graphfmri-{uuid.uuid4().hex}", cache_folder()
+    if not cache:  # Dask's workers cannot see this machine's temporary folder
+        root = (root if scheduler else Path(tempfile.gettempdir())) / name
+    store = Cache(root, command=name, group=sharing_group() if cache else None)
+    leftovers = store.unfinished if cache else root
     with ExitStack() as stack:
-        # One BLAS thread everywhere: no oversubscription, and the same digits at any --jobs.
+        # One BLAS thread unless cores are idle: no oversubscription, and the same digits.
         stack.enter_context(threadpool_limits(1))
-        root = cache_folder()
-        if not cache:
-            if scheduler:  # workers on other machines cannot see this one's temporary folder
-                root.mkdir(parents=True, exist_ok=True)
-            scratch = tempfile.TemporaryDirectory(
-                prefix="graphfmri-", dir=root if scheduler else None, ignore_cleanup_errors=True
-            )
-            root = Path(stack.enter_context(scratch))
+        stack.enter_context(stopping_cleanly(partial(shutil.rmtree, leftovers, ignore_errors=True)))
+        store.prepare()
         cluster = stack.enter_context(connect(scheduler, root)) if scheduler else None
-        yield Executor(Cache(root), jobs or available_cores(), cluster, progress)
+        yield Executor(store, jobs or available_cores(), cluster, progress)

@@ -1,11 +1,18 @@
 """The cores and memory that this process may really use."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import joblib
 import psutil
+from pydantic import ByteSize, TypeAdapter, ValidationError
 
+from graphfmri.errors import InputError
+
+FLOPS, SECONDS_PER_VALUE = 4.5e10, 1e-8
+"""One core of a recent server: in a matrix product, and in a few passes over an array. They are
+fixed, so that a study takes the same route on every machine."""
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -28,6 +35,23 @@ def available_memory() -> int:
 
 def format_bytes(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def parse_bytes(text: str) -> int:
+    """A bare number is refused: read as bytes, a 20 that meant GB would empty the cache."""
+    with suppress(ValidationError):
+        if text.strip()[-1:].isalpha():
+            return int(TypeAdapter(ByteSize).validate_python(text.strip()))
+    raise InputError(f"'{text}' is not a size. Give it with its unit, as in 20GB or 500MB.")
+
+
+def format_seconds(seconds: float) -> str:
+    """To one digit, since it is an estimate."""
+    units = [(86_400 * 2, 86_400, "days"), (5400, 3600, "hours"), (90, 60, "minutes")]
+    size, name = next(
+        ((size, name) for least, size, name in units if seconds >= least), (1, "seconds")
+    )
+    return f"{float(f'{max(seconds / size, 2):.1g}'):,.0f} {name}"
 
 
 def _cgroup_limits() -> list[int]:

@@ -37,6 +37,13 @@ class StoredRows:
         return taken
 
 
+def typical_row(values: Array, among: Array) -> Array:
+    """The median of some rows: an offset to take off before products, which no outlier moves."""
+    some = np.sort(values[among[:: max(len(among) // 32, 1)]], axis=0)  # gaps come last
+    middle = np.maximum(np.isfinite(some).sum(axis=0) - 1, 0) // 2
+    return np.nan_to_num(np.take_along_axis(some, middle[None], 0)[0])
+
+
 def store_missing(
     computations: Computations, executor: Executor, label: str, task_bytes: int = 0
 ) -> None:

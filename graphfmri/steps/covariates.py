@@ -8,6 +8,7 @@ import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.linalg import least_squares
+from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import SampleTable, Split
 from graphfmri.steps.standardise import centred, exceeds_rounding, mean_squares, observed_means
 from graphfmri.steps.step import Step
@@ -94,7 +95,7 @@ class RemoveCovariates(Step):
     """A missing value, or a level that training never saw, counts as the training average."""
 
     name = "covariates"
-    columnwise = True
+    columnwise = works_on_moments = True
     covariates: tuple[str, ...]
     curved: tuple[str, ...] = ()
 
@@ -103,6 +104,15 @@ class RemoveCovariates(Step):
         within a site, so that otherwise inner test rows would mirror inner training rows."""
         design = self.design(split.table, split.train)
         return replace(super().in_fold(split), regressors=design, regress_again=False)
+
+    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
+        names, kept = (
+            regressor_names(moments.table, self.covariates, self.curved),
+            moments.residual_variances > 0,
+        )
+        centres = observed_means(regressors(names, moments.table))
+        state = {"centres": centres, "means": moments.means, "slopes": moments.slopes, "kept": kept}
+        return names | state, replace(moments, variances=moments.residual_variances).times(kept)
 
     def design(self, table: SampleTable, train: Array) -> Array:
         """Every row's regressors, centred on the training rows."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import SampleTable, Split, Weighted
 from graphfmri.steps.step import Reduction
 
@@ -13,7 +14,11 @@ from graphfmri.steps.step import Reduction
 class Keep(Reduction):
     """Columns that were chosen beforehand, such as those of a network."""
 
+    works_on_moments = True
     columns: Array
+
+    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
+        return {}, moments.times(np.isin(np.arange(len(moments.means)), self.columns))
 
     def in_fold(self, split: Split) -> Split:
         return replace(split, space=Weighted(split.space.plain.subset(self.columns)))
@@ -30,18 +35,30 @@ class Weigh(Reduction):
     """The features are equal runs of columns, and a weight multiplies a run's Gram matrix."""
 
     name = "weigh"
+    works_on_moments = True
     layers: list[str]
     profile: Array
     equalize: bool
     """First give every run the same variance in the training rows."""
 
     def in_fold(self, split: Split) -> Split:
-        weights, plain = self.profile, split.space.plain
-        if self.equalize:
-            energies = np.einsum("gii->gi", plain.grams(len(weights)))[:, split.train].sum(axis=1)
-            weights = weights * (energies.mean() / np.where(energies > 0, energies, np.inf))
+        plain = split.space.plain
+        weights = (
+            self._equalised(plain.energies(len(self.layers), split.train))
+            if self.equalize
+            else self.profile
+        )
         space = Weighted(plain, weights)
         return replace(split, space=space, state=lambda: {"factors": space.factors})
+
+    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
+        by_layer = moments.variances.reshape(len(self.layers), -1)
+        weights = self._equalised(by_layer.sum(axis=1)) if self.equalize else self.profile
+        factors = np.repeat(np.sqrt(weights), by_layer.shape[1])
+        return {"factors": factors}, moments.times(factors)
+
+    def _equalised(self, energies: Array) -> Array:
+        return self.profile * (energies.mean() / np.where(energies > 0, energies, np.inf))
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:

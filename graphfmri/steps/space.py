@@ -9,14 +9,12 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.linalg import leading_eigenpairs, least_squares, principal_axes, score_signs
 
-COLUMNS_AT_ONCE = 4096
-
 SampleTable = Arrays
 """Columns of the sample table: numbers with NaN where missing, or labels with an empty text."""
 
 
-def _runs(start: int, stop: int) -> list[slice]:
-    return [slice(i, min(i + COLUMNS_AT_ONCE, stop)) for i in range(start, stop, COLUMNS_AT_ONCE)]
+def columns_at_once(n_rows: int) -> int:
+    return int(np.clip(8_000_000 // n_rows, 256, 4096))
 
 
 @dataclass(eq=False)
@@ -26,8 +24,17 @@ class Space:
     read: Callable[[slice], Array]
     n_rows: int
     n_columns: int
+    shifted_grams: Callable[[], Array] | None = None
+    """Gives `grams` of the rows less one offset, where all folds share them."""
     _grams: dict[int, Array] = field(default_factory=dict)
     _subsets: dict[bytes, "Space"] = field(default_factory=dict)
+
+    def runs(self, start: int, stop: int) -> list[slice]:
+        step = columns_at_once(self.n_rows)
+        return [slice(i, min(i + step, stop)) for i in range(start, stop, step)]
+
+    def remember(self, grams: Array) -> None:
+        self._grams[len(grams)] = grams
 
     def subset(self, columns: Array) -> "Space":
         """Some columns, equally many from each of any runs."""
@@ -44,7 +51,7 @@ class Space:
     @cached_property
     def matrix(self) -> Array:
         matrix = np.empty((self.n_rows, self.n_columns))
-        for columns in _runs(0, self.n_columns):
+        for columns in self.runs(0, self.n_columns):
             matrix[:, columns] = self.read(columns)
         return matrix
 
@@ -56,15 +63,22 @@ class Space:
                 self.n_columns // n_groups,
             )
             for group, gram in enumerate(grams):
-                for columns in _runs(group * width, (group + 1) * width):
+                for columns in self.runs(group * width, (group + 1) * width):
                     block = self.read(columns)
                     gram += block @ block.T
             self._grams[n_groups] = grams
         return self._grams[n_groups]
 
+    def energies(self, n_groups: int, rows: Array) -> Array:
+        """The sum of squares of some rows, in each equal run of columns."""
+        if self.n_columns <= len(rows):  # then nothing else needs a Gram matrix
+            squares = np.einsum("ij,ij->j", self.matrix[rows], self.matrix[rows])
+            return squares.reshape(n_groups, -1).sum(axis=1)
+        return np.einsum("gii->gi", self.grams(n_groups))[:, rows].sum(axis=1)
+
     def project(self, rows: Array, values: Array) -> Array:
         """Xᵀ values over some rows, (n_columns, k), for `values` of shape (n_rows, k)."""
-        return np.vstack([self.read(run)[rows].T @ values for run in _runs(0, self.n_columns)])
+        return np.vstack([self.read(run)[rows].T @ values for run in self.runs(0, self.n_columns)])
 
 
 class _Subset(Space):

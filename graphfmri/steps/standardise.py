@@ -6,7 +6,8 @@ import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.runtime.rows import StoredRows
-from graphfmri.steps.space import SampleTable
+from graphfmri.steps.moments import Moments
+from graphfmri.steps.space import SampleTable, Split
 from graphfmri.steps.step import Rows, Shortcut, Step
 
 
@@ -59,8 +60,25 @@ class Standardise(Step):
     """Fill and centre each column, and perhaps scale it to a variance of 1."""
 
     name = "standardise"
-    columnwise = True
+    columnwise = works_on_moments = True
     scale: bool
+
+    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
+        factors = self._factors(moments.variances > 0, moments.variances)
+        return {"means": moments.means, "factors": factors}, moments.times(factors)
+
+    def in_fold(self, split: Split) -> Split:
+        after, shared = super().in_fold(split), split.space.plain.shifted_grams
+        if shared and not self.scale:
+            grams, share = (
+                shared(),
+                np.isin(range(split.space.plain.n_rows), split.train) / len(split.train),
+            )
+            for gram in grams:
+                gram -= share @ gram
+                gram -= (gram @ share)[:, None]
+            after.space.plain.remember(grams)
+        return after
 
     def fit_transform(
         self, rows: Array, table: SampleTable, train: Rows, target: Array | None
@@ -69,12 +87,13 @@ class Standardise(Step):
         means = observed_means(rows[train])
         adjusted = centred(rows, means)
         variances = mean_squares(adjusted[train])
-        factors = exceeds_rounding(variances, means**2 + variances).astype(float)
-        if self.scale:
-            factors /= np.sqrt(np.where(factors, variances, 1))
+        factors = self._factors(exceeds_rounding(variances, means**2 + variances), variances)
         adjusted *= factors
         return {"means": means, "factors": factors}, adjusted
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return centred(rows, state["means"]) * state["factors"]
+
+    def _factors(self, varies: Array, variances: Array) -> Array:
+        return varies / np.sqrt(np.where(varies & self.scale, variances, 1))

@@ -12,7 +12,9 @@ from typing import ClassVar, NamedTuple
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.runtime.cache import key_of
+from graphfmri.runtime.resources import FLOPS
 from graphfmri.runtime.rows import StoredRows
+from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import SampleTable, Space, Split, Weighted
 
 STEP_TYPES: dict[str, type["Step"]] = {}
@@ -41,6 +43,8 @@ class Step:
     uses_target: ClassVar[bool] = False
     columnwise: ClassVar[bool] = False
     """Whether it treats each column on its own, so that a few can be read at a time."""
+    works_on_moments: ClassVar[bool] = False
+    """Whether it has `in_moments`, without which no study can take the iterative route."""
     holds_rows: ClassVar[bool] = False
     """Whether its state has the training rows in it, or gives them away."""
 
@@ -64,6 +68,12 @@ class Step:
         width = self.width(n_rows, n_columns)
         return 0 if self.columnwise else 8 * n_rows * (4 * n_columns + 2 * width)
 
+    def seconds(self, n_rows: int, n_columns: int) -> float:
+        """Roughly, on one core, besides a pass over the values."""
+        return (
+            0 if self.columnwise else 2 * n_rows * n_columns * self.width(n_rows, n_columns) / FLOPS
+        )
+
     def choice(self) -> dict[str, float]:
         """What sets it apart from its alternatives, for `folds.csv`."""
         return {}
@@ -82,6 +92,10 @@ class Step:
         own = {name: column[train] for name, column in table.items()}
         state = self.fit(rows[train], own if target is None else own | {TARGET: target})
         return state, self.transform(state, rows, table)
+
+    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
+        """Its state, and the fold after it, from each column's moments alone."""
+        raise NotImplementedError
 
     def in_fold(self, split: Split) -> Split:
         """The fold after this step."""
@@ -110,6 +124,9 @@ class FixedStep(Step):
 
 class Reduction(Step):
     """A linear map of centred features, which comes last. It is fitted by its own `in_fold`."""
+
+    def seconds(self, n_rows: int, n_columns: int) -> float:
+        return 0
 
 
 def before_reductions(steps: Steps) -> Steps:

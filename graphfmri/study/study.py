@@ -13,7 +13,7 @@ from graphfmri.arrays import Array
 from graphfmri.io.columns import text_table
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.domain import Domain
-from graphfmri.study.stored import Segment, StoredSample
+from graphfmri.study.stored import InlineMap, Segment, StoredSample
 
 Matching = Literal["none", "volumes", "blocks"]
 """What a person's samples are made to share. Only models of format 1 ask for `volumes` alone."""
@@ -138,6 +138,11 @@ class Study:
     @cached_property
     def stored(self) -> list[StoredSample]:
         return [sample.stored for sample in self.samples if sample.stored]
+
+    @property
+    def holds_its_maps(self) -> bool:
+        """The rows of one matrix stay in memory, and all other samples in the cache."""
+        return isinstance(self.stored[0], InlineMap)
 
     @cached_property
     def subjects(self) -> Array:

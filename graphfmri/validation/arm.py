@@ -11,13 +11,15 @@ from graphfmri.runtime.cache import key_of
 from graphfmri.steps.combat import SITE, SUBJECT, Combat
 from graphfmri.steps.covariates import PERSON, RemoveCovariates
 from graphfmri.steps.reductions import Keep
-from graphfmri.steps.space import COLUMNS_AT_ONCE, SampleTable
+from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import Steps, before_reductions, widths
 from graphfmri.study.covariates import Coding, typed_columns
 from graphfmri.study.domain import Domain
 from graphfmri.study.nuisance import site_labels
 from graphfmri.study.study import Study
+from graphfmri.validation.cost import Workload
 from graphfmri.validation.design import Design
+from graphfmri.validation.splits import Fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +99,9 @@ class Arm:
         """Scaling and covariates count by what they come to, not by how they were spelt."""
         options = self.model.model_dump(exclude={"scale", "covariates", "categorical", "harmonize"})
         steps = [[step.key for step in steps] for steps in self.candidates]
-        return key_of(self.data_key, steps, options, self.model.n_classes)
+        return key_of(
+            self.data_key, steps, options, self.model.n_classes, self.workload.is_iterative
+        )
 
     @property
     def is_tuned(self) -> bool:
@@ -112,12 +116,25 @@ class Arm:
         return widths(before_reductions(self.candidates[0]), n_rows, self.features.row_size)[-1]
 
     @cached_property
-    def fold_bytes(self) -> int:
-        """An estimate of one fold's peak memory."""
-        (n_rows, n_columns), steps = self.design.targets.shape, self.candidates[0]
-        *before, last = widths(steps, n_rows, self.features.row_size)
-        of_steps = sum(
-            step.memory(n_rows, width) for step, width in zip(steps, before, strict=True)
+    def workload(self) -> Workload:
+        design, first = self.design, self.design.folds[0]
+        regressors = self.regression.design(self.table, first.train) if self.regression else None
+        return Workload(
+            self.candidates,
+            self.model,
+            len(design.targets),
+            self.features.row_size,
+            0 if regressors is None else regressors.shape[1],
+            int(first.inner.max()) + 1,
+            list(map(self.n_columns, design.folds)),
+            max(len(fold.train) for fold in design.folds),
         )
-        being_read = 3 * 8 * n_rows * min(self.n_features(n_rows), COLUMNS_AT_ONCE)
-        return being_read + of_steps + self.model.memory(n_rows, last, n_columns)
+
+    def n_columns(self, fold: Fold) -> int:
+        """Of the targets. A shuffled graph is a null of its own, and takes no permutations."""
+        return 1 if self.role == "shuffle" else self.design.n_columns(fold)
+
+    @property
+    def fold_bytes(self) -> int:
+        """An estimate of one task's peak memory."""
+        return self.workload.cost.task_bytes

@@ -1,8 +1,9 @@
 """The fold loop: tune on inner folds, refit, and decide the test rows, for many targets at once."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from graphfmri.models.model import Model
 from graphfmri.runtime.rows import StoredRows
 from graphfmri.steps.space import SampleTable, Space, Split, Weighted
 from graphfmri.steps.step import ROW, Reduction, Steps
+from graphfmri.validation.grams import has_gaps, of_rows
 from graphfmri.validation.splits import Fold
 from graphfmri.validation.tuning import InnerResults, Priors, inner_results
 
@@ -22,18 +24,16 @@ class FoldData:
     rows: StoredRows
     table: SampleTable
     fold: Fold
+    grams: StoredRows | None = None
+    """One block for each band, where all folds share them."""
     _shared: dict[tuple[object, ...], Split] = field(default_factory=dict)
-
-    @cached_property
-    def inner_folds(self) -> list[Array]:
-        """Held-out positions among the training rows."""
-        inner = self.fold.inner
-        return [np.flatnonzero(inner == index) for index in range(inner.max() + 1)]
 
     def outer(self, steps: Steps, y: Array) -> list[Split]:
         """The fold before any step, and after each. Its training rows come first."""
         rows = np.concatenate([self.fold.train, self.fold.test])
         space = Space(partial(self.rows.take, rows), len(rows), self.rows.n_columns)
+        if self.grams and not has_gaps(self.grams):
+            space.shifted_grams = partial(of_rows, self.grams, rows)
         table = {name: column[rows] for name, column in self.table.items()} | {ROW: rows}
         train, test = np.split(np.arange(len(rows)), [len(y)])
         start = self._shared.setdefault((), Split(Weighted(space), table, train, test))
@@ -43,7 +43,9 @@ class FoldData:
         """An inner fold. It keeps the outer fold's steps, up to the first that must be refitted."""
         kept = next((i for i, step in enumerate(steps) if step.refit_in_inner_folds), len(steps))
         train = np.flatnonzero(self.fold.inner != index)
-        start = replace(outer[kept], train=train, test=self.inner_folds[index], regress_again=True)
+        start = replace(
+            outer[kept], train=train, test=self.fold.inner_rows[index], regress_again=True
+        )
         return replace(self._through(start, steps, kept, y[train], index)[-1])
 
     def _through(
@@ -62,6 +64,17 @@ class FoldData:
         return splits
 
 
+class Candidate(NamedTuple):
+    """One list of steps with the model, in one fold."""
+
+    grid: Array
+    inner: Callable[[], Iterable[Iterable[Array]]]
+    """Each inner fold's scores, for each row of the grid."""
+    scores: Callable[[Array, Array], Array]
+    """Of the training rows and then the test rows, for some target columns and a row of the grid
+    for each."""
+
+
 def run_fold(
     data: FoldData, candidates: list[Steps], model: Model, targets: Array, score_inner: bool = False
 ) -> Arrays:
@@ -73,41 +86,59 @@ def run_fold(
     (n_outputs, n_columns), was taken off the scores for the sake of equal priors. More than two
     classes also have `class_scores`, (n_test, n_classes, n_columns).
     """
-    n_train, n_columns = targets.shape
-    if n_columns > 1 and any(step.uses_target for step in candidates[0]):  # nothing can be shared
+    if targets.shape[1] > 1 and any(
+        step.uses_target for step in candidates[0]
+    ):  # nothing can be shared
         parts = [run_fold(data, candidates, model, y[:, None], score_inner) for y in targets.T]
         return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+    fitted = (_candidate(data, steps, model, targets) for steps in candidates)
+    return decide(fitted, data.fold, model, targets, score_inner, len(candidates) > 1)
 
+
+def _candidate(data: FoldData, steps: Steps, model: Model, targets: Array) -> Candidate:
+    *earlier, last = data.outer(steps, targets[:, 0])
+    outer, unequal = deciding_all_rows(last), Priors.of(model, targets).unequal
+    grid = model.grid(outer, targets)
+
+    def scores(columns: Array, chosen: Array) -> Array:
+        (found,) = model.solve(
+            outer, targets[:, columns], grid[chosen, columns][None], unequal[columns]
+        )
+        return found
+
+    inner = partial(_inner_scores, data, steps, [*earlier, outer], model, targets, grid, unequal)
+    return Candidate(grid, inner, scores)
+
+
+def decide(
+    candidates: Iterable[Candidate],
+    fold: Fold,
+    model: Model,
+    targets: Array,
+    score_inner: bool,
+    several: bool,
+) -> Arrays:
+    """The outcome of the best, which `run_fold` describes."""
+    n_train, n_columns = targets.shape
     outcome = {
         name: np.full(n_columns, np.nan) for name in ("offset", "spread", "value", "inner_loss")
     }
     outcome["candidate"] = np.zeros(n_columns, dtype=int)
-    outcome["decisions"] = np.empty((len(data.fold.test), n_columns))
+    outcome["decisions"] = np.empty((len(fold.test), n_columns))
     outcome["shift"] = np.zeros((model.n_outputs, n_columns))
     if model.n_classes > 2:
-        shape = len(data.fold.test), model.n_classes, n_columns
+        shape = len(fold.test), model.n_classes, n_columns
         outcome["class_scores"] = np.empty(shape, np.float32)
     best, priors = np.full(n_columns, np.inf), Priors.of(model, targets)
-    for index, steps in enumerate(candidates):
-        splits = data.outer(steps, targets[:, 0])
-        outer = deciding_all_rows(splits[-1])
-        grid = model.grid(outer, targets)
-        tuned, found = (
-            len(grid) * len(candidates) > 1,
-            InnerResults.unneeded(grid.shape, model.n_outputs),
-        )
+    for index, (grid, inner, final_scores) in enumerate(candidates):
+        tuned, found = several or len(grid) > 1, InnerResults.unneeded(grid.shape, model.n_outputs)
         if tuned or score_inner or priors.midpoints is not None:
-            inner = _inner_scores(
-                data, steps, [*splits[:-1], outer], model, targets, grid, priors.unequal
-            )
-            found = inner_results(inner, data.inner_folds, model, targets, priors, len(grid))
+            found = inner_results(inner(), fold.inner_rows, model, targets, priors, len(grid))
         columns = np.flatnonzero(found.criteria.min(axis=0) < best)
         if not len(columns):
             continue
         chosen = found.criteria[:, columns].argmin(axis=0), columns
-        (scores,) = model.solve(
-            outer, targets[:, columns], grid[chosen][None], priors.unequal[columns]
-        )
+        scores = final_scores(columns, chosen[0])
         scores = scores - found.shifts[chosen].reshape(scores.shape[1:])
         decisions = model.decisions(scores)
         if model.n_classes > 2:
@@ -141,8 +172,8 @@ def _inner_scores(
     unequal: Array,
 ) -> Iterable[Iterable[Array]]:
     if not any(step.refit_in_inner_folds for step in steps):
-        shortcut = model.solve_inner_folds(outer[-1], data.inner_folds, targets, grid, unequal)
+        shortcut = model.solve_inner_folds(outer[-1], data.fold.inner_rows, targets, grid, unequal)
         if shortcut is not None:
             return shortcut
-    splits = (data.inner(outer, steps, i, targets[:, 0]) for i in range(len(data.inner_folds)))
+    splits = (data.inner(outer, steps, i, targets[:, 0]) for i in range(len(data.fold.inner_rows)))
     return (model.solve(split, targets[split.train], grid, unequal) for split in splits)

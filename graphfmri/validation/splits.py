@@ -1,6 +1,7 @@
 """Outer and inner folds of whole units."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -22,6 +23,11 @@ class Fold:
     """The inner fold of each training row. They never depend on labels, so that a permutation
     treats them as the true labels do."""
     seed: int
+
+    @cached_property
+    def inner_rows(self) -> list[Array]:
+        """What each inner fold holds out, as positions among the training rows."""
+        return [np.flatnonzero(self.inner == index) for index in range(self.inner.max() + 1)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ def test_a_new_user_goes_from_a_folder_to_a_table(tmp_path):
     assert "already exists" in command("init", "scans", cwd=tmp_path).stderr
     checked = command("check", "scans.yaml", cwd=tmp_path)
     assert "20 samples from 10 subjects, 8 regions" in checked.stdout
-    assert "Expected memory" in checked.stdout
+    assert "Memory: up to" in checked.stdout
 
     finished = command("run", "scans.yaml", "--jobs", 1, cwd=tmp_path)
     folder = tmp_path / "results/scans"
@@ -103,8 +103,9 @@ def test_sweep_ranks_and_writes_its_own_folder(tmp_path):
 def test_the_cache_can_be_seen_and_cleared_without_touching_other_files(tmp_path):
     graphfmri.run(series_study(tmp_path), jobs=1, write=False)
     (tmp_path / "cache/folds/mine.npz").write_text("mine")
-    assert "folds             5 entries" in command("cache", "--clear").stdout
-    assert [path.name for path in (tmp_path / "cache").rglob("*.*")] == ["mine.npz"]
+    assert "folds             5 entries" in command("cache").stdout
+    assert "Cleared: 67 entries" in command("cache", "--clear").stdout
+    assert [path.name for path in (tmp_path / "cache").rglob("*.np?")] == ["mine.npz"]
 
 
 def test_an_error_of_the_maths_names_the_key_that_mends_it(tmp_path):

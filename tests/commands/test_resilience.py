@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from graphfmri.errors import InputError, RunError
 from graphfmri.runtime import executor as execution
 from graphfmri.runtime import resources
 from graphfmri.runtime.cluster import connect
-from tests.cases import analyse, command, coupled_series, series_study, write_config
+from tests.cases import analyse, command, coupled_series, map_study, series_study, write_config
 
 VARIANTS = {"features": ["direct", "dissimilarity"], "model": ["svm", "mlp"], "permutations": 2}
 SLOW = {
@@ -53,8 +53,8 @@ def folds_in_cache(tmp_path):
     return list(tmp_path.glob("cache/folds/*.npz"))
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
@@ -134,6 +134,49 @@ def test_a_killed_run_resumes_and_leaves_earlier_results_whole(config, tmp_path)
     assert_same(resumed, uncached(config | SLOW))
 
 
+@pytest.mark.parametrize("options", [(), ("--no-cache",)])
+def test_sigterm_leaves_no_process_or_temporary_file_and_the_run_resumes(config, tmp_path, options):
+    config, temporary = config | SLOW | {"permutations": 60}, tmp_path / "temporary"
+    temporary.mkdir()
+    words = "run", write_config(tmp_path, config), "--out", tmp_path / "out", "--jobs", 2
+    with process("graphfmri", *words, *options, env=os.environ | {"TMPDIR": str(temporary)}) as run:
+        wait_until(lambda: [*folds_in_cache(tmp_path), *temporary.glob("*/folds/*.npz")][2:])
+        family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
+        assert len(family) >= 3
+        run.terminate()
+        assert run.wait(timeout=60) == 128 + signal.SIGTERM
+        wait_until(lambda: not any(map(is_running, family)), seconds=5)
+    assert not [*temporary.iterdir(), *tmp_path.glob("cache/.*/*"), *tmp_path.glob("*out*")]
+    if finished := len(folds_in_cache(tmp_path)):
+        assert 0 < fitted(analyse(config)) == 40 - finished
+    assert bool(finished) != bool(options)
+
+
+def is_running(member):
+    with suppress(psutil.NoSuchProcess):
+        return member.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_sigterm_ends_a_command_that_is_deep_in_one_call(tmp_path):
+    script = (
+        "import hashlib, sys, pathlib; from graphfmri.runtime.executor import open_executor\n"
+        "with open_executor(1, cache=False):\n"
+        "    pathlib.Path(sys.argv[1]).touch()\n"
+        "    hashlib.pbkdf2_hmac('sha512', b'a', b'b', 2**31 - 1)"
+    )
+    (temporary := tmp_path / "temporary").mkdir()
+    (tmp_path / "stuck.py").write_text(script)
+    with process(
+        "stuck", "began", cwd=tmp_path, env=os.environ | {"TMPDIR": str(temporary)}
+    ) as run:
+        wait_until((tmp_path / "began").exists)
+        time.sleep(0.2)
+        run.terminate()
+        assert run.wait(timeout=60) == 128 + signal.SIGTERM
+    assert not list(temporary.iterdir())
+
+
 def test_two_commands_can_share_a_cache_and_a_folder(config, tmp_path):
     words = (
         "graphfmri",
@@ -170,7 +213,7 @@ def test_a_full_disk_under_the_cache_is_a_clear_error_and_the_run_resumes(
         patch.setattr(np, "savez", disk_fills_after(3, np.savez))
         with pytest.raises(RunError, match="No space left on device"):
             analyse(config)
-    assert not list(tmp_path.glob("cache/*/*.part"))
+    assert not list(tmp_path.glob("cache/**/*.part"))
     resumed = analyse(config)
     assert fitted(resumed) == 2
     assert_same(resumed, uncached(config))
@@ -215,7 +258,7 @@ def test_a_slurm_allocation_limits_cores_and_what_cannot_fit_is_refused(
     executor.jobs = 8
     assert executor.workers_for(300_000_000, "Folds") == 2
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "1")
-    with pytest.raises(InputError, match="needs about .* but 1 MB are available"):
+    with pytest.raises(InputError, match="needs about .* but this machine has 1 MB"):
         analyse(config, permutations=1000)
     assert not list(executor.cache.root.glob("features/*"))
 
@@ -228,7 +271,8 @@ def dask_cluster(tmp_path):
         port = probe.getsockname()[1]
     address = f"tcp://127.0.0.1:{port}"
     local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-    worker = "distributed.cli.dask_worker", address, *local, "--nthreads", 1, "--no-nanny"
+    limits = "--nthreads", 1, "--memory-limit", "2GB"
+    worker = "distributed.cli.dask_worker", address, *local, *limits, "--no-nanny"
     with (
         process("distributed.cli.dask_scheduler", "--port", port, *local),
         process(*worker, cwd=tmp_path) as first,
@@ -245,6 +289,10 @@ def test_dask_gives_the_same_results_even_when_a_worker_is_killed(config, tmp_pa
     with dask_cluster(tmp_path) as (address, workers):
         remote = graphfmri.run(config | VARIANTS, scheduler=address, cache=False, write=False)
         assert_same(remote, uncached(config | VARIANTS))
+        rows = np.arange(8000)
+        large = map_study(tmp_path / "large", np.cos(rows[:, None] + np.arange(3)), y=rows % 2)
+        with pytest.raises(InputError, match="there is room for 1.7 GB"):
+            graphfmri.run(large | {"model": "svm"}, scheduler=address, write=False)
 
         path, out = write_config(tmp_path, config | SLOW), tmp_path / "out"
         with process("graphfmri", "run", path, "--scheduler", address, "--out", out) as run:

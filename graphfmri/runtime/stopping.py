@@ -1,0 +1,81 @@
+"""A scheduler's SIGTERM ends a command as cleanly as Ctrl-C does."""
+
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+import psutil
+
+_STATUS = 128 + signal.SIGTERM
+_SECONDS_TO_UNWIND = 2
+_tidying: list[Callable[[], None]] = []
+
+
+@contextmanager
+def stopping_cleanly(tidy: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """`tidy` runs at the end, also after a SIGTERM, and then once the workers are gone.
+
+    A program that handles the signal itself is left to do so.
+    """
+    _tidying.append(tidy)
+    is_free = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    try:
+        if is_free and threading.current_thread() is threading.main_thread():
+            with _handling():
+                yield
+        else:
+            yield
+    finally:
+        tidy()
+        _tidying.remove(tidy)
+
+
+@contextmanager
+def _handling() -> Iterator[None]:
+    """Python handles a signal only between two calls, and one call to LAPACK can take minutes. So
+    a thread is told of it too, and ends the process if the main one has not."""
+    listening, told = socket.socketpair()
+    told.setblocking(False)
+    earlier = signal.set_wakeup_fd(told.fileno())
+    if earlier != -1:  # an event loop has it
+        signal.set_wakeup_fd(earlier)
+    threading.Thread(target=_watch, args=[listening], daemon=True).start()
+    signal.signal(signal.SIGTERM, _unwind)
+    try:
+        yield
+    finally:
+        if signal.getsignal(signal.SIGTERM) is _unwind:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.set_wakeup_fd(earlier)
+        told.close()
+
+
+def _unwind(*_: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not interrupt the tidying
+    _kill_workers()
+    raise SystemExit(_STATUS)
+
+
+def _watch(listening: socket.socket) -> None:
+    with listening:
+        while signal.SIGTERM not in (numbers := listening.recv(64)):
+            if not numbers:
+                return
+    time.sleep(_SECONDS_TO_UNWIND)
+    if _tidying:
+        _kill_workers()
+        for tidy in _tidying[::-1]:
+            tidy()
+        os._exit(_STATUS)
+
+
+def _kill_workers() -> None:
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "popen_loky" in " ".join(child.cmdline()):
+                child.kill()

@@ -1,0 +1,141 @@
+"""Features on disk in single precision, a block of columns to a file, and products with them.
+
+A fold's centring, scaling and covariates are applied to the vectors and never to these blocks, so
+that all folds share each pass over them.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.runtime.cache import key_of
+from graphfmri.runtime.executor import Executor
+from graphfmri.runtime.rows import Computations, StoredRows, store_missing, typical_row
+from graphfmri.steps.moments import Moments, Regression
+from graphfmri.steps.space import SampleTable
+from graphfmri.steps.standardise import exceeds_rounding
+
+_VALUES_IN_A_BLOCK, _NARROWEST, _IN_DOUBLE = 8_000_000, 1024, 128
+_RESOLVED = 1e-10  # the share of a column's squares that single precision still resolves
+
+Map = Callable[..., Iterator]
+
+
+def block_width(n_rows: int, n_columns: int) -> int:
+    return min(max(_VALUES_IN_A_BLOCK // n_rows, _NARROWEST), n_columns)
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnBlocks:
+    stored: StoredRows
+    """Each block holds its rows; a mask of their gaps, if any; an offset; and a power of 2."""
+    n_rows: int
+
+    @classmethod
+    def of(
+        cls, rows: StoredRows, n_rows: int, available: Array, executor: Executor
+    ) -> "ColumnBlocks":
+        n_columns = rows.n_columns
+        width, identity = block_width(n_rows, n_columns), key_of("columns", rows.keys, available)
+        computations: Computations = {
+            key_of(identity, start): partial(
+                _block, rows, n_rows, available, slice(start, start + width)
+            )
+            for start in range(0, n_columns, width)
+        }
+        store_missing(computations, executor, "Columns", 14 * n_rows * width)
+        return cls(StoredRows(rows.cache, tuple(computations), width), n_rows)
+
+    def moments(
+        self, regressions: Sequence[Regression], table: SampleTable, each: Map
+    ) -> tuple[list[Moments], Array, Array]:
+        """For each fold; then each column's unit, and in that unit each fold's value for a gap."""
+        bases = [regression.basis for regression in regressions]
+        ends = np.cumsum([len(basis) for basis in bases])
+        masks = np.array([regression.train for regression in regressions], float)
+        of_block = partial(self._sums, np.vstack(bases), masks, np.diff(ends, prepend=0))
+        del bases
+        parts = zip(*each(of_block, range(len(self.stored.keys))), strict=True)
+        (offsets, exponents), squares, coordinates, fills = map(np.hstack, parts)
+        units, found = 2 ** exponents.astype(float), []
+        for regression, total, own, fill in zip(
+            regressions, squares, np.split(coordinates, ends[:-1]), fills, strict=True
+        ):
+            means, n_train = offsets + units * fill, regression.train.sum()
+            sums = np.array([total - own[0] ** 2, total - (own**2).sum(axis=0)])
+            variances = np.where(sums > _RESOLVED * total, sums, 0) * units**2 / n_train
+            variances *= exceeds_rounding(variances, means**2 + variances[0])
+            slopes = regression.to_basis[1:] @ own * units
+            training = {name: column[regression.train] for name, column in table.items()}
+            ones = np.ones(len(means))
+            found.append(Moments(training, means, variances[0], slopes, variances[1], ones))
+        return found, units, fills.astype(np.float32)
+
+    def transposed_products(self, vectors: Array, fills: Array, each: Map) -> Array:
+        """(k, n_columns) in the columns' units. Each of the k vectors has its row of `fills`."""
+        single = vectors.astype(np.float32)
+
+        def of_block(index: int) -> Array:
+            values, gaps, span = self._parts(index)
+            return single @ values + (0 if gaps is None else (single @ gaps) * fills[:, span])
+
+        return np.hstack(list(each(of_block, range(len(self.stored.keys)))))
+
+    def gram_products(
+        self, vectors: Array, weights: Array, fills: Array, owners: Array, each: Map
+    ) -> Array:
+        """X diag(w) Xᵀ u for each row u of `vectors`, whose w and fills are in row `owners`."""
+
+        def of_block(index: int) -> Array:
+            values, gaps, span = self._parts(index)
+            if gaps is None:
+                return (values @ ((vectors @ values) * weights[owners, span]).T).T
+            own = fills[owners, span]
+            weighted = (vectors @ values + (vectors @ gaps) * own) * weights[owners, span]
+            return weighted @ values.T + (weighted * own) @ gaps.T
+
+        total = np.zeros(vectors.shape)
+        for part in each(of_block, range(len(self.stored.keys))):
+            total += part
+        return total
+
+    def _parts(self, index: int) -> tuple[Array, Array | None, slice]:
+        block, n, width = self.stored.block(index), self.n_rows, self.stored.block_size
+        gaps = block[n : 2 * n] if len(block) > n + 2 else None
+        return block[:n], gaps, slice(index * width, (index + 1) * width)
+
+    def _sums(self, bases: Array, masks: Array, ranks: Array, index: int) -> tuple[Array, ...]:
+        """Each fold's squares, coordinates in its basis, and means, once gaps are filled."""
+        values, gaps, _ = self._parts(index)
+        counts, firsts, found = masks.sum(axis=1)[:, None], ranks.cumsum() - ranks, []
+        for start in range(0, values.shape[1], _IN_DOUBLE):
+            part = values[:, start : start + _IN_DOUBLE].astype(float)
+            coordinates, squares = bases @ part, masks @ np.square(part, out=part)
+            sums = coordinates[firsts] * np.sqrt(counts)
+            means = sums / counts
+            if gaps is not None:
+                part[:] = gaps[:, start : start + _IN_DOUBLE]
+                absent = masks @ part
+                means = sums / np.maximum(counts - absent, 1)
+                coordinates += (bases @ part) * np.repeat(means, ranks, axis=0)
+                squares += absent * means**2
+            found.append((squares, coordinates, means))
+        return np.array(self.stored.block(index)[-2:]), *map(np.hstack, zip(*found, strict=True))
+
+
+def _block(rows: StoredRows, n_rows: int, available: Array, columns: slice) -> Array:
+    """Near 0 and at most about 1, so that single precision loses nothing to an offset or a unit."""
+    values = rows.take(np.arange(n_rows), columns)
+    offsets = typical_row(values, available).astype(np.float32)
+    values -= offsets
+    gaps = np.isnan(values)
+    if has_gaps := gaps.any():
+        values[gaps] = 0
+    exponents = np.frexp(np.maximum(values.max(axis=0), -values.min(axis=0)))[1]
+    block = np.empty((n_rows * (2 if has_gaps else 1) + 2, values.shape[1]), np.float32)
+    np.multiply(values, 0.5 ** exponents.astype(float), out=block[:n_rows], casting="same_kind")
+    block[n_rows:-2], block[-2], block[-1] = gaps if has_gaps else 0, offsets, exponents
+    return block

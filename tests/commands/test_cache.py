@@ -1,0 +1,75 @@
+"""Who may read the cache, and how it is pruned."""
+
+import grp
+import os
+import stat
+import time
+
+import pytest
+
+from graphfmri.errors import InputError
+from tests.cases import analyse, command, series_study
+
+
+@pytest.fixture
+def open_umask():
+    earlier = os.umask(0)
+    yield
+    os.umask(earlier)
+
+
+def modes(cache):
+    return {stat.filemode(path.stat().st_mode) for path in (cache, *cache.rglob("*"))}
+
+
+def test_only_its_owner_can_read_it(tmp_path, open_umask):
+    analyse(series_study(tmp_path))
+    assert modes(tmp_path / "cache") == {"drwx------", "-rw-------"}
+
+
+def test_one_that_was_open_is_closed(tmp_path):
+    config = series_study(tmp_path)
+    analyse(config)
+    stages = list((tmp_path / "cache").iterdir())
+    for folder in stages:
+        folder.chmod(0o755)
+    analyse(config)
+    assert {stat.filemode(folder.stat().st_mode) for folder in stages} == {"drwx------"}
+
+
+def test_a_named_group_can_share_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAPHFMRI_CACHE_GROUP", grp.getgrgid(os.getgid()).gr_name)
+    analyse(config := series_study(tmp_path))
+    assert modes(tmp_path / "cache") == {"drwxrws---", "-rw-rw----"}
+    monkeypatch.setenv("GRAPHFMRI_CACHE_GROUP", "no such group")
+    with pytest.raises(InputError, match="cannot be given to the group 'no such group'"):
+        analyse(config)
+
+
+def test_pruning_by_age_and_size_keeps_what_was_used_last(tmp_path):
+    def entries():
+        return set(tmp_path.glob("cache/*/*.np?"))
+
+    def make_older(days):
+        for path in entries():
+            os.utime(path, (time.time() - days * 86_400,) * 2)
+
+    config = series_study(tmp_path)
+    analyse(config, features="logarithm")
+    make_older(40)
+    analyse(config)
+    before = entries()
+    assert command("cache", "--older-than", 30).returncode == 0
+    assert entries() < before
+    assert "Folds" not in analyse(config).provenance["tasks_run"]
+    assert "Folds" in analyse(config, features="logarithm").provenance["tasks_run"]
+
+    make_older(1)
+    analyse(config)
+    used = {path for path in entries() if path.stat().st_atime > time.time() - 600}
+    command("cache", "--max-size", f"{sum(path.stat().st_size for path in used)}B")
+    assert entries() == used
+
+    refused = command("cache", "--max-size", 20)
+    assert (refused.returncode, entries()) == (2, used)
+    assert "as in 20GB" in refused.stderr
