@@ -1,6 +1,8 @@
 """The scripts that one would write without graphfmri. They are given its folds and grids."""
 
 import subprocess
+import warnings
+from functools import partial
 from pathlib import Path
 
 import bct
@@ -10,10 +12,11 @@ from nilearn.connectome import ConnectivityMeasure
 from nilearn.maskers import NiftiLabelsMasker
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.decomposition import PCA
-from sklearn.linear_model import Lasso, RidgeClassifier, lasso_path
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Lasso, LogisticRegressionCV, Ridge, RidgeClassifier, lasso_path
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import KernelCenterer, StandardScaler
 from sklearn.svm import SVC
 
 from graphfmri import GraphWaveletTransform
@@ -116,6 +119,83 @@ def svm_and_ridge(measurement, config, design):
                 ),
             ]
         )
+    measurement.note = f"1 of {len(design.folds)} folds timed"
+
+
+def precomputed_svm(measurement, config, design, n_timed=3):
+    """One Gram matrix for each outer fold, which all labellings and values of C share."""
+    with measurement.timing():
+        X, kernels = _edges(config, len(design.targets)), []
+        for fold in design.folds:
+            train, test = _scaled(X, fold)
+            kernels.append((train @ train.T, test @ train.T))
+    grid, n_columns, found = {"C": config["model"]["C"]["tune"]}, design.targets.shape[1], []
+    with measurement.timing(n_columns / min(n_timed, n_columns)):
+        for y in design.targets.T[:n_timed]:
+            for fold, (train, test) in zip(design.folds, kernels, strict=True):
+                inner = PredefinedSplit(fold.inner)
+                search = GridSearchCV(SVC(kernel="precomputed"), grid, scoring=_correct, cv=inner)
+                found.append(search.fit(train, y[fold.train]).predict(test))
+    measurement.result = np.concatenate(found[: len(design.folds)])
+    measurement.note = f"{n_timed} of {n_columns} labellings timed" * (n_columns > n_timed)
+
+
+def _kernel_ridge(train, test):
+    rows = np.vstack([train, test])
+    gram = rows @ rows.T
+
+    def scores(fit, held, y, alphas):
+        centring = KernelCenterer().fit(own := gram[np.ix_(fit, fit)])
+        model = KernelRidge(alphas, kernel="precomputed").fit(centring.transform(own), y)
+        return model.predict(centring.transform(gram[np.ix_(held, fit)]))
+
+    return scores
+
+
+def _plain_ridge(solver, train, test):
+    rows = np.vstack([train, test])
+    return lambda fit, held, y, alphas: (
+        Ridge(alphas, solver=solver, copy_X=False).fit(rows[fit], y).predict(rows[held])
+    )
+
+
+RIDGES = {
+    "KernelRidge on one Gram matrix": _kernel_ridge,
+    **{f"Ridge({name})": partial(_plain_ridge, name) for name in ("cholesky", "lsqr", "sparse_cg")},
+}
+
+
+def tuned_ridge(measurement, name, path, design, n_inner=5):
+    """The first fold, in single precision, with all of a grid's alphas in one call."""
+    X, fold = np.load(path), design.folds[0]
+    y = (2 * design.targets[fold.train, 0] - 1).astype(np.float32)
+    rows, splits = np.arange(len(y)), list(PredefinedSplit(fold.inner).split())
+
+    def fitted(fit, held, alphas):
+        copies = np.tile((y[fit] - y[fit].mean())[:, None], len(alphas))
+        return scores(fit, held, copies, alphas).reshape(len(held), -1) + y[fit].mean()
+
+    with measurement.timing(len(design.folds)):
+        train, test = _scaled(X, fold)
+        scores = RIDGES[name](train, test)
+    alphas, errors = np.count_nonzero(train.any(axis=0)) * np.logspace(2.5, -3, 12), 0
+    with measurement.timing(len(design.folds) * len(splits) / n_inner):
+        for fit, held in splits[:n_inner]:
+            errors += ((fitted(fit, held, alphas) - y[held, None]) ** 2).sum(axis=0)
+    with measurement.timing(len(design.folds)):
+        best = alphas[[np.argmin(errors)]]
+        measurement.result = fitted(rows, len(y) + np.arange(len(test)), best)[:, 0]
+    measurement.note = f"{name}, 1 of {len(design.folds)} folds timed"
+
+
+def logistic_search(measurement, config, design):
+    X, fold = np.load(config["dataset"]["maps"]), design.folds[0]
+    with measurement.timing(len(design.folds)):
+        train, test = _scaled(X, fold)
+        grid = np.array([0.03, 0.3, 1, 3, 10, 30, 300, 3000]) / X.shape[1]
+        search = LogisticRegressionCV(Cs=grid, cv=PredefinedSplit(fold.inner), max_iter=1000)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            search.fit(train, design.targets[fold.train, 0]).predict(test)
     measurement.note = f"1 of {len(design.folds)} folds timed"
 
 

@@ -94,11 +94,11 @@ def paper_1(folder):
     model = {"method": "svm", "C": {"tune": np.logspace(-5, 1, 7).tolist()}}
     config = workloads.scans(folder, 30, 90, per_subject=2, n_volumes=409)
     config |= {"model": model, "cv": "leave_one_subject_out", "permutations": 1000}
-    own, other = (
-        isolated(ours, config),
-        isolated(peer, "svm_permutations", config, design_of(config)),
-    )
+    own, design = isolated(ours, config), design_of(config)
+    other = isolated(peer, "svm_permutations", config, design)
     report("Paper 1's size, SVM, 1000 permutations", own, other, "100x", own.result.y_pred)
+    other = isolated(peer, "precomputed_svm", config, design)
+    report("The same, against a precomputed kernel", own, other, "", own.result.y_pred)
 
 
 def many_scans(folder):
@@ -115,6 +115,75 @@ def many_scans(folder):
         "30x",
         own.result.query("fold == 0").y_pred,
     )
+    config["model"] = config["model"][0]
+    own, other = (
+        isolated(ours, config),
+        isolated(peer, "precomputed_svm", config, design_of(config)),
+    )
+    report("Their SVM alone, against a precomputed kernel", own, other, "", own.result.y_pred)
+
+
+def ridge_route(measurement, config, is_iterative):
+    """From features in the cache. The exact route is timed on its first fold."""
+    from graphfmri.config.loading import load_config
+    from graphfmri.features.features import extract
+    from graphfmri.pipeline import make_plan
+    from graphfmri.runtime.executor import open_executor
+    from graphfmri.validation.crossval import cross_validate
+    from graphfmri.validation.fold import FoldData, run_fold
+
+    with open_executor(1) as executor:
+        (arm,) = make_plan(load_config(config), executor).variants
+        (rows,), (fold, *_) = extract([arm.features], executor), arm.design.folds
+        assert arm.workload.is_iterative
+        with measurement.timing(1 if is_iterative else len(arm.design.folds)):
+            if is_iterative:
+                decisions = cross_validate([arm], executor)[0][0].decisions
+            else:
+                data, y = FoldData(rows, arm.table, fold), arm.design.targets[fold.train]
+                decisions = run_fold(data, arm.candidates, arm.model, y)["decisions"]
+                measurement.note = f"1 of {len(arm.design.folds)} folds timed"
+    measurement.result = decisions[:, 0]
+
+
+def _large_ridge(folder, title, config):
+    os.environ["GRAPHFMRI_CACHE"] = str(folder / "cache")
+    config |= {"features": "direct", "model": {"method": "ridge", "priors": "training"}}
+    exported = graphfmri.export_features(config, out=folder / "features") / "features.npy"
+    np.save(exported, np.load(exported).astype(np.float32))
+    own, exact = (isolated(ridge_route, config, is_iterative) for is_iterative in (True, False))
+    tolerance = 0.001 * exact.result.std()
+    report(f"{title}, against the exact route", own, exact, "8x", own.result, tolerance)
+    design, names = design_of(config), import_module("benchmarks.peers").RIDGES
+    trials = {name: isolated(peer, "tuned_ridge", name, exported, design, 1) for name in names}
+    fastest = min(trials, key=lambda name: trials[name].seconds)
+    other = isolated(peer, "tuned_ridge", fastest, exported, design)
+    other.note += "".join(
+        f"; {name} {trial.seconds:.0f} s" for name, trial in trials.items() if name != fastest
+    )
+    report("The same, against scikit-learn", own, other, "10x", own.result, 2 * tolerance)
+
+
+def song_windows(folder):
+    """Real scans, which need GRAPHFMRI_DATA or a download."""
+    _large_ridge(folder, "SONG in 10 s windows", {"dataset": {"source": "song", "window": 10}})
+
+
+def large_study(folder):
+    _large_ridge(folder, "5000 scans x 400 regions", workloads.scans(folder, 5000, 400))
+
+
+def many_classes(folder):
+    """Real maps, which need GRAPHFMRI_DATA."""
+    files = Path(os.environ["GRAPHFMRI_DATA"], "hcp/task_maps")
+    dataset = {"source": "table", "path": f"{files}.tsv", "maps": f"{files}.npy"}
+    config = {"dataset": dataset | {"target": "condition"}, "features": "regions"}
+    config["model"] = "logistic"
+    own, other = (
+        isolated(ours, config),
+        isolated(peer, "logistic_search", config, design_of(config)),
+    )
+    report("Logistic regression, 24 classes, against LogisticRegressionCV", own, other, "")
 
 
 def boosted_trees(measurement, X, y):
@@ -258,9 +327,9 @@ def abide_nyu(folder):
     report("1000 permutations of ridge, against CPM's", ridge, cpm, "near 1x")
 
 
+OF_MODELS = paper_2, paper_1, many_scans, song_windows, large_study, many_classes, trees
 CASES = {
-    case.__name__: case
-    for case in (paper_2, paper_1, many_scans, trees, averages, dense_run, abide_nyu, whole_command)
+    case.__name__: case for case in (*OF_MODELS, averages, dense_run, abide_nyu, whole_command)
 }
 
 if __name__ == "__main__":

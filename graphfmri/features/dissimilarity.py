@@ -66,6 +66,9 @@ class _Distances(Step):
         """A distance depends on its two samples alone, so one matrix serves all folds."""
         return Shortcut(partial(self._to_all, rows), (_PrototypeColumns(self),))
 
+    def stored_columns(self, n_rows: int, n_columns: int) -> int:
+        return n_rows
+
     def estimator(self, distance: str) -> "DissimilarityEmbedding":
         options = self.options.model_dump(exclude={"method", "distance"})
         return DissimilarityEmbedding(distance, **options, random_state=self.seed)

@@ -11,7 +11,9 @@ from scipy.special import stdtrit
 from graphfmri.arrays import Array, Arrays
 from graphfmri.linalg import least_squares
 from graphfmri.models.linear import OnSigns
+from graphfmri.models.model import Size
 from graphfmri.options import Options
+from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
 from graphfmri.steps.space import Split
 
 PValue = Annotated[float, Field(gt=0, le=1)]
@@ -44,6 +46,10 @@ class Cpm(OnSigns):
 
     def auto_grid(self, split: Split, targets: Array) -> Array:
         return np.array([0.001, 0.01, 0.05])
+
+    def seconds(self, size: Size) -> float:
+        of_value = SECONDS_PER_VALUE + 4 * size.n_columns * self.n_outputs / FLOPS
+        return size.n_train * size.n_features * self.n_fits(size) * of_value
 
     def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
         (train, test), coded = split.features, self.code(targets)

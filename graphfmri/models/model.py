@@ -121,8 +121,8 @@ class Model(Method):
     def memory(self, size: Size) -> int:
         """The bytes that it adds to a fold's peak."""
         n, rank = size.n_rows, size.rank
-        features = 7 * n * rank + 4 * rank**2 if self.needs == "gram" else 6 * n * size.n_features
-        return 8 * (features + 16 * n * size.n_columns * self.n_outputs)
+        features = 4 * n * rank + 4 * rank**2 if self.needs == "gram" else 4 * n * size.n_features
+        return 8 * (features + 12 * n * size.n_columns * self.n_outputs)
 
     def seconds(self, size: Size) -> float:
         """Roughly, for one list of steps in one fold, on one core."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -16,34 +17,35 @@ _SMALL_STEP = 1e-3  # in any score; the next would be far smaller
 def logistic_path(X: Array, truth: Array, values: Array) -> Iterator[Array]:
     """For each C the weights, (n_features + 1, n_outputs), with the intercepts last.
 
-    `truth` has a column of 0 and 1 for each class, or one for the second of two.
+    `truth` has a column of 0 and 1 for each class, or one for the second of two. Several
+    values are only there to be chosen among, so their scores are right to 1e-4 and not 1e-6.
     """
-    design = np.column_stack([X, np.ones(len(X))])
-    weights, squares = np.zeros((design.shape[1], truth.shape[1])), design**2
+    design, unit = np.column_stack([X, np.ones(len(X))]), np.ones((X.shape[1] + 1, 1))
+    unit[:-1, 0] = 1 / np.maximum(np.sqrt(np.mean(X**2, axis=0)), 1e-100)
+    design *= unit.T  # so that single precision will do for the Hessian
+    weights = np.zeros((design.shape[1], truth.shape[1]))
     for C in values:
-        penalties = np.append(np.full(X.shape[1], 1 / C), 0)[:, None]
-        weights = _minimum(design, squares, truth, penalties, weights)
+        penalties = np.append(np.full(X.shape[1], 1 / C), 0)[:, None] * unit**2
+        weights = _minimum(design, truth, penalties, weights, closely=len(values) == 1)
         if truth.shape[1] > 1:  # a constant added to all scores changes nothing
             weights = weights - weights.mean(axis=1, keepdims=True)
-        yield weights
+        yield weights * unit
 
 
-def _minimum(
-    design: Array, squares: Array, truth: Array, penalties: Array, weights: Array
-) -> Array:
+def _minimum(design: Array, truth: Array, penalties: Array, weights: Array, closely: bool) -> Array:
     def loss(scores: Array, weights: Array) -> float:
         fit = _softened(scores)[0].sum() - np.vdot(scores, truth)
         return fit + np.vdot(weights, penalties * weights) / 2
 
-    scores = design @ weights
+    scores, single = design @ weights, design.astype(np.float32)
+    newton_step = partial(_newton_step, single, single**2, penalties)
     for _ in range(MOST_STEPS):
         chances = _softened(scores)[1]
         gradient = design.T @ (chances - truth) + penalties * weights
-        step = _newton_step(design, squares, chances, penalties, gradient)
+        step = newton_step(chances, gradient)
         change, before = design @ step, loss(scores, weights)
         if np.abs(change).max() < _SMALL_STEP:
-            step = _newton_step(design, squares, chances, penalties, gradient, step)
-            return weights - step
+            return weights - (newton_step(chances, gradient, step) if closely else step)
         while loss(scores - change, weights - step) > before * (1 + 1e-12):
             step, change = step / 2, change / 2
         scores, weights = scores - change, weights - step
@@ -65,8 +67,8 @@ def _softened(scores: Array) -> tuple[Array, Array]:
 def _newton_step(
     design: Array,
     squares: Array,
-    chances: Array,
     penalties: Array,
+    chances: Array,
     gradient: Array,
     rough: Array | None = None,
 ) -> Array:
@@ -75,11 +77,11 @@ def _newton_step(
 
     def curvature(flat: Array) -> Array:
         weights = flat.reshape(gradient.shape)
-        moved = chances * (design @ weights)
+        moved = chances * (design @ weights.astype(np.float32))
         moved -= chances * moved.sum(axis=1, keepdims=True)
-        return (design.T @ moved + penalties * weights).ravel()
+        return (design.T @ moved.astype(np.float32) + penalties * weights).ravel()
 
-    diagonal = (squares.T @ (chances * (1 - chances)) + penalties).ravel()
+    diagonal = (squares.T @ (chances * (1 - chances)).astype(np.float32) + penalties).ravel()
     units, shape = np.maximum(diagonal, 1e-300) ** -0.5, (gradient.size,) * 2
     hessian = LinearOperator(shape, lambda flat: units * curvature(units * flat), dtype=float)
     start, tolerance = (None, 0.1) if rough is None else (rough.ravel() / units, 1e-3)

@@ -74,7 +74,7 @@ class Svm(LinearModel):
         """A regression has two variables for each row, and so four times the kernel."""
         n, n_scores = size.n_rows, self.n_values * size.n_columns * self.n_outputs
         narrow = 4 * size.n_features * (size.n_features <= size.n_train)
-        return 8 * n * ((5 if self.n_classes else 8) * n + narrow + 3 * n_scores)
+        return 8 * n * ((5 if self.n_classes else 8) * size.n_train + narrow + 3 * n_scores)
 
     def seconds(self, size: Size) -> float:
         of_fit = size.n_train**2 * SECONDS_PER_VALUE * (0.5 if self.n_classes else 2)

@@ -13,21 +13,23 @@ from graphfmri.features.features import Features
 from graphfmri.planning.inputs import Inputs
 from graphfmri.runtime.executor import WORKER_BYTES, Executor
 from graphfmri.runtime.resources import available_memory, format_bytes
+from graphfmri.steps.combat import Combat
 from graphfmri.study.files import Reader
 from graphfmri.study.layout import expected_regions
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.study import Study
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.cost import Workload
+from graphfmri.validation.methods import KFold
 
 WHAT_SCALES = (
     "`model: ridge` scales, with covariates but without `pca`, `select` or `harmonize`, on "
     "features such as `direct`, `logarithm`, `multiband` or `regions`."
 )
-_BYTES_OF_A_SAMPLE, _BYTES_OF_A_REPORT, _SECONDS_OF_A_REPORT = 16_000, 150_000_000, 5
-_BYTES_OF_A_DECISION, _BYTES_WHILE_SCORING = 48, 64
+_BYTES_OF_A_SAMPLE, _BYTES_OF_A_REPORT, _SECONDS_OF_A_REPORT = 16_000, 120_000_000, 5
+_BYTES_OF_A_DECISION = 48
 _SLOW_TO_READ = 1000  # scans
-_SHARE_USED, _SHARE_TRAINING = 0.75, 0.4  # at least, after exclusions and hold-outs
+_SHARE_USED = 0.75  # of the scans, after those that reading them may leave out
 
 
 @dataclass(frozen=True)
@@ -43,19 +45,16 @@ class Needs:
 
 def needs_of(arms: Sequence[Arm], executor: Executor, draws: int = 1) -> Needs:
     require_room(arms, executor)
-    costs, own = [arm.workload.cost for arm in arms], _bytes_in_the_command(arms) * draws
+    costs = [arm.workload.cost for arm in arms]
     largest = max(costs, key=lambda cost: cost.task_bytes)
     workers = executor.workers_for(largest.task_bytes, "Cross-validation")
-    busy = min(workers, largest.n_tasks * draws)
-    tasks = busy * largest.task_bytes + (executor.jobs > 1) * workers * WORKER_BYTES
-    features = {arm.features.keys: arm.features for arm in arms}.values()
-    disk = sum(8 * len(own.samples) * own.row_size for own in features)
-    disk += sum({arm.features.keys: arm.workload.cost.disk_bytes for arm in arms}.values())
-    disk += sum(8 * _n_decisions(arm) * (1 + arm.model.n_outputs) for arm in arms)
-    variants = {arm.name: _seconds_for_rows(arm.features) for arm in arms if arm.role == "variant"}
-    of_rows = {arm.features.keys: variants.get(arm.name, 0) for arm in arms}
-    seconds = draws * (sum(of_rows.values()) + sum(cost.seconds for cost in costs)) / workers
-    return Needs(WORKER_BYTES + own + tasks, workers, disk, seconds + _SECONDS_OF_A_REPORT)
+    alike = sum(cost.n_tasks for cost in costs if 2 * cost.task_bytes >= largest.task_bytes)
+    in_tasks = 0 if executor.cluster else min(workers, alike * draws) * largest.task_bytes
+    held, passing = _bytes_in_the_command(arms, draws)
+    processes = 1 + executor.jobs * (executor.jobs > 1)
+    peak = processes * WORKER_BYTES + held + max(in_tasks, passing)
+    seconds = draws * (_seconds_for_features(arms) + sum(cost.seconds for cost in costs))
+    return Needs(peak, workers, _bytes_on_disk(arms), seconds / workers + _SECONDS_OF_A_REPORT)
 
 
 def require_room(arms: Sequence[Arm], executor: Executor) -> None:
@@ -71,7 +70,7 @@ def require_room_for_labels(study: Study, permutations: int) -> None:
 
 
 def require_room_before_reading(variant: Variant, selection: Selection, inputs: Inputs) -> None:
-    """From a lower bound on the study's size, since reading its files can take hours."""
+    """From a low guess at the study's size, since reading its files can take hours."""
     n_scans, dataset = len(selection.scans), selection.dataset
     if n_scans < _SLOW_TO_READ or dataset.combine:
         return
@@ -79,9 +78,14 @@ def require_room_before_reading(variant: Variant, selection: Selection, inputs: 
     n_regions = expected_regions(dataset, atlas) or _fewest_regions(selection, executor)
     graphs = Graphs(max(n_regions - len(dataset.drop_regions), 2), tr=1)
     method = variant.features if variant.features.graph_use == "own" else Regions()
-    steps = [(*own, *variant.model.reductions()) for own in method.steps(graphs, (), False)]
-    n_rows, n_train = int(_SHARE_USED * n_scans), int(_SHARE_TRAINING * n_scans)
-    least = Workload(steps, variant.model, n_rows, method.row_size(graphs), 0, 5, [1], n_train)
+    model, cv = variant.model, variant.cv
+    corrections = (Combat(()),) if model.harmonize else ()
+    steps = [(*own, *model.reductions()) for own in method.steps(graphs, corrections, False)]
+    n_rows = int(_SHARE_USED * n_scans)
+    n_train = cv.training_size or n_rows // (4 if cv.holdout else 2)
+    if isinstance(cv, KFold) and not (cv.holdout or cv.training_size):
+        n_train = n_rows - n_rows // cv.folds
+    least = Workload(steps, model, n_rows, method.row_size(graphs), 0, 5, [1], n_train)
     _require_scalable(least, variant.name, executor, "over")
 
 
@@ -116,20 +120,40 @@ def _n_decisions(arm: Arm) -> int:
     return sum(len(fold.test) * arm.n_columns(fold) for fold in arm.design.folds)
 
 
+def _n_class_scores(arm: Arm) -> int:
+    return _n_decisions(arm) * arm.model.n_classes * (arm.model.n_classes > 2)
+
+
 def _bytes_of_scores(arm: Arm) -> int:
-    classes = arm.model.n_classes * (arm.model.n_classes > 2)
-    return _n_decisions(arm) * (_BYTES_OF_A_DECISION + 12 * classes)
+    return _BYTES_OF_A_DECISION * _n_decisions(arm) + 16 * _n_class_scores(arm)
 
 
-def _bytes_in_the_command(arms: Sequence[Arm]) -> int:
-    """The studies, every arm's predictions, and the scoring of one."""
+def _bytes_in_the_command(arms: Sequence[Arm], draws: int) -> tuple[int, int]:
+    """What it holds throughout; and the most that reading, scoring or the report adds to that."""
     studies = {arm.study for arm in arms}
-    of_samples = sum(
-        len(study.samples) * (_BYTES_OF_A_SAMPLE + 24 * len(study.domain) * study.holds_its_maps)
-        for study in studies
-    )
-    scoring = _BYTES_WHILE_SCORING * max(map(_n_decisions, arms))
-    return of_samples + sum(map(_bytes_of_scores, arms)) + scoring + _BYTES_OF_A_REPORT
+    maps = sum(8 * len(own.samples) * len(own.domain) for own in studies if own.holds_its_maps)
+    samples = _BYTES_OF_A_SAMPLE * sum(len(study.samples) for study in studies)
+    scoring = (56 if arms[0].model.n_classes else 128) * max(map(_n_decisions, arms))
+    held = 2 * maps + samples + draws * sum(map(_bytes_of_scores, arms))
+    return held, max(maps, scoring) + _BYTES_OF_A_REPORT
+
+
+def _bytes_on_disk(arms: Sequence[Arm]) -> int:
+    by_rows = {
+        arm.features.keys: 8 * len(arm.features.samples) * arm.features.row_size for arm in arms
+    }
+    of_routes = {
+        (arm.features.keys, arm.workload.is_iterative): arm.workload.cost.disk_bytes for arm in arms
+    }
+    labels = sum(design.targets.nbytes for design in {arm.design for arm in arms})
+    of_folds = sum(8 * _n_decisions(arm) + 4 * _n_class_scores(arm) for arm in arms)
+    return sum(by_rows.values()) + sum(of_routes.values()) + labels + of_folds
+
+
+def _seconds_for_features(arms: Sequence[Arm]) -> float:
+    """A shuffled graph takes as long as its variant."""
+    variants = {arm.name: _seconds_for_rows(arm.features) for arm in arms if arm.role == "variant"}
+    return sum({arm.features.keys: variants.get(arm.name, 0) for arm in arms}.values())
 
 
 def _seconds_for_rows(features: Features) -> float:

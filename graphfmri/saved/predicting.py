@@ -170,7 +170,9 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
         samples = own.given_to(samples)
         study = replace(study, notes=[*study.notes, *own.remarks])
         study = replace(study, input_hashes=study.input_hashes | own.hashes)
-    (stored,) = extract([Features(saved.method, saved.graphs, samples)], executor)
+    features = Features(saved.method, saved.graphs, samples)
+    executor.workers_for(5 * 8 * len(samples) * features.row_size, "Predicting")
+    (stored,) = extract([features], executor)
     rows = stored.take(np.arange(len(samples)))
     notes = [*study.notes, *cautions(saved, study), *uncorrected(saved, study, table)]
     if (new := ~are_seen(saved, study)).any():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.runtime.resources import FLOPS
 from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import SampleTable, Split, Weighted
 from graphfmri.steps.step import Reduction
@@ -134,4 +135,8 @@ class Pca(Reduction):
         return min(self.count, n_rows - 1, n_columns)
 
     def memory(self, n_rows: int, n_columns: int) -> int:
-        return 8 * 8 * n_rows * min(n_rows, n_columns)
+        return 8 * 5 * n_rows * min(n_rows, n_columns)
+
+    def seconds(self, n_rows: int, n_columns: int) -> float:
+        rank = min(n_rows, n_columns)
+        return (n_rows * n_columns * rank / 3 + rank**3) / FLOPS

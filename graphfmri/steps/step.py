@@ -81,6 +81,10 @@ class Step:
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
         return None
 
+    def stored_columns(self, n_rows: int, n_columns: int) -> int:
+        """How many that leaves in the cache."""
+        return 0
+
     @cached_property
     def key(self) -> str:
         return key_of(self)
@@ -117,6 +121,9 @@ class FixedStep(Step):
 
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
         return Shortcut(partial(self._block, rows))
+
+    def stored_columns(self, n_rows: int, n_columns: int) -> int:
+        return self.width(n_rows, n_columns)
 
     def _block(self, rows: StoredRows, index: int) -> Array:
         return self.fit_transform(rows.block(index), {}, slice(None), None)[1]

@@ -96,19 +96,16 @@ class Workload:
         at_once = min(max(self.columns), model.columns_at_once)
         size = Size(n, self.n_train, last, at_once, self.n_inner, any(refitted))
 
-        task_bytes = 8 * n * 5 * min(n_features, columns_at_once(n)) + model.memory(size)
+        task_bytes = 8 * n * 4 * min(n_features, columns_at_once(n)) + model.memory(size)
         task_bytes += 8 * n * (at_once + 4 * self.n_regressors)
         of_fold = n * n_features * SECONDS_PER_VALUE * len(before_reductions(steps))
         of_fold += 4 * n * n_features * self.n_regressors / FLOPS
         for step, width, again in zip(steps, before, refitted, strict=True):
-            kept = (
-                8
-                * n
-                * step.width(n, width)
-                * (not step.columnwise and step in before_reductions(steps))
-            )
+            is_kept = not step.columnwise and step in before_reductions(steps)
             copies = n_prefixes * (1 + again * self.n_inner)
-            task_bytes += step.memory(n, width) + kept * (copies - 1)
+            task_bytes += step.memory(n, width) + is_kept * 8 * n * step.width(n, width) * (
+                copies - 1
+            )
             of_fold += step.seconds(n, width) * copies
         gram = n * n * n_features / FLOPS * (model.needs == "gram" and self.n_train < last)
         of_fold = gram / len(self.columns) if self.shared_grams else of_fold + gram * n_prefixes
@@ -116,7 +113,8 @@ class Workload:
         pieces = [min(at_once, c - start) for c in self.columns for start in range(0, c, at_once)]
         of_models = {count: model.seconds(size._replace(n_columns=count)) for count in set(pieces)}
         seconds = sum(of_fold + len(self.candidates) * of_models[count] for count in pieces)
-        return Cost(task_bytes, seconds, len(pieces), 8 * n * n * self.shared_grams)
+        ahead = sum(step.stored_columns(n, w) for step, w in zip(steps, before, strict=True))
+        return Cost(task_bytes, seconds, len(pieces), 8 * n * (n * self.shared_grams + ahead))
 
     @cached_property
     def iterative(self) -> Cost:
