@@ -6,6 +6,7 @@ MAX_CONFIG_VALUES = 50_000  # counted with every YAML alias written out
 MAX_VARIANTS = 2_000
 MAX_REGIONS = 5_000
 MAX_PERMUTATIONS = 100_000
+MAX_FOLDS_TIMES_SAMPLES = 100_000_000  # as in leaving out each of 10,000
 MAX_TUNING = 10_000  # combinations of the values that one variant's inner folds choose among
 
 MAX_TR = 30  # seconds; anything longer was meant in milliseconds

@@ -134,7 +134,8 @@ def _bytes_in_the_command(arms: Sequence[Arm], draws: int) -> tuple[int, int]:
     maps = sum(8 * len(own.samples) * len(own.domain) for own in studies if own.holds_its_maps)
     samples = _BYTES_OF_A_SAMPLE * sum(len(study.samples) for study in studies)
     scoring = (56 if arms[0].model.n_classes else 128) * max(map(_n_decisions, arms))
-    held = 2 * maps + samples + draws * sum(map(_bytes_of_scores, arms))
+    folds = sum(24 * len(own.folds) * len(own.targets) for own in {arm.design for arm in arms})
+    held = 2 * maps + samples + folds + draws * sum(map(_bytes_of_scores, arms))
     return held, max(maps, scoring) + _BYTES_OF_A_REPORT
 
 

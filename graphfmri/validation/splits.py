@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 
 from graphfmri.arrays import Array, generator
+from graphfmri.errors import InputError
+from graphfmri.limits import MAX_FOLDS_TIMES_SAMPLES
 from graphfmri.validation.methods import CrossValidation
 
 _HELD_OUT = -2  # in place of a fold's number; -1 is never tested
@@ -62,6 +64,7 @@ def make_folds(
         assigned = np.full(len(strata), _HELD_OUT)
         assigned[order] = cv.assign(order, units.groups)
         if repeat == first_repeat:
+            _require_few(int(assigned.max() + 1) * cv.n_repeats, len(of_row))
             shaped = units.classes is not None or cv.folds_are_groups
             several_each = assigned.max() + 1 < len(available)
             strata[available] = assigned[available] if shaped and several_each else 0
@@ -73,6 +76,14 @@ def make_folds(
         folds.append(final_fold(of_row, units.held_out, cv, seed, first_repeat))
     pairs = np.column_stack([strata, units.kinds])
     return folds, np.unique(pairs, axis=0, return_inverse=True)[1]
+
+
+def _require_few(n_folds: int, n_rows: int) -> None:
+    if n_folds > (most := MAX_FOLDS_TIMES_SAMPLES // n_rows):
+        raise InputError(
+            f"{n_folds:,} folds do not scale to {n_rows:,} samples, for which the limit is "
+            f"{most:,}. Use `method: kfold`, whose 10 folds are enough in so large a study."
+        )
 
 
 def final_fold(

@@ -32,7 +32,7 @@ def bytes_in(folder):
 @pytest.mark.parametrize(
     "n_maps, n_regions, changes",
     [
-        (3600, 2000, {"cv": {"folds": 3}}),
+        (4000, 1800, {}),
         (2800, 3400, {}),
         (5000, 5000, {"cv": {"folds": 5}}),
         (400, 50, {"permutations": 25_000}),
@@ -76,6 +76,11 @@ def test_ridge_takes_the_route_that_fits_in_memory(tmp_path, monkeypatch):
     assert " iterative " in graphfmri.check(config, jobs=1)
     with pytest.raises(InputError, match="does not scale"):
         graphfmri.check(config | {"model": {"method": "ridge", "pca": 50}}, jobs=1)
+
+
+def test_leaving_out_each_of_very_many_is_refused(tmp_path):
+    with pytest.raises(InputError, match="10,001 folds do not scale .* `method: kfold`"):
+        graphfmri.check(noise(tmp_path, 10_001, 3, cv="leave_one_subject_out"), jobs=1)
 
 
 def test_permutations_that_cannot_fit_are_refused(tmp_path, monkeypatch):
