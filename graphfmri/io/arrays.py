@@ -10,7 +10,7 @@ from graphfmri.io import roles
 from graphfmri.io.afni import is_netcc, read_netcc
 from graphfmri.io.cifti import read_cifti
 from graphfmri.io.columns import as_numbers, column_key
-from graphfmri.io.grid import Grid
+from graphfmri.io.grid import Grid, is_symmetric
 from graphfmri.io.text import read_text_grid
 from graphfmri.io.variables import ARRAY_SUFFIXES, Variables
 
@@ -42,7 +42,17 @@ def read_grid(path: Path, variable: str | None = None) -> Grid:
     if suffix == ".netts":
         return replace(grid.transposed(), regions_in_columns=True)
     _require_signals(path, grid)
-    return _with_gaps(path, grid)
+    return _with_gaps(path, _rows_like_columns(grid))
+
+
+def _rows_like_columns(grid: Grid) -> Grid:
+    """A matrix of regions by regions may have been sorted along one axis alone."""
+    rows, columns = grid.row_names or [], grid.column_names or []
+    if rows == columns or sorted(rows) != sorted(columns) or len(set(rows)) < len(rows):
+        return grid
+    aligned = replace(grid, values=grid.values[list(map(rows.index, columns))], row_names=columns)
+    may_be_volumes = as_numbers(rows) is not None and not is_symmetric(aligned.values)
+    return grid if may_be_volumes else aligned
 
 
 def _require_signals(path: Path, grid: Grid) -> None:

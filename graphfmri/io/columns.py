@@ -14,7 +14,8 @@ from graphfmri.errors import InputError, suggest
 
 BLANKS = frozenset({"", "n/a", "#n/a"})
 """Missing wherever they stand."""
-MISSING = BLANKS | {"na", "nan", "<na>", ".", "#null!", "#value!", "#div/0!", "-9999", "-9999.0"}
+SPREADSHEET_ERRORS = frozenset({"#n/a", "#null!", "#value!", "#div/0!", "#num!", "#ref!", "#name?"})
+MISSING = BLANKS | SPREADSHEET_ERRORS | {"na", "nan", "<na>", ".", "-9999", "-9999.0"}
 """Missing, except as a person's id."""
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)

@@ -11,13 +11,13 @@ from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io import roles
 from graphfmri.io.cells import Row, points_may_be_thousands, read_rows, thousands_doubt
-from graphfmri.io.columns import BLANKS, column_key, id_key, is_number
+from graphfmri.io.columns import BLANKS, SPREADSHEET_ERRORS, column_key, id_key, is_number
 from graphfmri.io.grid import Grid
 from graphfmri.io.roles import has_role
 
 _LABEL_ROLES = roles.SAVED_INDEX, roles.PERSON, roles.RECORDING, roles.REGION
 _MEASUREMENT = re.compile(r"[-+(]?\d+[.,]\d")  # with a unit or a stray mark, and still no label
-_NO_VALUE = BLANKS | {"na", "<na>", ".", "none", "null"}
+_NO_VALUE = BLANKS | SPREADSHEET_ERRORS | {"na", "<na>", ".", "none", "null"}
 _UNLIKELY_BY_CHANCE = 10  # this many integers do not ascend by accident
 
 
@@ -89,6 +89,10 @@ def _label_columns(
     return found
 
 
+def _is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("#") and row.cells[0].casefold() not in SPREADSHEET_ERRORS
+
+
 def _is_text(cell: str) -> bool:
     try:
         float(cell)
@@ -136,7 +140,7 @@ def _with_decimal_points(path: Path, rows: list[Row]) -> list[Row]:
 
 def _worded_columns(rows: list[Row]) -> list[int]:
     """Those that hold text in most rows."""
-    below_header = [row for row in rows if row.extent > 1 and not row.cells[0].startswith("#")][1:]
+    below_header = [row for row in rows if row.extent > 1 and not _is_comment(row)][1:]
 
     def is_word(row: Row, position: int) -> bool:
         cell = row.cells[position] if position < len(row.cells) else ""
@@ -161,7 +165,7 @@ def _split_header(
 ) -> tuple[list[str] | None, list[Row]]:
     def is_data(row: Row) -> bool:
         cells = _data_cells(row, worded)
-        if row.cells[0].startswith("#") or not any(cells):
+        if _is_comment(row) or not any(cells):
             return False
         above_labels = (cell for n, cell in enumerate(row.cells) if n in worded)
         heading = row is rows[0] and any(map(_is_heading, above_labels))
@@ -174,19 +178,21 @@ def _split_header(
             f"{path}, line {rows[-1].line}: '{word[:40]}' is not a number, and no row is all "
             "numbers. A matrix of regional values has text only in its header and its labels."
         )
-    body = [row for row in rows[start:] if not row.cells[0].startswith("#")]
+    body = [row for row in rows[start:] if not _is_comment(row)]
     width = max(mode(row.extent for row in body), 1)
     header = None
     for row in rows[:start]:
         cells = [cell.lstrip("#").strip() for cell in row.cells[row.cells[0] == "#" :]]
-        fractions = [c for c in cells if "." in c and not _is_text(c) and float(c) % 1]
-        if 2 * len(fractions) >= width > 1 and not _is_heading(cells[0]):
+        numbers = list(filter(is_number, cells))
+        if header is None or _is_comment(row):  # whole numbers may then be the regions' labels
+            numbers = [cell for cell in numbers if float(cell) % 1]
+        if 2 * len(numbers) >= width > 1 and not _is_heading(cells[0]):
             _numbers(path, [row], worded)  # a row of data with a stray word: name the word
         filled = sum(map(bool, cells))
         if filled >= min(width, max(2, width - 1)) and Row(0, cells).extent <= len(body[0].cells):
             if header is None or len(set(cells)) >= len(set(header)):  # not a row of units
                 header = cells
-        elif 2 * filled > width > 3 and not row.cells[0].startswith("#"):
+        elif 2 * filled > width > 3 and not _is_comment(row):
             raise InputError(
                 f"{path}, line {row.line}: the header has {filled} names for {width} columns. "
                 "Give each column one name."
@@ -249,7 +255,7 @@ def _is_numbered_header(values: Array) -> bool:
 
 def _rises_evenly(values: Array) -> Array:
     """For each column, whether it is a straight line, which no measurement is."""
-    steps = np.diff(values, axis=0)
+    steps = np.diff(np.where(np.isinf(values), np.nan, values), axis=0)
     if len(values) <= 4:
         return np.zeros(values.shape[1], bool)
     return (np.abs(steps - steps[0]) < 0.01 * steps[0]).all(axis=0)

@@ -171,6 +171,30 @@ def test_damaged_text_is_refused_with_its_line(tmp_path, text, message):
         read_grid(tmp_path / "run.csv")
 
 
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!"])
+@pytest.mark.parametrize("row, column", [(0, 0), (0, 2), (3, 0)])
+def test_a_spreadsheet_error_is_a_missing_value_and_no_comment(tmp_path, error, row, column):
+    expected = np.rint(100 * noise(0, 12, 4))
+    expected[row, column] = np.nan
+    pd.DataFrame(expected, columns=list("abcd")).to_csv(
+        tmp_path / "a.csv", na_rep=error, index=False, float_format="%g"
+    )
+    assert_array_equal(read_grid(tmp_path / "a.csv").values, expected)
+
+
+def test_a_word_in_the_first_row_of_whole_numbers_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,c,d\n3,lost,9,1\n7,2,5,8\n1,6,2,9\n4,3,8,2\n")
+    with pytest.raises(InputError, match="line 2: 'lost' is not a number"):
+        read_grid(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("names", [list("abcde"), [11, 2, 30, 4, 5]])
+def test_a_matrix_that_was_sorted_along_one_axis(tmp_path, names):
+    matrix = pd.DataFrame(np.cov(noise(0, 5, 20)), names, names)
+    matrix.iloc[[3, 0, 4, 2, 1]].to_csv(tmp_path / "a.csv", index_label="region")
+    assert_allclose(read_grid(tmp_path / "a.csv").values, matrix)
+
+
 def test_pickles_are_refused_and_several_arrays_need_a_choice(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{"a": 1}, None]))
     with pytest.raises(InputError, match="Python objects"):
