@@ -17,51 +17,9 @@ import yaml
 
 import graphfmri
 from benchmarks import workloads
+from benchmarks.comparing import design_of, ours, peer, report
+from benchmarks.large_ridge import large_study, song_windows
 from benchmarks.measuring import Measurement, command, isolated
-
-
-def peer(measurement, name, *arguments):
-    """Imported here, so that the peers' libraries do not count towards our memory."""
-    getattr(import_module("benchmarks.peers"), name)(measurement, *arguments)
-
-
-def ours(measurement, config):
-    small = {"source": "simulated_blocks", "subjects": 4, "regions": 6}
-    graphfmri.run(
-        {"dataset": small, "features": "direct", "model": "svm"}, jobs=1, cache=False, write=False
-    )
-    with measurement.timing():
-        results = graphfmri.run(config, jobs=1, cache=False, write=False)
-    measurement.result = results.predictions
-
-
-def design_of(config):
-    from graphfmri.config.loading import load_config
-    from graphfmri.pipeline import make_plan
-    from graphfmri.runtime.executor import open_executor
-
-    with open_executor(1, cache=False) as executor:
-        return make_plan(load_config(config), executor).design
-
-
-def report(case, own, other, target, expected=None, tolerance=1e-6):
-    """One row. `expected` are our results where the peer has computed its own."""
-    notes = [own.note, other.note]
-    if expected is not None:
-        np.testing.assert_allclose(np.asarray(expected, float), other.result, atol=tolerance)
-        notes.append("results agree")
-    memory = " / ".join(
-        "–" if np.isnan(m.megabytes) else f"{m.megabytes:.0f}" for m in (own, other)
-    )
-    cells = (
-        case,
-        f"{own.seconds:.2f}",
-        f"{other.seconds:.1f}",
-        f"{other.seconds / own.seconds:.3g}x",
-        target,
-        memory,
-    )
-    print(f"| {' | '.join(cells)} | {'; '.join(filter(None, notes))} |", flush=True)
 
 
 def paper_2(folder):
@@ -121,56 +79,6 @@ def many_scans(folder):
         isolated(peer, "precomputed_svm", config, design_of(config)),
     )
     report("Their SVM alone, against a precomputed kernel", own, other, "", own.result.y_pred)
-
-
-def ridge_route(measurement, config, is_iterative):
-    """From features in the cache. The exact route is timed on its first fold."""
-    from graphfmri.config.loading import load_config
-    from graphfmri.features.features import extract
-    from graphfmri.pipeline import make_plan
-    from graphfmri.runtime.executor import open_executor
-    from graphfmri.validation.crossval import cross_validate
-    from graphfmri.validation.fold import FoldData, run_fold
-
-    with open_executor(1) as executor:
-        (arm,) = make_plan(load_config(config), executor).variants
-        (rows,), (fold, *_) = extract([arm.features], executor), arm.design.folds
-        assert arm.workload.is_iterative
-        with measurement.timing(1 if is_iterative else len(arm.design.folds)):
-            if is_iterative:
-                decisions = cross_validate([arm], executor)[0][0].decisions
-            else:
-                data, y = FoldData(rows, arm.table, fold), arm.design.targets[fold.train]
-                decisions = run_fold(data, arm.candidates, arm.model, y)["decisions"]
-                measurement.note = f"1 of {len(arm.design.folds)} folds timed"
-    measurement.result = decisions[:, 0]
-
-
-def _large_ridge(folder, title, config):
-    os.environ["GRAPHFMRI_CACHE"] = str(folder / "cache")
-    config |= {"features": "direct", "model": {"method": "ridge", "priors": "training"}}
-    exported = graphfmri.export_features(config, out=folder / "features") / "features.npy"
-    np.save(exported, np.load(exported).astype(np.float32))
-    own, exact = (isolated(ridge_route, config, is_iterative) for is_iterative in (True, False))
-    tolerance = 0.001 * exact.result.std()
-    report(f"{title}, against the exact route", own, exact, "8x", own.result, tolerance)
-    design, names = design_of(config), import_module("benchmarks.peers").RIDGES
-    trials = {name: isolated(peer, "tuned_ridge", name, exported, design, 1) for name in names}
-    fastest = min(trials, key=lambda name: trials[name].seconds)
-    other = isolated(peer, "tuned_ridge", fastest, exported, design)
-    other.note += "".join(
-        f"; {name} {trial.seconds:.0f} s" for name, trial in trials.items() if name != fastest
-    )
-    report("The same, against scikit-learn", own, other, "10x", own.result, 2 * tolerance)
-
-
-def song_windows(folder):
-    """Real scans, which need GRAPHFMRI_DATA or a download."""
-    _large_ridge(folder, "SONG in 10 s windows", {"dataset": {"source": "song", "window": 10}})
-
-
-def large_study(folder):
-    _large_ridge(folder, "5000 scans x 400 regions", workloads.scans(folder, 5000, 400))
 
 
 def many_classes(folder):

@@ -12,6 +12,7 @@ import pandas as pd
 
 from graphfmri.config.loading import Config, ConfigSource, load_config
 from graphfmri.pipeline import make_plan, validate_plan
+from graphfmri.planning.diagnostics import graph_notes
 from graphfmri.planning.explanation import USUAL_PERMUTATIONS, Explanation, lesions_of, tests_of
 from graphfmri.planning.export import exported
 from graphfmri.planning.inputs import Inputs
@@ -157,7 +158,7 @@ def export_features(
     with open_executor(jobs, cache, scheduler, progress=True) as executor:
         inputs = Inputs(executor, Context(executor.cache, loaded.settings.seed), loaded.cv)
         study, features, rows = exported(loaded, inputs, executor)
-    _tell(*study.notes)
+        _tell(*study.notes, *graph_notes(features, study, np.arange(len(rows)), executor.cache))
     matrix = io.BytesIO()
     np.save(matrix, rows)
     files = csv_files(export_frames(study, features, rows.shape[1])) | {

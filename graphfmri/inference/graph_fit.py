@@ -1,18 +1,22 @@
-"""How an arm's signals lie on its graph. It describes the data, and sees no target."""
+"""How a study's signals lie on its graph. It describes the data, and sees no target."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.distance import pdist
+from scipy.stats import spearmanr
 
 from graphfmri.arrays import Array, Arrays, generator
 from graphfmri.features.decoupling import Decoupling
+from graphfmri.features.features import Features
 from graphfmri.features.fourier import OnSpectrum
 from graphfmri.graphs import modes
+from graphfmri.graphs.edges import pack
 from graphfmri.runtime.cache import Cache, key_of
 from graphfmri.steps.standardise import centred, observed_means
 from graphfmri.study.stored import StoredSample
-from graphfmri.validation.arm import Arm
+from graphfmri.study.study import Study
 
 SHUFFLES = 20
 _MOST_SERIES, _MOST_MAPS, _SERIES_FOR_ORDER = 100, 500, 16
@@ -20,23 +24,25 @@ _MOST_SERIES, _MOST_MAPS, _SERIES_FOR_ORDER = 100, 500, 16
 
 @dataclass(frozen=True, eq=False)
 class GraphFit:
-    arm: Arm
+    features: Features
+    study: Study
+    rows: Array
+    """Those outside the hold-out."""
     cache: Cache
 
     @classmethod
-    def of(cls, arm: Arm, cache: Cache) -> "GraphFit | None":
+    def of(cls, features: Features, study: Study, rows: Array, cache: Cache) -> "GraphFit | None":
         """None unless the features put signals on a graph that came from elsewhere."""
-        graphs = arm.features.graphs
-        given = graphs.group is not None or graphs.options.is_per_sample
-        on_modes = isinstance(arm.features.method, OnSpectrum)
-        return cls(arm, cache) if given and on_modes and arm.study.graph is None else None
+        given = features.graphs.group is not None or features.graphs.options.is_per_sample
+        applies = given and isinstance(features.method, OnSpectrum) and study.graph is None
+        return cls(features, study, rows, cache) if applies else None
 
     def samples(self, most_series: int = _MOST_SERIES) -> list[StoredSample]:
-        """Spread evenly over the rows outside the hold-out."""
-        rows = self.arm.design.available
-        most = most_series if self.arm.study.kind == "series" else _MOST_MAPS
+        """Spread evenly over the rows."""
+        rows = self.rows
+        most = most_series if self.study.kind == "series" else _MOST_MAPS
         chosen = np.unique(np.linspace(0, len(rows) - 1, most).round().astype(int))
-        return [self.arm.features.samples[row] for row in rows[chosen]]
+        return [self.features.samples[row] for row in rows[chosen]]
 
     def smoothness(self) -> modes.Smoothness:
         samples = self.samples(_SERIES_FOR_ORDER)
@@ -48,10 +54,23 @@ class GraphFit:
         as_given, shifted, shift = self._cached("smoothness", samples, compute)["found"]
         return modes.Smoothness(as_given, shifted, int(shift))
 
+    def rise_with_distance(self) -> float:
+        """Spearman's correlation of the edges' weights with their lengths; 0 if it is unknown."""
+        if (centres := self.study.domain.coordinates) is None:
+            return 0
+        weights, lengths = (
+            pack(_mean(self._graphs(self.samples(_SERIES_FOR_ORDER)))),
+            pdist(centres),
+        )
+        known = (weights > 0) & np.isfinite(lengths)
+        if min(len(np.unique(values[known])) for values in (weights, lengths)) < 3:
+            return 0
+        return float(spearmanr(weights[known], lengths[known]).statistic)
+
     def spectrum(self) -> Arrays:
         """The mean `energy` in each mode, the same on `shuffled` graphs, and the first `modes`."""
-        samples, random = self.samples(), generator(self.arm.features.graphs.seed, "spectrum")
-        n_nodes = self.arm.features.graphs.n_nodes
+        samples, random = self.samples(), generator(self.features.graphs.seed, "spectrum")
+        n_nodes = self.features.graphs.n_nodes
 
         def compute() -> Arrays:
             orders = [np.arange(n_nodes), *(random.permutation(n_nodes) for _ in range(SHUFFLES))]
@@ -67,7 +86,7 @@ class GraphFit:
 
     def decoupling(self) -> tuple[int, Array] | None:
         """The cutoff, and the index of each sample and region."""
-        method, samples = self.arm.features.method, self.samples()
+        method, samples = self.features.method, self.samples()
         if not isinstance(method, Decoupling):
             return None
         cutoff = method.cutoff_for(self.spectrum()["energy"])
@@ -81,14 +100,14 @@ class GraphFit:
     def _cached(
         self, what: str, samples: list[StoredSample], compute: Callable[[], Arrays]
     ) -> Arrays:
-        features = self.arm.features
+        features = self.features
         keys = [sample.key for sample in samples]
         key = key_of(what, features.method, features.graphs, features.graphs.seed, keys)
         return self.cache.fetch("graphs", key, compute)
 
     def _graphs(self, samples: list[StoredSample]) -> Iterator[Array]:
         """Each person's has the same total, or else the one with most streamlines would decide."""
-        graphs = replace(self.arm.features.graphs, shuffle=None)
+        graphs = replace(self.features.graphs, shuffle=None)
         if graphs.group is not None:
             yield graphs.group
             return
@@ -98,7 +117,7 @@ class GraphFit:
 
     def _moments(self, samples: list[StoredSample]) -> Iterator[Array]:
         """Those of each series; or of the maps, as if they were the volumes of one."""
-        if self.arm.study.kind != "series":
+        if self.study.kind != "series":
             maps = np.array([sample.load().signal for sample in samples])
             yield modes.moments_of(centred(maps, observed_means(maps)))
             return
@@ -108,7 +127,7 @@ class GraphFit:
 
     def _pairs(self, samples: list[StoredSample], averaged: bool) -> Iterator[tuple[Array, Array]]:
         """Moments with their graph's modes."""
-        if self.arm.features.graphs.group is None and self.arm.study.kind == "series":
+        if self.features.graphs.group is None and self.study.kind == "series":
             yield from zip(
                 self._moments(samples), map(self._modes, self._graphs(samples)), strict=True
             )
@@ -118,8 +137,8 @@ class GraphFit:
 
     def _modes(self, graph: Array) -> Array:
         """With empty ones for the isolated regions."""
-        assert isinstance(self.arm.features.method, OnSpectrum)
-        vectors = self.arm.features.method.modes_of(graph)
+        assert isinstance(self.features.method, OnSpectrum)
+        vectors = self.features.method.modes_of(graph)
         return np.pad(vectors, [(0, 0), (0, len(vectors) - vectors.shape[1])])
 
 

@@ -8,6 +8,7 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.connectivity.graphs import Graphs
 from graphfmri.connectivity.group import common_tr
 from graphfmri.errors import counted
+from graphfmri.features.features import Features
 from graphfmri.graphs.kernels import eigenvalues_per_filter
 from graphfmri.graphs.laplacian import count_pieces
 from graphfmri.inference.graph_fit import GraphFit
@@ -22,7 +23,7 @@ from graphfmri.validation.arm import Arm
 NEARLY_EMPTY = 0.05
 _SAMPLES_TO_INSPECT = 16
 _CLEARLY = 3  # standard deviations over shuffles
-_FEWEST_TO_SHUFFLE = 20
+_FEWEST_TO_SHUFFLE, _RISING = 20, 0.3
 _IN_PIECES = " Each piece has modes of its own, and isolated regions are left out."
 
 
@@ -36,7 +37,7 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
                 f"Subband {subband} holds only {share:.1%} of the signal's power: the data "
                 "may have been filtered."
             )
-    yield from _order_of_regions(arm, cache)
+    yield from _doubts_on_the_graph(arm.features, arm.study, arm.design.available, cache)
     n_train = len(arm.design.folds[0].train)
     if model.n_classes and not model.is_linear and 3 * (size := _subset_size(arm)) < n_train:
         yield (
@@ -52,10 +53,17 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
         )
 
 
-def _order_of_regions(arm: Arm, cache: Cache) -> Iterator[str]:
-    fit = GraphFit.of(arm, cache)
-    if fit is None or arm.features.graphs.n_connected < _FEWEST_TO_SHUFFLE:
+def _doubts_on_the_graph(
+    features: Features, study: Study, rows: Array, cache: Cache
+) -> Iterator[str]:
+    fit = GraphFit.of(features, study, rows, cache)
+    if fit is None or features.graphs.n_connected < _FEWEST_TO_SHUFFLE:
         return
+    if features.graphs.options.is_ready_made and (rise := fit.rise_with_distance()) > _RISING:
+        yield (
+            f"The graph's weights rise with the distance between regions (Spearman's r = "
+            f"{rise:.2f}), as fibre lengths do. They must be strengths, such as streamline counts."
+        )
     found = fit.smoothness()
     if found.shifted > max(found.as_given, _CLEARLY) + 1:
         yield (
@@ -101,8 +109,13 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
         yield from _subband_notes(graph.subband, graph.wavelet, graph_study or arm.study)
     if method.subbands:
         yield from _subband_notes(method.subbands, graph.wavelet, arm.study)
+    yield from graph_notes(arm.features, arm.study, arm.design.available, cache)
+
+
+def graph_notes(features: Features, study: Study, rows: Array, cache: Cache) -> Iterator[str]:
+    method, graphs, graph = features.method, features.graphs, features.graphs.options
     yield from graphs.remarks
-    yield from _order_of_regions(arm, cache)
+    yield from _doubts_on_the_graph(features, study, rows, cache)
     apart = _IN_PIECES if method.leaves_out_isolated else ""
     if graphs.group is not None:
         components, isolated = count_pieces(graphs.group)
@@ -112,11 +125,11 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
                 f"regions.{apart}"
             )
     elif (graph.drops_edges or graph.is_per_sample) and graph.data is None:
-        components, isolated = _most_pieces(graphs, arm.features.samples, cache)
+        components, isolated = _most_pieces(graphs, features.samples, cache)
         if components > 1:
             yield (
                 f"Samples' graphs fall into up to {components} components, with up to {isolated} "
-                f"isolated regions ({len(_spread(arm.study.stored))} samples inspected).{apart}"
+                f"isolated regions ({len(_spread(study.stored))} samples inspected).{apart}"
             )
     if bank := method.bank(graphs):
         counts = eigenvalues_per_filter(bank.responses)

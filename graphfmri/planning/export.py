@@ -30,8 +30,8 @@ def exported(config: Config, inputs: Inputs, executor: Executor) -> tuple[Study,
     if not all(isinstance(step, FixedStep | Fill) for step in steps):
         raise InputError(
             f"features '{method.method}' are learnt from several samples, so a matrix of them "
-            "would leak into any later validation. Export `logarithm` or `direct`, or use the "
-            "estimators of the Python package inside your folds."
+            "would leak into any later validation. Export `logarithm`, `direct`, or `decoupling` "
+            "with a fixed `cutoff`, or use the estimators of the Python package inside your folds."
         )
     executor.workers_for(4 * 8 * len(study.samples) * features.row_size, "Exporting")
     rows = extract([features], executor)[0].take(np.arange(len(study.samples)))

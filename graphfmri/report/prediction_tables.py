@@ -8,7 +8,7 @@ from graphfmri.inference.summary import Entry
 from graphfmri.report.formats import Table, Tables
 from graphfmri.report.labels import class_name
 from graphfmri.report.part_tables import class_table, site_table
-from graphfmri.report.wording import with_interval
+from graphfmri.report.wording import below_chance, with_interval
 from graphfmri.saved.model_file import Training
 from graphfmri.saved.scoring import Scoring
 from graphfmri.study.study import Study
@@ -52,6 +52,7 @@ def prediction_tables(training: Training, study: Study, entry: Entry, scoring: S
         notes.append("AUC and correlations are taken within the sites.")
     if any(control.arm for control in scoring.controls):
         notes.append("What is named `alone` is cross-validated within the new data.")
+    notes += dict.fromkeys(text for own in scoring.controls for text in below_chance(own, metrics))
     if classes:
         notes.append("PPV and NPV hold only where the classes are as common as in these data.")
     title = training.name + " (SIMULATED DATA)" * (training.simulated or study.simulated)

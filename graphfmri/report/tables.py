@@ -24,11 +24,6 @@ _PIVOT_SPLITS = {"cv": "", "test": ", hold-out"}
 _ABSENT = "–"
 _MOST_WEIGHT_NOTES = 3
 _FEWEST_ROWS_TO_SCORE_A_FOLD = 3
-_MATCHED = (
-    "A control's {} can fall below chance when the groups are alike in it: whatever small "
-    "difference the training rows show, the test rows then show its opposite. Read it as no "
-    "information."
-)
 
 Column = tuple[str, Callable[[Entry], str]]
 
@@ -246,12 +241,7 @@ class Layout:
             texts.append(f"In some folds {reason}, so that all predictions were the same.")
         if not all(outcome.converged for outcome in entry.outcomes):
             texts.append("Some fits, perhaps only in tuning, did not converge.")
-        below = [m.in_sentence for m in self.metrics if _is_below_chance(entry, m)]
-        return (
-            [*texts, _MATCHED.format(" and ".join(below))]
-            if entry.arm and not is_variant and below
-            else texts
-        )
+        return texts if is_variant else [*texts, *wording.below_chance(entry, self.metrics)]
 
     def _ordered(self) -> list[Entry]:
         if not self.ranked:
@@ -298,12 +288,6 @@ def _learnt_weights(entry: Entry, label: str) -> str | None:
     means = {n.removeprefix("weight "): np.mean([o.choice[n] for o in folds]) for n in names}
     listed = "; ".join(f"{name}: {mean:.2f}" for name, mean in means.items())
     return f"Mean weights learnt by {label} (1 is even). {listed}."
-
-
-def _is_below_chance(entry: Entry, metric: Metric) -> bool:
-    even = 1 / max(entry.n_classes, 1)
-    chance = {"auc": 0.5, "pearson": 0, "spearman": 0, "accuracy": even, "balanced_accuracy": even}
-    return entry.scores["cv", metric.name].value < chance.get(metric.name, -np.inf) - 0.05
 
 
 def _fold_mean(metric: Metric, entry: Entry) -> str:

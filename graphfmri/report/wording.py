@@ -134,7 +134,8 @@ def describe_pooling(summary: Summary, shown: list[Metric]) -> Iterator[str]:
         return
     how = "pooled after subtracting from each prediction its fold's training mean"
     if ranks and not auc_sets(pooled.of_class(1))[0].all():
-        how = "the mean over the folds that have both classes"
+        needed = "both classes" if entry.n_classes == 2 else "the class and another"
+        how = f"the mean over the folds that have {needed}"
     elif ranks:
         how += ", and dividing those of a tuned model by their SD on the inner folds"
     elif pooled.by_site:
@@ -148,3 +149,18 @@ def describe_intervals(entry: Entry, unit: str) -> str:
         return f"Intervals are approximate: the wider of those over {plural(unit)} and over sites."
     scope = f" They speak of these {n_sites} sites, and not of others." if n_sites else ""
     return f"Intervals are approximate, with the {unit} as the unit.{scope}"
+
+
+def below_chance(control: Entry, metrics: list[Metric]) -> Iterator[str]:
+    if control.arm and (below := [m.in_sentence for m in metrics if _is_below_chance(control, m)]):
+        yield (
+            f"A control's {' and '.join(below)} can fall below chance when the groups are alike in "
+            "it: whatever small difference the training rows show, the test rows then show its "
+            "opposite. Read it as no information."
+        )
+
+
+def _is_below_chance(entry: Entry, metric: Metric) -> bool:
+    even = 1 / max(entry.n_classes, 1)
+    chance = {"auc": 0.5, "pearson": 0, "spearman": 0, "accuracy": even, "balanced_accuracy": even}
+    return entry.scores["cv", metric.name].value < chance.get(metric.name, -np.inf) - 0.05

@@ -18,7 +18,7 @@ from graphfmri.runtime.folders import data_folder
 from graphfmri.signals.labels import number_labels, split_nodes
 from graphfmri.sources.companions import entities
 from graphfmri.study.domain import Domain
-from graphfmri.study.regions import read_regions
+from graphfmri.study.regions import read_regions, renamed_labels
 from graphfmri.study.surface_atlases import is_surface_atlas, placed, surface_atlas
 
 _AAL_CEREBRUM = 90
@@ -170,7 +170,7 @@ def _volume_atlas(options: Parcellation, renamed: dict[int, str]) -> Domain:
         path, names = _download(options)
         labels, affine = _read_labels(path)
         labels = np.where(np.isin(labels, list(names)), labels, 0)
-    atlas = atlas_from_labels(labels, affine, names | renamed, options.split)
+    atlas = atlas_from_labels(labels, affine, renamed_labels(names, renamed), options.split)
     atlas = replace(atlas, space=_space_of(options.atlas))
     if options.mask and atlas.volume:
         nodes = atlas.volume.nodes * read_mask(options.mask, labels.shape, affine)

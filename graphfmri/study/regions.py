@@ -66,6 +66,22 @@ def _numbers(table: pd.DataFrame, column: str, path: Path) -> Array:
     raise InputError(f"{path}, line {line}: `{column}` is '{cells[line]}'. Write a plain number.")
 
 
+def renamed_labels(own: dict[int, str], given: dict[int, str]) -> dict[int, str]:
+    """A table that has the atlas's own names at other labels would put them in the wrong places."""
+    labels = {label_key(name): label for label, name in own.items() if not is_number(name)}
+    for label, name in given.items():
+        other, is_new = (
+            labels.get(label_key(name)),
+            label_key(name) != label_key(own.get(label, "")),
+        )
+        if other and is_new and name.casefold() not in _BACKGROUND:
+            raise InputError(
+                f"`parcellation.names` has '{name}' at the index {label}, but in the atlas that "
+                f"region is {other}. Give each row the atlas's own label as its `index`."
+            )
+    return own | given
+
+
 def described_by(domain: Domain, path: Path) -> Domain:
     """With the facts of a source's own table, if the files hold just its regions, in its order."""
     known = read_regions(path)

@@ -12,6 +12,7 @@ from graphfmri.io.cifti import Cifti
 from graphfmri.io.hemispheres import SIDES, Mesh, named_side, read_labels, read_mesh
 from graphfmri.signals.surfaces import FSAVERAGE, HEMISPHERES, Points, Surface
 from graphfmri.study.domain import Domain, mesh_family
+from graphfmri.study.regions import renamed_labels
 
 _NO_REGION = re.compile(r"medial.?wall|\?\?\?|background|unknown$|corpus.?callosum$", re.IGNORECASE)
 _FSAVERAGE5 = 10242
@@ -27,7 +28,7 @@ def surface_atlas(files: Path | Pair, renamed: dict[int, str], mesh: Pair | None
     """`renamed` comes from the user's table of names."""
     first = files if isinstance(files, Path) else files[0]
     points, labels, names, remarks = _dense(files) if isinstance(files, Path) else _halves(files)
-    names |= renamed
+    names = renamed_labels(names, renamed)
     present = np.unique(labels[labels >= 0]).tolist()
     names = {label: names.get(label) or str(label) for label in present}
     is_background = {label: _is_background(label, names[label]) for label in present}
@@ -95,8 +96,10 @@ def _whole(labels: Array, path: Path) -> Array:
 
 
 def _require_sides(files: Pair) -> None:
+    if files[0] == files[1]:
+        raise InputError(f"{files[0]} is given as both hemispheres. Name each one's own file.")
     for side, path in enumerate(files):
-        if named_side(path) == 1 - side or files[0] == files[1]:
+        if named_side(path) == 1 - side:
             raise InputError(
                 f"{path} is given as `{SIDES[side]}`, but is the {SIDES[1 - side]} hemisphere. "
                 "Correct the two paths."

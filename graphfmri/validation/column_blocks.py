@@ -92,7 +92,7 @@ class ColumnBlocks:
         def of_block(index: int) -> Array:
             values, gaps, span = self._parts(index)
             if gaps is None:
-                return (values @ ((vectors @ values) * weights[owners, span]).T).T
+                return ((vectors @ values) * weights[owners, span]) @ values.T
             own = fills[owners, span]
             weighted = (vectors @ values + (vectors @ gaps) * own) * weights[owners, span]
             return weighted @ values.T + (weighted * own) @ gaps.T

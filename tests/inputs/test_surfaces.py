@@ -72,6 +72,15 @@ def test_two_hemispheres_are_one_sample(name, listed, tmp_path, executor):
     assert {str(path) for pair in pairs for path in pair} <= set(study.input_hashes)
 
 
+def test_the_atlass_own_names_cannot_be_moved_to_other_regions(tmp_path):
+    files, table = build.write_annots(tmp_path), tmp_path / "names.tsv"
+    assert atlas_of(files, names=write_tsv(table, {"name": NAMES})).names == NAMES
+    with pytest.raises(InputError, match="'R_a' at the index 1, but in the atlas that region is 4"):
+        atlas_of(files, names=write_tsv(table, {"name": NAMES[3:] + NAMES[:3]}))
+    with pytest.raises(InputError, match="given as both hemispheres"):
+        atlas_of(files | {"right": files["left"]})
+
+
 def test_a_column_pairs_files_whose_names_say_nothing(tmp_path, executor, dlabel):
     halves = [half for run in RUNS for half in np.hsplit(painted(run), 2)[::-1]]
     files = [build.write_gifti(tmp_path / f"{n}.gii", half) for n, half in enumerate(halves)]

@@ -176,6 +176,21 @@ def test_connectomes_as_they_are_saved(form, finding, weights, tmp_path):
     np.testing.assert_allclose(found.weights, weights(counts))
 
 
+@pytest.mark.parametrize("are_lengths", [False, True])
+def test_lengths_for_strengths_are_pointed_out_also_in_an_export(are_lengths, tmp_path, capsys):
+    centres = 30 * noise(0, 24, 3)
+    lengths = np.linalg.norm(centres[:, None] - centres, axis=2)
+    np.save(
+        tmp_path / "g.npy", (lengths if are_lengths else np.exp(-lengths / 30)) * (lengths < 70)
+    )
+    names = {"name": [f"r{n}" for n in range(24)], **dict(zip("xyz", centres.T, strict=True))}
+    graph = {"method": "file", "path": tmp_path / "g.npy"}
+    config = config_of(write_study(tmp_path, noise(1, 6, 24)), graph, "fourier", target="group")
+    config["parcellation"] = {"names": write_tsv(tmp_path / "names.tsv", names)}
+    exported(config, tmp_path)
+    assert ("as fibre lengths do" in capsys.readouterr().err) == are_lengths
+
+
 def test_distance_and_smooth_modes(tmp_path):
     """Regions on a line, whose smoothest modes are a constant and a ramp."""
     names = {"name": list("abcdefgh"), "x": 10 * np.arange(8), "y": 0, "z": 0}

@@ -34,16 +34,17 @@ def graph_section(analysis: Analysis, cache: Cache) -> tuple[Section, dict[str, 
     """For one variant, at best `decoupling` on a graph from a file; with the values as files."""
     arms = [entry.arm for entry in analysis.summary.ranked if entry.arm]
     arms.sort(key=lambda arm: not arm.features.graphs.options.is_ready_made)
-    fits = [fit for arm in arms if (fit := GraphFit.of(arm, cache))]
+    named = {GraphFit.of(a.features, a.study, a.design.available, cache): a.name for a in arms}
+    fits = list(filter(None, named))
     if not fits:
         return Section("The graph", []), {}
     indices = ((fit, found) for fit in fits if (found := fit.decoupling()))
     fit, decoupling = next(indices, (fits[0], None))
-    domain, spectrum = fit.arm.study.domain, fit.spectrum()
-    subject = f"The graph of {Labels(analysis.plan).variant(fit.arm.name)}"
-    count = f"{len(fit.samples())} of the {len(fit.arm.design.available)} samples"
+    domain, spectrum = fit.study.domain, fit.spectrum()
+    subject = f"The graph of {Labels(analysis.plan).variant(named[fit])}"
+    count = f"{len(fit.samples())} of the {len(fit.rows)} samples"
     exhibits = [_spectrum(spectrum, f"{subject}, and the z-scored signals of {count}.")]
-    is_mean = fit.arm.features.graphs.group is None
+    is_mean = fit.features.graphs.group is None
     exhibits += _modes(domain, spectrum["modes"], subject + ", averaged over people" * is_mean)
     energy = {"mode": np.arange(len(domain)) + 1, "energy": spectrum["energy"]}
     frame = pd.DataFrame(energy | {"shuffled": spectrum["shuffled"].mean(axis=0)})
