@@ -37,6 +37,10 @@ class Features:
         most = 1024 if self.method.row_identity(self.graphs) == ACTIVITY else 32
         return int(np.clip(_VALUES_PER_BLOCK // self.row_size, 8, most))
 
+    @property
+    def task_bytes(self) -> int:
+        return 3 * 8 * min(self.block_size, len(self.samples)) * self.row_size
+
     @cached_property
     def blocks(self) -> list[Sequence[StoredSample]]:
         starts = range(0, len(self.samples), self.block_size)
@@ -55,8 +59,8 @@ def extract(wanted: Sequence[Features], executor: Executor) -> list[StoredRows]:
         for features in wanted
         for key, block in zip(features.keys, features.blocks, strict=True)
     }
-    largest = max((features.block_size * features.row_size for features in wanted), default=0)
-    store_missing(computations, executor, "Features", 3 * 8 * largest)
+    task_bytes = max((features.task_bytes for features in wanted), default=0)
+    store_missing(computations, executor, "Features", task_bytes)
     return [StoredRows(executor.cache, features.keys, features.block_size) for features in wanted]
 
 

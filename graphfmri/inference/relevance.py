@@ -52,10 +52,7 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
     ]
     if not (folds and columns and arm.model.is_linear):
         return None
-    embedded_again = not all(step.columnwise for step in before_reductions(arm.candidates[0]))
-    costly = embedded_again and arm.features.method.reads != "signal"
-    costly = costly or len(y) * arm.n_features(len(y)) > _MANY_VALUES
-    count = min(len(folds), MOST_COSTLY_FOLDS if costly else MOST_FOLDS)
+    count = min(len(folds), _most_folds(arm))
     spread = np.linspace(0, len(folds) - 1, count).round().astype(int)
     folds = [folds[index] for index in spread]
 
@@ -75,6 +72,23 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
     classes = arm.study.classes
     outputs = arm.model.outputs(classes) if classes else [f"higher {arm.study.target_name}"]
     return Relevance(arm, columns, outputs, values, len(folds))
+
+
+def values_in_a_map(arm: Arm) -> int:
+    return arm.model.is_linear * arm.model.n_outputs * arm.n_features(len(arm.design.targets))
+
+
+def bytes_for_maps(arm: Arm) -> int:
+    """A pattern and weights from each fold, a few copies of those, and the files."""
+    return 8 * values_in_a_map(arm) * (8 * min(len(arm.design.folds), _most_folds(arm)) + 24)
+
+
+def _most_folds(arm: Arm) -> int:
+    embedded_again = not all(step.columnwise for step in before_reductions(arm.candidates[0]))
+    n_rows = len(arm.design.targets)
+    costly = embedded_again and arm.features.method.reads != "signal"
+    costly = costly or n_rows * arm.n_features(n_rows) > _MANY_VALUES
+    return MOST_COSTLY_FOLDS if costly else MOST_FOLDS
 
 
 def _exact(arm: Arm, folds: list[tuple[Fold, FoldOutcome]], executor: Executor) -> list[Array]:

@@ -44,7 +44,7 @@ class Ridge(OnSigns):
     def memory(self, size: Size) -> int:
         held_out = size.n_train / size.n_inner
         by_value = held_out * (size.rank + 3 * held_out) * self._has_shortcut(size)
-        by_value += 4 * held_out * size.n_columns * self.n_outputs
+        by_value += 3 * held_out * size.n_columns * self.n_outputs
         return super().memory(size) + int(8 * self.n_values * by_value)
 
     def seconds(self, size: Size) -> float:

@@ -10,6 +10,7 @@ from graphfmri.connectivity.graphs import Graphs
 from graphfmri.errors import InputError
 from graphfmri.features.activity import Regions
 from graphfmri.features.features import Features
+from graphfmri.inference.relevance import bytes_for_maps, values_in_a_map
 from graphfmri.planning.inputs import Inputs
 from graphfmri.runtime.executor import WORKER_BYTES, Executor
 from graphfmri.runtime.resources import available_memory, format_bytes
@@ -26,8 +27,9 @@ WHAT_SCALES = (
     "`model: ridge` scales, with covariates but without `pca`, `select` or `harmonize`, on "
     "features such as `direct`, `logarithm`, `multiband` or `regions`."
 )
-_BYTES_OF_A_SAMPLE, _BYTES_OF_A_REPORT, _SECONDS_OF_A_REPORT = 16_000, 120_000_000, 5
+_BYTES_OF_A_SAMPLE, _BYTES_OF_A_REPORT, _SECONDS_OF_A_REPORT = 16_000, 100_000_000, 5
 _BYTES_OF_A_DECISION = 48
+_TOO_QUICK_FOR_WORKERS = 0.5  # seconds
 _SLOW_TO_READ = 1000  # scans
 _SHARE_USED = 0.75  # of the scans, after those that reading them may leave out
 
@@ -49,11 +51,13 @@ def needs_of(arms: Sequence[Arm], executor: Executor, draws: int = 1) -> Needs:
     largest = max(costs, key=lambda cost: cost.task_bytes)
     workers = executor.workers_for(largest.task_bytes, "Cross-validation")
     alike = sum(cost.n_tasks for cost in costs if 2 * cost.task_bytes >= largest.task_bytes)
-    in_tasks = 0 if executor.cluster else min(workers, alike * draws) * largest.task_bytes
+    in_features = executor.jobs * max(arm.features.task_bytes for arm in arms)
+    in_folds = min(workers, alike * draws) * largest.task_bytes
+    in_tasks = 0 if executor.cluster else max(in_features, in_folds)
     held, passing = _bytes_in_the_command(arms, draws)
-    processes = 1 + executor.jobs * (executor.jobs > 1)
-    peak = processes * WORKER_BYTES + held + max(in_tasks, passing)
     seconds = draws * (_seconds_for_features(arms) + sum(cost.seconds for cost in costs))
+    processes = 1 + executor.jobs * (executor.jobs > 1 and seconds > _TOO_QUICK_FOR_WORKERS)
+    peak = processes * WORKER_BYTES + held + max(in_tasks, passing)
     return Needs(peak, workers, _bytes_on_disk(arms), seconds / workers + _SECONDS_OF_A_REPORT)
 
 
@@ -125,30 +129,31 @@ def _n_class_scores(arm: Arm) -> int:
 
 
 def _bytes_of_scores(arm: Arm) -> int:
-    return _BYTES_OF_A_DECISION * _n_decisions(arm) + 16 * _n_class_scores(arm)
+    return _BYTES_OF_A_DECISION * _n_decisions(arm) + 12 * _n_class_scores(arm)
 
 
 def _bytes_in_the_command(arms: Sequence[Arm], draws: int) -> tuple[int, int]:
-    """What it holds throughout; and the most that reading, scoring or the report adds to that."""
+    """What it holds throughout; and the most that reading, scoring or the maps add to that."""
     studies = {arm.study for arm in arms}
     maps = sum(8 * len(own.samples) * len(own.domain) for own in studies if own.holds_its_maps)
     samples = _BYTES_OF_A_SAMPLE * sum(len(study.samples) for study in studies)
     scoring = (56 if arms[0].model.n_classes else 128) * max(map(_n_decisions, arms))
     folds = sum(24 * len(own.folds) * len(own.targets) for own in {arm.design for arm in arms})
     held = 2 * maps + samples + folds + draws * sum(map(_bytes_of_scores, arms))
-    return held, max(maps, scoring) + _BYTES_OF_A_REPORT
+    return held + _BYTES_OF_A_REPORT, max(maps, scoring, *map(bytes_for_maps, arms))
 
 
 def _bytes_on_disk(arms: Sequence[Arm]) -> int:
-    by_rows = {
-        arm.features.keys: 8 * len(arm.features.samples) * arm.features.row_size for arm in arms
-    }
-    of_routes = {
-        (arm.features.keys, arm.workload.is_iterative): arm.workload.cost.disk_bytes for arm in arms
-    }
+    of_rows, of_routes = {}, {}
+    for arm in arms:
+        work, keys = arm.workload, arm.features.keys
+        with_gaps = work.is_iterative and any(s.missing_regions for s in arm.study.samples)
+        of_rows[keys] = 8 * work.n_rows * work.row_size
+        of_routes[keys, work.is_iterative] = work.cost.disk_bytes * (2 if with_gaps else 1)
     labels = sum(design.targets.nbytes for design in {arm.design for arm in arms})
     of_folds = sum(8 * _n_decisions(arm) + 4 * _n_class_scores(arm) for arm in arms)
-    return sum(by_rows.values()) + sum(of_routes.values()) + labels + of_folds
+    of_maps = 4 * 8 * max(map(values_in_a_map, arms))
+    return sum(of_rows.values()) + sum(of_routes.values()) + labels + of_folds + of_maps
 
 
 def _seconds_for_features(arms: Sequence[Arm]) -> float:
