@@ -12,7 +12,7 @@ from graphfmri.errors import InputError
 from graphfmri.features.method import Columns
 from graphfmri.features.spectrum import SeriesOnModes, shared_modes
 from graphfmri.graphs.edges import pack, unpack
-from graphfmri.graphs.modes import decoupling_index, energies, halving_cutoff
+from graphfmri.graphs.modes import decoupling_index, energies, halving_cutoff, with_empty_modes
 from graphfmri.options import Count
 from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import Step, Steps
@@ -36,9 +36,8 @@ class Decoupling(SeriesOnModes):
             return decoupling_index(moments, modes[:, : self.cutoff])
         if graphs.group is not None:
             return pack(moments, diagonal=True)
-        modes = self.modes_for(sample, graphs)
-        padded = np.pad(modes, [(0, 0), (0, len(modes) - modes.shape[1])])
-        return np.concatenate([pack(moments, diagonal=True), padded.ravel()])
+        modes = with_empty_modes(self.modes_for(sample, graphs))
+        return np.concatenate([pack(moments, diagonal=True), modes.ravel()])
 
     def row_identity(self, graphs: Graphs) -> object:
         return "moments" if self.cutoff == "auto" and graphs.group is not None else (self, graphs)

@@ -42,6 +42,11 @@ def connected_modes(weights: Array, kind: str) -> Array:
     return np.hstack(modes)[:, np.argsort(np.concatenate(eigenvalues), kind="stable")]
 
 
+def with_empty_modes(modes: Array) -> Array:
+    """(n_regions, n_regions), with a column of zeros for each isolated region."""
+    return np.pad(modes, [(0, 0), (0, len(modes) - modes.shape[1])])
+
+
 def energies(moments: Array, modes: Array) -> Array:
     """(n_modes,) the mean square of the series on each."""
     return np.einsum("ij,ij->j", modes, moments @ modes)

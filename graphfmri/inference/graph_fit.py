@@ -136,10 +136,8 @@ class GraphFit:
         yield from ((moments, vectors) for moments in ([_mean(each)] if averaged else each))
 
     def _modes(self, graph: Array) -> Array:
-        """With empty ones for the isolated regions."""
         assert isinstance(self.features.method, OnSpectrum)
-        vectors = self.features.method.modes_of(graph)
-        return np.pad(vectors, [(0, 0), (0, len(vectors) - vectors.shape[1])])
+        return modes.with_empty_modes(self.features.method.modes_of(graph))
 
 
 def _mean(arrays: Iterator[Array]) -> Array:

@@ -57,9 +57,8 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
     folds = [folds[index] for index in spread]
 
     def compute() -> Arrays:
-        found = np.array(
-            (_iterative if arm.workload.is_iterative else _exact)(arm, folds, executor)
-        )
+        route = _iterative if arm.workload.is_iterative else _exact
+        found = np.array(route(arm, folds, executor))
         means = found.mean(axis=0)
         stability = (np.sign(found) * np.sign(means) > 0).mean(axis=0)
         stability *= 1 if len(folds) > 1 else np.nan

@@ -11,15 +11,15 @@ import pandas as pd
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.columns import as_labels, optional_column
-from graphfmri.io.nifti import Image, open_image
-from graphfmri.io.surfaces import SurfaceScan, open_surface
+from graphfmri.io.nifti import Image
+from graphfmri.io.surfaces import SurfaceScan
 from graphfmri.io.tables import read_table
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.runtime.cache import Cache
 from graphfmri.sources.dataset import Dataset, Events
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.sources.where import passes
-from graphfmri.study.files import Reader
+from graphfmri.study.files import Reader, opened
 from graphfmri.study.layout import settle_axes
 from graphfmri.study.sidecars import stated_tr
 
@@ -69,16 +69,11 @@ def _readers(
     for row in rows[np.unique(np.linspace(0, len(rows) - 1, _FILES_TO_OPEN).astype(int))].tolist():
         with problems.collect():
             reader = Reader(listing.scan(row), cache, dataset.variable)
-            _ = _opened(reader.scan) if reader.is_image else reader.header()
+            _ = opened(reader.scan) if reader.is_image else reader.header()
             readers.append(reader)
         if len(readers) > 2 and readers[0].scan.right:  # such files are read whole
             break
     return readers
-
-
-def _opened(scan: Scan) -> Image | SurfaceScan:
-    path = Path(str(scan.data))
-    return open_surface(path, scan.right) if scan.is_on_surface else open_image(path)
 
 
 def _look_into(found: Survey, readers: list[Reader]) -> None:
@@ -86,12 +81,10 @@ def _look_into(found: Survey, readers: list[Reader]) -> None:
         return
     scans = [reader.scan for reader in readers]
     if all(reader.is_image for reader in readers):
-        found.image = first = _opened(scans[0])
+        found.image = first = opened(scans[0])
         is_run = first.n_volumes > len(first.layers) and not scans[0].volume
-        found.kind, header_trs = (
-            "series" if is_run else "map",
-            [_opened(scan).tr for scan in scans[: 1 if scans[0].right else None]],
-        )
+        others = [] if scans[0].right else map(opened, scans[1:])
+        found.kind, header_trs = "series" if is_run else "map", [i.tr for i in (first, *others)]
     else:
         header_trs = _look_into_regional(found, [r for r in readers if not r.is_image])
     found.knows_tr = all(header_trs) or all(map(stated_tr, scans))

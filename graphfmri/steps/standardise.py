@@ -70,10 +70,8 @@ class Standardise(Step):
     def in_fold(self, split: Split) -> Split:
         after, shared = super().in_fold(split), split.space.plain.shifted_grams
         if shared and not self.scale:
-            grams, share = (
-                shared(),
-                np.isin(range(split.space.plain.n_rows), split.train) / len(split.train),
-            )
+            grams = shared()
+            share = np.isin(range(split.space.plain.n_rows), split.train) / len(split.train)
             for gram in grams:
                 gram -= share @ gram
                 gram -= (gram @ share)[:, None]

@@ -11,8 +11,8 @@ from graphfmri.io.arrays import read_grid
 from graphfmri.io.columns import is_number
 from graphfmri.io.files import hash_files
 from graphfmri.io.grid import Grid, is_symmetric
-from graphfmri.io.nifti import is_image, open_image
-from graphfmri.io.surfaces import open_surface
+from graphfmri.io.nifti import Image, is_image, open_image
+from graphfmri.io.surfaces import SurfaceScan, open_surface
 from graphfmri.io.variables import SeveralArraysError
 from graphfmri.runtime.cache import Cache, key_of, pack_facts, require_entry, unpack_facts
 from graphfmri.sources.indexed import CHOOSE_VARIABLE
@@ -137,6 +137,12 @@ class Reader:
 
     def _compact(self, means: Array) -> Array:
         return means if self.keeps_series else means.astype(np.float32)
+
+
+def opened(scan: Scan) -> Image | SurfaceScan:
+    """Of a scan that has voxels or vertices."""
+    path = Path(str(scan.data))
+    return open_surface(path, scan.right) if scan.is_on_surface else open_image(path)
 
 
 def _side_by_side(left: Grid, right: Grid, path: Path) -> Grid:

@@ -80,7 +80,7 @@ def data_notes(everything: list[Sample], runs: list[Run], domain: Domain) -> lis
         )
         notes.append(f"{what}: up to {max(flat)} in {len(flat)} {of_all}.")
     if missing := [sample.missing_regions for sample in samples if sample.missing_regions]:
-        what = f"{plural(domain.noun).capitalize()}"
+        what = plural(domain.noun).capitalize()
         notes.append(f"{what} without data: up to {max(missing)} in {len(missing)} {of_all}.")
     if censored := [sample.censored for sample in samples if sample.censored]:
         notes.append(f"Censored {counted(sum(censored), 'volume')} in {len(censored)} {of_all}.")

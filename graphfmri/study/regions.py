@@ -70,10 +70,8 @@ def renamed_labels(own: dict[int, str], given: dict[int, str]) -> dict[int, str]
     """A table that has the atlas's own names at other labels would put them in the wrong places."""
     labels = {label_key(name): label for label, name in own.items() if not is_number(name)}
     for label, name in given.items():
-        other, is_new = (
-            labels.get(label_key(name)),
-            label_key(name) != label_key(own.get(label, "")),
-        )
+        other = labels.get(label_key(name))
+        is_new = label_key(name) != label_key(own.get(label, ""))
         if other and is_new and name.casefold() not in _BACKGROUND:
             raise InputError(
                 f"`parcellation.names` has '{name}' at the index {label}, but in the atlas that "

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.grid import Grid
-from graphfmri.io.nifti import open_image
-from graphfmri.io.surfaces import is_surface, open_surface
+from graphfmri.io.surfaces import is_surface
 from graphfmri.runtime.executor import Executor, Result
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Scan
 from graphfmri.study.domain import Domain
-from graphfmri.study.files import Header, Reader
+from graphfmri.study.files import Header, Reader, opened
 from graphfmri.study.images import StoredNodes, check_named_spaces
 from graphfmri.study.layout import (
     COLUMNS,
@@ -139,10 +137,8 @@ def _read_headers(
         path.stat().st_size for path in halves if path.exists()
     )
     if domain and not domain.keeps_series:
-        first, copies = images[0], 2 if images[0].volume else COPIES_WHILE_CLEANING
-        path = Path(str(first.data))
-        image = open_surface(path, first.right) if first.is_on_surface else open_image(path)
-        task_bytes += 8 * copies * image.n_volumes * len(domain)
+        copies = 2 if images[0].volume else COPIES_WHILE_CLEANING
+        task_bytes += 8 * copies * opened(images[0]).n_volumes * len(domain)
     results = executor.try_each(Reader.header, list(readers.values()), "reading files", task_bytes)
     headers = successes(dict(zip(readers, results, strict=True)), selection, problems)
     if not headers:

@@ -76,9 +76,7 @@ class Workload:
 
     @property
     def columns_at_once(self) -> int:
-        if not self.is_iterative:
-            return self.model.columns_at_once
-        return int(np.clip(self._most_vectors // self._vectors, 1, max(self.columns)))
+        return self._columns_in_a_pass if self.is_iterative else self.model.columns_at_once
 
     @property
     def folds_at_once(self) -> int:
@@ -119,7 +117,7 @@ class Workload:
     @cached_property
     def iterative(self) -> Cost:
         n, p = self.n_rows, self.row_size
-        at_once = int(np.clip(self._most_vectors // self._vectors, 1, max(self.columns)))
+        at_once = self._columns_in_a_pass
         n_vectors, width = self._vectors * at_once * self.folds_at_once, block_width(n, p)
         of_folds = self.folds_at_once * (
             8 * 3 * (n + p) * (self.n_regressors + 3) + 16 * p * len(self.candidates)
@@ -130,6 +128,10 @@ class Workload:
         of_step = 2 * n * p / FLOPS + n * SECONDS_PER_VALUE * (3 + self.n_regressors / 8)
         seconds = _USUAL_STEPS * total * of_step + n * p * SECONDS_PER_VALUE
         return Cost(task_bytes, seconds, n_tasks, 4 * n * p)
+
+    @property
+    def _columns_in_a_pass(self) -> int:
+        return int(np.clip(self._most_vectors // self._vectors, 1, max(self.columns)))
 
     @property
     def _vectors(self) -> int:
