@@ -43,7 +43,7 @@ class _System:
         own = regressions[-1]
         self.n_train, self.means = int(own.train.sum()), coded[:, own.train].mean(axis=1)
         self.solver = Lanczos(coded, alphas, own.training_residuals)
-        self._floor = _ROUNDING * self.errors
+        self._target_spread = self.errors
 
     def advance(self, products: Array) -> None:
         for regression in self.regressions:
@@ -65,9 +65,14 @@ class _System:
 
     @property
     def converged(self) -> Array:
-        """(n_alphas,)"""
-        spreads = np.sqrt(np.mean(self.fitted**2, axis=1))
-        return (self.errors <= np.maximum(_TOLERANCE * spreads, self._floor)).all(axis=1)
+        """(n_alphas,) Wild test rows must not loosen the fit for the others, so the median and the
+        target bound the predictions' spread."""
+        squares = self.fitted**2
+        spreads = np.sqrt(np.minimum(squares.mean(axis=1), 4 * np.median(squares, axis=1)))
+        limits = np.clip(
+            _TOLERANCE * spreads, _ROUNDING * self._target_spread, _TOLERANCE * self._target_spread
+        )
+        return (self.errors <= limits).all(axis=1)
 
 
 @dataclass(eq=False)

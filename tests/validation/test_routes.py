@@ -227,3 +227,20 @@ def test_two_cores_give_the_digits_of_one(abide, tmp_path, monkeypatch):
         one, two = (graphfmri.run(config, jobs=n, cache=False, write=False) for n in (1, 2))
     assert spy.call_count >= 2
     np.testing.assert_array_equal(one.predictions.score, two.predictions.score)
+
+
+@pytest.mark.parametrize("alpha", ["auto", 200])
+def test_a_wild_test_row_does_not_end_the_fit_early(abide, tmp_path, alpha):
+    edges, table = abide[0].copy(), abide[1]
+    edges[0] *= 1e5
+    part = np.where(np.arange(len(edges)) % 5, "train", "test")
+    config = map_study(tmp_path, edges, y=table.AGE_AT_SCAN, part=part)
+    config |= {
+        "model": {"method": "ridge", "alpha": alpha},
+        "cv": FOLDS | {"holdout": {"part": "test"}},
+    }
+    exact, found = (
+        own.predictions.query("split == 'test' and sample > 0").y_pred
+        for own in by_both_routes(analyse, config)
+    )
+    assert_close(found, exact)
