@@ -1,5 +1,6 @@
 """One sample's regional data, in any supported format."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def read_grid(path: Path, variable: str | None = None) -> Grid:
         return variables.grid(variables.choose(variable))
     if suffix == ".nii":
         return read_cifti(path)
-    if suffix not in TEXT_SUFFIXES:
+    if not is_text_matrix(path):
         raise InputError(
             f"{path} is not in a format that holds regional data. Use .tsv, .csv, .txt, .1D, "
             ".netcc, .netts, .npy, .npz, .mat, .ptseries.nii, .nii, .nii.gz, .img, "
@@ -43,6 +44,16 @@ def read_grid(path: Path, variable: str | None = None) -> Grid:
         return replace(grid.transposed(), regions_in_columns=True)
     _require_signals(path, grid)
     return _with_gaps(path, _rows_like_columns(grid))
+
+
+def is_text_matrix(path: Path) -> bool:
+    """Whether the file is read as delimited text: by its extension, or since it has none.
+
+    Accepted: `sc.csv`, BrainNet's `sc.edge`, probtrackx's `fdt_network_matrix`, and `sc_thr0.25`.
+    Refused: `sc.json`.
+    """
+    suffix = path.suffix.lower()
+    return suffix in (*TEXT_SUFFIXES, ".edge") or not re.fullmatch(r"\.[a-z][a-z0-9]*", suffix)
 
 
 def _rows_like_columns(grid: Grid) -> Grid:

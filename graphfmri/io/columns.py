@@ -15,8 +15,10 @@ from graphfmri.errors import InputError, suggest
 BLANKS = frozenset({"", "n/a", "#n/a"})
 """Missing wherever they stand."""
 SPREADSHEET_ERRORS = frozenset({"#n/a", "#null!", "#value!", "#div/0!", "#num!", "#ref!", "#name?"})
-MISSING = BLANKS | SPREADSHEET_ERRORS | {"na", "nan", "<na>", ".", "-9999", "-9999.0"}
+MISSING = BLANKS | SPREADSHEET_ERRORS | {"na", "nan", "<na>", "."}
 """Missing, except as a person's id."""
+MISSING_CODE = -9999
+"""Likewise, with any number of decimals."""
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _ID_PREFIX = re.compile(r"^(sub(j|ject)?|ses|run)(-|_?(?=\d))")
@@ -66,10 +68,15 @@ def find_column(table: pd.DataFrame, name: str, what: str) -> str:
     column = optional_column(table, name)
     if column is None:
         raise InputError(f"{what}: there is no column '{name}'. {suggest(name, table.columns)}")
-    for cell in table[column].to_numpy():
+    require_no_doubt(table[column].to_numpy())
+    return column
+
+
+def require_no_doubt(cells: Iterable[object]) -> None:
+    """Refuse the first cell that could mean two things. Call it on cells that are used."""
+    for cell in cells:
         if isinstance(cell, Doubtful):
             raise InputError(cell.doubt)
-    return column
 
 
 def column_key(name: str) -> str:
@@ -93,7 +100,12 @@ def id_key(value: object) -> str:
 def is_missing(value: object) -> bool:
     if isinstance(value, Doubtful):
         return False
-    return value is None or str(value).strip().casefold() in MISSING
+    if value is None:
+        return True
+    text = str(value).strip().casefold()
+    if text.startswith("-9") and is_number(text):
+        return float(text) == MISSING_CODE
+    return text in MISSING
 
 
 def is_number(text: str) -> bool:

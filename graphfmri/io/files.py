@@ -1,11 +1,16 @@
 """What reading any file needs."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from graphfmri.errors import InputError, Problems
+from graphfmri.limits import MAX_ARRAY_VALUES
 from graphfmri.runtime.cache import file_hash
+from graphfmri.runtime.resources import available_memory, format_bytes
+
+_BYTES_THAT_ALWAYS_FIT = 100_000_000
 
 
 @contextmanager
@@ -13,8 +18,13 @@ def reading(path: Path, what: str) -> Iterator[None]:
     """Name the file in whatever a library raises on it: damage can surface anywhere."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError:
         raise
+    except MemoryError as error:
+        raise InputError(
+            f"{path} does not fit in this machine's memory as {what}. If it is corrupt, copy or "
+            "download it again. Otherwise ask for more memory, or split it into several files."
+        ) from error
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist. Correct the path.") from error
     except Exception as error:
@@ -22,6 +32,23 @@ def reading(path: Path, what: str) -> Iterator[None]:
             f"{path} cannot be read as {what} ({error}). If it is truncated or corrupt, "
             "copy or download it again."
         ) from error
+
+
+def require_readable_size(
+    path: Path, shape: Sequence[int], what: str = "an array", bytes_per_value: int = 8
+) -> None:
+    """Refuse a shape that is past the limit or the memory. Call it before allocating anything."""
+    n_values = math.prod(map(int, shape))
+    claim = f"{path} claims to hold {what} of {' x '.join(f'{size:,}' for size in shape)} values"
+    remedy = "If the file is corrupt, copy or download it again. Otherwise save it in smaller parts"
+    if min(shape, default=0) < 0 or n_values > MAX_ARRAY_VALUES:
+        raise InputError(f"{claim}, and the limit is {MAX_ARRAY_VALUES:,}. {remedy}.")
+    n_bytes = n_values * bytes_per_value
+    if n_bytes > _BYTES_THAT_ALWAYS_FIT and n_bytes > (memory := available_memory()):
+        raise InputError(
+            f"{claim}, which need {format_bytes(n_bytes)} of memory, and this machine has "
+            f"{format_bytes(memory)}. {remedy}, or ask for more memory."
+        )
 
 
 def hash_files(paths: list[Path]) -> dict[str, str]:

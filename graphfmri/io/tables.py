@@ -1,6 +1,5 @@
 """Tables with a header: samples, phenotypes, events."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import mode
@@ -8,12 +7,12 @@ from statistics import mode
 import pandas as pd
 
 from graphfmri.errors import InputError
-from graphfmri.io.cells import Row, points_may_be_thousands, read_rows, thousands_doubt
-from graphfmri.io.columns import BLANKS, Doubtful, column_key, is_missing, is_number, text_table
+from graphfmri.io.cells import Row, read_rows
+from graphfmri.io.columns import BLANKS, Doubtful, column_key, text_table
+from graphfmri.io.numerals import is_numeral, with_plain_numbers
+from graphfmri.io.roles import holds_ids
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,?\d+(e[-+]?\d+)?", re.IGNORECASE)
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _TITLE_LINES = 20
 
 
@@ -23,39 +22,59 @@ def read_table(path: Path, expected: Sequence[str] = ()) -> pd.DataFrame:
     `expected` are column names that help to tell the header from a title above it.
     """
     rows, delimiter = read_rows(path)
-    rows = [row for row in rows if row.extent and not _is_comment(row)]
-    start = _header_position(rows, expected)
-    body = [row for row in rows[start + 1 :] if row.cells != rows[start].cells]
+    rows = [row for row in rows if row.extent and not (row.is_comment and row.extent == 1)]
+    start = _header_position(rows, expected, delimiter)
+    body = [
+        row for row in rows[start + 1 :] if row.cells != rows[start].cells and not row.is_comment
+    ]
     if not body:
         raise InputError(f"{path} has no rows. It needs a header and at least one row below it.")
-    names = _names(path, rows[start], body)
+    names = _names(path, _as_header(rows[start], delimiter), body)
     _check_widths(path, names, body, delimiter)
-    columns = {
-        name: [_cell(row, position) for row in body] for position, name in enumerate(names) if name
-    }
-    converted = _with_decimal_points(columns, delimiter)
-    if delimiter == ";" or converted != columns:
-        converted |= _doubting_points(
-            path, columns, [row.line for row in body], converted != columns
-        )
-    table = text_table(converted)
+    body = with_plain_numbers(path, body, delimiter)
+    table = text_table(
+        {name: _column(body, position, name) for position, name in enumerate(names) if name}
+    )
     table.index = pd.Index([row.line for row in body])
     return table
 
 
-def _is_comment(row: Row) -> bool:
-    return row.extent == 1 and row.cells[0].startswith("#")
+def _as_header(row: Row, delimiter: str) -> Row:
+    """The row without the `# ` that NumPy puts before a header. A column may be named `#`."""
+    first, *others = row.cells
+    if first == "#" and delimiter == " ":
+        return Row(row.line, others)
+    return Row(row.line, [first.removeprefix("# "), *others])
 
 
-def _header_position(rows: list[Row], expected: Sequence[str]) -> int:
+def _header_position(rows: list[Row], expected: Sequence[str], delimiter: str) -> int:
+    """The first row with an expected name, or else the first that is as wide as most."""
     if not rows:
         return 0
     usual = mode(row.extent for row in reversed(rows))
     keys = set(map(column_key, expected))
-    for position, row in enumerate(rows[:_TITLE_LINES]):
-        if row.extent >= usual - 1 and keys & set(map(column_key, row.cells)):
+    candidates = {}
+    for position, row in enumerate(rows):
+        below = rows[position + 1] if position + 1 < len(rows) else row
+        header = _as_header(row, delimiter)
+        # A comment is the header only if it fits the columns, and no other header follows it.
+        if not row.is_comment or (header.extent == usual and _is_above_data(header, below, keys)):
+            candidates[position] = header
+    for position, header in list(candidates.items())[:_TITLE_LINES]:
+        if header.extent >= usual - 1 and _has_any(header, keys):
             return position
-    return next(position for position, row in enumerate(rows) if row.extent >= usual)
+    return next((position for position, row in candidates.items() if row.extent >= usual), 0)
+
+
+def _is_above_data(header: Row, below: Row, keys: set[str]) -> bool:
+    """Whether the row below is data: by its numbers, or since the expected names came before it."""
+    if below.is_comment or _has_any(below, keys):
+        return False
+    return _has_any(header, keys) or any(map(is_numeral, below.cells))
+
+
+def _has_any(row: Row, keys: set[str]) -> bool:
+    return not keys.isdisjoint(map(column_key, row.cells))
 
 
 def _names(path: Path, header: Row, body: list[Row]) -> list[str]:
@@ -89,45 +108,14 @@ def _check_widths(path: Path, names: list[str], body: list[Row], delimiter: str)
         )
 
 
-def _cell(row: Row, position: int) -> str | None:
-    text = row.cells[position] if position < len(row.cells) else ""
-    return None if text.casefold() in BLANKS else text
-
-
-def _with_decimal_points(
-    columns: dict[str, list[str | None]], delimiter: str
-) -> dict[str, list[str | None]]:
-    """Rewrite decimal commas, unless every comma might as well separate thousands."""
-    with_commas = {
-        name: commas
-        for name, cells in columns.items()
-        if (commas := [cell for cell in cells if cell and "," in cell])
-        and all(is_missing(cell) or _DECIMAL_COMMA.fullmatch(str(cell)) for cell in cells)
-    }
-    commas = [cell for cells in with_commas.values() for cell in cells]
-    if delimiter != ";" and all(map(_MAYBE_THOUSANDS.fullmatch, commas)):
-        return columns
-    return columns | {
-        name: [cell and cell.replace(",", ".") for cell in columns[name]] for name in with_commas
-    }
-
-
-def _doubting_points(
-    path: Path, columns: dict[str, list[str | None]], lines: list[int], has_commas: bool
-) -> dict[str, list[str | None]]:
-    """Where the comma may be the decimal mark, the point of 1.234 may separate thousands."""
-    numbers = {name: [c for c in cells if c and is_number(c)] for name, cells in columns.items()}
-    every = [cell for cells in numbers.values() for cell in cells]
-    if not (has_commas or points_may_be_thousands(every)):
-        return {}
-    return {
-        name: [
-            Doubtful.because(cell, thousands_doubt(path, line, cell))
-            if cell in cells and "." in cell
-            else cell
-            for cell, line in zip(columns[name], lines, strict=True)
-        ]
-        for name, own in numbers.items()
-        if points_may_be_thousands(cells := set(own))
-        and (has_commas or any("." not in cell for cell in cells))
-    }
+def _column(body: list[Row], position: int, name: str) -> list[str | None]:
+    """One column's cells, with None for the blank ones."""
+    is_of_ids = holds_ids(name)  # `1,001` names the same person whichever number it is
+    column: list[str | None] = []
+    for row in body:
+        cell = row.cells[position] if position < len(row.cells) else ""
+        if isinstance(cell, Doubtful) and not is_of_ids:
+            column.append(cell)
+        else:
+            column.append(None if cell.casefold() in BLANKS else str(cell))
+    return column

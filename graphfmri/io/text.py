@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from statistics import mode
 
@@ -10,14 +11,23 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io import roles
-from graphfmri.io.cells import Row, points_may_be_thousands, read_rows, thousands_doubt
-from graphfmri.io.columns import BLANKS, SPREADSHEET_ERRORS, column_key, id_key, is_number
+from graphfmri.io.cells import Row, read_rows
+from graphfmri.io.columns import (
+    MISSING_CODE,
+    Doubtful,
+    column_key,
+    id_key,
+    is_missing,
+    is_number,
+    require_no_doubt,
+)
 from graphfmri.io.grid import Grid
+from graphfmri.io.numerals import is_numeral, with_plain_numbers
 from graphfmri.io.roles import has_role
 
 _LABEL_ROLES = roles.SAVED_INDEX, roles.PERSON, roles.RECORDING, roles.REGION
 _MEASUREMENT = re.compile(r"[-+(]?\d+[.,]\d")  # with a unit or a stray mark, and still no label
-_NO_VALUE = BLANKS | SPREADSHEET_ERRORS | {"na", "<na>", ".", "none", "null"}
+_NULLS = {"none", "null"}  # in a table they can be labels, as of a medication, but not here
 _UNLIKELY_BY_CHANCE = 10  # this many integers do not ascend by accident
 
 
@@ -34,11 +44,10 @@ def read_text_grid(
     """
     rows, delimiter = read_rows(path)
     rows = _trimmed(path, rows)
-    if delimiter != ",":
-        rows = _with_decimal_points(path, rows)
     worded = _worded_columns(rows)
-    header, body = _split_header(path, rows, worded)
+    header, body = _split_header(path, rows, worded, delimiter)
     body = _checked_body(path, body, delimiter, skip_empty_rows)
+    body = _with_plain_numbers(path, body, delimiter, has_header=header is not None)
     # A separator at the end of every line is no column.
     width = max(row.extent for row in (Row(0, header or []), *body))
     values = _numbers(path, body, worded)[:, :width]
@@ -54,6 +63,7 @@ def read_text_grid(
     else:
         found = _label_columns(names, values, set(map(column_key, not_data)), worded)
     positions = sorted({*worded, *found})
+    _require_no_doubt(body, positions)
     values = np.delete(values, positions, axis=1)
     if not np.isfinite(values).any():
         raise InputError(f"{path} holds no numbers. It should be a matrix of regional values.")
@@ -89,16 +99,22 @@ def _label_columns(
     return found
 
 
-def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#") and row.cells[0].casefold() not in SPREADSHEET_ERRORS
+def _is_remark(row: Row, worded: list[int]) -> bool:
+    """Whether a `#` takes the row out of the data. In a column of labels, `#12` is one of them."""
+    return row.is_comment or (row.starts_with_hash and 0 not in worded)
 
 
 def _is_text(cell: str) -> bool:
+    """Whether the cell is neither a number, in any notation, nor a missing value."""
     try:
         float(cell)
     except ValueError:
-        return cell.casefold() not in _NO_VALUE
-    return False
+        return not (_has_no_value(cell) or is_numeral(cell))
+    return "_" in cell  # Python reads the edge `1_2` as 12
+
+
+def _has_no_value(cell: str) -> bool:
+    return is_missing(cell) or cell.casefold() in _NULLS
 
 
 def _name(cell: str) -> str:
@@ -119,37 +135,48 @@ def _trimmed(path: Path, rows: list[Row]) -> list[Row]:
     return [row for row in rows if row.cells]
 
 
-def _with_decimal_points(path: Path, rows: list[Row]) -> list[Row]:
-    comma = re.compile(r"[-+]?\d*,\d+(e[-+]?\d+)?", re.IGNORECASE)
-    first = next(
-        (row for row in rows if "," in "".join(row.cells) and any(map(comma.fullmatch, row.cells))),
-        None,
-    )
-    if first is None:
-        return rows
-    if any("." in cell and not _is_text(cell) for row in rows for cell in row.cells):
-        raise InputError(
-            f"{path}, line {first.line}: numbers are written with both commas and points. Save "
-            "them with one decimal mark and no thousands separator."
-        )
-    return [
-        Row(row.line, [c.replace(",", ".") if comma.fullmatch(c) else c for c in row.cells])
-        for row in rows
-    ]
+def _with_plain_numbers(path: Path, body: list[Row], delimiter: str, has_header: bool) -> list[Row]:
+    """The body in plain numbers, where each is judged beside those that measure the same."""
+    first = body[0]
+    if len(body) == 1:
+        return [_plain_row(path, first, delimiter)]
+    if not has_header and all(cell.isdecimal() for cell in first.cells if cell):
+        # These may be the regions' numbers, which say nothing of the values below them.
+        return [first, *with_plain_numbers(path, body[1:], delimiter)]
+    return with_plain_numbers(path, body, delimiter)
+
+
+def _plain_row(path: Path, row: Row, delimiter: str) -> Row:
+    """One row in plain numbers. It is a map or a header, so its cells are judged as one column."""
+    column = with_plain_numbers(path, [Row(row.line, [cell]) for cell in row.cells], delimiter)
+    return Row(row.line, [one.cells[0] for one in column])
+
+
+def _require_no_doubt(body: list[Row], label_positions: list[int]) -> None:
+    for row in body:
+        if set(map(type, row.cells)) != {str}:  # quick, since most rows hold only plain text
+            require_no_doubt(_data_cells(row, label_positions))
 
 
 def _worded_columns(rows: list[Row]) -> list[int]:
-    """Those that hold text in most rows."""
-    below_header = [row for row in rows if row.extent > 1 and not _is_comment(row)][1:]
+    """The columns that hold text in most rows, or in any row below a heading such as `subject`."""
+    wide_rows = [row for row in rows if row.extent > 1 and not row.starts_with_hash]
+    below_header = wide_rows[1:]
 
     def is_word(row: Row, position: int) -> bool:
         cell = row.cells[position] if position < len(row.cells) else ""
         return _is_text(cell) and not _MEASUREMENT.match(cell)
 
+    def count_words(position: int) -> int:
+        return sum(is_word(row, position) for row in below_header)
+
     spread = below_header[:: max(len(below_header) // 3, 1)]  # most columns need no closer look
     likely = {n for row in spread for n in range(len(row.cells)) if is_word(row, n)}
+    headings = wide_rows[0].cells if wide_rows else []
+    headed = {n for n, name in enumerate(headings) if has_role(name, roles.PERSON, roles.RECORDING)}
     return sorted(
-        n for n in likely if 2 * sum(is_word(row, n) for row in below_header) > len(below_header)
+        {n for n in likely if 2 * count_words(n) > len(below_header)}
+        | {n for n in headed if count_words(n)}
     )
 
 
@@ -161,11 +188,15 @@ def _data_cells(row: Row, worded: list[int]) -> list[str]:
 
 
 def _split_header(
-    path: Path, rows: list[Row], worded: list[int]
+    path: Path, rows: list[Row], worded: list[int], delimiter: str
 ) -> tuple[list[str] | None, list[Row]]:
+    """The names of the columns, if there are any, and the rows of data without their comments."""
+
     def is_data(row: Row) -> bool:
         cells = _data_cells(row, worded)
-        if _is_comment(row) or not any(cells):
+        if row.starts_with_hash and (row is rows[0] or _is_remark(row, worded)):
+            return False
+        if not any(cells):
             return False
         above_labels = (cell for n, cell in enumerate(row.cells) if n in worded)
         heading = row is rows[0] and any(map(_is_heading, above_labels))
@@ -178,21 +209,23 @@ def _split_header(
             f"{path}, line {rows[-1].line}: '{word[:40]}' is not a number, and no row is all "
             "numbers. A matrix of regional values has text only in its header and its labels."
         )
-    body = [row for row in rows[start:] if not _is_comment(row)]
+    body = [row for row in rows[start:] if not _is_remark(row, worded)]
     width = max(mode(row.extent for row in body), 1)
     header = None
     for row in rows[:start]:
-        cells = [cell.lstrip("#").strip() for cell in row.cells[row.cells[0] == "#" :]]
-        numbers = list(filter(is_number, cells))
-        if header is None or _is_comment(row):  # whole numbers may then be the regions' labels
-            numbers = [cell for cell in numbers if float(cell) % 1]
+        cells = row.cells[1:] if row.cells[0] == "#" else row.cells
+        cells = [cell.lstrip("#").strip() for cell in cells]
+        numbers = list(filter(is_numeral, cells))
+        if header is None or row.starts_with_hash:  # whole numbers may then be the regions' labels
+            numbers = [cell for cell in numbers if not _is_whole(cell)]
         if 2 * len(numbers) >= width > 1 and not _is_heading(cells[0]):
-            _numbers(path, [row], worded)  # a row of data with a stray word: name the word
+            for word in filter(_is_text, _data_cells(row, worded)):
+                _number(path, row.line, word)  # a row of data with a stray word: name the word
         filled = sum(map(bool, cells))
         if filled >= min(width, max(2, width - 1)) and Row(0, cells).extent <= len(body[0].cells):
             if header is None or len(set(cells)) >= len(set(header)):  # not a row of units
-                header = cells
-        elif 2 * filled > width > 3 and not _is_comment(row):
+                header = _plain_row(path, Row(row.line, cells), delimiter).cells
+        elif 2 * filled > width > 3 and not row.starts_with_hash:
             raise InputError(
                 f"{path}, line {row.line}: the header has {filled} names for {width} columns. "
                 "Give each column one name."
@@ -220,27 +253,39 @@ def _checked_body(path: Path, body: list[Row], delimiter: str, skip_empty: bool)
             f"{path}, line {body[0].line}: '{','.join(body[0].cells)}' may be one number or two. "
             "Save the file with decimal points."
         )
-    if delimiter == ";" and points_may_be_thousands(c for row in body for c in row.cells):
-        line, cell = next((row.line, c) for row in body for c in row.cells if "." in c)
-        if any(len(c) == 3 and c.isdigit() for row in body for c in row.cells[1:]):
-            raise InputError(thousands_doubt(path, line, cell))
     return [Row(row.line, row.cells[:width]) for row in body]
 
 
+def _is_whole(numeral: str) -> bool:
+    return is_number(numeral) and float(numeral).is_integer()
+
+
 def _numbers(path: Path, body: list[Row], worded: list[int]) -> Array:
+    """(n_rows, n_cells), with NaN for missing values and for the columns of text."""
     values = np.empty((len(body), len(body[0].cells)))
     for target, row in zip(values, body, strict=True):
         cells = _data_cells(row, worded)
         try:
+            if "_" in "".join(cells):
+                raise ValueError("Python allows underscores in numbers, and files do not")
             target[:] = list(map(float, cells))
         except ValueError:
-            if word := next(filter(_is_text, cells), None):
-                raise InputError(
-                    f"{path}, line {row.line}: '{word[:40]}' is not a number. Remove it, or write "
-                    "n/a for a missing value."
-                ) from None
-            target[:] = [np.nan if c.casefold() in _NO_VALUE else float(c) for c in cells]
+            target[:] = [_number(path, row.line, cell) for cell in cells]
+    values[values == MISSING_CODE] = np.nan
     return values
+
+
+def _number(path: Path, line: int, cell: str) -> float:
+    """The cell's value. One in doubt is NaN for now, since its column may prove to be of ids."""
+    if "_" not in cell:
+        with suppress(ValueError):
+            return float(cell)
+    if _has_no_value(cell) or isinstance(cell, Doubtful):
+        return np.nan
+    raise InputError(
+        f"{path}, line {line}: '{cell[:40]}' is not a number. Remove it, or write n/a for a "
+        "missing value."
+    )
 
 
 def _is_heading(name: str, of_times: bool = True) -> bool:

@@ -55,8 +55,8 @@ def test_an_excel_workbook_with_a_title(tmp_path, executor):
     [
         (CLEAN.replace("1.5", "1,5").encode(), "line 2: 4 cells under a header of 3"),
         (CLEAN.replace("-2.25", "?").encode(), r"line 3: `score` is '\?'"),
-        (CLEAN.replace("1.5", '"1,234"').encode(), "line 2: `score` is '1,234'"),
-        (GERMAN.replace("1,5", "1 234,5").encode(), "line 2: `score` is '1 234,5'"),
+        (CLEAN.replace("1.5", '"1,234"').encode(), "line 2: '1,234' is ambiguous"),
+        (GERMAN.replace("1,5", "12 34,5").encode(), "line 2: `score` is '12 34,5'"),
         (CLEAN.replace("008", "").encode(), "line 3: `subject` is empty"),
         (CLEAN.replace("subject", "person").encode(), "name it as `dataset.subject`"),
         (CLEAN.replace("score", "scores").encode(), "Did you mean 'scores'"),
