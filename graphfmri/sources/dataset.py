@@ -18,8 +18,9 @@ class Events(Options):
 
     column: str = "trial_type"
     """The column of the events file that holds the condition."""
-    lag: float = 0
-    """Seconds added to every onset, for the delay of the haemodynamic response."""
+    lag: float = 5
+    """Seconds added to every onset, for the delay of the haemodynamic response. Where the TR is
+    under 0.1 s, as in EEG or MEG, it must be given."""
     gaps: str | None = None
     """A label for the time between events; without it that time is left out."""
     unit: Literal["run", "block"] = "run"

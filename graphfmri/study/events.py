@@ -11,6 +11,7 @@ from graphfmri.errors import InputError
 from graphfmri.io.cells import read_rows
 from graphfmri.io.columns import find_column, is_missing, is_number, label_key
 from graphfmri.io.tables import read_table
+from graphfmri.limits import MIN_TR
 from graphfmri.signals.blocks import Block, covered, event_blocks
 from graphfmri.signals.cleaning import stretches
 from graphfmri.sources.dataset import Events
@@ -61,6 +62,15 @@ def cut_run(
         raise InputError(f"{name} has no event with a `{condition}` inside its run. Add one.")
     cuts.sort(key=lambda cut: cut.blocks)
     return (cuts if options.unit == "block" else _by_condition(cuts, options, n_volumes)), unused
+
+
+def require_known_lag(options: Events, tr: float) -> None:
+    """Refuse the default lag, which is the BOLD response's, for data too fast to be fMRI."""
+    if tr < MIN_TR and "lag" not in options.model_fields_set:
+        raise InputError(
+            f"a TR of {tr:g} s is far below fMRI's, so the haemodynamic delay of {options.lag:g} s "
+            "is not assumed. Set `dataset.events.lag` in seconds: 0 for EEG or MEG."
+        )
 
 
 def _from_timings(files: dict[str, Path], column: str) -> pd.DataFrame:

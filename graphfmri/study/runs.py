@@ -16,7 +16,7 @@ from graphfmri.signals.identity import identity_of, sketch_of
 from graphfmri.sources.dataset import Dataset, Denoise, Denoising
 from graphfmri.study import sidecars
 from graphfmri.study.confounds import Confounds, read_outliers
-from graphfmri.study.events import Cut, cut_run
+from graphfmri.study.events import Cut, cut_run, require_known_lag
 from graphfmri.study.files import Header, Reader
 from graphfmri.study.layout import Layout
 
@@ -69,6 +69,10 @@ class Cleaner:
 
     def fetch(self) -> CleanedRun:
         scan, options = self.reader.scan, self.options
+        tr, start_time = self._timing()
+        if options.events and tr:
+            # Asked before the cache, whose key is the same for a default and a stated lag.
+            require_known_lag(options.events, tr)
         hashes = dict(self.header.hashes)
         if options.denoise == "compcor" and scan.confounds:
             hashes |= hash_files([scan.confounds.with_suffix(".json")])
@@ -80,7 +84,7 @@ class Cleaner:
             vars(self.layout),
             [hashes[str(path)] if path else None for path in files],
             [digest for path, digest in hashes.items() if path not in self.header.hashes],
-            [self._timing(), options.denoise, options.events, events, conditions],
+            [tr, start_time, options.denoise, options.events, events, conditions],
             sidecars.mean_displacement(scan),
         )
         entry = self.reader.cache.fetch("runs", key, self._entry)

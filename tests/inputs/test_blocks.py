@@ -53,7 +53,7 @@ def test_each_piece_is_detrended_on_its_own(tmp_path, executor, length, volumes)
     events = {"onset": [0, 10, 40, 50], "duration": [10, 30] * 2, "trial_type": ["a", "b"] * 2}
     write_tsv(tmp_path / "scan0_events.tsv", events)
     path = write_study(tmp_path, [noise(0, 80)], events=["scan0_events.tsv"])
-    study = load(executor, path=path, tr=1, regions=6, events={}, length=length)
+    study = load(executor, path=path, tr=1, regions=6, events={"lag": 0}, length=length)
     assert study.volumes.tolist() == volumes
     size = volumes[1] // 2
     expected = [detrend(noise(0, 80)[start : start + size], axis=0) for start in (10, 50)]
@@ -76,6 +76,6 @@ def test_blocks_too_short_for_any_graph_are_refused(tmp_path):
         tmp_path / "events.tsv", {"onset": [0, 30], "duration": [30, 2], "trial_type": list("ab")}
     )
     path = write_study(tmp_path, [noise(seed) for seed in range(4)], events=["events.tsv"] * 4)
-    dataset = {"source": "table", "path": path, "tr": 1, "regions": 6, "events": {}}
+    dataset = {"source": "table", "path": path, "tr": 1, "regions": 6, "events": {"lag": 0}}
     with pytest.raises(InputError, match="every graph would be empty"):
         graphfmri.check({"dataset": dataset, "features": "direct", "model": "ridge"}, jobs=1)

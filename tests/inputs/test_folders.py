@@ -215,7 +215,7 @@ def test_events_and_participants_come_from_the_raw_dataset(tmp_path, executor, a
         source="bids",
         path=root,
         raw=raw,
-        events={},
+        events={"lag": 0},
         denoise="none",
         where={"task": "movie"},
     )
@@ -264,7 +264,12 @@ def test_pain_runs_with_gaps(real_data, executor):
     folder = real_data / "pain_ratings/runs"
     pattern = folder / "{subject}_run-01_timeseries.tsv"
     study = load(
-        executor, source="files", pattern=pattern, tr=2, events={"gaps": "rest"}, length="keep"
+        executor,
+        source="files",
+        pattern=pattern,
+        tr=2,
+        events={"lag": 0, "gaps": "rest"},
+        length="keep",
     )
     assert (len(study.stored), study.classes) == (48, ["heat", "rating", "rest"])
     n_volumes = len(np.loadtxt(folder / "sub-01_run-01_timeseries.tsv", skiprows=1))

@@ -254,7 +254,7 @@ class TestRealFiles:
             assert file.name in problem and reason in problem
 
     def test_events(self, formats):
-        cuts, _ = cut_run(formats / "task-sitcomep2_events.tsv", Events(), 1.0, 1486)
+        cuts, _ = cut_run(formats / "task-sitcomep2_events.tsv", Events(lag=0), 1.0, 1486)
         assert [cut.blocks for cut in cuts] == [[(0, 29)], [(30, 1485)]]
         untimed = formats / "sub-001_ses-02_task-gradCPTface_events.tsv"
         with pytest.raises(InputError, match="499 of 500 events have no onset"):

@@ -115,7 +115,7 @@ def test_a_scan_that_is_scrubbed_away_is_left_out_by_name(tmp_path, executor):
         (None, {"denoise": "simple"}, "needs a confounds file"),
         (None, {"denoise": {"low_pass": 0.3}}, "nothing above 0.25 Hz"),
         (None, {"denoise": BAND, "tr": None}, "needs its TR"),
-        (None, {"events": {}}, "no events file"),
+        (None, {"events": {"lag": 0}}, "no events file"),
     ],
 )
 def test_cleaning_that_cannot_be_done_is_refused(tmp_path, executor, confounds, options, message):
@@ -154,27 +154,36 @@ class TestEvents:
 
     def test_non_steady_volumes_do_not_shift_the_blocks(self, tmp_path, executor):
         confounds = fmriprep_confounds(0, 40, non_steady=2)
-        study = one_run(tmp_path, executor, noise(0), confounds, events={}, denoise={})
+        study = one_run(tmp_path, executor, noise(0), confounds, events={"lag": 0}, denoise={})
         assert study.volumes.tolist() == [2 + 6, 5]
         assert_allclose(study.stored[1].load().series, detrend(noise(0)[8:13], axis=0))
 
     def test_gaps_leave_out_events_without_a_condition(self, tmp_path, executor):
         study = one_run(
-            tmp_path, executor, noise(0), events={"gaps": "rest"}, where={"condition": "rest"}
+            tmp_path,
+            executor,
+            noise(0),
+            events={"lag": 0, "gaps": "rest"},
+            where={"condition": "rest"},
         )
         assert study.volumes.tolist() == [40 - 4 - 5 - 6 - 4]
 
     def test_blocks_as_samples_bring_their_columns(self, tmp_path, executor):
         path = write_study(tmp_path, [noise(0)])
         study = load(
-            executor, path=path, tr=2, regions=6, events={"unit": "block"}, target="rating"
+            executor,
+            path=path,
+            tr=2,
+            regions=6,
+            events={"lag": 0, "unit": "block"},
+            target="rating",
         )
         assert (study.target.tolist(), study.positions.tolist()) == ([1, 2, 4], [0, 1, 2])
         assert study.volumes.tolist() == [4, 4, 4]
 
     def test_onsets_past_the_end_point_to_a_wrong_unit(self, tmp_path, executor):
         with pytest.raises(InputError, match="start after the run ends at 20 s"):
-            one_run(tmp_path, executor, noise(0), events={}, tr=0.5)
+            one_run(tmp_path, executor, noise(0), events={"lag": 0}, tr=0.5)
 
 
 class TestLengths:

@@ -251,12 +251,16 @@ def test_fsl_timings_equal_an_events_table(tmp_path, executor):
         np.savetxt(tmp_path / f"s{person}_run1_2back.txt", [[4, 12, 1], [50, 12, 1]], "%g")
         np.savetxt(tmp_path / f"s{person}_run1_0back.txt", [[26, 20, 1], [70, 4, 0]], "%g")
     section = {"source": "files", "pattern": tmp_path / "{subject}.npy", "tr": 2, "regions": 6}
-    expected = load(executor, **section, events={})
-    study = load(executor, **section, events={}, events_files=tmp_path / "s{subject}_run1_*.txt")
+    expected = load(executor, **section, events={"lag": 0})
+    study = load(
+        executor, **section, events={"lag": 0}, events_files=tmp_path / "s{subject}_run1_*.txt"
+    )
     assert [s.key for s in study.stored] == [s.key for s in expected.stored]
     assert study.table["trial_type"].tolist() == ["2back", "0back"] * 2
     one = tmp_path / "s{subject}_run1_2back.txt"
-    study = load(executor, **section, events={"gaps": "rest"}, events_files=one, length="keep")
+    study = load(
+        executor, **section, events={"lag": 0, "gaps": "rest"}, events_files=one, length="keep"
+    )
     assert (study.classes, study.volumes.tolist()) == (["2back", "rest"], [28, 12] * 2)
 
 

@@ -212,7 +212,7 @@ def test_fmriprep_surfaces_are_denoised_and_cut_like_its_volumes(space, tmp_path
     write_tsv(root / "task-a_events.tsv", events)
 
     def predictions(atlas, **where):
-        dataset = {"source": "bids", "path": root, "events": {}, "where": where}
+        dataset = {"source": "bids", "path": root, "events": {"lag": 0}, "where": where}
         config = {"dataset": dataset, "parcellation": {"atlas": atlas}, "features": "direct"}
         return graphfmri.run(config | {"model": "ridge"}, write=False, jobs=1).predictions.score
 
