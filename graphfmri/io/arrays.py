@@ -4,12 +4,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from graphfmri.errors import InputError
-from graphfmri.io import roles
 from graphfmri.io.afni import is_netcc, read_netcc
 from graphfmri.io.cifti import read_cifti
+from graphfmri.io.clocks import without_clocks
 from graphfmri.io.columns import as_numbers, column_key
 from graphfmri.io.grid import Grid, is_symmetric
 from graphfmri.io.text import read_text_grid
@@ -20,7 +18,6 @@ _NOT_SIGNALS = {
     "an events file": {"onset", "duration"},
     "a confounds file": {"framewise_displacement", "trans_x"},
 }
-_LONGEST_GAP = 100  # volumes
 
 
 def read_grid(path: Path, variable: str | None = None) -> Grid:
@@ -28,7 +25,7 @@ def read_grid(path: Path, variable: str | None = None) -> Grid:
     suffix = path.suffix.lower()
     if suffix in ARRAY_SUFFIXES:
         variables = Variables.read(path)
-        return variables.grid(variables.choose(variable))
+        return without_clocks(path, variables.grid(variables.choose(variable)))
     if suffix == ".nii":
         return read_cifti(path)
     if not is_text_matrix(path):
@@ -43,7 +40,7 @@ def read_grid(path: Path, variable: str | None = None) -> Grid:
     if suffix == ".netts":
         return replace(grid.transposed(), regions_in_columns=True)
     _require_signals(path, grid)
-    return _with_gaps(path, _rows_like_columns(grid))
+    return without_clocks(path, _rows_like_columns(grid))
 
 
 def is_text_matrix(path: Path) -> bool:
@@ -71,27 +68,3 @@ def _require_signals(path: Path, grid: Grid) -> None:
     for what, columns in _NOT_SIGNALS.items():
         if columns <= names:
             raise InputError(f"{path} is {what}, not regional data. Name the signals' file here.")
-
-
-def _with_gaps(path: Path, grid: Grid) -> Grid:
-    """Volumes that a column of times skips come back as missing ones."""
-    for name, cells in grid.labels.items():
-        times = as_numbers(cells) if roles.has_role(name, roles.TIME) else None
-        if times is None or not np.diff(times).any():  # such as the TR, in every row
-            continue
-        with np.errstate(divide="ignore", invalid="ignore"):
-            steps = np.diff(times) / np.quantile(np.diff(times), 0.5, method="lower")
-        counts = np.rint(steps)
-        regular = (np.abs(steps - counts) < 0.25) & (counts >= 1) & (counts <= _LONGEST_GAP)
-        if not regular.all():
-            row = int(regular.argmin())
-            raise InputError(
-                f"{path}: its `{name}` goes from {cells[row]} to {cells[row + 1]}, so the volumes "
-                "are not evenly spaced. Save each run as a file, with a row for each volume in "
-                "the order of time, and a column for each region."
-            )
-        if counts.max() > 1:
-            values = np.full((int(counts.sum()) + 1, grid.values.shape[1]), np.nan)
-            values[np.cumsum([0, *counts], dtype=int)] = grid.values
-            return replace(grid, values=values, row_names=None, regions_in_columns=True)
-    return grid

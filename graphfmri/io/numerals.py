@@ -90,7 +90,7 @@ def with_plain_numbers(path: Path, rows: list[Row], delimiter: str) -> list[Row]
 def _are_plain(rows: list[Row]) -> bool:
     """Whether only points occur, and one is surely decimal. That spares most files all work."""
     text = "\t".join("\t".join(row.cells) for row in rows)
-    if any(mark in text for mark in _COMMA + _NEVER_DECIMAL) or re.search(r"\.\d{3}\.", text):
+    if any(mark in text for mark in _COMMA + _NEVER_DECIMAL):
         return False
     cells = (cell for row in rows for cell in row.cells if not isinstance(cell, WorkbookNumber))
     return _POINT not in text or any(_readings(cell).keys() == {_POINT} for cell in cells)

@@ -10,7 +10,9 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io.arrays import read_grid
+from graphfmri.io.clocks import without_clocks
 from graphfmri.io.grid import Grid, is_symmetric
+from graphfmri.io.unread import NUMBER_KINDS, FileArrays
 from graphfmri.io.variables import ARRAY_SUFFIXES, Variables, describe, names_regions
 
 Axes = tuple[int, ...]
@@ -28,7 +30,7 @@ class Stack:
             return cls(variables, variables.choose(variable, stacked=True))
         grid = read_grid(path, variable)
         names = {"names": np.array(grid.column_names)} if grid.column_names else {}
-        return cls(Variables(path, names), grid.values)
+        return cls(Variables(path, FileArrays.of(path, names)), grid.values)
 
     @property
     def is_cell_array(self) -> bool:
@@ -45,12 +47,13 @@ class Stack:
     def columns(self, *shape: int) -> dict[str, list[str]]:
         """The file's other arrays that have one value for each of so many samples, as text."""
         wanted = tuple(size for size in shape if size > 1)
+        arrays = self.variables.arrays
         return {
-            name.rpartition(".")[2]: [_text(value) for value in array.ravel().tolist()]
-            for name, array in self.variables.arrays.items()
-            if array.squeeze().shape == wanted
-            and array is not self.values
-            and array.dtype.kind in "biufU"
+            name.rpartition(".")[2]: [_text(value) for value in arrays[name].ravel().tolist()]
+            for name, array in arrays.listed.items()
+            if array.long_axes == wanted
+            and array.kind in (*NUMBER_KINDS, "U")
+            and arrays[name] is not self.values
             and not (names_regions(name) and array.size in self._sample_sizes(wanted))
         }
 
@@ -83,7 +86,8 @@ class Stack:
         """`position` counts from 0."""
         if self.is_empty(axes, position):
             raise InputError(f"its cell of {self.variables.path} is empty. Delete the row.")
-        return self.variables.grid(self._take(axes, position))
+        grid = self.variables.grid(self._take(axes, position))
+        return without_clocks(self.variables.path, grid)
 
     def _take(self, axes: Axes, position: Sequence[int]) -> Array:
         at = dict(zip(axes, position, strict=True))

@@ -16,10 +16,11 @@ TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx")
 _TITLE_LINES = 20
 
 
-def read_table(path: Path, expected: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(path: Path, expected: Sequence[str] = (), unnamed: str = "") -> pd.DataFrame:
     """Text cells, None where blank, indexed by line number.
 
-    `expected` are column names that help to tell the header from a title above it.
+    `expected` are column names that help to tell the header from a title above it. Columns without
+    a heading are left out, except that the first is kept under the name `unnamed`, if given.
     """
     rows, delimiter = read_rows(path)
     rows = [row for row in rows if row.extent and not (row.is_comment and row.extent == 1)]
@@ -30,6 +31,8 @@ def read_table(path: Path, expected: Sequence[str] = ()) -> pd.DataFrame:
     if not body:
         raise InputError(f"{path} has no rows. It needs a header and at least one row below it.")
     names = _names(path, _as_header(rows[start], delimiter), body)
+    if "" in names:
+        names[names.index("")] = unnamed
     _check_widths(path, names, body, delimiter)
     body = with_plain_numbers(path, body, delimiter)
     table = text_table(
@@ -79,9 +82,9 @@ def _has_any(row: Row, keys: set[str]) -> bool:
 
 def _names(path: Path, header: Row, body: list[Row]) -> list[str]:
     names = header.cells[: header.extent]
-    if all(
-        row.extent == len(names) + 1 and row.cells[0] == str(n) for n, row in enumerate(body, 1)
-    ):
+    row_numbers = {str(number + 1) for number in range(len(body))}
+    one_longer = all(row.extent == len(names) + 1 for row in body)
+    if one_longer and {row.cells[0] for row in body} == row_numbers:
         names = ["", *names]  # R writes no name above its row numbers
     seen = set()
     for name in filter(None, names):

@@ -1,10 +1,10 @@
 """Files of named arrays: NumPy's and MATLAB's. No reader unpickles."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -14,8 +14,16 @@ from graphfmri.io.columns import column_key
 from graphfmri.io.conn import conn_regions, is_conn
 from graphfmri.io.files import reading
 from graphfmri.io.grid import Grid, is_symmetric
-from graphfmri.io.matlab import matlab_arrays
+from graphfmri.io.matlab import list_matlab_arrays
+from graphfmri.io.numpy_files import PICKLED, list_numpy_arrays, pickle_refusal
+from graphfmri.io.unread import FileArrays, UnreadArray
 
+_FORMATS = {
+    ".npy": ("a NumPy array", list_numpy_arrays),
+    ".npz": ("a NumPy archive", list_numpy_arrays),
+    ".mat": ("a MATLAB file", list_matlab_arrays),
+}
+ARRAY_SUFFIXES = tuple(_FORMATS)
 _REGION_NAMES = re.compile(r"names|(region|roi|node|parcel)(s|_?names?|_?labels?)")
 
 
@@ -26,38 +34,47 @@ class SeveralArraysError(InputError):
 @dataclass(frozen=True, eq=False)
 class Variables:
     path: Path
-    arrays: Arrays
+    arrays: FileArrays
     """Of numbers, of text, or cell arrays of either."""
 
     @classmethod
     def read(cls, path: Path) -> "Variables":
-        what, reader = _READERS[path.suffix.lower()]
-        with reading(path, what):
-            arrays = dict(reader(path))
-            return cls(path, conn_regions(arrays) if is_conn(arrays) else arrays)
+        """The file's arrays, of which only those that are used will be read."""
+        file_type, list_arrays = _FORMATS[path.suffix.lower()]
+        with reading(path, file_type):
+            arrays = FileArrays(path, file_type, list_arrays(path))
+            if "names" in arrays and is_conn(cast(Arrays, arrays)):
+                arrays = FileArrays.of(path, conn_regions(cast(Arrays, arrays)))
+        return cls(path, arrays)
 
     def candidates(self, stacked: bool = False) -> list[str]:
         """The likeliest holders of data: matrices before vectors, and stacks first if wanted."""
 
-        def rank(array: Array) -> int:
-            is_stack = array.dtype.kind == "O" or array.squeeze().ndim > 2
-            return (3 if stacked else 2) if is_stack else array.squeeze().ndim
+        def rank(array: UnreadArray) -> int:
+            is_stack = array.kind == "O" or len(array.long_axes) > 2
+            return (3 if stacked else 2) if is_stack else len(array.long_axes)
 
         ranks = {name: rank(array) for name, array in self._data.items()}
-        return [name for name in ranks if ranks[name] == max(ranks.values())]
+        highest = max(ranks.values(), default=0)
+        return [name for name in ranks if ranks[name] == highest]
 
     def choose(self, variable: str | None, stacked: bool = False) -> Array:
+        """The array of that name, or else the only one that can hold the data."""
+        pickled = [name for name, array in self.arrays.listed.items() if array.kind == PICKLED]
+        # Without a name, the data may well be the array that cannot be read.
+        if pickled and (variable is None or variable in pickled or not self._data):
+            raise pickle_refusal(self.path)
         if not self._data:
             raise InputError(f"{self.path} holds no array of real numbers. Save them as a matrix.")
         if variable is not None and "" not in self._data:
             if variable not in self._data:
                 known = suggest(variable, self._data)
                 raise InputError(f"{self.path} has no array '{variable}'. {known}")
-            return self._data[variable]
+            return self.arrays[variable]
         names = self.candidates(stacked)
         if len(names) > 1:
             raise SeveralArraysError(f"{self.path} holds several arrays ({', '.join(names)}).")
-        return self._data[names[0]]
+        return self.arrays[names[0]]
 
     def grid(self, array: Array) -> Grid:
         """One sample, with the file's names of regions on the axis that they fit."""
@@ -76,18 +93,16 @@ class Variables:
 
     @cached_property
     def region_names(self) -> list[str] | None:
-        for name, array in self.arrays.items():
-            if array.dtype.kind == "U" and names_regions(name):
-                return list(array.ravel().tolist())
+        for name, array in self.arrays.listed.items():
+            if array.kind == "U" and names_regions(name):
+                return list(self.arrays[name].ravel().tolist())
         return None
 
     @cached_property
-    def _data(self) -> Arrays:
+    def _data(self) -> dict[str, UnreadArray]:
+        listed = self.arrays.listed
         return {
-            name: array
-            for name, array in self.arrays.items()
-            if array.size > 1
-            and all(cell.dtype.kind in "biuf" for cell in _cells(array) if cell.size)
+            name: array for name, array in listed.items() if array.size > 1 and array.holds_numbers
         }
 
 
@@ -98,29 +113,3 @@ def names_regions(variable: str) -> bool:
 def describe(array: Array) -> str:
     kind = "a cell array" if array.dtype.kind == "O" else "an array"
     return f"{kind} of {' x '.join(map(str, array.shape))}"
-
-
-def _cells(array: Array) -> list[Array]:
-    return list(array.flat) if array.dtype.kind == "O" else [array]
-
-
-def _numpy_arrays(path: Path) -> Iterator[tuple[str, Array]]:
-    with path.open("rb") as file:
-        try:
-            content = np.load(file, allow_pickle=False)
-            yield from [("", content)] if isinstance(content, np.ndarray) else content.items()
-        except ValueError as error:
-            if "pickle" not in str(error):
-                raise
-            raise InputError(
-                f"{path} is corrupt, or holds Python objects, which are never loaded because they "
-                "can run code. Save an array of plain numbers with numpy.save."
-            ) from error
-
-
-_READERS = {
-    ".npy": ("a NumPy array", _numpy_arrays),
-    ".npz": ("a NumPy archive", _numpy_arrays),
-    ".mat": ("a MATLAB file", matlab_arrays),
-}
-ARRAY_SUFFIXES = tuple(_READERS)

@@ -12,6 +12,8 @@ from graphfmri.io.arrays import read_grid
 from graphfmri.io.columns import as_numbers, find_column
 from graphfmri.io.numerals import looks_like_a_number
 from graphfmri.io.tables import read_table
+from tests.cases import analyse, map_study
+from tests.inputs.builders import noise
 
 NAMES = ["V1", "V2", "PCC", "insula"]
 
@@ -157,3 +159,36 @@ def test_what_a_person_would_read_as_a_number():
     quantities = ["12", "12,5", "1 234", "12 y", "45yrs.", "<5", "≥ 90", "89+", "25%", "$1,200"]
     assert all(map(looks_like_a_number, [*quantities, "24.1 kg/m²", "-1.5e3", "(3.2)"]))
     assert not any(map(looks_like_a_number, ["site1", "22-25", "2024-03-01", "left", "", "1_2"]))
+
+
+def test_a_column_without_a_heading_can_be_kept(tmp_path):
+    (tmp_path / "pandas.csv").write_text(",name\n1,PCC\n0,V1\n")
+    (tmp_path / "r.csv").write_text("name\n2,PCC\n1,V1\n".replace(",", " "))
+    assert list(read_table(tmp_path / "pandas.csv")) == ["name"]
+    assert read_table(tmp_path / "pandas.csv", unnamed="n")["n"].tolist() == ["1", "0"]
+    assert read_table(tmp_path / "r.csv", ["name"], unnamed="n")["n"].tolist() == ["2", "1"]
+
+
+class TestConnectomes:
+    UPPER = np.triu(np.random.default_rng(0).choice([640, 1205, 23_480], (6, 6)), 1)
+    COUNTS = UPPER + UPPER.T
+
+    def predictions(self, folder, name):
+        config = map_study(folder, noise(0, 12), y=[0, 1] * 6)
+        graph = {"method": "file", "path": str(folder / name)}
+        return analyse(config, features="sgwt", graph=graph, cv={"folds": 3}).predictions
+
+    def test_thousands_are_read_or_asked_about(self, tmp_path):
+        write_cells(tmp_path / "a.tsv", [[f"{n:,}" for n in row] for row in self.COUNTS], "\t")
+        with pytest.raises(InputError, match=r"a\.tsv, line \d: '\d+,\d+' is ambiguous"):
+            self.predictions(tmp_path, "a.tsv")
+        write_cells(tmp_path / "b.tsv", [[f"{n:,.1f}" for n in row] for row in self.COUNTS], "\t")
+        assert_array_equal(as_matrix(tmp_path / "b.tsv"), self.COUNTS)
+
+    def test_a_file_without_an_extension_is_text(self, tmp_path):
+        np.save(tmp_path / "counts.npy", self.COUNTS)
+        for name in ("fdt_network_matrix", "counts_0.25"):
+            np.savetxt(tmp_path / name, self.COUNTS, "%d ")
+            assert_array_equal(as_matrix(tmp_path / name), self.COUNTS)
+        expected = self.predictions(tmp_path, "counts.npy")
+        assert self.predictions(tmp_path, "fdt_network_matrix").equals(expected)
