@@ -7,7 +7,7 @@ import pandas as pd
 from graphfmri.io.columns import Doubtful, as_labels, as_numbers, column_key
 from graphfmri.io.roles import SAVED_INDEX, has_role, holds_ids
 from graphfmri.sources.companions import PROCESSING
-from graphfmri.study.covariates import is_named_for_a_site
+from graphfmri.study.sites import is_named_for_a_site
 
 _LIKELY = (
     *("target", "diagnosis", "dx", "dx_group", "group", "condition", "label", "class", "task"),

@@ -104,6 +104,10 @@ class Listing:
     """In place of `scan`: (n_rows, n_regions)."""
     subject: str | None = None
     """The column that names the person, where the source knows it."""
+    not_sites: tuple[str, ...] = ()
+    """Columns that are named like a site's, but that the source knows to be none."""
+    sites: tuple[str, ...] | None = None
+    """The columns of sites, the finest first, where pooling has settled them."""
     positives: dict[str, str] = field(default_factory=dict)
     """The positive class of some columns."""
     files: tuple[Path, ...] = ()

@@ -1,6 +1,5 @@
 """Columns of the sample table as numbers or labels."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -14,15 +13,14 @@ from graphfmri.io.columns import (
     find_column,
     id_key,
     is_missing,
+    is_number,
     label_key,
 )
-from graphfmri.sources.dataset import Dataset
+from graphfmri.io.numerals import looks_like_a_number
 from graphfmri.study.missing import refuse_likely_codes
+from graphfmri.study.sites import is_named_for_a_site
 
-_SITE_COLUMN = re.compile(
-    r"(^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:(site|scanner|cent(re|er)|cohort|batch)s?"
-    r"[\W_]?(id|name|no|num|number|code|label|model|type|vendor|manufacturer)?)$"
-)
+_MOST_LEVELS_OF_ONE_ROW = 10
 
 Coding = dict[str, list[str] | None]
 """Each covariate's levels, or None if it is a number."""
@@ -47,33 +45,31 @@ def infer_coding(
         if not named and numbers is not None:
             refuse_likely_codes(table[column], column, codes)
         elif not named:
-            _refuse_stray_text(column, levels)
+            _refuse_spoilt_numbers(column, table[column])
         coding[column] = levels if named or numbers is None else None
     return coding
 
 
-def is_named_for_a_site(table: pd.DataFrame, column: str) -> bool:
-    """And holds labels or whole numbers."""
-    if not _SITE_COLUMN.search(column):
-        return False
-    numbers = as_numbers(table[column])
-    return numbers is None or not np.nansum(numbers % 1)
+def _refuse_spoilt_numbers(column: str, cells: pd.Series) -> None:
+    """Refuse text that is meant as numbers, since each number would become a level of its own.
 
-
-def site_columns(table: pd.DataFrame, dataset: Dataset, target: str | None) -> list[str]:
-    if dataset.site is None:
-        names = [name for name in table if name != target and is_named_for_a_site(table, name)]
-        return [find_column(table, name, "dataset.site") for name in names]
-    return [] if dataset.site == "none" else [find_column(table, dataset.site, "dataset.site")]
-
-
-def _refuse_stray_text(column: str, levels: list[str]) -> None:
-    """One `unknown` among ages would otherwise turn every age into a level of its own."""
-    text = [level for level in levels if as_numbers(pd.Series([level])) is None]
-    if text and len(text) < len(levels) / 2:
+    Refused: ages with one `unknown` or `89+`; `12 y`, `13 y`, `14 y`; many like `12y 3m`.
+    Accepted: `22-25`, `26-30`, `36+`; and `1.5T`, `3T`, as two levels fit like two numbers.
+    """
+    codes, levels = as_labels(cells)
+    if len(levels) <= 2:
+        return
+    counts = np.bincount(codes[codes >= 0])
+    numeric = np.array([looks_like_a_number(level) for level in levels])
+    mostly_numeric = numeric.mean() >= 0.5 or counts[numeric].sum() >= counts.sum() / 2
+    n_single = sum(level[:1].isdigit() and n == 1 for level, n in zip(levels, counts, strict=True))
+    if mostly_numeric or n_single > max(_MOST_LEVELS_OF_ONE_ROW, len(levels) / 2):
+        text = next(level for level in levels if not is_number(level))
         raise InputError(
-            f"model.covariates: column '{column}' holds numbers, but also '{text[0]}'. List that "
-            "under `dataset.missing`, or the column under `model.categorical`."
+            f"model.covariates: column '{column}' seems to hold numbers, but '{text}' is no plain "
+            "number. Write numbers without a unit or sign such as `<`, and list codes for no value "
+            "under `dataset.missing`. If they are labels, list the column under "
+            "`model.categorical`."
         )
 
 

@@ -1,6 +1,5 @@
 """A pooled dataset: its members are selected, read and cleaned apart, and go on as one study."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -13,7 +12,6 @@ from graphfmri.io.columns import (
     as_labels,
     as_numbers,
     column_key,
-    is_missing,
     label_key,
     optional_column,
 )
@@ -22,8 +20,8 @@ from graphfmri.sources.listing import Context, Listing
 from graphfmri.sources.pooled import MEMBER, PooledSource
 from graphfmri.sources.where import passes
 from graphfmri.study.conditions import before_recoding, new_name, recoded, require_old_names, within
-from graphfmri.study.covariates import site_columns
 from graphfmri.study.people import require_own_ids
+from graphfmri.study.pooled_sites import SITE, PooledSites, member_site_columns, pooled_sites
 from graphfmri.study.runs import CleanedRun, Cleaner
 from graphfmri.study.stage1_select import Selection, TargetUse, fetched, listed
 from graphfmri.study.stage2_read import Reading
@@ -32,11 +30,16 @@ from graphfmri.study.stage4_cut import narrowed
 from graphfmri.study.study import Sample, remaining, table_of
 from graphfmri.study.targets import target_column, target_name
 
-SUBJECT, SITE = "subject", "site"
+SUBJECT = "subject"
 
 
 def select_members(pooled: PooledSource, context: Context, use: TargetUse) -> Selection:
     """The `where` beside `datasets` applies before anything is downloaded, as far as it can."""
+    if pooled.rename:
+        raise InputError(
+            "`rename` beside `datasets` would change nothing. Move it into each member that has "
+            "the column."
+        )
     members, problems = {}, Problems()
     for name, dataset in pooled.datasets.items():
         with _of(name, problems):
@@ -44,7 +47,14 @@ def select_members(pooled: PooledSource, context: Context, use: TargetUse) -> Se
     problems.raise_any()
     target = pooled.target or _first_target(members)
     keys = [(name, number) for name, member in members.items() for number in member.rows]
-    rows = _as_one({name: list(m.rows.values()) for name, m in members.items()}, members, target)
+    listed_rows = {name: list(member.rows.values()) for name, member in members.items()}
+    # A doubt about the sites can wait until `where` has chosen the rows.
+    site_names = {
+        name: member_site_columns(listed_rows[name], member, pooled.site, may_ask=False)
+        for name, member in members.items()
+    }
+    sites = pooled_sites(listed_rows, site_names, pooled.site)
+    rows = _as_one(listed_rows, members, target, sites)
     table = table_of(rows)
     # A column that some member only gets from its events or confounds has to wait.
     waiting = (
@@ -104,42 +114,41 @@ def _listing(members: dict[str, Selection], table: pd.DataFrame, pooled: Dataset
 
 
 def _as_one(
-    samples: dict[str, list[Sample]], members: dict[str, Selection], target: str | None
+    samples: dict[str, list[Sample]],
+    members: dict[str, Selection],
+    target: str | None,
+    sites: PooledSites,
 ) -> list[Sample]:
-    """With one spelling for each column, and with ids and sites that belong to their member."""
-    tables = {name: table_of(own) for name, own in samples.items()}
-    sites = {name: _sites(name, table, members[name]) for name, table in tables.items()}
-    members_with = Counter(key for own in sites.values() for key in set(map(label_key, own)))
+    """All samples, with one spelling for each column, and ids and sites that name their member."""
     spelling = {column_key(name): name for name in (SUBJECT, SITE, MEMBER, target or "")}
-    found, has_sites = [], any(set(own) != {name} for name, own in sites.items())
-    for name, table in tables.items():
-        own_target = optional_column(table, target_name(members[name].dataset) or "")
-        names = {column: spelling.setdefault(column_key(column), column) for column in table}
-        for sample, site in zip(samples[name], sites[name], strict=True):
+
+    def spelt(column: str) -> str:
+        return spelling.setdefault(column_key(column), column)
+
+    pooled = []
+    for name, rows in samples.items():
+        table = table_of(rows)
+        member_target = optional_column(table, target_name(members[name].dataset) or "")
+        names = {column: spelt(column) for column in table}
+        added = {
+            spelt(column): cells[name] for column, cells in sites.added.items() if name in cells
+        }
+        for row, sample in enumerate(rows):
             subject = f"{name}/{sample.subject}"
             columns = {names[column]: cell for column, cell in sample.columns.items()}
             columns |= {SUBJECT: subject, MEMBER: name}
             if sample.mean_fd is not None:
-                columns.setdefault(spelling.get("mean_fd", "mean_fd"), repr(sample.mean_fd))
-            if has_sites:
-                columns[SITE] = f"{name}/{site}" if members_with[label_key(site)] > 1 else site
+                columns.setdefault(spelt("mean_fd"), repr(sample.mean_fd))
+            columns |= {column: cells[row] for column, cells in added.items()}
             if target:
-                columns[target] = sample.columns.get(own_target or "")
+                columns[target] = sample.columns.get(member_target or "")
             place = f"{sample.place} in '{name}'"
-            found.append(
+            pooled.append(
                 replace(
                     sample, place=place, subject=subject, own_id=sample.subject, columns=columns
                 )
             )
-    return found
-
-
-def _sites(name: str, table: pd.DataFrame, member: Selection) -> list[str]:
-    columns = site_columns(table, member.dataset, member.listed_target)
-    return [
-        name if is_missing(cell) else str(cell)
-        for cell in (table[columns[0]] if columns else [None] * len(table))
-    ]
+    return pooled
 
 
 def joined(
@@ -148,26 +157,31 @@ def joined(
     members, dataset, problems = selection.members, selection.dataset, Problems()
     if readings[0].kind != "series":
         refuse_series_options(dataset, readings[0].kind)
+    is_fitted = selection.use == "required"
     parts = {}
+    site_names = {}
     for (name, member), cleaning in zip(members.items(), cleanings, strict=True):
         with _of(name, problems):
-            parts[name] = own = narrowed(cleaning.samples, member)
-            if selection.use == "required":
-                column = target_column(table_of(own), member.dataset, member.listing.origin)
+            rows = narrowed(cleaning.samples, member)
+            parts[name] = rows
+            site_names[name] = member_site_columns(rows, member, dataset.site, may_ask=is_fitted)
+            if is_fitted:
+                target_column(table_of(rows), member.dataset, member.listing.origin)
                 if not isinstance(member.dataset.subject, list):
-                    sites = site_columns(table_of(own), member.dataset, column)
-                    require_own_ids(remaining(own), sites, member.subject)
+                    require_own_ids(remaining(rows), site_names[name], member.subject)
     problems.raise_any()
-    samples = [
-        replace(s, position=n) for n, s in enumerate(_as_one(parts, members, dataset.target))
-    ]
+    sites = pooled_sites(parts, site_names, dataset.site)
+    samples = _as_one(parts, members, dataset.target, sites)
+    samples = [replace(sample, position=position) for position, sample in enumerate(samples)]
     if dataset.target and dataset.recode and selection.listed_target:
         if selection.use == "required":
             require_old_names(table_of(samples)[dataset.target], dataset)
         samples = recoded(samples, dataset.target, dataset)
-    site = dataset.site or (SITE if SITE in table_of(samples) else MEMBER)
+    settled = {"site": next(iter(sites.names), "none"), "subject": [SUBJECT]}
     selection = replace(
-        selection, dataset=dataset.model_copy(update={"site": site, "subject": [SUBJECT]})
+        selection,
+        dataset=dataset.model_copy(update=settled),
+        listing=replace(selection.listing, sites=tuple(sites.names)),
     )
     if selection.use == "required":
         _require_like_targets(remaining(narrowed(samples, selection)), selection)

@@ -7,16 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from graphfmri.errors import plural
-from graphfmri.io.columns import as_numbers, optional_column
+from graphfmri.io.columns import as_numbers, find_column, optional_column
 from graphfmri.io.files import hash_files
 from graphfmri.runtime.executor import Executor
 from graphfmri.study import quality
 from graphfmri.study.conditions import exclusions
-from graphfmri.study.covariates import site_columns
 from graphfmri.study.layout import COLUMNS, Layout
 from graphfmri.study.people import is_group_of_people, require_own_ids
 from graphfmri.study.quality import usable
 from graphfmri.study.runs import Cleaner
+from graphfmri.study.sites import site_columns
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stage2_read import Reading
 from graphfmri.study.stage3_clean import Cleaning, run_bytes
@@ -41,7 +41,7 @@ def assemble(
         handles = _series_handles(samples, reading, cleaning, executor)
         samples = [replace(s, stored=stored) for s, stored in zip(samples, handles, strict=True)]
     target, classes = encoded_target(samples, cutting.target_name, selection)
-    sites = site_columns(table_of(samples), dataset, cutting.target_name)
+    sites = _sites(samples, selection, cutting.target_name)
     if selection.use == "required" and not isinstance(dataset.subject, list):
         groups = [str(cutting.target_name)] if any(map(is_group_of_people, classes or ())) else []
         require_own_ids(samples, [*sites, *groups], dataset.id_column or selection.subject)
@@ -85,6 +85,20 @@ def assemble(
         denoising=frozenset(run.denoising for run in runs),
         matching=cutting.matching,
         common_volumes=cutting.common_volumes,
+    )
+
+
+def _sites(samples: list[Sample], selection: Selection, target: str | None) -> list[str]:
+    """The study's columns of sites, the finest first."""
+    table = table_of(samples)
+    if (settled := selection.listing.sites) is not None:
+        return list(dict.fromkeys(find_column(table, name, "dataset.site") for name in settled))
+    return site_columns(
+        table,
+        people=[sample.subject for sample in samples],
+        stated=selection.dataset.site,
+        ignored=[target, *selection.listing.not_sites],
+        may_ask=selection.use == "required",
     )
 
 

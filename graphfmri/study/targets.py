@@ -1,7 +1,5 @@
 """The column to predict, as classes or numbers."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -16,12 +14,12 @@ from graphfmri.io.columns import (
     label_key,
     optional_column,
 )
+from graphfmri.io.numerals import is_numeral
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.missing import refuse_likely_codes
 from graphfmri.study.study import Sample
 
 _MAX_CLASSES_OF_ONE = 10
-_FORMATTED_NUMBER = re.compile(r"[-+]?\d[\d.,'\s]*")
 
 
 def target_name(dataset: Dataset) -> str | None:
@@ -94,7 +92,7 @@ def _refuse_stray_text(
 ) -> None:
     """One '?' among numbers would otherwise turn every number into a class."""
     texts = [position for position, value in enumerate(values) if not is_number(value)]
-    digits = [position for position in texts if _FORMATTED_NUMBER.fullmatch(values[position])]
+    digits = [position for position in texts if is_numeral(values[position])]
     numeric = {label_key(value) for value in values if is_number(value)}
     mostly_numbers = len(numeric) > 1 and 2 * len(texts) < len(values)
     if must_be_numbers or mostly_numbers or len(digits) == len(texts):
