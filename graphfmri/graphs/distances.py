@@ -1,9 +1,9 @@
 """Distances between graphs on the same nodes."""
 
 import numpy as np
-from numba import njit
 
 from graphfmri.arrays import Array
+from graphfmri.signals.compiling import compiled
 
 
 def graph_distances(
@@ -20,7 +20,7 @@ def graph_distances(
     return _distances(edges, others, distance == "edit", float(missing_cost))
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _distances(edges: Array, others: Array, edit: bool, missing_cost: float) -> Array:
     distances = np.empty((len(edges), len(others)))
     for row in range(len(edges)):

@@ -6,16 +6,16 @@ its solver does.
 """
 
 import numpy as np
-from numba import njit
 
 from graphfmri.arrays import Array
+from graphfmri.signals.compiling import compiled
 
 TOLERANCE = 1e-3
 EPSILON_INSENSITIVITY = 0.1
 MAX_ITERATIONS = 10_000_000
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _solve(
     kernel: Array, goals: Array, n_positive: int, C: float, beta: Array, limit: int
 ) -> tuple[float, bool, bool]:
@@ -81,7 +81,7 @@ def _solve(
     return (total / n_free if n_free else (top + bottom) / 2), bounded, top - bottom < TOLERANCE
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def solve_grid(
     kernel: Array, targets: Array, grid: Array, first: int, second: int, limit: int
 ) -> tuple[Array, Array, bool]:

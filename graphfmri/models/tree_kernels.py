@@ -4,22 +4,22 @@ A row's count is how often it is in the node, so a bootstrap sample needs no cop
 """
 
 import numpy as np
-from numba import njit
 
 from graphfmri.arrays import Array
+from graphfmri.signals.compiling import compiled
 
 EPSILON = 1e-6
 _MAX_RESPONSE = 3.0
 _MIN_GAP = 1e-5
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def softmax(scores: Array) -> Array:
     exponentials = np.exp(scores - scores.max())
     return exponentials / exponentials.sum()
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def add_terms(scores: Array, row: Array, features: Array, lines: Array) -> None:
     """Add boosting rounds to one row's class scores, in place.
 
@@ -37,7 +37,7 @@ def add_terms(scores: Array, row: Array, features: Array, lines: Array) -> None:
             scores[k] -= shrink * total / n_classes
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@compiled(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 def _best_line(
     shifted: Array, weights: Array, responses: Array, sums: Array
 ) -> tuple[int, float, float]:
@@ -69,7 +69,7 @@ def _best_line(
     return best, mean_response - slope * means[best], slope
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def logit_boost(
     X: Array, y: Array, counts: Array, scores: Array, n_rounds: int
 ) -> tuple[Array, Array]:
@@ -111,7 +111,7 @@ def logit_boost(
     return features, lines
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def best_cuts(
     values: Array, order: Array, y: Array, counts: Array, n_classes: int, min_side: float
 ) -> Array:
@@ -160,7 +160,7 @@ def best_cuts(
     return cuts
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def choose_cut(cuts: Array) -> int:
     """The best gain ratio among features with at least the mean gain; −1 if there is none."""
     valid = np.flatnonzero(cuts[:, 0] > EPSILON)
@@ -173,7 +173,7 @@ def choose_cut(cuts: Array) -> int:
     return best
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def tree_probabilities(
     X: Array, root: int, links: Array, thresholds: Array, features: Array, lines: Array
 ) -> Array:

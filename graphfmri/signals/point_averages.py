@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numba import njit
 
 from graphfmri.arrays import Array
 from graphfmri.signals.averages import holds_data
+from graphfmri.signals.compiling import compiled
 
 
 def average_points(blocks: Iterable[Array], nodes: Array, n_nodes: int) -> tuple[Array, Array]:
@@ -30,7 +30,7 @@ def average_points(blocks: Iterable[Array], nodes: Array, n_nodes: int) -> tuple
     return sums[1:].T, filled
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _add(block: Array, nodes: Array, sums: Array, gaps: Array, squares: Array) -> None:
     """Compiled, since converting to double precision first would take longer than the reading."""
     for point in range(len(block)):
