@@ -28,19 +28,24 @@ from pydantic import BaseModel
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import RunError
+from graphfmri.runtime.leftovers import clear_leftovers
 from graphfmri.runtime.privacy import GROUP, create, make_folder
 
-_NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "nibabel", "pywavelets", "pygsp")
-_READING_STAGES = ("grids", "headers", "values")
-_READING_CODE = (
-    "io",
-    "signals",
-    "study/files.py",
-    "study/images.py",
-    "study/surfaces.py",
-    "runtime/cache.py",
+_LIBRARIES = (
+    *("numpy", "scipy", "scikit-learn", "numba", "pywavelets", "pygsp"),
+    *("nibabel", "nilearn", "pandas", "h5py", "openpyxl"),
 )
-_PRESENTING_CODE = ("api.py", "cli.py", "config", "init", "report")
+_READING_STAGES = ("grids", "headers", "values")
+# A stale entry is a wrong result. So all code counts unless it is listed here, and a file that is
+# added, moved or renamed can only cost time.
+PRESENTING_CODE = ("api.py", "cli.py", "config", "init", "report")
+"""What computes no cache entry."""
+CODE_THAT_READS_NOTHING = (
+    *("pipeline.py", "saved", "planning", "inference", "validation"),
+    *("models", "features", "connectivity", "steps"),
+    *("sources/dataset.py", "study/atlases.py"),  # their options and atlases are part of the keys
+)
+"""What computes no entry of the reading stages."""
 _ENTRY_SUFFIXES = (".graphfmri.npz", ".graphfmri.npy", ".graphfmri.part")
 _UNFINISHED, _DAY = ".graphfmri-unfinished", 86_400
 
@@ -77,14 +82,16 @@ def _describe(value: object) -> Any:
 
 @cache
 def code_version(only_reading: bool = False) -> str:
-    """Parsing files and averaging images is slow, so its results outlive changes to other code."""
-    digest = hashlib.sha256(" ".join(map(version, _NUMERICAL_LIBRARIES)).encode())
+    """A hash of the code and libraries that entries depend on.
+
+    Parsing files and averaging images is slow, so with `only_reading` it leaves out later stages.
+    """
+    left_out = {*PRESENTING_CODE, *(CODE_THAT_READS_NOTHING if only_reading else ())}
+    digest = hashlib.sha256(" ".join(map(version, _LIBRARIES)).encode())
     package = Path(__file__).parents[1]
     for source in sorted(package.rglob("*.py")):
-        name = source.relative_to(package).as_posix()
-        if name.startswith(_READING_CODE) or not (
-            only_reading or name.startswith(_PRESENTING_CODE)
-        ):
+        name = source.relative_to(package)
+        if left_out.isdisjoint([name.as_posix(), name.parts[0]]):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -179,6 +186,7 @@ class Cache:
         ]
         for path, _ in gone:
             path.unlink(missing_ok=True)
+        clear_leftovers(self.root)
         for folder in self.root.glob(f"{_UNFINISHED}/*"):  # left by commands that were killed
             if size == 0 or now - folder.stat().st_mtime > _DAY:
                 shutil.rmtree(folder, ignore_errors=True)

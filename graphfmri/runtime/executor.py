@@ -1,9 +1,9 @@
 """Runs small pure tasks: in this process, on local workers or on a Dask cluster."""
 
+import os
 import shutil
 import tempfile
 import time
-import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -23,9 +23,10 @@ from graphfmri.errors import InputError, RunError
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.cluster import Cluster, connect
 from graphfmri.runtime.folders import cache_folder
+from graphfmri.runtime.leftovers import clear_leftovers, temporary_name
 from graphfmri.runtime.privacy import sharing_group
 from graphfmri.runtime.resources import available_cores, available_memory, format_bytes
-from graphfmri.runtime.stopping import stopping_cleanly
+from graphfmri.runtime.stopping import end_with_parent, stopping_cleanly
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -135,7 +136,9 @@ def _in_local_workers(
     function: Callable[[Task], Result], tasks: Sequence[Task], workers: int
 ) -> Iterator[Result]:
     try:
-        with parallel_config("loky", inner_max_num_threads=1):
+        with parallel_config(
+            "loky", inner_max_num_threads=1, initializer=end_with_parent, initargs=(os.getpid(),)
+        ):
             parallel = Parallel(workers, return_as="generator", max_nbytes=None)
             yield from parallel(delayed(function)(task) for task in tasks)
     except BrokenExecutor as error:
@@ -162,7 +165,10 @@ def open_executor(
     progress: bool = False,
 ) -> Iterator[Executor]:
     """An executor for one command. Without `cache`, stages go to a folder removed afterwards."""
-    name, root = f"graphfmri-{uuid.uuid4().hex}", cache_folder()
+    name = temporary_name()
+    root = cache_folder()
+    for parent in (Cache(root).unfinished.parent, root, Path(tempfile.gettempdir())):
+        clear_leftovers(parent)
     if not cache:  # Dask's workers cannot see this machine's temporary folder
         root = (root if scheduler else Path(tempfile.gettempdir())) / name
     store = Cache(root, command=name, group=sharing_group() if cache else None)

@@ -1,4 +1,4 @@
-"""A scheduler's SIGTERM ends a command as cleanly as Ctrl-C does."""
+"""A scheduler's SIGTERM ends a command as cleanly as Ctrl-C does, and no worker outlives it."""
 
 import os
 import signal
@@ -11,8 +11,11 @@ from typing import NoReturn
 
 import psutil
 
+from graphfmri.runtime.leftovers import is_alive
+
 _STATUS = 128 + signal.SIGTERM
 _SECONDS_TO_UNWIND = 2
+_SECONDS_BETWEEN_LOOKS = 0.5
 _tidying: list[Callable[[], None]] = []
 
 
@@ -33,6 +36,17 @@ def stopping_cleanly(tidy: Callable[[], None] = lambda: None) -> Iterator[None]:
     finally:
         tidy()
         _tidying.remove(tidy)
+
+
+def end_with_parent(parent_pid: int) -> None:
+    """Make this worker end when its command does. After SIGKILL, nothing else would tell it."""
+
+    def watch() -> NoReturn:
+        while is_alive(parent_pid):
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
