@@ -6,6 +6,7 @@ import requests
 
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor
+from graphfmri.sources import retries
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +25,7 @@ def loopback_only(monkeypatch):
         return send(session, request, **options | {"proxies": {}})
 
     monkeypatch.setattr(requests.Session, "send", guarded)
+    monkeypatch.setattr(retries, "PAUSES", (0,) * len(retries.PAUSES))
 
 
 @pytest.fixture(scope="session")

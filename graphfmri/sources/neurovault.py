@@ -2,22 +2,26 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import PositiveInt
 
+from graphfmri.errors import counted
 from graphfmri.io.columns import BLANKS, text_table
 from graphfmri.io.files import reading
 from graphfmri.runtime.folders import data_folder
+from graphfmri.runtime.leftovers import temporary_folder
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context, Listing, Scan, downloading
+from graphfmri.sources.retries import GoneError, download_file, download_json
 
 API = "https://neurovault.org/api/"
 
 _LISTED = "listed_images.json"
 _PUBLISHED_MAPS = {1964: 822}  # Chang et al. 2015
-_TIMEOUT = 60
+_MOST_TO_NAME = 5
 _CITATION = (
     "Gorgolewski KJ et al. (2015). NeuroVault.org: a web-based repository for collecting and "
     "sharing unthresholded statistical maps of the human brain. Frontiers in Neuroinformatics 9, 8."
@@ -34,27 +38,54 @@ class NeurovaultSource(Dataset):
     def list_scans(self, context: Context) -> Listing:
         name = f"NeuroVault collection {self.collection}"
         folder = data_folder() / "neurovault" / f"collection_{self.collection}"
-        ids = _complete_on_disk(folder)
-        if ids is None:
+        images = _complete_on_disk(folder)
+        if images is None:
             with downloading(f"the rest of {name} ({len(_on_disk(folder))} images are here)"):
-                ids = _download(self.collection, folder)
-        paths = [_files(folder, image)[0] for image in ids]
-        metadata = [_files(folder, image)[1] for image in ids]
-        published, shortfall = _PUBLISHED_MAPS.get(self.collection, 0), ""
-        if len(ids) < published:
-            shortfall = f", which offers only {len(ids)} of the study's {published} maps"
+                images = _download(self.collection, folder)
+        paths = [_files(folder, image)[0] for image in images.present]
+        metadata = [_files(folder, image)[1] for image in images.present]
+
+        description = name
+        notes = []
+        if images.gone:
+            description += f", less {counted(len(images.gone), 'listed image')} without a file"
+            notes.append(_note_on_gone(name, images, folder))
+        if len(paths) < (published := _PUBLISHED_MAPS.get(self.collection, 0)):
+            shortfall = f", which offers only {len(paths)} of the study's {published} maps"
+            description += shortfall
+            notes.append(
+                f"This is {name}{shortfall}, so scores will differ from the published ones."
+            )
         return Listing(
             text_table([_text_fields(_read_json(path)) for path in metadata]),
             list(map(str, paths)),
             name,
-            name + shortfall,
+            description,
             lambda row: Scan(paths[row]),
             files=tuple(metadata),
-            notes=(f"This is {name}{shortfall}, so scores will differ from the published ones.",)
-            if shortfall
-            else (),
+            notes=tuple(notes),
             citations=(_CITATION,),
         )
+
+
+@dataclass(frozen=True)
+class _Images:
+    """The sorted ids of a collection's images."""
+
+    present: list[int]
+    gone: list[int]
+    """Those that NeuroVault lists, but has no file for."""
+
+
+def _note_on_gone(name: str, images: _Images, folder: Path) -> str:
+    n_listed = len(images.present) + len(images.gone)
+    ids = ", ".join(map(str, images.gone[:_MOST_TO_NAME]))
+    more = ", ..." if len(images.gone) > _MOST_TO_NAME else ""
+    return (
+        f"Left out {len(images.gone)} of the {n_listed} images that {name} lists, since their "
+        f"files are gone (id {ids}{more}). To ask for them again, delete {folder.name}/{_LISTED} "
+        "among the downloads."
+    )
 
 
 def _files(folder: Path, image: int) -> tuple[Path, Path]:
@@ -66,54 +97,61 @@ def _on_disk(folder: Path) -> set[int]:
     return {image for image in ids if _files(folder, image)[0].is_file()}
 
 
-def _complete_on_disk(folder: Path) -> list[int] | None:
-    """The images' ids if none is lacking. `number_of_images` also counts archives of results."""
-    present, summary = _on_disk(folder), folder / "collection_metadata.json"
+def _complete_on_disk(folder: Path) -> _Images | None:
+    """The images, if none is left to download."""
+    on_disk = _on_disk(folder)
     if (folder / _LISTED).is_file():
-        listed = _read_json(folder / _LISTED)["ids"]
-        return listed if present.issuperset(listed) else None
+        listed = _read_json(folder / _LISTED)
+        present = [image for image in listed["ids"] if image in on_disk]
+        lacking = [image for image in listed["ids"] if image not in on_disk]
+        return _Images(present, lacking) if set(lacking) <= set(listed.get("gone", ())) else None
+    # nilearn keeps no list. `number_of_images` also counts archives of results.
+    summary = folder / "collection_metadata.json"
     stated = _read_json(summary).get("number_of_images") if summary.is_file() else None
-    return sorted(present) if stated and len(present) >= stated else None
+    return _Images(sorted(on_disk), []) if stated and len(on_disk) >= stated else None
 
 
-def _download(collection: int, folder: Path) -> list[int]:
-    """Only what is lacking. nilearn would skip failed images, or else fetch all again."""
-    import pooch
-
-    address, present = f"{API}collections/{collection}/", _on_disk(folder)
-    summary, images = _get(address), {image["id"]: image for image in _listed(f"{address}images/")}
-    if not images:
+def _download(collection: int, folder: Path) -> _Images:
+    """The images, after fetching those that are lacking. nilearn would skip any that fails."""
+    address = f"{API}collections/{collection}/"
+    summary = download_json(address)
+    records = {record["id"]: record for record in _listed(f"{address}images/")}
+    if not records:
         raise ValueError("it lists no images")
-    folder.mkdir(parents=True, exist_ok=True)
     _write_json(folder / "collection_metadata.json", summary)
-    _write_json(folder / _LISTED, {"ids": sorted(images)})
-    pooch.get_logger().setLevel("WARNING")
-    for image in sorted(images.keys() - present):
-        path, metadata = _files(folder, image)
-        pooch.retrieve(images[image]["file"], None, path.name, folder)
-        _write_json(metadata, images[image])
-    return sorted(images)
+    _write_json(folder / _LISTED, {"ids": sorted(records)})
+    lacking = sorted(records.keys() - _on_disk(folder))
+    gone = [image for image in lacking if not _download_image(records[image], folder)]
+    if len(gone) == len(records):
+        raise ValueError(f"none of the {len(records)} images that it lists has a file")
+    _write_json(folder / _LISTED, {"ids": sorted(records), "gone": gone})
+    return _Images(sorted(records.keys() - gone), gone)
+
+
+def _download_image(record: dict[str, Any], folder: Path) -> bool:
+    """Whether the image still has a file, which is then in the folder with its metadata."""
+    if not record.get("file"):
+        return False
+    path, metadata = _files(folder, record["id"])
+    try:
+        download_file(record["file"], path)
+    except GoneError:
+        return False
+    _write_json(metadata, record)
+    return True
 
 
 def _listed(address: str | None) -> Iterator[dict[str, Any]]:
     while address:
-        page = _get(address)
+        page = download_json(address)
         yield from page["results"]
         address = page.get("next")
 
 
-def _get(address: str) -> dict[str, Any]:
-    import requests
-
-    reply = requests.get(address, timeout=_TIMEOUT)
-    reply.raise_for_status()
-    return dict(reply.json())
-
-
 def _write_json(path: Path, content: dict[str, Any]) -> None:
-    partial = path.with_suffix(".partial")
-    partial.write_text(json.dumps(content), encoding="utf-8")
-    partial.replace(path)
+    with temporary_folder(path.parent) as folder:
+        (folder / path.name).write_text(json.dumps(content), encoding="utf-8")
+        (folder / path.name).replace(path)
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -7,9 +7,11 @@ from typing import Literal
 from pydantic import Field
 
 from graphfmri.io.columns import text_table
+from graphfmri.runtime.cache import file_hash
 from graphfmri.runtime.folders import data_folder
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import REGION_TABLES, Context, Listing, Scan, downloading
+from graphfmri.sources.retries import download_file
 
 BASE_URL = (
     "https://raw.githubusercontent.com/hyssong/dynamicalsystems/"
@@ -51,12 +53,10 @@ class SongSource(Dataset):
         names = ["{subject}/{run}.mat".format(**record) for record in records]
 
         def download(rows: Sequence[int]) -> None:
-            import pooch
-
-            store = pooch.create(folder, BASE_URL, registry=registry)
-            for row in rows:
-                with downloading(f"SONG's {names[row]}"):
-                    store.fetch(names[row])
+            for name in (names[row] for row in rows):
+                with downloading(f"SONG's {name}"):
+                    if not _is_intact(folder / name, registry[name]):
+                        download_file(BASE_URL + name, folder / name, registry[name])
 
         return Listing(
             text_table(records),
@@ -68,3 +68,7 @@ class SongSource(Dataset):
             regions=REGION_TABLES / "schaefer200.tsv",
             citations=(_CITATION,),
         )
+
+
+def _is_intact(path: Path, checksum: str) -> bool:
+    return path.is_file() and file_hash(path) == checksum.removeprefix("sha256:")

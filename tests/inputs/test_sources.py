@@ -186,13 +186,7 @@ class TestNeurovault:
         write_json(folder / "images/more", results=images[3:], next=None)
         return folder
 
-    def test_a_retry_fetches_only_what_is_lacking(self, served, executor, atlas):
-        (served / "0.nii.gz").rename(served / "later")
-        with pytest.raises(RunError, match="Cannot download the rest of NeuroVault"):
-            load(executor, atlas, **self.SECTION)
-        for fetched in served.glob("*.nii.gz"):
-            fetched.unlink()
-        (served / "later").rename(served / "0.nii.gz")
+    def test_its_pages_are_joined_and_sorted_by_id(self, served, executor, atlas):
         study = load(executor, atlas, **self.SECTION)
         assert study.target.tolist() == [3, 2, 1, 0]
         assert_allclose([sample.load().signal for sample in study.stored], noise(0, 4)[::-1])
