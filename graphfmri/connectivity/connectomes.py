@@ -18,8 +18,9 @@ from graphfmri.io.variables import SeveralArraysError
 from graphfmri.runtime.cache import Cache, key_of, require_entry
 from graphfmri.runtime.executor import Executor
 from graphfmri.study.domain import Domain
+from graphfmri.study.files import holds_named_arrays
 from graphfmri.study.layout import COLUMNS, Layout
-from graphfmri.study.regions import region_order
+from graphfmri.study.region_matching import match_regions
 from graphfmri.study.stored import Signals, StoredSample, as_matrix
 from graphfmri.study.study import Study
 
@@ -51,16 +52,28 @@ class ConnectomeReader:
     variable: str | None
     finds_logarithms: bool
 
+    def require_variable_in(self, paths: Sequence[Path]) -> None:
+        """Refuse a `variable` that none of the files could follow."""
+        if self.variable is not None and not any(map(holds_named_arrays, paths)):
+            raise InputError(
+                f"`graph.variable` is '{self.variable}', but {paths[0]} holds a single matrix, so "
+                "there is nothing to choose. Remove the key, or name the file that has that array."
+            )
+
     def read(self, path: Path) -> Connectome:
         with advising("Name one as `graph.variable`.", SeveralArraysError):
             grid = read_grid(path, self.variable)
         n_rows, n_columns = grid.values.shape
         if n_rows != n_columns:
             raise InputError(f"{path} holds {n_rows} x {n_columns} values, not a square matrix.")
-        names = grid.column_names or grid.row_names
-        own = Domain(names or [""] * n_rows, named=bool(names))
-        order = region_order(self.domain, own, str(path), "the dataset")
+        regions = Domain.of_file(grid.column_names or grid.row_names, n_rows)
+        order = match_regions(self.domain, regions, str(path), "the dataset").order
         values = np.where(np.isfinite(grid.values), grid.values, np.nan)
+        if grid.row_names and not is_symmetric(values):  # one axis alone may have been sorted
+            rows = Domain(grid.row_names)
+            values = values[
+                match_regions(regions, rows, f"{path}'s first column", "its header").order
+            ]
         findings = [] if is_symmetric(values) else ["asymmetric"]
         if self.finds_logarithms and (kind := _negative_weights(np.nan_to_num(values))):
             findings.append(kind)
@@ -127,9 +140,8 @@ def own_graphs(study: Study, name: str, reader: ConnectomeReader, executor: Exec
     files = list(dict.fromkeys(paths))
     executor.require_visible(files)
     domain = reader.domain
-    how = key_of(
-        domain.names, domain.aliases, domain.kept, reader.variable, reader.finds_logarithms
-    )
+    regions = [(part.spellings, part.labels, len(part)) for part in (domain, domain.whole) if part]
+    how = key_of(regions, domain.kept, reader.variable, reader.finds_logarithms)
     tasks = [(reader, executor.cache, how, path) for path in files]
     found = {}
     for path, result in zip(
@@ -140,6 +152,7 @@ def own_graphs(study: Study, name: str, reader: ConnectomeReader, executor: Exec
         else:
             found[path] = result
     problems.raise_any()
+    reader.require_variable_in(files)
     counts = Counter(finding for *_, findings in found.values() for finding in findings)
     return OwnGraphs(
         executor.cache,

@@ -12,7 +12,7 @@ from graphfmri.errors import InputError, counted
 from graphfmri.io.columns import id_key
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
-from graphfmri.study.regions import region_order
+from graphfmri.study.region_matching import match_regions
 from graphfmri.study.stored import StoredSample
 from graphfmri.study.study import Study
 
@@ -76,9 +76,9 @@ def group_matrix(
         )
     if new_people and source.has_ids and not (source.simulated or study.simulated):
         _require_other_people(source, study)
-    order = region_order(study.domain, source.domain, "graph.data", "the dataset")
+    order = match_regions(study.domain, source.domain, "graph.data", "the dataset").order
     tr = common_tr(source, "graph.data") if options.subband else None
-    return mean_matrix(Graphs(len(order), options, tr), source.stored, executor)[
+    return mean_matrix(Graphs(len(source.domain), options, tr), source.stored, executor)[
         np.ix_(order, order)
     ]
 

@@ -201,7 +201,11 @@ class GraphFile(GraphMethod):
         return self.column is not None
 
     def given_matrix(self, study: Study) -> Connectome | None:
-        return self._reader(study).read(self.path) if self.path else None
+        if self.path is None:
+            return None
+        reader = self._reader(study)
+        reader.require_variable_in([self.path])
+        return reader.read(self.path)
 
     def given_to_each(self, study: Study, executor: Executor) -> OwnGraphs | None:
         return (

@@ -54,6 +54,10 @@ class Cifti:
         """Those that have a name, which a series' volumes do not."""
         return list(self.matrix.get_index_map(0).named_maps)
 
+    @property
+    def map_names(self) -> list[str]:
+        return [str(named_map.map_name or "") for named_map in self.maps]
+
     def points(self) -> Points:
         columns = self.matrix.get_index_map(1)
         models = sorted(columns.brain_models, key=lambda model: model.index_offset)
@@ -96,7 +100,7 @@ class Cifti:
 
 
 def read_cifti(path: Path) -> Grid:
-    """A parcellated series or matrix."""
+    """Return a parcellated series, matrix or set of maps."""
     cifti = Cifti.open(path)
     if not (names := [parcel.name for parcel in cifti.matrix.get_index_map(1).parcels]):
         raise InputError(
@@ -104,7 +108,8 @@ def read_cifti(path: Path) -> Grid:
             "with a .dlabel.nii as `parcellation.atlas`."
         )
     values = np.vstack(list(cifti.blocks())).T.astype(float)
-    return Grid(values, column_names=names, regions_in_columns=True, tr=cifti.tr)
+    map_names = cifti.map_names or None
+    return Grid(values, names, regions_in_columns=True, tr=cifti.tr, map_names=map_names)
 
 
 def dense_scalar_bytes(values: Array, names: list[str], points: Points) -> bytes:

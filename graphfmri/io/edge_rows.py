@@ -13,6 +13,7 @@ from graphfmri.io.grid import Grid, is_symmetric
 Triangle = Literal["upper", "lower"]
 _PAIR_SEPARATORS = ("_to_", " - ", "--", "__", "~", "|", ":", "-", "_", ".")
 _ROUNDING = 0.02  # in the eigenvalues of correlations that were saved with a few decimals
+_ROWS_TRIED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,30 +32,101 @@ class EdgeOrder:
         return Grid(values, self.names)
 
 
-def edge_order(rows: Grid, are_z: bool, triangle: Triangle | None) -> EdgeOrder:
-    """From the columns' names if they are pairs of regions, or else a triangle, row by row."""
+class UnsettledOrderError(InputError):
+    """The values fit several orders. The caller knows how its user can name one."""
+
+
+class UnsettledDiagonalError(InputError):
+    """The values may or may not include a diagonal."""
+
+
+def whole_order(rows: Grid) -> EdgeOrder | None:
+    """Return the order of columns that name their pairs of regions, or are whole matrices."""
     if named := _by_names(rows.column_names or []):
         return named
-    n_edges, values = rows.values.shape[1], rows.values
+    n_edges = rows.values.shape[1]
     side = math.isqrt(n_edges)
-    if side**2 == n_edges and is_symmetric(values[0].reshape(side, side)):
+    if side**2 == n_edges and is_symmetric(rows.values[0].reshape(side, side)):
         return EdgeOrder(*np.divmod(np.arange(n_edges), side), f"whole matrices of {side} regions")
+    return None
+
+
+def triangle_order(
+    values: Array, kind: str, triangle: Triangle | None, n_regions: int | None
+) -> EdgeOrder:
+    """Return the one triangle that (n_samples, n_edges) values and the user's statements allow.
+
+    45 values are 10 regions without the diagonal, or 9 with it, in the upper or the lower half.
+    """
+    n_edges = values.shape[1]
     size = (math.isqrt(8 * n_edges + 1) + 1) // 2
-    if size * (size - 1) // 2 != n_edges:
+    if math.comb(size, 2) != n_edges:
         raise InputError(
             f"Rows of {n_edges} values are no triangle of a matrix: {size} regions have "
-            f"{size * (size - 1) // 2} edges, and {size + 1} have {size * (size + 1) // 2}."
+            f"{math.comb(size, 2)} edges, and {size + 1} have {math.comb(size + 1, 2)}."
         )
-    triangles: list[Triangle] = [triangle] if triangle else ["upper", "lower"]
-    for name in triangles:
-        order = _triangle(name, size - 1, diagonal=True)
-        diagonal = values[:, order.first == order.second]
-        if len(np.unique(diagonal[~np.isnan(diagonal)].round(4))) <= 1:
-            return order
-    # Correlations in the wrong order are almost never a possible correlation matrix.
-    orders = [_triangle(name, size, diagonal=False) for name in triangles]
-    first = np.nan_to_num(np.tanh(values[0]) if are_z else values[0])
-    return next((order for order in orders if _is_possible(order, first)), orders[0])
+    halves: list[Triangle] = [triangle] if triangle else ["upper", "lower"]
+    with_diagonal = [_triangle(half, size - 1, diagonal=True) for half in halves]
+    without = [_triangle(half, size, diagonal=False) for half in halves]
+    constant = [order for order in with_diagonal if _has_constant_diagonal(order, values)]
+    largest = [order for order in with_diagonal if _has_variances(order, values)]
+
+    if n_regions != size and (constant or n_regions == size - 1 or kind == "covariance"):
+        orders = constant or largest or with_diagonal
+    elif n_regions != size and largest and kind == "matrix" and size > 3:
+        raise UnsettledDiagonalError(
+            f"Rows of {n_edges} values can be {size} regions without the diagonal, or "
+            f"{size - 1} with it."
+        )
+    else:
+        tried = values[:: max(len(values) // _ROWS_TRIED, 1)]
+        tried = np.where(np.isfinite(tried), tried, 0)
+        orders = _likely_as_correlations(without, np.tanh(tried) if kind == "fisher_z" else tried)
+    if not all(_is_same(order, orders[0]) for order in orders):
+        raise UnsettledOrderError(
+            f"Nothing says in which order its rows of {n_edges} values list the edges."
+        )
+    return orders[0]
+
+
+def _has_constant_diagonal(order: EdgeOrder, values: Array) -> bool:
+    diagonal = values[:, order.first == order.second]
+    return len(np.unique(diagonal[~np.isnan(diagonal)].round(4))) <= 1
+
+
+def _has_variances(order: EdgeOrder, values: Array) -> bool:
+    """Return whether the diagonal would bound every edge, as that of covariances does."""
+    variances = values[:, order.first == order.second]
+    if (variances < 0).any():
+        return False
+    limits = np.sqrt(variances[:, order.first] * variances[:, order.second])
+    return not (np.abs(values) > (1 + _ROUNDING) * limits).any()
+
+
+def _likely_as_correlations(orders: list[EdgeOrder], rows: Array) -> list[EdgeOrder]:
+    """Return the one order in which the rows are correlations, or else all.
+
+    Correlations in the wrong order are seldom a possible correlation matrix. Other measures, such
+    as differences of correlations, can be possible only when scrambled, but then they lose the few
+    large eigenvalues that networks give. So both signs must point to the same order.
+    """
+    if len(orders) == 1:
+        return orders
+    # (n_orders, n_rows, n_regions), with 0 on the diagonal, so those of correlations are over -1.
+    eigenvalues = np.array(
+        [[np.linalg.eigvalsh(order.matrix(row).values) for row in rows] for order in orders]
+    )
+    is_possible = eigenvalues.min(axis=(1, 2)) > -1 - _ROUNDING
+    most_structured = int((eigenvalues**4).sum(axis=(1, 2)).argmax())
+    if is_possible.sum() == 1 and is_possible[most_structured]:
+        return [orders[most_structured]]
+    return orders
+
+
+def _is_same(order: EdgeOrder, other: EdgeOrder) -> bool:
+    """Return whether both list the same pairs, as the two triangles of 3 regions do."""
+    pairs = np.sort([order.first, order.second], axis=0)
+    return np.array_equal(pairs, np.sort([other.first, other.second], axis=0))
 
 
 def _triangle(name: Triangle, size: int, diagonal: bool) -> EdgeOrder:
@@ -64,10 +136,6 @@ def _triangle(name: Triangle, size: int, diagonal: bool) -> EdgeOrder:
     return EdgeOrder(
         *pairs, f"the {name} triangle of {size} regions, row by row, {with_diagonal} its diagonal"
     )
-
-
-def _is_possible(order: EdgeOrder, correlations: Array) -> bool:
-    return bool(np.linalg.eigvalsh(order.matrix(correlations).values)[0] > -1 - _ROUNDING)
 
 
 def _by_names(columns: list[str]) -> EdgeOrder | None:

@@ -23,6 +23,10 @@ class Grid:
     kind: str | None = None
     """`matrix` or `fisher_z`, where the format itself says so."""
     tr: float | None = None
+    map_names: list[str] | None = None
+    """Where the format says that its rows are separate maps, and no series."""
+    was_chosen: bool = False
+    """Whether a `variable` picked it from its file."""
 
     def transposed(self) -> "Grid":
         return Grid(self.values.T, self.row_names, self.column_names)

@@ -2,7 +2,7 @@
 
 import gzip
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,10 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
+from graphfmri.io.cifti import Cifti
 from graphfmri.io.files import reading
 from graphfmri.io.grid import plausible_tr
+from graphfmri.signals.surfaces import HEMISPHERES, spoken
 
 SIDES = ("left", "right")
 _STRUCTURES = ("CortexLeft", "CortexRight")
@@ -53,9 +55,8 @@ def read_overlay(path: Path, side: int) -> Overlay:
     from nibabel import MGHImage
 
     if _is_gifti(path):
-        arrays = _gifti(path, side).darrays
         with reading(path, "a GIFTI file"):
-            values = np.column_stack([array.data for array in arrays])
+            values, arrays = _vertex_data(_gifti(path, side), path)
             step = float(arrays[0].meta.get("TimeStep") or 1)  # 1 is what writers put for unknown
         names = [array.meta.get("Name") or "" for array in arrays]
         return Overlay(values, names, None if step == 1 else plausible_tr(step))
@@ -67,17 +68,83 @@ def read_overlay(path: Path, side: int) -> Overlay:
         return Overlay(values, [], plausible_tr(float(image.header["tr"]) / 1000))
 
 
-def read_labels(path: Path, side: int) -> tuple[Array, dict[int, str]]:
-    """Each vertex's label, and the labels' names."""
+def _vertex_data(image: Any, path: Path) -> tuple[Array, list[Any]]:
+    """Return a GIFTI file's (n_vertices, n_columns) values, and the arrays that hold them.
+
+    AFNI and SUMA add an array that says which vertex each row is, and some files carry their mesh.
+    """
+    indices = image.get_arrays_from_intent("node index")
+    mesh = [*image.get_arrays_from_intent("pointset"), *image.get_arrays_from_intent("triangle")]
+    arrays = [array for array in image.darrays if array not in (*indices, *mesh)]
+    if not arrays:
+        raise InputError(f"{path} holds no values at its vertices. Name the file of data here.")
+    values = np.column_stack([array.data for array in arrays])
+    if not indices:
+        return values, arrays
+    vertices = indices[0].data.ravel()
+    if not np.array_equal(np.sort(vertices), np.arange(len(values))):
+        raise InputError(
+            f"{path} lists only some of its mesh's vertices, and does not say how many that has. "
+            "Save it with all of them, as AFNI's `ConvertDset -pad_to_node` does."
+        )
+    return values[np.argsort(vertices)], arrays
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceLabels:
+    values: Array
+    """(n_points,) negative where a point has no label."""
+    names: dict[int, str]
+    atlases: list[str]
+    """The names of all the atlases that the file holds. `values` are the first one's."""
+
+
+def read_labels(path: Path, side: int) -> SurfaceLabels:
+    """Return the label of each vertex of one hemisphere."""
     from nibabel.freesurfer import read_annot
 
     if _is_gifti(path):
         image = _gifti(path, side)
         with reading(path, "a GIFTI file of labels"):
-            return image.darrays[0].data.ravel(), image.labeltable.get_labels_as_dict()
+            values, arrays = _vertex_data(image, path)
+            atlases = [array.meta.get("Name") or "" for array in arrays]
+            return SurfaceLabels(values[:, 0], image.labeltable.get_labels_as_dict(), atlases)
+    if path.suffix.lower() == ".nii":
+        return _hemisphere_of(Cifti.open(path), side)
+    if path.suffix.lower() != ".annot":
+        raise InputError(
+            f"{path} is no atlas of a hemisphere. Give a .label.gii, .annot or .dlabel.nii."
+        )
     with reading(path, "a FreeSurfer annotation"):
-        labels, _, names = read_annot(path)
-        return labels, dict(enumerate(name.decode() for name in names))
+        values, _, names = read_annot(path)
+        return SurfaceLabels(values, dict(enumerate(name.decode() for name in names)), [""])
+
+
+def dense_labels(cifti: Cifti) -> SurfaceLabels:
+    """Return the label of each point of a `.dlabel.nii`."""
+    if not cifti.maps or cifti.maps[0].label_table is None:
+        raise InputError(f"{cifti.path} has no table of labels. Give a .dlabel.nii file.")
+    values = np.concatenate([block[:, 0] for block in cifti.blocks()])
+    names = {key: entry.label for key, entry in cifti.maps[0].label_table.items()}
+    return SurfaceLabels(values, names, cifti.map_names)
+
+
+def _hemisphere_of(cifti: Cifti, side: int) -> SurfaceLabels:
+    """Return a `.dlabel.nii` of one hemisphere on its whole mesh."""
+    labels = dense_labels(cifti)
+    points = cifti.points()
+    is_of_side = points.within(HEMISPHERES[side])
+    elsewhere = ~is_of_side & (labels.values > 0)
+    if elsewhere.any() or not is_of_side.any():
+        structure = points.structures[points.structure[elsewhere.argmax()]]
+        raise InputError(
+            f"{cifti.path} is given as the {SIDES[side]} hemisphere, but labels the "
+            f"{spoken(structure)}. Correct the two paths, or give one file with all regions as "
+            "`parcellation.atlas`."
+        )
+    values = np.full(points.meshes[HEMISPHERES[side]], -1.0)
+    values[points.number[is_of_side]] = labels.values[is_of_side]
+    return replace(labels, values=values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,7 +53,7 @@ def open_surface(path: Path, right: Path | None = None) -> SurfaceScan:
     """With `right`, `path` is the left hemisphere."""
     if right is None:
         cifti = Cifti.open(path)
-        names = [str(found.map_name or "") for found in cifti.maps]
+        names = cifti.map_names
         return SurfaceScan(
             path, cifti.points(), cifti.shape[0], names, bool(names), cifti.tr, cifti.blocks
         )

@@ -7,6 +7,11 @@ from scipy import ndimage
 
 from graphfmri.arrays import Array
 
+_FEWEST_LEVELS = 8  # fewer can be tissues, which do lie one inside the other
+_FEWEST_VOXELS = 3  # for each value, on average
+_STRONG = 0.6  # a correlation
+_SCATTERED = 0.3  # the share of a typical value's voxels that touch none of their kind
+
 
 @dataclass(frozen=True, eq=False)
 class Volume:
@@ -32,6 +37,34 @@ def number_labels(labels: Array, affine: Array) -> tuple[Volume, Array]:
     values = np.unique(labels[labels > 0])
     nodes = np.where(labels > 0, np.searchsorted(values, labels) + 1, 0).astype(np.int32)
     return Volume(nodes, affine, len(values)), values
+
+
+def looks_like_intensities(values: Array) -> bool:
+    """Return whether (x, y, z) integers are probabilities or intensities, and no labels.
+
+    A region is a compact patch with an arbitrary number. The percentages of one region's
+    probability instead rise from its rim to its core, and those of grey matter scatter each value
+    over the brain. Atlases with a label for each voxel, or with two patches for each, are neither.
+    """
+    padded = np.pad(values, 1)
+    inside = padded > 0
+    levels, ranks, sizes = np.unique(padded[inside], return_inverse=True, return_counts=True)
+    if len(levels) < _FEWEST_LEVELS or sizes.mean() < _FEWEST_VOXELS:
+        return False
+    depth = ndimage.distance_transform_cdt(inside, "taxicab")[inside]
+    if _correlate_strongly(depth, ranks):
+        return True
+    # (6, n_voxels): the value across each face of each voxel.
+    neighbours = np.array(
+        [np.roll(padded, step, axis)[inside] for axis in range(3) for step in (-1, 1)]
+    )
+    is_alone = (neighbours != padded[inside]).all(axis=0)
+    is_scattered = np.median(np.bincount(ranks, is_alone) / sizes) > _SCATTERED
+    return bool(is_scattered) and _correlate_strongly(neighbours.mean(axis=0), padded[inside])
+
+
+def _correlate_strongly(first: Array, second: Array) -> bool:
+    return bool(np.ptp(first) > 0 and np.corrcoef(first, second)[0, 1] > _STRONG)
 
 
 def split_nodes(volume: Volume) -> tuple[Volume, list[int]]:

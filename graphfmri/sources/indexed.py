@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.errors import InputError, advising
+from graphfmri.io.cifti import Cifti
 from graphfmri.io.columns import text_table
 from graphfmri.io.files import hash_files
 from graphfmri.io.nifti import image_files, is_image, open_image
@@ -87,8 +88,12 @@ class IndexedFiles:
     def _holds_several(self, file: Path, variable: str | None) -> bool:
         if not file.is_file():
             return False
+        if variable is not None and file.suffix.lower() not in ARRAY_SUFFIXES:
+            return False  # it chooses the map, which leaves nothing for an index to count
         if is_image(file):
             return len(open_image(file).layers) > 1
+        if file.name.lower().endswith(".pscalar.nii"):
+            return len(Cifti.open(file).maps) > 1
         if is_surface(file):
             return file.name.lower().endswith(".dscalar.nii") and open_surface(file).n_volumes > 1
         return file.suffix.lower() in ARRAY_SUFFIXES and not self._stack(file, variable).is_matrix

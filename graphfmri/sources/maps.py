@@ -9,10 +9,18 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Arrays
-from graphfmri.errors import InputError, advising
+from graphfmri.errors import InputError
 from graphfmri.io.arrays import TEXT_SUFFIXES
+from graphfmri.io.cifti import read_cifti
 from graphfmri.io.columns import column_key, id_key, is_number, optional_column
-from graphfmri.io.edge_rows import Triangle, edge_order
+from graphfmri.io.edge_rows import (
+    EdgeOrder,
+    Triangle,
+    UnsettledDiagonalError,
+    UnsettledOrderError,
+    triangle_order,
+    whole_order,
+)
 from graphfmri.io.files import hash_files
 from graphfmri.io.grid import Grid
 from graphfmri.io.nifti import is_image
@@ -43,22 +51,27 @@ class MapsFile:
         """With notes on how they were read."""
         self._refuse_volumes()
         if is_image(self.path) or is_surface(self.path):
+            self._refuse_triangle(triangle, "holds images")
             volumes = volumes_of(self.path)
-            pairing = self._paired(self._ids_of_maps(volumes[0]), len(volumes), "volumes")
-            return self._each(volumes.__getitem__, pairing)
+            ids = self._ids_of_maps(_map_names(volumes[0]))
+            return self._each(volumes.__getitem__, self._paired(ids, len(volumes), "volumes"))
         if self.path.suffix.lower() in TEXT_SUFFIXES:
             rows = self._by_rows(self._parsed(cache))
+        elif self.path.name.lower().endswith(".pscalar.nii"):
+            rows = read_cifti(self.path)
+            rows = replace(rows, labels=self._ids_of_maps(rows.map_names or []))
         elif (stack := read_stack(self.path, self.options.variable)).is_matrix:
             rows = self._by_rows(stack.variables.grid(stack.values), stack)
         else:
+            self._refuse_triangle(triangle, "holds whole matrices or series")
             return self._of_stack(stack)
         n_rows, n_columns = rows.values.shape
         pairing = self._paired(rows.labels, n_rows, f"rows of {n_columns} values")
         if self.options.holds_matrices:
-            with advising(f"Check the columns of {self.path}, and `dataset.kind`."):
-                order = edge_order(rows, self.options.kind == "fisher_z", triangle)
+            order = self._edge_order(rows, triangle)
             each, notes = self._each(lambda row: Scan(order.matrix(rows.values[row])), pairing)
             return each, (*notes, f"The rows of {self.path.name} are read as {order.description}.")
+        self._refuse_triangle(triangle, "is read as maps, unless `dataset.kind` is a matrix")
         self._refuse_counts(rows)
         values = np.vstack([rows.values, np.full(n_columns, np.nan)])
         return Grid(values[pairing.rows], rows.column_names), pairing.notes
@@ -67,11 +80,41 @@ class MapsFile:
     def _subject(self) -> str | None:
         return optional_column(self.table, self.options.id_column or "", *SUBJECT_COLUMNS)
 
-    def _ids_of_maps(self, scan: Scan) -> Labels:
-        """A surface file's maps can be named for their people, as in `100206_thickness`."""
-        if not (scan.is_on_surface and self._subject):
+    def _edge_order(self, rows: Grid, triangle: Triangle | None) -> EdgeOrder:
+        """Return the pair of regions of each column, or ask: a guess would misname every edge."""
+        if order := whole_order(rows):
+            self._refuse_triangle(triangle, f"is read as {order.description}")
+            return order
+        try:
+            return triangle_order(
+                rows.values, str(self.options.kind), triangle, self.options.regions
+            )
+        except UnsettledOrderError as error:
+            remedy = (
+                "Set `dataset.triangle: upper` for 1-2, 1-3, 1-4, ..., as from NumPy's "
+                "triu_indices, squareform or MATLAB's tril. Set `lower` for 1-2, 1-3, 2-3, ..., as "
+                "from nilearn, MATLAB's triu or R's upper.tri. If they include the diagonal, set "
+                "`dataset.regions` too."
+            )
+            raise InputError(f"{self.path}: {error} {remedy}") from None
+        except UnsettledDiagonalError as error:
+            raise InputError(f"{self.path}: {error} Set `dataset.regions`.") from None
+        except InputError as error:
+            raise InputError(
+                f"{error} Check the columns of {self.path}, and `dataset.kind`."
+            ) from None
+
+    def _refuse_triangle(self, triangle: Triangle | None, reason: str) -> None:
+        if triangle:
+            raise InputError(
+                f"`dataset.triangle` is for rows of unnamed edges, but {self.path} {reason}. "
+                "Remove it."
+            )
+
+    def _ids_of_maps(self, names: list[str]) -> Labels:
+        """Return the ids of maps that are named for their people, as in `100206_thickness`."""
+        if not self._subject:
             return {}
-        names = open_surface(Path(str(scan.data)), scan.right).names
         ids = set(map(id_key, self.table[self._subject]))
         for words in (names, [re.split("[_ .]", name)[0] for name in names]):
             counting = words == [str(number + 1) for number in range(len(words))]
@@ -170,6 +213,11 @@ class MapsFile:
                 f"{self.path}: its column {name} holds only whole numbers, unlike the others, and "
                 f"would be read as a region. Delete it, or move it to {self.origin}."
             )
+
+
+def _map_names(scan: Scan) -> list[str]:
+    """Return the names that a surface file gives its maps. An image gives none."""
+    return open_surface(Path(str(scan.data)), scan.right).names if scan.is_on_surface else []
 
 
 def _ids_of(stack: Stack, count: int) -> Labels:

@@ -15,10 +15,11 @@ from graphfmri.io.nifti import read_mask, read_volume
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.options import ConfigPath, Options, resolve_path
 from graphfmri.runtime.folders import data_folder
-from graphfmri.signals.labels import number_labels, split_nodes
+from graphfmri.signals.labels import looks_like_intensities, number_labels, split_nodes
 from graphfmri.sources.companions import entities
+from graphfmri.study.atlas_names import named_by
 from graphfmri.study.domain import Domain
-from graphfmri.study.regions import read_regions, renamed_labels
+from graphfmri.study.regions import read_regions
 from graphfmri.study.surface_atlases import is_surface_atlas, placed, surface_atlas
 
 _AAL_CEREBRUM = 90
@@ -47,7 +48,7 @@ class Parcellation(Options):
 
     atlas: str | Path | Hemispheres | None = None
     """`aal` (90 regions), `basc`, `schaefer`, `harvard_oxford`, the path of a label image or a
-    `.dlabel.nii`, or `{left: FILE, right: FILE}` of `.label.gii` or `.annot`."""
+    `.dlabel.nii`, or `{left: FILE, right: FILE}` of `.label.gii`, `.annot` or `.dlabel.nii`."""
     resolution: PositiveInt | None = None
     """The number of regions of `basc` or `schaefer`."""
     version: Literal["sym", "asym"] = "sym"
@@ -57,8 +58,8 @@ class Parcellation(Options):
     mask: ConfigPath | None = None
     """Use only the voxels inside this image."""
     names: ConfigPath | None = None
-    """A table with each region's `name`, and optionally its `index` in the atlas, `network`, `x`,
-    `y` and `z`. Regional data need no `atlas` with it."""
+    """A table with each region's `name`, and optionally its `index` in the atlas, its `alias`
+    in your files, `network`, `x`, `y` and `z`. Regional data need no `atlas` with it."""
     mesh: Hemispheres | None = None
     """The shape of a surface atlas's mesh, as `{left: FILE, right: FILE}` of `.surf.gii` or
     FreeSurfer's surfaces. It places regions and draws maps. fsaverage needs none."""
@@ -80,6 +81,8 @@ class Parcellation(Options):
             raise ValueError(f"{self.atlas} needs a resolution: {', '.join(map(str, allowed))}")
         if not allowed and self.resolution:
             raise ValueError("only basc and schaefer have a resolution; remove it")
+        if self.version != "sym" and self.atlas != "basc":
+            raise ValueError("only basc has a version; remove it")
         if self.atlas is None and (self.names is None or self.mask or self.split):
             raise ValueError("give an `atlas`, or only `names`")
         if self.is_on_surface and (self.mask or self.split):
@@ -131,69 +134,86 @@ _CITATIONS = {
 
 
 def load_atlas(options: Parcellation) -> Domain:
-    """The atlas, downloaded if need be, then split and masked."""
+    """Return the atlas, downloaded if need be, then named, split and masked."""
     table = read_regions(options.names) if options.names else None
     if options.atlas is None:
         assert table is not None
-        return table
-    listed = np.asarray(table.labels).tolist() if table else []
-    renamed = dict(zip(listed, table.names, strict=True)) if table else {}
+        return table.regions
     if options.is_on_surface:
         files = (
             options.atlas.files if isinstance(options.atlas, Hemispheres) else Path(options.atlas)
         )
+        renamed = table.names_by_label if table and table.has_index else {}
         atlas = placed(surface_atlas(files, renamed, options.mesh.files if options.mesh else None))
     else:
-        atlas = _volume_atlas(options, renamed)
+        atlas = _volume_atlas(options)
+    if table is not None and len(atlas):
+        atlas = named_by(table, atlas)
+    if options.split:
+        atlas = _in_pieces(atlas)
     if not 2 <= len(atlas) <= MAX_REGIONS:
         raise InputError(
             f"The atlas {options.atlas} has {len(atlas)} regions. Use a label image with "
             f"2 to {MAX_REGIONS}; a binary image belongs under `parcellation.mask`."
         )
-    if table is None:
-        return atlas
-    if unnamed := sorted(set(np.asarray(atlas.labels).tolist()) - set(listed)):
-        raise InputError(
-            f"{options.names} has no name for the label {unnamed[0]}. Add a row with that `index`."
-        )
-    rows = np.searchsorted(listed, np.asarray(atlas.labels))
-    if atlas.coordinates is None and table.coordinates is not None:
-        atlas = replace(atlas, coordinates=table.coordinates[rows])
-    return replace(atlas, networks=table.networks and [table.networks[row] for row in rows])
+    return _masked(atlas, options.mask) if options.mask else atlas
 
 
-def _volume_atlas(options: Parcellation, renamed: dict[int, str]) -> Domain:
+def _volume_atlas(options: Parcellation) -> Domain:
     assert isinstance(options.atlas, str | Path)
+    names: dict[int, str] = {}
     if isinstance(options.atlas, Path):
-        (labels, affine), names = _read_labels(options.atlas), dict[int, str]()
+        labels, affine = _read_labels(options.atlas)
+        # A table has to name every label, which settles what they are.
+        if not options.names and looks_like_intensities(labels):
+            raise InputError(
+                f"{options.atlas} is not a label image: its values change gradually from voxel to "
+                "voxel, as probabilities or intensities do. Use the atlas's maximum-probability "
+                "version. If each value really is a region, list them in `parcellation.names`."
+            )
     else:
         path, names = _download(options)
         labels, affine = _read_labels(path)
         labels = np.where(np.isin(labels, list(names)), labels, 0)
-    atlas = atlas_from_labels(labels, affine, renamed_labels(names, renamed), options.split)
-    atlas = replace(atlas, space=_space_of(options.atlas))
-    if options.mask and atlas.volume:
-        nodes = atlas.volume.nodes * read_mask(options.mask, labels.shape, affine)
-        if not nodes.any():
-            raise InputError(f"{options.mask} does not overlap the atlas. Use a mask in its space.")
-        return replace(atlas, volume=replace(atlas.volume, nodes=nodes))
-    return atlas
+    return replace(atlas_from_labels(labels, affine, names), space=_space_of(options.atlas))
 
 
-def atlas_from_labels(
-    labels: Array, affine: Array, names: dict[int, str], split: bool = False
-) -> Domain:
+def atlas_from_labels(labels: Array, affine: Array, names: dict[int, str]) -> Domain:
+    """Return a region for each positive value of the (x, y, z) integers."""
     volume, values = number_labels(labels, affine)
     texts = [names.get(value, str(value)) for value in values.tolist()]
-    if split:
-        volume, counts = split_nodes(volume)
-        values = np.repeat(values, counts)
-        texts = [
-            text if count == 1 else f"{text}_{piece + 1}"
-            for text, count in zip(texts, counts, strict=True)
-            for piece in range(count)
-        ]
     return Domain(texts, True, values, volume.centroids(), volume)
+
+
+def _in_pieces(atlas: Domain) -> Domain:
+    """Return a region for each connected piece, named as in `Insula_2`."""
+    assert atlas.volume is not None
+    volume, counts = split_nodes(atlas.volume)
+    region_of_piece = np.repeat(np.arange(len(atlas)), counts)
+    names = [
+        name if count == 1 else f"{name}_{piece + 1}"
+        for name, count in zip(atlas.names, counts, strict=True)
+        for piece in range(count)
+    ]
+    return replace(
+        atlas,
+        names=names,
+        aliases=None,
+        labels=np.asarray(atlas.labels)[region_of_piece],
+        networks=atlas.networks and [atlas.networks[region] for region in region_of_piece],
+        coordinates=volume.centroids(),
+        volume=volume,
+    )
+
+
+def _masked(atlas: Domain, mask: Path) -> Domain:
+    """Return the atlas without the voxels outside the mask. A region that loses all is missing."""
+    volume = atlas.volume
+    assert volume is not None
+    nodes = volume.nodes * read_mask(mask, volume.nodes.shape, volume.affine)
+    if not nodes.any():
+        raise InputError(f"{mask} does not overlap the atlas. Use a mask in its space.")
+    return replace(atlas, volume=replace(volume, nodes=nodes))
 
 
 def _space_of(atlas: str | Path) -> str | None:

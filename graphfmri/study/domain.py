@@ -55,6 +55,8 @@ class Domain:
     """The user's files of the left and right hemisphere's shape."""
     remarks: tuple[str, ...] = ()
     """On how its atlas was read."""
+    has_two_orders: bool = False
+    """Whether other tools order its regions differently, so that regional files must name them."""
 
     noun: ClassVar[str] = "region"
     keeps_series: ClassVar[bool] = True
@@ -62,6 +64,16 @@ class Domain:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @classmethod
+    def of_file(cls, names: list[str] | None, count: int) -> "Domain":
+        """Return the regions of a file, which are numbered from 1 if it does not name them."""
+        return cls(names or [str(region + 1) for region in range(count)], named=bool(names))
+
+    @property
+    def spellings(self) -> list[list[str]]:
+        """The lists of names that its regions go by; none where they are only counted."""
+        return [names for names in (self.names, self.aliases) if names] if self.named else []
 
     @cached_property
     def network_names(self) -> list[str]:

@@ -1,16 +1,19 @@
 """One file as a grid of numbers in the cache."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError, advising
+from graphfmri.io.afni import is_netcc
 from graphfmri.io.arrays import read_grid
 from graphfmri.io.columns import is_number
 from graphfmri.io.files import hash_files
 from graphfmri.io.grid import Grid, is_symmetric
+from graphfmri.io.matrix_kinds import impossible_kinds
+from graphfmri.io.named_maps import chosen_map
 from graphfmri.io.nifti import Image, is_image, open_image
 from graphfmri.io.surfaces import SurfaceScan, open_surface
 from graphfmri.io.variables import SeveralArraysError
@@ -38,6 +41,10 @@ class Header:
     """Whether the columns were made from an image, and so are the atlas's."""
     symmetric: bool
     kind: str | None
+    impossible_kinds: dict[str, str]
+    """The kinds of matrix that its values rule out, each with the reason."""
+    was_chosen: bool
+    """Whether `variable` picked it from its file."""
     smoothness: list[float]
     """How alike neighbouring rows are, and neighbouring columns."""
     tr: float | None
@@ -95,6 +102,8 @@ class Reader:
             regions_in_columns=grid.regions_in_columns,
             symmetric=is_symmetric(grid.values),
             kind=grid.kind,
+            impossible_kinds=impossible_kinds(grid.values),
+            was_chosen=grid.was_chosen,
             smoothness=[0, 0] if grid.regions_in_columns else _smoothness(grid.values),
             tr=grid.tr,
         )
@@ -104,19 +113,31 @@ class Reader:
         if not isinstance(data, Path):
             grid = data if isinstance(data, Grid) else Grid(data)
         elif not self.is_image:
-            with advising(CHOOSE_VARIABLE, SeveralArraysError):
-                grid = read_grid(data, self.variable)
-                if right := self.scan.right:
-                    grid = _side_by_side(grid, read_grid(right, self.variable), data)
+            grid = self._regional(data)
+            if right := self.scan.right:
+                joined = _side_by_side(grid, self._regional(right), data)
+                grid = replace(joined, was_chosen=grid.was_chosen)
         else:
             averager = self._averager(data)
             if self.scan.volume:
                 return Grid(self._one_volume(averager, key), regions_in_columns=True)
             means = self._compact(averager.sample(self.variable))
-            grid = Grid(means, regions_in_columns=True, tr=averager.tr)
+            was_chosen = averager.chooses(self.variable)
+            grid = Grid(means, regions_in_columns=True, tr=averager.tr, was_chosen=was_chosen)
         if self.keeps_series or len(grid.values) == 1:
             self.cache.save("values", key, {"values": grid.values})
         return grid
+
+    def _regional(self, path: Path) -> Grid:
+        """Return a file's regional data, or the array or map of it that `variable` names."""
+        with advising(CHOOSE_VARIABLE, SeveralArraysError):
+            grid = read_grid(path, self.variable)
+        if grid.map_names is None:
+            return replace(grid, was_chosen=self.variable is not None and holds_named_arrays(path))
+        position = chosen_map(path, grid.map_names, self.variable)
+        if position is None:
+            return grid
+        return replace(grid, values=grid.values[[position]], map_names=None, was_chosen=True)
 
     def _averager(self, path: Path) -> Averager | SurfaceAverager:
         assert self.nodes is not None
@@ -137,6 +158,11 @@ class Reader:
 
     def _compact(self, means: Array) -> Array:
         return means if self.keeps_series else means.astype(np.float32)
+
+
+def holds_named_arrays(path: Path) -> bool:
+    """Return whether the format keeps its arrays under names, for `variable` to choose from."""
+    return path.suffix.lower() in (".mat", ".npz") or is_netcc(path)
 
 
 def opened(scan: Scan) -> Image | SurfaceScan:

@@ -62,6 +62,10 @@ class Averager:
         self._require_coverage(coverage)
         return means
 
+    def chooses(self, layer: str | None) -> bool:
+        """Return whether `layer` picks a part of this image."""
+        return layer is not None and len(self.image.layers) > 1
+
     def each_volume(self) -> Iterator[Array]:
         """(1, n_nodes) for each, as maps with their own backgrounds."""
         members, best = self._members(is_series=False), 0.0

@@ -17,12 +17,13 @@ from graphfmri.limits import MAX_REGIONS
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study.domain import Domain
 from graphfmri.study.files import Header
+from graphfmri.study.region_matching import match_regions
+from graphfmri.study.region_names import PLACEHOLDER
 
 Kind = Literal["series", "map", "matrix", "correlation", "covariance", "fisher_z"]
 MATRICES = ("matrix", "correlation", "covariance", "fisher_z")
 ROWS, COLUMNS = 0, 1
 
-_PLACEHOLDER_NAME = re.compile(r"(v|x|var|col|column|row|unnamed:)")
 _FEW_ATLASES, _SMOOTHER = 4, 0.1
 
 
@@ -72,7 +73,20 @@ def settle_kind(headers: dict[str, Header], declared: str | None, problems: Prob
                 f"{place} holds {rows} x {columns} values, which is not {described[wanted]}, but "
                 f"{reason}. {remedy}"
             )
+    for place, header in list(headers.items()):
+        if fault := _fault_as(kind, header):
+            del headers[place]
+            problems.add(f"{place} holds {fault}")
     return kind
+
+
+def _fault_as(kind: Kind, header: Header) -> str | None:
+    """Return what a file holds that speaks against this kind, with the remedy."""
+    if kind == "fisher_z" and header.kind == "matrix":
+        return "a matrix that by its own title is no Fisher's z. Set `dataset.kind: matrix`."
+    if kind != "fisher_z" and header.kind == "fisher_z":
+        return "Fisher's z, unlike other files. Save all as one kind, or pool them as datasets."
+    return header.impossible_kinds.get(kind)
 
 
 def settle_axes(
@@ -146,7 +160,7 @@ def _evidence(labels: str, heading: str = "") -> int:
     if len(words) > 1:
         return 1
     (word,) = words
-    return -1 if TIME.fullmatch(word) else int(not _PLACEHOLDER_NAME.fullmatch(word))
+    return -1 if TIME.fullmatch(word) else int(not PLACEHOLDER.fullmatch(word))
 
 
 def _shared_size(headers: dict[str, Header]) -> int | None:
@@ -214,57 +228,62 @@ def settle_regions(
             )
     fitting = {place: names for place, (size, names) in files.items() if size == count}
     first = next((place for place, names in fitting.items() if names), "")
-    reference = fitting.get(first)
-    orders: dict[str, Array | None] = {}
-    for place, names in fitting.items():
-        with problems.collect():
-            orders[place] = _order(names, reference, place, first)
+    regions = Domain.of_file(fitting.get(first), count)
+    orders = _orders_like_first(fitting, regions, first, problems)
     unnamed = [place for place, names in fitting.items() if names is None]
+    if atlas is not None:
+        regions, to_atlas = _on_atlas(regions, atlas, first)
+        if to_atlas is not None:
+            orders = {
+                place: to_atlas if order is None else order[to_atlas]
+                for place, order in orders.items()
+            }
     if unnamed and any(order is not None for order in orders.values()):
         problems.add(
             f"{unnamed[0]} does not name its regions, and the files that do have them in different "
-            "orders. Give it a header."
+            "orders, or not in the atlas's. Give it a header."
         )
-    if atlas is None:
-        numbers = [str(region + 1) for region in range(count)]
-        return Domain(reference or numbers, reference is not None), orders
-    to_atlas = _atlas_order(reference, atlas, first) if reference else None
-    if to_atlas is not None:
-        orders = {p: to_atlas if order is None else order[to_atlas] for p, order in orders.items()}
-    if reference and to_atlas is not None:
-        reference = [reference[column] for column in to_atlas]
-    return replace(atlas, aliases=None if reference == atlas.names else reference), orders
+    elif unnamed and regions.has_two_orders:
+        problems.add(
+            f"{unnamed[0]} does not name its regions, and the atlas does not number the left ones "
+            "first, so nothing says which come first in the file. Give it a header, or replace "
+            "`parcellation.atlas` by `names`, a table in the file's order."
+        )
+    return regions, orders
 
 
-def _order(
-    names: list[str] | None, reference: list[str] | None, place: str, first: str
-) -> Array | None:
-    if names is None or reference is None or names == reference:
-        return None
-    keys, wanted = list(map(column_key, names)), list(map(column_key, reference))
-    if keys == wanted:
-        return None
-    position = {key: column for column, key in enumerate(keys)}
-    absent = [name for name, key in zip(reference, wanted, strict=True) if key not in position]
-    if absent or len(set(wanted)) < len(wanted):
-        fault = f"has no region '{absent[0]}'" if absent else "repeats names, in another order"
-        raise InputError(f"{place} {fault}, unlike {first}. Name the same regions in every file.")
-    return np.array([position[key] for key in wanted])
+def _orders_like_first(
+    files: dict[str, list[str] | None], regions: Domain, first: str, problems: Problems
+) -> dict[str, Array | None]:
+    """Return the order that gives each file the `regions` of the first; None if it has it."""
+    remedy = "Name the same regions in every file."
+    orders: dict[str, Array | None] = {}
+    for place, names in files.items():
+        if names is None or names == regions.names:
+            orders[place] = None
+            continue
+        with problems.collect():
+            match = match_regions(regions, Domain(names), place, first, remedy)
+            if match.by_position:  # one tool heads all its files alike, so these are of two
+                raise InputError(
+                    f"{place} has no region '{regions.names[0]}', unlike {first}. It begins with "
+                    f"'{names[0]}'. {remedy}"
+                )
+            orders[place] = None if match.is_in_place else match.order
+    return orders
 
 
-def _atlas_order(names: list[str], atlas: Domain, place: str) -> Array | None:
-    """The files' columns in the atlas's order, where they bear its names, labels or numbers."""
-    keys = list(map(column_key, names))
-    labels = [] if atlas.labels is None else atlas.labels.tolist()
-    for spelling in (atlas.names, labels, range(1, len(names) + 1)):
-        wanted = [column_key(str(name)) for name in spelling]
-        if sorted(wanted) == sorted(keys):
-            return _order(keys, wanted, place, "the atlas")
-    known = {column_key(name): region for region, name in enumerate(atlas.names)}
-    for column, key in enumerate(keys):
-        if known.get(key, column) != column and not key.isdigit():
-            raise InputError(
-                f"{place} has '{names[column]}' as region {column + 1}, the atlas as region "
-                f"{known[key] + 1}, and their other names differ. Use the atlas of these files."
-            )
-    return None
+def _on_atlas(regions: Domain, atlas: Domain, place: str) -> tuple[Domain, Array | None]:
+    """Return the atlas with the files' names as aliases, and the files' columns in its order."""
+    if not regions.named:
+        return atlas, None
+    remedy = (
+        "Use the atlas of these files. If the regions are the same, give `parcellation.names` a "
+        "column `alias` with what the files call each."
+    )
+    against = "the atlas" if atlas.volume or atlas.surface else "`parcellation.names`"
+    match = match_regions(atlas, regions, place, against, remedy)
+    in_files = [regions.names[column] for column in match.order]
+    if atlas.aliases is None and in_files != atlas.names:
+        atlas = replace(atlas, aliases=in_files)
+    return atlas, None if match.is_in_place else match.order

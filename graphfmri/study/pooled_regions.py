@@ -2,17 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
-
-import numpy as np
 
 from graphfmri.errors import InputError, Problems
 from graphfmri.runtime.executor import Executor
 from graphfmri.study.domain import Domain
 from graphfmri.study.layout import MATRICES
-from graphfmri.study.regions import region_order, spellings
+from graphfmri.study.region_matching import match_regions, unmatched_names
 from graphfmri.study.stage1_select import Selection
-from graphfmri.study.stage2_read import Reading, read
+from graphfmri.study.stage2_read import Reading, read_files, require_variable_used
 
 
 def read_members(
@@ -24,6 +21,7 @@ def read_members(
         with problems.collect(f"In '{name}': "):
             readings[name] = _read_member(member, atlas, executor)
     problems.raise_any()
+    _require_variables_used(selection, readings)
     kinds = {name: "matrix" if r.kind in MATRICES else r.kind for name, r in readings.items()}
     if len(set(kinds.values())) > 1:
         said = " and ".join(f"'{name}' a {kind}" for name, kind in kinds.items())
@@ -37,36 +35,34 @@ def read_members(
     for name, reading in readings.items():
         if len(reading.domain) != len(domain):
             raise InputError(_unequal_regions({first: domain, name: reading.domain}))
+    against = f"'{first}'"
     if atlas and domain.labels is None:
         domain = atlas
-    orders = [
-        region_order(
-            domain, reading.domain, f"'{name}'", "the atlas" if domain is atlas else f"'{first}'"
-        )
-        for name, reading in readings.items()
-    ]
+        against = "the atlas"
+    aligned = []
     for name, reading in readings.items():
-        if name != first and not _share_names(domain, reading.domain):
-            _require_same_dropped({first: readings[first].domain, name: reading.domain})
-            note = f"Its regions are matched with those of '{first}' by position, not by name."
-            readings[name] = replace(reading, notes=[*reading.notes, note])
-    aligned = (r.on(domain, order) for r, order in zip(readings.values(), orders, strict=True))
+        match = match_regions(domain, reading.domain, f"'{name}'", against)
+        notes = reading.notes
+        if match.by_position and name != first:
+            note = f"Its regions are matched with those of {against} by position, not by name."
+            notes = [*notes, note]
+        aligned.append(replace(reading, notes=notes).on(domain, match.order))
     return [reading.without(selection.dataset.drop_regions) for reading in aligned]
 
 
-def _share_names(one: Domain, other: Domain) -> bool:
-    pairs = product(spellings(one), spellings(other))
-    return one.named and other.named and any(sorted(a) == sorted(b) for a, b in pairs)
-
-
-def _require_same_dropped(domains: dict[str, Domain]) -> None:
-    (one, ours), (other, theirs) = domains.items()
-    alike = ours.whole and theirs.whole and len(ours.whole) == len(theirs.whole)
-    if alike and not np.array_equal(np.asarray(ours.kept), np.asarray(theirs.kept)):
-        raise InputError(
-            f"'{one}' and '{other}' have equally many regions, which are matched by position, but "
-            "drop different ones. Give `drop_regions` once, beside `datasets`."
-        )
+def _require_variables_used(selection: Selection, readings: dict[str, Reading]) -> None:
+    """Refuse a `variable` that chooses nothing. A shared one need not serve every member."""
+    shared = selection.dataset.variable
+    is_shared_used = any(
+        readings[name].used_variable and member.dataset.variable == shared
+        for name, member in selection.members.items()
+    )
+    problems = Problems()
+    for name, member in selection.members.items():
+        if not (is_shared_used and member.dataset.variable == shared):
+            with problems.collect(f"In '{name}': "):
+                require_variable_used(member, readings[name])
+    problems.raise_any()
 
 
 def _read_member(member: Selection, atlas: Domain | None, executor: Executor) -> Reading:
@@ -74,7 +70,7 @@ def _read_member(member: Selection, atlas: Domain | None, executor: Executor) ->
 
     def on(domain: Domain | None) -> Reading:
         problems = Problems()
-        reading = read(member, domain, executor, problems)
+        reading = read_files(member, domain, executor, problems)
         problems.raise_any()
         return reading
 
@@ -87,10 +83,7 @@ def _read_member(member: Selection, atlas: Domain | None, executor: Executor) ->
 
 def _unequal_regions(domains: dict[str, Domain]) -> str:
     (small, fewer), (large, more) = sorted(domains.items(), key=lambda item: len(item[1]))
-    known = {key for names in spellings(fewer) for key in names}
-    extra = [
-        n for n, *keys in zip(more.names, *spellings(more), strict=True) if known.isdisjoint(keys)
-    ]
+    extra = unmatched_names(more, fewer)
     named = fewer.named and more.named and len(extra) == len(more) - len(fewer)
     remedy = f"set `drop_regions: [{', '.join(map(repr, extra))}]` in '{large}'"
     if not named:

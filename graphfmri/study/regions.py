@@ -1,8 +1,7 @@
-"""What regions are called, their networks and their places; and how two sets of them line up."""
+"""Tables of regions: what they are called, their networks and their places."""
 
 import re
-from dataclasses import replace
-from itertools import product
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,42 +9,115 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
-from graphfmri.io.columns import (
-    as_labels,
-    as_numbers,
-    find_column,
-    is_number,
-    label_key,
-    optional_column,
-)
+from graphfmri.io.columns import as_labels, as_numbers, find_column, is_number, optional_column
+from graphfmri.io.roles import REGION, has_role
 from graphfmri.io.tables import read_table
 from graphfmri.study.domain import NO_NETWORK, Domain
+from graphfmri.study.region_matching import match_regions
+from graphfmri.study.region_names import Numbering, is_background
 
 _SCHAEFER = re.compile(r"(?:1?7Networks_)?[LR]H_([A-Za-z]+)_(?:\w+_)?\d+")
-_BACKGROUND = ("background", "unknown", "???", "none")
+_NO_INDEX = re.compile(
+    r"name|alias|network.*|[xyz]|[rgba]|red|green|blue|alpha|colou?r|size|.*(voxels|vertices)|volume.*"
+)
+"""Headings of columns whose whole numbers are explained."""
+_INDEX_LIKE = re.compile(r"id|key|code|value|number")
 
 
-def read_regions(path: Path) -> Domain:
-    """A table with `name`, and perhaps `index`, `network`, `x`, `y` and `z`; sorted by `index`."""
+@dataclass(frozen=True, eq=False)
+class RegionTable:
+    path: Path
+    regions: Domain
+    """Sorted by their labels, which without an index count the rows from 1."""
+    has_index: bool
+
+    @property
+    def names_by_label(self) -> dict[int, str]:
+        labels = np.asarray(self.regions.labels).tolist()
+        return dict(zip(labels, self.regions.names, strict=True))
+
+
+def read_regions(path: Path) -> RegionTable:
+    """Return a table with `name`, and perhaps `index`, `alias`, `network`, `x`, `y` and `z`."""
     table = read_table(path, ["index", "label", "name"])
-    index, name = optional_column(table, "index", "label"), optional_column(table, "name")
+    # Atlases' own tables use `label` for a region's number, or for its short name.
+    label = optional_column(table, "label")
+    text_label = label if label and not any(is_number(str(c)) for c in table[label]) else None
+    index = optional_column(table, "index") or (None if text_label else label)
+    name = optional_column(table, "name") or text_label
     if name is None:
         raise InputError(f"{path} needs the column `name`, under a header that says so.")
-    labels = _numbers(table, index, path) if index else np.arange(1.0, len(table) + 1)
+    alias = optional_column(table, "alias") or (text_label if text_label != name else None)
+    _refuse_unexplained_numbers(table, index, path)
+
+    if index:
+        labels = _numbers(table, index, path)
+    else:  # a list of names often begins with that of the background
+        first = 0 if is_background(str(table[name].iloc[0])) else 1
+        labels = np.arange(first, first + len(table))
     if (odd := labels % 1 != 0).any():
         raise InputError(f"{path}, line {table.index[odd][0]}: `{index}` must be a whole number.")
-    is_background = np.array([str(text).casefold() in _BACKGROUND for text in table[name]])
-    rows = [row for row in np.argsort(labels) if not (labels[row] == 0 and is_background[row])]
-    table, labels = table.iloc[rows], labels[rows].astype(int)
+    is_region = (labels != 0) | [not is_background(str(text)) for text in table[name]]
+    rows = [row for row in np.argsort(labels) if is_region[row]]
+    table = table.iloc[rows]
+    labels = labels[rows].astype(int)
     if len(repeated := labels[1:][np.diff(labels) == 0]):
         raise InputError(f"{path} has two rows for the region {repeated[0]}. Remove one.")
     if unnamed := [line for line, text in table[name].items() if not text]:
         raise InputError(f"{path}, line {unnamed[0]}: the region has no name. Give it one.")
-    networks = None
-    if column := optional_column(table, "network"):
-        codes, known = as_labels(table[column])
-        networks = [[*known, NO_NETWORK][code] for code in codes] if known else None
-    return Domain(list(table[name]), True, labels, _coordinates(table, path), networks=networks)
+    regions = Domain(
+        list(table[name]),
+        labels=labels,
+        coordinates=_coordinates(table, path),
+        networks=_networks(table),
+        aliases=list(table[alias].fillna(table[name])) if alias else None,
+    )
+    return RegionTable(path, regions, has_index=index is not None)
+
+
+def _refuse_unexplained_numbers(table: pd.DataFrame, index: str | None, path: Path) -> None:
+    """Ask about a column that may number the regions otherwise than the rows do.
+
+    `ROI` of 8, 7, 6 or of 2001, 2002 is asked about. `ROI` of 1, 2, 3 agrees with the rows, and
+    `hemisphere` of 0, 0, 1 tells no regions apart.
+    """
+    indices = _distinct_whole_numbers(table[index]) if index else None
+    if index and not (indices and indices.counts and indices.ascends):
+        return
+    for column in table.columns:
+        numbering = _distinct_whole_numbers(table[column])
+        if numbering is None or has_role(column, _NO_INDEX):
+            continue
+        if numbering.counts and numbering.ascends:
+            continue
+        # An index that only counts the rows may be one that pandas saved beside the real one.
+        if index and not has_role(column, REGION, _INDEX_LIKE):
+            continue
+        examples = ", ".join(map(str, numbering.numbers[:3]))
+        in_place_of = f", in place of `{index}`" if index else ""
+        raise InputError(
+            f"{path} has a column `{column}` of whole numbers ({examples}, ...). Are those the "
+            f"regions' numbers in the atlas or the files? If so, head it `index`{in_place_of}. "
+            "If not, delete it."
+        )
+
+
+def _distinct_whole_numbers(cells: pd.Series) -> Numbering | None:
+    numbers = as_numbers(cells)
+    if numbers is None:
+        return None
+    numbers = numbers[np.isfinite(numbers)]  # the background's row may have none
+    if len(numbers) < max(len(cells) - 1, 2) or (numbers % 1).any():
+        return None
+    return Numbering(list(map(int, numbers))) if len(set(numbers)) == len(numbers) else None
+
+
+def _networks(table: pd.DataFrame) -> list[str] | None:
+    column = optional_column(table, "network")
+    if column is None:
+        return None
+    codes, known = as_labels(table[column])
+    return [[*known, NO_NETWORK][code] for code in codes] if known else None
 
 
 def _coordinates(table: pd.DataFrame, path: Path) -> Array | None:
@@ -66,23 +138,9 @@ def _numbers(table: pd.DataFrame, column: str, path: Path) -> Array:
     raise InputError(f"{path}, line {line}: `{column}` is '{cells[line]}'. Write a plain number.")
 
 
-def renamed_labels(own: dict[int, str], given: dict[int, str]) -> dict[int, str]:
-    """A table that has the atlas's own names at other labels would put them in the wrong places."""
-    labels = {label_key(name): label for label, name in own.items() if not is_number(name)}
-    for label, name in given.items():
-        other = labels.get(label_key(name))
-        is_new = label_key(name) != label_key(own.get(label, ""))
-        if other and is_new and name.casefold() not in _BACKGROUND:
-            raise InputError(
-                f"`parcellation.names` has '{name}' at the index {label}, but in the atlas that "
-                f"region is {other}. Give each row the atlas's own label as its `index`."
-            )
-    return own | given
-
-
 def described_by(domain: Domain, path: Path) -> Domain:
     """With the facts of a source's own table, if the files hold just its regions, in its order."""
-    known = read_regions(path)
+    known = read_regions(path).regions
     numbers = list(map(str, np.asarray(known.labels).tolist()))
     if len(known) != len(domain) or (domain.named and domain.names != numbers):
         return domain
@@ -100,38 +158,4 @@ def with_networks(domain: Domain) -> Domain:
 
 
 def region_order(domain: Domain, other: Domain, what: str, against: str) -> Array:
-    """The index into `other` of each node: by name if possible, else by position."""
-    if domain.whole and len(other) == len(domain.whole):
-        return region_order(domain.whole, other, what, against)[domain.kept]
-    if len(other) != len(domain):
-        raise InputError(
-            f"{what} has {len(other)} regions, but {against} has {len(domain)}. Both need the "
-            "same parcellation."
-        )
-    in_place = np.arange(len(domain))
-    if not (domain.named and other.named):
-        return in_place
-    for keys, own in product(spellings(domain), spellings(other)):
-        if keys == own:
-            return in_place
-        if sorted(keys) == sorted(own) and len(set(keys)) == len(keys):
-            position = {key: index for index, key in enumerate(own)}
-            return np.array([position[key] for key in keys])
-    counting = [str(number + 1) for number in in_place]
-    keys, own = spellings(domain)[-1], spellings(other)[-1]
-    numbered = [all(map(is_number, names)) for names in (keys, own)]
-    if counting in (keys, own) or numbered[0] != numbered[1]:  # numbers say nothing about names
-        return in_place
-    absent = next((at for at, key in enumerate(keys) if key not in own), 0)
-    raise InputError(
-        f"{what} has no region '{domain.names[absent]}', unlike {against}. Both need the same "
-        "parcellation, with the same names."
-    )
-
-
-def spellings(domain: Domain) -> list[list[str]]:
-    """Its names as keys, and then any others that the files gave."""
-    return [
-        [label_key(name.removeprefix("7Networks_")) for name in names]
-        for names in filter(None, [domain.names, domain.aliases])
-    ]
+    return match_regions(domain, other, what, against).order

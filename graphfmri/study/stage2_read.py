@@ -13,11 +13,12 @@ from graphfmri.runtime.executor import Executor, Result
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Scan
 from graphfmri.study.domain import Domain
-from graphfmri.study.files import Header, Reader, opened
+from graphfmri.study.files import Header, Reader, holds_named_arrays, opened
 from graphfmri.study.images import StoredNodes, check_named_spaces
 from graphfmri.study.layout import (
     COLUMNS,
     MATRICES,
+    ROWS,
     Kind,
     Layout,
     expected_regions,
@@ -25,6 +26,7 @@ from graphfmri.study.layout import (
     settle_kind,
     settle_regions,
 )
+from graphfmri.study.region_matching import match_regions
 from graphfmri.study.regions import described_by, with_networks
 from graphfmri.study.runs import Cleaner
 from graphfmri.study.stage1_select import Selection
@@ -44,6 +46,8 @@ class Reading:
     maps: dict[int, Array]
     """In their place, the rows of a matrix of maps."""
     notes: list[str]
+    used_variable: bool = False
+    """Whether `dataset.variable` chose anything."""
 
     def on(self, domain: Domain, order: Array) -> "Reading":
         """With those of its regions, in that order."""
@@ -63,11 +67,49 @@ class Reading:
 def read(
     selection: Selection, domain: Domain | None, executor: Executor, problems: Problems
 ) -> Reading:
-    """Files that cannot be used are added to `problems`, and the others are still read."""
-    reading, table = _read(selection, domain, executor, problems), selection.listing.regions
-    found = described_by(reading.domain, table) if table and not domain else reading.domain
-    reading = replace(reading, domain=with_networks(found), notes=[*found.remarks, *reading.notes])
+    """Return what a dataset's files hold. Those that cannot be used are added to `problems`."""
+    n_problems = len(problems.found)
+    reading = read_files(selection, domain, executor, problems)
+    if len(problems.found) == n_problems:  # or an unreadable file may be the one with a choice
+        require_variable_used(selection, reading)
+    return reading
+
+
+def read_files(
+    selection: Selection, domain: Domain | None, executor: Executor, problems: Problems
+) -> Reading:
+    """Return the same as `read`, for a dataset that may share its `variable` with others."""
+    reading = _read(selection, domain, executor, problems)
+    regions = reading.domain
+    if selection.listing.regions and not domain:
+        regions = described_by(regions, selection.listing.regions)
+    reading = replace(
+        reading,
+        domain=with_networks(regions),
+        notes=[*regions.remarks, *reading.notes],
+        used_variable=_used_variable(selection, reading),
+    )
     return reading.without(selection.dataset.drop_regions)
+
+
+def _used_variable(selection: Selection, reading: Reading) -> bool:
+    if selection.dataset.variable is None:
+        return False
+    if any(file.header.was_chosen for file in reading.files.values()):
+        return True
+    # A stack of samples was read along with the table.
+    is_stacked = reading.maps or any(isinstance(s.data, Grid) for s in selection.scans.values())
+    return bool(is_stacked) and any(map(holds_named_arrays, selection.listing.files))
+
+
+def require_variable_used(selection: Selection, reading: Reading) -> None:
+    """Refuse a `variable` that chose nothing, since the user expects other data than were read."""
+    variable = selection.dataset.variable
+    if variable is not None and not reading.used_variable:
+        raise InputError(
+            f"`dataset.variable` is '{variable}', but no file of {selection.listing.origin} has "
+            "arrays or maps to choose from. Remove it. Rows are chosen with `dataset.where`."
+        )
 
 
 def _read(
@@ -171,18 +213,34 @@ def _settle(
     axes, notes = settle_axes(headers, kind, count, problems)
     if not axes:
         problems.raise_any()
+    # What was averaged from an image is in the atlas's order already.
+    layouts = {place: Layout(COLUMNS) for place in axes if headers[place].parcellated}
+    if atlas is not None and len(layouts) == len(axes):
+        return atlas, layouts, notes
     shared: dict[str, list[str] | None] = {}  # thousands of files bear the same names
     files = {}
     for place, axis in axes.items():
         header = headers[place]
-        names = shared.setdefault(header.labels[axis], header.names(axis))
-        files[place] = header.shape[axis], names
+        if not header.parcellated:
+            names = shared.setdefault(header.labels[axis], header.names(axis))
+            files[place] = header.shape[axis], names
+        if kind in MATRICES:
+            with problems.collect():
+                _require_rows_like_columns(header, place)
     domain, orders = settle_regions(files, count, atlas, problems)
-    layouts = {
-        place: Layout(axes[place], None if headers[place].parcellated else order)
-        for place, order in orders.items()
-    }
-    return domain, layouts, notes
+    layouts |= {place: Layout(axes[place], order) for place, order in orders.items()}
+    return domain, {place: layouts[place] for place in axes if place in layouts}, notes
+
+
+def _require_rows_like_columns(header: Header, place: str) -> None:
+    """Refuse a matrix that was sorted along one axis, and spells the two axes differently."""
+    rows = header.names(ROWS)
+    columns = header.names(COLUMNS)
+    if header.symmetric or not (rows and columns):
+        return
+    what = f"The first column of {place}"
+    if not match_regions(Domain(columns), Domain(rows), what, "its header").is_in_place:
+        raise InputError(f"{what} is in another order than its header. Sort both alike.")
 
 
 def successes(

@@ -1,7 +1,7 @@
 """Atlases on the surface, and the meshes that place and draw them."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +9,22 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io.cifti import Cifti
-from graphfmri.io.hemispheres import SIDES, Mesh, named_side, read_labels, read_mesh
+from graphfmri.io.hemispheres import (
+    SIDES,
+    Mesh,
+    SurfaceLabels,
+    dense_labels,
+    named_side,
+    read_labels,
+    read_mesh,
+)
 from graphfmri.signals.surfaces import FSAVERAGE, HEMISPHERES, Points, Surface
 from graphfmri.study.domain import Domain, mesh_family
-from graphfmri.study.regions import renamed_labels
+from graphfmri.study.region_names import is_background
 
 _NO_REGION = re.compile(r"medial.?wall|\?\?\?|background|unknown$|corpus.?callosum$", re.IGNORECASE)
+_UNNAMED_ZERO = re.compile(r"([lr]h?[\W_])?(label|unnamed)?[\W_]*0+", re.IGNORECASE)
+_NO_LABEL = -1
 _FSAVERAGE5 = 10242
 
 Pair = tuple[Path, Path]
@@ -24,75 +34,127 @@ def is_surface_atlas(path: Path) -> bool:
     return path.name.lower().endswith((".dlabel.nii", ".label.gii", ".annot"))
 
 
+@dataclass(frozen=True, eq=False)
+class _Labelled:
+    """An atlas's files as they label their points."""
+
+    labels: Array
+    """(n_points,) `_NO_LABEL` where a point has none."""
+    names: dict[int, str]
+    """Of the labels that occur."""
+    remarks: list[str]
+
+    @property
+    def regions(self) -> dict[int, str]:
+        return {label: name for label, name in self.names.items() if not _NO_REGION.search(name)}
+
+
 def surface_atlas(files: Path | Pair, renamed: dict[int, str], mesh: Pair | None) -> Domain:
-    """`renamed` comes from the user's table of names."""
+    """Return the atlas under its own names, with the left regions before the right ones.
+
+    `renamed` are the names in the user's table, which can make a wall a region, or the reverse.
+    """
     first = files if isinstance(files, Path) else files[0]
-    points, labels, names, remarks = _dense(files) if isinstance(files, Path) else _halves(files)
-    names = renamed_labels(names, renamed)
-    present = np.unique(labels[labels >= 0]).tolist()
-    names = {label: names.get(label) or str(label) for label in present}
-    is_background = {label: _is_background(label, names[label]) for label in present}
-    values = np.array([label for label in present if not is_background[label]], int)
-    if walls := [names[label] for label in present if label and is_background[label]]:
+    points, atlas = _dense(files) if isinstance(files, Path) else _halves(files)
+    final_names = {label: renamed.get(label, name) for label, name in atlas.names.items()}
+    by_label = sorted(replace(atlas, names=final_names).regions)
+    regions = _left_before_right(by_label, atlas.labels, points)
+
+    remarks = list(atlas.remarks)
+    if walls := [name for label, name in final_names.items() if label not in regions]:
         remarks.append(
             f"Labels of the atlas that are no regions: {', '.join(dict.fromkeys(walls))}."
         )
-    nodes = np.where(np.isin(labels, values), np.searchsorted(values, labels) + 1, 0)
+    if regions != by_label:
+        remarks.append(
+            "The atlas does not number its left regions first, but here they come first. A graph "
+            "or file without names must have that order."
+        )
+    node_of_label = {label: node for node, label in enumerate(regions, 1)}
+    nodes = np.array([node_of_label.get(label, 0) for label in atlas.labels.tolist()], np.int32)
+
     is_freesurfer = first.suffix.lower() == ".annot"
-    kind = "cifti" if isinstance(files, Path) else "mgh" if is_freesurfer else "gifti"
+    kind = "cifti" if first.suffix.lower() == ".nii" else "mgh" if is_freesurfer else "gifti"
     space = mesh_family(first.name)
     if is_freesurfer and not space and set(points.meshes.values()) <= set(FSAVERAGE):
         space = "fsaverage"
     return Domain(
-        [names[value] for value in values.tolist()],
-        labels=values,
-        surface=Surface(points, nodes.astype(np.int32), len(values), kind),
+        [atlas.names[label] for label in regions],
+        labels=np.array(regions, int),
+        surface=Surface(points, nodes, len(regions), kind),
         mesh=mesh,
         space=space,
         remarks=tuple(remarks),
+        # Workbench saves the parcels of a .dlabel.nii in the order of their labels.
+        has_two_orders=isinstance(files, Path) and regions != by_label,
     )
 
 
-def _is_background(label: int, name: str) -> bool:
-    return label == 0 or bool(_NO_REGION.search(name))
+def _left_before_right(regions: list[int], labels: Array, points: Points) -> list[int]:
+    """Return the labels with the left cortex before the right. Subcortical ones keep their places.
+
+    An atlas with a region in both hemispheres has no such order, and stays as it is.
+    """
+    left, right = (
+        set(np.unique(labels[points.within(name)]).tolist()) & set(regions) for name in HEMISPHERES
+    )
+    if left & right:
+        return regions
+    cortex = iter([*sorted(left), *sorted(right)])
+    return [next(cortex) if label in left or label in right else label for label in regions]
 
 
-def _dense(path: Path) -> tuple[Points, Array, dict[int, str], list[str]]:
-    """A label in both hemispheres is one region, as in Workbench."""
+def _dense(path: Path) -> tuple[Points, _Labelled]:
+    """Return a .dlabel.nii's labels. One in both hemispheres is one region, as in Workbench."""
     cifti = Cifti.open(path)
-    if not cifti.maps or cifti.maps[0].label_table is None:
-        raise InputError(f"{path} has no table of labels. Give a .dlabel.nii file.")
-    first, *others = cifti.maps
-    labels = _whole(np.concatenate([block[:, 0] for block in cifti.blocks()]), path)
-    remark = f"{path.name} holds {len(cifti.maps)} atlases. The first is used: {first.map_name}."
-    names = {key: entry.label for key, entry in first.label_table.items()}
-    return cifti.points(), labels, names, [remark] if others else []
+    labelled = _labelled(dense_labels(cifti), path)
+    return cifti.points(), labelled
 
 
-def _halves(files: Pair) -> tuple[Points, Array, dict[int, str], list[str]]:
-    """Where both use the same labels, the right one's are counted on from the left one's."""
+def _halves(files: Pair) -> tuple[Points, _Labelled]:
+    """Return both files' labels. Where they use the same, the right ones count on from the left."""
     _require_sides(files)
-    halves = [read_labels(path, side) for side, path in enumerate(files)]
-    labels = [_whole(own, path) for (own, _), path in zip(halves, files, strict=True)]
-    names = [
-        {key: known.get(key) or str(key) for key in np.unique(own[own > 0]).tolist()}
-        for own, (_, known) in zip(labels, halves, strict=True)
-    ]
-    regions = [{k: v for k, v in own.items() if not _is_background(k, v)} for own in names]
-    if set(regions[0].values()) & set(regions[1].values()):
-        names = [
-            {k: f"{s}_{v}" for k, v in own.items()} for s, own in zip("LR", names, strict=True)
+    left, right = (_labelled(read_labels(path, side), path) for side, path in enumerate(files))
+    points = Points.of_hemispheres(len(left.labels), len(right.labels))
+    if set(left.regions.values()) & set(right.regions.values()):
+        left = replace(left, names={label: f"L_{name}" for label, name in left.names.items()})
+        right = replace(right, names={label: f"R_{name}" for label, name in right.names.items()})
+    if left.regions.keys() & right.regions.keys():
+        offset = max(left.names) + (1 if 0 in right.names else 0)
+        labels = np.where(right.labels == _NO_LABEL, _NO_LABEL, right.labels + offset)
+        names = {label + offset: name for label, name in right.names.items()}
+        right = _Labelled(labels, names, right.remarks)
+    # One side's wall may bear the label of a region of the other side, and is no part of that.
+    labels = np.concatenate(
+        [
+            np.where(np.isin(half.labels, list(other.regions)), _NO_LABEL, half.labels)
+            for half, other in ((left, right), (right, left))
         ]
-    offset = max(names[0], default=0) if regions[0].keys() & regions[1].keys() else 0
-    both = np.concatenate([labels[0], np.where(labels[1] > 0, labels[1] + offset, 0)])
-    joined = names[0] | {key + offset: name for key, name in names[1].items()}
-    return Points.of_hemispheres(*map(len, labels)), both, joined, []
+    )
+    names = left.names | right.names | left.regions
+    return points, _Labelled(labels, names, [*left.remarks, *right.remarks])
 
 
-def _whole(labels: Array, path: Path) -> Array:
-    if (labels != np.rint(labels)).any():
+def _labelled(file: SurfaceLabels, path: Path) -> _Labelled:
+    """Return a file's labels. 0 is the background, unless its name is a region's, such as `V1`."""
+    if (file.values != np.rint(file.values)).any():
         raise InputError(f"{path} holds values that are not whole numbers, so it is no atlas.")
-    return np.maximum(labels, 0).astype(np.int64)
+    labels = np.maximum(file.values.astype(np.int64), _NO_LABEL)
+    remarks = []
+    if len(file.atlases) > 1:
+        which = f": {file.atlases[0]}" if file.atlases[0] else ""
+        remarks.append(f"{path.name} holds {len(file.atlases)} atlases. The first is used{which}.")
+    zero = file.names.get(0) or ""
+    if is_background(zero) or _NO_REGION.search(zero) or _UNNAMED_ZERO.fullmatch(zero):
+        labels[labels == 0] = _NO_LABEL
+    elif (labels == 0).any():
+        remarks.append(
+            f"The label 0 of {path.name} is named '{zero}', so it is a region. If it is the "
+            "background, leave it out with `dataset.drop_regions`."
+        )
+    present = np.unique(labels[labels != _NO_LABEL]).tolist()
+    names = {label: file.names.get(label) or str(label) for label in present}
+    return _Labelled(labels, names, remarks)
 
 
 def _require_sides(files: Pair) -> None:

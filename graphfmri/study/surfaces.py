@@ -9,6 +9,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
+from graphfmri.io.named_maps import chosen_map
 from graphfmri.io.surfaces import SurfaceScan
 from graphfmri.runtime.cache import Cache, require_entry
 from graphfmri.signals.surfaces import HEMISPHERES, Surface
@@ -31,7 +32,8 @@ class SurfaceAverager:
 
     def sample(self, layer: str | None) -> Array:
         """(n_volumes, n_nodes) means of a map or run; NaN where a node has no data."""
-        columns = self._columns(layer)
+        chosen = self._chosen(layer)
+        columns = slice(None) if chosen is None else slice(chosen, chosen + 1)
         means, coverage = self._average(block[:, columns] for block in self.scan.blocks())
         self._require_coverage(coverage)
         return means
@@ -84,18 +86,17 @@ class SurfaceAverager:
                 "wall. Left and right are swapped, in the scan or in `parcellation.atlas`."
             )
 
-    def _columns(self, layer: str | None) -> slice:
+    def chooses(self, layer: str | None) -> bool:
+        """Return whether `layer` picks a map of this scan."""
+        return self._chosen(layer) is not None
+
+    def _chosen(self, layer: str | None) -> int | None:
+        """Return the position of the map to take, or None for the whole file."""
         scan = self.scan
-        if scan.n_volumes == 1 or (layer is None and not scan.holds_maps):
-            return slice(None)
-        for spellings in (scan.names, [str(number + 1) for number in range(scan.n_volumes)]):
-            if layer is not None and spellings.count(layer) == 1:
-                return slice(spellings.index(layer), spellings.index(layer) + 1)
-        raise InputError(
-            f"{scan.path} holds {scan.n_volumes} maps. Say which to take as `dataset.variable`, by "
-            f"its number from 1 or its name ({', '.join(scan.names[:12])}). If each is a sample, "
-            "give the file as `dataset.maps`."
-        )
+        if layer is None and not scan.holds_maps:
+            return None
+        names = scan.names if len(scan.names) == scan.n_volumes else [""] * scan.n_volumes
+        return chosen_map(scan.path, names, layer)
 
     def _require_coverage(self, coverage: float) -> None:
         if coverage < MIN_COVERAGE:
