@@ -1,5 +1,6 @@
 """CIFTI files: parcellated ones whole, and dense ones in pieces."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
-from graphfmri.io.files import reading
+from graphfmri.io.files import reading, require_readable_size
 from graphfmri.io.grid import Grid, plausible_tr
 from graphfmri.signals.surfaces import Points
 
@@ -33,6 +34,11 @@ class Cifti:
             codes = header.extensions.get_codes()
             if _EXTENSION_CODE not in codes:
                 raise ValueError("its header does not describe its rows and columns")
+            shape = list(map(int, header.get_data_shape()[4:]))
+            require_readable_size(path, shape, "a matrix", bytes_per_value=0)  # read in pieces
+            n_bytes = math.prod(shape) * header.get_data_dtype().itemsize
+            if header.get_data_offset() + n_bytes > path.stat().st_size:
+                raise EOFError("it ends early")
             return cls(
                 path, header, header.extensions[codes.index(_EXTENSION_CODE)].get_content().matrix
             )
@@ -70,6 +76,9 @@ class Cifti:
             transform = volume.transformation_matrix_voxel_indices_ijk_to_xyz
             grid, affine = np.array(volume.volume_dimensions), np.array(transform.matrix, float)
             affine[:3] *= 10.0 ** (transform.meter_exponent + 3)
+        require_readable_size(self.path, grid.tolist(), "a volume")
+        for model in models:
+            require_readable_size(self.path, [model.surface_number_of_vertices or 0], "a mesh")
         numbers = [
             np.array(list(model.vertex_indices))
             if model.surface_number_of_vertices

@@ -11,7 +11,7 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io.cifti import Cifti
-from graphfmri.io.files import reading
+from graphfmri.io.files import reading, require_readable_size
 from graphfmri.io.grid import plausible_tr
 from graphfmri.signals.surfaces import HEMISPHERES, spoken
 
@@ -62,6 +62,7 @@ def read_overlay(path: Path, side: int) -> Overlay:
         return Overlay(values, names, None if step == 1 else plausible_tr(step))
     with reading(path, "a FreeSurfer overlay"):
         image: Any = MGHImage.from_filename(path)
+        require_readable_size(path, image.shape, "an overlay")
         if min(image.shape[:3]) > 1:
             raise InputError(f"{path} is a volume, not a surface overlay. Convert it to NIfTI.")
         values = np.asarray(image.dataobj).reshape(np.prod(image.shape[:3]), -1, order="F")

@@ -11,8 +11,9 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
-from graphfmri.io.files import reading
+from graphfmri.io.files import reading, require_readable_size
 from graphfmri.io.grid import plausible_tr
+from graphfmri.limits import MAX_ARRAY_PARTS
 from graphfmri.signals.averages import holds_data
 from graphfmri.signals.labels import on_grid
 
@@ -68,6 +69,7 @@ def open_image(path: Path) -> Image:
         image: Any = nibabel.load(path)
         if not isinstance(image, nibabel.AnalyzeImage):  # which NIfTI extends
             raise InputError(f"{path} is not a NIfTI volume. Save it as .nii or .nii.gz.")
+        _require_possible_size(path, image.dataobj)
         header, is_nifti = image.header, isinstance(image, nibabel.Nifti1Pair)
         if is_nifti:
             oriented = header["sform_code"] or header["qform_code"]
@@ -89,6 +91,23 @@ def open_image(path: Path) -> Image:
             _header_tr(header) if is_nifti else None,
             image.dataobj,
         )
+
+
+def _require_possible_size(path: Path, proxy: Any) -> None:
+    """Refuse a header that claims more than can be read, before anything of that size is made."""
+    require_readable_size(path, proxy.shape[:3], "a volume")
+    n_volumes = math.prod(proxy.shape[3:])  # they are read one by one, so memory is no limit
+    if not 0 < n_volumes <= MAX_ARRAY_PARTS:
+        raise InputError(
+            f"{path} claims to hold {n_volumes:,} volumes, and the limit is {MAX_ARRAY_PARTS:,}. "
+            "If the file is corrupt, copy or download it again."
+        )
+    data_file = Path(proxy.file_like)
+    if data_file.suffix.lower() in (".nii", ".img"):
+        volume_bytes = math.prod(proxy.shape[:3]) * proxy.dtype.itemsize
+        n_whole = max(data_file.stat().st_size - proxy.offset, 0) // volume_bytes
+        if n_whole < n_volumes:
+            raise EOFError(f"it ends in volume {n_whole + 1} of {n_volumes}")
 
 
 def read_volume(path: Path) -> tuple[Array, Image]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from graphfmri.arrays import Arrays
 from graphfmri.errors import InputError
-from graphfmri.io.arrays import TEXT_SUFFIXES
+from graphfmri.io.arrays import is_text_matrix
 from graphfmri.io.cifti import read_cifti
 from graphfmri.io.columns import column_key, id_key, is_number, optional_column
 from graphfmri.io.edge_rows import (
@@ -55,7 +55,7 @@ class MapsFile:
             volumes = volumes_of(self.path)
             ids = self._ids_of_maps(_map_names(volumes[0]))
             return self._each(volumes.__getitem__, self._paired(ids, len(volumes), "volumes"))
-        if self.path.suffix.lower() in TEXT_SUFFIXES:
+        if is_text_matrix(self.path):
             rows = self._by_rows(self._parsed(cache))
         elif self.path.name.lower().endswith(".pscalar.nii"):
             rows = read_cifti(self.path)
@@ -74,7 +74,11 @@ class MapsFile:
         self._refuse_triangle(triangle, "is read as maps, unless `dataset.kind` is a matrix")
         self._refuse_counts(rows)
         values = np.vstack([rows.values, np.full(n_columns, np.nan)])
-        return Grid(values[pairing.rows], rows.column_names), pairing.notes
+        labels = {
+            heading: [cells[row] if row >= 0 else "" for row in pairing.rows]
+            for heading, cells in rows.labels.items()
+        }
+        return Grid(values[pairing.rows], rows.column_names, labels=labels), pairing.notes
 
     @property
     def _subject(self) -> str | None:

@@ -39,7 +39,7 @@ class RegionTable:
 
 def read_regions(path: Path) -> RegionTable:
     """Return a table with `name`, and perhaps `index`, `alias`, `network`, `x`, `y` and `z`."""
-    table = read_table(path, ["index", "label", "name"])
+    table = read_table(path, ["index", "label", "name"], unnamed="(no heading)")
     # Atlases' own tables use `label` for a region's number, or for its short name.
     label = optional_column(table, "label")
     text_label = label if label and not any(is_number(str(c)) for c in table[label]) else None

@@ -1,6 +1,6 @@
 """Stage 2: read every file, then settle from all of them what they hold and on which nodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,6 +35,7 @@ from graphfmri.study.study import Sample
 from graphfmri.study.surfaces import require_same_family
 
 COPIES_WHILE_CLEANING, _COPIES_OF_A_HEMISPHERE = 6, 4
+_COLUMNS_NAMED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,11 +142,19 @@ def _read(
 
 
 def _notes(headers: list[Header], kind: Kind) -> Iterator[str]:
-    if aside := dict.fromkeys(name for header in headers for name in header.not_regions):
-        names = ", ".join(f"'{name}'" if name else "an unnamed one" for name in list(aside)[:8])
-        yield f"Columns that label the rows, and are no data: {names}."
+    yield from _set_aside(name for header in headers for name in header.not_regions)
     if kind in MATRICES and (count := sum(not h.symmetric for h in headers)):
         yield f"{count} of {len(headers)} matrices are not symmetric. Both directions are averaged."
+
+
+def _set_aside(headings: Iterable[str]) -> list[str]:
+    """Return a note on the columns that were not read as regions, if there are any."""
+    names = [f"'{name}'" if name else "an unnamed one" for name in dict.fromkeys(headings)]
+    if not names:
+        return []
+    more = f" and {len(names) - _COLUMNS_NAMED} more" if len(names) > _COLUMNS_NAMED else ""
+    shown = ", ".join(names[:_COLUMNS_NAMED])
+    return [f"Columns that label the rows, and are no data: {shown}{more}."]
 
 
 def _read_maps(maps: Grid, selection: Selection, atlas: Domain | None) -> Reading:
@@ -160,7 +169,7 @@ def _read_maps(maps: Grid, selection: Selection, atlas: Domain | None) -> Readin
     problems.raise_any()
     layout, wanted = Layout(COLUMNS, orders[origin]), selection.rows.items()
     signals = {n: as_map(maps.values[n, None], layout) for n, row in wanted if not row.left_out}
-    return Reading("map", domain, {}, signals, [])
+    return Reading("map", domain, {}, signals, _set_aside(maps.labels))
 
 
 def _read_headers(
