@@ -52,7 +52,7 @@ def match_regions(
             f"{what} has {len(given)} regions, but {against} has {len(wanted)}. Both need the "
             "same parcellation."
         )
-    if wanted.named and given.named and wanted.names == given.names:
+    if wanted.named and wanted.spellings == given.spellings:
         return RegionMatch(np.arange(len(wanted)))
     order = _by_names(wanted, given)
     if order is not None:
@@ -63,11 +63,13 @@ def match_regions(
             "order, so nothing says whether those numbers are labels or only count. Head the "
             f"regions with their names, such as {_quoted(wanted.names)}."
         )
-    names_differ = _names_contradict(wanted, given)
-    order = _by_numbers(wanted, given, only_labels=names_differ)
-    if order is not None:
+    if _names_contradict(wanted, given):
+        order = _by_files_labels(wanted, given)
+        if order is not None:
+            return RegionMatch(order)
+    elif (order := _by_numbers(wanted, given)) is not None:
         return RegionMatch(order)
-    if not names_differ and not _numbers_contradict(wanted, given):
+    elif not _numbers_contradict(wanted, given):
         order = _by_position(wanted, given)
     if order is None:
         raise InputError(f"{_difference(wanted, given, what, against)} {remedy}")
@@ -83,10 +85,13 @@ def unmatched_names(domain: Domain, other: Domain) -> list[str]:
     """Return the names of the regions of `domain` that `other` has under none of its spellings."""
     is_matched = np.zeros(len(domain), bool)
     for names, other_names in product(domain.spellings, other.spellings):
+        if numbering_of(names) and _names_contradict(domain, other):
+            continue  # an atlas's labels may agree where the files' names do not
         for keys, other_keys in _comparable_keys(names, other_names):
             known = set(other_keys)
             is_matched |= [key in known for key in keys]
-    return [name for name, matched in zip(domain.names, is_matched, strict=True) if not matched]
+    shown = [*_with_words(domain), domain.names][0]
+    return [name for name, matched in zip(shown, is_matched, strict=True) if not matched]
 
 
 def _comparable_keys(
@@ -132,12 +137,10 @@ def _by_names(wanted: Domain, given: Domain) -> Array | None:
 
 
 def _with_words(domain: Domain) -> list[list[str]]:
-    """Return its spellings that are not plain numbers."""
-    return [
-        names
-        for names in domain.spellings
-        if (numbering := numbering_of(names)) is None or numbering.stem
-    ]
+    """Return its spellings that are more than numbers, or else those like `ROI_1`."""
+    numberings = [(names, numbering_of(names)) for names in domain.spellings]
+    real_names = [names for names, numbering in numberings if numbering is None]
+    return real_names or [names for names, numbering in numberings if numbering and numbering.stem]
 
 
 def _names_contradict(wanted: Domain, given: Domain) -> bool:
@@ -181,18 +184,23 @@ def _may_count_or_label(given: Domain, atlas: Domain) -> bool:
     return is_permuted and any(numbering.numbers == counting for numbering in _numberings(given))
 
 
-def _by_numbers(wanted: Domain, given: Domain, only_labels: bool) -> Array | None:
-    """Return the order in which the numbers agree.
+def _by_numbers(wanted: Domain, given: Domain) -> Array | None:
+    """Return the order in which the numbers agree."""
+    pairs = product(_numberings(wanted), _numberings(given))
+    orders = (_order_of(ours.numbers, theirs.numbers) for ours, theirs in pairs)
+    return next((order for order in orders if order is not None), None)
 
-    With `only_labels`, numbers that merely count prove nothing, unlike an atlas's 2001 and 2002.
+
+def _by_files_labels(wanted: Domain, given: Domain) -> Array | None:
+    """Return the order of files that bear the same labels, though two tables named them apart.
+
+    An atlas's 2001 and 2002 show that the regions are the same. Numbers that count do not.
     """
-    for ours, theirs in product(_numberings(wanted), _numberings(given)):
-        if only_labels and (ours.counts or (ours.stem and theirs.stem)):
-            continue
-        order = _order_of(ours.numbers, theirs.numbers)
-        if order is not None:
-            return order
-    return None
+    ours = numbering_of(wanted.aliases) if wanted.aliases else None
+    theirs = numbering_of(given.aliases) if given.aliases else None
+    if ours is None or theirs is None or ours.counts:
+        return None
+    return _order_of(ours.numbers, theirs.numbers)
 
 
 def _numbers_contradict(wanted: Domain, given: Domain) -> bool:

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 import graphfmri
 from graphfmri import InputError
 from graphfmri.connectivity.connectomes import ConnectomeReader
+from graphfmri.sources.table import TableSource
 from graphfmri.study.atlases import Parcellation, load_atlas
 from graphfmri.study.domain import Domain
 from graphfmri.study.region_matching import match_regions
@@ -124,6 +125,23 @@ def test_pooled_members_and_a_group_graph_in_any_order_and_spelling(seed, tmp_pa
 
     expected = features("plain", [(np.arange(6), NAMES)] * 3)
     assert_allclose(features("mixed", [respelled(random) for _ in range(3)]), expected, atol=1e-5)
+
+
+def test_members_are_matched_by_their_own_names_under_an_atlas_without_any(tmp_path, executor):
+    atlas = load_atlas(Parcellation(atlas=write_image(tmp_path / "a.nii", 7 * slab_labels(6))))
+    order, names = respelled(np.random.default_rng(0))
+
+    def study(names):
+        members = {
+            "a": write_scans(tmp_path / "a", [(np.arange(6), NAMES)] * 4),
+            "b": write_scans(tmp_path / "b", [(order, names)] * 4, SERIES[4:]),
+        }
+        members = {name: TableSource(**member) for name, member in members.items()}
+        return load(executor, atlas, source="pooled", datasets=members)
+
+    assert_series(study(names), range(6))
+    with pytest.raises(InputError, match=r"'b' has no region .* 'Insula' instead"):
+        study(["Insula", *names[1:]])
 
 
 def test_new_data_in_any_order_and_spelling_get_the_same_predictions(tmp_path):
