@@ -5,6 +5,7 @@ same numbers in either.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -22,7 +23,7 @@ _DECORATED_NUMBER = re.compile(
     r"""
     [(<>=≤≥~≈±$€£¥\s]*                            # a bound, or a currency
     [-+]?[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?
-    (([%‰°$€£*+?)]|[^\W\d]{1,8}[./²³]?)\s*){0,3}  # a unit, or a footnote's mark
+    (([-+%‰°$€£*?)]|[^\W\d_]{1,8}[./23]?)\s*){0,3}  # a unit, a sign or a footnote
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -50,7 +51,7 @@ def looks_like_a_number(cell: object) -> bool:
     Accepted: `12`, `12,5`, `1 234`, `12 y`, `<5`, `89+`, `25%`, `$1,200`, `3T`.
     Refused: `site1`, `22-25`, `2024-03-01`, `left`.
     """
-    return bool(_DECORATED_NUMBER.fullmatch(str(cell).strip()))
+    return bool(_DECORATED_NUMBER.fullmatch(unicodedata.normalize("NFKC", str(cell)).strip()))
 
 
 def with_plain_numbers(path: Path, rows: list[Row], delimiter: str) -> list[Row]:

@@ -11,6 +11,7 @@ from graphfmri.io.cells import Row, read_rows
 from graphfmri.io.columns import BLANKS, Doubtful, column_key, text_table
 from graphfmri.io.numerals import is_numeral, with_plain_numbers
 from graphfmri.io.roles import holds_ids
+from graphfmri.io.summary_rows import without_summary_rows
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx")
 _TITLE_LINES = 20
@@ -31,10 +32,12 @@ def read_table(path: Path, expected: Sequence[str] = (), unnamed: str = "") -> p
     if not body:
         raise InputError(f"{path} has no rows. It needs a header and at least one row below it.")
     names = _names(path, _as_header(rows[start], delimiter), body)
+    if delimiter == " " and len(names) == 1:  # the spaces of `Left Thalamus` separate nothing
+        body = [Row(row.line, [" ".join(row.cells)]) for row in body]
     if "" in names:
         names[names.index("")] = unnamed
     _check_widths(path, names, body, delimiter)
-    body = with_plain_numbers(path, body, delimiter)
+    body = without_summary_rows(with_plain_numbers(path, body, delimiter))
     table = text_table(
         {name: _column(body, position, name) for position, name in enumerate(names) if name}
     )
@@ -56,6 +59,8 @@ def _header_position(rows: list[Row], expected: Sequence[str], delimiter: str) -
         return 0
     usual = mode(row.extent for row in reversed(rows))
     keys = set(map(column_key, expected))
+    if delimiter == " " and rows[0].extent == 1 and _has_any(rows[0], keys):
+        return 0  # of a single column, however many words its cells have
     candidates = {}
     for position, row in enumerate(rows):
         below = rows[position + 1] if position + 1 < len(rows) else row

@@ -24,6 +24,7 @@ from graphfmri.io.columns import (
 from graphfmri.io.grid import Grid
 from graphfmri.io.numerals import is_numeral, with_plain_numbers
 from graphfmri.io.roles import has_role
+from graphfmri.io.summary_rows import without_summary_rows
 
 _LABEL_ROLES = roles.SAVED_INDEX, roles.PERSON, roles.RECORDING, roles.REGION
 _MEASUREMENT = re.compile(r"[-+(]?\d+[.,]\d")  # with a unit or a stray mark, and still no label
@@ -48,6 +49,7 @@ def read_text_grid(
     header, body = _split_header(path, rows, worded, delimiter)
     body = _checked_body(path, body, delimiter, skip_empty_rows)
     body = _with_plain_numbers(path, body, delimiter, has_header=header is not None)
+    body = without_summary_rows(body)
     # A separator at the end of every line is no column.
     width = max(row.extent for row in (Row(0, header or []), *body))
     values = _numbers(path, body, worded)[:, :width]

@@ -157,7 +157,7 @@ def test_names_with_underscores_are_no_numbers(tmp_path):
 
 def test_what_a_person_would_read_as_a_number():
     quantities = ["12", "12,5", "1 234", "12 y", "45yrs.", "<5", "≥ 90", "89+", "25%", "$1,200"]
-    assert all(map(looks_like_a_number, [*quantities, "24.1 kg/m²", "-1.5e3", "(3.2)"]))
+    assert all(map(looks_like_a_number, [*quantities, "24.1 kg/m²", "-1.5e3", "(3.2)", "3.2-"]))
     assert not any(map(looks_like_a_number, ["site1", "22-25", "2024-03-01", "left", "", "1_2"]))
 
 
@@ -167,6 +167,26 @@ def test_a_column_without_a_heading_can_be_kept(tmp_path):
     assert list(read_table(tmp_path / "pandas.csv")) == ["name"]
     assert read_table(tmp_path / "pandas.csv", unnamed="n")["n"].tolist() == ["1", "0"]
     assert read_table(tmp_path / "r.csv", ["name"], unnamed="n")["n"].tolist() == ["2", "1"]
+
+
+@pytest.mark.parametrize(
+    ("last_rows", "n_rows"),
+    [
+        ([["Total", 64, "7.5"]], 4),
+        ([["Mean", 16, "1.9"], ["SD", 11, "1.5"]], 4),
+        ([["sum", 41, "0.5"]], 5),
+    ],
+)
+def test_rows_that_sum_up_the_others_are_no_data(tmp_path, last_rows, n_rows):
+    rows = [["name", "V1", "V2"], ["a", 30, 0.25], ["b", 4, 3.5], ["c", 19, 1], ["d", 11, 2.75]]
+    path = write_cells(tmp_path / "cells.csv", rows + last_rows, ",")
+    assert len(read_table(path)) == len(as_matrix(path)) == n_rows
+
+
+def test_a_single_column_keeps_the_spaces_in_its_cells(tmp_path):
+    names = ["Left Inferior Frontal Gyrus", "Right Inferior Frontal Gyrus", "Brainstem"]
+    (tmp_path / "regions.tsv").write_text("\n".join(["name", *names]))
+    assert read_table(tmp_path / "regions.tsv", ["name"])["name"].tolist() == names
 
 
 class TestConnectomes:
