@@ -23,7 +23,7 @@ from graphfmri.io.nifti import is_image
 from graphfmri.io.surfaces import is_surface
 from graphfmri.io.tables import TABLE_SUFFIXES, read_table
 from graphfmri.io.variables import ARRAY_SUFFIXES, Variables
-from graphfmri.sources.bids import entity_table, find_runs, participants_file, versions
+from graphfmri.sources.bids import entity_table, find_runs, one_version, participants_file, versions
 from graphfmri.sources.companions import stem
 from graphfmri.sources.listing import SUBJECT_COLUMNS
 
@@ -228,9 +228,10 @@ def _derivatives(path: Path) -> Discovery | None:
             discovery.keys |= {"phenotypes": join.table, **_subject_option(join.column)}
     while version := next(versions(table), None):
         entity, values = version
-        chosen = min(values, key=lambda value: _preference(value, table[entity]))
-        discovery.keys.setdefault("where", {})[entity] = chosen
-        table = table[table[entity].isna() if chosen is None else table[entity] == chosen]
+        preferred = sorted(values, key=lambda value: _preference(value, table[entity]))
+        chosen = one_version(table, entity, preferred)
+        discovery.keys.setdefault("where", {})[entity] = chosen if len(chosen) > 1 else chosen[0]
+        table = table[[value in chosen for value in table[entity]]]
         listed = ", ".join(value or "null" for value in values)
         discovery.remarks.append(f"The runs come in several versions by {entity}: {listed}.")
     return discovery

@@ -11,6 +11,8 @@ import pandas as pd
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.columns import as_labels, optional_column
+from graphfmri.io.conn import is_connectivity_result
+from graphfmri.io.grid import is_symmetric
 from graphfmri.io.nifti import Image
 from graphfmri.io.surfaces import SurfaceScan
 from graphfmri.io.tables import read_table
@@ -123,8 +125,9 @@ def _look_into_regional(found: Survey, readers: list[Reader]) -> list[float | No
 def _matrix_kind(values: Array, data: object) -> str:
     edges, diagonal = np.nan_to_num(values[~np.eye(len(values), dtype=bool)]), np.diag(values)
     exceeds_r = edges.min() < 0 and np.abs(edges).max() > 1 and not np.nan_to_num(diagonal).any()
-    from_conn = isinstance(data, Path) and data.name.startswith("resultsROI")
-    return "fisher_z" if exceeds_r or from_conn or np.isinf(diagonal).any() else "matrix"
+    if is_connectivity_result(data):  # only CONN's plain correlations are symmetric
+        return "fisher_z" if is_symmetric(values) else "matrix"
+    return "fisher_z" if exceeds_r or np.isinf(diagonal).any() else "matrix"
 
 
 def _are_edges(count: int) -> bool:

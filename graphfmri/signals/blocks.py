@@ -53,6 +53,16 @@ def standardised(series: Array, kept: Array) -> Array:
     return residual / np.where(spread > 0, spread, 1)
 
 
+def common_scale(spreads: Array) -> Array:
+    """(n_runs, n_regions) factors that give each region one SD in all runs, from their `spreads`.
+
+    That SD is the geometric mean of the runs'. So correlations are those of runs that were each
+    z-scored, while covariances keep their units, like those of a person with a single run.
+    """
+    spreads = np.where((spreads > 0).all(axis=0), spreads, 1)
+    return np.exp(np.log(spreads).mean(axis=0)) / spreads
+
+
 def matched_blocks(samples: Sequence[Sequence[Array]]) -> list[list[Piece]]:
     """Pieces of each sample's blocks: equally many, and pair by pair of one usable length.
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,38 +11,45 @@ from typing import Literal
 import pandas as pd
 
 from graphfmri.errors import InputError
-from graphfmri.io.columns import column_key, natural_key, text_table
+from graphfmri.io.columns import column_key, natural_key, optional_column, text_table
 from graphfmri.io.files import reading
-from graphfmri.io.nifti import is_image
+from graphfmri.io.nifti import is_image, open_image
 from graphfmri.io.surfaces import is_surface
+from graphfmri.io.tables import read_table
 from graphfmri.options import ConfigPath
 from graphfmri.sources.companions import (
+    CPAC,
+    FMRIPREP,
+    GIGA_CONNECTOME,
+    HALFPIPE,
     PROCESSING,
+    RECORDING,
+    TOOLS,
     XCPD_BOLD,
     Companions,
     entities,
     is_from_fmriprep,
-    is_from_giga_connectome,
     is_parcellated,
     stem,
 )
 from graphfmri.sources.dataset import Columns, Dataset
 from graphfmri.sources.hemispheres import paired
-from graphfmri.sources.listing import Context, Listing, Scan
+from graphfmri.sources.listing import SESSION_COLUMNS, SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.sources.phenotypes import join_phenotypes
+from graphfmri.sources.sessions import join_sessions, session_files
 
-_RECORDING = ("subject", "session", "task", "acq", "ce", "dir", "run", "scan")
-"""The entities that tell one recording from another. Any other can make copies of one."""
 _COLUMN_OF_ENTITY = {"sub": "subject", "ses": "session", "seg": "atlas"}
+_RECORDING = tuple(_COLUMN_OF_ENTITY.get(entity, entity) for entity in RECORDING)
+_FROM_THE_SCANNER = ("rec", "part")
+"""Raw entities, which some people's files have and others' lack. Only copies of a run conflict."""
 _SERIES = ("_timeseries.tsv", "_timeseries.1D", "_desc-timeseries_bold.tsv", ".ptseries.nii")
 _MATRICES = (
     *("_relmat.tsv", "_conmat.tsv", "_matrix.tsv", "_correlations.tsv"),
     *("_desc-connectivity_bold.tsv", ".pconn.nii"),
 )
-_TOOLS = ("fMRIPrep", "XCP-D", "HALFpipe", "giga_connectome", "C-PAC")
-_DUMMY_SCANS = (
-    "Onsets are counted from the first volume that {} kept. If it dropped dummy scans, "
-    "subtract their duration from `events.lag`."
+_UNKNOWN_TOOL = (
+    "graphfmri does not know the tool that wrote {folder}. Its files are taken as they are, so "
+    "check that they have been denoised and censored."
 )
 
 
@@ -63,45 +71,79 @@ class BidsSource(Dataset):
             raise InputError(_nothing_found(root, self.holds_matrices))
         if self.raw and not self.raw.is_dir():
             raise InputError(f"{self.raw} is not a folder. Give the raw BIDS dataset as `raw`.")
-        runs = table = entity_table(paths)
-        people = self.phenotypes or participants_file(root, self.raw)
-        notes: tuple[str, ...] = ()
-        if people:
-            table, notes = join_phenotypes(runs, "subject", people, self)
+        runs = entity_table(paths)
+        table, files, notes = self._with_people(runs)
         companions = Companions()
-        tool = made_by(root, paths[0])
-
-        def scan(row: int) -> Scan:
-            path = paths[row]
-            inside = path.relative_to(root).parents
-            raw = [top / folder for top in filter(None, [self.raw, root]) for folder in inside]
-            found = companions.scan(
-                path, self, events=companions.first(path, "events.tsv", folders=raw)
-            )
-            if tool == "fMRIPrep" and found.confounds is None and self.denoise is None:
-                raise InputError(
-                    "fMRIPrep's confounds file is not beside it. Copy it there, or set "
-                    "`dataset.denoise: none`."
-                )
-            if tool != "fMRIPrep" and self.denoise is None:  # it is done already
-                found = replace(found, confounds=None)
-            inherited = [*_volume_sidecars(path), *companions.all(path, "bold.json", raw)]
-            return replace(found, sidecars=(*found.sidecars, *inherited), regions_in_columns=True)
-
-        if self.events and tool != "fMRIPrep":
-            notes += (_DUMMY_SCANS.format(tool),)
+        tool = described_tool(root) or companions.tool_of(paths[0])
+        # Forks of fMRIPrep, such as NiBabies, name their files as it does, and leave denoising.
+        needs_denoising = tool == FMRIPREP or (tool not in TOOLS and is_from_fmriprep(paths[0]))
+        if not (tool in TOOLS or needs_denoising):
+            notes += (_UNKNOWN_TOOL.format(folder=root.name),)
         listing = Listing(
             table,
             list(map(str, paths)),
             str(root),
-            f"{tool} output in {root.name}",
-            scan,
+            f"{tool} output in {root.name}" if tool else f"Derivatives in {root.name}",
+            lambda row: self._scan(paths[row], companions, tool, needs_denoising),
             prepare=lambda rows: _require_one_version(runs, rows, root),
             subject="subject",
-            files=(people,) if people else (),
+            not_sites=("cohort",) if "cohort" in runs else (),  # the entity names a template
+            files=files,
             notes=notes,
         )
         return paired(listing, paths, self)
+
+    def _with_people(
+        self, runs: pd.DataFrame
+    ) -> tuple[pd.DataFrame, tuple[Path, ...], tuple[str, ...]]:
+        """The runs with their people's and sessions' columns; the files that gave those; notes."""
+        table = runs
+        notes: tuple[str, ...] = ()
+        people = self.phenotypes or participants_file(self.path, self.raw)
+        if people:
+            table, notes = join_phenotypes(runs, "subject", people, self)
+        datasets = [folder for folder in (self.raw, self.path) if folder]
+        sessions = session_files(runs["subject"].unique().tolist(), datasets)
+        if sessions:
+            settled = list(runs.columns)
+            id_columns = [self.id_column] if self.id_column else SUBJECT_COLUMNS
+            header = read_table(people, id_columns) if people else pd.DataFrame()
+            if optional_column(header, *SESSION_COLUMNS):  # it has a row for each session itself
+                settled += list(header.columns)
+            table = join_sessions(table, sessions, settled, self.phenotypes)
+        return table, (*filter(None, [people]), *sessions), notes
+
+    def _scan(
+        self, path: Path, companions: Companions, tool: str | None, needs_denoising: bool
+    ) -> Scan:
+        """The run at `path`, with its files in the derivatives and in the raw dataset."""
+        own_folders = [self.path / folder for folder in path.relative_to(self.path).parents]
+        raw_folders = self._raw_folders(path)
+        folders = [*raw_folders, *own_folders]
+        events = companions.first(path, "events.tsv", folders=folders)
+        scan = companions.scan(path, self, events=events, tool=tool, folders=own_folders)
+        if self.denoise is None and not needs_denoising:
+            scan = replace(scan, confounds=None)
+        elif self.denoise is None and scan.confounds is None:
+            raise InputError(
+                f"{tool}'s confounds file is not beside it. Copy it there, or set "
+                "`dataset.denoise: none`."
+            )
+        if scan.records and self.events and raw_folders:
+            image = companions.first(path, "bold.nii.gz", "bold.nii", folders=raw_folders)
+            scan = replace(scan, records=replace(scan.records, raw_volumes=_volumes_of(image)))
+        inherited = [*_volume_sidecars(path), *companions.all(path, "bold.json", folders)]
+        return replace(scan, sidecars=(*scan.sidecars, *inherited), regions_in_columns=True)
+
+    def _raw_folders(self, path: Path) -> list[Path]:
+        """The folders of the raw dataset that can hold files for this run, the nearest first."""
+        if self.raw is None:
+            return []
+        relative = path.relative_to(self.path)
+        # C-PAC invents `ses-1` where the raw data have no sessions.
+        if not any((self.raw / relative.parts[0]).glob("ses-*")):
+            relative = Path(*(part for part in relative.parts if not part.startswith("ses-")))
+        return [self.raw / folder for folder in relative.parents]
 
     def folder_of(self, columns: Columns) -> Path:
         return (self.phenotypes or participants_file(self.path, self.raw) or self.path / "_").parent
@@ -135,28 +177,22 @@ def _preprocessed(images: list[Path]) -> list[Path]:
     return list(filter(is_from_fmriprep, images)) or _without_concatenations(denoised)
 
 
-def made_by(root: Path, run: Path) -> str:
-    """The tool that the folder's description names, or else the one that names files so."""
-    description = root / "dataset_description.json"
-    if description.is_file():
-        with reading(description, "JSON"):
-            generated = json.loads(description.read_bytes()).get("GeneratedBy") or [{}]
-            name = str(generated[0].get("Name")).casefold().replace("_", "-")
-        for tool in _TOOLS:
-            if name == tool.casefold().replace("_", "-"):
-                return tool
-    return _named_by(run)
+def described_tool(root: Path) -> str | None:
+    """The tool that `dataset_description.json` names, in our spelling if it is a known one."""
+    path = root / "dataset_description.json"
+    if not path.is_file():
+        return None
+    with reading(path, "JSON"):
+        description = json.loads(path.read_bytes())
+        makers = description.get("GeneratedBy") or [description.get("PipelineDescription") or {}]
+        name = makers[0].get("Name")
+    if not name:
+        return None
 
+    def letters(text: str) -> str:
+        return re.sub("[^a-z]", "", text.casefold()).replace("xcpabcd", "xcpd")  # its first name
 
-def _named_by(run: Path) -> str:
-    own = entities(run)
-    if "feature" in own:
-        return "HALFpipe"
-    if "reg" in own or run.suffix == ".1D" or run.name.endswith("_correlations.tsv"):
-        return "C-PAC"
-    if is_from_giga_connectome(run):
-        return "giga_connectome"
-    return "fMRIPrep" if is_from_fmriprep(run) else "XCP-D"
+    return next((tool for tool in TOOLS if letters(tool) == letters(str(name))), str(name))
 
 
 def versions(runs: pd.DataFrame) -> Iterator[tuple[str, list[str | None]]]:
@@ -165,8 +201,28 @@ def versions(runs: pd.DataFrame) -> Iterator[tuple[str, list[str | None]]]:
     for entity in (name for name in runs if name not in (*recording, "hemi")):
         values = list(dict.fromkeys(runs[entity]))
         copies = runs[[*recording, entity]].drop_duplicates().duplicated(recording).any()
-        if len(values) > 1 and (entity in PROCESSING or copies):
+        must_agree = entity in PROCESSING and entity not in _FROM_THE_SCANNER
+        if len(values) > 1 and (must_agree or copies):
             yield entity, sorted(values, key=lambda value: natural_key(value or ""))
+
+
+def one_version(runs: pd.DataFrame, entity: str, values: list[str | None]) -> list[str | None]:
+    """The values of the entity to keep, from `values` in the order of preference.
+
+    That is the first alone, unless the entity is the scanner's. Then each further value counts
+    that brings other recordings: `[mag, None]` if only some people have `part-mag` and `-phase`.
+    """
+    if entity not in _FROM_THE_SCANNER:
+        return values[:1]
+    recordings = runs[[name for name in _RECORDING if name in runs]].to_numpy().tolist()
+    of_value = defaultdict(set)
+    for value, recording in zip(runs[entity], recordings, strict=True):
+        of_value[value].add(tuple(recording))
+    chosen: list[str | None] = []
+    for value in sorted(values, key=lambda value: value not in ("mag", None)):
+        if all(of_value[value].isdisjoint(of_value[other]) for other in chosen):
+            chosen.append(value)
+    return chosen
 
 
 def entity_table(paths: list[Path]) -> pd.DataFrame:
@@ -190,7 +246,7 @@ def _nothing_found(root: Path, matrices: bool) -> str:
         return f"{root} holds only files like {others[0].name}. {remedy} to read them."
     return (
         f"{root} holds no sub-*/func/*_desc-preproc_bold.nii.gz, surface runs or parcellated "
-        f"*_timeseries.tsv. Give the folder that holds the sub-* folders of {', '.join(_TOOLS)}."
+        f"*_timeseries.tsv. Give the folder that holds the sub-* folders of {', '.join(TOOLS)}."
     )
 
 
@@ -202,7 +258,17 @@ def _without_concatenations(paths: list[Path]) -> list[Path]:
         for last, over in (("run", ["run"]), ("dir", ["run", "dir"]))
         if last in entities(path)
     }
-    return [path for path in paths if path not in joined or _named_by(path) != "XCP-D"]
+    companions = Companions()
+    never_join = (HALFPIPE, GIGA_CONNECTOME, CPAC)
+    return [path for path in paths if path not in joined or companions.tool_of(path) in never_join]
+
+
+def _volumes_of(image: Path | None) -> int | None:
+    """How many volumes a raw image has. Shared datasets often hold only a stub in its place."""
+    try:
+        return open_image(image).n_volumes if image else None
+    except InputError:
+        return None
 
 
 def _volume_sidecars(path: Path) -> list[Path]:
@@ -214,11 +280,14 @@ def _volume_sidecars(path: Path) -> list[Path]:
 
 def _require_one_version(runs: pd.DataFrame, rows: Sequence[int], root: Path) -> None:
     problems = []
-    for entity, values in versions(runs.iloc[list(rows)]):
-        names = [value or "null" for value in values]
+    wanted = runs.iloc[list(rows)]
+    for entity, values in versions(wanted):
+        names = ", ".join(value or "null" for value in values)
+        chosen = [value or "null" for value in one_version(wanted, entity, values)]
+        example = chosen[0] if len(chosen) == 1 else f"[{', '.join(chosen)}]"
         problems.append(
-            f"{root} holds the runs in several versions, by `{entity}` ({', '.join(names)}). "
-            f"Choose one, as in `where: {{{entity}: {names[0]}}}`."
+            f"{root} holds the runs in several versions, by `{entity}` ({names}). "
+            f"Choose one, as in `where: {{{entity}: {example}}}`."
         )
     if problems:
         raise InputError(*problems)

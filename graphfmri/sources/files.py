@@ -37,6 +37,11 @@ class FilesSource(Dataset):
     """Each file's confounds, with the same placeholders, such as `data/{subject}/motion.txt`."""
 
     def list_scans(self, context: Context) -> Listing:
+        if self.events_files and not self.events:
+            raise InputError(
+                "`dataset.events_files` is only read with `dataset.events`. Add `events: {}` to "
+                "cut the runs by them, or remove it."
+            )
         found = match_pattern(self.pattern)
         for sheet in match_pattern(self.phenotypes) if self.phenotypes else ():
             found.pop(sheet, None)
@@ -66,7 +71,7 @@ class FilesSource(Dataset):
         companions = Companions()
 
         def scan(row: int) -> Scan:
-            given = _filled(self.events_files, fields[row]) if self.events else None
+            given = _filled(self.events_files, fields[row])
             events = events_at(given, paths[row], table[subject].iloc[row]) if given else None
             confounds = _filled(self.confounds_files, fields[row])
             return companions.scan(paths[row], self, events=events, confounds=confounds)

@@ -29,6 +29,22 @@ class OneVolume:
     """Of the image's files, which all its samples share."""
 
 
+@dataclass(frozen=True)
+class ToolRecords:
+    """What is known of how a tool such as XCP-D treated a run, which may have cost it volumes."""
+
+    tool: str | None
+    """Its name, if anything gives it."""
+    sidecars: tuple[Path, ...] = ()
+    """The JSON files that it wrote, as opposed to the raw dataset's."""
+    summary: Path | None = None
+    """XCP-D's table of quality measures."""
+    raw_volumes: int | None = None
+    """How many volumes the run's raw image has."""
+    motion_mask: Path | None = None
+    """A list of volumes to censor, from a tool that may have left the censoring to its user."""
+
+
 @dataclass(frozen=True, eq=False)
 class Scan:
     """One file of signals and the files that go with it."""
@@ -51,6 +67,8 @@ class Scan:
     volume: OneVolume | None = None
     right: Path | None = None
     """The right hemisphere, where `data` is the left one."""
+    records: ToolRecords | None = None
+    """For a run that has been processed further than fMRIPrep does."""
 
     @property
     def is_on_surface(self) -> bool:
@@ -71,7 +89,8 @@ class Scan:
 
     @property
     def paths(self) -> list[Path]:
-        others = filter(None, [self.confounds, self.motion, self.outliers, self.mask])
+        summary = self.records.summary if self.records else None
+        others = filter(None, [self.confounds, self.motion, self.outliers, self.mask, summary])
         return [*self.data_files, *self.event_files, *others, *self.sidecars]
 
 

@@ -9,7 +9,13 @@ import pandas as pd
 from pydantic import Field
 
 from graphfmri.errors import InputError
-from graphfmri.io.columns import find_column, is_missing, is_number, optional_column
+from graphfmri.io.columns import (
+    find_column,
+    is_missing,
+    is_number,
+    optional_column,
+    require_no_doubt,
+)
 from graphfmri.io.edge_rows import Triangle
 from graphfmri.io.grid import Grid
 from graphfmri.io.nifti import image_files
@@ -43,10 +49,9 @@ class TableSource(Dataset):
 
     def list_scans(self, context: Context) -> Listing:
         path = self.path
+        self._refuse_idle_keys()
         if path.suffix.lower() in ARRAY_SUFFIXES:
             return self._whole_study(context)
-        if self.variables:
-            raise InputError("`dataset.variables` needs a .mat or .npz file as `path`. Remove it.")
         table = read_table(path, ["file", self.id_column or "subject", *SUBJECT_COLUMNS])
         places = [f"{path}, line {line}" for line in table.index]
         listing = Listing(table, places, str(path), path.name, files=(path,))
@@ -61,6 +66,19 @@ class TableSource(Dataset):
 
     def folder_of(self, columns: Columns) -> Path:
         return self.path.parent
+
+    def _refuse_idle_keys(self) -> None:
+        """Refuse a key that chooses data, where the others would leave it without effect."""
+        is_whole_study = self.path.suffix.lower() in ARRAY_SUFFIXES
+        if self.variables and not is_whole_study:
+            raise InputError("`dataset.variables` needs a .mat or .npz file as `path`. Remove it.")
+        if self.variables and self.variable:
+            raise InputError("Give `dataset.variable` or `dataset.variables`, not both.")
+        if self.maps and is_whole_study:
+            raise InputError(
+                f"{self.path} would give the data itself, so `dataset.maps` would not be read. "
+                "Remove it, or give a table as `path`."
+            )
 
     def _whole_study(self, context: Context) -> Listing:
         table, places = own_table(self.path, self.variables or [self.variable])
@@ -79,6 +97,8 @@ class TableSource(Dataset):
         return replace(listing, scan=self._completing(listing.table, samples))
 
     def _with_files(self, listing: Listing) -> Listing:
+        if self.triangle:
+            raise InputError("`dataset.triangle` is for rows of edges in one file. Remove it.")
         files = [self._file(cell) for cell in _cells(listing.table, "file")]
         same = [self.variable] * len(files)
         variables = _cells(listing.table, "variable") if self.variables else same
@@ -124,6 +144,7 @@ def _cells(table: pd.DataFrame, *names: str) -> list[str | None]:
 
 
 def _seconds(text: str | None) -> float | None:
+    require_no_doubt([text])
     if text is not None and not (is_number(text) and 0 < float(text) <= MAX_TR):
         raise InputError(f"`tr` is '{text}'. Give it as a number of seconds, such as 2 or 0.72.")
     return None if text is None else float(text)

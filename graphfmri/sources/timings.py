@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from graphfmri.errors import InputError
-from graphfmri.io.cells import read_rows
-from graphfmri.io.columns import is_number
+from graphfmri.io.cells import Row, read_rows
+from graphfmri.io.numerals import is_numeral, with_plain_numbers
 
 
 def events_at(path: Path, scan: Path, subject: str | None) -> Path | dict[str, Path]:
@@ -20,9 +20,16 @@ def events_at(path: Path, scan: Path, subject: str | None) -> Path | dict[str, P
     return {file.name.removeprefix(before).removesuffix(after): file for file in files}
 
 
+def timing_rows(path: Path) -> list[Row]:
+    """The rows of a timing file that are no comment, with their numbers written plainly."""
+    rows, delimiter = read_rows(path)
+    filled = [row for row in rows if row.extent and not row.is_comment]
+    return with_plain_numbers(path, filled, delimiter)
+
+
 def _is_timing(path: Path) -> bool:
-    rows = read_rows(path)[0]
-    return not rows or all(map(is_number, rows[0].cells[: rows[0].extent]))
+    rows = timing_rows(path)
+    return not rows or all(map(is_numeral, rows[0].cells[: rows[0].extent]))
 
 
 def _condition(path: Path, scan: Path, subject: str | None) -> str:

@@ -14,8 +14,11 @@ from graphfmri.io.files import reading
 from graphfmri.io.text import read_text_grid
 from graphfmri.signals.cleaning import scrub
 from graphfmri.sources.dataset import Denoise, Denoising
+from graphfmri.sources.listing import Scan
+from graphfmri.study import sidecars
 
 _DISPLACEMENT = "framewise_displacement"
+_ONLY_DISPLACEMENT = re.compile(r"FDPower|displacement-power")  # C-PAC's files have no header
 _GLOBAL_SIGNAL = re.compile(r"global(_?signal)?|gs")
 _MOTION = [f"{motion}_{axis}" for motion in ("trans", "rot") for axis in "xyz"]
 _TISSUES = ["csf", "white_matter"]
@@ -56,9 +59,16 @@ class Confounds:
             columns[f"{key}.{len(columns) + 1}" if key in columns else key] = values
         return cls(path, columns, grid.column_names is not None)
 
+    @property
+    def n_volumes(self) -> int:
+        return len(next(iter(self.columns.values())))
+
     def mean_displacement(self) -> float | None:
-        """XCP-D censors by the filtered one, if it filtered the motion."""
-        values = self.columns.get(f"{_DISPLACEMENT}_filtered", self.columns.get(_DISPLACEMENT))
+        """The mean framewise displacement: the filtered one if there is one, as XCP-D uses it."""
+        names = [f"{_DISPLACEMENT}_filtered", _DISPLACEMENT, "framewisedisplacement"]
+        if _ONLY_DISPLACEMENT.search(self.path.name):
+            names += self.columns
+        values = next((self.columns[name] for name in names if name in self.columns), None)
         if values is None:
             return None
         known = values[np.isfinite(values)]
@@ -82,7 +92,7 @@ class Confounds:
 
     def kept(self, denoising: Denoising) -> Array:
         """False at volumes before the steady state, and at those that `scrubbing` removes."""
-        kept = np.ones(len(next(iter(self.columns.values()))), bool)
+        kept = np.ones(self.n_volumes, bool)
         if denoising == "scrubbing":
             moved = self._column(_DISPLACEMENT, denoising) > _MAX_DISPLACEMENT_MM
             jumped = self._column("std_dvars", denoising) > _MAX_STD_DVARS
@@ -129,6 +139,13 @@ class Confounds:
             f"{self.path} has no column '{name}', which `denoise: {denoising}` expects from "
             "fMRIPrep. Name your own, as in `denoise: {columns: [csf, wm]}` or `{columns: all}`."
         )
+
+
+def mean_displacement(scan: Scan, *tables: Confounds | None) -> float | None:
+    """A scan's mean framewise displacement, from the first table that has it or else a sidecar."""
+    means = (table.mean_displacement() for table in tables if table)
+    mean = next((mean for mean in means if mean is not None), None)
+    return sidecars.mean_displacement(scan) if mean is None else mean
 
 
 def read_outliers(path: Path) -> Array:

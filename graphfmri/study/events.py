@@ -8,15 +8,17 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
-from graphfmri.io.cells import read_rows
-from graphfmri.io.columns import find_column, is_missing, is_number, label_key
+from graphfmri.io.columns import find_column, is_missing, is_number, label_key, require_no_doubt
 from graphfmri.io.tables import read_table
 from graphfmri.limits import MIN_TR
 from graphfmri.signals.blocks import Block, covered, event_blocks
 from graphfmri.signals.cleaning import stretches
 from graphfmri.sources.dataset import Events
+from graphfmri.sources.timings import timing_rows
 
 _MAX_SHARE_AFTER_THE_END = 0.25
+_FAR_PAST_THE_END = 1.1  # times the length of the run
+_MOST_RUNS_IN_AN_EVENT = 10
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def cut_run(
     else:
         name, table = "The simulated events", events
     condition = find_column(table, options.column, f"{name} (dataset.events.column)")
-    onsets, durations = _timing(table, name, n_volumes * tr)
+    onsets, durations = _timing(table, name)
+    _require_inside_run(table.index, onsets - start_time, durations, name, n_volumes * tr)
     timed = ~np.isnan(onsets + durations)
     blocks = event_blocks(onsets[timed] + options.lag - start_time, durations[timed], tr, n_volumes)
 
@@ -77,7 +80,8 @@ def _from_timings(files: dict[str, Path], column: str) -> pd.DataFrame:
     """FSL's three columns are the onset, the duration and a weight, which is 0 for no event."""
     records, lines = [], []
     for condition, path in files.items():
-        for row in (row for row in read_rows(path)[0] if row.extent):
+        for row in timing_rows(path):
+            require_no_doubt(row.cells)
             if row.extent != 3 or not all(map(is_number, row.cells[:3])):
                 raise InputError(
                     f"{path}, line {row.line}: a timing file has three numbers in each row: the "
@@ -89,7 +93,8 @@ def _from_timings(files: dict[str, Path], column: str) -> pd.DataFrame:
     return pd.DataFrame(records, lines, ["onset", "duration", "weight", column], dtype=object)
 
 
-def _timing(table: pd.DataFrame, name: str, run_seconds: float) -> tuple[Array, Array]:
+def _timing(table: pd.DataFrame, name: str) -> tuple[Array, Array]:
+    """Each event's onset and duration in seconds, or NaN."""
     onsets, durations = _seconds(table, "onset", name), _seconds(table, "duration", name)
     for line in table.index[durations < 0][:1]:
         raise InputError(f"{name}, line {line}: the duration is negative. Give it in seconds.")
@@ -99,14 +104,34 @@ def _timing(table: pd.DataFrame, name: str, run_seconds: float) -> tuple[Array, 
             f"{name}, line {untimed[0]}: {len(untimed)} of {len(table)} events have no onset or "
             "no duration, so the run cannot be cut. Give both in seconds."
         )
-    late = table.index[onsets > run_seconds]
-    if len(late) > _MAX_SHARE_AFTER_THE_END * len(table):
+    return onsets, durations
+
+
+def _require_inside_run(
+    lines: pd.Index, onsets: Array, durations: Array, name: str, run_seconds: float
+) -> None:
+    """Refuse events that cannot be this run's, as when they are in milliseconds.
+
+    `onsets` count from the file's first volume. Accepted: a run that was stopped during its last
+    block, and one event that outlasts a shortened run.
+    """
+    late = lines[onsets > run_seconds]
+    if len(late) > _MAX_SHARE_AFTER_THE_END * len(lines):
         raise InputError(
-            f"{name}, line {late[0]}: {len(late)} of {len(table)} events start after the run ends "
+            f"{name}, line {late[0]}: {len(late)} of {len(lines)} events start after the run ends "
             f"at {run_seconds:g} s. Check the TR and that onsets are in seconds; if the run was "
             "stopped early, delete those rows."
         )
-    return onsets, durations
+    overruns = (onsets < run_seconds) & (onsets + durations > _FAR_PAST_THE_END * run_seconds)
+    # Only one event at a time is under way when a run stops, though it may have several rows.
+    several_overrun = len(np.unique(onsets[overruns])) > 1
+    if several_overrun or (durations > _MOST_RUNS_IN_AN_EVENT * run_seconds).any():
+        longest = int(np.nanargmax(durations))
+        raise InputError(
+            f"{name}, line {lines[longest]}: events of up to {durations[longest]:g} s outlast the "
+            f"run of {run_seconds:g} s. Give durations in seconds, not in milliseconds or as the "
+            "time at which an event ends, and check the TR."
+        )
 
 
 def _seconds(table: pd.DataFrame, column: str, name: str) -> Array:

@@ -1,6 +1,7 @@
 """How much of each series is used: combining runs, cropping and windows."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io.columns import id_key, label_key
 from graphfmri.signals.blocks import Piece, matched_blocks
+from graphfmri.study.lost_volumes import unknown_times
 from graphfmri.study.runs import MIN_VOLUMES
 from graphfmri.study.stored import Segment
 from graphfmri.study.study import Matching, Sample, remaining
@@ -112,12 +114,21 @@ def windows(series: Sample, seconds: float) -> list[Sample]:
     """Consecutive windows of a series; a remainder is dropped."""
     if series.left_out or series.kept is None:
         return [series]
+    require_known_times([series], "`dataset.window`")
     size = _window_volumes(series, seconds)
     starts = range(0, len(series.kept) - size + 1, size)
     parts = [replace(series, start=i, kept=series.kept[i : i + size]) for i in starts]
     fewest, reason = max(MIN_VOLUMES, size / 2), "too much of the window is censored"
     parts = [part.left_out_if(part.volumes < fewest, reason) for part in parts]
     return parts or [replace(series, left_out=f"shorter than one window of {seconds:g} s")]
+
+
+def require_known_times(samples: Sequence[Sample], needed_by: str) -> None:
+    """Refuse series from which another tool removed volumes at unknown places."""
+    for sample in samples:
+        unplaced = max((segment.unplaced_volumes for segment in sample.segments), default=0)
+        if unplaced:
+            raise InputError(f"{sample.file}: {unknown_times(unplaced, needed_by)}")
 
 
 def _window_volumes(series: Sample, seconds: float) -> int:

@@ -10,6 +10,7 @@ from graphfmri.errors import InputError, counted, plural
 from graphfmri.sources.dataset import Dataset, Denoise
 from graphfmri.study.confounds import STRATEGY_DESCRIPTIONS
 from graphfmri.study.domain import Domain
+from graphfmri.study.lost_volumes import STATE_DROPPED
 from graphfmri.study.runs import MIN_VOLUMES, Run
 from graphfmri.study.study import Matching, Sample, remaining
 
@@ -93,6 +94,12 @@ def data_notes(everything: list[Sample], runs: list[Run], domain: Domain) -> lis
         )
     if unused := sum(run.unused_events for run in runs):
         notes.append(f"Ignored {counted(unused, 'event')} with no timing, condition or volume.")
+    if assumed := sum(bool(run.cuts) and run.lost.start_is_assumed for run in runs):
+        notes.append(
+            f"Nothing says whether the tool that wrote {counted(assumed, 'run')} dropped volumes, "
+            "so onsets count from the first that is there. The raw images in `dataset.raw` would "
+            f"show it. {STATE_DROPPED}"
+        )
     segments = [segment for sample in samples for segment in sample.segments if segment.by_events]
     blocks = [block for segment in segments for block in segment.blocks]
     if brief := sum(stop - start < MIN_VOLUMES for start, stop in blocks):
@@ -121,8 +128,12 @@ def methods_sentences(
             "blocks were detrended one by one and concatenated; activity was their mean after "
             "detrending and z-scoring the run."
         )
+        if any(run.lost.dropped for run in runs):
+            sentences.append("Onsets allowed for the volumes dropped from the start of each run.")
     if dataset.combine:
-        sentences.append(f"Each {dataset.combine}'s runs of one condition were centred and joined.")
+        sentences.append(
+            f"Each {dataset.combine}'s runs of one condition were centred, scaled alike and joined."
+        )
     in_blocks = matching == "blocks" and (dataset.events or dataset.combine)
     if in_blocks:
         pieces = "blocks" if dataset.events else "runs"

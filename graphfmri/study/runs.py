@@ -1,7 +1,7 @@
 """One run of series: censored, denoised and cut by its events."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,11 @@ from graphfmri.signals.cleaning import denoise, flat_regions, missing_regions
 from graphfmri.signals.identity import identity_of, sketch_of
 from graphfmri.sources.dataset import Dataset, Denoise, Denoising
 from graphfmri.study import sidecars
-from graphfmri.study.confounds import Confounds, read_outliers
+from graphfmri.study.confounds import Confounds, mean_displacement, read_outliers
 from graphfmri.study.events import Cut, cut_run, require_known_lag
 from graphfmri.study.files import Header, Reader
 from graphfmri.study.layout import Layout
+from graphfmri.study.lost_volumes import LostVolumes, unknown_times
 
 MIN_VOLUMES = 3
 """With fewer, every correlation is 1 or -1."""
@@ -46,6 +47,9 @@ class Run:
     mean_fd: float | None = None
     cuts: Sequence[Cut] = ()
     unused_events: int = 0
+    lost: LostVolumes = field(default_factory=LostVolumes)
+    unplaced_volumes: int = 0
+    """How many another tool removed at unknown places."""
     sketch: str = ""
     left_out: str | None = None
 
@@ -66,10 +70,12 @@ class Cleaner:
     header: Header
     layout: Layout
     options: Dataset
+    counts_dropped: bool = True
+    """Whether events allow for the volumes that another tool dropped from the run's start."""
 
     def fetch(self) -> CleanedRun:
         scan, options = self.reader.scan, self.options
-        tr, start_time = self._timing()
+        tr, start_time, lost = self._timing()
         if options.events and tr:
             # Asked before the cache, whose key is the same for a default and a stated lag.
             require_known_lag(options.events, tr)
@@ -84,19 +90,20 @@ class Cleaner:
             vars(self.layout),
             [hashes[str(path)] if path else None for path in files],
             [digest for path, digest in hashes.items() if path not in self.header.hashes],
-            [tr, start_time, options.denoise, options.events, events, conditions],
+            [tr, start_time, vars(lost), options.denoise, options.events, events, conditions],
             sidecars.mean_displacement(scan),
         )
         entry = self.reader.cache.fetch("runs", key, self._entry)
         facts = unpack_facts(entry)
         facts["cuts"] = [Cut([(a, b) for a, b in c["blocks"]], c["columns"]) for c in facts["cuts"]]
+        facts["lost"] = LostVolumes(**facts["lost"])
         return CleanedRun(Run(**facts), entry["kept"], key, hashes)
 
     def clean(self) -> tuple[Run, Arrays]:
         """The run's facts; and its `series`, `kept` volumes, `usable` regions and `baseline`."""
         scan, options = self.reader.scan, self.options
         series = self.layout.apply(self.reader.values(self.header.key))
-        tr, start_time = self._timing()
+        tr, start_time, lost = self._timing()
         identity, sketch = identity_of(series), sketch_of(series)
         series, kept = self._on_original_grid(series)
         if len(series) < MIN_VOLUMES:
@@ -104,6 +111,12 @@ class Cleaner:
                 f"only {len(series)} volumes of {series.shape[1]} regions, which is not a time "
                 "series. Name a file that holds a whole run, or a single map."
             )
+        motion = Confounds.read(scan.motion) if scan.motion else None
+        # XCP-D's outliers have put every volume back already.
+        n_motion_rows = motion.n_volumes if motion and not scan.outliers else None
+        unplaced = lost.unplaced(len(series), n_motion_rows)
+        if unplaced and (needed_by := _needing_times(options)):
+            raise unknown_times(unplaced, needed_by)
         problems = Problems()
         cuts: list[Cut] = []
         unused = 0
@@ -122,11 +135,17 @@ class Cleaner:
             name, regressors, filters = self._plan_denoising(confounds, tr)
             if confounds and name != "none":
                 kept = kept & confounds.kept(options.denoise or "simple")
-            motion = confounds or (Confounds.read(scan.motion) if scan.motion else None)
         problems.raise_any()
-        mean_fd = motion.mean_displacement() if motion else sidecars.mean_displacement(scan)
         run = Run(
-            identity, tr, name, mean_fd=mean_fd, cuts=cuts, unused_events=unused, sketch=sketch
+            identity,
+            tr,
+            name,
+            mean_fd=mean_displacement(scan, confounds, motion),
+            cuts=cuts,
+            unused_events=unused,
+            lost=lost,
+            unplaced_volumes=unplaced,
+            sketch=sketch,
         )
         if confounds and confounds.has_header and name != "none":
             removed = confounds.includes_global_signal(
@@ -140,13 +159,17 @@ class Cleaner:
         stored = arrays if self.reader.keeps_series else {"kept": arrays["kept"]}
         return stored | pack_facts(**asdict(replace(run, content=key_of(arrays))))
 
-    def _timing(self) -> tuple[float | None, float]:
-        """The TR, and the time of the first volume, which slice-timing correction moves."""
+    def _timing(self) -> tuple[float | None, float, LostVolumes]:
+        """The TR, the time of the file's first volume on the events' clock, and what it lacks."""
         scan = self.reader.scan
         if self.options.events or not self.options.tr:
             sidecars.require_even_times(scan)
         tr = self.options.tr or sidecars.stated_tr(scan) or self.header.tr
-        return tr, sidecars.start_time(scan)
+        lost = LostVolumes.of(scan, tr)
+        start_time = sidecars.start_time(scan)
+        if tr and lost.dropped and self.counts_dropped:
+            start_time += lost.dropped * tr
+        return tr, start_time, lost
 
     def _on_original_grid(self, series: Array) -> tuple[Array, Array]:
         """The series with a row for every volume that was acquired, and which are kept."""
@@ -185,6 +208,17 @@ class Cleaner:
         if isinstance(chosen, str):
             return chosen, regressors, Denoise()
         return "custom" if self.options.denoise else "all", regressors, _per_volume(chosen, tr)
+
+
+def _needing_times(options: Dataset) -> str | None:
+    """An option that needs to know when each volume was acquired, if one is set."""
+    if options.events:
+        return "`dataset.events`"
+    if isinstance(options.denoise, Denoise) and (
+        options.denoise.high_pass or options.denoise.low_pass
+    ):
+        return "the filters of `dataset.denoise`"
+    return None
 
 
 def absent_nodes(absent: Array) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """What a scan's JSON sidecars say. The first that has a field wins."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,30 +10,37 @@ from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.io.files import reading
 from graphfmri.limits import MAX_TR, MIN_TR
-from graphfmri.sources.companions import is_from_giga_connectome
+from graphfmri.sources.companions import GIGA_CONNECTOME
 from graphfmri.sources.listing import Scan
 
 
 def stated_tr(scan: Scan) -> float | None:
-    """The TR that the table or a sidecar gives."""
+    """The TR that the table or a sidecar gives, in seconds."""
     if scan.tr:
         return scan.tr
-    names = ["RepetitionTime", "VolumeTiming"]
-    if isinstance(scan.data, Path) and is_from_giga_connectome(scan.data):
-        names.append("SamplingFrequency")  # it puts the TR there, in seconds
-    for path, name, value in _fields(scan, *names):
-        seconds = float(np.diff(value).mean() if value.size > 1 else value.sum())
-        if not MIN_TR <= seconds <= MAX_TR:
-            raise InputError(
-                f"{path}: {name} gives a TR of {seconds:g}. Correct it to seconds, or set "
-                "`dataset.tr`."
-            )
-        return seconds
+    if fields := _fields(scan.sidecars, "RepetitionTime", "VolumeTiming"):
+        path, name, value = fields[0]
+        return _plausible_tr(np.diff(value).mean() if value.size > 1 else value.sum(), path, name)
+    # Other tools use the field otherwise: HALFpipe puts the TR itself there.
+    is_in_hertz = scan.records and scan.records.tool == GIGA_CONNECTOME
+    if is_in_hertz and (fields := _fields(scan.sidecars, "SamplingFrequency")):
+        path, name, value = fields[0]
+        return _plausible_tr(1 / value.sum() if value.sum() else 0, path, name)
     return None
 
 
+def _plausible_tr(seconds: float, path: Path, field: str) -> float:
+    if not MIN_TR <= seconds <= MAX_TR:
+        raise InputError(
+            f"{path}: {field} gives a TR of {seconds:g}. Correct it to seconds, or set "
+            "`dataset.tr`."
+        )
+    return round(float(seconds), 9)  # the inverse of 1 / 0.72 is not quite 0.72
+
+
 def require_even_times(scan: Scan) -> None:
-    for path, _, times in _fields(scan, "VolumeTiming")[:1]:
+    """Refuse a run whose `VolumeTiming` has unequal steps, as in sparse sampling."""
+    for path, _, times in _fields(scan.sidecars, "VolumeTiming")[:1]:
         if times.size > 2 and np.ptp(steps := np.diff(times)) > 0.02 * steps.mean():
             raise InputError(
                 f"{path}: by its VolumeTiming the volumes are not evenly spaced, which events and "
@@ -42,8 +50,8 @@ def require_even_times(scan: Scan) -> None:
 
 
 def start_time(scan: Scan) -> float:
-    """Of the first volume, on the events' clock."""
-    for path, name, value in _fields(scan, "StartTime", "VolumeTiming"):
+    """The time of the run's first volume on the events' clock, which slice timing moves."""
+    for path, name, value in _fields(scan.sidecars, "StartTime", "VolumeTiming"):
         if not 0 <= (seconds := float(value.flat[0])) <= MAX_TR:
             raise InputError(f"{path}: {name} is {seconds:g}. Give it in seconds.")
         return seconds
@@ -51,16 +59,27 @@ def start_time(scan: Scan) -> float:
 
 
 def mean_displacement(scan: Scan) -> float | None:
-    """As HALFpipe and giga_connectome record it."""
-    found = _fields(scan, "FDMean", "MeanFramewiseDisplacement")
-    return float(found[0][2].sum()) if found else None
+    """The mean framewise displacement, as HALFpipe and giga_connectome record it."""
+    return first_number(scan.sidecars, "FDMean", "MeanFramewiseDisplacement")
 
 
-def _fields(scan: Scan, *names: str) -> list[tuple[Path, str, Array]]:
-    found = []
-    for path in scan.sidecars:
+def first_number(sidecars: Sequence[Path], *names: str) -> float | None:
+    """The first value of any of these fields, each a count or a size; None if there is none."""
+    for path, name, value in _fields(sidecars, *names):
+        if np.isnan(value).all():
+            continue
+        if value.size > 1 or not 0 <= value.sum() < np.inf:
+            raise InputError(f"{path}: {name} is {value}. Make it one number, of 0 or more.")
+        return float(value.sum())
+    return None
+
+
+def _fields(sidecars: Sequence[Path], *names: str) -> list[tuple[Path, str, Array]]:
+    """The file, name and numbers of each of these fields that a sidecar has."""
+    values = []
+    for path in sidecars:
         with reading(path, "a JSON sidecar"):
             fields = json.loads(path.read_bytes())
-            given = [name for name in names if fields.get(name) not in (None, [])]
-            found += [(path, name, np.array(fields[name], float)) for name in given]
-    return found
+            given = [name for name in names if fields.get(name) not in (None, [], "n/a")]
+            values += [(path, name, np.array(fields[name], float)) for name in given]
+    return values

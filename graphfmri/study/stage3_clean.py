@@ -1,18 +1,23 @@
 """Stage 3: censor and denoise each run and part it by its events, or check each map or matrix."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.columns import column_key
+from graphfmri.io.conn import is_connectivity_result, is_undenoised_series
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
 from graphfmri.signals.blocks import take_blocks
 from graphfmri.signals.identity import identity_of
 from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.listing import Scan
+from graphfmri.study.confounds import Confounds, mean_displacement
 from graphfmri.study.layout import Kind
 from graphfmri.study.missing import without_codes
 from graphfmri.study.runs import CleanedRun, Cleaner, absent_nodes
@@ -37,11 +42,15 @@ def clean(
 ) -> Cleaning:
     runs = {}
     if reading.kind == "series":
+        # A saved model's new data must be like its training data, however those were.
+        if selection.use != "optional":
+            problems.add(*_unfinished_runs(selection))
         runs = _clean_runs(selection, reading, executor, problems)
         made = {n: _of_run(selection.rows[n], run, selection.dataset) for n, run in runs.items()}
     else:
         refuse_series_options(selection.dataset, reading.kind)
-        made = _of_values(selection, reading, executor)
+        _refuse_conn_as_correlations(selection)
+        made = _of_values(selection, reading, executor, problems)
     samples = [sample for n, row in selection.rows.items() for sample in made.get(n, [row])]
     return Cleaning(samples, runs, [])
 
@@ -57,6 +66,36 @@ def without_duplicates(cleaning: Cleaning, selection: Selection, problems: Probl
 def run_bytes(reading: Reading) -> int:
     largest = max((math.prod(file.header.shape) for file in reading.files.values()), default=0)
     return 8 * COPIES_WHILE_CLEANING * largest
+
+
+def _unfinished_runs(selection: Selection) -> Iterator[str]:
+    """A problem for each series that its tool has left for the user to denoise or censor."""
+    denoise = selection.dataset.denoise
+    for scan in selection.scans.values():
+        mask = scan.records.motion_mask if scan.records else None
+        if mask and denoise not in ("none", "scrubbing"):
+            yield (
+                f"{mask} seems to list volumes to censor, which the series beside it may still "
+                "hold. Save your choice of them beside it as STEM_outliers.tsv, with a 1 or 0 for "
+                "each volume, where STEM names the run, like sub-01_task-rest. Or set "
+                "`dataset.denoise: none` to use the series as it is."
+            )
+        if denoise is None and scan.confounds is None and is_undenoised_series(scan.data):
+            yield (
+                f"{scan.data} holds CONN's series before denoising. Use those in results/"
+                "preprocessing, named ROI_Subject*_Condition*.mat, or set `dataset.denoise`."
+            )
+
+
+def _refuse_conn_as_correlations(selection: Selection) -> None:
+    kind = selection.dataset.kind
+    files = [*selection.listing.files, *(scan.data for scan in selection.scans.values())]
+    path = next(filter(is_connectivity_result, files), None)
+    if path and kind in ("correlation", "covariance"):
+        raise InputError(
+            f"{path} is CONN's, so it holds no {kind}s. Set `dataset.kind: fisher_z` if CONN "
+            "measured correlations, or `matrix` for the betas of a regression or gPPI."
+        )
 
 
 def _clean_runs(
@@ -88,7 +127,14 @@ def _of_run(row: Sample, cleaned: CleanedRun, dataset: Dataset) -> list[Sample]:
         demeaned=run.demeaned,
         mean_fd=run.mean_fd,
         tr=run.tr,
-        segments=(Segment(cleaned.entry, run.content, ((0, len(cleaned.kept)),)),),
+        segments=(
+            Segment(
+                cleaned.entry,
+                run.content,
+                ((0, len(cleaned.kept)),),
+                unplaced_volumes=run.unplaced_volumes,
+            ),
+        ),
         kept=cleaned.kept,
     )
     if dataset.events is None:
@@ -114,15 +160,17 @@ def _of_run(row: Sample, cleaned: CleanedRun, dataset: Dataset) -> list[Sample]:
 
 
 def _of_values(
-    selection: Selection, reading: Reading, executor: Executor
+    selection: Selection, reading: Reading, executor: Executor, problems: Problems
 ) -> dict[int, list[Sample]]:
-    found = {
+    """The sample that each row's map or matrix makes."""
+    facts = {
         n: _facts(signal, InlineMap(key_of(signal), signal)) for n, signal in reading.maps.items()
     }
     tasks = [(file, reading.kind) for file in reading.files.values()]
-    found.update(zip(reading.files, executor.map(_check, tasks, "checking files"), strict=True))
+    facts.update(zip(reading.files, executor.map(_check, tasks, "checking files"), strict=True))
+    displacements = _displacements(selection, reading, executor, problems)
     samples = {}
-    for number, (stored, identity, missing, odd) in found.items():
+    for number, (stored, identity, missing, odd) in facts.items():
         row = replace(
             selection.rows[number],
             stored=stored,
@@ -130,9 +178,34 @@ def _of_values(
             missing_regions=int(missing.sum()),
             absent=frozenset(absent_nodes(missing)),
             has_odd_diagonal=odd,
+            mean_fd=displacements.get(number),
         )
         samples[number] = [row.left_out_if(missing.all(), "no region has data")]
     return samples
+
+
+def _displacements(
+    selection: Selection, reading: Reading, executor: Executor, problems: Problems
+) -> dict[int, float | None]:
+    """By row, the mean framewise displacement that the files beside a map or matrix give."""
+    scans = {number: file.reader.scan for number, file in reading.files.items()}
+    # Without their data, which can be large, since they are sent to the workers.
+    described_by = {
+        number: replace(scan, data=Path())
+        for number, scan in scans.items()
+        if scan.confounds or scan.motion or scan.sidecars
+    }
+    if not described_by:
+        return {}
+    means = executor.try_each(
+        _displacement, list(described_by.values()), "reading motion", task_bytes=0
+    )
+    return successes(dict(zip(described_by, means, strict=True)), selection, problems)
+
+
+def _displacement(scan: Scan) -> float | None:
+    tables = [Confounds.read(path) for path in (scan.confounds, scan.motion) if path]
+    return mean_displacement(scan, *tables)
 
 
 def _check(task: tuple[Cleaner, Kind]) -> tuple[StoredSample, str, Array, bool]:

@@ -5,14 +5,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from graphfmri.errors import plural
-from graphfmri.io.columns import as_numbers, find_column, optional_column
+from graphfmri.errors import InputError, plural
+from graphfmri.io.columns import (
+    find_column,
+    is_missing,
+    is_number,
+    optional_column,
+    require_no_doubt,
+)
 from graphfmri.io.files import hash_files
 from graphfmri.runtime.executor import Executor
+from graphfmri.sources.dataset import Dataset
 from graphfmri.study import quality
 from graphfmri.study.conditions import exclusions
 from graphfmri.study.layout import COLUMNS, Layout
+from graphfmri.study.missing import refuse_likely_codes
 from graphfmri.study.people import is_group_of_people, require_own_ids
 from graphfmri.study.quality import usable
 from graphfmri.study.runs import Cleaner
@@ -32,13 +41,18 @@ from graphfmri.study.study import Sample, Study, table_of
 
 
 def assemble(
-    selection: Selection, reading: Reading, cleaning: Cleaning, cutting: Cutting, executor: Executor
+    selection: Selection,
+    reading: Reading,
+    cleaning: Cleaning,
+    cutting: Cutting,
+    executor: Executor,
+    scales_runs: bool,
 ) -> Study:
     dataset, listing = selection.dataset, selection.listing
-    everything = _with_motion(cutting.samples)
+    everything = _with_motion(cutting.samples, dataset)
     samples = usable(everything)
     if reading.kind == "series":
-        handles = _series_handles(samples, reading, cleaning, executor)
+        handles = _series_handles(samples, reading, cleaning, executor, scales_runs)
         samples = [replace(s, stored=stored) for s, stored in zip(samples, handles, strict=True)]
     target, classes = encoded_target(samples, cutting.target_name, selection)
     sites = _sites(samples, selection, cutting.target_name)
@@ -102,27 +116,50 @@ def _sites(samples: list[Sample], selection: Selection, target: str | None) -> l
     )
 
 
-def _with_motion(samples: list[Sample]) -> list[Sample]:
-    """The table gains `mean_fd` from the confounds, or lends them its own."""
+def _with_motion(samples: list[Sample], dataset: Dataset) -> list[Sample]:
+    """The samples with one `mean_fd` as fact and as column: the table's, or else their files'."""
     table = table_of(samples)
-    if column := optional_column(table, "mean_fd"):
-        own = as_numbers(table[column])
-        return (
-            samples
-            if own is None
-            else [replace(s, mean_fd=fd) for s, fd in zip(samples, own.tolist(), strict=True)]
+    column = optional_column(table, "mean_fd")
+    stated = np.full(len(samples), np.nan)
+    if column:
+        used = [sample.left_out is None for sample in samples]
+        _require_displacements(table[column][used], dataset)
+        stated = np.array([float(c) if is_number(str(c)) else np.nan for c in table[column]])
+    completed = []
+    for sample, displacement in zip(samples, stated.tolist(), strict=True):
+        if not np.isnan(displacement):
+            completed.append(replace(sample, mean_fd=displacement))
+        elif sample.mean_fd is not None:
+            cell = {column or "mean_fd": repr(sample.mean_fd)}
+            completed.append(replace(sample, columns=sample.columns | cell))
+        else:
+            completed.append(sample)
+    return completed
+
+
+def _require_displacements(cells: pd.Series, dataset: Dataset) -> None:
+    """Refuse a stray word in `mean_fd`, which would hide everyone's motion, or a code like 999."""
+    require_no_doubt(cells)
+    text = [cell for cell in cells if not (is_missing(cell) or is_number(cell))]
+    if text:
+        raise InputError(
+            f"`{cells.name}` is head motion, but holds '{text[0]}'. Write plain millimetres, or "
+            "list that under `dataset.missing`."
         )
-    return [
-        s if s.mean_fd is None else replace(s, columns=s.columns | {"mean_fd": repr(s.mean_fd)})
-        for s in samples
-    ]
+    refuse_likely_codes(cells, str(cells.name), dataset.missing)
 
 
 def _series_handles(
-    samples: list[Sample], reading: Reading, cleaning: Cleaning, executor: Executor
+    samples: list[Sample],
+    reading: Reading,
+    cleaning: Cleaning,
+    executor: Executor,
+    scales_runs: bool,
 ) -> Sequence[StoredSample]:
     series = [
-        StoredSeries(executor.cache, s.segments, s.tr, s.start, s.start + s.volumes + s.censored)
+        StoredSeries(
+            executor.cache, s.segments, s.tr, s.start, s.start + s.volumes + s.censored, scales_runs
+        )
         for s in samples
     ]
     if reading.domain.keeps_series:
@@ -149,6 +186,6 @@ def _store_means(task: tuple[dict[str, Cleaner], list[StoredSeries]]) -> None:
     for sample in absent:
         if sample.segments != segments:
             segments = sample.segments
-            joined = join_segments([runs[segment.entry] for segment in segments], segments)
+            joined = join_segments(runs, segments, scaled=False)  # only the activity is kept
         signal = np.atleast_2d(np.asarray(sample.take(joined).signal, np.float32))
         sample.cache.save("means", sample.key, {"values": signal})

@@ -1,6 +1,6 @@
 """Handles on samples: small enough to send to a worker, which loads the data from the cache."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Protocol
@@ -9,8 +9,14 @@ import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.runtime.cache import Cache, key_of, require_entry
-from graphfmri.signals.blocks import Block, detrended_blocks, standardised, take_blocks
-from graphfmri.signals.cleaning import flat_regions
+from graphfmri.signals.blocks import (
+    Block,
+    common_scale,
+    detrended_blocks,
+    standardised,
+    take_blocks,
+)
+from graphfmri.signals.cleaning import detrend, flat_regions
 from graphfmri.study.layout import Kind, Layout
 
 
@@ -100,6 +106,8 @@ class Segment:
     content: str
     blocks: tuple[Block, ...]
     by_events: bool = False
+    unplaced_volumes: int = 0
+    """How many another tool removed from the run at unknown places."""
 
 
 @dataclass(frozen=True)
@@ -111,14 +119,16 @@ class StoredSeries:
     tr: float | None
     start: int
     stop: int
+    scales_runs: bool = True
+    """Whether segments of several runs are put on one scale."""
 
     @cached_property
     def key(self) -> str:
         contents = [(s.content, s.blocks, s.by_events) for s in self.segments]
-        return key_of(contents, self.tr, self.start, self.stop)
+        return key_of(contents, self.tr, self.start, self.stop, self.scales_runs)
 
     def load(self) -> Signals:
-        return self.take(_joined_from_cache(self.cache, self.segments))
+        return self.take(_joined_from_cache(self.cache, self.segments, self.scales_runs))
 
     def take(self, joined: Arrays) -> Signals:
         span = slice(self.start, self.stop)
@@ -136,26 +146,43 @@ def with_activity(run: Arrays, cut: bool) -> Arrays:
     }
 
 
-def join_segments(runs: Sequence[Arrays], segments: Sequence[Segment]) -> Arrays:
-    """Segments end to end. A region must be usable in all of them."""
-    pieces, names = [], ("series", "kept", "activity")
-    for run, segment in zip(runs, segments, strict=True):
-        series, kept, activity = (take_blocks(run[name], segment.blocks) for name in names)
+def join_segments(runs: Mapping[str, Arrays], segments: Sequence[Segment], scaled: bool) -> Arrays:
+    """Segments end to end, from their `runs` by entry. A region must be usable in all of them.
+
+    Their `series` are `scaled` alike if asked, or the run in the largest units would make the
+    whole graph. Their `activity` keeps the units that it has.
+    """
+    factors: dict[str, Array | float] = dict.fromkeys(runs, 1.0)
+    if scaled and len(runs) > 1:
+        spreads = np.array([_spread(run, segments[0].by_events) for run in runs.values()])
+        factors = dict(zip(runs, common_scale(spreads), strict=True))
+    pieces = []
+    for segment in segments:
+        run = runs[segment.entry]
+        series, kept, activity = (
+            take_blocks(run[name], segment.blocks) for name in ("series", "kept", "activity")
+        )
         if segment.by_events:
             series = detrended_blocks(run["series"], run["kept"], segment.blocks)
         elif len(segments) > 1:  # the step between two runs' levels would correlate everywhere
             series = series - series[kept].mean(axis=0)
-        pieces.append((series, kept, activity))
+        pieces.append((series * factors[segment.entry], kept, activity))
     series, kept, activity = map(np.concatenate, zip(*pieces, strict=True))
-    usable = np.logical_and.reduce([run["usable"] for run in runs])
+    usable = np.logical_and.reduce([run["usable"] for run in runs.values()])
     return {"series": series, "kept": kept, "activity": activity, "usable": usable}
 
 
+def _spread(run: Arrays, cut: bool) -> Array:
+    """(n_regions,) each region's SD over the whole run, detrended if its blocks will be."""
+    series = detrend(run["series"], run["kept"]) if cut else run["series"]
+    return series[run["kept"]].std(axis=0)
+
+
 @lru_cache(maxsize=1)
-def _joined_from_cache(cache: Cache, segments: tuple[Segment, ...]) -> Arrays:
+def _joined_from_cache(cache: Cache, segments: tuple[Segment, ...], scaled: bool) -> Arrays:
     entries = dict.fromkeys(segment.entry for segment in segments)
     runs = {entry: _run_from_cache(cache, entry, segments[0].by_events) for entry in entries}
-    return join_segments([runs[segment.entry] for segment in segments], segments)
+    return join_segments(runs, segments, scaled)
 
 
 @lru_cache(maxsize=1)

@@ -56,3 +56,26 @@ def test_an_earlier_model_keeps_the_lag_of_its_training(tmp_path, version):
             copy.writestr(name, source.read(name))
     dataset, _ = dataset_for(load_model(path), FORMATS / version / "data" / "samples.tsv", [])
     assert dataset.events.lag == 0
+
+
+@pytest.mark.parametrize(
+    ("onsets", "durations"),
+    [([0, 20, 40], [4000] * 3), ([0, 20, 40], [50] * 3), ([5], [20000])],
+    ids=["milliseconds", "brief milliseconds", "one event"],
+)
+def test_events_that_outlast_their_run_are_refused(tmp_path, executor, onsets, durations):
+    with pytest.raises(InputError, match=f"events of up to {durations[0]} s outlast the run of 60"):
+        cut_one_run(tmp_path, executor, onsets, durations)
+
+
+def test_a_run_may_stop_during_its_last_block(tmp_path, executor):
+    study = cut_one_run(tmp_path, executor, [0, 45], [45, 45], events={"lag": 0})
+    assert study.volumes.tolist() == [45, 15]
+
+
+def test_timing_files_may_have_comments_and_decimal_commas(tmp_path, executor):
+    (tmp_path / "a.txt").write_text("# onset duration weight\n9,5\t10,0\t1\n")
+    (tmp_path / "b.txt").write_text("30\t10\t1\n")
+    path = write_study(tmp_path, [noise(0, 60)], events=["*.txt"])
+    study = load(executor, path=path, regions=6, tr=1, events={"lag": 0})
+    assert_holds(study.stored[0], noise(0, 60)[10:20])

@@ -121,7 +121,7 @@ def test_several_spaces_or_atlases_must_be_narrowed(tmp_path, executor, atlas, r
             "giga_connectome",
             "seg-A_desc-denoise{}_timeseries.tsv",
             "desc",
-            {"SamplingFrequency": 2},
+            {"SamplingFrequency": 0.5},
         ),
         (
             "XCP-D",

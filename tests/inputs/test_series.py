@@ -238,8 +238,8 @@ class TestLengths:
             ["a", "b"],
             [None, None],
         )
-        expected = np.vstack([run - run.mean(axis=0) for run in runs[::2]])
-        assert_allclose(study.stored[0].load().series, expected, atol=1e-10)
+        expected = np.vstack([zscore(run) for run in runs[::2]])
+        assert_allclose(zscore(study.stored[0].load().series), expected, atol=1e-10)
 
 
 def test_only_what_changed_is_read_again_and_damage_is_mended(tmp_path, executor, monkeypatch):
