@@ -1,14 +1,14 @@
 """The names and shapes in a MATLAB v5 file, from its tags alone.
 
-SciPy's reader allocates whatever a file claims, and recurses in C as deep as it goes. So the file
-is walked here first. The layout is that of MathWorks' "MAT-File Format": each element is a tag
-with its type and length, and an array is an element whose first three are its flags, its shape
-and its name.
+SciPy's reader allocates whatever a file claims, recurses in C as deep as it goes, and crashes on
+an element of the wrong type. So the file is walked here first. Each element is a tag with its type
+and length. An array is an element made of others: its flags, its shape, its name and its content.
 """
 
 import math
 import struct
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -25,7 +25,9 @@ _COMPRESSED = 15
 _VALUE_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 
 _CONTAINER_CLASSES = {1, 2, 3}  # cell arrays, structs and objects
-_NUMERIC_CLASSES = range(5, 16)  # sparse, and then double to uint64
+_TEXT_CLASS = 4
+_SPARSE_CLASS = 5
+_DENSE_CLASSES = range(6, 16)  # double to uint64
 _OPAQUE_CLASS = 17  # such as `table` and `string`, which have no shape
 _COMPLEX_FLAG = 0x800
 
@@ -71,26 +73,37 @@ def _outline(stream: "_Elements", n_bytes: int, parts: PartCount, depth: int) ->
     array_class = flags & 0xFF
     shape = () if array_class == _OPAQUE_CLASS else stream.next_integers()
     name = stream.next_content().decode("latin-1")
-    is_numeric = array_class in _NUMERIC_CLASSES
     if min(shape, default=0) < 0:
         raise ValueError("an array has a negative size")
-    n_values = 0 if array_class == _NUMERIC_CLASSES[0] else math.prod(shape)
-    if array_class in _CONTAINER_CLASSES:
-        parts.add(n_values)
+    is_numeric = array_class == _SPARSE_CLASS or array_class in _DENSE_CLASSES
+    is_complex = is_numeric and bool(flags & _COMPLEX_FLAG)
+    n_values = 0 if array_class == _SPARSE_CLASS else math.prod(shape)
 
-    n_children = 0
+    if array_class in _DENSE_CLASSES and depth == 0 and not is_complex:
+        stream.next_tag(_VALUE_TYPES)  # and no further, since skipping would decompress it
+    elif is_numeric or array_class == _TEXT_CLASS:
+        n_vectors = 3 if array_class == _SPARSE_CLASS else 1  # its rows, columns and values
+        for _ in range(n_vectors + (1 if is_complex else 0)):
+            _, n_bytes, padding = stream.next_tag(_VALUE_TYPES)
+            stream.skip(n_bytes + padding)
+    else:
+        n_counted = n_values if array_class in _CONTAINER_CLASSES else 0
+        parts.add(n_counted, depth)
+        for number, child in enumerate(_children(stream, end, parts, depth), 1):
+            n_values += child.n_values
+            if number > n_counted:  # a struct has a child for each field of each element
+                parts.add(1)
+    return Outline(name, shape, is_numeric, is_complex, n_values)
+
+
+def _children(stream: "_Elements", end: int, parts: PartCount, depth: int) -> Iterator[Outline]:
+    """The outlines of the arrays within a container, which lies within `depth` others."""
     while stream.position < end:
-        element_type, n_bytes, padding = stream.next_tag()
-        if is_numeric and depth == 0:  # no more is needed, and skipping would decompress it
-            break
-        if element_type != _ARRAY:
+        element_type, n_bytes, padding = stream.next_tag({*_VALUE_TYPES, _ARRAY})
+        if element_type != _ARRAY:  # such as the names of the fields
             stream.skip(n_bytes + padding)
         elif n_bytes:
-            n_children += 1
-            is_counted = n_children <= math.prod(shape)  # a struct has more: one for each field
-            parts.add(0 if is_counted else 1, depth)
-            n_values += _outline(stream, n_bytes, parts, depth + 1).n_values
-    return Outline(name, shape, is_numeric, bool(flags & _COMPLEX_FLAG), n_values)
+            yield _outline(stream, n_bytes, parts, depth + 1)
 
 
 class _Elements:
@@ -102,7 +115,7 @@ class _Elements:
         self.decompressor = zlib.decompressobj() if is_compressed else None
         self.position = 0
 
-    def next_tag(self) -> tuple[int, int, int]:
+    def next_tag(self, allowed_types: set[int]) -> tuple[int, int, int]:
         """An element's type, its length, and the length of the padding after it."""
         (first,) = self.unpack("I")
         if n_bytes := first >> 16:  # a small element has its length and its data in the tag
@@ -112,12 +125,12 @@ class _Elements:
             element_type = first
             (n_bytes,) = self.unpack("I")
             padding = -n_bytes % 8
-        if padding < 0 or element_type not in {*_VALUE_TYPES, _ARRAY}:
-            raise ValueError("it has an element of no known type")
+        if padding < 0 or element_type not in allowed_types:
+            raise ValueError("it has an element of the wrong type")
         return element_type, n_bytes, padding
 
     def next_content(self) -> bytes:
-        _, n_bytes, padding = self.next_tag()
+        _, n_bytes, padding = self.next_tag(_VALUE_TYPES)
         if n_bytes > _LONGEST_DESCRIPTION:
             raise ValueError("an array's description is too long")
         return self._read(n_bytes + padding)[:n_bytes]

@@ -161,6 +161,15 @@ def test_matlab_5_cells_within_cells(tmp_path, depth):
             read_grid(tmp_path / "run.mat")
 
 
+def test_a_matlab_5_cell_with_a_wrong_flag_does_not_crash_the_reader(tmp_path):
+    numbers = struct.pack("<II2d", 9, 16, 1.5, -2)
+    said_to_be_complex = v5_array(0x806, (1, 2), numbers)
+    cells = v5_array(1, (1, 2), said_to_be_complex + v5_array(6, (1, 2), numbers))
+    write_v5(tmp_path / "run.mat", cells)
+    with pytest.raises(InputError, match=r"run\.mat cannot be read .* wrong type"):
+        read_grid(tmp_path / "run.mat")
+
+
 def test_matlab_73_cells_that_hold_themselves_or_multiply(tmp_path):
     with matlab_73(tmp_path / "circle.mat") as file:
         cell = file.create_dataset("x", (1, 1), h5py.ref_dtype)
