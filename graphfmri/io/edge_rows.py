@@ -13,6 +13,7 @@ from graphfmri.io.grid import Grid, is_symmetric
 Triangle = Literal["upper", "lower"]
 _PAIR_SEPARATORS = ("_to_", " - ", "--", "__", "~", "|", ":", "-", "_", ".")
 _ROUNDING = 0.02  # in the eigenvalues of correlations that were saved with a few decimals
+_FAR_LESS = 0.1  # coarser rounding still does far less harm than the wrong order
 _ROWS_TRIED = 8
 
 
@@ -116,7 +117,8 @@ def _likely_as_correlations(orders: list[EdgeOrder], rows: Array) -> list[EdgeOr
     eigenvalues = np.array(
         [[np.linalg.eigvalsh(order.matrix(row).values) for row in rows] for order in orders]
     )
-    is_possible = eigenvalues.min(axis=(1, 2)) > -1 - _ROUNDING
+    shortfalls = -1 - eigenvalues.min(axis=(1, 2))
+    is_possible = shortfalls < max(_ROUNDING, _FAR_LESS * shortfalls.max())
     most_structured = int((eigenvalues**4).sum(axis=(1, 2)).argmax())
     if is_possible.sum() == 1 and is_possible[most_structured]:
         return [orders[most_structured]]

@@ -135,7 +135,7 @@ _CITATIONS = {
 
 def load_atlas(options: Parcellation) -> Domain:
     """Return the atlas, downloaded if need be, then named, split and masked."""
-    table = read_regions(options.names) if options.names else None
+    table = read_regions(options.names, of_atlas=bool(options.atlas)) if options.names else None
     if options.atlas is None:
         assert table is not None
         return table.regions

@@ -256,21 +256,26 @@ def _orders_like_first(
     files: dict[str, list[str] | None], regions: Domain, first: str, problems: Problems
 ) -> dict[str, Array | None]:
     """Return the order that gives each file the `regions` of the first; None if it has it."""
-    remedy = "Name the same regions in every file."
-    orders: dict[str, Array | None] = {}
+    by_header: dict[tuple[str, ...], Array | None] = {(): None, tuple(regions.names): None}
+    orders = {}
     for place, names in files.items():
-        if names is None or names == regions.names:
-            orders[place] = None
-            continue
+        header = tuple(names or ())
         with problems.collect():
-            match = match_regions(regions, Domain(names), place, first, remedy)
-            if match.by_position:  # one tool heads all its files alike, so these are of two
-                raise InputError(
-                    f"{place} has no region '{regions.names[0]}', unlike {first}. It begins with "
-                    f"'{names[0]}'. {remedy}"
-                )
-            orders[place] = None if match.is_in_place else match.order
+            if header not in by_header:  # thousands of files share a few headers
+                by_header[header] = _order_like(regions, list(header), place, first)
+            orders[place] = by_header[header]
     return orders
+
+
+def _order_like(regions: Domain, names: list[str], place: str, first: str) -> Array | None:
+    remedy = "Name the same regions in every file."
+    match = match_regions(regions, Domain(names), place, first, remedy)
+    if match.by_position:  # one tool heads all its files alike, so these come from two
+        raise InputError(
+            f"{place} has no region '{regions.names[0]}', unlike {first}. It begins with "
+            f"'{names[0]}'. {remedy}"
+        )
+    return None if match.is_in_place else match.order
 
 
 def _on_atlas(regions: Domain, atlas: Domain, place: str) -> tuple[Domain, Array | None]:

@@ -17,14 +17,15 @@ _SEPARATORS = re.compile(r"(?:[^\w']|_)+")
 _WORD_OR_NUMBER = re.compile(r"\d+|\D+")
 _NUMBERED = re.compile(r"(?P<stem>\D*)(?P<number>\d+)(?P<ending>[\W_]*(roi)?)")
 _BACKGROUND = re.compile(
-    r"|background|bg|unknown|none|null|nan|n ?a|(medial ?)?wall|mw|no (label|region)"
+    r"background|unknown|none|null|nan|n a|(medial ?)?wall|mw|no (label|region)"
     r"|un(labell?ed|assigned|defined)"
 )
 
 
 def is_background(name: str) -> bool:
     """Return whether this is what atlases call the label 0: `???` and `L_unknown`, but not `V1`."""
-    return bool(_BACKGROUND.fullmatch(" ".join(_side_and_words(name)[1])))
+    words = " ".join(_side_and_words(name)[1])
+    return not name.strip() or "???" in name or bool(_BACKGROUND.fullmatch(words))
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,11 @@ class RegionTable:
         return dict(zip(labels, self.regions.names, strict=True))
 
 
-def read_regions(path: Path) -> RegionTable:
-    """Return a table with `name`, and perhaps `index`, `alias`, `network`, `x`, `y` and `z`."""
+def read_regions(path: Path, of_atlas: bool = False) -> RegionTable:
+    """Return a table with `name`, and perhaps `index`, `alias`, `network`, `x`, `y` and `z`.
+
+    `of_atlas` says that it names an atlas's labels, and so may begin with the background.
+    """
     table = read_table(path, ["index", "label", "name"], unnamed="(no heading)")
     # Atlases' own tables use `label` for a region's number, or for its short name.
     label = optional_column(table, "label")
@@ -52,8 +55,8 @@ def read_regions(path: Path) -> RegionTable:
 
     if index:
         labels = _numbers(table, index, path)
-    else:  # a list of names often begins with that of the background
-        first = 0 if is_background(str(table[name].iloc[0])) else 1
+    else:
+        first = 0 if of_atlas and is_background(str(table[name].iloc[0])) else 1
         labels = np.arange(first, first + len(table))
     if (odd := labels % 1 != 0).any():
         raise InputError(f"{path}, line {table.index[odd][0]}: `{index}` must be a whole number.")
