@@ -70,10 +70,9 @@ class ConnectomeReader:
         order = match_regions(self.domain, regions, str(path), "the dataset").order
         values = np.where(np.isfinite(grid.values), grid.values, np.nan)
         if grid.row_names and not is_symmetric(values):  # one axis alone may have been sorted
-            rows = Domain(grid.row_names)
-            values = values[
-                match_regions(regions, rows, f"{path}'s first column", "its header").order
-            ]
+            what = f"The first column of {path}"
+            rows = match_regions(regions, Domain(grid.row_names), what, "its header").order
+            values = values[rows]
         findings = [] if is_symmetric(values) else ["asymmetric"]
         if self.finds_logarithms and (kind := _negative_weights(np.nan_to_num(values))):
             findings.append(kind)
@@ -141,7 +140,9 @@ def own_graphs(study: Study, name: str, reader: ConnectomeReader, executor: Exec
     executor.require_visible(files)
     domain = reader.domain
     regions = [(part.spellings, part.labels, len(part)) for part in (domain, domain.whole) if part]
-    how = key_of(regions, domain.kept, reader.variable, reader.finds_logarithms)
+    how = key_of(
+        regions, domain.kept, domain.order_is_arbitrary, reader.variable, reader.finds_logarithms
+    )
     tasks = [(reader, executor.cache, how, path) for path in files]
     found = {}
     for path, result in zip(

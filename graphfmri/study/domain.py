@@ -57,6 +57,8 @@ class Domain:
     """On how its atlas was read."""
     has_two_orders: bool = False
     """Whether other tools order its regions differently, so that regional files must name them."""
+    order_is_arbitrary: bool = False
+    """Whether the files disagree on the order, so that nothing can be matched by position."""
 
     noun: ClassVar[str] = "region"
     keeps_series: ClassVar[bool] = True

@@ -230,6 +230,8 @@ def settle_regions(
     first = next((place for place, names in fitting.items() if names), "")
     regions = Domain.of_file(fitting.get(first), count)
     orders = _orders_like_first(fitting, regions, first, problems)
+    if any(order is not None for order in orders.values()):
+        regions = replace(regions, order_is_arbitrary=True)
     unnamed = [place for place, names in fitting.items() if names is None]
     if atlas is not None:
         regions, to_atlas = _on_atlas(regions, atlas, first)

@@ -7,7 +7,7 @@ from graphfmri.errors import InputError, Problems
 from graphfmri.runtime.executor import Executor
 from graphfmri.study.domain import Domain
 from graphfmri.study.layout import MATRICES
-from graphfmri.study.region_matching import match_regions, unmatched_names
+from graphfmri.study.region_matching import RegionMatch, match_regions, unmatched_names
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stage2_read import Reading, read_files, require_variable_used
 
@@ -39,15 +39,30 @@ def read_members(
     if atlas and domain.labels is None:
         domain = atlas
         against = "the atlas"
+    matches = _matches(domain, readings, against)
+    is_one_order = all(
+        match.is_in_place and not readings[name].domain.order_is_arbitrary
+        for name, match in matches.items()
+    )
+    if domain.labels is None and not is_one_order:  # an atlas or a table would fix the order
+        domain = replace(domain, order_is_arbitrary=True)
+        matches = _matches(domain, readings, against)
     aligned = []
     for name, reading in readings.items():
-        match = match_regions(domain, reading.domain, f"'{name}'", against)
+        match = matches[name]
         notes = reading.notes
         if match.by_position and name != first:
             note = f"Its regions are matched with those of {against} by position, not by name."
             notes = [*notes, note]
         aligned.append(replace(reading, notes=notes).on(domain, match.order))
     return [reading.without(selection.dataset.drop_regions) for reading in aligned]
+
+
+def _matches(domain: Domain, readings: dict[str, Reading], against: str) -> dict[str, RegionMatch]:
+    return {
+        name: match_regions(domain, reading.domain, f"'{name}'", against)
+        for name, reading in readings.items()
+    }
 
 
 def _require_variables_used(selection: Selection, readings: dict[str, Reading]) -> None:

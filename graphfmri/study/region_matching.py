@@ -70,6 +70,8 @@ def match_regions(
     elif (order := _by_numbers(wanted, given)) is not None:
         return RegionMatch(order)
     elif not _numbers_contradict(wanted, given):
+        _require_one_order(wanted, what)
+        _require_one_order(given, against[0].upper() + against[1:])
         order = _by_position(wanted, given)
     if order is None:
         raise InputError(f"{_difference(wanted, given, what, against)} {remedy}")
@@ -218,6 +220,16 @@ def _numbers_contradict(wanted: Domain, given: Domain) -> bool:
     with_gaps = given if ours.counts else wanted
     n_shared = len(set(ours.numbers) & set(theirs.numbers))
     return 2 * n_shared > len(wanted) and with_gaps.whole is None
+
+
+def _require_one_order(domain: Domain, other: str) -> None:
+    """Refuse to match by position with regions whose order is only that of their first file."""
+    if domain.order_is_arbitrary:
+        raise InputError(
+            f"{other} does not have the regions' names, and the files have them in different "
+            "orders, so nothing says which of those it follows. Give it the names, or list them "
+            "in its order as `parcellation.names`."
+        )
 
 
 def _by_position(wanted: Domain, given: Domain) -> Array | None:

@@ -239,6 +239,28 @@ def test_other_names_are_refused_until_the_table_has_them_as_aliases(tmp_path, e
     assert_series(study, range(6))
 
 
+@pytest.mark.parametrize("pooled", [False, True])
+def test_a_graph_without_names_follows_no_one_of_several_orders(pooled, tmp_path, executor):
+    headers = [(np.arange(6)[::-1], NAMES[::-1]), (np.arange(6), NAMES)]
+    dataset = write_scans(tmp_path, headers)
+    if pooled:
+        members = {
+            name: TableSource(**write_scans(tmp_path / name, [header] * 2, series))
+            for name, header, series in zip("ab", headers, (SERIES, SERIES[2:]), strict=True)
+        }
+        dataset = {"source": "pooled", "datasets": members}
+    weights = np.abs(np.cov(SERIES[0].T))
+    np.save(tmp_path / "graph.npy", weights)
+
+    def graph(atlas):
+        domain = load(executor, atlas, **dataset).domain
+        return ConnectomeReader(domain, None, False).read(tmp_path / "graph.npy").weights
+
+    with pytest.raises(InputError, match=r"graph\.npy does not have the regions' names"):
+        graph(None)
+    assert_allclose(graph(table_of_names(tmp_path, {"name": NAMES})), weights)
+
+
 def test_a_file_without_names_does_not_borrow_the_others_order(tmp_path, executor):
     write_scans(tmp_path, [(np.arange(6)[::-1], NAMES[::-1])])
     np.save(tmp_path / "1.npy", SERIES[1])
