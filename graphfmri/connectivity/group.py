@@ -12,6 +12,7 @@ from graphfmri.errors import InputError, counted
 from graphfmri.io.columns import id_key
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
+from graphfmri.study.lengths import require_known_times
 from graphfmri.study.region_matching import match_regions
 from graphfmri.study.stored import StoredSample
 from graphfmri.study.study import Study
@@ -97,6 +98,7 @@ def _require_other_people(source: Study, study: Study) -> None:
 
 def common_tr(study: Study, section: str) -> float:
     """The longest outside the hold-out."""
+    require_known_times(study.samples, "Subbands")
     if np.isnan(study.trs).any():
         raise InputError(
             f"Subbands are ranges in Hz, so they need the TR, and {np.isnan(study.trs).sum()} of "

@@ -56,7 +56,14 @@ def match_regions(
         return RegionMatch(np.arange(len(wanted)))
     order = _by_names(wanted, given)
     if order is not None:
-        return RegionMatch(order)
+        match = RegionMatch(order)
+        # Each side's files were given the atlas's numbers by position, so one side's wrongly.
+        if wanted.names == given.names and not match.is_in_place:
+            raise InputError(
+                f"{what} and {against} have their regions in different orders, and the atlas has "
+                "no names to say which is its own. List them in its order as `parcellation.names`."
+            )
+        return match
     if _may_count_or_label(given, wanted):
         raise InputError(
             f"{what} numbers its regions from 1, but {against} does not have its labels in that "

@@ -127,21 +127,22 @@ def test_pooled_members_and_a_group_graph_in_any_order_and_spelling(seed, tmp_pa
     assert_allclose(features("mixed", [respelled(random) for _ in range(3)]), expected, atol=1e-5)
 
 
-def test_members_are_matched_by_their_own_names_under_an_atlas_without_any(tmp_path, executor):
+def test_members_cannot_disagree_on_the_order_of_an_atlas_without_names(tmp_path, executor):
     atlas = load_atlas(Parcellation(atlas=write_image(tmp_path / "a.nii", 7 * slab_labels(6))))
-    order, names = respelled(np.random.default_rng(0))
 
-    def study(names):
+    def study(header):
         members = {
             "a": write_scans(tmp_path / "a", [(np.arange(6), NAMES)] * 4),
-            "b": write_scans(tmp_path / "b", [(order, names)] * 4, SERIES[4:]),
+            "b": write_scans(tmp_path / "b", [header] * 4, SERIES[4:]),
         }
         members = {name: TableSource(**member) for name, member in members.items()}
         return load(executor, atlas, source="pooled", datasets=members)
 
-    assert_series(study(names), range(6))
-    with pytest.raises(InputError, match=r"'b' has no region .* 'Insula' instead"):
-        study(["Insula", *names[1:]])
+    assert_series(study((np.arange(6), [f"{name}_ROI" for name in NAMES])), range(6))
+    with pytest.raises(InputError, match="the atlas has no names to say which is its own"):
+        study((np.arange(6)[::-1], NAMES[::-1]))
+    with pytest.raises(InputError, match=r"'b' has no region 'LH_Vis_1', .* 'Insula' instead"):
+        study((np.arange(6), ["Insula", *NAMES[1:]]))
 
 
 def test_new_data_in_any_order_and_spelling_get_the_same_predictions(tmp_path):
