@@ -58,10 +58,12 @@ def surface_atlases(folder: Path) -> list[Path | dict[str, Path]]:
     files = [path for depth in ("*", "*/*") for path in _visible(folder, depth)]
     found: list[Path | dict[str, Path]] = []
     for path in filter(is_surface_atlas, files):
-        if path.suffix.lower() == ".nii":
+        other = other_side(path)
+        if other and other.is_file():
+            if named_side(path) == 0:
+                found.append({"left": path, "right": other})
+        elif path.suffix.lower() == ".nii":  # CIFTI, which can hold both hemispheres
             found.append(path)
-        elif named_side(path) == 0 and (right := other_side(path)) and right.is_file():
-            found.append({"left": path, "right": right})
     return found
 
 

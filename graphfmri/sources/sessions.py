@@ -21,6 +21,8 @@ from graphfmri.io.tables import read_table
 from graphfmri.sources.listing import SESSION_COLUMNS, SUBJECT_COLUMNS
 from graphfmri.sources.phenotypes import subject_column
 
+_NO_SESSION = id_key(None)
+
 
 @dataclass(frozen=True)
 class _Session:
@@ -58,26 +60,34 @@ def join_sessions(
     sessions, headings = _read_sessions(files)
     people = table["subject"].map(id_key).tolist()
     visits = list(map(id_key, table["session"] if "session" in table else [None] * len(table)))
-    n_visits = pd.Series(visits).groupby(people).transform("nunique").tolist()
-    matched = [
-        _session_of(sessions.get(person, {}), visit, count)
-        for person, visit, count in zip(people, visits, n_visits, strict=True)
-    ]
+    known_visits = {person: set(sessions[person]) for person in people}
+    for person, visit in zip(people, visits, strict=True):
+        if visit != _NO_SESSION:
+            known_visits[person].add(visit)
     columns = {name: table[name].tolist() for name in table}
     for key, heading in headings.items():
         if key in map(column_key, settled):
             continue
         name = optional_column(table, heading) or heading
-        of_people = columns.get(name, [None] * len(table))
-        of_sessions = [session.cells.get(key) if session else None for session in matched]
-        changes = any(map(_differ, of_people, of_sessions))
+        person_cells = columns.get(name, [None] * len(table))
+        changes = any(
+            _differ(cell, session.cells.get(key))
+            for person, cell in zip(people, person_cells, strict=True)
+            for session in sessions[person].values()
+        )
         cells: list[str | None] = []
-        for row, (of_person, of_session) in enumerate(zip(of_people, of_sessions, strict=True)):
-            if phenotypes and _differ(of_person, of_session):
-                cells.append(_contradiction(name, of_person, matched[row], phenotypes))
+        for person, visit, of_person in zip(people, visits, person_cells, strict=True):
+            session = _session_of(sessions[person], visit)
+            of_session = session.cells.get(key) if session else None
+            if phenotypes and session and _differ(of_person, of_session):
+                doubt = (
+                    f"{session.place}: `{name}` is {of_session}, but {of_person} in {phenotypes}. "
+                    "Rename that column there, and use the name of the one that you mean."
+                )
+                cells.append(Doubtful.because(of_person, doubt))
             elif not is_missing(of_session):
                 cells.append(of_session)
-            elif changes and n_visits[row] > 1 and not phenotypes:
+            elif changes and len(known_visits[person]) > 1 and not phenotypes:
                 cells.append(None)  # an age at the first visit is not that at the third
             else:
                 cells.append(of_person)
@@ -101,7 +111,7 @@ def _read_sessions(files: dict[Path, str | None]) -> tuple[Sessions, dict[str, s
         seen: dict[tuple[str, str], _Session] = {}
         for person, line, record in zip(people, rows.index, rows.to_dict("records"), strict=True):
             if record[session_column] is None:
-                continue
+                raise InputError(f"{path}, line {line}: `{session_column}` is empty. Fill it in.")
             session = _Session(f"{path}, line {line}", {keys[n]: record[n] for n in keys})
             person_key = id_key(person)
             visit = id_key(record[session_column])
@@ -114,23 +124,12 @@ def _read_sessions(files: dict[Path, str | None]) -> tuple[Sessions, dict[str, s
     return sessions, headings
 
 
-def _session_of(sessions: dict[str, _Session], visit: str, n_visits: int) -> _Session | None:
+def _session_of(sessions: dict[str, _Session], visit: str) -> _Session | None:
     """A run's session. A run whose name gives none has its person's only one."""
-    if visit == id_key(None) and n_visits == len(sessions) == 1:
+    if visit == _NO_SESSION and len(sessions) == 1:
         return next(iter(sessions.values()))
     return sessions.get(visit)
 
 
 def _differ(first: str | None, second: str | None) -> bool:
     return not (is_missing(first) or is_missing(second) or label_key(first) == label_key(second))
-
-
-def _contradiction(
-    name: str, value: str | None, session: _Session | None, phenotypes: Path
-) -> Doubtful:
-    assert session is not None
-    return Doubtful.because(
-        value,
-        f"{session.place}: `{name}` is {session.cells[column_key(name)]}, but {value} in "
-        f"{phenotypes}. Rename that column there, and use the name of the one that you mean.",
-    )

@@ -10,7 +10,7 @@ from graphfmri.sources.pooled import PooledSource
 from graphfmri.study import pooling
 from graphfmri.study.domain import Domain
 from graphfmri.study.pooled_regions import read_members
-from graphfmri.study.regions import region_order
+from graphfmri.study.region_matching import match_regions
 from graphfmri.study.stage1_select import Selection, TargetUse, fetched, listed
 from graphfmri.study.stage2_read import Reading, read
 from graphfmri.study.stage3_clean import clean, without_duplicates
@@ -54,7 +54,7 @@ def build_study(
         else:
             readings = [read(selection, domain, executor, problems)]
         if onto:
-            order = region_order(onto, readings[0].domain, "The data", "the model")
+            order = match_regions(onto, readings[0].domain, "The data", "the model").order
             readings = [reading.on(onto, order) for reading in readings]
         if for_early_model:
             readings = list(map(_ignoring_dropped_volumes, readings))

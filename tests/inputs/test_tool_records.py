@@ -9,7 +9,7 @@ from scipy.signal import detrend
 
 from graphfmri.errors import InputError
 from graphfmri.init.drafting import draft_config
-from tests.inputs.builders import load, noise, write_image, write_json, write_tsv
+from tests.inputs.builders import load, noise, write_image, write_json, write_study, write_tsv
 
 UNUSED = {"target": "unused"}
 EVENTS = {"onset": [60, 90], "duration": [20, 20], "trial_type": ["a", "b"]}
@@ -232,6 +232,11 @@ class TestSessions:
     def test_what_changes_is_not_taken_from_the_person(self, tmp_path, executor):
         assert read(executor, tmp_path).table["age"].tolist() == ["8.0", "10.5", None, None]
 
+    def test_sessions_that_match_no_scan_do_not_leave_the_first_age(self, tmp_path, executor):
+        visits = {"session_id": ["ses-pre", "ses-post"], "age": [8, 10]}
+        write_tsv(tmp_path / "sub-0/sub-0_sessions.tsv", visits)
+        assert read(executor, tmp_path).table["age"].tolist() == [None] * 4
+
     def test_one_file_may_hold_everyones_sessions(self, tmp_path, executor):
         visits = {"participant_id": "sub-1", "session_id": ["ses-01", "ses-02"], "age": [9, 12]}
         write_tsv(tmp_path / "sessions.tsv", visits)
@@ -260,3 +265,21 @@ def test_conns_files_are_not_taken_for_what_they_are_not(tmp_path, executor):
         load(executor, pattern=tmp_path / "ROI*.mat", **section)
     study = load(executor, pattern=tmp_path / "ROI*.mat", denoise="none", **section)
     assert_allclose(study.stored[0].load().series, noise(0))
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ({"path": "a.npz", "maps": "b.npy"}, "`dataset.maps` would not be read"),
+        ({"path": "a.npz", "variable": "x", "variables": ["y"]}, "not both"),
+        ({"path": "samples.tsv", "triangle": "upper"}, "`dataset.triangle` is for rows of edges"),
+        ({"source": "files", "pattern": "*.npy", "events_files": "a.tsv"}, "only read with"),
+    ],
+)
+def test_a_key_that_could_have_no_effect_is_refused(
+    tmp_path, executor, monkeypatch, section, message
+):
+    monkeypatch.chdir(tmp_path)
+    write_study(tmp_path, [noise(0), noise(1)])
+    with pytest.raises(InputError, match=message):
+        load(executor, **section)
