@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
-from graphfmri.arrays import Array, Arrays
+from graphfmri.arrays import Array
 from graphfmri.errors import InputError, suggest
 from graphfmri.io.columns import column_key
 from graphfmri.io.conn import conn_regions, is_conn
@@ -43,8 +42,8 @@ class Variables:
         file_type, list_arrays = _FORMATS[path.suffix.lower()]
         with reading(path, file_type):
             arrays = FileArrays(path, file_type, list_arrays(path))
-            if "names" in arrays and is_conn(cast(Arrays, arrays)):
-                arrays = FileArrays.of(path, conn_regions(cast(Arrays, arrays)))
+            if is_conn(arrays):
+                arrays = FileArrays.of(path, conn_regions(arrays))
         return cls(path, arrays)
 
     def candidates(self, stacked: bool = False) -> list[str]:
