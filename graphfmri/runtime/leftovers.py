@@ -40,7 +40,11 @@ def temporary_folder(parent: Path) -> Iterator[Path]:
 
 def clear_leftovers(parent: Path) -> None:
     """Delete what has a `temporary_name` in this folder, if its process is gone."""
-    for path in parent.glob("*graphfmri-*"):
+    try:
+        paths = list(parent.iterdir())
+    except OSError:  # it is not there yet, or is closed to us, as a container's home can be
+        return
+    for path in paths:
         with suppress(OSError):  # it is someone else's, or another command is deleting it
             if not _is_abandoned(path):
                 continue
