@@ -13,7 +13,6 @@ from graphfmri.io.columns import as_labels, as_numbers, find_column, is_number, 
 from graphfmri.io.roles import REGION, has_role
 from graphfmri.io.tables import read_table
 from graphfmri.study.domain import NO_NETWORK, Domain
-from graphfmri.study.region_matching import match_regions
 from graphfmri.study.region_names import Numbering, is_background
 
 _SCHAEFER = re.compile(r"(?:1?7Networks_)?[LR]H_([A-Za-z]+)_(?:\w+_)?\d+")
@@ -158,7 +157,3 @@ def with_networks(domain: Domain) -> Domain:
     if 2 * sum(map(bool, found)) <= len(found):
         return domain
     return replace(domain, networks=[match[1] if match else NO_NETWORK for match in found])
-
-
-def region_order(domain: Domain, other: Domain, what: str, against: str) -> Array:
-    return match_regions(domain, other, what, against).order
