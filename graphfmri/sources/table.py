@@ -45,7 +45,8 @@ class TableSource(Dataset):
     """Where `path` holds a whole study in several arrays, such as `[patients, controls]`. The
     column `variable` then names each sample's."""
     triangle: Triangle | None = None
-    """Which half of a matrix, read row by row, the rows of edges in `maps` hold."""
+    """Which half of a matrix, read row by row, the rows of edges in `maps` hold. Needed unless
+    their names or values settle it."""
 
     def list_scans(self, context: Context) -> Listing:
         path = self.path

@@ -13,6 +13,7 @@ from graphfmri.sources.pooled import MEMBER
 
 _SUSPECT_RATIO = 5  # children and young adults differ by less, and months and years by 12
 _OLDEST_IN_YEARS = 110
+_USUAL_CODES = {-1, 0, 1, 2}
 
 
 def require_like_units(
@@ -42,9 +43,9 @@ def require_like_units(
 
 
 def _seem_coded_differently(first: Array, second: Array) -> bool:
-    """Whether each has two whole numbers, but not the same two: sex as 0 and 1, and as 1 and 2."""
+    """Whether each has two of the usual codes, but not the same two, as 0 and 1 beside 1 and 2."""
     codes = [set(values.tolist()) for values in (first, second)]
-    are_codes = all(len(pair) == 2 and all(code.is_integer() for code in pair) for pair in codes)
+    are_codes = all(len(pair) == 2 and pair <= _USUAL_CODES for pair in codes)
     return are_codes and codes[0] != codes[1]
 
 

@@ -175,3 +175,8 @@ def test_units_of_two_members(name, first, second, is_refused):
             require_like_units(table, [name], confirmed=[])
     else:
         require_like_units(table, [name], confirmed=[])
+
+
+def test_rename_beside_the_members_is_not_ignored(tmp_path, executor):
+    with pytest.raises(InputError, match="`rename` beside `datasets`"):
+        pool(tmp_path, executor, {"lab": ROWS % 2}, {}, rename={"lab": "site"})

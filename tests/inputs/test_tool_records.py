@@ -7,9 +7,18 @@ from numpy.testing import assert_allclose
 from scipy.io import savemat
 from scipy.signal import detrend
 
+import graphfmri
 from graphfmri.errors import InputError
 from graphfmri.init.drafting import draft_config
-from tests.inputs.builders import load, noise, write_image, write_json, write_study, write_tsv
+from tests.inputs.builders import (
+    load,
+    noise,
+    write_image,
+    write_json,
+    write_study,
+    write_table,
+    write_tsv,
+)
 
 UNUSED = {"target": "unused"}
 EVENTS = {"onset": [60, 90], "duration": [20, 20], "trial_type": ["a", "b"]}
@@ -283,3 +292,23 @@ def test_a_key_that_could_have_no_effect_is_refused(
     write_study(tmp_path, [noise(0), noise(1)])
     with pytest.raises(InputError, match=message):
         load(executor, **section)
+
+
+def test_voxels_cannot_be_dropped_without_an_atlas(tmp_path):
+    files = [write_image(tmp_path / f"{n}.nii", noise(n, 4, 16).reshape(4, 4, 4)) for n in range(4)]
+    dataset = {"source": "table", "path": write_table(tmp_path, files), "target": "group"}
+    config = {"dataset": dataset | {"drop_regions": [1]}, "features": "voxels", "model": "ridge"}
+    with pytest.raises(InputError, match="`dataset.drop_regions` needs an atlas"):
+        graphfmri.check(config, jobs=1)
+
+
+def test_scrubbed_series_have_no_subbands(tmp_path):
+    record = {"SamplingFrequency": 1, "NumberOfVolumesDiscardedByMotionScrubbing": 7}
+    for n in range(12):
+        write_run(
+            tmp_path, SERIES["giga_connectome"], noise(n, 99), f"sub-{n}_task-{n % 2}", **record
+        )
+    dataset = {"source": "bids", "path": tmp_path, "target": "task"}
+    config = {"dataset": dataset, "graph": {"subband": 2}, "features": "direct", "model": "ridge"}
+    with pytest.raises(InputError, match="removed 7 volumes without saying where"):
+        graphfmri.check(config, jobs=1)
