@@ -1,214 +1,230 @@
-"""How often the tests fire and the intervals cover, `make calibration`.
+"""How often the tests of `run` fire and its intervals cover, `make calibration`.
 
 Simulated studies give false positives, power and coverage. Real scans with invented labels give
-false positives under unequal acquisition; they need the test data in GRAPHFMRI_DATA.
+false positives and power where the usual tests fail; they need the test data in GRAPHFMRI_DATA.
 """
 
-import argparse
 import re
-import sys
 
 import numpy as np
-from joblib import Parallel, delayed
 
-from benchmarks import real_nulls
+from benchmarks import hard_designs, real_nulls
+from benchmarks.error_rates import LEVEL, Judge, command_line, findings_of, row, seeds_of
 from benchmarks.simulated_studies import LAYOUTS, SimulatedStudy
-from graphfmri.errors import InputError
 from graphfmri.inference.summary import Entry, add_comparisons, add_p_values
 from graphfmri.validation.outcomes import selected_outcomes
 
+# The numbers of null studies and of studies with an effect, for each design.
+N_SIMULATED = 400, 200
+N_HARD = 400, 50
+N_ACQUISITION = 150, 15
+
 PERMUTATIONS = 99
 EFFECT = 1.0
-LEVEL = 0.05
+HARD_EFFECT = 0.8
 SELECTED_AMONG = 30
-MOST_FALSE_POSITIVES, LEAST_COVERAGE = 0.07, 0.92
-FIRST_SEED = 300_000  # develop on lower ones
-REAL_DESIGNS = [
+ACQUISITION_DESIGNS = [
     *("blocks", "lengths", "lengths_and_a_score", "censoring", "censoring_within_people"),
     *("coverage", "sites", "left_out", "twins"),
 ]
 REAL_SIZE = {"people": 60, "every": 4}
+REAL_METRICS = ("balanced_accuracy", "auc", "rmse", "pearson", "pearson_within")
+TESTS = ["permutation", "family", "comparison"]
 
 
-def one_study(layout, classes, seed, effect):
-    """Variants a and b carry the effect, if there is one, and c never does."""
-    study = SimulatedStudy(layout, classes, seed, PERMUTATIONS)
-    a, truth = study.analyse("a", study.features(effect, with_fresh=True))
-    b, c = (study.analyse(name, study.features(e))[0] for name, e in (("b", effect), ("c", 0)))
-    add_p_values([a, b, c])
-    add_comparisons([b], a)
-    add_comparisons([c], a)
-    found = {}
-    for key, score in a.scores.items():
+def simulated_study(layout, n_classes, seed, effect):
+    """The findings of one study, by metric and name. Only its first variant has the effect."""
+    study = SimulatedStudy(layout, n_classes, seed, PERMUTATIONS)
+    first, truth = study.analyse("first", study.features(effect, with_fresh=True))
+    noise, _ = study.analyse("noise", study.features(0))
+    add_p_values([first, noise])
+    add_comparisons([noise], first)
+    findings = {}
+    for key, score in first.scores.items():
+        metric = key[1]
         low, high = score.interval
-        found[key[1]] = {
-            "permutation": a.p_values[key][0] <= LEVEL,
-            "family": min(entry.p_values[key][1] for entry in (a, b, c)) <= LEVEL,
-            "equals": b.comparisons[key[1]][1] <= LEVEL,
-            "comparison": c.comparisons[key[1]][1] <= LEVEL,
-            "covered": low <= truth[key[1]] <= high if np.isfinite(low) else np.nan,
-            "score": score.value,
-        }
-    return found
+        findings[metric, "permutation"] = first.p_values[key][0] <= LEVEL
+        findings[metric, "family"] = min(first.p_values[key][1], noise.p_values[key][1]) <= LEVEL
+        findings[metric, "comparison"] = noise.comparisons[metric][1] <= LEVEL
+        findings[metric, "missed"] = (
+            not low <= truth[metric] <= high if np.isfinite(low) else np.nan
+        )
+        findings[metric, "score"] = score.value
+    if effect:
+        equal, _ = study.analyse("equal", study.features(effect), permuted=False)
+        add_comparisons([equal], first)
+        for metric, (_, p_value) in equal.comparisons.items():
+            findings[metric, "equals"] = p_value <= LEVEL
+    return findings
 
 
-def real_study(design, seed):
-    """`logarithm`, and `multiband`, which is the most easily fooled."""
+def _findings(summary):
+    """Those of a study of real scans, for its last variant."""
+    variant = summary.variants[-1]
+    findings = {}
+    for metric in (metric.name for metric in variant.metrics if metric.name in REAL_METRICS):
+        key = "cv", metric
+        findings[metric, "permutation"] = variant.p_values[key][0] <= LEVEL
+        findings[metric, "family"] = min(v.p_values[key][1] for v in summary.variants) <= LEVEL
+        findings[metric, "comparison"] = variant.comparisons[metric][1] <= LEVEL
+        findings[metric, "score"] = variant.scores[key].value
+    return findings
+
+
+def hard_study(design, seed, effect):
+    """All edges, against their mean alone."""
+    changes = {"features": ["global_mean", "regions"], "baseline": {"features": "global_mean"}}
+    return _findings(
+        hard_designs.summary(design, seed, effect, permutations=PERMUTATIONS, **changes)
+    )
+
+
+def acquisition_study(design, seed, planted):
+    """`multiband`, which is the most easily fooled, against `logarithm`."""
     multiband = {"method": "multiband", "weights": "equal"}  # for speed
-    changes = {"features": ["logarithm", multiband], "permutations": PERMUTATIONS}
-    changes["baseline"] = {"features": "logarithm"}
-    results = real_nulls.analyse(design, seed, changes, **REAL_SIZE)
-    differences = results.comparisons.set_index("metric").p_holm
-    return {
-        metric: {
-            "permutation": rows.p_value.iloc[-1] <= LEVEL,
-            "family": rows.p_familywise.min() <= LEVEL,
-            "comparison": differences[metric] <= LEVEL,
-            "score": rows.value.iloc[-1],
-        }
-        for metric, rows in results.scores.groupby("metric", sort=False)
-        if metric in ("accuracy", "balanced_accuracy", "auc", "rmse", "r2", "pearson")
-    }
-
-
-def unless_refused(study, *arguments):
-    """By chance, a nuisance can all but determine the target."""
-    try:
-        return study(*arguments)
-    except InputError as error:
-        if "predicts the target by itself" not in str(error):
-            raise
-        return None
-
-
-def means(study, tasks, jobs):
-    """The mean of each of a study's findings by metric, with the number that were not refused."""
-    found = list(filter(None, Parallel(jobs)(delayed(unless_refused)(study, *t) for t in tasks)))
-    return {
-        metric: {name: np.nanmean([one[metric][name] for one in found]) for name in names}
-        | {"studies": len(found)}
-        for metric, names in found[0].items()
-        if metric != "mse"
-    }
-
-
-def rates(layout, classes, seeds, effect, jobs=1):
-    return means(one_study, [(layout, classes, seed, effect) for seed in seeds], jobs)
-
-
-def real_rates(design, seeds, jobs=1):
-    return means(real_study, [(design, seed) for seed in seeds], jobs)
+    changes = {"features": ["logarithm", multiband], "baseline": {"features": "logarithm"}}
+    with real_nulls.scratch() as folder:
+        config = real_nulls.write_study(folder, design, seed, planted=planted, **REAL_SIZE)
+        return _findings(real_nulls.summary_of(config | changes | {"permutations": PERMUTATIONS}))
 
 
 def best_and_selected(seed, effect=0.0):
     """Accuracy of the best of 30 variants, and of choosing in the fold. Only one has the effect."""
-    study = SimulatedStudy(LAYOUTS[0], True, seed, 0, fresh=0)
+    study = SimulatedStudy(LAYOUTS[0], 2, seed, 0, fresh=0)
     effects = [effect, *[0] * (SELECTED_AMONG - 1)]
     entries = [study.analyse(str(i), study.features(e))[0] for i, e in enumerate(effects)]
-    selected = Entry("selected", selected_outcomes({e.name: e.outcomes for e in entries}), 2)
-    accuracies = [entry.scores["cv", "accuracy"].value for entry in [selected, *entries]]
-    return max(accuracies[1:]), accuracies[0]
+    outcomes = selected_outcomes({entry.name: entry.outcomes for entry in entries})
+    selected = Entry("selected", outcomes, 2, study.metrics[:1])
+    accuracies = [
+        Entry(entry.name, entry.outcomes, 2, study.metrics[:1]).scores["cv", "accuracy"].value
+        for entry in entries
+    ]
+    return {"best": max(accuracies), "selected": selected.scores["cv", "accuracy"].value}
 
 
-TESTS = ["permutation", "family", "comparison"]
 SIMULATED = """\
 # Calibration
 
 Written by `make calibration`. [Statistics](../../docs/statistics.md#calibration) sums it up. Every
-study is analysed with tuned ridge and 99 permutations, and tested at the 5% level.
+study is analysed with tuned ridge and 99 permutations, and tested at the 5% level. The tests show
+**false positives / power** in per cent.
 
 ## Simulated studies
 
-Each row has {studies} null studies and a quarter as many with an effect.
+Each row has {0} null studies and {1} with an effect.
 
 - Each variant has 200 features: ten shared factors plus noise, half of it the person's own. In an
-  effect, one factor moves by one standard deviation for each of the target's. Sites shift the
-  target and each factor by 0.5 standard deviations.
-- Studies have 40 subjects, with 3 rows each where there are several; 24 with 2 rows within
-  subjects; 60 across two or four sites; and 30 where one of them is left out between subjects. The
-  6 and the 20 sites have 120 and 160, and the largest is six times the smallest. Unless a design
-  leaves one out, it has 10 folds.
-- The tests show **false positives / power** in per cent. The family has three variants. A
-  comparison's power is for a variant with the effect against one without.
+  effect, one factor moves by one standard deviation for each of the target's. Sites shift each
+  factor by 0.5 standard deviations, and the target by 0.5, or by 1 where they are called tied.
+- Studies have 40 subjects, with 3 rows each where there are several; 24 with a row for each
+  condition within subjects; 60 across two or four sites, or 80 if those are tied; and 30 where one
+  of them is left out between subjects. The 6 and the 20 sites have 120 and 160, and the largest is
+  six times the smallest. Unless a design leaves one out, it has 10 folds.
+- The family and the comparison are of this variant and one of noise.
 - *Equals* is how often two variants with equally strong effects were told apart.
 - *Coverage* is of the same fitted models' score on 1200 fresh people, **without / with** the
   effect. For 6 and 20 sites, they come from fresh sites. *Score* is the mean estimate.
 
 | Design | Metric | Permutation | Family-wise | Comparison | Equals | Coverage | Score |
 |---|---|--:|--:|--:|--:|--:|--:|"""
-REAL = """
-## Real scans with invented labels
+REAL_HEADER = """\
+Studies that were refused, because a nuisance all but determined the target, are not counted.
 
-Each study draws up to 60 resting scans from a site of ABIDE (Di Martino et al. 2014), in 28 of
-their regions, and gives them one of the [null designs](../null_designs/table.md). The table shows
-false positives in per cent: of `multiband` with equal weights, of the family of it and `logarithm`,
-and of their comparison. *Score* is `multiband`'s mean. Studies that were refused, because a
-nuisance all but determined the target, are not counted.
-
-| Design | Metric | Studies | Permutation | Family-wise | Comparison | Score |
+| Design | Metric | Null studies | Permutation | Family-wise | Comparison | Score |
 |---|---|--:|--:|--:|--:|--:|"""
+HARD = """
+## Real scans where rows are not exchangeable
+
+Each row has {0} null studies and {1} with an effect, in 5 folds. The features are the 276 edges
+between 24 regions of ABIDE's scans (Di Martino et al. 2014), or single trials in 122 regions (Woo
+et al. 2015). Labels are invented, and an effect adds 0.8 standard deviations to 15 edges or 6
+regions. The family and the comparison are of the features and their global mean.
+"""
+ACQUISITION = """
+## Real scans whose acquisition follows the labels
+
+Each row has {0} null studies and {1} with an effect. Each draws up to 60 resting scans from a site
+of ABIDE, in 28 of their regions, and gives them one of the
+[null designs](../null_designs/table.md). The features are `multiband` with equal weights, and the
+family and the comparison add `logarithm`.
+"""
 
 
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+def _tests(name, metric, nulls, effects, judge):
+    """A cell for each kind of test, with its false positives and its power."""
+    return [
+        f"{judge.rate(f'{name}, {metric}, {test}', nulls[metric, test]):.1f} / "
+        f"{100 * effects[metric, test].mean():.0f}"
+        for test in TESTS
+    ]
 
 
-def simulated_part(layouts, nulls, effects, jobs):
-    """Prints its rows, and yields whether each is within its limits."""
-    print(SIMULATED.format(studies=len(nulls)))
-    for layout in layouts:
-        for classes in (True, False) if layout.prevalence == 0.5 else (True,):
-            real = rates(layout, classes, effects, EFFECT, jobs)
-            for metric, without in rates(layout, classes, nulls, 0, jobs).items():
-                given = real[metric]
-                row(
-                    layout.name,
-                    metric,
-                    *(f"{100 * without[test]:.1f} / {100 * given[test]:.0f}" for test in TESTS),
-                    f"{100 * given['equals']:.1f}",
-                    f"{100 * without['covered']:.1f} / {100 * given['covered']:.1f}",
-                    f"{without['score']:.2f} / {given['score']:.2f}",
+def _scores(metric, nulls, effects):
+    return " / ".join(f"{each[metric, 'score'].mean():.2f}" for each in (nulls, effects))
+
+
+def simulated_part(options, judge):
+    print(SIMULATED.format(*N_SIMULATED))
+    null_seeds, effect_seeds = seeds_of(options.first_seed, *N_SIMULATED)
+    for layout in (layout for layout in LAYOUTS if re.search(options.only, layout.name)):
+        for n_classes in layout.problems:
+            name = layout.name + ", 3 classes" * (n_classes == 3)
+            nulls, effects = (
+                findings_of(
+                    simulated_study, [(layout, n_classes, s, size) for s in seeds], options.jobs
                 )
-                yield max(without[test] for test in TESTS) <= MOST_FALSE_POSITIVES
-                yield without["covered"] >= LEAST_COVERAGE
+                for seeds, size in ((null_seeds, 0), (effect_seeds, EFFECT))
+            )
+            for metric in nulls.columns.unique(0).drop("mse", errors="ignore"):
+                covered = [
+                    100 - judge.rate(f"{name}, {metric}, coverage {case}", each[metric, "missed"])
+                    for case, each in (("without an effect", nulls), ("with one", effects))
+                ]
+                row(
+                    name,
+                    metric,
+                    *_tests(name, metric, nulls, effects, judge),
+                    f"{judge.rate(f'{name}, {metric}, equals', effects[metric, 'equals']):.1f}",
+                    f"{covered[0]:.1f} / {covered[1]:.1f}",
+                    _scores(metric, nulls, effects),
+                )
 
 
-def selected_part(nulls, effects, jobs):
-    for seeds, effect, case in [(nulls, 0, "none has"), (effects, EFFECT, "one has")]:
-        found = Parallel(jobs)(delayed(best_and_selected)(seed, effect) for seed in seeds)
-        best, selected = 100 * np.mean(found, axis=0)
+def selected_part(options):
+    seeds = range(options.first_seed, options.first_seed + N_SIMULATED[1])
+    for effect, case in [(0, "none has"), (EFFECT, "one has")]:
+        found = findings_of(best_and_selected, [(seed, effect) for seed in seeds], options.jobs)
+        best, selected = 100 * found.mean()
         scores = f"the best scores {best:.1f}% and `selected` {selected:.1f}%"
         print(f"\nAmong {SELECTED_AMONG} variants of which {case} an effect, {scores}.", flush=True)
-        yield bool(effect) or abs(selected - 50) <= 2
 
 
-def real_part(designs, seeds, jobs):
-    print(REAL)
-    for design in designs:
-        for metric, found in real_rates(design, seeds, jobs).items():
-            shares = [f"{100 * found[test]:.1f}" for test in TESTS]
-            row(design, metric, found["studies"], *shares, f"{found['score']:.2f}")
-            yield max(found[test] for test in TESTS) <= MOST_FALSE_POSITIVES
+def real_part(introduction, study, designs, counts, effect, options, judge):
+    """`designs` has each one's description by its name."""
+    print(introduction.format(*counts), REAL_HEADER, sep="")
+    null_seeds, effect_seeds = seeds_of(options.first_seed, *counts)
+    for design in (name for name in designs if re.search(options.only, name)):
+        nulls = findings_of(study, [(design, seed, 0) for seed in null_seeds], options.jobs)
+        effects = findings_of(
+            study, [(design, seed, effect) for seed in effect_seeds], options.jobs
+        )
+        for number, metric in enumerate(nulls.columns.unique(0)):
+            tests = _tests(design, metric, nulls, effects, judge)
+            label = designs[design] if number == 0 else ""
+            row(label, metric, len(nulls), *tests, _scores(metric, nulls, effects))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=1000, help="of each simulated null design")
-    parser.add_argument("--real-studies", type=int, default=400, help="of each real null design")
-    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
-    parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--only", default="", help="a pattern for the designs, or `selected`")
-    options = parser.parse_args()
-    seeds = range(options.first_seed, sys.maxsize)
-    nulls, effects = seeds[: options.studies], seeds[options.studies :][: options.studies // 4]
-    layouts = [layout for layout in LAYOUTS if re.search(options.only, layout.name)]
-    designs = [name for name in REAL_DESIGNS if re.search(options.only, name)]
-
-    within_limits = [*simulated_part(layouts, nulls, effects, options.jobs)]
+    options = command_line(__doc__)
+    judge = Judge()
+    simulated_part(options, judge)
     if re.search(options.only, "selected"):
-        within_limits += selected_part(nulls, effects, options.jobs)
-    within_limits += real_part(designs, seeds[: options.real_studies], options.jobs)
-    sys.exit(0 if all(within_limits) else "A figure misses its limit.")
+        selected_part(options)
+    hard = {name: getattr(hard_designs.Designs, name).__doc__ for name in hard_designs.DESIGNS}
+    real_part(HARD, hard_study, hard, N_HARD, HARD_EFFECT, options, judge)
+    acquired = {name: getattr(real_nulls.Inventor, name).__doc__ for name in ACQUISITION_DESIGNS}
+    real_part(ACQUISITION, acquisition_study, acquired, N_ACQUISITION, True, options, judge)
+    judge.conclude()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """What every feature method and model scores where there is nothing to decode: `make nulls`."""
 
-import argparse
 import re
 import tempfile
 
@@ -8,7 +7,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks import real_nulls
-from benchmarks.calibration import FIRST_SEED, row, unless_refused
+from benchmarks.error_rates import command_line, row, unless_refused
 from graphfmri.sources.listing import REGION_TABLES
 
 OF_GRAPHS = ["direct", "dissimilarity", "spectral", "tangent", "logarithm", "multiband", "energy"]
@@ -72,11 +71,7 @@ def cell(means, features):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
-    parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--only", default="", help="a pattern for `model design`")
-    options = parser.parse_args()
+    options = command_line(__doc__)
     print(INTRODUCTION)
     for design in real_nulls.DESIGNS:
         row(design, getattr(real_nulls.Inventor, design).__doc__)

@@ -16,7 +16,13 @@ import numpy as np
 import pandas as pd
 
 import graphfmri
+from graphfmri.config.loading import load_config
+from graphfmri.inference.summary import summarise
+from graphfmri.pipeline import make_plan
+from graphfmri.runtime.executor import open_executor
 from graphfmri.runtime.folders import data_folder
+from graphfmri.validation.crossval import cross_validate
+from graphfmri.validation.outcomes import constant_outcomes
 
 TR = 2
 COUPLED_REGIONS = 12
@@ -87,7 +93,7 @@ class Inventor:
                 onset += size
             columns = ["onset", "duration", "trial_type"]
             rows.append({"scan": scan, "events": pd.DataFrame(events, columns=columns)})
-        return rows, {"dataset": {"events": {}, "target": "trial_type"}}
+        return rows, {"dataset": {"events": {"lag": 0}, "target": "trial_type"}}
 
     def blocks(self):
         """Blocks of 10 volumes alternate with blocks of 30, from any phase."""
@@ -247,8 +253,27 @@ def write_study(folder, design, seed, **options):
     return {"dataset": dataset, "features": "logarithm", "model": "ridge", "seed": seed, **changes}
 
 
+@contextlib.contextmanager
+def scratch():
+    """A folder for one study's files, while its notes are kept off the terminal."""
+    with tempfile.TemporaryDirectory() as name, contextlib.redirect_stderr(io.StringIO()):
+        yield Path(name)
+
+
 def analyse(design, seed, changes, **options):
     """The results of one study, as `graphfmri run` gives them."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
-        config = write_study(Path(folder), design, seed, **options) | changes
+    with scratch() as folder:
+        config = write_study(folder, design, seed, **options) | changes
         return graphfmri.run(config, jobs=1, cache=False, write=False)
+
+
+def summary_of(config):
+    """The scores and tests that `graphfmri run` gives, without its controls and tables."""
+    loaded = load_config(config)
+    with open_executor(1, False) as executor:
+        plan = make_plan(loaded, executor)
+        outcomes = cross_validate(plan.variants, executor)
+    constant = constant_outcomes(outcomes[0], plan.design, plan.n_classes)
+    baseline = loaded.baseline and loaded.baseline.name
+    sampling = "sites" if plan.design.leaves_out_sites else "units"
+    return summarise(plan.variants, outcomes, constant, False, baseline, sampling, shown=[])

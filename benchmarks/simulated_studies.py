@@ -34,26 +34,32 @@ class Layout:
     within: bool = False
     sites: int = 0
     prevalence: float = 0.5
+    problems: tuple = (2, 0)
+    """The numbers of classes to try, with 0 for a quantity."""
     leave_one_out: bool = False
+    tied: bool = False
+    """The sites are spread over 10 folds, and shift the target by a whole standard deviation."""
     unequal: bool = False
     """The largest site is six times the smallest, and fresh people come from fresh sites."""
 
     @property
     def cv(self):
-        if self.sites:
+        if self.sites and not self.tied:
             return LeaveOneGroupOut(group="site")
         return LeaveOneSubjectOut() if self.leave_one_out else KFold()
 
 
 LAYOUTS = [
-    Layout("between subjects", 40, 1),
-    Layout("within subjects", 24, 2, within=True),
+    Layout("between subjects", 40, 1, problems=(2, 3, 0)),
+    Layout("within subjects", 24, 2, within=True, problems=(2, 3, 0)),
     Layout("several rows per subject", 40, 3),
+    Layout("four tied sites", 80, 1, sites=4, tied=True, problems=(2, 3, 0)),
+    Layout("20 subjects", 20, 1, problems=(2,)),
     Layout("four sites, one left out", 60, 1, sites=4),
     Layout("two sites, one left out", 60, 1, sites=2),
     Layout("6 unequal sites, one left out", 120, 1, sites=6, unequal=True),
     Layout("20 unequal sites, one left out", 160, 1, sites=20, unequal=True),
-    Layout("6 patients among 40", 40, 1, prevalence=0.15),
+    Layout("6 patients among 40", 40, 1, prevalence=0.15, problems=(2,)),
     Layout("between subjects, one left out", 30, 1, leave_one_out=True),
     Layout("within subjects, one left out", 24, 2, within=True, leave_one_out=True),
 ]
@@ -80,8 +86,11 @@ class SimulatedStudy:
     are fixed in the study, and equal within each person in a within-subject design.
     """
 
-    def __init__(self, layout, classes, seed, permutations, fresh=FRESH_SUBJECTS):
-        self.layout, self.n_classes = layout, 2 * classes
+    def __init__(self, layout, n_classes, seed, permutations, fresh=FRESH_SUBJECTS):
+        if layout.within and n_classes > 2:
+            layout = replace(layout, rows=n_classes)
+        self.layout = layout
+        self.n_classes = n_classes
         self.random = random = np.random.default_rng(seed)
         n_people, n_sites = layout.subjects + fresh, layout.sites or 4
         self.site_effect, self.n_sites = 0.5 * bool(layout.sites), n_sites
@@ -98,14 +107,16 @@ class SimulatedStudy:
         latent = random.normal(size=len(self.person))
         if not layout.within:
             latent = latent[:n_people][self.person]
-            latent = latent + self.site_effect * random.normal(size=n_sites)[self.site]
+            shifts = self.site_effect * random.normal(size=n_sites)
+            if layout.tied:
+                shifts = random.permutation([-1.34, -0.45, 0.45, 1.34])
+            latent = latent + shifts[self.site]
         self.y = latent
-        if classes and layout.within:
-            self.y = np.arange(len(latent)) % 2.0
-        elif classes:
-            self.y = (latent > np.quantile(latent[: self.n_rows], 1 - layout.prevalence)).astype(
-                float
-            )
+        if n_classes and layout.within:
+            self.y = np.arange(len(latent)) % float(n_classes)
+        elif n_classes:
+            shares = [1 - layout.prevalence] if n_classes == 2 else [1 / 3, 2 / 3]
+            self.y = 1.0 * np.searchsorted(np.quantile(latent[: self.n_rows], shares), latent)
         own = slice(self.n_rows)
         study = SimpleNamespace(
             dataset=Dataset(source="simulated"),
@@ -113,7 +124,7 @@ class SimulatedStudy:
             samples=[Sample("", row, "", {}) for row in range(self.n_rows)],
             target_name="y",
             target=self.y[own],
-            classes=["a", "b"] if classes else None,
+            classes=list("abc"[:n_classes]) or None,
             subjects=self.person[own],
             origins=np.arange(self.n_rows),
             held_out=np.zeros(self.n_rows, bool),
@@ -121,6 +132,7 @@ class SimulatedStudy:
             table=pd.DataFrame({"site": self.site[own].astype(str)}, dtype=object),
         )
         self.design = make_design(study, layout.cv, seed, permutations)
+        self.metrics = metrics_for(n_classes, study.target, study.subjects)
 
     def features(self, effect, with_fresh=False):
         """Ten shared factors plus noise, half of it the person's own. The target moves one factor
@@ -140,56 +152,52 @@ class SimulatedStudy:
         loadings = random.normal(size=(N_FACTORS, N_FEATURES)) / np.sqrt(N_FACTORS)
         return factors @ loadings + noise(N_FEATURES)
 
-    def analyse(self, name, values):
+    def analyse(self, name, values, permuted=True):
         """Tuned ridge: its entry, and the same fitted models' scores on any fresh people."""
         table = {"site": self.site.astype(str)} if self.design.regressed else {}
         corrections = (RemoveCovariates(("site",)),) if table else ()
         rows, steps = ArrayRows(values), (*corrections, Standardise(scale=True))
         model, targets = Ridge().for_problem(self.n_classes), self.design.targets
-        observed, truth, by_site = [], [], bool(self.layout.sites)
+        targets = targets if permuted else targets[:, :1]
+        by_site = self.design.leaves_out_sites
+        observed = []
+        on_fresh_people = []
         for fold in self.design.folds:
-            found = run_fold(FoldData(rows, table, fold), [steps], model, targets[fold.train])
-            observed.append(self._outcome(fold, fold.test, targets[fold.test], found))
+            decided = run_fold(FoldData(rows, table, fold), [steps], model, targets[fold.train])
+            observed.append(self._outcome(fold, targets[fold.test], decided))
             if len(values) > self.n_rows:
-                fresh, y = self._fresh_rows(fold), targets[fold.train, 0]
-                data = FoldData(rows, table, replace(fold, test=fresh))
-                train, test = data.outer(steps, y)[-1].features
-                alpha, coded = found["value"][0], 2 * y - 1 if self.n_classes else y
-                duals = np.linalg.solve(
-                    train @ train.T + alpha * np.eye(len(y)), coded - coded.mean()
-                )
-                own = {"decisions": test @ (train.T @ duals)[:, None] + found["offset"][0]}
-                outcome = self._outcome(fold, fresh, self.y[fresh, None], found | own).truth_only()
+                fresh = replace(fold, test=self._fresh_rows(fold))
+                truth = targets[fold.train, :1]
+                decided = run_fold(FoldData(rows, table, fresh), [steps], model, truth)
+                outcome = self._outcome(fresh, self.y[fresh.test, None], decided)
                 sites = np.unique(outcome.sites) if self.layout.unequal else []
-                truth += [outcome.take(outcome.sites == site) for site in sites] or [outcome]
-        pooled = pool(truth, self.n_classes, by_site) if truth else None
-        true_scores = pooled and {
-            m.name: m.score(pooled).values[0] for m in metrics_for(self.n_classes)
-        }
-        return Entry(name, observed, self.n_classes, "sites" if by_site else "units"), true_scores
+                on_fresh_people += [outcome.take(outcome.sites == s) for s in sites] or [outcome]
+        true_scores = None
+        if on_fresh_people:
+            pooled = pool(on_fresh_people, self.n_classes, by_site)
+            true_scores = {metric.name: metric.score(pooled).values[0] for metric in self.metrics}
+        sampling = "sites" if by_site else "units"
+        return Entry(name, observed, self.n_classes, self.metrics, sampling), true_scores
 
     def _fresh_rows(self, fold):
         if self.layout.unequal:
             mine = self.site % self.layout.sites == fold.index
-        elif self.layout.sites:
+        elif self.design.leaves_out_sites:
             mine = self.site == self.site[fold.test[0]]
         else:
-            mine = self.person % len(self.design.folds) == fold.index
+            mine = self.person // 4 % len(self.design.folds) == fold.index  # from every site
         return np.flatnonzero(mine & (self.person >= self.layout.subjects))
 
-    def _outcome(self, fold, rows, targets, found):
-        people = self.person[rows]
-        return FoldOutcome(
-            "cv",
-            0,
-            fold.index,
-            rows,
-            people,
-            people,
-            self.site[rows].astype(str),
-            targets,
-            found["decisions"],
-            found["offset"],
-            found["spread"],
-            found["inner_loss"],
+    def _outcome(self, fold, targets, decided):
+        return FoldOutcome.of(
+            decided,
+            split="cv",
+            repeat=0,
+            index=fold.index,
+            samples=fold.test,
+            subjects=self.person[fold.test],
+            units=self.person[fold.test],
+            sites=self.site[fold.test].astype(str),
+            targets=targets,
+            is_tuned=True,
         )

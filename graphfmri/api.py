@@ -33,7 +33,7 @@ from graphfmri.runtime.executor import Executor, open_executor
 from graphfmri.saved.fitting import fit_plan
 from graphfmri.saved.model_file import FILE_NAME, load_model, to_bytes
 from graphfmri.saved.predicting import dataset_for, predict_study
-from graphfmri.saved.scoring import outcome_of, score_prediction
+from graphfmri.saved.scoring import baselines_of, outcome_of, score_prediction
 from graphfmri.sources.listing import Context
 
 PathLike = str | os.PathLike[str]
@@ -134,7 +134,9 @@ def explain(
         _publish(
             folder,
             files,
-            record_of("explain", loaded, executor, plan.inputs, variant=found.arm.name),
+            record_of(
+                "explain", loaded, executor, plan.inputs, variant=found.arm.name, notes=plan.notes
+            ),
             loaded,
         )
     return Explained(**text.frames, table=formats.as_text(tables), folder=folder)
@@ -233,6 +235,8 @@ def predict(
             **decision_columns([outcome_of(saved, prediction)], training.classes),
         }
     )
+    if (baselines := baselines_of(saved, prediction)) is not None:
+        predictions["baseline"] = baselines
     frames, tables = {"predictions": predictions, "quality": study.quality}, None
     if scoring.entry:
         frames |= {

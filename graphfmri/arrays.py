@@ -1,4 +1,4 @@
-"""Array type names and seeded random numbers."""
+"""Array type names, seeded random numbers, and telling values from rounding errors."""
 
 import zlib
 from typing import Any
@@ -13,3 +13,8 @@ Arrays = dict[str, Array]
 def generator(seed: int, purpose: str, *position: int) -> np.random.Generator:
     """Random numbers fixed by what they are for and where, never by who computes them."""
     return np.random.default_rng([seed, zlib.crc32(purpose.encode()), *position])
+
+
+def exceeds_rounding(variances: Array, mean_squared_values: Array) -> Array:
+    """Whether each variance is more than rounding would give to constant values of that size."""
+    return variances > 1e-24 * mean_squared_values

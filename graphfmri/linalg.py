@@ -1,4 +1,4 @@
-"""Exact principal components, through the smaller matrix, and least squares."""
+"""Exact principal components, through the smaller matrix."""
 
 import numpy as np
 from scipy import linalg
@@ -47,10 +47,3 @@ def principal_axes(centred: Array, count: int | None = None) -> Array:
 def score_signs(scores: Array) -> Array:
     """Signs that give each column a positive skew, so that every route finds the same axes."""
     return np.where(np.einsum("ij,ij,ij->j", scores, scores, scores) < 0, -1.0, 1.0)
-
-
-def least_squares(design: Array) -> Array:
-    """The matrix (n_regressors, n_rows) that gives slopes on centred regressors, in any units."""
-    spreads = np.sqrt((design**2).mean(axis=0))
-    spreads[spreads < 1e-12] = np.inf
-    return np.linalg.pinv(design / spreads, rcond=1e-10) / spreads[:, None]

@@ -12,6 +12,7 @@ from graphfmri.errors import Problems
 from graphfmri.inference.statistics import Sampling
 from graphfmri.inference.summary import summarise
 from graphfmri.planning.checks import (
+    require_features,
     require_in_every_member,
     require_metrics,
     require_readable,
@@ -112,6 +113,9 @@ def validate_plan(plan: Plan, executor: Executor) -> Analysis:
 def _outcomes(plan: Plan, executor: Executor) -> list[list[FoldOutcome]]:
     """Those of each arm, and lastly those of a constant prediction."""
     outcomes = cross_validate(plan.arms, executor, score_inner=plan.config.settings.selected)
+    for arm, of_arm in zip(plan.variants, outcomes, strict=False):  # the controls follow them
+        for fold, outcome in zip(arm.design.folds, of_arm, strict=True):
+            require_features(arm, fold, outcome.has_features)
     return [*outcomes, constant_outcomes(outcomes[0], plan.design, plan.n_classes)]
 
 

@@ -10,6 +10,7 @@ from graphfmri.options import Names, Options
 MetricName = Literal[
     "accuracy", "balanced_accuracy", "auc", "sensitivity", "specificity", "ppv", "npv",
     "rmse", "mse", "r2", "pearson", "mae", "spearman",
+    "pearson_within",
 ]  # fmt: skip
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.inference.metrics import OF_A_CLASS, metrics_for
+from graphfmri.inference.metrics import OF_A_CLASS
 from graphfmri.inference.pooled import Pooled
 from graphfmri.inference.statistics import Score
 from graphfmri.inference.summary import Entry
@@ -43,8 +43,7 @@ def by_site(entry: Entry, split: str, classes: list[str] | None) -> Iterator[Par
         counts |= {
             f"n_{name}": int((own[0].targets == n).sum()) for n, name in enumerate(classes or ())
         }
-        metrics = metrics_for(entry.n_classes)
-        yield Part(site, counts, {m.name: entry.score(m, own, crossed) for m in metrics})
+        yield Part(site, counts, {m.name: entry.score(m, own, crossed) for m in entry.metrics})
 
 
 def _counts(pooled: Pooled, rows: Array | slice) -> dict[str, int]:

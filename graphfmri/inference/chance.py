@@ -12,17 +12,15 @@ SIGNIFICANT = 0.05
 
 
 def chance_level(entry: Entry, metric: Metric, constant: Entry, split: str = "cv") -> float:
-    """The mean under permuted labels; or else what guessing, or the training mean, would score."""
-    permuted = entry.scores[split, metric.name].permuted[1:]
-    if np.isfinite(permuted).any():
-        return float(np.nanmean(permuted))
-    if metric.scale == "correlation" or metric.name == "auc":
-        return 0.5 * (metric.name == "auc")
-    if metric.name in ("ppv", "npv"):
-        return float(np.mean(entry.pooled[split][0].targets[:, 0] == (metric.name == "ppv")))
-    if entry.n_classes and not (entry.arm and entry.arm.model.priors == "training"):
-        return 1 / entry.n_classes
-    return constant.scores[split, metric.name].value
+    """The mean under permuted labels; or else what guessing, or the baseline, would score."""
+    score = entry.scores[split, metric.name]
+    if np.isfinite(score.permuted).any():
+        return float(np.nanmean(score.permuted))
+    if not entry.n_classes or metric.name in ("auc", "ppv", "npv"):
+        return float(score.guess.levels[0])
+    if entry.arm and entry.arm.model.priors == "training":
+        return constant.scores[split, metric.name].value
+    return 1 / entry.n_classes
 
 
 @dataclass(frozen=True)
@@ -37,14 +35,18 @@ class Verdict:
         return self.p_value <= SIGNIFICANT
 
 
-def verdict(entry: Entry, summary: Summary, split: str = "cv") -> Verdict:
+def beats_chance(entry: Entry, summary: Summary) -> bool:
+    """Whether its cross-validated predictions do so overall, or within people."""
+    return any(verdict(entry, summary, metric).beats_chance for metric in summary.tested)
+
+
+def verdict(entry: Entry, summary: Summary, metric: Metric, split: str = "cv") -> Verdict:
     """Without permutations it rests on an interval, of a metric whose chance level is known."""
-    metric = summary.headline
     if metric.name in ("sensitivity", "specificity", "ppv", "npv"):  # a lopsided guess raises one
         metric = METRICS["balanced_accuracy"]
-    if len(entry.scores[split, metric.name].permuted) > 1 / SIGNIFICANT - 1:
+    if len(entry.scores[split, metric.name].by_target) >= 1 / SIGNIFICANT:
         return Verdict(metric, entry.p_values[split, metric.name][1], True)
-    if metric.name not in ("auc", "spearman"):
+    if metric.name not in ("auc", "spearman", "pearson_within"):
         metric = METRICS["balanced_accuracy" if entry.n_classes else "pearson"]
     score = entry.scores[split, metric.name]
     level = 0.5 if metric.name == "auc" else 1 / entry.n_classes if entry.n_classes else 0

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.errors import InputError, plural
-from graphfmri.inference.effects import Contrast, group_means
+from graphfmri.errors import InputError
+from graphfmri.groups import first_rows, group_codes, group_means, is_constant_within
+from graphfmri.inference.robust_t import Contrast
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.permutations import (
-    Scheme,
-    choose_scheme,
-    is_constant_within,
-    target_matrix,
-)
+from graphfmri.validation.design import exchangeability
+from graphfmri.validation.exchangeability import Exchangeability
+from graphfmri.validation.methods import CrossValidation
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,78 +19,63 @@ class Contrasts:
     classes: list[str]
     """Each against the others; one empty text for a quantity."""
     contrasts: list[Contrast]
-    scheme: str
+    exchangeability: Exchangeability
 
 
 def contrasts_of(
-    arm: Arm, wanted: list[str], within_subject: bool, count: int, seed: int
+    arm: Arm, wanted: list[str], cv: CrossValidation, n_draws: int, seed: int
 ) -> Contrasts:
-    """Over the rows outside the hold-out. Rows that are not independent are averaged first."""
-    study, design, rows = arm.study, arm.design, arm.design.available
-    y, classes = design.targets[rows, 0], study.classes or []
-    tested = {name: 1.0 * (y == classes.index(name)) for name in wanted} or {"": y}
-    covariates = (
-        arm.regression.design(arm.table, rows)[rows] if arm.regression else np.empty((len(y), 0))
+    """Those of the `wanted` classes, or of the quantity, over the rows outside the hold-out."""
+    study = arm.study
+    design = arm.design
+    rows = design.available
+    units = group_codes(design.units)
+    scheme = exchangeability(study, cv, rows, units, design.dealt.kinds[units], design.unit_name)
+    covariates = np.empty((len(rows), 0))
+    if arm.regression:
+        covariates = arm.regression.design(arm.table, rows)[rows]
+    sites = next((n.main[rows] for n in design.regressed if n.is_site), np.zeros(len(rows)))
+
+    classes = study.classes or []
+    tested = {name: 1.0 * (scheme.target == classes.index(name)) for name in wanted}
+    tested = tested or {"": scheme.target}
+    contrasts = [contrast(x, covariates, sites, scheme, n_draws, seed) for x in tested.values()]
+    if not all(each.is_testable for each in contrasts):
+        raise InputError(
+            f"Too little of '{study.target_name}' is left to test, beside what is removed. Use "
+            "fewer covariates, or more subjects."
+        )
+    return Contrasts(list(tested), contrasts, scheme)
+
+
+def contrast(
+    tested: Array, covariates: Array, sites: Array, scheme: Exchangeability, n_draws: int, seed: int
+) -> Contrast:
+    """The model of one variable. `tested`, `covariates` and the removed `sites` are by row."""
+    if scheme.lies_within_people:
+        # Each person is compared with themselves. A class is the mean of its rows.
+        groups = scheme.people
+        cells = group_codes(groups, tested if scheme.has_classes else np.arange(len(tested)))
+    else:
+        # A person is the mean of their rows, as is a family whose members share their target.
+        whole = scheme.people if scheme.varies_within_units else scheme.units
+        groups = sites if scheme.nests is None else scheme.nests
+        groups = group_codes(groups if is_constant_within(groups, whole) else np.zeros(len(groups)))
+        cells = group_codes(groups, whole)
+
+    first = first_rows(cells)
+    units = scheme.units[first]
+    orders = None
+    if len(units) == scheme.n_units:
+        cell_of_unit = np.argsort(units)
+        orders = cell_of_unit[scheme.swaps(n_draws, seed)[:, units]]
+    return Contrast(
+        cells=cells,
+        tested=group_means(tested, cells),
+        covariates=group_means(covariates, cells),
+        groups=groups[first],
+        groups_lie_in_units=scheme.lies_within_people,
+        units=units,
+        signs=scheme.signs(n_draws, seed),
+        orders=orders,
     )
-    unit_of_all = np.unique(design.units, return_inverse=True)[1]
-    unit, person = _codes(unit_of_all[rows]), _codes(study.subjects[rows])
-    kinds = _codes(design.dealt.kinds[unit_of_all[rows]])
-    blocks = _blocks(y, person, unit if within_subject else None, bool(classes))
-    found = []
-    for values in tested.values():
-        if blocks is None:
-            cells, scheme = _between(y, person, unit, kinds)
-        else:
-            by_run = within_subject and is_constant_within(y, _codes(person, unit))
-            cells = _codes(blocks, unit if by_run else values)
-            scheme = Scheme(np.arange(cells.max() + 1), _of_cells(blocks, cells), None)
-        orders = target_matrix(np.arange(cells.max() + 1), scheme, count, seed).T.astype(int)
-        of_cells = group_means(np.column_stack([values, covariates]), cells)
-        within = None if blocks is None else scheme.unit_of_cell
-        found.append(
-            Contrast(
-                cells,
-                of_cells[:, 0],
-                of_cells[:, 1:],
-                within,
-                orders,
-                scheme.shuffles_within and within is None,
-            )
-        )
-        if found[-1].freedom < 2 or not found[-1].basis[0].any():
-            raise InputError(
-                f"Too little of '{study.target_name}' is left to test, beside what is removed. Use "
-                "fewer covariates, or more subjects."
-            )
-    if blocks is not None:
-        return Contrasts(
-            list(tested), found, f"within each {design.unit_name if within_subject else 'subject'}"
-        )
-    alike = " of like site and acquisition" if kinds.any() else ""
-    inside = f"within each {design.unit_name} and " if found[0].related else ""
-    return Contrasts(list(tested), found, f"{inside}between {plural(design.unit_name)}{alike}")
-
-
-def _blocks(y: Array, person: Array, runs: Array | None, classes: bool) -> Array | None:
-    """The rows that are compared with each other, unless the target lies mostly between people."""
-    if runs is not None:
-        return person if is_constant_within(y, _codes(person, runs)) else _codes(person, runs)
-    values = 1.0 * (y[:, None] == np.unique(y)) if classes else y[:, None]
-    within = values - group_means(values, person)[person]
-    return person if within.var(axis=0).sum() > 0.25 * values.var(axis=0).sum() else None
-
-
-def _between(y: Array, person: Array, unit: Array, kinds: Array) -> tuple[Array, Scheme]:
-    """A cell is a person, or a family whose members share their target."""
-    cells = unit if is_constant_within(y, unit) else _codes(unit, person)
-    units, each = _of_cells(unit, cells), np.arange(cells.max() + 1)
-    return cells, choose_scheme(1.0 * each, units, each, _of_cells(kinds, unit), families=True)
-
-
-def _of_cells(values: Array, cells: Array) -> Array:
-    return values[np.unique(cells, return_index=True)[1]]
-
-
-def _codes(*columns: Array) -> Array:
-    codes = np.column_stack([np.unique(column, return_inverse=True)[1] for column in columns])
-    return np.unique(codes, axis=0, return_inverse=True)[1]

@@ -1,13 +1,13 @@
-"""Tests of each feature's association with the target, corrected by permutation.
+"""Tests of each feature's association with the target, corrected for their number.
 
-Residuals are permuted as by Freedman and Lane, so that one matrix product gives every t of many
-permutations. Each family is judged against its largest value in each permutation.
+There are four families of tests: single features, connected sets of edges, pairs of networks, and
+the mean of all features. Each is judged against its largest value in every draw of a null. Where
+`Contrast` has two nulls, the larger p-value counts.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,85 +17,11 @@ from scipy.stats import false_discovery_control
 
 from graphfmri.arrays import Array
 from graphfmri.features.method import Columns
+from graphfmri.inference.robust_t import Contrast
 
-_VALUES_AT_ONCE = 1_000_000
-
-
-def group_means(values: Array, groups: Array) -> Array:
-    shares = 1 / np.bincount(groups)[groups]
-    return sparse.csr_array((shares, (groups, np.arange(len(groups))))) @ values
-
-
-@dataclass(frozen=True, eq=False)
-class Contrast:
-    """A linear model of one variable beside some covariates, on the means of cells of rows."""
-
-    cells: Array
-    """(n_rows,)"""
-    tested: Array
-    """(n_cells,)"""
-    covariates: Array
-    """(n_cells, n_covariates)"""
-    blocks: Array | None
-    """(n_cells,) where each block's mean is removed, as for a person's conditions."""
-    orders: Array
-    """(1 + permutations, n_cells); the first leaves the cells as they are."""
-    related: bool = False
-    """Whether cells are not independent, as relatives are not."""
-
-    def centred(self, values: Array) -> Array:
-        if self.blocks is None:
-            return values - values.mean(axis=0)
-        return values - group_means(values, self.blocks)[self.blocks]
-
-    @cached_property
-    def basis(self) -> tuple[Array, Array, Array]:
-        """Orthonormal columns: the tested one, covariates that permutations move, and the rest."""
-        values = np.column_stack([self.tested, self.covariates])
-        sizes = np.linalg.norm(values - values.mean(axis=0), axis=0)
-        values = self.centred(values) / np.where(sizes > 1e-12, sizes, np.inf)
-        stays = np.array(
-            [(column[self.orders] == column).all() for column in self.covariates.T], bool
-        )
-        fixed = _beside(values[:, 1:][:, stays])
-        moved = _beside(values[:, 1:][:, ~stays], fixed)
-        return _beside(values[:, :1], fixed, moved), moved, fixed
-
-    @cached_property
-    def freedom(self) -> int:
-        n_means = 1 if self.blocks is None else len(np.unique(self.blocks))
-        return len(self.tested) - n_means - sum(part.shape[1] for part in self.basis)
-
-    def residuals(self, features: Array, sizes: Array) -> Array:
-        """Of length 1, or 0 where only the rounding of values of those `sizes` is left."""
-        left, covariates = (
-            self.centred(group_means(features, self.cells)),
-            np.hstack(self.basis[1:]),
-        )
-        left -= covariates @ (covariates.T @ left)
-        norms = np.linalg.norm(left, axis=0)
-        return left / np.where(norms > 1e-9 * sizes, norms, np.inf)
-
-    def t_values(self, residuals: Array) -> Iterator[Array]:
-        """(n, n_features) for one run of the orders after another."""
-        tested, moved, _ = self.basis
-        sign = np.sign(tested[:, 0] @ self.tested)
-        step = max(_VALUES_AT_ONCE // residuals.shape[1], 16)
-        for start in range(0, len(self.orders), step):
-            orders = self.orders[start : start + step]
-            explained = sign * tested[orders, 0] @ residuals
-            left = 1 - explained**2
-            for covariate in moved.T:
-                left -= (covariate[orders] @ residuals) ** 2
-            yield explained / np.sqrt(np.maximum(left, 1e-14) / self.freedom)
-
-
-def _beside(values: Array, *bases: Array) -> Array:
-    """An orthonormal basis of what columns of length 1 at most add to the `bases`."""
-    for basis in bases:
-        values = values - basis @ (basis.T @ values)
-    vectors, sizes, _ = np.linalg.svd(values, full_matrices=False)
-    return vectors[:, sizes > 1e-7]
+_TAIL = 2.0
+"""A smaller |t| has a p-value above 0.045, which no null needs to refine."""
+_SINGLE_PRECISION = 1e-4  # a draw within this share of the observed value ties with it
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +30,7 @@ class Effects:
 
     t: Array
     p_value: Array
+    """By the t distribution, and not corrected."""
     p_fdr: Array
     p_familywise: Array
     component: Array
@@ -117,6 +44,8 @@ class Effects:
     global_t: Array
     """Of the mean over a layer's features."""
     global_p: Array
+    smallest_p_value: float
+    """What even the strongest effect would get, with so many units and draws."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,52 +65,41 @@ class _Places:
         ends = np.sort(self.networks[np.column_stack([self.first, self.second])[features]], axis=1)
         pairs, pair_of = np.unique(ends, axis=0, return_inverse=True)
         shape = len(pairs), len(self.first)
-        return pairs, sparse.csr_array((np.ones(len(features)), (pair_of, features)), shape)
+        ones = np.ones(len(features), np.float32)
+        return pairs, sparse.csr_array((ones, (pair_of, features)), shape)
 
     def pair_sums(self, values: Array) -> Array:
+        """(..., n_pairs) from (..., n_features of a layer)."""
         sums = self.pairs[1] @ values.reshape(-1, len(self.first)).T
         return sums.T.reshape(*values.shape[:-1], len(sums))
 
 
-class _Permuted(NamedTuple):
-    """One contrast. From `largest` on there is a first axis for the truth and each permutation."""
+@dataclass(frozen=True, eq=False)
+class _Null:
+    """What the draws of one null give for one contrast."""
+
+    largest_t: Array
+    """(n_draws,)"""
+    largest_set: Array
+    """(n_draws,)"""
+    pair_t: Array
+    """(n_draws, n_layers, n_pairs)"""
+    global_t: Array
+    """(n_draws, n_layers)"""
+    pooled_p: Array
+    """(n_layers, n_features of a layer) the share of all features' draws that reach each observed
+    |t|, where that is in the tail; else 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Tested:
+    """One contrast's observed values, which begin with (n_layers,), and its nulls."""
 
     t: Array
     p_value: Array
-    largest: Array
-    largest_set: Array
     pair_t: Array
     global_t: Array
-
-
-def _permuted(contrast: Contrast, features: Array, places: _Places, threshold: float) -> _Permuted:
-    """`features` are (n_rows, n_layers, n_features of a layer)."""
-    shape, sizes = features.shape[1:], np.linalg.norm(features, axis=0)
-    residuals = contrast.residuals(features.reshape(len(features), -1), sizes.ravel())
-    varies, squares = residuals.any(axis=0).reshape(shape), np.zeros(shape)
-    largest, largest_set, sums = (list[Array]() for _ in range(3))
-    for values in contrast.t_values(residuals):
-        t = values.reshape(-1, *shape)
-        if not largest:
-            observed = np.where(varies, t[0], np.nan)
-        largest.append(np.abs(values).max(axis=1))
-        largest_set.append(_largest_sets(t, places.first, places.second, threshold))
-        sums.append(places.pair_sums(t))
-        squares += (t**2).sum(axis=0) if contrast.related else 0
-    # Relatives widen the null of t, which the permutations measure.
-    widening = np.sqrt(np.maximum(squares / len(contrast.orders), 1))
-    counts = places.pair_sums(np.asarray(varies, float))
-    means = contrast.residuals(
-        features @ (places.counted / places.counted.sum()), sizes.mean(axis=1)
-    )
-    return _Permuted(
-        observed,
-        2 * stdtr(contrast.freedom, -np.abs(observed) / widening),
-        np.concatenate(largest),
-        np.concatenate(largest_set),
-        np.concatenate(sums) / np.where(counts, counts, np.nan),
-        np.where(means.any(axis=0), np.concatenate(list(contrast.t_values(means))), np.nan),
-    )
+    nulls: list[_Null]
 
 
 def measure_effects(
@@ -192,41 +110,138 @@ def measure_effects(
     networks: Array,
     threshold: float,
 ) -> Effects:
-    """`networks` has a code for each node, or is empty. Edges past `threshold` form sets."""
+    """All tests of `features`, (n_rows, n_features).
+
+    `networks` has a code for each node, or is empty. Edges whose |t| is past `threshold` form sets.
+    """
     first, second = columns.ends(n_nodes)
     places = _Places(first, second, (first != second) | (columns.of == "nodes"), networks)
     layered = features.reshape(len(features), len(columns.layers), -1)
-    each = (_permuted(contrast, layered, places, threshold) for contrast in contrasts)
-    found = _Permuted(*map(np.array, zip(*each, strict=True)))
-    p_fdr, varies = found.p_value.copy(), np.isfinite(found.t)
-    p_fdr[varies] = false_discovery_control(found.p_value[varies])
-    component, set_sizes = _numbered_sets(found.t, first, second, threshold)
-    centre, spread = (f(found.pair_t, axis=1, keepdims=True) for f in (np.mean, np.std))
+    tested = [_tested(contrast, layered, places, threshold) for contrast in contrasts]
+    t = np.array([each.t for each in tested])
+    p_value = np.array([each.p_value for each in tested])
+    pair_t = np.array([each.pair_t for each in tested])
+    global_t = np.array([each.global_t for each in tested])
+    component, set_sizes = _numbered_sets(t, first, second, threshold)
+
+    smallest = max(contrast.smallest_p_value for contrast in contrasts)
+    p_familywise = component_p = pair_p = global_p = np.array(smallest)
+    p_single = p_value
+    for nulls in zip(*(each.nulls for each in tested), strict=True):
+        largest_t = np.max([null.largest_t for null in nulls], axis=0)
+        largest_set = np.max([null.largest_set for null in nulls], axis=0)
+        drawn_pairs = np.stack([null.pair_t for null in nulls], axis=1)
+        drawn_globals = np.stack([null.global_t for null in nulls], axis=1)
+        p_familywise = np.maximum(p_familywise, _share_reaching(np.abs(t), largest_t))
+        component_p = np.maximum(component_p, _share_reaching(set_sizes, largest_set))
+        pair_p = np.maximum(pair_p, _against_largest(*_standardised(pair_t, drawn_pairs)))
+        global_p = np.maximum(global_p, _against_largest(global_t, drawn_globals))
+        p_single = np.maximum(p_single, [null.pooled_p for null in nulls])
     return Effects(
-        found.t,
-        found.p_value,
-        p_fdr,
-        _share_reaching(np.abs(found.t), found.largest.max(axis=0)),
-        component,
-        _share_reaching(set_sizes, found.largest_set.max(axis=0)),
-        places.pairs[0],
-        found.pair_t[:, 0],
-        _against_largest((found.pair_t - centre) / np.where(spread > 0, spread, np.nan)),
-        found.global_t[:, 0],
-        _against_largest(found.global_t),
+        t=t,
+        p_value=p_value,
+        p_fdr=_false_discovery_rates(p_single),
+        p_familywise=p_familywise,
+        component=component,
+        component_p=component_p,
+        pairs=places.pairs[0],
+        pair_t=pair_t,
+        pair_p=pair_p,
+        global_t=global_t,
+        global_p=global_p,
+        smallest_p_value=smallest,
     )
 
 
-def _against_largest(values: Array) -> Array:
-    """Family-wise p from (n_contrasts, 1 + permutations, ...)."""
-    sizes = np.nan_to_num(np.abs(values)).swapaxes(0, 1).reshape(values.shape[1], -1)
-    return _share_reaching(np.abs(values[:, 0]), sizes.max(axis=1, initial=0))
+def _tested(contrast: Contrast, features: Array, places: _Places, threshold: float) -> _Tested:
+    """`features` are (n_rows, n_layers, n_features of a layer)."""
+    shape = features.shape[1:]
+    residuals = contrast.residuals(features.reshape(len(features), -1))
+    varies = residuals.any(axis=0).reshape(shape)
+    t = np.where(varies, contrast.t_values(residuals).reshape(shape), np.nan)
+    counts = places.pair_sums(np.asarray(varies, float))
+    counts = np.where(counts, counts, np.nan)
+
+    means = features @ (places.counted / places.counted.sum())
+    # Where features were centred on each sample's mean, that mean is only rounding.
+    means *= np.linalg.norm(means, axis=0) > 1e-9 * np.linalg.norm(features, axis=0).mean(axis=1)
+    of_means = contrast.residuals(means)
+    nulls = [
+        _null(chunks, np.concatenate(list(global_chunks)), t, counts, places, threshold)
+        for chunks, global_chunks in zip(
+            contrast.nulls(residuals), contrast.nulls(of_means), strict=True
+        )
+    ]
+    return _Tested(
+        t=t,
+        p_value=2 * stdtr(contrast.degrees_of_freedom, -np.abs(t)),
+        pair_t=places.pair_sums(np.nan_to_num(t)) / counts,
+        global_t=np.where(of_means.any(axis=0), contrast.t_values(of_means), np.nan),
+        nulls=nulls,
+    )
+
+
+def _null(
+    chunks: Iterator[Array],
+    global_t: Array,
+    observed: Array,
+    pair_counts: Array,
+    places: _Places,
+    threshold: float,
+) -> _Null:
+    """Sum up the `chunks` of drawn t values, so that they are never all held at once."""
+    sizes = np.nan_to_num(np.abs(observed))
+    in_tail = sizes > _TAIL
+    limits = sizes[in_tail] * (1 - _SINGLE_PRECISION)
+    n_reaching = np.zeros(len(limits))
+    largest_t = []
+    largest_set = []
+    pair_sums = []
+    for chunk in chunks:
+        t = chunk.reshape(-1, *observed.shape)
+        drawn_sizes = np.abs(chunk)
+        largest_t.append(drawn_sizes.max(axis=1))
+        largest_set.append(_largest_sets(t, places.first, places.second, threshold))
+        pair_sums.append(places.pair_sums(t))
+        tail = np.sort(drawn_sizes[drawn_sizes >= limits.min(initial=np.inf)])
+        n_reaching += len(tail) - np.searchsorted(tail, limits.astype(tail.dtype))
+    pooled_p = np.zeros(observed.shape)
+    pooled_p[in_tail] = n_reaching / (len(global_t) * max(np.isfinite(observed).sum(), 1))
+    return _Null(
+        largest_t=np.concatenate(largest_t),
+        largest_set=np.concatenate(largest_set),
+        pair_t=np.concatenate(pair_sums) / pair_counts,
+        global_t=global_t,
+        pooled_p=pooled_p,
+    )
+
+
+def _false_discovery_rates(p_values: Array) -> Array:
+    """Benjamini and Hochberg's, over the features that vary."""
+    rates = p_values.copy()
+    varies = np.isfinite(p_values)
+    rates[varies] = false_discovery_control(p_values[varies])
+    return rates
+
+
+def _standardised(observed: Array, drawn: Array) -> tuple[Array, Array]:
+    """Both in SDs of each value's own null. `drawn` has a first axis of draws."""
+    both = np.concatenate([observed[None], drawn])
+    deviations = both.std(axis=0)
+    both = (both - both.mean(axis=0)) / np.where(deviations > 0, deviations, np.nan)
+    return both[0], both[1:]
+
+
+def _against_largest(observed: Array, drawn: Array) -> Array:
+    """Two-sided family-wise p-values. `drawn` is like `observed`, with a first axis of draws."""
+    largest = np.nan_to_num(np.abs(drawn)).reshape(len(drawn), -1).max(axis=1, initial=0)
+    return _share_reaching(np.abs(observed), largest)
 
 
 def _share_reaching(observed: Array, largest: Array) -> Array:
-    """The true labels are among the `largest`, so it is never 0."""
-    below = np.searchsorted(np.sort(largest), observed * (1 - 1e-9))
-    return np.where(np.isnan(observed), np.nan, 1 - below / len(largest))
+    """(1 + the draws whose `largest` reaches each observed value) / (1 + all draws)."""
+    below = np.searchsorted(np.sort(largest), observed * (1 - _SINGLE_PRECISION))
+    return np.where(np.isnan(observed), np.nan, 1 - below / (1 + len(largest)))
 
 
 def _sets(t: Array, first: Array, second: Array, threshold: float) -> tuple[Array, Array]:

@@ -12,9 +12,12 @@ import numpy as np
 from scipy.stats import rankdata
 
 from graphfmri.arrays import Array
+from graphfmri.groups import centred_within, group_codes, is_constant_within
 from graphfmri.inference.pooled import Pooled
 
-_ACROSS_MODELS = 1.25  # on the variance of an AUC that ranks the scores of several models
+FEWEST_UNITS_IN_A_FOLD = 8
+"""For AUC to be taken fold by fold. Smaller folds would use too few of the study's pairs: with 20
+people in 10 folds, only 10 of 100."""
 
 
 class Scored(NamedTuple):
@@ -71,14 +74,21 @@ def npv(pooled: Pooled) -> Scored:
 
 
 def auc_sets(pooled: Pooled) -> list[Array]:
-    """The rows that are ranked together: each fold if all can be scored alone, else all rows.
+    """The masks of rows that are ranked together: each fold if all are large enough, else all rows.
 
     Sites are never ranked against each other, so one that lacks a class is left out.
     """
     folds = pooled.fold_rows
-    whole = [f for f in folds if np.ptp(pooled.targets[f, 0]) and np.ptp(pooled.unit_codes[f])]
-    if len(whole) == len(folds) or (pooled.by_site and whole):
-        return whole
+    sizes = [len(np.unique(pooled.unit_codes[rows])) for rows in folds]
+    with_both_classes = [
+        rows
+        for rows, size in zip(folds, sizes, strict=True)
+        if size > 1 and np.ptp(pooled.targets[rows, 0])
+    ]
+    if pooled.by_site and with_both_classes:
+        return with_both_classes
+    if len(with_both_classes) == len(folds) and min(sizes) >= FEWEST_UNITS_IN_A_FOLD:
+        return folds
     return [np.ones(len(pooled.folds), dtype=bool)]
 
 
@@ -88,10 +98,8 @@ def auc(pooled: Pooled) -> Scored:
         return _average([auc(pooled.of_class(code)) for code in range(pooled.n_classes)])
     areas = [_area(pooled, rows) for rows in auc_sets(pooled)]
     values, wins, weights = _average(areas)
-    # A pair counts in the influences of both its rows, which overstates the error of a small set.
-    size = np.count_nonzero(weights) / len(areas)
-    factor = _ACROSS_MODELS if len(areas) == 1 < len(pooled.fold_rows) else (size + 1) / (size + 4)
-    return Scored(values, (wins - 2 * weights * values[0]) * np.sqrt(factor), weights)
+    # A pair counts in the influences of both its rows.
+    return Scored(values, wins - 2 * weights * values[0], weights)
 
 
 def _area(pooled: Pooled, rows: Array) -> Scored:
@@ -124,30 +132,45 @@ def rmse(pooled: Pooled) -> Scored:
 
 def r2(pooled: Pooled) -> Scored:
     error, on_error, weights = mse(pooled)
-    variance, on_variance, _ = _mean(_deviations(pooled.targets) ** 2)
+    variance, on_variance, _ = _mean(_deviations(pooled.left_to_explain) ** 2)
     share = _ratio(error, variance)
     return Scored(1 - share, _ratio(share[0] * on_variance - on_error, variance[0]), weights)
 
 
 def pearson(pooled: Pooled) -> Scored:
-    return _correlation(pooled, _deviations)
+    return _correlation(pooled.scores, pooled.left_to_explain, pooled.site_groups)
+
+
+def pearson_within(pooled: Pooled) -> Scored:
+    """Pearson's r once each person's mean is taken from both the target and the prediction."""
+    return _correlation(pooled.scores, pooled.left_to_explain, group_codes(pooled.subjects))
 
 
 def spearman(pooled: Pooled) -> Scored:
-    return _correlation(pooled, lambda values: _deviations(rankdata(values, axis=0) / len(values)))
+    groups = pooled.site_groups
+    score_ranks = _ranks_within(pooled.scores, groups)
+    return _correlation(score_ranks, _ranks_within(pooled.left_to_explain, groups), groups)
 
 
-def _correlation(pooled: Pooled, centre: Callable[[Array], Array]) -> Scored:
-    """With sites it is taken within them: a handful of site means would otherwise decide it, and
-    can give nearly 1 or −1 by chance."""
-    x, y = pooled.scores.copy(), pooled.targets.copy()
-    for rows in pooled.fold_rows if pooled.by_site else [np.ones(len(x), dtype=bool)]:
-        x[rows], y[rows] = centre(x[rows]), centre(y[rows])
-    x, y = _ratio(x, x.std(axis=0)), _ratio(y, y.std(axis=0))
+def _ranks_within(values: Array, groups: Array) -> Array:
+    """Each value's rank in its group, as a share of that group's size."""
+    ranks = np.empty(values.shape)
+    for group in range(groups.max() + 1):
+        rows = groups == group
+        ranks[rows] = rankdata(values[rows], axis=0) / rows.sum()
+    return ranks
+
+
+def _correlation(scores: Array, targets: Array, groups: Array) -> Scored:
+    """Of two (n_rows, n_targets) arrays, once each group's mean is taken from both."""
+    x = centred_within(scores, groups)
+    y = centred_within(targets, groups)
+    x = _ratio(x, x.std(axis=0))
+    y = _ratio(y, y.std(axis=0))
     r = np.clip((x * y).mean(axis=0), -1, 1)
     influence = (x[:, 0] * y[:, 0] - r[0] * (x[:, 0] ** 2 + y[:, 0] ** 2) / 2) / len(x)
-    # When a few folds shrink less than the rest, their rows dominate and the influences come out
-    # too small, so they are raised to at least Fisher's standard error.
+    # When a few rows dominate, the influences come out too small, so they are raised to at least
+    # Fisher's standard error.
     fisher = (1 - r[0] ** 2) / np.sqrt(max(len(x) - 3, 1))
     influence *= max(1, fisher / (np.linalg.norm(influence) or 1))
     return Scored(r, influence, np.full(len(x), 1 / len(x)))
@@ -165,9 +188,6 @@ class Metric:
     score: Callable[[Pooled], Scored]
     scale: Literal["proportion", "error", "explained", "correlation"]
     """What it is bounded by, which shapes its interval."""
-    overlap: float
-    """What cross-validation multiplies its variance by, at most. Each of two people helps to train
-    the model that tests the other, so their errors go together."""
 
     @property
     def sign(self) -> int:
@@ -186,37 +206,43 @@ class Metric:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("accuracy", "Accuracy", accuracy, "proportion", 1.7),
-        Metric("balanced_accuracy", "Balanced accuracy", balanced_accuracy, "proportion", 1.7),
-        Metric("auc", "AUC", auc, "proportion", 2.1),
-        Metric("sensitivity", "Sensitivity", sensitivity, "proportion", 1.5),
-        Metric("specificity", "Specificity", specificity, "proportion", 1.5),
-        Metric("ppv", "PPV", ppv, "proportion", 1.5),
-        Metric("npv", "NPV", npv, "proportion", 1.5),
-        Metric("rmse", "RMSE", rmse, "error", 2),
-        Metric("mse", "MSE", mse, "error", 2),
-        Metric("r2", "R²", r2, "explained", 2.2),
-        Metric("pearson", "Pearson", pearson, "correlation", 2.2),
-        Metric("mae", "MAE", mae, "error", 1.7),
-        Metric("spearman", "Spearman", spearman, "correlation", 2.2),
+        Metric("accuracy", "Accuracy", accuracy, "proportion"),
+        Metric("balanced_accuracy", "Balanced accuracy", balanced_accuracy, "proportion"),
+        Metric("auc", "AUC", auc, "proportion"),
+        Metric("sensitivity", "Sensitivity", sensitivity, "proportion"),
+        Metric("specificity", "Specificity", specificity, "proportion"),
+        Metric("ppv", "PPV", ppv, "proportion"),
+        Metric("npv", "NPV", npv, "proportion"),
+        Metric("rmse", "RMSE", rmse, "error"),
+        Metric("mse", "MSE", mse, "error"),
+        Metric("r2", "R²", r2, "explained"),
+        Metric("pearson", "Pearson", pearson, "correlation"),
+        Metric("mae", "MAE", mae, "error"),
+        Metric("spearman", "Spearman", spearman, "correlation"),
+        Metric("pearson_within", "Pearson within people", pearson_within, "correlation"),
     )
 }
 OF_A_CLASS = [METRICS[name] for name in ("sensitivity", "specificity", "ppv", "npv", "auc")]
 
 
-def metrics_for(n_classes: int) -> list[Metric]:
+def metrics_for(n_classes: int, target: Array, subjects: Array) -> list[Metric]:
+    """All that suit a target, given its value and its subject in each row."""
+    if n_classes > 2:
+        return [METRICS[name] for name in ("accuracy", "balanced_accuracy", "auc")]
     suited = [m for m in METRICS.values() if (m.scale == "proportion") == (n_classes > 0)]
-    return suited[:3] if n_classes > 2 else suited
+    if is_constant_within(target, subjects) or len(np.unique(subjects)) == 1:
+        return [metric for metric in suited if metric.score is not pearson_within]
+    return suited
 
 
-def usual_metrics(headline: Metric) -> list[Metric]:
+def usual_metrics(headline: Metric, suited: list[Metric]) -> list[Metric]:
     """Those that a table shows unless it is told otherwise."""
     others = {
         "accuracy": ["auc"],
         "balanced_accuracy": ["accuracy", "auc"],
-        "rmse": ["r2", "pearson"],
+        "rmse": ["r2", "pearson", "pearson_within"],
     }
-    return [headline, *(METRICS[name] for name in others[headline.name])]
+    return [headline, *(METRICS[name] for name in others[headline.name] if METRICS[name] in suited)]
 
 
 def headline_metric(target: Array, n_classes: int) -> Metric:

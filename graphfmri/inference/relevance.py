@@ -14,6 +14,7 @@ from graphfmri.runtime.rows import StoredRows
 from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import Steps, before_reductions
 from graphfmri.validation.arm import Arm
+from graphfmri.validation.baseline import without_baseline
 from graphfmri.validation.crossval import iterative_solver, ready_for_folds
 from graphfmri.validation.fold import FoldData
 from graphfmri.validation.outcomes import FoldOutcome
@@ -116,6 +117,7 @@ def _pattern_and_weights(
     y = target[fold.train]
     split = FoldData(rows, table, fold).outer(steps, y)[-1]
     regressors = split.training_regressors
+    y = without_baseline(y, split.projection, model.n_classes)
     if split.pca or model.needs == "gram":
         # The weights are then a sum of training rows, so the features need not fit in memory.
         scores = split.components[0]

@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from graphfmri.arrays import Array
+from graphfmri.inference.guessing import Guess, guess
 from graphfmri.inference.metrics import Metric, auc, balanced_accuracy
 from graphfmri.inference.pooled import Pooled
 
+OVERLAP = 2
+"""What cross-validation multiplies a score's variance by, at most. Each of two people helps to
+train the model that tests the other, so every pair of people counts twice."""
 _TIE = 1e-10
 FEWEST_SITES = 5  # of fewer, an interval over sites would say nothing
 
@@ -29,8 +33,8 @@ class Estimate:
     """How much each unit counts."""
     by_site: Array
     """The share of each held-out site, whose subjects can all be misjudged together; or empty."""
-    overlaps: tuple[float, float] = (1, 1)
-    """What the variances over units and over sites are multiplied by."""
+    inflation: float = 1
+    """What its variance over units is multiplied by, for errors that no unit's influence shows."""
     unexplained: float = 0.0
     """A standard error that no unit accounts for, and that cancels in a paired difference."""
     least_freedom: int = 2
@@ -42,28 +46,27 @@ class Estimate:
         """The standard error over units, and over any sites, each with its degrees of freedom."""
         if np.count_nonzero(self.weights) < 2:
             return [(np.nan, 1)]
-        size = min(_effective_size(self.weights), self.boundary_size if paired else np.inf)
-        found = [(self.overlaps[0] * _variance(self.influence), max(size - 1, 1))]
+        size = max(_effective_size(self.weights), 2)
+        over_units = float(self.influence @ self.influence) * size / (size - 1)
+        levels = [(over_units, max(min(size, self.boundary_size if paired else np.inf) - 1, 1))]
         if (n_sites := len(self.by_site)) >= (2 if paired else FEWEST_SITES):
-            found.append(
-                (self.overlaps[1] * _variance(self.by_site), max(n_sites - 1, self.least_freedom))
-            )
-        return [(np.sqrt(variance + self.unexplained**2), freedom) for variance, freedom in found]
+            levels.append((_variance(self.by_site), max(n_sites - 1, self.least_freedom)))
+        # Neither the units' nor the sites' own shares show these, so both get them.
+        hidden = (self.inflation - 1) * over_units + self.unexplained**2
+        return [(np.sqrt(variance + hidden), freedom) for variance, freedom in levels]
 
     def margin(self, paired: bool = False) -> float:
         """Half of the wider 95% interval."""
         return float(np.max([se * stdtrit(freedom, 0.975) for se, freedom in self.errors(paired)]))
 
     def minus(self, other: "Estimate") -> "Estimate":
-        """What two variants share cancels, and what is left owes all the more to training."""
-        both = _combined(self.value - other.value, [self, other], np.array([1, -1]))
-        over_units, over_sites = self.overlaps
-        overlaps = max(over_units, 2) if over_units > 1 else 1, over_sites
-        limits: dict[str, Any] = {
-            "least_freedom": self.least_freedom,
-            "boundary_size": self.boundary_size,
-        }
-        return replace(both, overlaps=overlaps, **limits)
+        """The paired difference, in which the errors that two variants share cancel."""
+        return replace(
+            _combined(self.value - other.value, [self, other], np.array([1, -1])),
+            inflation=max(self.inflation, other.inflation),
+            least_freedom=self.least_freedom,
+            boundary_size=self.boundary_size,
+        )
 
 
 def _effective_size(weights: Array) -> float:
@@ -92,12 +95,34 @@ class Score:
 
     metric: Metric
     estimate: Estimate
-    permuted: Array
-    """The first repeat's score with the true labels, and then with each permutation."""
+    by_target: Array
+    """(n_targets,) the first repeat's score with the true target, and with each permutation."""
+    guess: Guess
+    """What a model that knows nothing would score on each of those."""
 
     @property
     def value(self) -> float:
         return self.estimate.value
+
+    @cached_property
+    def gains(self) -> Array:
+        """(n_targets,) by how much each score beats its own guess, in that guess's units."""
+        units = np.where(self.guess.units > 0, self.guess.units, np.nan)
+        return self.metric.sign * (self.by_target - self.guess.levels) / units
+
+    @property
+    def evidence(self) -> Array:
+        """(n_targets,) what a permutation test compares: the studentised gains."""
+        return self.gains / self.guess.widening
+
+    def on_true_scale(self, gains: Array) -> Array:
+        """The scores that these gains would be, with the true target."""
+        return self.guess.levels[0] + self.metric.sign * gains * self.guess.units[0]
+
+    @property
+    def permuted(self) -> Array:
+        """(n_permutations,) the scores with permuted labels, on the true target's scale."""
+        return self.on_true_scale(self.gains[1:])
 
     @cached_property
     def interval(self) -> tuple[float, float]:
@@ -116,16 +141,16 @@ def score(
     mean, even = float(values.mean()), np.full(len(values), 1 / len(values))
     if sampling == "draws":
         estimate = Estimate(mean, np.arange(len(values)), (values - mean) * even, even, np.empty(0))
-        return Score(metric, estimate, scored[0].values)
+        return Score(metric, estimate, scored[0].values, guess(metric, repeats[0]))
     parts = [
         Estimate(mean, pooled.units, found.influence, found.weights, _site_shares(metric, pooled))
         for pooled, found in zip(repeats, scored, strict=True)
     ]
     estimate, first = _combined(mean, parts, even), repeats[0]
-    if crossed:  # errors are skewed, so that a few sites tend to understate their spread
-        estimate = replace(
-            estimate, overlaps=(metric.overlap, 2 if metric.scale == "error" else 1.2)
-        )
+    inflation: float = OVERLAP if crossed else 1
+    if first.n_classes:  # their scores hold ρ m(z), and the error of ρ grows with what is removed
+        inflation /= 1 - first.explained_shares[0]
+    estimate = replace(estimate, inflation=inflation)
     if metric.name in ("sensitivity", "specificity"):  # a site's offset alone moves them
         estimate = replace(estimate, least_freedom=1)
     if first.n_classes:
@@ -134,7 +159,7 @@ def score(
     if metric.scale == "explained":
         # The target's own mean is estimated too, which dominates when predictions hardly vary.
         estimate = replace(estimate, unexplained=2 * (1 - mean) * _error_of_mean(first))
-    return Score(metric, estimate, scored[0].values)
+    return Score(metric, estimate, scored[0].values, guess(metric, first))
 
 
 def _site_shares(metric: Metric, pooled: Pooled) -> Array:
@@ -155,7 +180,7 @@ def _site_shares(metric: Metric, pooled: Pooled) -> Array:
 
 def _error_of_mean(pooled: Pooled) -> float:
     """The variance of the target's mean, as a share of the target's own."""
-    y = pooled.targets[:, 0]
+    y = pooled.left_to_explain[:, 0]
     shares = (y - y.mean()) / (len(y) * (y.std() or 1))
     levels = [pooled.unit_codes, *([pooled.folds] if pooled.by_site else [])]
     sums = (np.bincount(groups, shares) for groups in levels)
@@ -248,8 +273,9 @@ def tail_p_value(observed: float, null: Array) -> float:
 
 def permutation_p_values(family: Sequence[Score]) -> tuple[Array, Array]:
     """Each score's p-value, and its p-value against the family's best under each permutation."""
-    observed = [s.metric.sign * s.permuted[0] for s in family]
+    # Rounded, so that a score at its guess ties with the others that are.
+    observed = [score.evidence[0].round(12) for score in family]
     # A constant prediction has no correlation, which is no better than a correlation of 0.
-    nulls = np.nan_to_num([s.metric.sign * s.permuted[1:] for s in family])
+    nulls = np.nan_to_num([score.evidence[1:].round(12) for score in family])
     own = [tail_p_value(value, null) for value, null in zip(observed, nulls, strict=True)]
     return np.array(own), np.array([tail_p_value(value, nulls.max(axis=0)) for value in observed])

@@ -14,6 +14,7 @@ from graphfmri.inference.metrics import METRICS, Metric, headline_metric, metric
 from graphfmri.inference.pooled import Pooled, pool
 from graphfmri.inference.statistics import Comparison, Sampling, Score
 from graphfmri.validation.arm import Arm
+from graphfmri.validation.contenders import contenders
 from graphfmri.validation.outcomes import FoldOutcome, selected_outcomes
 
 Key = tuple[str, str]
@@ -27,6 +28,8 @@ class Entry:
     name: str
     outcomes: list[FoldOutcome]
     n_classes: int
+    metrics: list[Metric]
+    """All that suit the target."""
     sampling: Sampling = "units"
     arm: Arm | None = None
     holds_out_sites: bool = False
@@ -66,7 +69,7 @@ class Entry:
         return {
             (split, metric.name): self.score(metric, repeats, len(self.on(split)) > 1)
             for split, repeats in self.pooled.items()
-            for metric in metrics_for(self.n_classes)
+            for metric in self.metrics
         }
 
     @cached_property
@@ -74,7 +77,7 @@ class Entry:
         found = defaultdict(list)
         for outcome in self.outcomes:
             pooled = pool([outcome.truth_only()], self.n_classes)
-            for metric in metrics_for(self.n_classes):
+            for metric in self.metrics:
                 found[outcome.split, metric.name].append(metric.score(pooled)[0][0])
         return {key: np.array(values) for key, values in found.items()}
 
@@ -90,6 +93,18 @@ class Entry:
         repeats = 1 if self.sampling == "draws" else len({o.repeat for o in self.on(key[0])})
         return float(defined.mean()), float(defined.std(ddof=1) / np.sqrt(len(defined) / repeats))
 
+    @cached_property
+    def is_uninformative(self) -> bool:
+        """Whether it is a control on some columns of the table, and does no better than chance.
+
+        If the groups are matched in those columns, any difference that the training rows show is
+        reversed in the test rows. The score then lies far below chance, and means nothing.
+        """
+        if self.arm is None or self.arm.role != "control":
+            return False
+        score = self.scores["cv", "auc" if self.n_classes else "pearson"]
+        return not score.value > score.guess.levels[0]
+
     def shuffle_p_value(self, metric: Metric) -> float:
         observed = self.scores["cv", metric.name].value
         null = np.nan_to_num(metric.sign * self.shuffled[metric.name])
@@ -99,6 +114,8 @@ class Entry:
 @dataclass(frozen=True, eq=False)
 class Summary:
     variants: list[Entry]
+    eligible: list[Entry]
+    """The variants that may be chosen as the best."""
     selected: Entry | None
     controls: list[Entry]
     """The constant prediction first."""
@@ -112,6 +129,12 @@ class Summary:
         return self.metrics[0]
 
     @property
+    def tested(self) -> list[Metric]:
+        """The headline, and the correlation within people if that is shown."""
+        within = [metric for metric in self.metrics[1:] if metric.name == "pearson_within"]
+        return [self.headline, *within]
+
+    @property
     def entries(self) -> list[Entry]:
         return [*self.variants, *filter(None, [self.selected])]
 
@@ -122,13 +145,8 @@ class Summary:
 
     @property
     def contenders(self) -> list[Entry]:
-        """The ranked variants, less any that keep a tie which others remove."""
-        clean = [
-            e
-            for e in self.ranked
-            if e.arm and not any(t.nuisance.kept_by for t in e.arm.design.ties)
-        ]
-        return clean or self.ranked
+        """The eligible variants, best first."""
+        return [entry for entry in self.ranked if entry in self.eligible]
 
     @cached_property
     def ranked(self) -> list[Entry]:
@@ -155,24 +173,30 @@ def summarise(
     shown: Sequence[str],
 ) -> Summary:
     """`shown` names the metrics that were asked for, if any were."""
-    design, n_classes = arms[0].design, arms[0].model.n_classes
-    usual = usual_metrics(headline_metric(design.targets[design.available, 0], n_classes))
-    metrics = [METRICS[name] for name in shown] or usual
+    design = arms[0].design
+    n_classes = arms[0].model.n_classes
+    target = design.targets[design.available, 0]
+    suited = metrics_for(n_classes, target, arms[0].study.subjects[design.available])
+    usual = usual_metrics(headline_metric(target, n_classes), suited)
 
     def entry(name: str, folds: list[FoldOutcome], arm: Arm | None = None) -> Entry:
-        return Entry(name, folds, n_classes, sampling, arm, design.holds_out_sites)
+        return Entry(name, folds, n_classes, suited, sampling, arm, design.holds_out_sites)
 
     by_role = defaultdict(list)
     for arm, folds in zip(arms, outcomes, strict=True):
         by_role[arm.role].append(entry(arm.name, folds, arm))
     variants = by_role["variant"]
-    chosen = selected_outcomes({e.name: e.outcomes for e in variants}) if select else None
+    eligible_arms = contenders([arm for arm in arms if arm.role == "variant"])
+    eligible = [variant for variant in variants if variant.arm in eligible_arms]
+    chosen = selected_outcomes({e.name: e.outcomes for e in eligible}) if select else None
+    constant_entry = replace(entry(constant_name(n_classes), constant), is_constant=True)
     summary = Summary(
-        variants,
-        entry("selected", chosen) if chosen else None,
-        [replace(entry(constant_name(n_classes), constant), is_constant=True), *by_role["control"]],
-        next((variant for variant in variants if variant.name == baseline), None),
-        metrics,
+        variants=variants,
+        eligible=eligible,
+        selected=entry("selected", chosen) if chosen else None,
+        controls=[constant_entry, *by_role["control"]],
+        baseline=next((variant for variant in variants if variant.name == baseline), None),
+        metrics=[METRICS[name] for name in shown] or usual,
     )
     for family in [variants, *([e] for e in [summary.selected, *by_role["control"]] if e)]:
         add_p_values(family)
@@ -180,7 +204,7 @@ def summarise(
         add_comparisons([e for e in summary.entries if e is not summary.baseline], summary.baseline)
     for variant in variants:
         if shuffles := [e for e in by_role["shuffle"] if e.name == variant.name]:
-            for metric in metrics_for(n_classes):
+            for metric in suited:
                 scores = [shuffle.scores["cv", metric.name].value for shuffle in shuffles]
                 variant.shuffled[metric.name] = np.array(scores)
     return summary
@@ -192,14 +216,14 @@ def constant_name(n_classes: int) -> str:
 
 def add_p_values(family: list[Entry]) -> None:
     for key, score in family[0].scores.items():
-        if len(score.permuted) > 1:
+        if len(score.by_target) > 1:
             own, familywise = statistics.permutation_p_values([e.scores[key] for e in family])
             for index, entry in enumerate(family):
                 entry.p_values[key] = own[index], familywise[index]
 
 
 def add_comparisons(family: list[Entry], baseline: Entry) -> None:
-    for metric in metrics_for(baseline.n_classes):
+    for metric in baseline.metrics:
         key = "cv", metric.name
         found = [statistics.compare(entry.scores[key], baseline.scores[key]) for entry in family]
         adjusted = statistics.holm(np.array([comparison.p_value for comparison in found]))

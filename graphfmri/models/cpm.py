@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.special import stdtrit
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.linalg import least_squares
 from graphfmri.models.linear import OnSigns
 from graphfmri.models.model import Size
 from graphfmri.options import Options
+from graphfmri.projection import Projection
 from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
 from graphfmri.steps.space import Split
 
@@ -73,12 +73,9 @@ def _weights(X: Array, Y: Array, thresholds: Array, regressors: Array | None) ->
     negative set. X is centred, and free of any regressors."""
     Y, freedom = Y - Y.mean(axis=0), len(Y) - 2
     if regressors is not None:
-        design = regressors - regressors.mean(axis=0)
-        solver = least_squares(design)
-        Y, freedom = (
-            Y - design @ (solver @ Y),
-            freedom - round(np.einsum("ij,ji->", solver, design)),
-        )
+        projection = Projection.fit(regressors)
+        Y = projection.residuals(Y)
+        freedom = len(Y) - projection.rank - 1
     t = stdtrit(max(freedom, 1), 1 - thresholds / 2).clip(1e-12)
     limits = t / np.sqrt(t**2 + max(freedom, 1)) * np.linalg.norm(Y, axis=0)
     features = np.ascontiguousarray(X.T)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import linear_model
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.models.model import Model, Size
+from graphfmri.models.model import Model, Size, coded_targets
 from graphfmri.runtime.resources import FLOPS
 from graphfmri.steps.space import Split
 
@@ -55,9 +55,8 @@ class OnSigns(LinearModel):
         return np.where(np.repeat(unequal, self.n_outputs) & (np.abs(means) < 1), 0, means)
 
     def code(self, targets: Array) -> Array:
-        if self.n_classes <= 2:
-            return 2 * targets - 1 if self.n_classes else targets
-        return 2.0 * (targets[..., None] == np.arange(self.n_classes)).reshape(len(targets), -1) - 1
+        """(n_rows, n_targets * n_outputs) the coded targets, side by side."""
+        return coded_targets(targets, self.n_classes).reshape(len(targets), -1)
 
     def _by_output(self, fitted: Array) -> Array:
         return (

@@ -13,7 +13,6 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.linalg import least_squares
 from graphfmri.models.balancing import balanced_subsets
 from graphfmri.options import Count, Method, Names, Tune
 from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
@@ -49,6 +48,13 @@ class Size(NamedTuple):
 
 def predictions_from(decisions: Array, n_classes: int) -> Array:
     return (decisions > 0).astype(float) if n_classes == 2 else decisions
+
+
+def coded_targets(targets: Array, n_classes: int) -> Array:
+    """(n_rows, n_targets, n_coded) a quantity as it is; two classes, or each of more, as ±1."""
+    if n_classes > 2:
+        return 2.0 * (targets[..., None] == np.arange(n_classes)) - 1
+    return (2 * targets - 1 if n_classes else targets)[..., None]
 
 
 class Model(Method):
@@ -149,10 +155,10 @@ class Model(Method):
     def fit_members(
         self, X: Array, y: Array, value: float, unequal: bool, regressors: Array | None
     ) -> list[Arrays]:
-        """States whose mean score leans neither on the classes' shares nor on the covariates."""
-        if regressors is not None and not self.n_classes:
-            design = regressors - regressors.mean(axis=0)
-            y = y - design @ (least_squares(design) @ y)
+        """States whose mean score leans neither on the classes' shares nor on the covariates.
+
+        A quantity comes with the covariates already regressed out of it.
+        """
         if not self.n_classes or (regressors is None and not unequal):
             return [self.fit(X, y, value)]
         subsets = balanced_subsets(y, regressors, self.priors == "equal", self._seed)

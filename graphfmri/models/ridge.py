@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
-from scipy.linalg import orth
 from sklearn import linear_model
 
 from graphfmri.arrays import Array
@@ -73,11 +72,8 @@ class Ridge(OnSigns):
         if max(map(len, folds)) > len(eigenvalues) or alphas.min() < 1e-8 * eigenvalues[0]:
             return None  # slower than refitting, or I − H would be lost to rounding
         basis = np.full((len(targets), 1), len(targets) ** -0.5)
-        if (design := split.training_regressors) is not None:
-            spreads = design.std(axis=0)
-            basis = orth(
-                np.hstack([basis, design / np.where(spreads > 1e-12, spreads, np.inf)]), 1e-10
-            )
+        if split.projection is not None:
+            basis = split.projection.basis
             if max(np.linalg.norm(basis[rows], 2) for rows in folds) > 1 - 1e-6:
                 return None  # an inner fold holds all of a site
         return self._held_out(split, folds, self.code(targets), alphas, basis, unequal)

@@ -1,21 +1,28 @@
 """Whether a variant's options fit its study."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 
+from graphfmri.arrays import Array
 from graphfmri.errors import InputError, suggest
 from graphfmri.features.activity import require_means
 from graphfmri.features.method import FeatureMethod
 from graphfmri.inference.metrics import metrics_for
 from graphfmri.io.columns import column_key
-from graphfmri.linalg import least_squares
-from graphfmri.models.model import Model
+from graphfmri.models.model import Model, coded_targets
+from graphfmri.projection import Projection
 from graphfmri.sources.pooled import MEMBER, PooledSource
+from graphfmri.study.covariates import Coding
+from graphfmri.study.pooled_units import require_like_units
 from graphfmri.study.runs import MIN_VOLUMES
 from graphfmri.study.study import Study
 from graphfmri.validation.arm import Arm
+from graphfmri.validation.splits import Fold
+
+_MOST_FOLDS_TO_CHECK = 200
+_MORE_ROWS = "Train on more subjects (see `cv.training_subjects` and `cv.folds`), or remove less."
 
 
 def require_readable(method: FeatureMethod, study: Study) -> None:
@@ -63,37 +70,75 @@ def require_solvable(model: Model, study: Study) -> None:
         raise InputError("the target cannot be a covariate: it would reach the test rows.")
 
 
-def require_in_every_member(names: Iterable[str], study: Study) -> None:
-    """Or one member would silently go uncorrected."""
+def require_in_every_member(coding: Coding, study: Study) -> None:
+    """Refuse a covariate that a pooled member lacks, or a number that it has in another unit."""
     if not isinstance(study.dataset, PooledSource):
         return
-    for name, (member, rows) in product(names, study.table.groupby(MEMBER)):
+    for name, (member, rows) in product(coding, study.table.groupby(MEMBER)):
         if rows[name].isna().all():
             raise InputError(
                 f"'{member}' has no values of the covariate '{name}'. If its column has another "
                 f"name, set `rename: {{ITS_NAME: {name}}}` in that member."
             )
+    numeric = [name for name, levels in coding.items() if levels is None]
+    if study.target_name and study.classes is None:
+        numeric.append(study.target_name)
+    require_like_units(study.table, numeric, study.dataset.same_units)
 
 
 def require_something_left(arm: Arm) -> None:
-    """Or the model would be fitted to rounding errors."""
-    if not (arm.coding and arm.regression):
+    """Refuse corrections that explain the whole target, of the study or of one training set.
+
+    The model would be fitted to rounding errors, which can score anything.
+    """
+    if arm.regression is None:
         return
-    rows = arm.design.available
-    design, target = arm.regression.design(arm.table, rows)[rows], arm.design.targets[rows, :1]
-    target = 1.0 * (target == np.unique(target)) if arm.study.classes else target
-    target = target - target.mean(axis=0)
-    left = target - design @ (least_squares(design) @ target)
-    if (left.var(axis=0) < 1e-9 * target.var(axis=0)).any():
-        within = " within people" if arm.design.compares_within_people else ""
+    design = arm.design
+    if arm.coding and _are_determined(arm, design.available).any():
+        within = " within people" if design.compares_within_people else ""
         raise InputError(
             f"the covariates ({', '.join(arm.coding)}) determine '{arm.study.target_name}'"
             f"{within}, so removing them leaves nothing to learn. Take out the one that follows "
             "the target."
         )
+    # Only small training sets can be used up, or be determined by chance.
+    for fold in sorted(design.folds, key=lambda fold: len(fold.train))[:_MOST_FOLDS_TO_CHECK]:
+        if _are_determined(arm, fold.train).all():
+            raise InputError(
+                f"removing {', '.join(arm.removed)} uses up all {len(fold.train)} training rows of "
+                f"{_named(fold)}, so nothing is left to fit. {_MORE_ROWS}"
+            )
+
+
+def _are_determined(arm: Arm, rows: Array) -> Array:
+    """Whether what is removed explains all of the target in these rows, for each coded output."""
+    assert arm.regression is not None
+    coded = coded_targets(arm.design.targets[rows, :1], arm.model.n_classes)[:, 0]
+    left = Projection.fit(arm.regression.design(arm.table, rows)[rows]).residuals(coded)
+    return left.var(axis=0) <= 1e-9 * coded.var(axis=0)
+
+
+def require_features(arm: Arm, fold: Fold, has_features: bool) -> None:
+    """Refuse a variant whose features were all constant in a fold's training rows."""
+    if has_features:
+        return
+    problem = (
+        f"Nothing is left to fit: no feature of '{arm.name}' varies among the {len(fold.train)} "
+        f"training rows of {_named(fold)}"
+    )
+    if arm.regression:
+        raise InputError(f"{problem}, after removing {', '.join(arm.removed)}. {_MORE_ROWS}")
+    raise InputError(f"{problem}. Check the data, and the graph's options.")
+
+
+def _named(fold: Fold) -> str:
+    return f"fold {fold.index}" if fold.split == "cv" else "the final model"
 
 
 def require_metrics(names: Sequence[str], study: Study) -> None:
-    usable = [metric.name for metric in metrics_for(len(study.classes or ()))]
+    rows = ~study.held_out
+    target = np.asarray(study.target)[rows]
+    suited = metrics_for(len(study.classes or ()), target, study.subjects[rows])
+    usable = [metric.name for metric in suited]
     if absent := [name for name in names if name not in usable]:
         raise InputError(f"this target has no {' or '.join(absent)}. {suggest('', usable)}")

@@ -58,9 +58,7 @@ def tests_of(plan: Plan, permutations: int, executor: Executor) -> Tests:
             "nothing to test. Explain `direct`, `logarithm`, `regions` or `sgwt`."
         )
     classes = _tested_classes(arm.study.classes or [], options.classes)
-    contrasts = contrasts_of(
-        arm, classes, config.cv.within_subject, permutations, config.settings.seed
-    )
+    contrasts = contrasts_of(arm, classes, config.cv, permutations, config.settings.seed)
     n_rows = len(arm.study.samples)
     executor.workers_for(
         arm.fold_bytes + 5 * 8 * n_rows * arm.n_features(n_rows), "Testing features"
@@ -112,7 +110,15 @@ def lesions_of(analysis: Analysis, executor: Executor) -> dict[str, dict[str, En
     lesions = list(_lesions(analysis.plan.variants[0]))
     outcomes = cross_validate([arm for *_, arm in lesions], executor)
     for (network, kind, arm), folds in zip(lesions, outcomes, strict=True):
-        entry = Entry(network, folds, whole.n_classes, whole.sampling, arm, whole.holds_out_sites)
+        entry = Entry(
+            network,
+            folds,
+            whole.n_classes,
+            whole.metrics,
+            whole.sampling,
+            arm,
+            whole.holds_out_sites,
+        )
         found.setdefault(network, {})[kind] = entry
     return found
 

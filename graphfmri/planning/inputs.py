@@ -66,6 +66,13 @@ class Inputs:
         self, selection: Selection, options: Parcellation | None, nodes: type[Domain] = Domain
     ) -> Study:
         def build() -> Study:
+            parts = list(selection.members.values()) or [selection]
+            has_images = any(part.images for part in parts)
+            if options and options.mask and selection.use != "unused" and not has_images:
+                raise InputError(
+                    "`parcellation.mask` chooses voxels, but the dataset holds regional data. "
+                    "Remove it, or leave regions out with `dataset.drop_regions`."
+                )
             holdout = self.cv.holdout if selection.use == "required" else None
             study = build_study(selection, self.atlas(options), self.executor, nodes, holdout)
             self.hashes |= study.input_hashes | _hashes_of(options)

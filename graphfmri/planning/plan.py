@@ -99,9 +99,17 @@ class Plan:
     def notes(self) -> list[str]:
         notes = [note for study in self.studies for note in study.notes]
         notes += [f"graph.data: {note}" for study in self.graph_studies for note in study.notes]
-        for arm in self.variants:
-            notes += diagnostics.notes(arm, self.graph_study(arm), self.inputs.executor.cache)
-        return list(dict.fromkeys(notes))
+        return list(dict.fromkeys([*notes, *self.notes_on_variants]))
+
+    @cached_property
+    def notes_on_variants(self) -> list[str]:
+        """Those on graphs, features and models, which name no person or file."""
+        cache = self.inputs.executor.cache
+        return [
+            note
+            for arm in self.variants
+            for note in diagnostics.notes(arm, self.graph_study(arm), cache)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,10 +22,14 @@ _MOST_NAMED = 6
 
 
 def describe_corrections(plan: Plan) -> list[str]:
-    said = {arm.name: list(_of_arm(arm)) for arm in plan.variants}
-    labels, sentences = Labels(plan), []
-    for text in dict.fromkeys(text for own in said.values() for text in own):
-        names = [f"'{labels.variant(name)}'" for name, own in said.items() if text in own]
+    return for_variants({arm.name: list(_of_arm(arm)) for arm in plan.variants}, Labels(plan))
+
+
+def for_variants(said: dict[str, list[str]], labels: Labels) -> list[str]:
+    """Each of the variants' sentences once, with their names unless it holds for all of them."""
+    sentences = []
+    for text in dict.fromkeys(text for texts in said.values() for text in texts):
+        names = [f"'{labels.variant(name)}'" for name, texts in said.items() if text in texts]
         which = f"For {' and '.join(names[:3])}{' and more' if names[3:] else ''}: "
         sentences.append(text if len(names) == len(said) else which + text)
     return sentences

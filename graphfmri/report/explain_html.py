@@ -5,12 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphfmri.inference.chance import SIGNIFICANT, chance_level, verdict
+from graphfmri.inference.chance import SIGNIFICANT, beats_chance, chance_level
 from graphfmri.planning.explanation import Explanation
+from graphfmri.report.anonymous import anonymous_notes
 from graphfmri.report.explain_text import CITATIONS, ExplainText
 from graphfmri.report.figures.brain_map import BrainMap
 from graphfmri.report.figures.brains import map_exhibits
-from graphfmri.report.figures.drawing import BLUE, GREY, ORANGE, Exhibit, Section, house_style
+from graphfmri.report.figures.drawing import (
+    BLUE,
+    GREY,
+    ORANGE,
+    Exhibit,
+    Section,
+    at_no_cost,
+    house_style,
+)
 from graphfmri.report.figures.matrices import overview
 from graphfmri.report.figures.scores import axis_label, forest, unit_of
 from graphfmri.report.formats import Tables, file_name
@@ -24,10 +33,10 @@ _MOST_IN_FULL, _MOST_OVERVIEW_ROWS = 6, 40
 def explain_files(text: ExplainText, tables: Tables) -> dict[str, bytes]:
     found, analysis = text.found, text.found.analysis
     with house_style():
-        sections = [*_map_sections(text), Section("Lesions", list(_lesion_exhibits(found)))]
+        sections = [*_map_sections(text), Section("Lesions", []).draw(_lesion_exhibits(found))]
         methods = f"{methods_paragraph(analysis, validated=bool(found.lesions))} {text.methods()}"
         cited = [citation for citation in CITATIONS if citation.split()[0] in methods]
-        sections.append(Section("Data quality", [], analysis.plan.notes))
+        sections.append(Section("Data quality", [], anonymous_notes(analysis.plan)))
         tables = replace(tables, lead=tables.lead[1:])
         files = page_files(
             analysis,
@@ -71,7 +80,10 @@ def _map_sections(text: ExplainText) -> Iterator[Section]:
             if one
             else "Each class against the others."
         )
-        yield Section("Overview", [overview(rows, "effects", subject)])
+        section = Section("Overview", [])
+        with at_no_cost("The overview", section.paragraphs):
+            section.exhibits.append(overview(rows, "effects", subject))
+        yield section
     with_findings = [at for at in ranked if at in maps and _has_findings(maps[at][1])]
     for at in sorted(with_findings[:_MOST_IN_FULL]) or ranked[:1]:
         label, found = maps[at]
@@ -83,9 +95,8 @@ def _map_sections(text: ExplainText) -> Iterator[Section]:
             if with_findings
             else ["Nothing here survives correction: noise looks like this too."]
         )
-        yield Section(
-            label if len(ranked) > 1 else "Effects", list(map_exhibits(found, name)), nothing
-        )
+        title = label if len(ranked) > 1 else "Effects"
+        yield Section(title, [], nothing).draw(map_exhibits(found, name))
     if len(with_findings) > _MOST_IN_FULL:
         more = (
             f"Only the {_MOST_IN_FULL} strongest are drawn in full; `explain.classes` chooses "
@@ -124,7 +135,7 @@ def _brain_map(text: ExplainText, contrast: int, layer: int) -> tuple[str, Brain
 def _lesion_exhibits(found: Explanation) -> Iterator[Exhibit]:
     summary = found.analysis.summary
     (whole,), metric = summary.variants, summary.headline
-    if not (found.lesions and verdict(whole, summary).beats_chance):
+    if not (found.lesions and beats_chance(whole, summary)):
         return
     key, unit, names = ("cv", metric.name), unit_of(metric), list(found.lesions)
     figure, axes = forest(

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from graphfmri.errors import counted, plural
-from graphfmri.inference.chance import SIGNIFICANT, verdict
+from graphfmri.inference.chance import SIGNIFICANT, beats_chance
 from graphfmri.inference.statistics import compare
 from graphfmri.planning.explanation import Explanation
 from graphfmri.report import wording
@@ -18,6 +18,10 @@ from graphfmri.report.labels import Labels
 
 _LISTED = 10
 CITATIONS = (
+    "Bell RM, McCaffrey DF (2002). Bias reduction in standard errors for linear regression with "
+    "multi-stage samples. Survey Methodology 28, 169-181.",
+    "Cameron AC, Gelbach JB, Miller DL (2008). Bootstrap-based improvements for inference with "
+    "clustered errors. Review of Economics and Statistics 90, 414-427.",
     "Freedman D, Lane D (1983). A nonstochastic interpretation of reported significance levels. "
     "Journal of Business and Economic Statistics 1, 292-298.",
     "Zalesky A, Fornito A, Bullmore ET (2010). Network-based statistic: identifying differences in "
@@ -62,6 +66,8 @@ class ExplainText:
         return effects[effects["region"] != effects["other_region"]]
 
     def finding(self) -> str:
+        if self.found.tests.effects.smallest_p_value > SIGNIFICANT:
+            return " ".join(self._too_few())
         frames, variant = self.frames, f"{self.found.arm.features.method.method} features"
         families = {
             f"single {self.noun}": (self.features, ["region", "other_region"]),
@@ -187,6 +193,8 @@ class ExplainText:
             f"weights. A positive t means that the feature {meaning}."
         )
         yield from self._design()
+        if tests.effects.smallest_p_value <= SIGNIFICANT:  # or else the finding says it
+            yield from self._too_few()
         yield (
             "Each kind of test is corrected on its own, over all layers and classes. The p-value "
             "of a set or a network belongs to it as a whole, and to none of its members."
@@ -201,31 +209,49 @@ class ExplainText:
                 f"Alone and without refer to a network's features{ends}. Larger networks have more "
                 f"of them, and the intervals are not corrected. {wording.describe_validation(plan)}"
             )
-        if found.lesions and not verdict(summary.variants[0], summary).beats_chance:
+        if found.lesions and not beats_chance(summary.variants[0], summary):
             yield (
                 "The whole model's interval includes chance, so its networks' scores may be noise. "
                 "`graphfmri run` with `permutations` has the more sensitive test."
             )
 
+    def _statistic(self) -> Iterator[str]:
+        tests = self.found.tests
+        contrast = tests.contrasts.contrasts[0]
+        scheme = tests.contrasts.exchangeability
+        unit = scheme.unit_name
+        beside = f", beside {', '.join(removed)}" if (removed := self.found.arm.removed) else ""
+        person = "subject" if scheme.nests is None else unit
+        within = f", with each {person}'s own mean removed" if scheme.lies_within_people else ""
+        yield (
+            f"A linear model was fitted to each feature{beside}{within}. Its t has a robust "
+            f"standard error with the {unit} as the unit (Bell and McCaffrey 2002), and "
+            f"{contrast.degrees_of_freedom:.3g} degrees of freedom."
+        )
+        if len(contrast.tested) < len(contrast.cells):
+            yield "Samples that are not independent were averaged first."
+        yield (
+            f"The null was a wild bootstrap (Cameron et al. 2008), which flipped the sign of each "
+            f"{unit}'s residuals at random, {tests.permutations} times."
+        )
+        if contrast.orders is not None:
+            alike = (
+                " of like site and acquisition" if self.found.arm.design.dealt.kinds.any() else ""
+            )
+            yield (
+                f"The residuals were also permuted as often between {plural(unit)}{alike} "
+                "(Freedman and Lane 1983), and the larger p-value counts."
+            )
+
+    def _too_few(self) -> Iterator[str]:
+        tests = self.found.tests
+        n_units = min(contrast.n_informative for contrast in tests.contrasts.contrasts)
+        unit = tests.contrasts.exchangeability.unit_name
+        yield from wording.describe_smallest_p_value(tests.effects.smallest_p_value, n_units, unit)
+
     def _design(self) -> Iterator[str]:
         arm, tests = self.found.arm, self.found.tests
-        removed = [*arm.coding, *(nuisance.name for nuisance in arm.design.regressed)]
-        beside = f", beside {', '.join(dict.fromkeys(removed))}" if removed else ""
-        contrast = tests.contrasts.contrasts[0]
-        means = ", with each one's own mean removed" * (contrast.blocks is not None)
-        averaged = " Samples that are not independent were averaged first." * (
-            len(contrast.tested) < len(contrast.cells)
-        )
-        yield (
-            f"A linear model was fitted to each feature{beside}, with {contrast.freedom} degrees "
-            f"of freedom. Its residuals were permuted {tests.permutations} times "
-            f"{tests.contrasts.scheme}{means}.{averaged}"
-        )
-        if contrast.blocks is not None and not arm.study.classes:
-            yield (
-                "It has one slope for all: a finding holds in these people, and perhaps not in "
-                "most."
-            )
+        yield from self._statistic()
         if tests.lacking.any():
             yield (
                 "Where a sample lacks a region, its edges count as 0 and its activity as the "
@@ -233,7 +259,7 @@ class ExplainText:
             )
         if arm.harmonisation:
             yield "The features were first harmonised by ComBat, without the target."
-        if kept := [tie.nuisance.name for tie in arm.design.ties if tie.nuisance.kept_by]:
+        if kept := [nuisance.name for nuisance in arm.design.kept]:
             yield f"Tied to the target, but NOT removed: {', '.join(kept)}."
         if arm.design.blank_regions:
             yield (
@@ -246,18 +272,18 @@ class ExplainText:
         sentences = [
             *self._design(),
             f"Family-wise p-values of single {plural(self.noun)} compare with the largest |t| of "
-            "each permutation (Freedman and Lane 1983); the false discovery rate is Benjamini and "
-            "Hochberg's.",
+            "each draw. The false discovery rate is Benjamini and Hochberg's, on p-values from the "
+            "t distribution or from all features' draws together, whichever was larger.",
         ]
         if self.of_edges:
             sentences.append(
                 f"Connected sets of edges with |t| above {tests.threshold:g}, each sign apart, "
-                "were compared with the largest of each permutation (Zalesky et al. 2010)."
+                "were compared with the largest of each draw (Zalesky et al. 2010)."
             )
         if has_networks:
             sentences.append(
                 "Mean t values by network were standardised by their own nulls, and compared with "
-                "the largest of each permutation (Noble and Scheinost 2020)."
+                "the largest of each draw (Noble and Scheinost 2020)."
             )
         return " ".join(sentences)
 

@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from graphfmri.errors import InputError, RunError
 from graphfmri.runtime.cache import file_hash
+from graphfmri.runtime.leftovers import clear_leftovers, temporary_name
 
 FORMAT = 1
 PROVENANCE = "provenance.json"
@@ -74,7 +75,7 @@ def publish(
         )
         shared = folder.exists() and _is_shared(folder, replaced)
         home = folder if shared else folder.parent
-        staging = home / f".graphfmri-{uuid.uuid4().hex[:8]}.partial"
+        staging = home / f".{temporary_name()}"
         aside = _unused(home, "replaced" if shared else f"{folder.name}.replaced")
         try:
             for name, content in files.items():
@@ -99,7 +100,8 @@ def publish_file(path: Path, content: bytes) -> Path | None:
     """Write one file. Returns where a different one of that name went."""
     with _writing(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial, aside = path.with_name(f".graphfmri-{uuid.uuid4().hex[:8]}.partial"), None
+        partial = path.with_name(f".{temporary_name()}")
+        aside = None
         try:
             partial.write_bytes(content)
             if path.exists() and path.read_bytes() != content:
@@ -115,6 +117,8 @@ def _writing(folder: Path) -> Iterator[None]:
     name = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
     try:
         with FileLock(Path(tempfile.gettempdir()) / f"graphfmri-{name}.lock", mode=0o666):
+            for home in (folder, folder.parent):  # where a killed command was writing
+                clear_leftovers(home)
             yield
     except OSError as error:
         raise RunError(

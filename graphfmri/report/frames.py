@@ -8,7 +8,6 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.inference.breakdown import Part, by_class, by_site
-from graphfmri.inference.metrics import metrics_for
 from graphfmri.inference.summary import Entry
 from graphfmri.models.model import predictions_from
 from graphfmri.planning.plan import Analysis
@@ -76,7 +75,9 @@ def decision_columns(outcomes: Sequence[FoldOutcome], classes: list[str] | None)
         "score": decisions if n_classes == 2 else np.nan,
     }
     if classes and n_classes > 2:
-        scores = np.concatenate([np.asarray(o.class_scores)[:, 0] for o in outcomes])
+        scores = np.concatenate(
+            [np.asarray(o.class_scores)[:, 0] + np.asarray(o.class_offsets)[0] for o in outcomes]
+        )
         columns |= {f"score_{name}": own for name, own in zip(classes, scores.T, strict=True)}
     return columns
 
@@ -117,7 +118,10 @@ def _predictions(entry: Entry, axes: AxisValues, classes: list[str] | None) -> p
             "training_mean": np.repeat([o.offsets[0] for o in outcomes], sizes)
             if len(classes or ()) <= 2
             else np.nan,
-            "inner_sd": np.repeat([o.spreads[0] for o in outcomes], sizes) if classes else np.nan,
+            "baseline": np.concatenate([o.baselines_or_means[:, 0] for o in outcomes])
+            if len(classes or ()) <= 2
+            else np.nan,
+            "inner_sd": np.repeat([o.scales[0] for o in outcomes], sizes),
             **(
                 {"site": sites} if (sites := np.concatenate([o.sites for o in outcomes]))[0] else {}
             ),
@@ -128,7 +132,7 @@ def _predictions(entry: Entry, axes: AxisValues, classes: list[str] | None) -> p
 def _folds(entries: Sequence[Entry], axes: AxisValues) -> pd.DataFrame:
     rows = []
     for entry in entries:
-        names = [metric.name for metric in metrics_for(entry.n_classes)]
+        names = [metric.name for metric in entry.metrics]
         for split in entry.splits:
             for position, outcome in enumerate(entry.on(split)):
                 where = {"split": split, "repeat": outcome.repeat, "fold": outcome.index}

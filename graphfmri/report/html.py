@@ -7,10 +7,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphfmri.config.document import to_yaml
 from graphfmri.planning.plan import Analysis
+from graphfmri.report.anonymous import anonymous_config, anonymous_notes
 from graphfmri.report.figures.details import kernel_exhibits, prediction_exhibits, quality_exhibits
-from graphfmri.report.figures.drawing import Section, house_style, render
+from graphfmri.report.figures.drawing import Section, at_no_cost, house_style, render
 from graphfmri.report.figures.graph_signals import graph_section
-from graphfmri.report.figures.patterns import pattern_section
+from graphfmri.report.figures.patterns import add_patterns
 from graphfmri.report.figures.scores import curve_exhibits, score_exhibits, site_exhibits
 from graphfmri.report.finding import finding
 from graphfmri.report.formats import Tables
@@ -18,30 +19,39 @@ from graphfmri.report.labels import Labels
 from graphfmri.report.methods_text import citations, methods_paragraph
 from graphfmri.runtime.executor import Executor
 
-_UNTOUCHED = "No sample was left out, cropped or censored, and no region was flat or missing."
-
 
 def report_files(
     analysis: Analysis, tables: Tables, quality: pd.DataFrame, executor: Executor
 ) -> dict[str, bytes]:
     summary, labels = analysis.summary, Labels(analysis.plan)
     with house_style():
-        patterns, maps = pattern_section(analysis, executor)
-        graph, graph_files = graph_section(analysis, executor.cache)
-        details = [*prediction_exhibits(summary.leader, labels), *site_exhibits(summary, labels)]
-        sections = [
-            Section("Is it real?", [*score_exhibits(summary, labels), *curve_exhibits(analysis)]),
-            Section("Predictions", [*details, *kernel_exhibits(summary.ranked, labels)]),
-            patterns,
-            graph,
-            Section(
-                "Data quality", list(quality_exhibits(quality)), analysis.plan.notes or [_UNTOUCHED]
-            ),
-        ]
-        texts = methods_paragraph(analysis, bool(maps)), citations(analysis, bool(maps))
-        return (
-            maps | graph_files | page_files(analysis, finding(analysis), tables, sections, *texts)
+        scores = Section("Is it real?", [])
+        scores.draw(score_exhibits(summary, labels), curve_exhibits(analysis))
+        predictions = Section("Predictions", [])
+        predictions.draw(
+            prediction_exhibits(summary.leader, labels),
+            site_exhibits(summary, labels),
+            kernel_exhibits(summary.ranked, labels),
         )
+        patterns = Section("What the model found", [])
+        maps: dict[str, bytes] = {}
+        with at_no_cost("The model's map", patterns.paragraphs):
+            maps = add_patterns(patterns, analysis, executor)
+        graph = Section("The graph", [])
+        graph_files: dict[str, bytes] = {}
+        with at_no_cost("The graph", graph.paragraphs):
+            graph, graph_files = graph_section(analysis, executor.cache)
+        data = Section("Data quality", [], anonymous_notes(analysis.plan))
+        data.draw(quality_exhibits(quality))
+        page = page_files(
+            analysis,
+            opening=finding(analysis),
+            tables=tables,
+            sections=[scores, predictions, patterns, graph, data],
+            methods=methods_paragraph(analysis, with_maps=bool(maps)),
+            cited=citations(analysis, with_maps=bool(maps)),
+        )
+    return maps | graph_files | page
 
 
 def page_files(
@@ -52,12 +62,14 @@ def page_files(
     methods: str,
     cited: list[str],
 ) -> dict[str, bytes]:
-    files = {
-        f"figures/{exhibit.name}.{extension}": content
-        for section in sections
-        for exhibit in section.exhibits
-        for extension, content in render(exhibit.figure).items()
-    }
+    """The page, and each figure as PNG and SVG, by their names in the result folder."""
+    files: dict[str, bytes] = {}
+    for section in sections:
+        for exhibit in section.exhibits:
+            with at_no_cost(f"The figure '{exhibit.title}'", section.paragraphs):
+                rendered = render(exhibit.figure)
+                files |= {f"figures/{exhibit.name}.{kind}": data for kind, data in rendered.items()}
+        section.exhibits[:] = [e for e in section.exhibits if f"figures/{e.name}.png" in files]
     environment = Environment(
         loader=PackageLoader("graphfmri.report", "."),
         autoescape=True,
@@ -71,6 +83,6 @@ def page_files(
         image=lambda exhibit: b64encode(files[f"figures/{exhibit.name}.png"]).decode(),
         methods=methods,
         citations=cited,
-        config=to_yaml(analysis.plan.config.resolved),
+        config=to_yaml(anonymous_config(analysis.plan.config.resolved)),
     )
     return {**files, "report.html": page.encode()}

@@ -5,6 +5,8 @@ from typing import Any
 
 from graphfmri import __version__
 from graphfmri.config.variants import Variant, as_text
+from graphfmri.errors import counted
+from graphfmri.inference.statistics import OVERLAP
 from graphfmri.planning.plan import Analysis
 from graphfmri.report import wording
 from graphfmri.report.corrections import describe_corrections
@@ -12,7 +14,7 @@ from graphfmri.report.labels import Labels
 from graphfmri.steps import combat
 from graphfmri.study.domain import Domain
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.tuning import Priors
+from graphfmri.validation.fold_targets import Priors
 
 _PATTERNS = (
     "Haufe S et al. (2014). On the interpretation of weight vectors of linear models in "
@@ -21,6 +23,16 @@ _PATTERNS = (
 _SCIKIT_LEARN = (
     "Pedregosa F et al. (2011). Scikit-learn: machine learning in Python. Journal of Machine "
     "Learning Research 12, 2825-2830."
+)
+_BASELINE_FOR_A_QUANTITY = (
+    "What was regressed out of the features was regressed out of the training target too, and that "
+    "fit was added back to the predictions; R² and correlations are partial."
+)
+_BASELINE_FOR_CLASSES = (
+    "The class was regressed on the same variables, and that fit was added to the model's scores "
+    "with a weight that the inner folds estimated: the slope of their scores on the residual "
+    "class. Each metric's variance was divided by the share of the class's variance left by that "
+    "fit."
 )
 _AUTO = {"cutoff": "at half the training energy", "negative": "auto"}
 _SAID_ELSEWHERE = {
@@ -115,6 +127,8 @@ def _models(analysis: Analysis) -> Iterator[str]:
         if arm.coding:
             yield f"Covariates ({', '.join(arm.coding)}) were regressed out of the features."
     yield from describe_corrections(plan)
+    if any(arm.regression for arm in arms):
+        yield _BASELINE_FOR_CLASSES if plan.n_classes else _BASELINE_FOR_A_QUANTITY
     for arm in arms:
         yield from _balancing(arm)
     if any(arm.workload.is_iterative for arm in arms):
@@ -136,8 +150,6 @@ def _balancing(arm: Arm) -> Iterator[str]:
             "Models that are not linear were averaged over training subsets whose classes were "
             f"balanced in number{alike}."
         )
-    elif not model.is_linear and arm.regression:
-        yield "For models that are not linear, the same was regressed out of the training target."
 
 
 def _describe_stage(variants: list[Variant], stage: str) -> list[str]:
@@ -180,7 +192,8 @@ def _inference(analysis: Analysis) -> Iterator[str]:
     if any(arm.is_tuned for arm in plan.variants):
         yield f"Hyperparameters were tuned in each training set on {inner}."
     if summary.selected:
-        yield f"The selected estimate chose among {len(summary.variants)} variants on {inner}."
+        among = counted(len(summary.eligible), "variant")
+        yield f"The selected estimate chose among {among} on {inner}."
     if sizes := config.cv.training_subjects:
         yield (
             f"For a learning curve, each training set was cut to {', '.join(map(str, sizes))} "
@@ -190,8 +203,7 @@ def _inference(analysis: Analysis) -> Iterator[str]:
     unit = "draw" if config.draws > 1 else design.unit_name
     yield wording.describe_intervals(summary.variants[0], unit)
     if config.draws == 1 and len(summary.variants[0].on("cv")) > 1:
-        factors = ", ".join(f"{m.overlap:g} for {m.in_sentence}" for m in summary.metrics)
-        yield f"To allow for overlapping training sets, their variance was multiplied by {factors}."
+        yield f"To allow for overlapping training sets, their variance was multiplied by {OVERLAP}."
     if count := config.settings.permutations:
         yield (
             f"Scores were tested against {count} permutations ({design.scheme}), with tuning "

@@ -8,7 +8,7 @@ from graphfmri.inference.summary import Entry
 from graphfmri.report.formats import Table, Tables
 from graphfmri.report.labels import class_name
 from graphfmri.report.part_tables import class_table, site_table
-from graphfmri.report.wording import below_chance, with_interval
+from graphfmri.report.wording import describe_partial, describe_uninformative, score_of
 from graphfmri.saved.model_file import Training
 from graphfmri.saved.scoring import Scoring
 from graphfmri.study.study import Study
@@ -16,12 +16,12 @@ from graphfmri.study.study import Study
 
 def prediction_tables(training: Training, study: Study, entry: Entry, scoring: Scoring) -> Tables:
     (outcome,), pooled = entry.outcomes, entry.pooled["test"][0]
-    metrics = usual_metrics(headline_metric(outcome.targets[:, 0], entry.n_classes))
+    metrics = usual_metrics(headline_metric(outcome.targets[:, 0], entry.n_classes), entry.metrics)
     if entry.n_classes and not np.ptp(outcome.targets):
         metrics = [METRICS["accuracy"]]
     classes = [class_name(name, training.target) for name in training.classes or ()]
     rows = [
-        [own.name, *(with_interval(own.scores[own.splits[0], m.name]) for m in metrics)]
+        [own.name, *(score_of(own, own.splits[0], m) for m in metrics)]
         for own in [entry, *scoring.controls]
     ]
     tables = [
@@ -41,6 +41,7 @@ def prediction_tables(training: Training, study: Study, entry: Entry, scoring: S
     lead = [
         f"New data: {study.description}; {sizes}. Target: {study.target_name}.",
         *study.exclusions,
+        *describe_partial(entry, "test"),
     ]
     if tied := [f"{tie.nuisance.name} (explains {tie.share:.0%} of it)" for tie in scoring.ties]:
         lead.append(
@@ -52,7 +53,7 @@ def prediction_tables(training: Training, study: Study, entry: Entry, scoring: S
         notes.append("AUC and correlations are taken within the sites.")
     if any(control.arm for control in scoring.controls):
         notes.append("What is named `alone` is cross-validated within the new data.")
-    notes += dict.fromkeys(text for own in scoring.controls for text in below_chance(own, metrics))
+    notes += describe_uninformative(scoring.controls)
     if classes:
         notes.append("PPV and NPV hold only where the classes are as common as in these data.")
     title = training.name + " (SIMULATED DATA)" * (training.simulated or study.simulated)

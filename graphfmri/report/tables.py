@@ -8,11 +8,13 @@ from itertools import islice
 import numpy as np
 
 from graphfmri.config.variants import SIZE, as_text
+from graphfmri.errors import counted
 from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.summary import Entry
 from graphfmri.planning.plan import Analysis
 from graphfmri.report import wording
+from graphfmri.report.corrections import for_variants
 from graphfmri.report.curves import describe_curves
 from graphfmri.report.formats import Table, Tables
 from graphfmri.report.labels import Labels
@@ -32,6 +34,8 @@ def make_tables(analysis: Analysis) -> Tables:
     layout = Layout(analysis)
     plan, summary = analysis.plan, analysis.summary
     lead = wording.describe_study(plan)
+    on_partial = {e.name: list(wording.describe_partial(e, "cv")) for e in summary.variants}
+    lead += for_variants(on_partial, layout.labels)
     if summary.selected:
         score = summary.selected.scores["cv", summary.headline.name]
         lead.append(
@@ -39,6 +43,11 @@ def make_tables(analysis: Analysis) -> Tables:
             "of choosing the variant inside each fold, and the one to report; the top rank's own "
             "score is optimistic."
         )
+        if n_barred := len(summary.variants) - len(summary.eligible):
+            lead.append(
+                f"{counted(n_barred, 'variant')} could not be chosen, for leaving in a confound "
+                "that another removes."
+            )
     tables = [*(layout.pivots() if layout.pivot_keys else layout.lists()), *layout.tests()]
     tables += layout.parts()
     return Tables(wording.title(plan), lead, tables, list(layout.notes()))
@@ -59,7 +68,7 @@ class Layout:
     @cached_property
     def metrics(self) -> list[Metric]:
         one_only = self.pivot_keys and not self.settings.table.metrics
-        return [self.headline] if one_only else self.summary.metrics
+        return self.summary.tested if one_only else self.summary.metrics
 
     @cached_property
     def keys(self) -> list[str]:
@@ -148,7 +157,7 @@ class Layout:
                 yield table
 
     def tests(self) -> Iterator[Table]:
-        for metric in self.metrics if self.settings.table.metrics else [self.headline]:
+        for metric in self.metrics if self.settings.table.metrics else self.summary.tested:
             yield from self._tests(metric)
 
     def _tests(self, metric: Metric) -> Iterator[Table]:
@@ -186,6 +195,7 @@ class Layout:
             yield "Counts and controls are those of the first variant that has them."
         unit = "draw" if self.plan.config.draws > 1 else design.unit_name
         yield wording.describe_intervals(summary.variants[0], unit)
+        yield from wording.describe_uninformative(summary.controls)
         yield from describe_curves(self.analysis)
         yield from wording.describe_pooling(summary, self.metrics)
         if self.plan.n_classes and (
@@ -198,11 +208,9 @@ class Layout:
                 f"* Family-wise p ≤ {SIGNIFICANT} for that metric. {count} permutations, each "
                 f"tuned again: {design.scheme}.{' They test the first repeat.' * repeated}"
             )
-            if design.smallest_p_value > SIGNIFICANT / 2:
-                yield (
-                    "These permutations are too few, or too alike, for any p-value below "
-                    f"{design.smallest_p_value:.2g}."
-                )
+            yield from wording.describe_smallest_p_value(
+                design.smallest_p_value, design.n_units, design.unit_name
+            )
         if summary.baseline:
             yield (
                 f"Baseline: {self.labels.variant(summary.baseline.name)}. † marks a score that "
@@ -235,13 +243,12 @@ class Layout:
         is_variant = entry.arm is not None and entry.arm.role == "variant"
         texts = [*self.plan.footnotes(entry.arm)] if entry.arm and is_variant else []
         reason = entry.arm.model.when_constant if entry.arm else ""
-        if reason and any(
-            np.allclose(o.decisions[:, 0], o.offsets[0], 1e-12, 1e-12) for o in entry.outcomes
-        ):
+        pooled = entry.pooled["cv"][0]
+        if reason and not all(pooled.scores[rows, 0].any() for rows in pooled.fold_rows):
             texts.append(f"In some folds {reason}, so that all predictions were the same.")
         if not all(outcome.converged for outcome in entry.outcomes):
             texts.append("Some fits, perhaps only in tuning, did not converge.")
-        return texts if is_variant else [*texts, *wording.below_chance(entry, self.metrics)]
+        return texts
 
     def _ordered(self) -> list[Entry]:
         if not self.ranked:
@@ -264,8 +271,12 @@ class Layout:
         return Table(caption, header + [name for name, _ in columns], rows, len(header))
 
     def _cell(self, split: str, metric: Metric, entry: Entry) -> str:
-        text = wording.with_interval(entry.scores[split, metric.name])
-        if entry.p_values.get((split, metric.name), (1, 1))[1] <= SIGNIFICANT:
+        text = wording.score_of(entry, split, metric)
+        if entry.is_uninformative:
+            return text
+        # Permutations keep the ties that a control scores by, so its p-value would mislead.
+        p_value = entry.p_values.get((split, metric.name), (1, 1))[1]
+        if p_value <= SIGNIFICANT and entry not in self.summary.controls:
             text += " *"
         if split == "cv" and entry.comparisons and entry.comparisons[metric.name][1] <= SIGNIFICANT:
             text += " †"
@@ -291,12 +302,16 @@ def _learnt_weights(entry: Entry, label: str) -> str | None:
 
 
 def _fold_mean(metric: Metric, entry: Entry) -> str:
+    if entry.is_uninformative:
+        return wording.NO_INFORMATION
     mean, error = entry.fold_mean_and_error(("cv", metric.name))
     spread = f" ± {wording.number(error, metric, mean)}" if np.isfinite(error) else ""
     return wording.figure(mean, metric) + spread
 
 
 def _plain(metric: Metric, entry: Entry) -> str:
+    if entry.is_uninformative:
+        return wording.NO_INFORMATION
     return wording.figure(entry.scores["test", metric.name].value, metric)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphfmri.errors import counted, plural
+from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.metrics import METRICS, Metric, auc_sets
 from graphfmri.inference.statistics import FEWEST_SITES, Comparison, Score
 from graphfmri.inference.summary import Entry, Summary
@@ -14,6 +15,7 @@ from graphfmri.report.corrections import describe_corrections
 from graphfmri.report.labels import Labels, class_name
 
 UNDEFINED = "n/a"
+NO_INFORMATION = "no information"
 _MOST_NAMED_CLASSES = 8
 
 
@@ -132,13 +134,15 @@ def describe_pooling(summary: Summary, shown: list[Metric]) -> Iterator[str]:
         yield f"Hold-out {subject} taken within its sites."
     if not related or len(pooled.fold_rows) == 1:
         return
-    how = "pooled after subtracting from each prediction its fold's training mean"
+    centre = "what is removed" if pooled.is_partial else "its fold's training mean"
+    how = (
+        f"pooled after subtracting from each prediction {centre}, and dividing those of a tuned "
+        "model by their SD on the inner folds"
+    )
     if ranks and not auc_sets(pooled.of_class(1))[0].all():
         needed = "both classes" if entry.n_classes == 2 else "the class and another"
         how = f"the mean over the folds that have {needed}"
-    elif ranks:
-        how += ", and dividing those of a tuned model by their SD on the inner folds"
-    elif pooled.by_site:
+    elif pooled.by_site and not ranks:
         how = "taken within the held-out groups"
     yield f"Cross-validated {subject} {how}."
 
@@ -151,16 +155,38 @@ def describe_intervals(entry: Entry, unit: str) -> str:
     return f"Intervals are approximate, with the {unit} as the unit.{scope}"
 
 
-def below_chance(control: Entry, metrics: list[Metric]) -> Iterator[str]:
-    if control.arm and (below := [m.in_sentence for m in metrics if _is_below_chance(control, m)]):
+def score_of(entry: Entry, split: str, metric: Metric) -> str:
+    """A score with its interval, unless it is that of a control which holds no information."""
+    return (
+        NO_INFORMATION
+        if entry.is_uninformative
+        else with_interval(entry.scores[split, metric.name])
+    )
+
+
+def describe_uninformative(controls: list[Entry]) -> Iterator[str]:
+    if any(control.is_uninformative for control in controls):
         yield (
-            f"A control's {' and '.join(below)} can fall below chance when the groups are alike in "
-            "it: whatever small difference the training rows show, the test rows then show its "
-            "opposite. Read it as no information."
+            f"'{NO_INFORMATION.capitalize()}' marks a control that predicts the target no better "
+            "than chance, as when the groups are matched in it."
         )
 
 
-def _is_below_chance(entry: Entry, metric: Metric) -> bool:
-    even = 1 / max(entry.n_classes, 1)
-    chance = {"auc": 0.5, "pearson": 0, "spearman": 0, "accuracy": even, "balanced_accuracy": even}
-    return entry.scores["cv", metric.name].value < chance.get(metric.name, -np.inf) - 0.05
+def describe_partial(entry: Entry, split: str) -> Iterator[str]:
+    """What the scores of a quantity mean, if something was removed."""
+    if entry.pooled[split][0].is_partial:
+        alone = figure(entry.scores[split, "rmse"].guess.levels[0], METRICS["rmse"])
+        yield (
+            f"Predictions include what is removed, which alone gives an RMSE of {alone}. R² and "
+            "correlations are partial: they are of the part of the target that it leaves."
+        )
+
+
+def describe_smallest_p_value(smallest: float, n_units: int, unit_name: str) -> Iterator[str]:
+    """A warning, if even a perfect result would be barely significant or not at all."""
+    if smallest > SIGNIFICANT / 2:
+        outcome = f", so no result can reach {SIGNIFICANT}" if smallest > SIGNIFICANT else ""
+        yield (
+            f"With {counted(n_units, unit_name)}, these permutations are too few, or too alike, "
+            f"for any p-value below {smallest:.2g}{outcome}."
+        )

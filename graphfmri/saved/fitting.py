@@ -8,20 +8,23 @@ from functools import partial
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.errors import InputError
 from graphfmri.features.features import extract
-from graphfmri.models.model import Model
+from graphfmri.groups import is_constant_within
+from graphfmri.models.model import Model, coded_targets
+from graphfmri.planning.checks import require_features
 from graphfmri.planning.plan import Plan
+from graphfmri.projection import Projection
 from graphfmri.runtime.executor import Executor, Result
 from graphfmri.saved.likeness import typical_values
 from graphfmri.saved.model_file import HASH_LENGTH, SavedModel, Training
+from graphfmri.saved.sharing import require_shareable
 from graphfmri.steps.step import Steps
 from graphfmri.study.covariates import label_keys
 from graphfmri.validation.arm import Arm
+from graphfmri.validation.baseline import without_baseline
 from graphfmri.validation.crossval import convergence, iterative_solver, ready_for_folds
 from graphfmri.validation.fold import FoldData, run_fold
-from graphfmri.validation.permutations import is_constant_within
-from graphfmri.validation.tuning import Priors
+from graphfmri.validation.fold_targets import Priors
 
 SAMPLE_OPTIONS = {"denoise", "events", "length", "window", "combine", "min_volumes"}
 """The dataset options that change what a sample is."""
@@ -33,11 +36,11 @@ Fitted = tuple[list[tuple[str, Arrays]], list[Arrays], Arrays]
 
 def fit_plan(plan: Plan, executor: Executor, with_training_data: bool) -> SavedModel:
     (arm,), (variant,) = plan.variants, plan.config.variants
-    _require_shareable(arm, with_training_data)
+    require_shareable(arm, with_training_data)
     study, fold, features = arm.study, arm.design.final, arm.features
     y, model = arm.design.targets[fold.train, 0], arm.model.for_problem(plan.n_classes, fold.seed)
     route = _iteratively if arm.workload.is_iterative else _exactly
-    candidate, value, (steps, members, typical) = route(arm, model, executor)
+    outcome, (steps, members, typical) = route(arm, model, executor)
     dataset = variant.dataset.model_dump(mode="json", include={*SAMPLE_OPTIONS, "recode"})
     dataset["length"] = study.common_volumes or dataset["length"]
     volumes = study.volumes[fold.train]
@@ -60,7 +63,7 @@ def fit_plan(plan: Plan, executor: Executor, with_training_data: bool) -> SavedM
         },
         nuisance=list(arm.nuisance),
         blank_regions=arm.design.blank_regions,
-        choice=arm.describe_choice(candidate, value),
+        choice=arm.describe_choice(*_choice(outcome)),
         simulated=study.simulated,
         scans=sorted(
             {scan[:HASH_LENGTH] for row in fold.train for scan in study.samples[row].scans}
@@ -70,41 +73,47 @@ def fit_plan(plan: Plan, executor: Executor, with_training_data: bool) -> SavedM
         constant=float(np.bincount(y.astype(int)).argmax() if study.classes else y.mean()),
     )
     return SavedModel(
-        training, study.domain, features.method, features.graphs, steps, model, members, typical
+        training=training,
+        domain=study.domain,
+        method=features.method,
+        graphs=features.graphs,
+        steps=steps,
+        model=model,
+        members=_shifted(members, outcome),
+        typical=typical,
+        baseline=_baseline(arm, outcome),
     )
 
 
-def _require_shareable(arm: Arm, with_training_data: bool) -> None:
-    study, labelled = arm.study, [name for name, levels in arm.coding.items() if levels]
-    labelled += [name for name in study.sites if name in arm.nuisance or name == study.sites[0]]
-    for name in labelled:
-        if 2 * study.table[name].nunique() > len(set(study.subjects)):
-            raise InputError(
-                f"`{name}` has a value for about every person, and a saved model would hold those "
-                "ids. Take it out of `covariates`, or set `dataset.site: none`."
-            )
-    holding = arm.model.holds_rows or any(step.holds_rows for step in arm.candidates[0])
-    if holding and not with_training_data:
-        what = arm.model.method if arm.model.holds_rows else arm.features.method.method
-        raise InputError(
-            f"A saved model with `{what}` holds the training participants' own data. If those who "
-            "get the file may see them, add --with-training-data. Otherwise use, for instance, "
-            "`logarithm` with `ridge`."
-        )
+def _choice(outcome: Arrays) -> tuple[int, float]:
+    """The candidate and the hyperparameter's value that tuning chose."""
+    return int(outcome["candidate"][0]), float(outcome["value"][0])
 
 
-def _exactly(arm: Arm, model: Model, executor: Executor) -> tuple[int, float, Fitted]:
+def _baseline(arm: Arm, outcome: Arrays) -> Arrays:
+    """The arrays of `SavedModel.baseline`."""
+    train = arm.design.final.train
+    coded = coded_targets(arm.design.targets[train, :1], arm.model.n_classes)[:, 0]
+    arrays = {"means": coded.mean(axis=0), "variances": coded.var(axis=0)}
+    if arm.regression:
+        projection = Projection.fit(arm.regression.design(arm.table, train), train)
+        arrays["slopes"] = projection.slopes(coded)
+        arrays["weights"] = outcome["baseline_weights"][..., 0]
+    return arrays
+
+
+def _exactly(arm: Arm, model: Model, executor: Executor) -> tuple[Arrays, Fitted]:
     n_rows, fold = arm.workload.n_rows, arm.design.final
     task_bytes = arm.fold_bytes + 4 * 8 * n_rows * arm.n_features(n_rows)  # the whole matrix
     executor.workers_for(task_bytes, "Fitting")
     ((rows, candidates),), y = ready_for_folds([arm], executor), arm.design.targets[fold.train, 0]
     tuning = partial(run_fold, FoldData(rows, arm.table, fold), candidates, model)
     outcome = _run(tuning, y[:, None], executor, "Tuning", arm.fold_bytes)
-    candidate, value = int(outcome["candidate"][0]), float(outcome["value"][0])
+    require_features(arm, fold, bool(outcome["has_features"][0]))
+    candidate, value = _choice(outcome)
     data = FoldData(extract([arm.features], executor)[0], arm.table, fold)
     fitting = partial(_fit, data, arm.candidates[candidate], model, value)
-    steps, members, typical = _run(fitting, y, executor, "Fitting", task_bytes)
-    return candidate, value, (steps, _shifted(members, outcome), typical)
+    return outcome, _run(fitting, y, executor, "Fitting", task_bytes)
 
 
 def _fit(data: FoldData, steps: Steps, model: Model, value: float, y: Array) -> Fitted:
@@ -112,23 +121,25 @@ def _fit(data: FoldData, steps: Steps, model: Model, value: float, y: Array) -> 
     stored, *splits = data.outer(steps, y)
     states = [(step.name, split.state()) for step, split in zip(steps, splits, strict=True)]
     split, (unequal,) = splits[-1], Priors.of(model, y[:, None]).unequal
+    y = without_baseline(y, split.projection, model.n_classes)
     members = model.fit_members(split.features[0], y, value, unequal, split.training_regressors)
     return states, members, typical_values(stored.space.matrix[stored.train])
 
 
-def _iteratively(arm: Arm, model: Model, executor: Executor) -> tuple[int, float, Fitted]:
+def _iteratively(arm: Arm, model: Model, executor: Executor) -> tuple[Arrays, Fitted]:
     solver, fold, y = iterative_solver(arm, executor), arm.design.final, arm.design.targets[:, 0]
     fold = replace(fold, test=fold.train)  # they only show how large the predictions are
     tuning = partial(solver.run_folds, [fold], candidates=arm.candidates, score_inner=False)
     (outcome,) = _run(tuning, y[:, None], executor, "Tuning", arm.fold_bytes)
-    candidate, value = int(outcome["candidate"][0]), float(outcome["value"][0])
+    require_features(arm, fold, bool(outcome["has_features"][0]))
+    candidate, value = _choice(outcome)
     steps = arm.candidates[candidate]
     fitting = partial(solver.fit, [(fold, steps, value)])
     (found,) = _run(fitting, y, executor, "Fitting", arm.fold_bytes)
     states = [(step.name, state) for step, state in zip(steps, found.states, strict=True)]
     typical = {"means": found.stored.means, "spreads": np.sqrt(found.stored.variances)}
     typical["count"] = np.array(len(fold.train))
-    return candidate, value, (states, _shifted([found.model], outcome), typical)
+    return outcome, (states, [found.model], typical)
 
 
 def _shifted(members: list[Arrays], outcome: Arrays) -> list[Arrays]:

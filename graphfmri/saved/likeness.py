@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphfmri.arrays import Array, Arrays
-from graphfmri.steps.standardise import centred, exceeds_rounding, mean_squares, observed_means
+from graphfmri.arrays import Array, Arrays, exceeds_rounding
+from graphfmri.steps.standardise import centred, mean_squares, observed_means
 
 _SHIFTED = 0.15  # SDs, besides chance; ABIDE's sites differ by 0.3 and more
 _FAR = 3.5  # times the usual distance from the mean; scans with much motion reach 3

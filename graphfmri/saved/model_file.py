@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 import zipfile
 from collections import defaultdict
 from collections.abc import Mapping
@@ -17,17 +18,22 @@ from graphfmri.config.sections import options_class
 from graphfmri.connectivity.graphs import Graphs
 from graphfmri.errors import InputError
 from graphfmri.features.method import FeatureMethod
+from graphfmri.io.files import require_readable_size
+from graphfmri.io.numpy_files import read_npy
+from graphfmri.io.unread import PartCount
+from graphfmri.limits import MAX_MANIFEST_BYTES
 from graphfmri.models.model import Model
 from graphfmri.saved.migrations import from_format_1
 from graphfmri.signals.labels import Volume
 from graphfmri.signals.surfaces import Surface
+from graphfmri.steps.covariates import RemoveCovariates, centred_regressors
 from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import STEP_TYPES
 from graphfmri.study.covariates import Coding
 from graphfmri.study.domain import DOMAINS, Domain
 from graphfmri.study.study import Matching
 
-FORMAT = 2
+FORMAT = 3
 HASH_LENGTH = 16
 FILE_NAME = "model.graphfmri"
 
@@ -78,11 +84,28 @@ class SavedModel:
     """The model's states, whose scores are averaged."""
     typical: Arrays
     """The `means` and `spreads` of the training rows' features before any step, if known."""
+    baseline: Arrays
+    """The coded target's training `means` and `variances`, (n_coded,). Where something is removed,
+    also the `slopes` of m(z), (n_regressors, n_coded), and the `weights` with which it is added to
+    the scores, (n_coded, n_outputs). Models before format 3 have none of these."""
+    format: int = FORMAT
+    """That of the file that it was read from."""
 
     def scores(self, rows: Array, table: SampleTable) -> Array:
+        """(n_rows,), or (n_rows, n_outputs) for more than two classes."""
         for name, state in self.steps:
             rows = STEP_TYPES[name].transform(state, rows, table)
-        return self.model.decide_together(self.members, rows)
+        scores = self.model.decide_together(self.members, rows)
+        if (effects := self.baseline_effects(table)) is None:
+            return scores
+        return scores + (effects @ self.baseline["weights"]).reshape(scores.shape)
+
+    def baseline_effects(self, table: SampleTable) -> Array | None:
+        """(n_rows, n_coded) m(z) less the training mean, or None if the model adds none."""
+        if "slopes" not in self.baseline:
+            return None
+        state = dict(self.steps)[RemoveCovariates.name]
+        return centred_regressors(state, table) @ self.baseline["slopes"]
 
 
 def to_bytes(saved: SavedModel) -> bytes:
@@ -101,6 +124,8 @@ def to_bytes(saved: SavedModel) -> bytes:
             "named": domain.named,
             "space": domain.space,
             "aliases": domain.aliases,
+            "has_two_orders": domain.has_two_orders,
+            "order_is_arbitrary": domain.order_is_arbitrary,
             "whole": (whole := domain.whole) and [whole.names, whole.named, whole.aliases],
         },
         "graph": graph,
@@ -122,6 +147,7 @@ def to_bytes(saved: SavedModel) -> bytes:
         },
         "surface": domain.surface.arrays() if domain.surface else {},
         "typical": saved.typical,
+        "baseline": saved.baseline,
         "graph": {"weights": graphs.group},
         **{f"step{index}": state for index, (_, state) in enumerate(saved.steps)},
         **{f"model{index}": state for index, state in enumerate(saved.members)},
@@ -144,17 +170,13 @@ def load_model(path: Path) -> SavedModel:
     path = path / FILE_NAME if path.is_dir() else path
     try:
         with zipfile.ZipFile(path) as archive:
-            manifest = json.loads(archive.read("manifest.json"))
+            manifest = _read_manifest(path, archive)
             if manifest["format"] > FORMAT:
                 raise InputError(
                     f"{path} was written by graphfmri {manifest['graphfmri']}, in model format "
                     f"{manifest['format']}. Upgrade graphfmri to open it."
                 )
-            groups: dict[str, Arrays] = defaultdict(dict)
-            for member in map(Path, archive.namelist()):
-                if member.suffix == ".npy":
-                    array = np.load(io.BytesIO(archive.read(member.as_posix())), allow_pickle=False)
-                    groups[member.parent.name][member.stem] = array
+            groups = _read_arrays(path, archive)
         if manifest["format"] == 1:
             manifest, groups = from_format_1(manifest, groups)
         return _assemble(manifest, groups)
@@ -164,6 +186,33 @@ def load_model(path: Path) -> SavedModel:
         raise InputError(f"{path}: {error.strerror}. `graphfmri fit` writes a model.") from error
     except Exception as error:  # a damaged file can fail in the ZIP, the JSON or the arrays
         raise InputError(f"{path} is damaged or is not a graphfmri model ({error}).") from error
+
+
+def _read_manifest(path: Path, archive: zipfile.ZipFile) -> dict[str, Any]:
+    """The manifest, once its length and its count of members have passed the limits."""
+    n_bytes = archive.getinfo("manifest.json").file_size
+    if n_bytes > MAX_MANIFEST_BYTES:
+        raise ValueError(f"its manifest has {n_bytes:,} bytes; the limit is {MAX_MANIFEST_BYTES:,}")
+    try:
+        manifest = json.loads(archive.read("manifest.json"))
+    except RecursionError:
+        limit = sys.getrecursionlimit()
+        raise ValueError(f"its manifest is nested past the limit of {limit} levels") from None
+    PartCount(path).add(len(archive.infolist()) + manifest.get("members", 0))
+    return manifest
+
+
+def _read_arrays(path: Path, archive: zipfile.ZipFile) -> dict[str, Arrays]:
+    """The arrays by their folder in the archive, and then by their name."""
+    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+    n_bytes = sum(member.file_size for member in members)
+    require_readable_size(path, [n_bytes // 8], "arrays")  # counted in doubles, as most are
+    groups: dict[str, Arrays] = defaultdict(dict)
+    for member in members:
+        name = Path(member.filename)
+        with archive.open(member) as file:
+            groups[name.parent.name][name.stem] = read_npy(path, file, member.file_size)
+    return groups
 
 
 def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel:
@@ -186,6 +235,8 @@ def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel
             volume,
             space=nodes.get("space"),
             aliases=nodes.get("aliases"),
+            has_two_orders=nodes.get("has_two_orders", False),
+            order_is_arbitrary=nodes.get("order_is_arbitrary", False),
             whole=Domain(whole[0], whole[1], aliases=whole[2])
             if (whole := nodes.get("whole"))
             else None,
@@ -200,4 +251,6 @@ def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel
         options("model").for_problem(len(training.classes or ())),
         [groups[f"model{index}"] for index in range(manifest["members"])],
         groups.get("typical", {}),
+        groups.get("baseline", {}),
+        manifest["format"],
     )

@@ -20,6 +20,7 @@ from graphfmri.io.arrays import read_grid
 from graphfmri.io.cells import read_rows
 from graphfmri.io.columns import column_key, optional_column
 from graphfmri.io.tables import TABLE_SUFFIXES
+from graphfmri.options import Options
 from graphfmri.planning.checks import require_known_diagonal
 from graphfmri.runtime.executor import Executor
 from graphfmri.saved.cautions import are_seen, cautions, uncorrected
@@ -60,12 +61,19 @@ def dataset_for(
         }
     dataset = _like_training(given, saved, values)
     for option in sorted(given.model_fields_set & set(own) - {"length"}):
-        if getattr(given, option) not in (None, getattr(dataset, option)):
+        if _contradicts(getattr(given, option), getattr(dataset, option)):
             raise InputError(
                 f"dataset.{option} is {as_text(getattr(given, option))}, but the model was trained "
                 f"with {as_text(getattr(dataset, option))}. Remove it: the model's own is applied."
             )
     return dataset, seed
+
+
+def _contradicts(given: object, trained: object) -> bool:
+    """Whether the user wrote another value than the model's own. Defaults do not count."""
+    if isinstance(given, Options) and isinstance(trained, Options):
+        return any(getattr(given, key) != getattr(trained, key) for key in given.model_fields_set)
+    return given is not None and given != trained
 
 
 def _like_training(given: Dataset, saved: SavedModel, changes: dict[str, Any]) -> Dataset:
@@ -101,6 +109,8 @@ class Prediction:
     study: Study
     scores: Array
     """The model's, for each sample."""
+    baseline_effects: Array | None
+    """(n_samples, n_coded) m(z) less the training mean, where the model removes something."""
 
 
 def _study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -> Study:
@@ -122,7 +132,14 @@ def _study(saved: SavedModel, dataset: Dataset, executor: Executor, seed: int) -
             )
             selection = replace(selection, dataset=selection.dataset.model_copy(update=changes))
             return build_study(
-                selection, atlas, executor, type(domain), None, training.matching, domain
+                selection,
+                atlas,
+                executor,
+                type(domain),
+                None,
+                training.matching,
+                domain,
+                for_early_model=saved.format < 3,
             )
         except InputError as error:
             errors.append(error)
@@ -177,7 +194,9 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
     notes = [*study.notes, *cautions(saved, study), *uncorrected(saved, study, table)]
     if (new := ~are_seen(saved, study)).any():
         notes += differences(saved.typical, rows[new], study.subjects[new])
-    return Prediction(replace(study, notes=notes), saved.scores(rows, table))
+    return Prediction(
+        replace(study, notes=notes), saved.scores(rows, table), saved.baseline_effects(table)
+    )
 
 
 def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, counted
+from graphfmri.inference.metrics import metrics_for
 from graphfmri.inference.summary import Entry, constant_name
 from graphfmri.io.columns import as_numbers, is_missing, label_key
 from graphfmri.planning.plan import columns_alone
@@ -18,6 +19,7 @@ from graphfmri.study.covariates import infer_coding, label_keys
 from graphfmri.study.missing import refuse_likely_codes
 from graphfmri.study.nuisance import site_names
 from graphfmri.study.study import Study
+from graphfmri.validation.baseline import explained_share
 from graphfmri.validation.crossval import cross_validate
 from graphfmri.validation.design import are_new_sites, make_design
 from graphfmri.validation.methods import KFold
@@ -34,9 +36,22 @@ class Scoring:
     """In the new data."""
 
 
+def baselines_of(saved: SavedModel, prediction: Prediction) -> Array | None:
+    """(n_samples,) m(z), or the training mean; None for more than two classes or an older model."""
+    if not saved.baseline or saved.model.n_classes > 2:
+        return None
+    effects = prediction.baseline_effects
+    means = np.full(len(prediction.scores), saved.baseline["means"][0])
+    return means if effects is None else means + effects[:, 0]
+
+
 def outcome_of(saved: SavedModel, prediction: Prediction) -> FoldOutcome:
     """As one test fold, whose targets are still unknown."""
     study, model, scores = prediction.study, saved.model, prediction.scores[:, None]
+    several = model.n_classes > 2
+    effects = prediction.baseline_effects
+    baselines = None if effects is None else baselines_of(saved, prediction)
+    explained = 0 if effects is None else explained_share(effects, saved.baseline["variances"])
     return FoldOutcome(
         split="test",
         repeat=0,
@@ -50,7 +65,10 @@ def outcome_of(saved: SavedModel, prediction: Prediction) -> FoldOutcome:
         offsets=np.zeros(1),
         spreads=np.ones(1),
         inner_losses=np.full(1, np.nan),
-        class_scores=model.class_scores(scores) if model.n_classes > 2 else None,
+        explained_shares=np.array([explained]),
+        baselines=None if baselines is None else baselines[:, None],
+        class_scores=model.class_scores(scores) if several else None,
+        class_offsets=np.zeros((1, model.n_classes)) if several else None,
     )
 
 
@@ -85,8 +103,12 @@ def score_prediction(saved: SavedModel, prediction: Prediction, executor: Execut
         are_new_sites(label_keys(outcome.sites), np.array(training.sites, str)),
     )
 
+    metrics = metrics_for(n_classes, target[rows], study.subjects[rows])
+
     def entry(name: str, outcome: FoldOutcome, is_constant: bool = False) -> Entry:
-        return Entry(name, [outcome], n_classes, holds_out_sites=new_sites, is_constant=is_constant)
+        return Entry(
+            name, [outcome], n_classes, metrics, holds_out_sites=new_sites, is_constant=is_constant
+        )
 
     scoring = Scoring(notes, entry(training.variant, outcome))
     if training.constant is not None:
@@ -110,7 +132,7 @@ def score_prediction(saved: SavedModel, prediction: Prediction, executor: Execut
         arms = list(columns_alone(labelled, design, coding, saved.model))
         scoring.ties = design.ties
         for arm, folds in zip(arms, cross_validate(arms, executor), strict=True):
-            scoring.controls.append(Entry(arm.name, folds, n_classes, arm=arm))
+            scoring.controls.append(Entry(arm.name, folds, n_classes, metrics, arm=arm))
     return scoring
 
 

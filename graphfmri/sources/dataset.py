@@ -4,7 +4,15 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, PositiveFloat, PositiveInt, Tag, model_validator
+from pydantic import (
+    Discriminator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from graphfmri.limits import MAX_REGIONS, MAX_TR
 from graphfmri.options import Names, Options, Wanted
@@ -67,6 +75,23 @@ class Range(Options):
         return " and ".join(f"{word} {at:g}" for word, at in limits.items() if at is not None)
 
 
+NuisanceName = Literal["site", "motion", "length", "censoring", "tr", "coverage", "joins"]
+
+
+class Nuisances(Options):
+    """The nuisances to leave in the data, even where they are tied to the target."""
+
+    keep: tuple[NuisanceName, ...]
+    """Any of `site`, `motion`, `length`, `censoring`, `tr`, `coverage` and `joins`."""
+
+    @field_validator(
+        "keep", mode="before", json_schema_input_type=NuisanceName | list[NuisanceName]
+    )
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+
 def _kind_of_condition(value: object) -> str:
     return "range" if isinstance(value, dict | Range) else "values"
 
@@ -94,11 +119,12 @@ class Dataset(Options):
     missing: Names | None = None
     """Further codes for a missing value, such as `[999, -999]`. `[]` says that there are none."""
     site: str | None = None
-    """The column of sites or scanners, or `none`; otherwise any that is named for a site, scanner,
-    centre, cohort or batch."""
-    nuisance: Literal["auto", "keep"] = "auto"
-    """`auto` removes the site and the acquisition from the features where they are tied to the
-    target. `keep` analyses the data as they are."""
+    """The column of sites or scanners, or `none`; otherwise the finest column that has site,
+    scanner, centre, cohort or batch in its name."""
+    nuisance: Literal["auto", "keep"] | Nuisances = "auto"
+    """`auto` removes the site, head motion and the acquisition from the features where they are
+    tied to the target. `keep` analyses the data as they are, and `{keep: [motion]}` keeps only
+    those named."""
     where: dict[str, Condition] = Field(default_factory=dict)
     """Keep only the rows with these values, as `{column: value or list}`, or within a range, as
     `{mean_fd: {max: 0.2}}`. `null` is no value."""
@@ -135,6 +161,16 @@ class Dataset(Options):
 
     def list_scans(self, context: Context) -> Listing:
         raise NotImplementedError
+
+    def keeping(self, nuisance: NuisanceName) -> str | None:
+        """The setting that leaves this nuisance in the data, as users write it; or None."""
+        if self.nuisance == "keep":
+            return "nuisance: keep"
+        if isinstance(self.nuisance, Nuisances) and nuisance in self.nuisance.keep:
+            return f"nuisance: {{keep: [{nuisance}]}}"
+        if self.length == "keep" and nuisance in ("length", "joins"):
+            return "length: keep"
+        return None
 
     def folder_of(self, columns: Columns) -> Path:
         """That of the table that a row came from."""

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, model_validator
 
+from graphfmri.options import Names
 from graphfmri.sources.dataset import Columns, Dataset
 
 MEMBER = "dataset"
@@ -21,6 +22,8 @@ class PooledSource(Dataset):
     datasets: dict[str, SerializeAsAny[Dataset]] = Field(min_length=2)
     """Each member's name, and its `dataset` section. Ids belong to their member, and `dataset` is
     the site of a member that has none."""
+    same_units: Names = Field(default_factory=list)
+    """Columns that mean the same in every member, although their numbers differ greatly in size."""
 
     def folder_of(self, columns: Columns) -> Path:
         return self.datasets[str(columns[MEMBER])].folder_of(columns)

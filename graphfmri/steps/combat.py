@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphfmri.arrays import Array, Arrays
-from graphfmri.linalg import least_squares
-from graphfmri.steps.covariates import regressor_names, regressors
+from graphfmri.arrays import Array, Arrays, exceeds_rounding
+from graphfmri.groups import centred_within, group_codes
+from graphfmri.projection import Projection
+from graphfmri.steps.covariates import centred_regressors, regressor_names, regressors
 from graphfmri.steps.space import SampleTable, Split
-from graphfmri.steps.standardise import centred, exceeds_rounding, mean_squares, observed_means
+from graphfmri.steps.standardise import centred, mean_squares, observed_means
 from graphfmri.steps.step import Step
 
 SITE, SUBJECT = "(site)", "(subject)"
@@ -50,8 +51,10 @@ class Combat(Step):
         centres, means = observed_means(values), observed_means(rows[used])
         design, deviations = centred(values, centres), centred(rows[used], means)
         averaging = members[:, used] / sizes[:, None]
-        within = design - members[:, used].T @ (averaging @ design)
-        slopes = least_squares(within) @ deviations
+        slopes = np.zeros((len(centres), len(means)))
+        if used.any():
+            within_sites = centred_within(design + centres, group_codes(table[SITE][used]))
+            slopes = Projection.fit(within_sites).slopes(deviations)
         deviations -= design @ slopes
         site_means = averaging @ deviations
         deviations -= members[:, used].T @ site_means
@@ -70,7 +73,7 @@ class Combat(Step):
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
-        expected = centred(regressors(state, table), state["centres"]) @ state["slopes"]
+        expected = centred_regressors(state, table) @ state["slopes"]
         expected += state["means"]
         spreads, deviations = state["spreads"], rows - expected
         effects = dict(

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from graphfmri.arrays import Array, Arrays
-from graphfmri.linalg import least_squares
+from graphfmri.arrays import Array, Arrays, exceeds_rounding
+from graphfmri.projection import Projection
 from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import SampleTable, Split
-from graphfmri.steps.standardise import centred, exceeds_rounding, mean_squares, observed_means
+from graphfmri.steps.standardise import centred, mean_squares, observed_means
 from graphfmri.steps.step import Step
 
 PERSON = "(person)"
@@ -115,22 +115,29 @@ class RemoveCovariates(Step):
         return names | state, replace(moments, variances=moments.residual_variances).times(kept)
 
     def design(self, table: SampleTable, train: Array) -> Array:
-        """Every row's regressors, centred on the training rows."""
-        own = {name: column[train] for name, column in table.items()}
-        values = regressors(regressor_names(own, self.covariates, self.curved), table)
-        return centred(values, observed_means(values[train]))
+        """(n_rows, n_regressors) every row's regressors, as the `train` rows define them."""
+        training = {name: column[train] for name, column in table.items()}
+        values = regressors(regressor_names(training, self.covariates, self.curved), table)
+        return np.where(np.isnan(values), observed_means(values[train]), values)
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
         names = regressor_names(table, self.covariates, self.curved)
         values = regressors(names, table)
-        centres, means = observed_means(values), observed_means(rows)
-        design, deviations = centred(values, centres), centred(rows, means)
-        slopes = least_squares(design) @ deviations
-        left = mean_squares(deviations - design @ slopes)
+        centres = observed_means(values)
+        projection = Projection.fit(np.where(np.isnan(values), centres, values))
+        means = observed_means(rows)
+        deviations = centred(rows, means)
+        slopes = projection.slopes(deviations)
+        left = mean_squares(deviations - centred(values, centres) @ slopes)
         kept = exceeds_rounding(left, means**2 + mean_squares(deviations))
         return names | {"centres": centres, "means": means, "slopes": slopes, "kept": kept}
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
-        design = centred(regressors(state, table), state["centres"])
-        return (centred(rows, state["means"]) - design @ state["slopes"]) * state["kept"]
+        explained = centred_regressors(state, table) @ state["slopes"]
+        return (centred(rows, state["means"]) - explained) * state["kept"]
+
+
+def centred_regressors(state: Arrays, table: SampleTable) -> Array:
+    """(n_rows, n_regressors) the regressors of a fitted step, less their training means."""
+    return centred(regressors(state, table), state["centres"])

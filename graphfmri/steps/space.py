@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.linalg import leading_eigenpairs, least_squares, principal_axes, score_signs
+from graphfmri.linalg import leading_eigenpairs, principal_axes, score_signs
+from graphfmri.projection import Projection
 
 SampleTable = Arrays
 """Columns of the sample table: numbers with NaN where missing, or labels with an empty text."""
@@ -145,6 +146,11 @@ class Split:
     def training_regressors(self) -> Array | None:
         return None if self.regressors is None else self.regressors[self.train]
 
+    @cached_property
+    def projection(self) -> Projection | None:
+        """The regression on the removed covariates, fitted on the training rows."""
+        return None if self.regressors is None else Projection.fit(self.regressors, self.train)
+
     def project(self, duals: Array) -> Array:
         """A sum of training rows, as weights on the columns before any PCA."""
         if self.selected is not None:
@@ -186,13 +192,16 @@ class Split:
         return np.einsum("ij,ij->j", self.components[0], self.components[0])
 
     @cached_property
+    def sum_of_squares(self) -> float:
+        """That of all the training rows' features."""
+        if self.pca or self._is_narrow:
+            return float(np.vdot(self.features[0], self.features[0]))
+        return float(np.trace(self._gram[0]))
+
+    @property
     def total_variance(self) -> float:
         """The scale that penalties are measured against; 1 if nothing varies."""
-        if self.pca or self._is_narrow:
-            total = np.vdot(self.features[0], self.features[0])
-        else:
-            total = np.trace(self._gram[0])
-        return float(total / len(self.train)) or 1.0
+        return self.sum_of_squares / len(self.train) or 1.0
 
     @cached_property
     def columns(self) -> tuple[Array, Array]:
@@ -205,11 +214,9 @@ class Split:
 
     def _regressed(self, train: Array, test: Array) -> tuple[Array, Array]:
         """Centred rows, less what the regressors explain of them in training."""
-        if self.regressors is None or not self.regress_again:
+        if self.projection is None or not self.regress_again:
             return train, test
-        design = self.regressors - self.regressors[self.train].mean(axis=0)
-        slopes = least_squares(design[self.train]) @ train
-        return train - design[self.train] @ slopes, test - design[self.test] @ slopes
+        return self.projection.residuals(train), test - self.projection.fitted(train, self.test)
 
     @property
     def _is_narrow(self) -> bool:
@@ -227,11 +234,8 @@ class Split:
         for block in (train, test):
             block -= means
             block -= block.mean(axis=1, keepdims=True)
-        if self.regressors is None or not self.regress_again:
+        if self.projection is None or not self.regress_again:
             return train, test
-        design = self.regressors[self.train] - self.regressors[self.train].mean(axis=0)
-        solver = least_squares(design)  # the columns are training rows too
-        train, test = (
-            block - block @ solver.T @ design.T for block in self._regressed(train, test)
-        )
-        return train, test
+        # A Gram matrix is regressed on both sides, since its columns are training rows too.
+        train, test = self._regressed(train, test)
+        return self.projection.residuals(train.T).T, self.projection.residuals(test.T).T

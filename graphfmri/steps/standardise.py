@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphfmri.arrays import Array, Arrays
+from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.runtime.rows import StoredRows
 from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import SampleTable, Split
@@ -30,11 +30,6 @@ def centred(X: Array, means: Array) -> Array:
 
 def mean_squares(X: Array) -> Array:
     return np.einsum("ij,ij->j", X, X) / len(X)
-
-
-def exceeds_rounding(variances: Array, mean_squared_values: Array) -> Array:
-    """A feature that is constant in training teaches nothing: its rounding must not be scaled."""
-    return variances > 1e-24 * mean_squared_values
 
 
 class Fill(Step):

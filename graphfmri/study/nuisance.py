@@ -1,4 +1,4 @@
-"""What can shift a sample's features without being its brain: the site and the acquisition."""
+"""What can shift a sample's features without being its brain: the site, motion, acquisition."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,20 +6,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphfmri.arrays import Array, Arrays
+from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.io.columns import as_labels, id_key, label_key
 from graphfmri.signals.cleaning import stretches
+from graphfmri.sources.dataset import NuisanceName
 from graphfmri.study.covariates import label_keys
 from graphfmri.study.study import Sample, Study
 
 VOLUMES, CENSORED, GAPS = "(1 / volumes)", "(censored share)", "(censored stretches)"
 JOINS, TR, NO_TR, ABSENT = "(joins)", "(TR)", "(no TR)", "(absent regions)"
+MOTION = "(motion)"
 _MOST_BLANK_SHARE = 0.125
+_NARROW = "Keep samples that are alike in that, with `dataset.where`"
+_CROP = "Set `dataset.length` to `shortest` or a number of volumes"
+_EQUAL_JOINS = "Give the samples equally many blocks or runs"
+_FOR_A_SITE = (
+    "Keep the sites in which the target varies, with `dataset.where`. If this column is no site, "
+    "set `dataset.site: none`"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Nuisance:
     name: str
+    key: NuisanceName
+    """What `dataset.nuisance` calls it."""
     columns: Arrays
     """Numbers or labels, as steps see them. The first is the main one."""
     remedy: str
@@ -48,6 +59,7 @@ def acquisition(samples: Sequence[Sample]) -> Arrays:
         CENSORED: censored / (censored + volumes),
         GAPS: gaps / volumes,
         JOINS: [sample.joins for sample in samples] / volumes,
+        MOTION: np.array([sample.mean_fd for sample in samples], float),
         TR: np.array([sample.tr for sample in samples], float),
         NO_TR: np.array([sample.tr is None for sample in samples], float),
         ABSENT: np.array(
@@ -80,44 +92,58 @@ def absences(samples: Sequence[Sample], regions: Iterable[int]) -> Arrays:
 
 def nuisances(study: Study) -> list[Nuisance]:
     """Those that vary outside the hold-out, sites first."""
-    samples, measured = study.samples, acquisition(study.samples)
-    kept_by = "nuisance: keep" if study.dataset.nuisance == "keep" else None
-    of_length = kept_by or ("length: keep" if study.dataset.length == "keep" else None)
-    alike = "Keep samples that are alike in that, with `dataset.where`"
-    crop = "Set `dataset.length` to `shortest` or a number of volumes"
-    site = (
-        "Keep the sites in which the target varies, with `dataset.where`. If this column is no "
-        "site, set `dataset.site: none`"
-    )
-    training = [sample for sample in samples if not sample.held_out]
-    absent = sorted(frozenset().union(*(sample.absent for sample in training)))
-    few = tuple(absent) if len(absent) <= _MOST_BLANK_SHARE * len(study.domain) else ()
-    named = ", ".join(study.domain.names[region] for region in absent[:5])
-    without = f"Take those regions (such as {named}) out of every file, or out of the atlas"
-    without = without if absent else "Keep what all images cover, with `parcellation.mask`"
-    of_regions = {ABSENT: measured[ABSENT]} | _common_absences(study)
-    found = [
-        *(
-            Nuisance(name, {name: site_labels(study.table[name])}, site, kept_by)
-            for name in study.sites
-        ),
-        Nuisance("length", {VOLUMES: measured[VOLUMES]}, crop, of_length),
-        Nuisance("censoring", {name: measured[name] for name in (CENSORED, GAPS)}, alike, kept_by),
-        Nuisance("TR", {name: measured[name] for name in (TR, NO_TR)}, alike, kept_by),
-        Nuisance("missing regions", of_regions, without, kept_by, few),
+    measured = acquisition(study.samples)
+    training = [sample for sample in study.samples if not sample.held_out]
+
+    def nuisance(name: str, key: NuisanceName, columns: Arrays, remedy: str) -> Nuisance:
+        return Nuisance(name, key, columns, remedy, study.dataset.keeping(key))
+
+    def measures(*names: str) -> Arrays:
+        return {name: measured[name] for name in names}
+
+    possible = [
+        *(nuisance(n, "site", {n: site_labels(study.table[n])}, _FOR_A_SITE) for n in study.sites),
+        nuisance("length", "length", measures(VOLUMES), _CROP),
+        nuisance("censoring", "censoring", measures(CENSORED, GAPS), _NARROW),
+        nuisance("TR", "tr", measures(TR, NO_TR), _NARROW),
+        _missing_regions(study, measured[ABSENT]),
     ]
     if len({sample.joins for sample in training}) > 1:  # or else it is length once more
-        remedy = "Give the samples equally many blocks or runs"
-        found.append(Nuisance("joins", {JOINS: measured[JOINS]}, remedy, of_length))
+        possible.append(nuisance("joins", "joins", measures(JOINS), _EQUAL_JOINS))
+    if of_motion := motion(study):
+        possible.append(nuisance("motion", "motion", of_motion, _NARROW))
     return [
-        n for n in found if any(_varies(column[~study.held_out]) for column in n.columns.values())
+        n
+        for n in possible
+        if any(_varies(column[~study.held_out]) for column in n.columns.values())
     ]
 
 
 def motion(study: Study) -> Arrays:
-    """It is shown but not removed, as it can be part of what is being studied."""
+    """The column of head motion; or none, if it is unknown, constant or the target itself."""
     mean_fd = np.array([sample.mean_fd for sample in study.samples], float)
-    return {"mean_fd": mean_fd} if _varies(mean_fd[~study.held_out]) else {}
+    known = np.isfinite(mean_fd) & ~study.held_out
+    is_target = not study.classes and np.allclose(mean_fd[known], np.asarray(study.target)[known])
+    return {MOTION: mean_fd} if _varies(mean_fd[known]) and not is_target else {}
+
+
+def _missing_regions(study: Study, counts: Array) -> Nuisance:
+    """How many regions each sample lacks, and which."""
+    training = [sample for sample in study.samples if not sample.held_out]
+    absent = sorted(frozenset().union(*(sample.absent for sample in training)))
+    remedy = "Keep what all images cover, with `parcellation.mask`"
+    if absent:
+        named = ", ".join(study.domain.names[region] for region in absent[:5])
+        remedy = f"Take those regions (such as {named}) out of every file, or out of the atlas"
+    are_few = len(absent) <= _MOST_BLANK_SHARE * len(study.domain)
+    return Nuisance(
+        name="missing regions",
+        key="coverage",
+        columns={ABSENT: counts} | _common_absences(study),
+        remedy=remedy,
+        kept_by=study.dataset.keeping("coverage"),
+        blank_regions=tuple(absent) if are_few else (),
+    )
 
 
 def _common_absences(study: Study) -> Arrays:
@@ -133,5 +159,8 @@ def _common_absences(study: Study) -> Arrays:
 
 
 def _varies(column: Array) -> bool:
-    known = column if column.dtype.kind == "U" else column[np.isfinite(column)]
-    return len(np.unique(known)) > 1
+    """Whether the known values differ, and by more than rounding: 3 / 30 and 1 / 10 may not."""
+    if column.dtype.kind == "U":
+        return len(np.unique(column)) > 1
+    known = column[np.isfinite(column)]
+    return len(known) > 1 and bool(exceeds_rounding(known.var(), (known**2).mean()))

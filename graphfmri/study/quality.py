@@ -54,7 +54,7 @@ def usable(samples: Collection[Sample]) -> list[Sample]:
     raise InputError(" ".join(["No sample is left.", *_left_out_notes(samples)]))
 
 
-def _left_out_notes(everything: Iterable[Sample]) -> list[str]:
+def _left_out_notes(everything: Iterable[Sample], with_names: bool = True) -> list[str]:
     by_reason = defaultdict(list)
     for sample in everything:
         if sample.left_out:
@@ -64,13 +64,17 @@ def _left_out_notes(everything: Iterable[Sample]) -> list[str]:
         names = list(dict.fromkeys(map(_short_name, group)))
         more = ", ..." if len(names) > _NAMED_IN_A_NOTE else ""
         listed = ", ".join(names[:_NAMED_IN_A_NOTE]) + more
-        notes.append(f"Left out {counted(len(group), 'sample')} ({listed}): {reason}.")
+        which = f" ({listed})" if with_names else ""
+        notes.append(f"Left out {counted(len(group), 'sample')}{which}: {reason}.")
     return notes
 
 
-def data_notes(everything: list[Sample], runs: list[Run], domain: Domain) -> list[str]:
+def data_notes(
+    everything: list[Sample], runs: list[Run], domain: Domain, with_names: bool
+) -> list[str]:
+    """Counts of what happened to the samples, perhaps with the names of some that were left out."""
     samples = remaining(everything)
-    notes = _left_out_notes(everything)
+    notes = _left_out_notes(everything, with_names)
     notes += _global_signal(runs) if any(run.without_global_signal for run in runs) else []
     of_all = f"of {counted(len(samples), 'sample')}"
     if flat := [sample.flat_regions for sample in samples if sample.flat_regions]:

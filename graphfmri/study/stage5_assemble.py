@@ -63,7 +63,7 @@ def assemble(
     for number, file in reading.files.items():
         hashes |= cleaning.runs.get(number, file.header).hashes
     runs = [cleaned.run for cleaned in cleaning.runs.values()]
-    notes = quality.data_notes(everything, runs, reading.domain)
+    notes = quality.data_notes(everything, runs, reading.domain, with_names=True)
     datasets = [dataset, *(member.dataset for member in selection.members.values())]
     left_out = list(exclusions(everything, datasets, cutting.target_name if classes else None))
     dropped = [
@@ -88,6 +88,7 @@ def assemble(
         has_ids=selection.subject is not None,
         graph=listing.graph,
         notes=[*listing.notes, *reading.notes, *cleaning.notes, *notes],
+        counts=quality.data_notes(everything, runs, reading.domain, with_names=False),
         methods=[
             *listing.methods,
             *left_out,

@@ -119,6 +119,8 @@ class Study:
     """(n_regions, n_regions) the graph that a simulator made."""
     notes: list[str]
     """Sentences for the console: what was left out, cropped, censored or found flat."""
+    counts: list[str]
+    """Those of the notes that count samples, worded so that they name no person or file."""
     methods: list[str]
     """Sentences for the methods paragraph, on what was really done to the signals."""
     citations: list[str]

@@ -53,6 +53,11 @@ class Arm:
         names = (*self.coding, *self.nuisance)
         return RemoveCovariates(tuple(dict.fromkeys(names)), self.nuisance) if names else None
 
+    @property
+    def removed(self) -> list[str]:
+        """The names of the covariates and nuisances that are regressed out."""
+        return list(dict.fromkeys([*self.coding, *(n.name for n in self.design.regressed)]))
+
     @cached_property
     def harmonisation(self) -> Combat | None:
         covariates = tuple(name for name in self.coding if name not in self.study.sites)

@@ -10,13 +10,13 @@ from functools import partial
 
 import numpy as np
 
-from graphfmri.arrays import Array
+from graphfmri.arrays import Array, exceeds_rounding
+from graphfmri.projection import Projection
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
 from graphfmri.runtime.rows import Computations, StoredRows, store_missing, typical_row
-from graphfmri.steps.moments import Moments, Regression
+from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import SampleTable
-from graphfmri.steps.standardise import exceeds_rounding
 
 _VALUES_IN_A_BLOCK, _NARROWEST, _IN_DOUBLE = 8_000_000, 1024, 128
 _RESOLVED = 1e-10  # the share of a column's squares that single precision still resolves
@@ -50,26 +50,32 @@ class ColumnBlocks:
         return cls(StoredRows(rows.cache, tuple(computations), width), n_rows)
 
     def moments(
-        self, regressions: Sequence[Regression], table: SampleTable, each: Map
+        self, projections: Sequence[Projection], table: SampleTable, each: Map
     ) -> tuple[list[Moments], Array, Array]:
         """For each fold; then each column's unit, and in that unit each fold's value for a gap."""
-        bases = [regression.basis for regression in regressions]
+        masks = np.zeros((len(projections), self.n_rows))
+        for mask, projection in zip(masks, projections, strict=True):
+            mask[projection.train] = 1
+        # Each is (rank, n_rows), with 0 outside its training rows.
+        bases = [
+            (projection.design @ projection.to_basis).T * mask
+            for projection, mask in zip(projections, masks, strict=True)
+        ]
         ends = np.cumsum([len(basis) for basis in bases])
-        masks = np.array([regression.train for regression in regressions], float)
         of_block = partial(self._sums, np.vstack(bases), masks, np.diff(ends, prepend=0))
         del bases
         parts = zip(*each(of_block, range(len(self.stored.keys))), strict=True)
         (offsets, exponents), squares, coordinates, fills = map(np.hstack, parts)
         units, found = 2 ** exponents.astype(float), []
-        for regression, total, own, fill in zip(
-            regressions, squares, np.split(coordinates, ends[:-1]), fills, strict=True
+        for projection, total, own, fill in zip(
+            projections, squares, np.split(coordinates, ends[:-1]), fills, strict=True
         ):
-            means, n_train = offsets + units * fill, regression.train.sum()
+            means, n_train = offsets + units * fill, len(projection.train)
             sums = np.array([total - own[0] ** 2, total - (own**2).sum(axis=0)])
             variances = np.where(sums > _RESOLVED * total, sums, 0) * units**2 / n_train
             variances *= exceeds_rounding(variances, means**2 + variances[0])
-            slopes = regression.to_basis[1:] @ own * units
-            training = {name: column[regression.train] for name, column in table.items()}
+            slopes = projection.to_basis[1:] @ own * units
+            training = {name: column[projection.train] for name, column in table.items()}
             ones = np.ones(len(means))
             found.append(Moments(training, means, variances[0], slopes, variances[1], ones))
         return found, units, fills.astype(np.float32)

@@ -90,7 +90,7 @@ def convergence() -> Iterator[Callable[[], bool]]:
 
 
 def _saved(cache: Cache, key: str, outcome: Arrays, converged: bool) -> Arrays:
-    del outcome["shift"]
+    del outcome["shift"], outcome["baseline_weights"]  # only a saved model needs them
     cache.save("folds", key, outcome := outcome | {"converged": np.array([converged])})
     return outcome
 
@@ -232,7 +232,8 @@ def _outcome(parts: list[_Piece], done: dict[str, Arrays]) -> FoldOutcome:
         name: np.concatenate([done[part.key][name] for part in parts], axis=-1)
         for name in done[parts[0].key]
     }
-    return FoldOutcome(
+    return FoldOutcome.of(
+        joined,
         split=fold.split,
         repeat=fold.repeat,
         index=fold.index,
@@ -241,13 +242,7 @@ def _outcome(parts: list[_Piece], done: dict[str, Arrays]) -> FoldOutcome:
         units=arm.design.units[fold.test],
         sites=arm.design.sites[fold.test],
         targets=arm.design.targets[fold.test, : len(joined["offset"])],
-        decisions=joined["decisions"],
-        offsets=joined["offset"],
-        spreads=joined["spread"],
-        inner_losses=joined["inner_loss"],
-        candidate=int(joined["candidate"][0]),
-        value=float(joined["value"][0]),
         choice=arm.describe_choice(int(joined["candidate"][0]), float(joined["value"][0])),
+        is_tuned=arm.is_tuned,
         converged=bool(joined["converged"].all()),
-        class_scores=joined["class_scores"].swapaxes(1, 2) if "class_scores" in joined else None,
     )

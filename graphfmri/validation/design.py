@@ -1,6 +1,5 @@
 """Who is tested when: a study's folds and permuted targets."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,16 +7,18 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, counted, plural
+from graphfmri.groups import first_rows, group_codes, is_constant_within
 from graphfmri.io.columns import as_labels, column_key, find_column, id_key
 from graphfmri.study.nuisance import Nuisance, site_names
 from graphfmri.study.study import Study
-from graphfmri.validation import permutations
+from graphfmri.validation.exchangeability import Exchangeability
 from graphfmri.validation.methods import CrossValidation
-from graphfmri.validation.permutations import Scheme, is_constant_within
 from graphfmri.validation.splits import Fold, Units, final_fold, make_folds
 from graphfmri.validation.ties import Tie, TieFinder
 
-_UNITS_PER_BIN, _MOST_BINS, _UNITS_PER_SITE = 10, 4, 8
+_UNITS_PER_BIN = 10
+_MOST_BINS = 4
+_UNITS_PER_SITE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,9 @@ class Design:
     targets: Array
     """(n_rows, 1 + permutations); the permutations belong to the first repeat alone."""
     scheme: str
+    """How the labels were permuted, in words."""
+    smallest_p_value: float
+    """What these permutations give even to a perfect score."""
     leaves_out_sites: bool
     compares_within_people: bool
     """Whether the target varies within people, who are each on one side of every split."""
@@ -53,10 +57,14 @@ class Design:
         return [region for nuisance in removed for region in nuisance.blank_regions]
 
     @property
-    def smallest_p_value(self) -> float:
-        """The share of target columns that are the truth, which no p-value can go below."""
-        rows = self.targets[self.available]
-        return float((rows == rows[:, :1]).all(axis=0).mean())
+    def n_units(self) -> int:
+        """The number outside the hold-out."""
+        return len(np.unique(self.units[self.available]))
+
+    @property
+    def kept(self) -> list[Nuisance]:
+        """Those that are tied to the target, but that the config leaves in."""
+        return [tie.nuisance for tie in self.ties if tie.nuisance.kept_by]
 
     @property
     def holds_out_sites(self) -> bool:
@@ -103,7 +111,7 @@ def make_design(
     roomy = cv.has_room_for_strata(n_units if n_kinds == 1 else n_units // (2 * n_kinds))
     # Sites that are not tied to the target are spread evenly too, where each fold has room.
     sites = np.asarray(groups) if leaves_out_sites else site_names(study)
-    finer = _combined(kinds, np.unique(sites[first], return_inverse=True)[1])
+    finer = group_codes(kinds, sites[first])
     n_finer = len(np.unique(finer[~held_out[first]]))
     spread = cv.has_room_for_strata(n_units // n_finer) and n_units >= _UNITS_PER_SITE * n_finer
     by_site = [nuisance.name for nuisance in removed] if n_kinds > 1 else []
@@ -114,35 +122,65 @@ def make_design(
     if like and np.array_equal(np.unique(like.units), names):
         units = replace(units, classes=like.dealt.classes, kinds=like.dealt.kinds)
     folds, strata = make_folds(of_row, units, cv, seed, first_repeat)
-    strata = _combined(strata, kinds)
+    strata = group_codes(strata, kinds)
     _check_folds(folds, target, unit_name)
 
-    n_permutations = 0 if first_repeat else n_permutations
-    targets, schemes = np.empty((len(target), 1 + n_permutations)), []
-    for rows in filter(np.any, [~held_out, held_out]):
-        schemes.append(_scheme(study, rows, of_row, strata, cv.within_subject, not by_subject))
-        own_seed = seed + len(schemes) - 1
-        targets[rows] = permutations.target_matrix(
-            target[rows], schemes[-1], n_permutations, own_seed
-        )
     shared = [str(cv.group)] if leaves_out_sites else []
     by_fold = len(np.unique(strata[~units.held_out])) > n_kinds
     if by_fold and units.classes is not None and not leaves_out_sites:
         shared.append("fold")
     shared += by_site
+
+    n_permutations = 0 if first_repeat else n_permutations
+    targets = np.empty((len(target), 1 + n_permutations))
+    available = np.flatnonzero(~held_out)
+    scheme = exchangeability(study, cv, available, of_row, strata[of_row], unit_name)
+    targets[available] = scheme.targets(n_permutations, seed)
+    if held_out.any():
+        rows = np.flatnonzero(held_out)
+        of_hold_out = exchangeability(study, cv, rows, of_row, strata[of_row], unit_name)
+        targets[rows] = of_hold_out.targets(n_permutations, seed + 1)
+    one_label_each = is_constant_within(target[available], study.subjects[available])
     return Design(
-        np.asarray(unit_labels, dtype=str),
-        unit_name,
-        folds,
-        final_fold(of_row, units.held_out, cv, seed),
-        targets,
-        _describe(schemes[0], unit_name, list(dict.fromkeys(shared))),
-        leaves_out_sites,
-        not (cv.within_subject or is_constant_within(target[~held_out], study.subjects[~held_out])),
-        ties,
-        units,
-        sites,
-        np.flatnonzero(~held_out),
+        units=np.asarray(unit_labels, dtype=str),
+        unit_name=unit_name,
+        folds=folds,
+        final=final_fold(of_row, units.held_out, cv, seed),
+        targets=targets,
+        scheme=scheme.describe(list(dict.fromkeys(shared))),
+        smallest_p_value=scheme.smallest_p_value(targets[available]),
+        leaves_out_sites=leaves_out_sites,
+        compares_within_people=not (cv.within_subject or one_label_each),
+        ties=ties,
+        dealt=units,
+        sites=sites,
+        available=available,
+    )
+
+
+def exchangeability(
+    study: Study, cv: CrossValidation, rows: Array, units: Array, strata: Array, unit_name: str
+) -> Exchangeability:
+    """Who is exchangeable among some `rows`. `units` and `strata` label all the study's rows."""
+    target = np.asarray(study.target, float)[rows]
+    has_classes = bool(study.classes)
+    if not cv.within_subject:
+        return Exchangeability.across_people(
+            target,
+            has_classes,
+            people=study.subjects[rows],
+            units=units[rows],
+            strata=strata[rows],
+            unit_name=unit_name,
+        )
+    return Exchangeability.across_runs(
+        target,
+        has_classes,
+        people=study.subjects[rows],
+        runs=units[rows],
+        series=study.origins[rows],
+        strata=strata[rows],
+        unit_name=unit_name,
     )
 
 
@@ -175,7 +213,7 @@ def _kinds(removed: list[Nuisance], finder: TieFinder, of_row: Array, n_units: i
             else np.quantile(expected, np.arange(1, n_bins) / n_bins)
         )
         keys[0][rows] = np.searchsorted(edges, expected)
-    return _combined(*keys)
+    return group_codes(*keys)
 
 
 def _groups(table: pd.DataFrame, cv: CrossValidation) -> Array | None:
@@ -203,7 +241,13 @@ def _require_usable_units(
             "For one person's runs, use `cv: {method: leave_one_group_out, group: run, "
             "within_subject: true}`."
         )
-
+    people = study.subjects[~held_out]
+    one_label_each = is_constant_within(np.asarray(study.target)[~held_out], people)
+    if cv.within_subject and one_label_each and len(set(people)) > 1:
+        raise InputError(
+            f"Each subject has one value of '{study.target_name}', so with within_subject the "
+            "model would only need to recognise people. Remove it."
+        )
     for code, label in enumerate(study.classes or ()):
         if (members := len(set(of_row[(study.target == code) & ~held_out]))) < 2:
             raise InputError(
@@ -214,7 +258,7 @@ def _require_usable_units(
 
 
 def _require_whole(values: Array, of_row: Array, names: Array, complaint: str) -> None:
-    first = np.unique(of_row, return_index=True)[1]
+    first = first_rows(of_row)
     divided = of_row[values != values[first][of_row]]
     if len(divided):
         raise InputError(
@@ -232,47 +276,3 @@ def _check_folds(folds: list[Fold], target: Array, unit_name: str) -> None:
                 f"Fold {fold.index} would train on a single {unit_name} or a single value of the "
                 "target. Use more folds or more data, or a cv.group that is not tied to the target."
             )
-
-
-def _scheme(
-    study: Study, rows: Array, of_row: Array, strata: Array, within_subject: bool, by_group: bool
-) -> Scheme:
-    """How the labels of some rows may be permuted."""
-    target, strata = np.asarray(study.target, float)[rows], strata[of_row[rows]]
-    units, person = of_row[rows], np.unique(study.subjects[rows], return_inverse=True)[1]
-    one_label_each = is_constant_within(target, person)
-    families = by_group and not within_subject and one_label_each
-    if within_subject and person.any():
-        if one_label_each and not study.held_out[rows].any():
-            raise InputError(
-                f"Each subject has one value of '{study.target_name}', so with within_subject the "
-                "model would only need to recognise people. Remove it."
-            )
-        # Labels must stay with their person, or telling people apart would count as signal.
-        units, strata = _combined(units, person), _combined(strata, person)
-    elif not (within_subject or families):
-        units = person
-    _, first, units = np.unique(units, return_index=True, return_inverse=True)
-    origins = person if families else _origins(study, rows, units)
-    return permutations.choose_scheme(target, units, origins, strata[first], families)
-
-
-def _combined(*codes: Array) -> Array:
-    return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1]
-
-
-def _origins(study: Study, rows: Array, units: Array) -> Array:
-    """Rows of one run with one label, such as its trials, are permuted together."""
-    target, origins = np.asarray(study.target)[rows], study.origins[rows]
-    columns = [c for c in study.table if re.fullmatch("run|session|ses", c, re.IGNORECASE)]
-    runs = _combined(units, *(as_labels(study.table[c][rows])[0] for c in columns))
-    whole = is_constant_within(target, runs) and is_constant_within(runs, origins)
-    return runs if whole else origins
-
-
-def _describe(scheme: Scheme, unit_name: str, shared: list[str]) -> str:
-    parts = [f"within each {unit_name}"] if scheme.shuffles_within else []
-    if scheme.strata is not None:
-        alike = f" of the same {' and '.join(shared)}" if shared else ""
-        parts.append(f"between {plural(unit_name)}{alike}")
-    return "labels permuted " + " and ".join(parts)

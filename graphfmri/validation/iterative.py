@@ -16,15 +16,17 @@ from sklearn.exceptions import ConvergenceWarning
 from graphfmri.arrays import Array, Arrays
 from graphfmri.models.krylov import Lanczos
 from graphfmri.models.ridge import Ridge
+from graphfmri.projection import Projection
 from graphfmri.runtime.threads import thread_map
 from graphfmri.steps.covariates import RemoveCovariates
-from graphfmri.steps.moments import Moments, Regression
+from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import Steps, before_reductions
 from graphfmri.validation.column_blocks import ColumnBlocks, Map
-from graphfmri.validation.fold import Candidate, decide
+from graphfmri.validation.deciding import Candidate, decide
+from graphfmri.validation.fold_targets import FoldTargets
 from graphfmri.validation.splits import Fold
-from graphfmri.validation.tuning import Priors, inner_results
+from graphfmri.validation.tuning import InnerScores, inner_results
 
 MOST_STEPS = 1000
 _TOLERANCE = 1.5e-4  # of the predictions' SD, on the residual of a training row
@@ -32,22 +34,36 @@ _ROUNDING = 1e-6  # of the target's SD
 _LOSS_PER_RESIDUAL = 0.1  # errors hardly line up with the held-out rows' own
 
 
+def _residuals(projection: Projection, vectors: Array) -> Array:
+    """(k, n_rows) each of k vectors less its fit to the training rows, in all rows."""
+    return vectors - projection.fitted(vectors[:, projection.train].T).T
+
+
 class _System:
     """One training set's ridge regression, for every penalty and coded target."""
 
     def __init__(
-        self, regressions: list[Regression], test: Array, coded: Array, alphas: Array, duals: bool
+        self, projections: list[Projection], test: Array, coded: Array, alphas: Array, duals: bool
     ) -> None:
-        """`regressions` are applied in turn, and the last one's rows are those to train on."""
-        self.regressions, self.test, self.with_duals = regressions, test, duals
-        own = regressions[-1]
-        self.n_train, self.means = int(own.train.sum()), coded[:, own.train].mean(axis=1)
-        self.solver = Lanczos(coded, alphas, own.training_residuals)
+        """`projections` are applied in turn, and the last one's rows are those to train on.
+
+        `coded` is (n_coded, n_rows), as are all vectors here.
+        """
+        self.projections = projections
+        self.test = test
+        self.with_duals = duals
+        train = projections[-1].train
+        self.n_train = len(train)
+        self.means = coded[:, train].mean(axis=1)
+        is_training = np.isin(np.arange(coded.shape[1]), train)
+        self.solver = Lanczos(
+            coded, alphas, lambda vectors: _residuals(projections[-1], vectors) * is_training
+        )
         self._target_spread = self.errors
 
     def advance(self, products: Array) -> None:
-        for regression in self.regressions:
-            products = regression.residuals(products)
+        for projection in self.projections:
+            products = _residuals(projection, products)
         tracked = products[:, self.test]
         if self.with_duals:
             tracked = np.hstack([tracked, self.solver.vectors])
@@ -80,18 +96,17 @@ class _Path:
     """One list of steps in one fold, down the grid of penalties for as long as that may help."""
 
     model: Ridge
-    fold: Fold
-    targets: Array
+    targets: FoldTargets
     grid: Array
     weights: Array
     """On the Gram matrix of each stored column."""
     fills: Array
     outer: _System
     inner: list[_System]
+    has_features: bool
     chosen: Array | None = None
 
     def __post_init__(self) -> None:
-        self.priors = Priors.of(self.model, self.targets)
         if not self.inner:
             self.chosen = np.arange(len(self.grid))
 
@@ -104,31 +119,35 @@ class _Path:
         return [] if is_done else [self.outer]
 
     def candidate(self) -> Candidate:
-        def scores(columns: Array, chosen: Array) -> Array:
-            test = np.moveaxis(self._scores(self.outer)[chosen, :, columns], 0, 1)
+        n_train, n_targets = self.targets.values.shape
+        unequal = self.targets.priors.unequal
+
+        def scores(which: Array, grid_rows: Array) -> Array:
+            """Only the mean of the training rows' scores is used, so it stands for each."""
+            of_all = self.model.scores(self.outer.fitted, self.outer.means, unequal)
+            test = np.moveaxis(of_all[grid_rows, :, which], 0, 1)
             mean = self.model.scores(np.zeros_like(self.outer.means), self.outer.means, unequal)
-            return np.concatenate([np.repeat(mean[None, columns], len(self.targets), 0), test])
+            return np.concatenate([np.repeat(mean[None, which], n_train, axis=0), test])
 
-        unequal, grid = self.priors.unequal, np.tile(self.grid[:, None], self.targets.shape[1])
-        return Candidate(grid, lambda: map(self._scores, self.inner), scores)
+        grid = np.tile(self.grid[:, None], n_targets)
+        return Candidate(grid, self._inner_scores, scores, self.has_features)
 
-    def _scores(self, system: _System) -> Array:
-        return self.model.scores(system.fitted, system.means, self.priors.unequal)
+    def _inner_scores(self) -> InnerScores:
+        unequal = self.targets.inner_unequal
+        return (self.model.scores(system.fitted, system.means, unequal) for system in self.inner)
 
     def _choice(self) -> Array | None:
         """The best penalty of each target, once no error could make a neighbour the best."""
         converged = np.all([system.converged for system in self.inner], axis=0)
         if not converged.any():
             return None
-        order, inner = np.argsort(-self.grid, kind="stable"), map(self._scores, self.inner)
-        criteria = inner_results(
-            inner, self.fold.inner_rows, self.model, self.targets, self.priors, len(order)
-        ).criteria
+        order = np.argsort(-self.grid, kind="stable")
+        criteria = inner_results(self._inner_scores(), self.targets, len(order)).criteria
         best, least = criteria.argmin(axis=0), criteria.min(axis=0)
         errors = np.max([system.errors for system in self.inner], axis=0)
         errors = errors.reshape(len(order), len(best), -1).max(axis=2)
         if counts_errors := self.model.n_classes > 2:  # so the criterion is rough as well
-            doubts, clearly = errors, 0.5 / np.sqrt(len(self.targets))
+            doubts, clearly = errors, 0.5 / np.sqrt(len(self.targets.values))
         else:
             doubts, clearly = _LOSS_PER_RESIDUAL * errors * np.sqrt(least), 0
         doubts = doubts + np.take_along_axis(doubts, best[None], 0)
@@ -167,25 +186,25 @@ class Iterative:
         with self._prepared(folds) as (prepared, each):
             paths: list[list[_Path]] = []
             for fold, own in zip(folds, prepared, strict=True):
-                y = targets[fold.train]
+                fold_targets = self._targets(fold, targets, own)
                 tuned = len(candidates) > 1 or self.model.is_tuned
-                needs_inner = tuned or score_inner or Priors.of(self.model, y).midpoints is not None
+                needs_inner = tuned or score_inner or fold_targets.needs_inner_folds
                 inner = own.inner(fold) if needs_inner else []
-                paths.append([self._path(fold, y, own, steps, inner) for steps in candidates])
-            self._solve([path for own in paths for path in own], each)
-        options = score_inner, len(candidates) > 1
+                paths.append([self._path(fold_targets, own, steps, inner) for steps in candidates])
+            self._solve([path for of_fold in paths for path in of_fold], each)
+        several = len(candidates) > 1
         return [
-            decide(map(_Path.candidate, own), fold, self.model, own[0].targets, *options)
-            for fold, own in zip(folds, paths, strict=True)
+            decide(map(_Path.candidate, of_fold), of_fold[0].targets, score_inner, several)
+            for of_fold in paths
         ]
 
     def fit(self, choices: Sequence[tuple[Fold, Steps, float]], target: Array) -> list[Solution]:
         """In each fold, its steps with its penalty."""
         with self._prepared([fold for fold, *_ in choices]) as (prepared, each):
-            paths = [
-                self._path(replace(f, test=f.train), target[f.train, None], own, steps, [], alpha)
-                for (f, steps, alpha), own in zip(choices, prepared, strict=True)
-            ]
+            paths = []
+            for (fold, steps, alpha), own in zip(choices, prepared, strict=True):
+                targets = self._targets(replace(fold, test=fold.train), target[:, None], own)
+                paths.append(self._path(targets, own, steps, inner=[], alpha=alpha))
             self._solve(paths, each)
             return [
                 self._solution(path, own, steps, each)
@@ -194,34 +213,49 @@ class Iterative:
 
     @contextmanager
     def _prepared(self, folds: Sequence[Fold]) -> Iterator[tuple[list["_Prepared"], Map]]:
-        regressions, ones = [], np.ones((self.blocks.n_rows, 1))
+        projections = []
         for fold in folds:
-            own = self.regression.design(self.table, fold.train) if self.regression else ones[:, :0]
-            regressions.append(Regression.on(np.hstack([ones, own]), fold.train))
+            regressors = np.empty((self.blocks.n_rows, 0))
+            if self.regression:
+                regressors = self.regression.design(self.table, fold.train)
+            projections.append(Projection.fit(regressors, fold.train))
         with thread_map() as each:
-            moments, units, fills = self.blocks.moments(regressions, self.table, each)
-            parts = zip(regressions, moments, fills, strict=True)
+            moments, units, fills = self.blocks.moments(projections, self.table, each)
+            parts = zip(projections, moments, fills, strict=True)
             yield [_Prepared(*own, units) for own in parts], each
+
+    def _targets(self, fold: Fold, targets: Array, prepared: "_Prepared") -> FoldTargets:
+        regressors = None
+        if self.regression:
+            regressors = prepared.projection.design[np.concatenate([fold.train, fold.test]), 1:]
+        return FoldTargets.of(self.model, fold, targets[fold.train], regressors)
 
     def _path(
         self,
-        fold: Fold,
-        targets: Array,
+        targets: FoldTargets,
         prepared: "_Prepared",
         steps: Steps,
-        inner: list[tuple[Regression, Array]],
+        inner: list[tuple[Projection, Array]],
         alpha: float | None = None,
     ) -> _Path:
-        last, regression = prepared.through(steps)[-1][1], prepared.regression
+        fold = targets.fold
+        last = prepared.through(steps)[-1][1]
         total = float(last.variances.sum()) or 1.0
         grid = self.model.penalties(total) if alpha is None else np.array([alpha])
-        coded = np.zeros((targets.shape[1] * self.model.n_outputs, self.blocks.n_rows))
-        coded[:, fold.train] = self.model.code(targets).T
+        coded = np.zeros((targets.values.shape[1] * self.model.n_outputs, self.blocks.n_rows))
+        coded[:, fold.train] = self.model.code(targets.to_fit).T
         system = partial(_System, coded=coded, alphas=grid / total, duals=alpha is not None)
         weights = ((last.factors * prepared.units) ** 2 / total).astype(np.float32)
-        outer = system([regression], fold.test)
-        inside = [system([regression, again], test) for again, test in inner]
-        return _Path(self.model, fold, targets, grid, weights, prepared.fills, outer, inside)
+        return _Path(
+            model=self.model,
+            targets=targets,
+            grid=grid,
+            weights=weights,
+            fills=prepared.fills,
+            outer=system([prepared.projection], fold.test),
+            inner=[system([prepared.projection, refitted], test) for refitted, test in inner],
+            has_features=bool(last.variances.any()),
+        )
 
     def _solve(self, paths: list[_Path], each: Map) -> None:
         weights, fills = (
@@ -251,7 +285,7 @@ class Iterative:
         of_duals, of_decisions = np.split(products * sizes * prepared.units, 2)
         state = {
             "coefficients": (of_duals * last.factors).T,
-            "intercepts": self.model.intercepts(system.means, path.priors.unequal),
+            "intercepts": self.model.intercepts(system.means, path.targets.priors.unequal),
             "classes": np.arange(self.model.n_classes, dtype=float),
         }
         weights = of_duals * last.factors**2 / np.where(plain.factors > 0, plain.factors, 1)
@@ -262,7 +296,7 @@ class Iterative:
 class _Prepared:
     """What a fold's training rows say of every column, without their target."""
 
-    regression: Regression
+    projection: Projection
     moments: Moments
     fills: Array
     units: Array
@@ -272,9 +306,9 @@ class _Prepared:
         start: tuple[Arrays, Moments] = {}, self.moments
         return list(accumulate(steps, lambda last, step: step.in_moments(last[1]), initial=start))
 
-    def inner(self, fold: Fold) -> list[tuple[Regression, Array]]:
-        """Each inner fold's regression, and its held-out rows."""
+    def inner(self, fold: Fold) -> list[tuple[Projection, Array]]:
+        """Each inner fold's projection, and its held-out rows."""
         return [
-            (Regression.on(self.regression.design, np.delete(fold.train, rows)), fold.train[rows])
+            (self.projection.refitted(np.delete(fold.train, rows)), fold.train[rows])
             for rows in fold.inner_rows
         ]

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from scipy.special import fdtrc
-from sklearn.isotonic import IsotonicRegression
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
-from graphfmri.linalg import least_squares
+from graphfmri.groups import centred_within, group_codes, group_means, one_hot
+from graphfmri.projection import Projection
 from graphfmri.steps.covariates import RemoveCovariates
 from graphfmri.study.nuisance import Nuisance, nuisances
 from graphfmri.study.study import Study
@@ -33,14 +34,13 @@ class TieFinder:
 
     def __init__(self, study: Study) -> None:
         self.study, self.rows = study, ~study.held_out
-        target = np.asarray(study.target, float)[self.rows, None]
-        if len(study.classes or ()) > 2:
-            target = 1.0 * (target == np.unique(target))
+        values = np.asarray(study.target, float)[self.rows]
+        target = one_hot(values) if len(study.classes or ()) > 2 else values[:, None]
         _, first, self.cells = np.unique(
             study.origins[self.rows], return_index=True, return_inverse=True
         )
         self.people = np.unique(study.subjects[self.rows][first], return_inverse=True)[1]
-        self.target = _means(target, self.cells)
+        self.target = group_means(target, self.cells)
 
     def ties(self) -> list[Tie]:
         """Raises `InputError` if those to be removed leave nothing of the target."""
@@ -66,9 +66,12 @@ class TieFinder:
         ]
 
     def expected(self, given: Sequence[Nuisance]) -> Array:
-        """For each row outside the hold-out, the target or last class that these would predict."""
-        design = self._design(given)
-        return (design @ least_squares(design) @ self.target[:, -1])[self.cells]
+        """For each row outside the hold-out, the target that these nuisances would predict.
+
+        Of more than two classes, it is the share of the one that they predict best.
+        """
+        fitted = Projection.fit(self._design(given)).fitted(self.target)
+        return fitted[self.cells, fitted.var(axis=0).argmax()]
 
     def _is_tied(self, nuisance: Nuisance, given: Sequence[Nuisance]) -> bool:
         known, whole = self._design(given), self._design([nuisance])
@@ -85,14 +88,13 @@ class TieFinder:
         return False
 
     def _levels(self) -> list[tuple[Callable[[Array], Array], int]]:
-        """Centred values between people and within them, with their degrees of freedom."""
+        """The values between people and within them, each with its degrees of freedom."""
 
         def between(values: Array) -> Array:
-            means = _means(values, self.people)
-            return means - means.mean(axis=0)
+            return group_means(values, self.people)
 
         def within(values: Array) -> Array:
-            return values - _means(values, self.people)[self.people]
+            return centred_within(values, self.people)
 
         n_people = self.people.max() + 1
         return [(between, n_people - 1), (within, len(self.people) - n_people)]
@@ -103,23 +105,25 @@ class TieFinder:
             share = self._share(straight).max()
             monotone = 0 if nuisance.is_site else _monotone_share(straight[:, 0], self.target)
             if share >= _LINEARLY_DETERMINED or monotone >= _PARTED:
-                self._refuse(nuisance.name, max(share, monotone), nuisance.remedy)
+                self._refuse([nuisance], max(share, monotone))
         if removed and (share := self._share(self._design(removed)).max()) >= _DETERMINED:
-            self._refuse(" with ".join(n.name for n in removed), share, removed[0].remedy)
+            self._refuse(removed, share)
 
-    def _refuse(self, name: str, share: float, remedy: str) -> None:
+    def _refuse(self, nuisances: list[Nuisance], share: float) -> None:
+        names = " with ".join(nuisance.name for nuisance in nuisances)
+        keys = ", ".join(dict.fromkeys(nuisance.key for nuisance in nuisances))
         raise InputError(
-            f"{name} predicts the target by itself ({share:.0%} of the variance of "
-            f"'{self.study.target_name}'), so a score could come from either. {remedy}. "
-            "`dataset.nuisance: keep` runs it anyway."
+            f"{names} predicts the target by itself ({share:.0%} of the variance of "
+            f"'{self.study.target_name}'), so a score could come from either. "
+            f"{nuisances[0].remedy}. `dataset.nuisance: {{keep: [{keys}]}}` runs it anyway."
         )
 
     def _share(self, design: Array) -> Array:
         """Adjusted R² for each column of the target."""
-        target = self.target - self.target.mean(axis=0)
-        left, rank = _residuals(target, design)
-        freedom = len(target) - 1
-        unexplained = left.var(axis=0) / target.var(axis=0) * freedom / max(freedom - rank, 1)
+        projection = Projection.fit(design)
+        n_rows = len(self.target)
+        unexplained = projection.residuals(self.target).var(axis=0) / self.target.var(axis=0)
+        unexplained *= (n_rows - 1) / max(n_rows - projection.rank, 1)
         return np.maximum(1 - unexplained, 0)
 
     def _design(self, given: Sequence[Nuisance], curved: bool = True) -> Array:
@@ -127,27 +131,17 @@ class TieFinder:
         if not table:
             return np.empty((len(self.target), 0))
         step = RemoveCovariates(tuple(table), tuple(table) if curved else ())
-        means = _means(step.design(table, np.arange(len(self.cells))), self.cells)
-        return means - means.mean(axis=0)
-
-
-def _means(values: Array, groups: Array) -> Array:
-    sums = np.zeros((groups.max() + 1, values.shape[1]))
-    np.add.at(sums, groups, values)
-    return sums / np.bincount(groups)[:, None]
-
-
-def _residuals(target: Array, design: Array) -> tuple[Array, int]:
-    """Of centred values, and the rank of the design."""
-    solver = least_squares(design)
-    return target - design @ (solver @ target), round(np.einsum("ij,ji->", solver, design))
+        return group_means(step.design(table, np.arange(len(self.cells))), self.cells)
 
 
 def _partial_test(target: Array, design: Array, given: Array, freedom: int) -> tuple[float, float]:
     """The adjusted share that `design` adds to `given`, and its F-test, for the likeliest class."""
-    before, known = _residuals(target, given)
-    after, rank = _residuals(target, np.hstack([given, design]))
-    added, left = rank - known, freedom - rank
+    smaller = Projection.fit(given)
+    larger = Projection.fit(np.hstack([given, design]))
+    before = smaller.residuals(target)
+    after = larger.residuals(target)
+    added = larger.rank - smaller.rank
+    left = freedom - (larger.rank - 1)
     varying = before.var(axis=0) > 1e-12 * target.var(axis=0).max()
     if added < 1 or left < 1 or not varying.any():
         return 0, 1
@@ -159,5 +153,12 @@ def _partial_test(target: Array, design: Array, given: Array, freedom: int) -> t
 
 def _monotone_share(values: Array, target: Array) -> float:
     """What the best rising or falling curve explains; 1 where a threshold parts the classes."""
-    curves = (IsotonicRegression(increasing=rising) for rising in (True, False))
-    return max(curve.fit(values, y).score(values, y) for curve in curves for y in target.T)
+    # Values that differ only by rounding are one point of the curve.
+    points = group_codes((values / (np.abs(values).max() or 1)).round(12))
+    shares = []
+    for y in target.T:
+        for rising in (True, False):
+            means = group_means(y, points)
+            curve = isotonic_regression(means, weights=np.bincount(points), increasing=rising).x
+            shares.append(1 - (y - curve[points]).var() / y.var())
+    return float(max(shares))

@@ -1,100 +1,151 @@
-"""What the inner folds' scores say: each hyperparameter's loss, and where the boundary lies."""
+"""What the inner folds' scores say: each hyperparameter's loss, and how to correct the scores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from graphfmri.arrays import Array
-from graphfmri.models.model import Model, predictions_from
+from graphfmri.arrays import Array, exceeds_rounding
+from graphfmri.models.model import predictions_from
+from graphfmri.validation.fold_targets import FoldTargets
 
-_CLEARLY_UNEQUAL = 1.5
+InnerScores = Iterable[Iterable[Array]]
+"""For each inner fold and each row of the grid, the scores of the held-out rows."""
 
 
 @dataclass(frozen=True, eq=False)
-class Priors:
-    """How equal priors are brought about, in each column of the targets.
-
-    Where the classes differ in size, a model takes its training rows' mean score for the boundary.
-    That is right for a weak effect. A strong one puts the mean inside the larger class, so the
-    boundary is moved to midway between the classes' scores on the inner folds. Scores on the
-    training rows themselves would overstate that gap.
-    """
-
-    unequal: Array
-    """(n_columns,) whether the classes differ in size."""
-    weights: Array
-    """(n_train, n_columns), with which every class weighs the same."""
-    midpoints: Array | None
-    """(n_train, n_columns, n_outputs) weights that give that midpoint; None if none is needed."""
-
-    @classmethod
-    def of(cls, model: Model, targets: Array) -> "Priors":
-        if not model.n_classes:
-            return cls(np.zeros(targets.shape[1], bool), np.empty((len(targets), 0)), None)
-        codes = targets.astype(int)
-        sizes = np.array([(codes == code).sum(axis=0) for code in range(model.n_classes)])
-        by_row = 1 / np.take_along_axis(sizes, codes, axis=0)
-        largest, smallest = sizes.max(axis=0), np.where(sizes, sizes, len(targets)).min(axis=0)
-        unequal = (largest > smallest) & (model.priors == "equal")
-        moved = unequal & (largest > _CLEARLY_UNEQUAL * smallest) & sizes.all(axis=0)
-        mix = model.midpoints() if moved.any() else None
-        midpoints = None if mix is None else mix[codes] * (by_row * moved)[..., None]
-        return cls(unequal, by_row / by_row.sum(axis=0), midpoints)
-
-
-class InnerResults(NamedTuple):
-    """Each is (n_values, n_columns)."""
+class InnerResults:
+    """Every array begins with (n_values, n_targets), for the rows of the grid and the targets."""
 
     criteria: Array
     """What tuning minimises."""
     losses: Array
     """Comparable between models: the mean squared error, or the error rate with equal classes."""
-    shifts: Array
-    """Of each output's boundary, along a last axis."""
     spreads: Array
-    """The size of the classes' scores, which the penalty changes from fold to fold."""
+    """The SD of the scores, which the penalty changes from fold to fold; 1 if it is unknown."""
+    shifts: Array
+    """(..., n_outputs) what to take off the scores, for the sake of equal priors."""
+    baseline_weights: Array
+    """(..., n_coded, n_outputs) how much of m(z) to add to the scores: ρ, or 1 for a quantity."""
 
     @classmethod
-    def unneeded(cls, shape: tuple[int, ...], n_outputs: int) -> "InnerResults":
+    def neutral(cls, targets: FoldTargets, n_values: int) -> "InnerResults":
+        """Results that prefer no value and leave class scores as they are."""
+        model = targets.model
+        shape = (n_values, targets.values.shape[1])
+        n_coded = 0 if targets.baseline is None else targets.baseline.coded.shape[2]
+        weight = 0.0 if model.n_classes else 1.0
         return cls(
-            np.zeros(shape), np.full(shape, np.nan), np.zeros((*shape, n_outputs)), np.ones(shape)
+            criteria=np.zeros(shape),
+            losses=np.full(shape, np.nan),
+            spreads=np.ones(shape),
+            shifts=np.zeros((*shape, model.n_outputs)),
+            baseline_weights=np.full((*shape, n_coded, model.n_outputs), weight),
         )
 
 
-def inner_results(
-    inner: Iterable[Iterable[Array]],
-    folds: list[Array],
-    model: Model,
-    targets: Array,
-    priors: Priors,
-    size: int,
+def inner_results(inner: InnerScores, targets: FoldTargets, n_values: int) -> InnerResults:
+    """The losses and corrections that follow from all inner folds' scores."""
+    summarise = _results_for_classes if targets.model.n_classes else _results_for_a_quantity
+    return summarise(_batches(inner, targets), targets, InnerResults.neutral(targets, n_values))
+
+
+Batch = tuple[Array, slice, Array]
+"""An inner fold's rows, some rows of the grid, and their scores: (n_values, n_rows, n_targets),
+with a last axis of outputs for more than two classes."""
+
+
+def _batches(inner: InnerScores, targets: FoldTargets) -> Iterator[Batch]:
+    """A model gives an inner fold's scores for the whole grid at once, or for one row at a time."""
+    for rows, by_value in zip(targets.fold.inner_rows, inner, strict=True):
+        if isinstance(by_value, np.ndarray):
+            yield rows, slice(None), by_value
+        else:
+            for index, scores in enumerate(by_value):
+                yield rows, slice(index, index + 1), scores[None]
+
+
+def _results_for_a_quantity(
+    batches: Iterable[Batch], targets: FoldTargets, neutral: InnerResults
 ) -> InnerResults:
-    criteria, losses, squares = np.zeros((3, size, targets.shape[1]))
-    shifts = np.zeros((*losses.shape, model.n_outputs))
-    for rows, by_value in zip(folds, inner, strict=True):
-        truth, weight = targets[rows], priors.weights[rows]
-        for index, scores in _in_batches(by_value):
-            if not model.n_classes:
-                errors = scores - truth
-                losses[index] += np.einsum("...ij,...ij->...j", errors, errors) / len(targets)
-                continue
-            wrong = predictions_from(model.decisions(scores), model.n_classes) != truth
-            losses[index] += (wrong * weight).sum(axis=-2)
-            smooth = model.smooth_loss(scores, 2 * truth - 1) if model.n_classes == 2 else None
-            criteria[index] += ((wrong if smooth is None else smooth) * weight).sum(axis=-2)
-            outputs = scores if model.n_classes > 2 else scores[..., None]
-            squares[index] += len(rows) * outputs.var(axis=-3).mean(axis=-1)
-            if priors.midpoints is not None:
-                shifts[index] += np.einsum("...ijk,ijk->...jk", outputs, priors.midpoints[rows])
-    if model.n_classes:  # so that ties are ties, and go to the first
-        criteria, losses = criteria.round(12), losses.round(12)
-    spreads = np.sqrt(squares / len(targets))
+    squared_errors = np.zeros_like(neutral.criteria)
+    squared_scores = np.zeros_like(neutral.criteria)
+    for rows, values, scores in batches:
+        differences = scores - targets.inner_truth[rows]
+        squared_errors[values] += np.einsum("vrt,vrt->vt", differences, differences)
+        np.subtract(scores, targets.inner_means[rows], out=differences)
+        squared_scores[values] += np.einsum("vrt,vrt->vt", differences, differences)
+    n_train = len(targets.values)
+    losses = squared_errors / n_train
     return InnerResults(
-        criteria if model.n_classes else losses, losses, shifts, np.where(spreads > 0, spreads, 1)
+        criteria=losses,
+        losses=losses,
+        spreads=_spreads(squared_scores / n_train, (targets.values**2).mean(axis=0)),
+        shifts=neutral.shifts,
+        baseline_weights=neutral.baseline_weights,
     )
 
 
-def _in_batches(by_value: Iterable[Array]) -> Iterable[tuple[int | slice, Array]]:
-    return [(slice(None), by_value)] if isinstance(by_value, np.ndarray) else enumerate(by_value)
+def _results_for_classes(
+    batches: Iterable[Batch], targets: FoldTargets, neutral: InnerResults
+) -> InnerResults:
+    model = targets.model
+    priors = targets.priors
+    criteria = np.zeros_like(neutral.criteria)
+    losses = np.zeros_like(neutral.criteria)
+    squared_scores = np.zeros_like(neutral.criteria)
+    shifts = np.zeros_like(neutral.shifts)
+    # The sums of (y − m(z)) s, from which ρ follows.
+    products = np.zeros_like(neutral.baseline_weights)
+    if targets.corrects_classes:
+        residuals = targets.inner_residuals - targets.inner_residuals.mean(axis=0)
+
+    for rows, values, scores in batches:
+        truth = targets.values[rows]
+        wrong = predictions_from(model.decisions(scores), model.n_classes) != truth
+        smooth = model.smooth_loss(scores, 2 * truth - 1) if model.n_classes == 2 else None
+        losses[values] += (wrong * priors.weights[rows]).sum(axis=1)
+        criteria[values] += ((wrong if smooth is None else smooth) * priors.weights[rows]).sum(1)
+        outputs = scores if model.n_classes > 2 else scores[..., None]
+        squared_scores[values] += len(rows) * outputs.var(axis=1).mean(axis=-1)
+        if priors.midpoints is not None:
+            shifts[values] += np.einsum("vrto,rto->vto", outputs, priors.midpoints[rows])
+        if targets.corrects_classes:
+            products[values] += residuals[rows].transpose(1, 2, 0) @ outputs.swapaxes(1, 2)
+
+    weights = neutral.baseline_weights
+    if targets.corrects_classes:
+        weights = _slopes_on_residuals(products, residuals)
+        shifts += _shifts_from_baseline(weights, targets)
+    return InnerResults(
+        # Rounded, so that ties are ties, and go to the first value of the grid.
+        criteria=criteria.round(12),
+        losses=losses.round(12),
+        spreads=_spreads(squared_scores / len(targets.values), 1.0),
+        shifts=shifts,
+        baseline_weights=weights,
+    )
+
+
+def _slopes_on_residuals(products: Array, residuals: Array) -> Array:
+    """ρ: the least-squares slopes of each output on all the coded residuals.
+
+    It is not clipped at 0, since noise would then let a little of the site through on average.
+    """
+    covariances = residuals.transpose(1, 2, 0) @ residuals.transpose(1, 0, 2)
+    # The codes of several classes add up to a constant, hence the pseudo-inverse.
+    return np.linalg.pinv(covariances, rtol=1e-10, hermitian=True) @ products
+
+
+def _shifts_from_baseline(weights: Array, targets: FoldTargets) -> Array | float:
+    """How far adding ρ m(z) moves the midpoint between the classes' inner scores."""
+    if targets.baseline is None or targets.priors.midpoints is None:
+        return 0.0
+    effects = targets.baseline.coded - targets.baseline.means - targets.inner_residuals
+    at_midpoint = np.einsum("rtc,rto->tco", effects, targets.priors.midpoints)
+    return (weights * at_midpoint).sum(axis=2)
+
+
+def _spreads(variances: Array, mean_squared_target: Array | float) -> Array:
+    varies = exceeds_rounding(variances, np.asarray(mean_squared_target))
+    return np.sqrt(np.where(varies, variances, 1))

@@ -48,7 +48,10 @@ def assert_predicts_like_a_hold_out(config, tmp_path):
         np.testing.assert_allclose(found.y_pred, expected.y_pred, atol=1e-6)
     else:
         assert found.y_pred.tolist() == expected.y_pred.tolist()
-        np.testing.assert_allclose(found.score, expected.score, atol=1e-5)
+        scores = list(found.filter(like="score"))
+        np.testing.assert_allclose(found[scores], expected[scores], atol=1e-5)
+    if "covariates" in config["model"] and "baseline" in found:
+        np.testing.assert_allclose(found.baseline, expected.baseline, atol=1e-9)
 
 
 @pytest.mark.parametrize("method", sorted({*FEATURES, "training"} - {"voxels"}))
@@ -76,6 +79,13 @@ def test_every_model_is_saved(tmp_path, method, n_classes, reduce):
     assert_predicts_like_a_hold_out(
         config | {"cv": HOLDOUT, "model": {"method": method, **reduce}}, tmp_path
     )
+
+
+@pytest.mark.parametrize("method", ["ridge", "svm", "logistic"])
+def test_class_scores_under_the_training_priors_are_those_of_the_hold_out(tmp_path, method):
+    config = series_study(tmp_path, SERIES, group=list("aaabbc" * 4), **COLUMNS)
+    model = {"method": method, "priors": "training"}
+    assert_predicts_like_a_hold_out(config | {"cv": HOLDOUT, "model": model}, tmp_path)
 
 
 @pytest.mark.parametrize("features", ["voxels", "regions"])
@@ -193,7 +203,7 @@ def test_damaged_newer_and_pickled_models_are_refused(banded, tmp_path):
     newer = json.dumps(json.loads(members["manifest.json"]) | {"format": 99})
     for changed, message in [
         ({"manifest.json": newer}, "Upgrade graphfmri"),
-        ({"model/intercepts.npy": (tmp_path / "object.npy").read_bytes()}, "not a graphfmri model"),
+        ({"model/intercepts.npy": (tmp_path / "object.npy").read_bytes()}, "Python objects"),
     ]:
         with zipfile.ZipFile(tmp_path / "changed", "w") as archive:
             for name, content in (members | changed).items():
@@ -211,9 +221,14 @@ def test_damaged_newer_and_pickled_models_are_refused(banded, tmp_path):
 def test_models_of_every_released_format_still_predict_the_same(model):
     folder = model.parents[1]
     expected = pd.read_csv(folder / "expected.csv").query("model == @model.stem")
-    found = graphfmri.predict(model, folder / "data/samples.tsv", jobs=1, write=False)
-    assert found.y_pred.tolist() == expected.y_pred.tolist()
-    np.testing.assert_allclose(found.score, expected.score, atol=1e-6)
+    data = folder / "new.yaml" if (folder / "new.yaml").exists() else folder / "data/samples.tsv"
+    found = graphfmri.predict(model, data, jobs=1, write=False)
+    if pd.api.types.is_float_dtype(found.y_pred):
+        np.testing.assert_allclose(found.y_pred, expected.y_pred.astype(float), atol=1e-6)
+    else:
+        assert found.y_pred.tolist() == expected.y_pred.tolist()
+    scores = list(found.filter(like="score"))
+    np.testing.assert_allclose(found[scores], expected[scores], atol=1e-6)
 
 
 def test_result_folders_of_every_released_format_still_open_whole():

@@ -5,6 +5,7 @@ import pytest
 
 import graphfmri
 from benchmarks import calibration, real_nulls
+from benchmarks.error_rates import findings_of
 from graphfmri import InputError
 from graphfmri.config.loading import load_config
 from graphfmri.pipeline import make_plan
@@ -39,7 +40,8 @@ def test_real_scans_with_invented_labels_are_at_chance_unless_an_effect_is_plant
     real_data, design
 ):
     """The limits allow for 4 studies; `make nulls` and `make calibration` have hundreds."""
-    found = calibration.real_rates(design, range(4))
+    tasks = [(design, seed, False) for seed in range(4)]
+    found = findings_of(calibration.acquisition_study, tasks, jobs=1).mean()
     metric, chance = next(
         m for m in [("auc", 0.5), ("pearson", 0), ("balanced_accuracy", 1 / 3)] if m[0] in found
     )
@@ -130,11 +132,38 @@ def test_without_a_tie_nothing_changes(tmp_path):
     assert "Tied" not in results.table
 
 
-def test_motion_is_shown_but_not_removed(tmp_path):
-    config = map_study(tmp_path, noise(40, 4), y=[0, 1] * 20, mean_fd=[0.1, 0.3] * 20)
-    results = analyse(config)
-    assert results.controls.set_index(["variant", "metric"]).value["motion alone", "auc"] == 1
-    assert "Tied" not in results.table
+def motion_study(folder, seed=0):
+    """Labels follow motion, which marks every feature."""
+    motion = np.exp(0.4 * noise(100, seed=seed) - 2)
+    y = np.log(motion) + 0.3 * noise(100, seed=seed + 50) > -2
+    maps = noise(100, 20, seed=seed + 100) + 15 * motion[:, None]
+    return map_study(folder, maps, y=y, mean_fd=motion, site=np.arange(100) % 2)
+
+
+def test_tied_motion_is_removed_unless_it_is_kept_by_name(tmp_path):
+    aucs = [score(analyse(motion_study(tmp_path, seed)), "auc") for seed in range(6)]
+    assert np.mean(aucs) == pytest.approx(0.5, abs=0.08)
+    config = motion_study(tmp_path)
+    assert "removed from the features in each fold: motion" in analyse(config).table
+    kept = analyse(with_dataset(config, nuisance={"keep": ["motion"]}))
+    assert score(kept, "auc") > 0.8
+    assert "NOT removed (nuisance: {keep: [motion]}): motion" in kept.table
+    assert score(analyse(with_dataset(config, nuisance={"keep": "site"})), "auc") == aucs[0]
+    with pytest.raises(InputError, match="'site', 'motion', 'length'"):
+        analyse(with_dataset(config, nuisance={"keep": ["movement"]}))
+
+
+def test_keeping_motion_still_removes_the_site(tmp_path):
+    config = site_study(tmp_path, mean_fd=0.2 + 0.05 * TIED + 0.03 * noise(80))
+    table = analyse(with_dataset(config, nuisance={"keep": ["motion"]})).table
+    assert "removed from the features in each fold: site" in table
+    assert "NOT removed (nuisance: {keep: [motion]}): motion" in table
+
+
+def test_motion_can_be_the_target(tmp_path):
+    results = analyse(with_dataset(motion_study(tmp_path), target="mean_fd"))
+    assert score(results, "r2") > 0.8
+    assert "motion" not in results.table
 
 
 @pytest.mark.parametrize("name", ["site", "length", "censoring", "TR", "missing regions"])
@@ -149,7 +178,8 @@ def test_what_cannot_be_told_from_the_target_is_refused_by_name(tmp_path, name):
     config = with_dataset(config, length="shortest") if name == "censoring" else config
     with pytest.raises(InputError, match=f"{name} predicts the target by itself"):
         analyse(config)
-    assert "NOT removed" in analyse(with_dataset(config, nuisance="keep")).table
+    key = {"missing regions": "coverage", "TR": "tr"}.get(name, name)
+    assert "NOT removed" in analyse(with_dataset(config, nuisance={"keep": [key]})).table
 
 
 def test_a_tie_within_sites_is_found_behind_their_differences(tmp_path):
@@ -168,7 +198,7 @@ def test_a_saved_model_carries_the_correction(real_data, tmp_path, design, model
     new = [str(subject) for subject in range(0, 60, 5)]
     config |= {"model": model, "cv": {"folds": 2, "holdout": {"subject": new}}}
     expected = analyse(config).predictions.query("split == 'test'")
-    saved = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
+    saved = graphfmri.fit(config, with_training_data=True, out=tmp_path / "out", jobs=1)
     found = graphfmri.predict(
         saved, with_dataset(config, where={"subject": new}), jobs=1, write=False
     )
@@ -307,3 +337,23 @@ def test_a_sweep_over_datasets_with_different_ties_shares_its_folds(tmp_path):
     )
     assert "selected" in set(results.scores.variant)
     assert "For 'Nuisance keep': Tied to the target, but NOT removed" in results.table
+
+
+@pytest.mark.parametrize(
+    ("axis", "clean"),
+    [
+        ("dataset.nuisance=auto,keep", "nuisance=auto"),
+        ("dataset.site=site,none", "site=site"),
+        ("model.covariates=sex,[sex,age]", "covariates=sex+age"),
+    ],
+)
+def test_selected_never_chooses_a_variant_that_keeps_a_confound(tmp_path, axis, clean):
+    age = TIED + 0.7 * noise(80, seed=1)
+    config = site_study(tmp_path, age=age)
+    if "age" in axis:
+        config = map_study(tmp_path, noise(80, 20) + age[:, None], y=TIED, age=age, sex=[0, 1] * 40)
+    results = graphfmri.sweep(config, over=[axis], jobs=1, write=False)
+    (chosen,) = set(results.folds.chosen.dropna())
+    assert clean in chosen
+    assert score(results, "auc", "selected") == score(results, "auc", chosen)
+    assert "1 variant could not be chosen" in results.table

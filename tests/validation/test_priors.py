@@ -85,14 +85,16 @@ def test_subsets_have_classes_alike_in_number_and_in_their_covariates():
         assert abs(age[rows][y[rows]].mean() - age[rows][~y[rows]].mean()) < 0.05
 
 
-def test_a_control_below_chance_is_explained(tmp_path):
+def test_a_matched_covariate_prints_no_number(tmp_path):
     ages = np.repeat(noise(30), 2)
     config = map_study(
         tmp_path, noise(60, 5), y=list("ab") * 30, age=ages, sex=np.arange(60) // 2 % 2
     )
     results = analyse(config, model={"method": "ridge", "covariates": ["age", "sex"]})
     assert results.controls.value.iloc[-1] < 0.45
-    assert "AUC can fall below chance when the groups are alike" in results.table
+    (line,) = (line for line in results.table.splitlines() if line.startswith("covariates alone"))
+    assert line.count("no information") == 2
+    assert not any(character.isdigit() for character in line)
 
 
 @pytest.mark.parametrize("study", ["the oldest fifth", "25 patients"])

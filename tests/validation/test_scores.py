@@ -33,7 +33,9 @@ def test_mae_and_spearman_equal_scikit_learn_and_scipy(tmp_path):
     assert score(results, "mae") == pytest.approx(
         metrics.mean_absolute_error(found.y_true, found.y_pred)
     )
-    expected = stats.spearmanr(found.y_pred - found.training_mean, found.y_true).statistic
+    expected = stats.spearmanr(
+        (found.y_pred - found.baseline) / found.inner_sd, found.y_true
+    ).statistic
     assert score(results, "spearman") == pytest.approx(expected)
 
 
@@ -119,9 +121,8 @@ def test_cpm_with_covariates_selects_by_partial_correlation(tmp_path):
     r = stats.pearsonr(X[train], left[train, -1:]).statistic
     kept = 2 * stats.t.sf(np.abs(r) * np.sqrt(37 / (1 - r**2)), 37) < 0.05
     sums = X @ np.column_stack([kept & (r > 0), kept & (r < 0)])
-    expected = (
-        linear_model.LinearRegression().fit(sums[train], y[train]).predict(sums[found["sample"]])
-    )
+    from_sums = linear_model.LinearRegression().fit(sums[train], left[train, -1]).predict(sums)
+    expected = (y - left[:, -1] + from_sums)[found["sample"]]
     np.testing.assert_allclose(found.y_pred, expected)
 
 

@@ -166,7 +166,9 @@ def test_missing_values_take_the_training_mean_and_covariates_are_regressed_out(
     X[[3, 45], 2] = np.nanmean(gappy[:N_TRAIN, 2])
     X -= linear_model.LinearRegression().fit(age[:N_TRAIN], X[:N_TRAIN]).predict(age)
     pipeline = make_pipeline(StandardScaler(), linear_model.Ridge(3)).fit(X[:N_TRAIN], y[:N_TRAIN])
-    np.testing.assert_allclose(found["decisions"][:, 0], pipeline.predict(X[N_TRAIN:]))
+    from_age = linear_model.LinearRegression().fit(age[:N_TRAIN], y[:N_TRAIN]).predict(age)
+    expected = from_age + pipeline.predict(X) - y[:N_TRAIN].mean()
+    np.testing.assert_allclose(found["decisions"][:, 0], expected[N_TRAIN:])
 
 
 @pytest.mark.parametrize("pca", [None, 2])
@@ -219,10 +221,45 @@ def test_covariates_are_regressed_out_again_in_each_inner_fold(name, shape, redu
         PredefinedSplit(FOLD.inner).split(), enumerate(values)
     ):
         again = residuals(Z, fit)
-        pipeline = plain(make(value), 0, 99, **options).fit(again[fit], y[fit])
-        losses[index] += ((pipeline.predict(again[held]) - y[held]) ** 2).sum() / N_TRAIN
+        left = residuals(y, fit)
+        pipeline = plain(make(value), 0, 99, **options).fit(again[fit], left[fit])
+        losses[index] += ((pipeline.predict(again[held]) - left[held]) ** 2).sum() / N_TRAIN
     assert found["value"][0] == values[losses.argmin()]
     assert found["inner_loss"][0] == pytest.approx(losses.min(), rel=tolerance)
+
+
+@pytest.mark.parametrize("shape", ["narrow", "wide"])
+@pytest.mark.parametrize("share", [0.5, 0.25], ids=["equal classes", "unequal classes"])
+@pytest.mark.parametrize("name", ["ridge, 2 classes", "svm", "logistic"])
+def test_class_scores_gain_the_baseline_times_its_slope_on_the_inner_folds(name, share, shape):
+    method, _, parameter, values, make, tolerance = MODELS[name]
+    X, trait = problem(shape, 0)
+    y = 1.0 * (trait > np.quantile(trait[:N_TRAIN], 1 - share))
+    age = (y + np.random.default_rng(1).normal(size=len(y)))[:, None]
+    options = {"method": method, "priors": "equal", parameter: values[0]}
+    found = ours(X, y, 2, {"age": age[:, 0]}, **options)
+
+    def baseline(values, rows):
+        return linear_model.LinearRegression().fit(age[rows], values[rows]).predict(age)
+
+    signs = 2 * y - 1
+    Z = X - baseline(X, FOLD.train)
+    Z /= Z[:N_TRAIN].std(axis=0)
+    inner, inner_baseline = np.empty((2, N_TRAIN))
+    for fit, held in PredefinedSplit(FOLD.inner).split():
+        again = Z - baseline(Z, fit)
+        scores = make(values[0]).fit(again[fit], y[fit]).decision_function(again)
+        inner[held] = scores[held] - scores[fit].mean()
+        inner_baseline[held] = baseline(signs, fit)[held]
+    slope = np.polyfit(signs[:N_TRAIN] - inner_baseline, inner, 1)[0]
+    scores = make(values[0]).fit(Z[:N_TRAIN], y[:N_TRAIN]).decision_function(Z)
+    expected = scores + slope * baseline(signs, FOLD.train)
+    if share != 0.5:
+        corrected = inner + slope * inner_baseline
+        midway = np.mean([corrected[y[:N_TRAIN] == label].mean() for label in (0, 1)])
+        expected -= scores[:N_TRAIN].mean() + midway
+    np.testing.assert_allclose(found["decisions"][:, 0], expected[N_TRAIN:], atol=tolerance)
+    np.testing.assert_allclose(found["baselines"][:, 0], baseline(signs, FOLD.train)[N_TRAIN:])
 
 
 @pytest.mark.parametrize("name", ["ridge, 2 classes", "svm", "logistic"])

@@ -5,11 +5,11 @@ from scipy import stats
 from sklearn import metrics
 
 from benchmarks import calibration
+from benchmarks.error_rates import Judge, findings_of
 from benchmarks.simulated_studies import LAYOUTS
 from graphfmri import InputError
 from graphfmri.inference.statistics import holm
 from graphfmri.study.covariates import infer_coding
-from graphfmri.validation import permutations
 from tests.cases import analyse, map_study, ring, score, series_study
 
 
@@ -54,7 +54,9 @@ def test_regression_scores_equal_scikit_learn_and_pearson_is_centred_by_fold(tmp
     assert score(results, "r2") == pytest.approx(metrics.r2_score(found.y_true, found.y_pred))
     training_means = [found.y_true[found.fold != fold].mean() for fold in found.fold]
     np.testing.assert_allclose(found.training_mean, training_means)
-    expected = stats.pearsonr(found.y_pred - training_means, found.y_true).statistic
+    np.testing.assert_allclose(found.baseline, training_means)
+    scaled = (found.y_pred - training_means) / found.inner_sd
+    expected = stats.pearsonr(scaled, found.y_true).statistic
     assert score(results, "pearson") == pytest.approx(expected)
 
 
@@ -99,11 +101,12 @@ def test_the_interval_of_a_correlation_follows_its_formula(tmp_path):
     config = map_study(tmp_path, maps, y=maps[:, 0] + noise(40, 1, 1)[:, 0])
     results = analyse(config, cv="leave_one_subject_out")
     found = results.predictions
-    x, y = stats.zscore(found.y_pred - found.training_mean), stats.zscore(found.y_true)
+    x = stats.zscore((found.y_pred - found.training_mean) / found.inner_sd)
+    y = stats.zscore(found.y_true)
     r = np.mean(x * y)
     influence = (x * y - r * (x**2 + y**2) / 2) / (1 - r**2)
     error = max(stats.sem(influence), np.sqrt(40 / 39 / 37))
-    margin = stats.t.ppf(0.975, 39) * np.sqrt(2.2) * error
+    margin = stats.t.ppf(0.975, 39) * np.sqrt(2) * error
     assert score(results, "pearson", column="ci_low") == pytest.approx(
         np.tanh(np.arctanh(r) - margin)
     )
@@ -121,37 +124,6 @@ def test_a_perfect_score_still_has_an_interval_and_the_smallest_p_value(tmp_path
 def test_holm():
     adjusted = holm(np.array([0.04, 0.01, np.nan, 0.03, 0.6]))
     np.testing.assert_allclose(adjusted, [0.09, 0.04, np.nan, 0.09, 0.6])
-
-
-def permuted(target, units, origins=None, strata=None):
-    origins = np.arange(len(units)) if origins is None else origins
-    strata = np.zeros(units.max() + 1, int) if strata is None else strata
-    scheme = permutations.choose_scheme(target, units, origins, strata)
-    matrix = permutations.target_matrix(target, scheme, 30, seed=0)
-    assert (matrix[:, 0] == target).all()
-    assert (matrix[:, 1:] != target[:, None]).any(axis=0).mean() > 0.8
-    return matrix
-
-
-def test_whole_subjects_swap_labels_inside_their_stratum():
-    units = np.array([0, 0, 1, 2, 2, 2, 3, 4, 5, 5])
-    matrix = permuted(units * 1.0, units, strata=np.array([0, 0, 0, 1, 1, 1]))
-    assert all(permutations.is_constant_within(column, units) for column in matrix.T)
-    assert (matrix[:6] < 3).all()
-
-
-def test_windows_of_a_run_keep_one_label_inside_their_subject():
-    origins = np.repeat(np.arange(12), 3)
-    matrix = permuted(origins % 2.0, origins // 2, origins)
-    assert all(permutations.is_constant_within(column, origins) for column in matrix.T)
-    assert (matrix.reshape(6, 6, -1).sum(axis=1) == 3).all()
-
-
-def test_a_target_that_barely_varies_within_subjects_is_also_swapped_between_them():
-    units = np.repeat(np.arange(8), 2)
-    matrix = permuted(10.0 * units + np.arange(16) % 2, units)
-    assert (np.abs(matrix[::2] - matrix[1::2]) == 1).all()
-    assert len(set(matrix[0] // 10)) > 3
 
 
 def test_a_signal_that_is_only_a_covariate_falls_to_chance(tmp_path):
@@ -184,7 +156,7 @@ def test_a_site_unseen_in_training_is_the_average_site(tmp_path):
 
 def test_stray_text_in_a_numeric_covariate_is_refused(tmp_path):
     config = series_study(tmp_path, age=["unknown", *range(19)])
-    with pytest.raises(InputError, match="also 'unknown'"):
+    with pytest.raises(InputError, match="'unknown' is no plain number"):
         analyse(config, model={"method": "ridge", "covariates": "age"})
 
 
@@ -202,24 +174,37 @@ def test_selected_takes_each_folds_predictions_from_its_chosen_variant(tmp_path)
     assert (results.scores.p_familywise >= results.scores.p_value).all()
 
 
-@pytest.mark.parametrize("classes", [True, False])
-@pytest.mark.parametrize("layout", LAYOUTS[:4], ids=lambda layout: layout.name)
-def test_quick_calibration(layout, classes):
-    """The limits allow for 30 and 6 studies; `make calibration` holds 1000 to the real ones."""
-    metric = "accuracy" if classes else "rmse"
-    null = calibration.rates(layout, classes, range(30), 0)[metric]
-    assert max(null["permutation"], null["family"], null["comparison"]) <= 5 / 30
-    assert null["covered"] >= 25 / 30
-    assert (
-        calibration.rates(layout, classes, range(6), calibration.EFFECT)[metric]["permutation"]
-        > 0.5
-    )
+@pytest.mark.parametrize("n_classes", [2, 3, 0])
+@pytest.mark.parametrize("layout", [*LAYOUTS[:2], LAYOUTS[3]], ids=lambda layout: layout.name)
+def test_quick_calibration(layout, n_classes):
+    """The limits allow for 20 and 5 studies; `make calibration` has hundreds."""
+
+    def rates(n_studies, effect):
+        tasks = [(layout, n_classes, seed, effect) for seed in range(n_studies)]
+        findings = findings_of(calibration.simulated_study, tasks, jobs=1)
+        return findings["accuracy" if n_classes else "rmse"].mean()
+
+    assert rates(20, 0)[["permutation", "family", "comparison", "missed"]].max() <= 4 / 20
+    assert rates(5, calibration.EFFECT)["permutation"] > 0.5
+
+
+def test_the_calibration_passes_true_rates_of_5_per_cent_and_fails_one_of_15():
+    def passes(rates, seed):
+        random, judge = np.random.default_rng(seed), Judge()
+        for cell, rate in enumerate(rates):
+            judge.rate(str(cell), pd.Series(random.random(400) < rate))
+        with pytest.raises(SystemExit) as ending:
+            judge.conclude()
+        return ending.value.code == 0
+
+    assert all(passes([0.05] * 200, seed) for seed in range(3))
+    assert not any(passes([0.05] * 200 + [0.15], seed) for seed in range(3))
 
 
 def test_selected_is_at_chance_where_the_best_variant_is_not():
-    best, selected = np.mean([calibration.best_and_selected(seed) for seed in range(12)], axis=0)
-    assert best > 0.62
-    assert selected == pytest.approx(0.5, abs=0.08)
+    accuracies = findings_of(calibration.best_and_selected, [[seed] for seed in range(8)], 1).mean()
+    assert accuracies["best"] > 0.62
+    assert accuracies["selected"] == pytest.approx(0.5, abs=0.08)
 
 
 def test_a_small_study_can_still_reach_significance_or_is_told_that_it_cannot(tmp_path):

@@ -12,10 +12,10 @@ from graphfmri.graphs.kernels import eigenvalues_per_filter, filter_bank
 from graphfmri.inference.metrics import auc, auc_sets
 from graphfmri.inference.pooled import Pooled
 from graphfmri.inference.summary import Entry
-from graphfmri.report.figures.drawing import BLUE, GREY, Exhibit, canvas, colour, short
+from graphfmri.report.figures.drawing import BLUE, GREY, Exhibit, bin_edges, canvas, colour, short
 from graphfmri.report.labels import Labels
 
-_MOST_NAMED_UNITS, _MOST_NAMED_CLASSES, _MOST_CURVES = 36, 30, 6
+_MOST_BARS, _MOST_NAMED_CLASSES, _MOST_CURVES = 36, 30, 6
 _QUALITY = {
     "volumes": "Volumes used",
     "censored_volumes": "Censored volumes",
@@ -99,18 +99,18 @@ def _roc(pooled: Pooled, classes: list[str], caption: str) -> Exhibit:
 
 def _per_unit(pooled: Pooled, unit_name: str) -> Figure:
     figure = canvas(2.0)
-    axes, (names, unit_of) = figure.subplots(), np.unique(pooled.units, return_inverse=True)
+    axes = figure.subplots()
+    unit_of = pooled.unit_codes
     losses = pooled.correct if pooled.n_classes else (pooled.predictions - pooled.targets) ** 2
     means = np.bincount(unit_of, losses[:, 0]) / np.bincount(unit_of)
     scores, label = (100 * means, "Accuracy (%)") if pooled.n_classes else (np.sqrt(means), "RMSE")
-    if len(names) > _MOST_NAMED_UNITS:
-        axes.hist(scores, 20, color=BLUE)
+    if len(scores) > _MOST_BARS:
+        axes.hist(scores, bin_edges(scores, 20).tolist(), color=BLUE)
         axes.set(xlabel=f"{label} of each {short(unit_name, 20)}", ylabel="Count")
         return figure
-    order = np.argsort(scores, kind="stable")
-    axes.bar(range(len(names)), scores[order], color=BLUE)
-    axes.set_xticks(range(len(names)), [short(n, 14) for n in names[order]], rotation=90, size=5)
-    axes.set(xlabel=short(unit_name, 20).capitalize(), ylabel=label)
+    # Without their ids, since the report is passed on.
+    axes.bar(range(len(scores)), np.sort(scores), color=BLUE)
+    axes.set(xlabel=f"Each {short(unit_name, 20)}, in order", ylabel=label, xticks=[])
     axes.margins(x=0.01)
     return figure
 
@@ -156,7 +156,9 @@ def quality_exhibits(quality: pd.DataFrame) -> Iterator[Exhibit]:
         few = name != "mean_fd" and np.ptp(values) < 20
         axes.hist(
             values,
-            np.arange(values.min() - 0.5, values.max() + 1).tolist() if few else 20,
+            (
+                np.arange(values.min() - 0.5, values.max() + 1) if few else bin_edges(values, 20)
+            ).tolist(),
             color=BLUE,
         )
         axes.set(xlabel=_QUALITY[name], ylabel="Samples")

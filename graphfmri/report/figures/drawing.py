@@ -1,15 +1,18 @@
 """The look that all figures share, and their files."""
 
 import io
+import sys
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
+from graphfmri.arrays import Array
 from graphfmri.report.formats import one_line
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
@@ -35,6 +38,28 @@ class Section:
     title: str
     exhibits: list[Exhibit]
     paragraphs: list[str] = field(default_factory=list)
+
+    def draw(self, *sources: Iterable[Exhibit]) -> "Section":
+        """Add the exhibits of some generators, as far as they can be drawn. Returns the section."""
+        for exhibits in sources:
+            with at_no_cost(f"A figure of '{self.title}'", self.paragraphs):
+                self.exhibits.extend(exhibits)
+        return self
+
+
+@contextmanager
+def at_no_cost(what: str, paragraphs: list[str] | None = None) -> Iterator[None]:
+    """Tell of a failure to draw, in the terminal and in the `paragraphs`, and go on.
+
+    The scores may have taken hours, and no figure is worth losing them.
+    """
+    try:
+        yield
+    except Exception as error:  # Matplotlib and nilearn raise errors of many kinds
+        sentence = f"{what} could not be drawn"
+        print(one_line(f"{sentence} ({type(error).__name__}: {error})."), file=sys.stderr)
+        if paragraphs is not None:
+            paragraphs.append(f"{sentence}. The tables are not affected.")
 
 
 @contextmanager
@@ -69,6 +94,14 @@ def short(text: object, most: int = 72) -> str:
 def wrapped(text: str, width: int = 24) -> str:
     """On at most three lines."""
     return "\n".join(textwrap.wrap(short(text, 3 * width - 6), width))
+
+
+def bin_edges(values: Array, count: int) -> Array:
+    """The edges of a histogram's bins, also for values that are equal but for rounding."""
+    low, high = values.min(), values.max()
+    size = max(abs(low), abs(high)) or 1
+    margin = 0.01 * size if high - low <= 1e-9 * size else 0
+    return np.linspace(low - margin, high + margin, count + 1)
 
 
 def colour(index: int) -> str:

@@ -15,7 +15,7 @@ from scipy.optimize import isotonic_regression
 from graphfmri.arrays import Array
 from graphfmri.errors import plural
 from graphfmri.report.figures.brain_map import BrainMap, region_name
-from graphfmri.report.figures.drawing import BLUE, ORANGE, Exhibit, canvas, colour, short
+from graphfmri.report.figures.drawing import BLUE, ORANGE, Exhibit, bin_edges, canvas, colour, short
 
 COLOURS = colormaps["RdBu_r"].with_extremes(bad="white")
 _MOST_NAMES, _MOST_NUMBERED = 30, 9
@@ -229,11 +229,12 @@ def global_histogram(found: BrainMap, name: str) -> Exhibit:
     values = found.values[np.triu_indices(len(found.domain), 1)] if found.of_edges else found.values
     figure, noun = canvas(1.7), "edge" if found.of_edges else found.domain.noun
     axes = figure.subplots()
-    axes.hist(values[np.isfinite(values)], min(60, max(len(values) // 8, 8)), color="#b5b5b5")
+    known = values[np.isfinite(values)]
+    axes.hist(known, bin_edges(known, min(60, max(len(values) // 8, 8))).tolist(), color="#b5b5b5")
     axes.axvline(0, color="black", linewidth=0.6, linestyle="--")
     axes.axvline(found.centre, color=ORANGE, label="Mean")
     axes.set(xlabel=found.quantity, ylabel=f"{plural(noun).capitalize()}")
     axes.legend()
-    alike = np.mean(np.sign(values[np.isfinite(values)]) == np.sign(found.centre))
+    alike = np.mean(np.sign(known) == np.sign(found.centre))
     caption = f"{found.subject} {alike:.0%} of all {plural(noun)} have the sign of their mean."
     return Exhibit(f"{name}_global", "The global effect", caption, figure)

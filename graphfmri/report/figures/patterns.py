@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphfmri.inference.chance import verdict
+from graphfmri.inference.chance import beats_chance
 from graphfmri.inference.relevance import Relevance, relevance
 from graphfmri.inference.summary import Entry
 from graphfmri.planning.plan import Analysis
@@ -25,16 +25,16 @@ _READING = (
 )
 
 
-def pattern_section(analysis: Analysis, executor: Executor) -> tuple[Section, dict[str, bytes]]:
-    """With the files of `maps/`."""
-    labels, files = Labels(analysis.plan), {}
-    section = Section("What the model found", [])
+def add_patterns(section: Section, analysis: Analysis, executor: Executor) -> dict[str, bytes]:
+    """Fill the section with the leading variants' patterns, and return the files of `maps/`."""
+    labels = Labels(analysis.plan)
+    files = {}
     for number, (entry, found) in enumerate(_leading(analysis, executor), 1):
         name = file_name(f"{number}_{entry.name}")
         files[f"maps/{name}.csv"] = as_csv(map_frame(found)).encode()
         files |= map_images(found, f"maps/{name}")
-        if verdict(entry, analysis.summary).beats_chance:
-            section.exhibits.extend(_exhibits(found, f"map_{name}", labels))
+        if beats_chance(entry, analysis.summary):
+            section.draw(_exhibits(found, f"map_{name}", labels))
         else:
             section.paragraphs.append(
                 f"{labels.variant(entry.name)} cannot be told from chance, so its map is not "
@@ -44,7 +44,7 @@ def pattern_section(analysis: Analysis, executor: Executor) -> tuple[Section, di
         section.paragraphs.insert(0, _READING)
     if not files:
         section.paragraphs.append("Maps need a linear model on edges, regions, voxels or modes.")
-    return section, files
+    return files
 
 
 def _leading(analysis: Analysis, executor: Executor) -> Iterator[tuple[Entry, Relevance]]:

@@ -22,6 +22,7 @@ from graphfmri.report.figures.drawing import (
     ORANGE,
     WIDTH,
     Exhibit,
+    bin_edges,
     canvas,
     colour,
     short,
@@ -78,18 +79,19 @@ def _leading(summary: Summary) -> tuple[list[Entry], str]:
 def _scores(summary: Summary, labels: Labels) -> Exhibit:
     metric, (entries, more) = summary.headline, _leading(summary)
     colours = [ORANGE if entry is summary.selected else BLUE for entry in entries]
-    entries += summary.controls
+    controls = [control for control in summary.controls if not control.is_uninformative]
+    entries += controls
     scores, unit = [entry.scores["cv", metric.name] for entry in entries], unit_of(metric)
     rows = unit * np.array([(score.value, *score.interval) for score in scores])
     names = [labels.variant(entry.name) for entry in entries]
-    figure, axes = forest(names, rows, colours + [GREY] * len(summary.controls), axis_label(metric))
+    figure, axes = forest(names, rows, colours + [GREY] * len(controls), axis_label(metric))
     chance = chance_level(summary.leader, metric, summary.controls[0])
     axes.axvline(unit * chance, color=GREY, linestyle="--", linewidth=0.7)
     line = (
         "The dashed line is chance." if summary.leader.n_classes else "The dashed line is no skill."
     )
     for position, score in enumerate(scores):
-        if np.isfinite(null := score.permuted[1:]).any():
+        if np.isfinite(null := score.permuted).any():
             low, high = unit * np.nanquantile(null, [0.025, 0.975])
             axes.barh(position, high - low, 0.6, low, color="#e3e3e3", zorder=0).patches[
                 0
@@ -176,7 +178,7 @@ def _null_figure(metric: Metric, observed: float, label: str, nulls: dict[str, A
     nulls = {name: null[np.isfinite(null)] for name, null in nulls.items()}
     values = unit_of(metric) * np.concatenate(list(nulls.values()))
     distinct = np.unique(values.round(9))
-    edges = np.histogram_bin_edges(values, min(30, max(len(values) // 4, 5)))
+    edges = bin_edges(values, min(30, max(len(values) // 4, 5)))
     if 1 < len(distinct) <= 100 and metric.in_percent:  # or bars would hold unequally many scores
         step = np.diff(distinct).min()
         step *= np.ceil(np.ptp(distinct) / step / 40)
@@ -193,11 +195,12 @@ def _null_figure(metric: Metric, observed: float, label: str, nulls: dict[str, A
 def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
     metric, best = summary.headline, summary.ranked[0]
     key = "cv", metric.name
-    nulls = {"Permuted labels": best.scores[key].permuted[1:]}
+    score = best.scores[key]
+    nulls = {"Permuted labels": score.permuted}
     if len(summary.variants) > 1:
-        family = metric.sign * np.array([e.scores[key].permuted[1:] for e in summary.variants])
-        nulls["Their best variant"] = metric.sign * family.max(axis=0)
-    figure = _null_figure(metric, best.scores[key].permuted[0], "True labels", nulls)
+        family = np.array([entry.scores[key].gains[1:] for entry in summary.variants])
+        nulls["Their best variant"] = score.on_true_scale(family.max(axis=0))
+    figure = _null_figure(metric, score.by_target[0], "True labels", nulls)
     own, familywise = map(wording.p_value, best.p_values[key])
     allowing = f", and {familywise} after allowing for all variants" * (len(nulls) > 1)
     caption = f"{labels.variant(best.name)}: p = {own}{allowing}."

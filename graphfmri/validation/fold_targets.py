@@ -1,0 +1,116 @@
+"""A fold's training targets, with all that follows from them alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.models.model import Model
+from graphfmri.validation.baseline import Baseline, without_baseline
+from graphfmri.validation.splits import Fold
+
+_CLEARLY_UNEQUAL = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Priors:
+    """How equal priors are brought about, in each column of the targets.
+
+    Where the classes differ in size, a model takes its training rows' mean score for the boundary.
+    That is right for a weak effect. A strong one puts the mean inside the larger class, so the
+    boundary is moved to midway between the classes' scores on the inner folds. Scores on the
+    training rows themselves would overstate that gap.
+    """
+
+    unequal: Array
+    """(n_targets,) whether the classes differ in size."""
+    weights: Array
+    """(n_train, n_targets), with which every class weighs the same."""
+    midpoints: Array | None
+    """(n_train, n_targets, n_outputs) weights that give that midpoint; None if none is needed."""
+
+    @classmethod
+    def of(cls, model: Model, targets: Array) -> "Priors":
+        """Those of a model's training `targets`, (n_train, n_targets)."""
+        if not model.n_classes:
+            return cls(np.zeros(targets.shape[1], bool), np.empty((len(targets), 0)), None)
+        codes = targets.astype(int)
+        sizes = np.array([(codes == code).sum(axis=0) for code in range(model.n_classes)])
+        by_row = 1 / np.take_along_axis(sizes, codes, axis=0)
+        largest = sizes.max(axis=0)
+        smallest = np.where(sizes, sizes, len(targets)).min(axis=0)
+        unequal = (largest > smallest) & (model.priors == "equal")
+        moved = unequal & (largest > _CLEARLY_UNEQUAL * smallest) & sizes.all(axis=0)
+        mix = model.midpoints() if moved.any() else None
+        midpoints = None if mix is None else mix[codes] * (by_row * moved)[..., None]
+        return cls(unequal, by_row / by_row.sum(axis=0), midpoints)
+
+
+@dataclass(frozen=True, eq=False)
+class FoldTargets:
+    """The true target of a fold's training rows, and its permutations. No test row's is here."""
+
+    model: Model
+    fold: Fold
+    values: Array
+    """(n_train, n_targets)"""
+    baseline: Baseline | None
+    """None where nothing is removed from the features."""
+
+    @classmethod
+    def of(cls, model: Model, fold: Fold, values: Array, regressors: Array | None) -> "FoldTargets":
+        """`regressors` are what is removed, for the training rows and then the test rows."""
+        baseline = None if regressors is None else Baseline.fit(regressors, values, model.n_classes)
+        return cls(model, fold, values, baseline)
+
+    @cached_property
+    def priors(self) -> Priors:
+        return Priors.of(self.model, self.values)
+
+    @cached_property
+    def to_fit(self) -> Array:
+        """(n_train, n_targets) what the model is fitted to."""
+        projection = self.baseline.projection if self.baseline else None
+        return without_baseline(self.values, projection, self.model.n_classes)
+
+    @property
+    def corrects_classes(self) -> bool:
+        """Whether class scores get a share ρ of the baseline, which the inner folds estimate."""
+        return self.baseline is not None and self.model.n_classes > 0
+
+    @property
+    def needs_inner_folds(self) -> bool:
+        """Whether the inner folds are fitted even if there is nothing to tune."""
+        return self.corrects_classes or self.priors.midpoints is not None
+
+    @property
+    def inner_unequal(self) -> Array:
+        """(n_targets,) where the classes' shares must not count in the inner folds.
+
+        An inner training set's shares move against those of its held-out rows. Left in the scores,
+        they would make ρ negative wherever the model has learnt little.
+        """
+        return self.priors.unequal | self.corrects_classes
+
+    @cached_property
+    def inner_means(self) -> Array:
+        """(n_train, n_targets) the mean of `to_fit` outside each row's inner fold."""
+        means = np.empty_like(self.to_fit)
+        total = self.to_fit.sum(axis=0)
+        for rows in self.fold.inner_rows:
+            means[rows] = (total - self.to_fit[rows].sum(axis=0)) / (len(means) - len(rows))
+        return means
+
+    @cached_property
+    def inner_residuals(self) -> Array:
+        """(n_train, n_targets, n_coded) y − m(z), with m fitted without each row's inner fold."""
+        assert self.baseline is not None
+        return self.baseline.inner_residuals(self.fold.inner_rows)
+
+    @cached_property
+    def inner_truth(self) -> Array:
+        """(n_train, n_targets) what a perfect model would give each row in its inner fold."""
+        if self.baseline is None or self.model.n_classes:
+            return self.values
+        return self.inner_means + self.inner_residuals[..., 0]
