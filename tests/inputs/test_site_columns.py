@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import graphfmri
 from graphfmri.config.loading import load_dataset
 from graphfmri.errors import InputError
 from graphfmri.io.columns import text_table
@@ -180,3 +181,27 @@ def test_units_of_two_members(name, first, second, is_refused):
 def test_rename_beside_the_members_is_not_ignored(tmp_path, executor):
     with pytest.raises(InputError, match="`rename` beside `datasets`"):
         pool(tmp_path, executor, {"lab": ROWS % 2}, {}, rename={"lab": "site"})
+
+
+def test_ages_in_months_in_one_member_are_asked_about(tmp_path):
+    """The maps hold nothing but age, and patients are three years older."""
+
+    def config(months_per_unit, **options):
+        members = {}
+        for seed, factor in enumerate([1, 12 / months_per_unit]):
+            y = np.arange(80) % 2
+            age = 10 + 3 * y + noise(seed, 80, 1)[:, 0]
+            maps = noise(seed + 2, 80, 30) + np.outer(age, noise(9, 1, 30)) / 2
+            folder = tmp_path / f"{months_per_unit}_{seed}"
+            members[f"m{seed}"] = map_study(folder, maps, y=y, age=factor * age)["dataset"]
+        dataset = {"source": "pooled", "datasets": members, **options}
+        return {
+            "dataset": dataset,
+            "features": "regions",
+            "model": {"covariates": ["age"], "method": "ridge"},
+        }
+
+    assert score(analyse(config(months_per_unit=12)), "auc") < 0.62
+    with pytest.raises(InputError, match=r"`age` goes from .* in 'm0'.* `same_units: \[age\]`"):
+        analyse(config(months_per_unit=1))
+    assert "no problems" in graphfmri.check(config(months_per_unit=1, same_units="age"), jobs=1)
