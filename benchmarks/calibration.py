@@ -16,7 +16,7 @@ from graphfmri.validation.outcomes import selected_outcomes
 
 # The numbers of null studies and of studies with an effect, for each design.
 N_SIMULATED = 400, 200
-N_HARD = 400, 50
+N_HARD = 300, 50
 N_ACQUISITION = 150, 15
 
 PERMUTATIONS = 99

@@ -230,6 +230,5 @@ def network_based_statistic(measurement, edges, patient, permutations, timed=30)
     """One of the two signs, which is half of what `explain` does."""
     matrices = unpack(edges).T
     with measurement.timing(permutations / timed):
-        sets = bct.nbs_bct(matrices[..., patient], matrices[..., ~patient], 3, timed, "left")[1]
-    measurement.result = sets[np.triu_indices(len(sets), 1)] > 0
+        bct.nbs_bct(matrices[..., patient], matrices[..., ~patient], 3, timed, "left")
     measurement.note = f"{timed} permutations timed"

@@ -213,8 +213,7 @@ def edge_tests(measurement, config):
     with open_executor(1) as executor:
         plan = make_plan(load_config(config), executor)
         with measurement.timing():
-            effects = tests_of(plan, 1000, executor).effects
-    measurement.result = ((effects.component > 0) & (effects.t < 0)).ravel()
+            tests_of(plan, 1000, executor)
 
 
 def abide_nyu(folder):
@@ -228,7 +227,8 @@ def abide_nyu(folder):
     other = isolated(
         peer, "network_based_statistic", np.load(exported / "features.npy"), patient, 1000
     )
-    report("explain's tests, 172 x 6105, against nbs_bct", own, other, "100x", own.result)
+    # Its t is Student's and ours Welch's. The tests compare their sets in groups of equal size.
+    report("explain's tests, 172 x 6105, against nbs_bct", own, other, "100x")
     ridge, cpm = (
         isolated(ours, config | {"model": m, "permutations": 1000}) for m in ("ridge", "cpm")
     )

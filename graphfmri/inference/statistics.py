@@ -231,16 +231,30 @@ class Comparison:
 
 
 def compare(variant: Score, baseline: Score) -> Comparison:
-    """A two-sided paired t-test on the units' influences."""
+    """A two-sided paired t-test on the units' influences.
+
+    A model that knows nothing can score far below chance, by more than its standard error allows.
+    That is no sign that the other variant is better. So the difference must also hold with such a
+    score raised to chance, and the interval covers both.
+    """
     difference = variant.estimate.minus(baseline.estimate)
     margin, bounded = difference.margin(paired=True), variant.metric.scale == "proportion"
     if bounded and margin <= _TIE:
         # No unit told the two apart, which bounds the share that would, but not at 0.
         margin = 1 - 1 / (1 + _pull_of_agreement(difference))
-    bounds = difference.value + np.array([-margin, margin])
+    values = [difference.value, _at_least_chance(variant) - _at_least_chance(baseline)]
+    bounds = np.array([min(values) - margin, max(values) + margin])
     low, high = np.clip(bounds, -1, 1) if bounded else bounds
+    nearest_to_0 = replace(difference, value=float(np.clip(0, min(values), max(values))))
     tie = _TIE * max(abs(baseline.value), 1e-100)
-    return Comparison(difference.value, low, high, _paired_p_value(difference, tie))
+    return Comparison(difference.value, low, high, _paired_p_value(nearest_to_0, tie))
+
+
+def _at_least_chance(score: Score) -> float:
+    """Its value, raised to its guess. An error that is worse than the baseline's is real."""
+    if score.metric.scale in ("error", "explained"):
+        return score.value
+    return float(np.maximum(score.value, score.guess.levels[0]))
 
 
 def _paired_p_value(difference: Estimate, tie: float) -> float:

@@ -51,7 +51,7 @@ class SimulatedBlocksSource(Dataset):
     """Seconds between volumes."""
     effect: Annotated[float, Field(ge=0, le=2)] = 1
     """Scales all that the film changes; at 0 the two conditions are the same process."""
-    events: Events = Events(lag=5)
+    events: Events = Events()
     """How the runs are cut; by default 5 seconds late, at the peak of the response."""
 
     def list_scans(self, context: Context) -> Listing:

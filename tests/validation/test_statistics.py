@@ -121,6 +121,21 @@ def test_a_perfect_score_still_has_an_interval_and_the_smallest_p_value(tmp_path
     assert "between subjects of the same fold" in results.table
 
 
+def test_a_score_below_chance_does_not_make_another_variant_better(tmp_path):
+    """The classes are matched in the maps' mean, so that it scores far below chance."""
+    maps = noise(60, 30)
+    maps += np.repeat(noise(30, 1, 1), 2, axis=0) - maps.mean(axis=1, keepdims=True)
+    config = map_study(tmp_path, maps, y=[0, 1] * 30) | {"cv": "leave_one_subject_out"}
+    results = analyse(
+        config, features=["regions", "global_mean"], baseline={"features": "global_mean"}
+    )
+    row = results.comparisons.set_index("metric").loc["auc"]
+    assert score(results, "auc", "global_mean,ridge") < 0.1
+    assert row.difference > 0.2
+    assert row.ci_low < 0
+    assert row.p_value > 0.05
+
+
 def test_holm():
     adjusted = holm(np.array([0.04, 0.01, np.nan, 0.03, 0.6]))
     np.testing.assert_allclose(adjusted, [0.09, 0.04, np.nan, 0.09, 0.6])
