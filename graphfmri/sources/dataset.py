@@ -137,7 +137,8 @@ class Dataset(Options):
     tr: Annotated[float, Field(gt=0, le=MAX_TR)] | None = None
     """Seconds between volumes. It overrides the table, the sidecar and the header."""
     regions: Annotated[int, Field(ge=2, le=MAX_REGIONS)] | None = None
-    """The number of regions, which settles which axis of a file is time."""
+    """The number of regions, which settles which axis of a file is time, and whether rows of edges
+    include a diagonal."""
     kind: Literal["series", "map", "matrix", "correlation", "covariance", "fisher_z"] | None = None
     """What each sample is. Inferred, except that connectivity must say. `correlation` is a `matrix`
     whose diagonal is ignored, and `covariance` one whose diagonal counts."""
@@ -145,7 +146,7 @@ class Dataset(Options):
     """The array to read from a file that holds several: a variable of a `.mat` or `.npz` file, a
     matrix of a `.netcc` file, a map of a surface file, or a part of an image's fifth dimension."""
     combine: Literal["subject", "session"] | None = None
-    """Concatenate a person's or session's runs of one condition, after cleaning each."""
+    """Concatenate a person's or session's runs of one condition, each cleaned and on one scale."""
     min_volumes: PositiveInt | None = None
     """Leave out samples with fewer usable volumes. Without it, a run is left out if it has under 30
     and under a fifth of the usual number."""

@@ -16,6 +16,7 @@ from graphfmri.io.columns import (
     require_no_doubt,
 )
 from graphfmri.io.files import hash_files
+from graphfmri.io.roles import MOTION, has_role
 from graphfmri.runtime.executor import Executor
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study import quality
@@ -121,20 +122,20 @@ def _with_motion(samples: list[Sample], dataset: Dataset) -> list[Sample]:
     """The samples with one `mean_fd` as fact and as column: the table's, or else their files'."""
     table = table_of(samples)
     column = optional_column(table, "mean_fd")
+    used = [sample.left_out is None for sample in samples]
     stated = np.full(len(samples), np.nan)
-    if column:
-        used = [sample.left_out is None for sample in samples]
-        _require_displacements(table[column][used], dataset)
-        stated = np.array([float(c) if is_number(str(c)) else np.nan for c in table[column]])
+    # The members of a pool may each have another name for it.
+    others = [name for name in table if has_role(name, MOTION) and name != column]
+    for name in [column, *others] if column else others:
+        _require_displacements(table[name][used], dataset)
+        numbers = [float(cell) if is_number(str(cell)) else np.nan for cell in table[name]]
+        stated = np.where(np.isnan(stated), numbers, stated)
     completed = []
     for sample, displacement in zip(samples, stated.tolist(), strict=True):
-        if not np.isnan(displacement):
-            completed.append(replace(sample, mean_fd=displacement))
-        elif sample.mean_fd is not None:
-            cell = {column or "mean_fd": repr(sample.mean_fd)}
-            completed.append(replace(sample, columns=sample.columns | cell))
-        else:
-            completed.append(sample)
+        mean_fd = sample.mean_fd if np.isnan(displacement) else displacement
+        is_in_its_column = column is not None and not is_missing(sample.columns.get(column))
+        cell = {} if mean_fd is None or is_in_its_column else {column or "mean_fd": repr(mean_fd)}
+        completed.append(replace(sample, mean_fd=mean_fd, columns=sample.columns | cell))
     return completed
 
 

@@ -132,12 +132,12 @@ def test_without_a_tie_nothing_changes(tmp_path):
     assert "Tied" not in results.table
 
 
-def motion_study(folder, seed=0):
+def motion_study(folder, seed=0, name="mean_fd"):
     """Labels follow motion, which marks every feature."""
     motion = np.exp(0.4 * noise(100, seed=seed) - 2)
     y = np.log(motion) + 0.3 * noise(100, seed=seed + 50) > -2
     maps = noise(100, 20, seed=seed + 100) + 15 * motion[:, None]
-    return map_study(folder, maps, y=y, mean_fd=motion, site=np.arange(100) % 2)
+    return map_study(folder, maps, y=y, site=np.arange(100) % 2, **{name: motion})
 
 
 def test_tied_motion_is_removed_unless_it_is_kept_by_name(tmp_path):
@@ -151,6 +151,12 @@ def test_tied_motion_is_removed_unless_it_is_kept_by_name(tmp_path):
     assert score(analyse(with_dataset(config, nuisance={"keep": "site"})), "auc") == aucs[0]
     with pytest.raises(InputError, match="'site', 'motion', 'length'"):
         analyse(with_dataset(config, nuisance={"keep": ["movement"]}))
+
+
+@pytest.mark.parametrize("name", ["meanFD", "func_mean_fd", "FD mean", "rsfmri_meanmotion"])
+def test_motion_is_known_by_its_usual_names(tmp_path, name):
+    expected = analyse(motion_study(tmp_path / "plain")).predictions
+    assert analyse(motion_study(tmp_path, name=name)).predictions.equals(expected)
 
 
 def test_keeping_motion_still_removes_the_site(tmp_path):
