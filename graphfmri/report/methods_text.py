@@ -206,8 +206,8 @@ def _inference(analysis: Analysis) -> Iterator[str]:
         yield f"To allow for overlapping training sets, their variance was multiplied by {OVERLAP}."
     if count := config.settings.permutations:
         yield (
-            f"Scores were tested against {count} permutations ({design.scheme}), with tuning "
-            "repeated in each; family-wise p-values use the best variant of each permutation."
+            f"Studentised scores were tested against {count} permutations ({design.scheme}), with "
+            "tuning repeated in each; family-wise p-values use each permutation's best variant."
         )
     if summary.baseline:
         yield (

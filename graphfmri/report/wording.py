@@ -17,6 +17,7 @@ from graphfmri.report.labels import Labels, class_name
 UNDEFINED = "n/a"
 NO_INFORMATION = "no information"
 _MOST_NAMED_CLASSES = 8
+_FAR_WORSE = 1.5
 
 
 def number(value: float, metric: Metric, like: float | None = None, signed: bool = False) -> str:
@@ -174,11 +175,19 @@ def describe_uninformative(controls: list[Entry]) -> Iterator[str]:
 
 def describe_partial(entry: Entry, split: str) -> Iterator[str]:
     """What the scores of a quantity mean, if something was removed."""
-    if entry.pooled[split][0].is_partial:
-        alone = figure(entry.scores[split, "rmse"].guess.levels[0], METRICS["rmse"])
+    pooled = entry.pooled[split][0]
+    if not pooled.is_partial:
+        return
+    alone = entry.scores[split, "rmse"].guess.levels[0]
+    yield (
+        f"Predictions include what is removed, which alone gives an RMSE of "
+        f"{figure(alone, METRICS['rmse'])}. R² and correlations are partial: they are of the part "
+        "of the target that it leaves."
+    )
+    if alone > _FAR_WORSE * pooled.targets[:, 0].std() and not pooled.by_site:
         yield (
-            f"Predictions include what is removed, which alone gives an RMSE of {alone}. R² and "
-            "correlations are partial: they are of the part of the target that it leaves."
+            "What is removed predicts far worse than the target's mean does, so it is fitted to "
+            "too few subjects, or to unlike ones. These scores mostly show its errors."
         )
 
 

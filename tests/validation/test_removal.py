@@ -146,6 +146,16 @@ def test_age_is_right_on_average_at_each_of_six_sites(real_data):
     assert (found.y_pred - found.y_true).groupby(found.site).mean().abs().max() < 1
 
 
+def test_a_baseline_that_is_fitted_to_too_few_people_is_pointed_out(tmp_path):
+    covariates = {f"c{n}": noise(n, 16, 1)[:, 0] for n in range(8)}
+    config = map_study(tmp_path, noise(9, 16, 10), y=noise(10, 16, 1)[:, 0], **covariates)
+    tables = (
+        analyse(config, model={"method": "ridge", "covariates": names}, cv={"folds": 3}).table
+        for names in (list(covariates), ["c0"])
+    )
+    assert ["fitted to too few subjects" in table for table in tables] == [True, False]
+
+
 def test_corrections_that_use_up_a_training_set_are_refused_before_any_fit(tmp_path):
     covariates = {f"c{n}": noise(n, 40, 1)[:, 0] for n in range(5)}
     config = map_study(tmp_path, noise(9, 40, 10), y=np.arange(40) % 2, **covariates)

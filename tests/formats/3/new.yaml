@@ -1,0 +1,1 @@
+dataset: {source: table, path: data/samples.tsv, maps: data/maps.npy}
