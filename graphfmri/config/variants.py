@@ -81,7 +81,7 @@ def as_text(value: Any) -> str:
         value = {**tags, **value.model_dump(exclude_defaults=True)}
     if isinstance(value, dict):
         return " ".join(f"{key}:{as_text(item)}" for key, item in value.items()) or "none"
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return "+".join(map(as_text, value)) or "none"
     if isinstance(value, Path):
         return value.name

@@ -349,6 +349,7 @@ def test_a_sweep_over_datasets_with_different_ties_shares_its_folds(tmp_path):
     ("axis", "clean"),
     [
         ("dataset.nuisance=auto,keep", "nuisance=auto"),
+        ("dataset.nuisance={keep: [site]},{keep: [motion]}", "nuisance=keep:motion"),
         ("dataset.site=site,none", "site=site"),
         ("model.covariates=sex,[sex,age]", "covariates=sex+age"),
     ],
