@@ -26,6 +26,7 @@ from graphfmri.planning.needs import (
     require_room_for_labels,
 )
 from graphfmri.planning.plan import Analysis, Plan
+from graphfmri.planning.unknown_confounds import require_known_confounds
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor
 from graphfmri.sources.listing import Context
@@ -88,6 +89,7 @@ def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) 
     arm = Arm("variant", variant.name, study, design, features, model, coding)
     with section("model"):
         require_something_left(arm)
+        require_known_confounds(arm)
     problems.raise_any()
     return arm
 

@@ -63,6 +63,13 @@ class Projection:
         left = values - self.fitted(values, self.train)
         return left * exceeds_rounding((left**2).sum(axis=0), (values**2).sum(axis=0))
 
+    def adjusted_r2(self, values: Array) -> Array:
+        """(n_columns,) the share of variance that the regressors explain beyond chance, or 0."""
+        n_train = len(values)
+        variances = values.var(axis=0)
+        left = self.residuals(values).var(axis=0) * (n_train - 1) / max(n_train - self.rank, 1)
+        return np.maximum(variances - left, 0) / np.where(variances > 0, variances, np.inf)
+
     def _coefficients(self, values: Array) -> Array:
         return self.to_basis @ (self.basis.T @ values)
 

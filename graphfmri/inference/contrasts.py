@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.errors import InputError
+from graphfmri.errors import InputError, counted
 from graphfmri.groups import first_rows, group_codes, group_means, is_constant_within
 from graphfmri.inference.robust_t import Contrast
 from graphfmri.validation.arm import Arm
@@ -41,9 +41,10 @@ def contrasts_of(
     tested = tested or {"": scheme.target}
     contrasts = [contrast(x, covariates, sites, scheme, n_draws, seed) for x in tested.values()]
     if not all(each.is_testable for each in contrasts):
+        beside = f" beside {', '.join(arm.removed)}" if arm.removed else ""
         raise InputError(
-            f"Too little of '{study.target_name}' is left to test, beside what is removed. Use "
-            "fewer covariates, or more subjects."
+            f"Too little of '{study.target_name}' is left to test{beside}: "
+            f"{counted(scheme.n_units, scheme.unit_name)} are too few for that model."
         )
     return Contrasts(list(tested), contrasts, scheme)
 

@@ -199,7 +199,7 @@ def summarise(
         metrics=[METRICS[name] for name in shown] or usual,
     )
     for family in [variants, *([e] for e in [summary.selected, *by_role["control"]] if e)]:
-        add_p_values(family)
+        add_p_values(family, design.smallest_p_value)
     if summary.baseline:
         add_comparisons([e for e in summary.entries if e is not summary.baseline], summary.baseline)
     for variant in variants:
@@ -214,12 +214,14 @@ def constant_name(n_classes: int) -> str:
     return "majority class" if n_classes else "training mean"
 
 
-def add_p_values(family: list[Entry]) -> None:
+def add_p_values(family: list[Entry], smallest: float = 0) -> None:
+    """Fill in their `p_values`. In cross-validation none goes below the design's `smallest`."""
     for key, score in family[0].scores.items():
         if len(score.by_target) > 1:
             own, familywise = statistics.permutation_p_values([e.scores[key] for e in family])
-            for index, entry in enumerate(family):
-                entry.p_values[key] = own[index], familywise[index]
+            floor = smallest if key[0] == "cv" else 0
+            for entry, both in zip(family, np.maximum([own, familywise], floor).T, strict=True):
+                entry.p_values[key] = both[0], both[1]
 
 
 def add_comparisons(family: list[Entry], baseline: Entry) -> None:

@@ -12,7 +12,6 @@ from graphfmri.features.features import Features
 from graphfmri.graphs.kernels import eigenvalues_per_filter
 from graphfmri.graphs.laplacian import count_pieces
 from graphfmri.inference.graph_fit import GraphFit
-from graphfmri.io.columns import is_missing
 from graphfmri.models.balancing import balanced_subsets
 from graphfmri.runtime.cache import Cache, key_of
 from graphfmri.signals.subbands import filter_length, format_band
@@ -102,9 +101,6 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
     for name, levels in arm.coding.items():
         treatment = f"{len(levels)} levels" if levels else "a number"
         yield f"Covariate '{name}' is treated as {treatment}."
-    lacking = [[is_missing(value) for value in arm.study.table[name]] for name in arm.coding]
-    if n_missing := int(np.any(lacking, axis=0).sum()):
-        yield f"{n_missing} samples lack a covariate, which is taken to be the training mean."
     if graph.subband:
         yield from _subband_notes(graph.subband, graph.wavelet, graph_study or arm.study)
     if method.subbands:

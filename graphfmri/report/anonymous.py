@@ -22,10 +22,10 @@ def anonymous_notes(plan: Plan) -> list[str]:
 
 
 def anonymous_config(value: Any, chooses_rows: bool = False) -> Any:
-    """A resolved config without its folders, and without the values that choose rows.
+    """A resolved config without its paths, and without the values that choose rows.
 
     `{path: /home/me/scans.tsv, where: {subject: [a, b]}}` becomes
-    `{path: scans.tsv, where: {subject: 2 values}}`. A range, such as `{max: 0.2}`, stays.
+    `{path: ….tsv, where: {subject: 2 values}}`. A range, such as `{max: 0.2}`, stays.
     """
     if isinstance(value, dict):
         return {
@@ -35,5 +35,5 @@ def anonymous_config(value: Any, chooses_rows: bool = False) -> Any:
     if isinstance(value, list):
         return counted(len(value), "value") if chooses_rows else list(map(anonymous_config, value))
     if isinstance(value, str) and Path(value).is_absolute():
-        return Path(value).name
+        return "…" + Path(value).suffix
     return value

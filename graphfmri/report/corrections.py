@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from graphfmri.errors import counted
 from graphfmri.planning.plan import Plan
+from graphfmri.planning.unknown_confounds import gaps
 from graphfmri.report.labels import Labels
 from graphfmri.steps.combat import (
     FEWEST_AT_A_NEW_SITE,
@@ -51,6 +53,9 @@ def _of_arm(arm: Arm) -> Iterator[str]:
         by_treatment[treatment].append(f"{tie.nuisance.name} ({share})")
     for treatment, names in by_treatment.items():
         yield f"Tied to the target, {treatment}: {', '.join(names)}."
+    for gap in gaps(arm):
+        samples = counted(gap.n_samples, "sample")
+        yield f"In {samples}, {gap.column} is unknown and counts as average."
     if arm.harmonisation:
         yield from _harmonisation(arm)
     for name in arm.regression.covariates if arm.regression else ():

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from graphfmri.errors import counted, plural
+from graphfmri.groups import is_constant_within
 from graphfmri.inference.chance import SIGNIFICANT, beats_chance
 from graphfmri.inference.statistics import compare
 from graphfmri.planning.explanation import Explanation
@@ -230,6 +231,8 @@ class ExplainText:
         )
         if len(contrast.tested) < len(contrast.cells):
             yield "Samples that are not independent were averaged first."
+        if not (scheme.lies_within_people or is_constant_within(scheme.target, scheme.people)):
+            yield f"The target varies little within each {person}, and that part was not tested."
         yield (
             f"The null was a wild bootstrap (Cameron et al. 2008), which flipped the sign of each "
             f"{unit}'s residuals at random, {tests.permutations} times."

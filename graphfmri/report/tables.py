@@ -253,14 +253,17 @@ class Layout:
     def _ordered(self) -> list[Entry]:
         if not self.ranked:
             return self.summary.variants
-        return [*filter(None, [self.summary.selected]), *self.summary.ranked]
+        summary = self.summary
+        barred = [entry for entry in summary.ranked if entry not in summary.eligible]
+        return [*filter(None, [summary.selected]), *summary.contenders, *barred]
 
     def _table(self, caption: str, columns: list[Column], entries: list[Entry]) -> Table:
         rows = []
         for entry in entries:
             labels, rank = [self.labels.variant(entry.name), *[""] * (len(self.keys) - 1)], ""
             if entry in self.summary.variants:
-                rank = str(self.summary.ranked.index(entry) + 1)
+                contenders = self.summary.contenders
+                rank = str(contenders.index(entry) + 1) if entry in contenders else _ABSENT
                 if not self.labels.given(entry.name):
                     labels = [self.label(entry, key) for key in self.keys]
             labels = [rank, *labels] if self.ranked else labels

@@ -23,6 +23,7 @@ def are_seen(saved: SavedModel, study: Study) -> Array:
 
 
 def uncorrected(saved: SavedModel, study: Study, table: SampleTable) -> Iterator[str]:
+    site_column = saved.training.site_column
     for name, (mean, spread) in saved.training.covariate_spreads.items():
         if far := int((np.abs(table[name] - mean) > _FAR_COVARIATE * spread).sum()):
             yield (
@@ -50,6 +51,8 @@ def uncorrected(saved: SavedModel, study: Study, table: SampleTable) -> Iterator
                 yield (
                     f"In {counted(count, 'sample')} '{name.strip('()')}' is missing or new, and "
                     "counts as the training average."
+                    + " `dataset.site` names the column of sites."
+                    * (name == site_column)
                 )
 
 

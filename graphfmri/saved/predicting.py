@@ -18,7 +18,7 @@ from graphfmri.features.activity import require_means
 from graphfmri.features.features import Features, extract
 from graphfmri.io.arrays import read_grid
 from graphfmri.io.cells import read_rows
-from graphfmri.io.columns import column_key, optional_column
+from graphfmri.io.columns import column_key, is_number, optional_column
 from graphfmri.io.tables import TABLE_SUFFIXES
 from graphfmri.options import Options
 from graphfmri.planning.checks import require_known_diagonal
@@ -216,13 +216,30 @@ def _mismatches(saved: SavedModel, study: Study) -> Iterator[str]:
 
 
 def _sites(saved: SavedModel, study: Study) -> Array:
-    """A batch 1 is not the model's site 1, unless `dataset.site` says so."""
-    named = "" if study.dataset.site == "none" else saved.training.site_column
-    column = optional_column(study.table, named or "")
-    if study.sites and (study.dataset.site or not column):
-        labels = site_labels(study.table[study.sites[0]])
-        return labels if study.dataset.site else np.char.add(f"{study.sites[0]} ", labels)
-    return site_labels(study.table[column]) if column else np.full(len(study.samples), "")
+    """Each sample's site for ComBat, which can also estimate sites that the model does not know."""
+    named = "" if study.dataset.site == "none" else saved.training.site_column or ""
+    column = (
+        study.sites[0] if study.dataset.site and study.sites else _site_column(saved, study, named)
+    )
+    if column:
+        return site_labels(study.table[column])
+    if study.sites:  # under their column's name, so that they are new to the model
+        return np.char.add(f"{study.sites[0]} ", site_labels(study.table[study.sites[0]]))
+    return np.full(len(study.samples), "")
+
+
+def _site_column(saved: SavedModel, study: Study, name: str) -> str | None:
+    """The new table's column for the model's column of sites called `name`, if it has one.
+
+    Another column stands in if `dataset.site` says so, or if it has the model's sites by name: a
+    `SITE_ID` of NYU is the model's `site` NYU, but a `batch` of 1 is not its `site` 1.
+    """
+    column = optional_column(study.table, name)
+    if column or not study.sites:
+        return column
+    shared = set(site_labels(study.table[study.sites[0]])) & set(saved.training.sites)
+    has_names = name == saved.training.site_column and not all(map(is_number, shared))
+    return study.sites[0] if study.dataset.site or has_names else None
 
 
 def _nuisance_columns(saved: SavedModel, study: Study) -> SampleTable:
@@ -231,7 +248,7 @@ def _nuisance_columns(saved: SavedModel, study: Study) -> SampleTable:
     measured = acquisition(study.samples) | absences(study.samples, regions)
     columns = {name: measured[name] for name in wanted if name in measured}
     for site in set(wanted) - set(columns):
-        column = optional_column(study.table, site, *(study.sites if study.dataset.site else ()))
+        column = _site_column(saved, study, site)
         unknown = np.full(len(study.samples), "")
         columns[site] = site_labels(study.table[column]) if column else unknown
     return columns

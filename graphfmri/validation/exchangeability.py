@@ -30,8 +30,8 @@ from graphfmri.groups import (
 
 FEWEST_RUNS_TO_FLIP = 8
 """With fewer runs of a single person, flips are too few for a test, and trials are the units."""
-_MOSTLY_BETWEEN = 0.25
-"""A target with no more than this share of its variance within people lies between them."""
+_SHARE_WITHIN = 0.25
+_MANY_VALUES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,13 +104,16 @@ class Exchangeability:
 
     @cached_property
     def lies_within_people(self) -> bool:
-        """Whether a fair share of the target's variance is within people.
+        """Whether a fair share of the target's variance is within people, or each has many values.
 
-        True of conditions or ratings, and false of age over two visits a year apart.
+        True of conditions and of trial-wise ratings, even if people use the scale very differently.
+        False of age over two visits a year apart.
         """
         coded = one_hot(self.target) if self.has_classes else self.target[:, None]
         within = centred_within(coded, self.people).var(axis=0).sum()
-        return bool(within > _MOSTLY_BETWEEN * coded.var(axis=0).sum())
+        n_values = np.bincount(self.people[first_rows(group_codes(self.people, self.target))])
+        has_many_values = np.median(n_values) >= _MANY_VALUES
+        return bool(has_many_values or within > _SHARE_WITHIN * coded.var(axis=0).sum())
 
     def swaps(self, count: int, seed: int) -> Array:
         """(count, n_units) in each draw, the unit whose classes or mean each unit takes."""

@@ -120,11 +120,7 @@ class TieFinder:
 
     def _share(self, design: Array) -> Array:
         """Adjusted R² for each column of the target."""
-        projection = Projection.fit(design)
-        n_rows = len(self.target)
-        unexplained = projection.residuals(self.target).var(axis=0) / self.target.var(axis=0)
-        unexplained *= (n_rows - 1) / max(n_rows - projection.rank, 1)
-        return np.maximum(1 - unexplained, 0)
+        return Projection.fit(design).adjusted_r2(self.target)
 
     def _design(self, given: Sequence[Nuisance], curved: bool = True) -> Array:
         table = {name: c[self.rows] for nuisance in given for name, c in nuisance.columns.items()}

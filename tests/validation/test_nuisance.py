@@ -1,6 +1,7 @@
 """The site, the acquisition, covariates and families cannot stand in for the target."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import graphfmri
@@ -157,6 +158,24 @@ def test_tied_motion_is_removed_unless_it_is_kept_by_name(tmp_path):
 def test_motion_is_known_by_its_usual_names(tmp_path, name):
     expected = analyse(motion_study(tmp_path / "plain")).predictions
     assert analyse(motion_study(tmp_path, name=name)).predictions.equals(expected)
+
+
+@pytest.mark.parametrize("as_covariate", [False, True], ids=["motion", "a covariate"])
+def test_a_confound_that_many_samples_lack_is_refused_and_the_remedy_works(tmp_path, as_covariate):
+    name = "age" if as_covariate else "mean_fd"
+    model = {"method": "ridge", "covariates": [name] if as_covariate else []}
+
+    def study(n_unknown):
+        config = motion_study(tmp_path, name=name) | {"model": model}
+        table = pd.read_table(config["dataset"]["path"])
+        table.loc[: n_unknown - 1, name] = None
+        table.to_csv(config["dataset"]["path"], sep="\t", index=False)
+        return config
+
+    assert f"In 2 samples, {name} is unknown and counts as average." in analyse(study(2)).table
+    with pytest.raises(InputError, match=f"unknown in 15 samples.*{name}: .min: 0"):
+        analyse(study(15))
+    assert len(analyse(with_dataset(study(15), where={name: {"min": 0}})).predictions) == 85
 
 
 def test_keeping_motion_still_removes_the_site(tmp_path):
@@ -335,6 +354,20 @@ def test_another_column_is_not_taken_for_the_models_site(tmp_path):
     )
     assert unknown.equals(other)
     assert not unknown.equals(named)
+
+
+def test_the_models_sites_are_known_by_their_names_in_a_column_of_another_name(tmp_path):
+    sites = np.repeat(["NYU", "USM"], 40)
+    training = map_study(tmp_path / "a", noise(80, 20), y=TIED + noise(80), site=sites)
+    saved = graphfmri.fit(training, out=tmp_path / "out", jobs=1)
+    same, renamed = (
+        graphfmri.predict(
+            saved, map_study(tmp_path / "b", noise(2, 20), **{name: ["NYU", "USM"]}), write=False
+        )
+        for name in ("site", "SITE_ID")
+    )
+    assert renamed.equals(same)
+    assert same.baseline[1] - same.baseline[0] > 0.3
 
 
 def test_a_sweep_over_datasets_with_different_ties_shares_its_folds(tmp_path):

@@ -80,6 +80,34 @@ def test_an_effect_within_people_is_scored_tested_and_in_the_finding(tmp_path):
     assert "It had a Pearson within people of" in (tmp_path / "out/report.html").read_text()
 
 
+def test_explain_tests_ratings_within_people_however_much_their_levels_differ(tmp_path):
+    person, trial = np.repeat(range(16), 10), noise(0, 160, 1)[:, 0]
+    maps = noise(1, 160, 6)
+    maps[:, 2] += trial
+    found = explain(
+        map_study(tmp_path, maps, y=trial + 9 * noise(2, 16, 1)[person, 0], subject=person)
+    )
+    assert found.effects.query("p_familywise <= 0.01").region.tolist() == ["3"]
+    visits = explain(
+        map_study(
+            tmp_path,
+            maps,
+            y=5 * (np.arange(160) // 2) + np.arange(160) % 2,
+            subject=np.arange(160) // 2,
+        )
+    )
+    assert "varies little within each subject, and that part was not tested" in visits.table
+
+
+def test_four_people_get_no_significant_p_value_from_swapping_their_means(tmp_path):
+    person, trial = np.repeat(range(4), 12), noise(0, 48, 1)[:, 0]
+    y = trial + 5 * noise(2, 4, 1)[person, 0]
+    config = map_study(tmp_path, noise(1, 48, 3) + 3 * trial[:, None], y=y, subject=person)
+    results = analyse(config, permutations=499)
+    assert results.scores.p_value.min() > 0.08
+    assert "no result can reach 0.05" in results.table
+
+
 def test_real_pain_ratings_are_predicted_within_people(real_data):
     folder = real_data / "pain_ratings"
     dataset = {"source": "table", "path": folder / "trials.tsv", "target": "rating", "missing": []}
