@@ -164,6 +164,10 @@ class Model(Method):
         subsets = balanced_subsets(y, regressors, self.priors == "equal", self._seed)
         return [self.fit(X[rows], y[rows], value) for rows in subsets]
 
+    def fit_split(self, split: Split, y: Array, value: float, unequal: bool) -> list[Arrays]:
+        """The states that give `solve`'s scores, from a split's training rows."""
+        return self.fit_members(split.features[0], y, value, unequal, split.training_regressors)
+
     def decide_together(self, members: Sequence[Arrays], X: Array) -> Array:
         return np.mean([self.decide(state, X) for state in members], axis=0)
 

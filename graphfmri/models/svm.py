@@ -45,7 +45,19 @@ class Svm(LinearModel):
         return np.stack(scores, axis=-1) if self.n_classes > 2 else scores[0]
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
-        solved = list(self._solve_pairs(X @ X.T, y[:, None], np.array([[value]])))
+        return self._state(X, X @ X.T, y, value)
+
+    def fit_split(self, split: Split, y: Array, value: float, unequal: bool) -> list[Arrays]:
+        """The state from the very kernel that `solve` uses.
+
+        One that differs by rounding leads the solver elsewhere within its tolerance.
+        """
+        X = split.features[0]
+        state = self._state(X, split.kernel[0], y, value)
+        return [state | {"intercepts": self.fair_intercepts(state, X, y)} if unequal else state]
+
+    def _state(self, X: Array, kernel: Array, y: Array, value: float) -> Arrays:
+        solved = list(self._solve_pairs(kernel, y[:, None], np.array([[value]])))
         return {
             "coefficients": X.T @ np.column_stack([duals[0, 0] for duals, _ in solved]),
             "intercepts": np.array([intercepts[0, 0] for _, intercepts in solved]),

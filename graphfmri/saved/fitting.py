@@ -122,7 +122,7 @@ def _fit(data: FoldData, steps: Steps, model: Model, value: float, y: Array) -> 
     states = [(step.name, split.state()) for step, split in zip(steps, splits, strict=True)]
     split, (unequal,) = splits[-1], Priors.of(model, y[:, None]).unequal
     y = without_baseline(y, split.projection, model.n_classes)
-    members = model.fit_members(split.features[0], y, value, unequal, split.training_regressors)
+    members = model.fit_split(split, y, value, unequal)
     return states, members, typical_values(stored.space.matrix[stored.train])
 
 

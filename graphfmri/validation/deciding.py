@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.models.model import coded_targets
 from graphfmri.validation.fold_targets import FoldTargets
 from graphfmri.validation.tuning import InnerResults, InnerScores, inner_results
 
@@ -36,6 +37,7 @@ def decide(
     - `candidate` and `value`: what was chosen, with its `has_features`, `inner_loss` and `spread`.
     - `shift`, (n_outputs, n_targets): what was taken off the scores for the sake of equal priors.
     - `baseline_weights`, (n_coded, n_outputs, n_targets): how much of m(z) was added to them.
+    - For two classes, `mean_sign`: the training rows' mean with the classes coded as ±1.
     - For more than two classes, `class_offsets`, (n_classes, n_targets), and the scores less those,
       `class_scores`, (n_test, n_classes, n_targets).
     - Where something is removed, `explained_share`; and for a quantity or two classes the test
@@ -60,6 +62,8 @@ def decide(
             if name not in outcome:
                 outcome[name] = np.zeros((*values.shape[:-1], n_targets), values.dtype)
             outcome[name][..., improved] = values
+    if targets.model.n_classes == 2:
+        outcome["mean_sign"] = coded_targets(targets.values, 2).mean(axis=0)[:, 0]
     return outcome | _baseline_of_test_rows(targets)
 
 

@@ -11,7 +11,14 @@ from graphfmri.models.model import constant_decision
 from graphfmri.validation.design import Design
 
 _BY_ROW_AND_TARGET = ("targets", "decisions", "baselines", "class_scores")
-_BY_TARGET = ("offsets", "spreads", "inner_losses", "explained_shares", "class_offsets")
+_BY_TARGET = (
+    "offsets",
+    "spreads",
+    "inner_losses",
+    "explained_shares",
+    "class_offsets",
+    "mean_signs",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +52,8 @@ class FoldOutcome:
     """(n_test, n_targets, n_classes) for more than two classes, less the `class_offsets`."""
     class_offsets: Array | None = None
     """(n_targets, n_classes) what the classes' shares of the training rows add to their scores."""
+    mean_signs: Array | None = None
+    """(n_targets,) for two classes, the training rows' mean with the classes coded as ±1."""
     candidate: int = 0
     value: float = np.nan
     choice: dict[str, Any] = field(default_factory=dict)
@@ -65,6 +74,7 @@ class FoldOutcome:
             baselines=decided.get("baselines"),
             class_scores=decided["class_scores"].swapaxes(1, 2) if several else None,
             class_offsets=decided["class_offsets"].T if several else None,
+            mean_signs=decided.get("mean_sign"),
             candidate=int(decided["candidate"][0]),
             value=float(decided["value"][0]),
             has_features=bool(decided["has_features"][0]),
@@ -85,7 +95,8 @@ class FoldOutcome:
         """(n_test, n_targets) the `baselines`, or the training mean where nothing is removed."""
         if self.baselines is not None:
             return self.baselines
-        return np.broadcast_to(self.offsets, self.decisions.shape)
+        means = self.offsets if self.mean_signs is None else self.mean_signs
+        return np.broadcast_to(means, self.decisions.shape)
 
     def truth_only(self) -> "FoldOutcome":
         """The same without the permutations."""
