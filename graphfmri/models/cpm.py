@@ -81,7 +81,9 @@ def _weights(X: Array, Y: Array, thresholds: Array, regressors: Array | None) ->
     features = np.ascontiguousarray(X.T)
     norms = np.linalg.norm(features, axis=1)
     unit = features / np.where(norms > 0, norms, np.inf)[:, None]
-    scaled, step = Y / np.where(limits > 0, limits, np.inf), max(_VALUES_AT_ONCE // len(unit), 16)
+    scaled = Y / np.where(limits > 0, limits, np.inf)
+    # PCA leaves no features at all where an inner fold's training rows do not vary.
+    step = max(_VALUES_AT_ONCE // max(len(unit), 1), 16)
     blocks = (slice(start, start + step) for start in range(0, Y.shape[1], step))
     return sparse.vstack([_fit(features, scaled[:, b].T @ unit.T, Y[:, b]) for b in blocks], "csr")
 

@@ -6,11 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from sklearn import linear_model
 
-from graphfmri.arrays import Array
+from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.models.linear import OnSigns
 from graphfmri.models.model import Hyperparameter, Size
 from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
 from graphfmri.steps.space import Split
+from graphfmri.steps.standardise import mean_squares
 
 
 class Ridge(OnSigns):
@@ -27,6 +28,11 @@ class Ridge(OnSigns):
 
     def estimator(self, value: float) -> Any:
         return (linear_model.RidgeClassifier if self.n_classes else linear_model.Ridge)(value)
+
+    def fit(self, X: Array, y: Array, value: float) -> Arrays:
+        coded = self.code(y[:, None])
+        covaries = _products(X, coded - coded.mean(axis=0)).any()
+        return super().fit(X if covaries else np.zeros_like(X), y, value)
 
     def auto_grid(self, split: Split, targets: Array) -> Array:
         return self.penalties(split.total_variance)
@@ -60,7 +66,7 @@ class Ridge(OnSigns):
         train, test = split.components
         coded = self.code(targets)
         means = coded.mean(axis=0)
-        projections = train.T @ (coded - means)
+        projections = _products(train, coded - means)
         for alphas in np.repeat(grid, self.n_outputs, axis=1):
             weights = projections / (split.eigenvalues[:, None] + alphas)
             yield self.scores(test @ weights, means, unequal)
@@ -103,3 +109,14 @@ class Ridge(OnSigns):
             means = (total - coded[rows].sum(axis=0)) / (len(coded) - len(rows))
             fitted += np.linalg.inv(plain) @ deviations[rows] + self.intercepts(means, unequal)
             yield self._by_output(fitted)
+
+
+def _products(features: Array, deviations: Array) -> Array:
+    """(n_features, n_columns) each feature's product with each centred target, or exactly 0.
+
+    A feature can have the same mean in both classes, as a binary edge can. Weights fitted to the
+    rounding errors of that 0 would still rank the test rows.
+    """
+    products = features.T @ deviations
+    largest = np.outer(mean_squares(features), mean_squares(deviations)) * len(features) ** 2
+    return products * exceeds_rounding(products**2, largest)

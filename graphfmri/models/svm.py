@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from graphfmri.arrays import Array, Arrays
+from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.models.linear import LinearModel
 from graphfmri.models.model import Hyperparameter, Size
 from graphfmri.models.smo import MAX_ITERATIONS, solve_grid
@@ -112,6 +112,7 @@ class Svm(LinearModel):
             )
             if not converged:
                 warnings.warn("The SVM did not converge.", ConvergenceWarning, 1)
+            duals[_cancel_out(duals, kernel)] = 0
             yield duals * units[:, None], intercepts * units
 
     def _target_units(self, targets: Array) -> Array:
@@ -135,6 +136,17 @@ class Svm(LinearModel):
             votes[first] += scores[..., output] < 0
             votes[second] += scores[..., output] >= 0
         return votes.argmax(axis=0)
+
+
+def _cancel_out(duals: Array, kernel: Array) -> Array:
+    """(n_values, n_columns) whether the duals, with a last axis of rows, give weights of 0.
+
+    That is the optimum where a small class lies within a large one. The scores would then be
+    rounding errors, which still rank the rows.
+    """
+    largest_possible = np.abs(duals).sum(axis=-1) * kernel.diagonal().max()
+    scores = duals @ kernel
+    return ~exceeds_rounding((scores**2).mean(axis=-1), largest_possible**2)
 
 
 def _shares(targets: Array, pair: tuple[int, int]) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from graphfmri.steps.step import Rows, Shortcut, Step
 
 def observed_means(train: Array) -> Array:
     """Column means without the missing values; 0 for a column that has no other."""
-    means = train.mean(axis=0)
+    means = train.sum(axis=0) / max(len(train), 1)
     gaps = np.flatnonzero(np.isnan(means))
     counts = np.isfinite(train[:, gaps]).sum(axis=0)
     means[gaps] = np.nansum(train[:, gaps], axis=0) / np.maximum(counts, 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphfmri.arrays import Array, Arrays
+from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.models.model import coded_targets
 from graphfmri.validation.fold_targets import FoldTargets
 from graphfmri.validation.tuning import InnerResults, InnerScores, inner_results
@@ -96,12 +96,20 @@ def _decided(
         "baseline_weights": np.moveaxis(baseline_weights, 0, -1),
     }
     if model.n_classes > 2:
-        # Under `priors: training`, the classes' shares differ from fold to fold.
-        offsets = scores[:n_train].mean(axis=0) * (model.priors == "training")
-        by_class = model.class_scores(scores[n_train:] - offsets)
+        # Under `priors: training`, the classes' shares differ from fold to fold. So does the one
+        # score of a model that has learnt nothing. Neither may rank the rows of pooled folds.
+        is_constant = _are_constant(scores)
+        offsets = scores[:n_train].mean(axis=0) * (is_constant | (model.priors == "training"))
+        by_class = model.class_scores(np.where(is_constant, 0, scores[n_train:] - offsets))
         decided["class_scores"] = by_class.swapaxes(1, 2).astype(np.float32)
         decided["class_offsets"] = model.class_scores(offsets).T
     return decided
+
+
+def _are_constant(scores: Array) -> Array:
+    """(n_targets, 1) whether all rows have the same `scores`, (n_rows, n_targets, n_outputs)."""
+    varies = exceeds_rounding(scores.var(axis=0), (scores**2).mean(axis=0))
+    return np.logical_not(varies.any(axis=-1, keepdims=True))
 
 
 def _baseline_of_test_rows(targets: FoldTargets) -> Arrays:
