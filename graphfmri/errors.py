@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
 _PARTICULAR = re.compile(r"\S*[/\\]\S*|\blines? \d+|(?<!\S)[^\s`]*\d[^\s`]*(?!\S)")
 _FEWEST_TO_SUM_UP = 3
+_MOST_CHOICES_LISTED = 25
 
 
 class InputError(ValueError):
@@ -83,8 +84,19 @@ def suggest(name: object, known: Iterable[str]) -> str:
     nearest = get_close_matches(str(name).lower(), by_lowercase, n=1)
     if nearest:
         return f"Did you mean '{by_lowercase[nearest[0]]}'?"
-    names = list(by_lowercase.values())
-    return f"Choose from: {', '.join(names[:25])}{', ...' if len(names) > 25 else ''}."
+    return f"Choose from: {list_with_dots(list(by_lowercase.values()), _MOST_CHOICES_LISTED)}."
+
+
+def list_with_count(names: Sequence[object], most: int) -> str:
+    """Return the first `most` names and the number of the rest, as in `a, b and 3 more`."""
+    shown = ", ".join(map(str, names[:most]))
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+
+
+def list_with_dots(names: Sequence[object], most: int) -> str:
+    """Return the first `most` names, as in `a, b, ...`, for a sentence that needs no count."""
+    shown = ", ".join(map(str, names[:most]))
+    return f"{shown}, ..." if len(names) > most else shown
 
 
 def counted(count: int, noun: str) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
+from graphfmri.groups import group_means
 
 NEGLIGIBLE = 1e-12
 FEWEST_FILTERS = {"spline": 4, "meyer": 2, "itersine": 2, "mexican_hat": 4, "warped": 3}
@@ -35,9 +36,8 @@ def _spectral_rank(eigenvalues: Array, points: Array) -> Array:
     tie = np.concatenate([[0], np.cumsum(np.diff(ordered) > 1e-9 * ordered[-1])])
     if tie[-1] == 0:
         raise InputError("The graph has a single eigenvalue, so it has no scales to separate.")
-    sizes = np.bincount(tie)
-    knots = np.bincount(tie, ordered) / sizes
-    ranks = np.bincount(tie, np.arange(len(ordered))) / sizes
+    knots = group_means(ordered, tie)
+    ranks = group_means(np.arange(len(ordered)), tie)
     warp = PchipInterpolator(knots, (ranks - ranks[0]) / (ranks[-1] - ranks[0]))
     return np.clip(warp(np.clip(points, knots[0], knots[-1])), 0, 1)
 

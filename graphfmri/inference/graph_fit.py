@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 
-from graphfmri.arrays import Array, Arrays, generator
+from graphfmri.arrays import Array, Arrays, evenly_spaced, generator
 from graphfmri.features.decoupling import Decoupling
 from graphfmri.features.features import Features
 from graphfmri.features.fourier import OnSpectrum
@@ -39,10 +39,9 @@ class GraphFit:
 
     def samples(self, most_series: int = _MOST_SERIES) -> list[StoredSample]:
         """Spread evenly over the rows."""
-        rows = self.rows
         most = most_series if self.study.kind == "series" else _MOST_MAPS
-        chosen = np.unique(np.linspace(0, len(rows) - 1, most).round().astype(int))
-        return [self.features.samples[row] for row in rows[chosen]]
+        chosen = self.rows[evenly_spaced(len(self.rows), most)]
+        return [self.features.samples[row] for row in chosen]
 
     def smoothness(self) -> modes.Smoothness:
         samples = self.samples(_SERIES_FOR_ORDER)

@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from graphfmri.config.document import QUESTION
+from graphfmri.errors import list_with_dots
 from graphfmri.init.discovery import Discovery, Question, discover
 from graphfmri.init.folder import id_column, label_image, surface_atlases
 from graphfmri.init.survey import Survey, survey
@@ -104,8 +105,7 @@ def _target(found: Survey, cut: bool, folder: Path) -> list[str]:
 
 
 def _columns(names: Iterable[str]) -> str:
-    names = list(names)
-    return ", ".join(names[:_SHOWN]) + (", ..." if names[_SHOWN:] else "")
+    return list_with_dots(list(names), _SHOWN)
 
 
 def _cuts_by_events(found: Survey) -> bool:

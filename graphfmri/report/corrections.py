@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphfmri.errors import counted
+from graphfmri.errors import counted, list_with_count
 from graphfmri.planning.plan import Plan
 from graphfmri.planning.unknown_confounds import gaps
 from graphfmri.report.labels import Labels
@@ -70,7 +70,7 @@ def _of_arm(arm: Arm) -> Iterator[str]:
                 values = sorted(set(arm.study.table[name].iloc[rows].fillna("(none)")))
                 yield (
                     f"Test rows could not be corrected for a value of {name} that their training "
-                    f"set lacked ({_listed(values)})."
+                    f"set lacked ({list_with_count(values, _MOST_NAMED)})."
                 )
 
 
@@ -93,20 +93,16 @@ def _harmonisation(arm: Arm) -> Iterator[str]:
         "training rows, without the target."
     )
     if estimated:
+        sites = list_with_count(sorted(estimated), _MOST_NAMED)
         yield (
-            f"ComBat estimated sites that training lacked ({_listed(sorted(estimated))}) from "
-            "their own test rows, without labels."
+            f"ComBat estimated sites that training lacked ({sites}) from their own test rows, "
+            "without labels."
         )
     if left:
         yield (
             f"Sites that training lacked and that have under {FEWEST_AT_A_NEW_SITE} subjects "
-            f"({_listed(sorted(left))}) could not be corrected."
+            f"({list_with_count(sorted(left), _MOST_NAMED)}) could not be corrected."
         )
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def _treatment(nuisance: Nuisance, domain: Domain) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
-from graphfmri.errors import counted
+from graphfmri.errors import counted, list_with_dots
 from graphfmri.io.columns import BLANKS, text_table
 from graphfmri.io.files import reading
 from graphfmri.runtime.folders import data_folder
@@ -79,11 +79,10 @@ class _Images:
 
 def _note_on_gone(name: str, images: _Images, folder: Path) -> str:
     n_listed = len(images.present) + len(images.gone)
-    ids = ", ".join(map(str, images.gone[:_MOST_TO_NAME]))
-    more = ", ..." if len(images.gone) > _MOST_TO_NAME else ""
+    ids = list_with_dots(images.gone, _MOST_TO_NAME)
     return (
         f"Left out {len(images.gone)} of the {n_listed} images that {name} lists, since their "
-        f"files are gone (id {ids}{more}). To ask for them again, delete {folder.name}/{_LISTED} "
+        f"files are gone (id {ids}). To ask for them again, delete {folder.name}/{_LISTED} "
         "among the downloads."
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.errors import InputError
+from graphfmri.errors import InputError, list_with_count
 from graphfmri.io.columns import (
     Doubtful,
     column_key,
@@ -130,5 +130,4 @@ def _cell(rows: list[dict[str, Any]], column: str, path: Path, ids: str) -> str 
 
 def _note(what: str, names: list[Any]) -> str:
     unique = list(dict.fromkeys(map(str, names)))
-    more = f" and {len(unique) - 5} more" if len(unique) > 5 else ""
-    return f"With {what}: {', '.join(unique[:5])}{more}."
+    return f"With {what}: {list_with_count(unique, most=5)}."

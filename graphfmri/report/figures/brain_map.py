@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from graphfmri.arrays import Array
+from graphfmri.groups import one_hot
 from graphfmri.inference.effects import global_share
 from graphfmri.io.columns import is_number
 from graphfmri.study.domain import Domain
@@ -52,9 +53,7 @@ class BrainMap:
 
     @cached_property
     def network_means(self) -> Array:
-        members = 1.0 * (
-            self.domain.network_codes == np.arange(len(self.domain.network_names))[:, None]
-        )
+        members = one_hot(self.domain.network_codes).T  # (n_networks, n_nodes)
         sums, counts = members @ np.nan_to_num(self.values), members @ np.isfinite(self.values)
         if self.of_edges:
             sums, counts = sums @ members.T, counts @ members.T

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
 from graphfmri.graphs.kernels import eigenvalues_per_filter, filter_bank
+from graphfmri.groups import group_means
 from graphfmri.inference.metrics import auc, auc_sets
 from graphfmri.inference.pooled import Pooled
 from graphfmri.inference.summary import Entry
@@ -100,9 +101,8 @@ def _roc(pooled: Pooled, classes: list[str], caption: str) -> Exhibit:
 def _per_unit(pooled: Pooled, unit_name: str) -> Figure:
     figure = canvas(2.0)
     axes = figure.subplots()
-    unit_of = pooled.unit_codes
     losses = pooled.correct if pooled.n_classes else (pooled.predictions - pooled.targets) ** 2
-    means = np.bincount(unit_of, losses[:, 0]) / np.bincount(unit_of)
+    means = group_means(losses[:, 0], pooled.unit_codes)
     scores, label = (100 * means, "Accuracy (%)") if pooled.n_classes else (np.sqrt(means), "RMSE")
     if len(scores) > _MOST_BARS:
         axes.hist(scores, bin_edges(scores, 20).tolist(), color=BLUE)

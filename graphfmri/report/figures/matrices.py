@@ -12,7 +12,7 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
-from graphfmri.arrays import Array
+from graphfmri.arrays import Array, evenly_spaced
 from graphfmri.errors import plural
 from graphfmri.report.figures.brain_map import BrainMap, region_name
 from graphfmri.report.figures.drawing import BLUE, ORANGE, Exhibit, bin_edges, canvas, colour, short
@@ -36,10 +36,6 @@ def edge_matrix(found: BrainMap, name: str) -> Exhibit:
     caption = f"{found.subject} Regions are ordered {how}."
     if found.survivors is not None:
         shown = np.where(above & (found.highlights[grid] == 0), np.nan, shown)
-        caption += (
-            " Below the diagonal are all edges. Above it are those in a connected set that "
-            "survives correction; rings mark edges that survive on their own."
-        )
     figure = canvas(3.3)
     axes = figure.subplots()
     norm = centred_on(found.centre, values, 0.999)
@@ -49,16 +45,17 @@ def edge_matrix(found: BrainMap, name: str) -> Exhibit:
         if len(rows) < 0.05 * above.sum() or size <= _MOST_NAMES:
             area = np.clip((120 / size) ** 2, 9 if len(rows) < 100 else 2, 30)
             axes.scatter(columns, rows, area, "none", edgecolors="black", linewidths=0.4)
+            survivors = "rings mark edges that"
         else:
-            caption = caption.replace("rings mark edges that", f"too many to mark, {len(rows)},")
+            survivors = f"too many to mark, {len(rows)},"
+        caption += (
+            " Below the diagonal are all edges. Above it are those in a connected set that "
+            f"survives correction; {survivors} survive on their own."
+        )
     if domain.networks:
         _mark_networks(axes, np.bincount(domain.network_codes), domain.network_names)
     else:
-        places = np.unique(
-            np.linspace(0, size - 1, min(size, _MOST_NAMES if size <= _MOST_NAMES else 15))
-            .round()
-            .astype(int)
-        )
+        places = evenly_spaced(size, most=size if size <= _MOST_NAMES else 15)
         names = [short(region_name(domain, int(order[place])), 22) for place in places]
         axes.set_yticks(places, names, size=5)
         axes.set_xticks([])
