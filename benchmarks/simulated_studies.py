@@ -72,11 +72,11 @@ class ArrayRows:
     values: np.ndarray
 
     @property
-    def n_columns(self):
+    def n_features(self):
         return self.values.shape[1]
 
-    def take(self, rows, columns=slice(None)):
-        return self.values[rows, columns]
+    def take(self, rows, features=slice(None)):
+        return self.values[rows, features]
 
 
 class SimulatedStudy:

@@ -66,7 +66,7 @@ class _MeanOverNodes(FixedStep):
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return rows.mean(axis=1, keepdims=True)
 
-    def width(self, n_rows: int, n_columns: int) -> int:
+    def width(self, n_rows: int, n_features: int) -> int:
         return 1
 
 

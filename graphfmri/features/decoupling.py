@@ -87,11 +87,11 @@ class _AtHalfTheEnergy(Step):
         parts, cutoff = (_parts(row, int(state["n_nodes"])) for row in rows), int(state["cutoff"])
         return np.array([decoupling_index(moments, modes[:, :cutoff]) for moments, modes in parts])
 
-    def width(self, n_rows: int, n_columns: int) -> int:
+    def width(self, n_rows: int, n_features: int) -> int:
         return self.graphs.n_nodes
 
-    def memory(self, n_rows: int, n_columns: int) -> int:
-        return 8 * 2 * n_rows * n_columns
+    def memory(self, n_rows: int, n_features: int) -> int:
+        return 8 * 2 * n_rows * n_features
 
 
 def _parts(row: Array, n_nodes: int) -> tuple[Array, Array]:

@@ -56,17 +56,17 @@ class _Distances(Step):
         distance, cost = str(state["distance"]), float(state["missing_cost"])
         return graph_distances(rows, state["prototypes"], distance, cost)
 
-    def width(self, n_rows: int, n_columns: int) -> int:
+    def width(self, n_rows: int, n_features: int) -> int:
         return min(n_rows, self.options.prototypes or n_rows)
 
-    def memory(self, n_rows: int, n_columns: int) -> int:
+    def memory(self, n_rows: int, n_features: int) -> int:
         return 8 * 3 * n_rows**2
 
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut:
         """A distance depends on its two samples alone, so one matrix serves all folds."""
         return Shortcut(partial(self._to_all, rows), (_PrototypeColumns(self),))
 
-    def stored_columns(self, n_rows: int, n_columns: int) -> int:
+    def stored_features(self, n_rows: int, n_features: int) -> int:
         return n_rows
 
     def estimator(self, distance: str) -> "DissimilarityEmbedding":
@@ -75,11 +75,11 @@ class _Distances(Step):
 
     def _to_all(self, rows: StoredRows, index: int) -> Array:
         own, measure = (
-            np.array(rows.block(index)),
+            np.array(rows.chunk(index)),
             (self.options.distance, self.options.missing_cost),
         )
-        blocks = (np.array(rows.block(other)) for other in range(len(rows.keys)))
-        return np.hstack([graph_distances(own, block, *measure) for block in blocks])
+        chunks = (np.array(rows.chunk(other)) for other in range(len(rows.keys)))
+        return np.hstack([graph_distances(own, chunk, *measure) for chunk in chunks])
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,7 +89,7 @@ class _OnTrainingGraph(Step):
         operators, n_nodes = state["operators"], state["operators"].shape[-1]
         return np.array([log_energy(_matrices(row, n_nodes)[1:], operators) for row in rows])
 
-    def width(self, n_rows: int, n_columns: int) -> int:
+    def width(self, n_rows: int, n_features: int) -> int:
         return self.method.columns(self.graphs).count(self.graphs.n_nodes)
 
 

@@ -78,8 +78,8 @@ class _Modes(OnGroupGraph):
     name = "graph_fourier"
     method: Fourier
 
-    def width(self, n_rows: int, n_columns: int) -> int:
-        return self.method.modes or n_columns
+    def width(self, n_rows: int, n_features: int) -> int:
+        return self.method.modes or n_features
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
         if count := self.method.modes:

@@ -127,8 +127,8 @@ class _Wavelets(OnGroupGraph):
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return analyze(rows, state["eigenvectors"], state["responses"])
 
-    def width(self, n_rows: int, n_columns: int) -> int:
-        return self.method.filters * n_columns
+    def width(self, n_rows: int, n_features: int) -> int:
+        return self.method.filters * n_features
 
 
 class GraphWaveletTransform(GraphFourierTransform):

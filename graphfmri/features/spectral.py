@@ -61,7 +61,7 @@ class _Eigenspace(Step):
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return (rows - state["mean"]) @ state["axes"]
 
-    def width(self, n_rows: int, n_columns: int) -> int:
+    def width(self, n_rows: int, n_features: int) -> int:
         return min(n_rows, self.components)
 
 

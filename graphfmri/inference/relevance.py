@@ -84,7 +84,7 @@ def bytes_for_maps(arm: Arm) -> int:
 
 
 def _most_folds(arm: Arm) -> int:
-    embedded_again = not all(step.columnwise for step in before_reductions(arm.candidates[0]))
+    embedded_again = not all(step.featurewise for step in before_reductions(arm.candidates[0]))
     n_rows = len(arm.design.targets)
     costly = embedded_again and arm.features.method.reads != "signal"
     costly = costly or n_rows * arm.n_features(n_rows) > _MANY_VALUES
@@ -115,21 +115,21 @@ def _pattern_and_weights(
     """
     rows, table, fold, steps, model, target, value = task
     y = target[fold.train]
-    split = FoldData(rows, table, fold).outer(steps, y)[-1]
-    regressors = split.training_regressors
-    y = without_baseline(y, split.projection, model.n_classes)
-    if split.pca or model.needs == "gram":
+    view = FoldData(rows, table, fold).outer(steps, y)[-1]
+    regressors = view.training_regressors
+    y = without_baseline(y, view.projection, model.n_classes)
+    if view.pca or model.needs == "gram":
         # The weights are then a sum of training rows, so the features need not fit in memory.
-        scores = split.components[0]
+        scores = view.components[0]
         coefficients = model.fit_members(scores, y, value, False, regressors)[0]["coefficients"]
-        weights = split.project(scores / split.eigenvalues @ coefficients)
+        weights = view.project(scores / view.eigenvalues @ coefficients)
     else:
-        scores = split.features[0]
+        scores = view.features[0]
         weights = coefficients = model.fit_members(scores, y, value, False, regressors)[0][
             "coefficients"
         ]
     decisions = scores @ coefficients
     spread = decisions.std(axis=0)
     standardised = decisions / np.where(spread > 0, spread, np.inf)
-    pattern = split.space.plain.project(split.train, standardised) / len(y)
-    return np.array([pattern.T, split.on_plain_columns(weights).T])
+    pattern = view.space.plain.project(view.train, standardised) / len(y)
+    return np.array([pattern.T, view.on_plain_features(weights).T])

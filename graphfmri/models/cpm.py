@@ -14,7 +14,7 @@ from graphfmri.models.model import Size
 from graphfmri.options import Options
 from graphfmri.projection import Projection
 from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
-from graphfmri.steps.space import Split
+from graphfmri.steps.space import FoldView
 
 PValue = Annotated[float, Field(gt=0, le=1)]
 _VALUES_AT_ONCE = 500_000
@@ -35,7 +35,7 @@ class Cpm(OnSigns):
         "behavior from brain connectivity. Nature Protocols 12, 506-518.",
     )
     hyperparameter = "threshold"
-    columns_per_task = 1024
+    targets_per_task = 1024
     auto_values = 3
     scaled_by_default = False
     when_constant = "no feature passed the threshold"
@@ -44,18 +44,18 @@ class Cpm(OnSigns):
     """Keep the features whose correlation has a two-sided p below this. `auto` tries 0.001, 0.01
     and 0.05. With covariates it is a partial correlation."""
 
-    def auto_grid(self, split: Split, targets: Array) -> Array:
+    def auto_grid(self, view: FoldView, targets: Array) -> Array:
         return np.array([0.001, 0.01, 0.05])
 
     def seconds(self, size: Size) -> float:
-        of_value = SECONDS_PER_VALUE + 4 * size.n_columns * self.n_outputs / FLOPS
+        of_value = SECONDS_PER_VALUE + 4 * size.n_targets * self.n_outputs / FLOPS
         return size.n_train * size.n_features * self.n_fits(size) * of_value
 
-    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
-        (train, test), coded = split.features, self.code(targets)
+    def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
+        (train, test), coded = view.features, self.code(targets)
         intercepts = self.intercepts(coded.mean(axis=0), unequal)
         for thresholds in np.repeat(grid, self.n_outputs, axis=1):
-            weights = _weights(train, coded, thresholds, split.training_regressors)
+            weights = _weights(train, coded, thresholds, view.training_regressors)
             yield self._by_output((weights @ test.T).T + intercepts)
 
     def fit_members(
@@ -69,7 +69,7 @@ class Cpm(OnSigns):
 
 
 def _weights(X: Array, Y: Array, thresholds: Array, regressors: Array | None) -> sparse.csr_array:
-    """(n_columns of Y, n_features): one weight on all of a target's positive set, and one on its
+    """(n_coded, n_features): one weight on all of a target's positive set, and one on its
     negative set. X is centred, and free of any regressors."""
     Y, freedom = Y - Y.mean(axis=0), len(Y) - 2
     if regressors is not None:
@@ -84,18 +84,18 @@ def _weights(X: Array, Y: Array, thresholds: Array, regressors: Array | None) ->
     scaled = Y / np.where(limits > 0, limits, np.inf)
     # PCA leaves no features at all where an inner fold's training rows do not vary.
     step = max(_VALUES_AT_ONCE // max(len(unit), 1), 16)
-    blocks = (slice(start, start + step) for start in range(0, Y.shape[1], step))
-    return sparse.vstack([_fit(features, scaled[:, b].T @ unit.T, Y[:, b]) for b in blocks], "csr")
+    chunks = (slice(start, start + step) for start in range(0, Y.shape[1], step))
+    return sparse.vstack([_fit(features, scaled[:, b].T @ unit.T, Y[:, b]) for b in chunks], "csr")
 
 
 def _fit(features: Array, ratios: Array, Y: Array) -> sparse.csr_array:
     """`ratios` are the correlations over their limit. An empty set gets no weight."""
     passing = np.flatnonzero(np.abs(ratios) > 1)
-    column, feature = np.divmod(passing, len(features))
-    sets = 2 * column + (ratios.ravel()[passing] < 0)
+    target, feature = np.divmod(passing, len(features))
+    sets = 2 * target + (ratios.ravel()[passing] < 0)
     members = sparse.csr_array(
         (np.ones(len(sets)), (sets, feature)), (2 * len(ratios), len(features))
     )
     sums = (members @ features).reshape(len(ratios), 2, -1)
     slopes = np.linalg.pinv(sums @ sums.swapaxes(1, 2), hermitian=True) @ (sums @ Y.T[..., None])
-    return sparse.csr_array((slopes.ravel()[sets], (column, feature)), ratios.shape)
+    return sparse.csr_array((slopes.ravel()[sets], (target, feature)), ratios.shape)

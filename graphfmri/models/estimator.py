@@ -19,7 +19,7 @@ from sklearn.utils import all_estimators
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError, suggest
 from graphfmri.models.model import Model
-from graphfmri.steps.space import Split
+from graphfmri.steps.space import FoldView
 
 
 @cache
@@ -89,7 +89,7 @@ class Estimator(Model):
         # At a tie the estimator's own choice stands.
         return np.where(predictions == 1, np.maximum(scores, 1e-300), np.minimum(scores, 0))
 
-    def grid(self, split: Split, targets: Array) -> Array:
+    def grid(self, view: FoldView, targets: Array) -> Array:
         return np.arange(len(self._choices))[:, None] + np.zeros(targets.shape[1])
 
     @property

@@ -9,7 +9,7 @@ from sklearn import linear_model
 from graphfmri.arrays import Array, Arrays
 from graphfmri.models.model import Model, Size, coded_targets
 from graphfmri.runtime.resources import FLOPS
-from graphfmri.steps.space import Split
+from graphfmri.steps.space import FoldView
 
 
 class LinearModel(Model):
@@ -67,7 +67,7 @@ class OnSigns(LinearModel):
 class Linear(LinearModel):
     """Ordinary least squares."""
 
-    columns_per_task = 1024
+    targets_per_task = 1024
     needs = "gram"
     problems = ("regression",)
     method: Literal["linear"] = "linear"
@@ -75,14 +75,14 @@ class Linear(LinearModel):
     def estimator(self, value: float) -> Any:
         return linear_model.LinearRegression()
 
-    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
-        train, test = split.features
+    def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
+        train, test = view.features
         if not train.shape[1]:
-            return super().solve(split, targets, grid, unequal)
+            return super().solve(view, targets, grid, unequal)
         return [self.estimator(0).fit(train, targets).predict(test).reshape(len(test), -1)]
 
     def memory(self, size: Size) -> int:
         return super().memory(size) + 8 * 5 * size.n_rows * size.n_features
 
     def seconds(self, size: Size) -> float:
-        return 12 * size.n_train * size.n_features * (size.rank + size.n_columns) / FLOPS
+        return 12 * size.n_train * size.n_features * (size.rank + size.n_targets) / FLOPS

@@ -11,7 +11,7 @@ from graphfmri.models.linear import LinearModel
 from graphfmri.models.model import Hyperparameter, Size
 from graphfmri.models.newton import logistic_path
 from graphfmri.runtime.resources import FLOPS
-from graphfmri.steps.space import Split
+from graphfmri.steps.space import FoldView
 
 
 class Logistic(LinearModel):
@@ -33,13 +33,13 @@ class Logistic(LinearModel):
         intercepts = state["intercepts"] - mean @ coefficients
         return state | {"coefficients": coefficients, "intercepts": intercepts}
 
-    def inputs(self, split: Split) -> tuple[Array, Array]:
-        return split.components  # the same fit, in at most n_train dimensions
+    def inputs(self, view: FoldView) -> tuple[Array, Array]:
+        return view.components  # the same fit, in at most n_train dimensions
 
-    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
-        train, test = split.components
+    def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
+        train, test = view.components
         if not (train.shape[1] and np.ptp(targets, axis=0).all()):
-            return super().solve(split, targets, grid, unequal)
+            return super().solve(view, targets, grid, unequal)
 
         def along_grid(y: Array, values: Array, unequal: bool) -> Iterator[Array]:
             for state in _states(train, y, values):
@@ -55,11 +55,11 @@ class Logistic(LinearModel):
         of_step = 4 * n * size.rank * max(self.n_outputs, 8) / FLOPS + 1e-4
         return (
             n_splits * size.seconds_of_components
-            + 40 * of_step * self.n_fits(size) * size.n_columns
+            + 40 * of_step * self.n_fits(size) * size.n_targets
         )
 
-    def auto_grid(self, split: Split, targets: Array) -> Array:
-        return np.array([0.03, 0.3, 1, 3, 10, 30, 300, 3000]) / split.total_variance
+    def auto_grid(self, view: FoldView, targets: Array) -> Array:
+        return np.array([0.03, 0.3, 1, 3, 10, 30, 300, 3000]) / view.total_variance
 
     def smooth_loss(self, decisions: Array, signs: Array) -> Array:
         return np.logaddexp(0, -signs * decisions)

@@ -2,8 +2,8 @@
 
 A model returns *scores*: the prediction in regression, or one number that is positive for the
 second of two classes. With more there is a last axis of outputs, usually one for each class.
-Targets come as a matrix, (n_train, n_columns), and hyperparameters as a grid, (n_values,
-n_columns). `unequal` marks the columns in which the classes' shares of the rows must not count.
+Targets come as a matrix, (n_train, n_targets), and hyperparameters as a grid, (n_values,
+n_targets). `unequal` marks the targets in which the classes' shares of the rows must not count.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ from graphfmri.options import Count, Method, Names, Tune
 from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
 from graphfmri.steps import combat
 from graphfmri.steps.reductions import Pca, Select
-from graphfmri.steps.space import Split
+from graphfmri.steps.space import FoldView
 from graphfmri.steps.step import Steps
 
 Hyperparameter = PositiveFloat | Literal["auto"] | Tune
@@ -30,8 +30,7 @@ class Size(NamedTuple):
     n_rows: int
     n_train: int
     n_features: int
-    n_columns: int
-    """Of the targets."""
+    n_targets: int
     n_inner: int
     refitted: bool
     """Whether steps are fitted again in the inner folds."""
@@ -62,8 +61,8 @@ class Model(Method):
 
     problems: ClassVar[tuple[str, ...]] = ("classification", "regression")
     hyperparameter: ClassVar[str | None] = None
-    columns_per_task: ClassVar[int] = 32
-    """Few where each column is a fit of its own, so that permutations spread over the workers."""
+    targets_per_task: ClassVar[int] = 32
+    """Few where each target is a fit of its own, so that permutations spread over the workers."""
     needs: ClassVar[Literal["gram", "rows"]] = "rows"
     """A Gram matrix will do where rotating the features changes nothing."""
     works_by_products: ClassVar[bool] = False
@@ -111,8 +110,8 @@ class Model(Method):
         return self._n_classes
 
     @property
-    def columns_at_once(self) -> int:
-        return max(self.columns_per_task // max(self.n_outputs // 8, 1), 1)
+    def targets_at_once(self) -> int:
+        return max(self.targets_per_task // max(self.n_outputs // 8, 1), 1)
 
     def cites(self) -> tuple[str, ...]:
         return self.citations + combat.CITATIONS if self.harmonize else self.citations
@@ -128,18 +127,18 @@ class Model(Method):
         """The bytes that it adds to a fold's peak."""
         n, rank = size.n_rows, size.rank
         features = 4 * n * rank + 4 * rank**2 if self.needs == "gram" else 4 * n * size.n_features
-        return 8 * (features + 12 * n * size.n_columns * self.n_outputs)
+        return 8 * (features + 12 * n * size.n_targets * self.n_outputs)
 
     def seconds(self, size: Size) -> float:
         """Roughly, for one list of steps in one fold, on one core."""
-        n_values = size.n_train * size.n_features * self.n_fits(size) * size.n_columns
+        n_values = size.n_train * size.n_features * self.n_fits(size) * size.n_targets
         return n_values * self.passes * SECONDS_PER_VALUE
 
     def n_fits(self, size: Size) -> int:
         return 1 + (size.n_inner * self.n_values if self.is_tuned else 0)
 
     def outputs(self, classes: list[str]) -> list[str]:
-        """What a positive value speaks for, in each column of a linear model's coefficients."""
+        """What a positive value speaks for, in each output of a linear model."""
         if len(classes) == 2:
             return [f"{classes[1]} over {classes[0]}"]
         return [f"{name} over the others" for name in classes]
@@ -164,9 +163,9 @@ class Model(Method):
         subsets = balanced_subsets(y, regressors, self.priors == "equal", self._seed)
         return [self.fit(X[rows], y[rows], value) for rows in subsets]
 
-    def fit_split(self, split: Split, y: Array, value: float, unequal: bool) -> list[Arrays]:
-        """The states that give `solve`'s scores, from a split's training rows."""
-        return self.fit_members(split.features[0], y, value, unequal, split.training_regressors)
+    def fit_view(self, view: FoldView, y: Array, value: float, unequal: bool) -> list[Arrays]:
+        """The states that give `solve`'s scores, from a view's training rows."""
+        return self.fit_members(view.features[0], y, value, unequal, view.training_regressors)
 
     def decide_together(self, members: Sequence[Arrays], X: Array) -> Array:
         return np.mean([self.decide(state, X) for state in members], axis=0)
@@ -190,10 +189,10 @@ class Model(Method):
         """
         return None
 
-    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
-        """Scores (n_test, n_columns) for each row of the grid. Shortcuts override this."""
-        train, test = self.inputs(split)
-        regressors = split.training_regressors
+    def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
+        """Scores (n_test, n_targets) for each row of the grid. Shortcuts override this."""
+        train, test = self.inputs(view)
+        regressors = view.training_regressors
 
         def scores(y: Array, value: float, unequal: bool) -> Array:
             if train.shape[1] and np.ptp(y) > 0:
@@ -209,24 +208,24 @@ class Model(Method):
             yield np.stack(list(map(scores, targets.T, values, unequal)), axis=1)
 
     def solve_inner_folds(
-        self, split: Split, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
+        self, view: FoldView, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
     ) -> Iterable[Array] | None:
         """For each set of held-out training rows, what `solve` would give, if there is a way to
-        get that from the outer split alone."""
+        get that from the outer view alone."""
         return None
 
-    def inputs(self, split: Split) -> tuple[Array, Array]:
-        return split.features
+    def inputs(self, view: FoldView) -> tuple[Array, Array]:
+        return view.features
 
-    def grid(self, split: Split, targets: Array) -> Array:
+    def grid(self, view: FoldView, targets: Array) -> Array:
         value = self._setting
         values = (
-            self.auto_grid(split, targets) if value == "auto" else getattr(value, "tune", [value])
+            self.auto_grid(view, targets) if value == "auto" else getattr(value, "tune", [value])
         )
-        column = np.asarray(values, dtype=float).reshape(len(values), -1)
-        return np.broadcast_to(column, (len(values), targets.shape[1]))
+        by_value = np.asarray(values, dtype=float).reshape(len(values), -1)
+        return np.broadcast_to(by_value, (len(values), targets.shape[1]))
 
-    def auto_grid(self, split: Split, targets: Array) -> Array:
+    def auto_grid(self, view: FoldView, targets: Array) -> Array:
         """Values suited to the training rows' scale, the strongest penalty first."""
         raise NotImplementedError
 

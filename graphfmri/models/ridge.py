@@ -10,7 +10,7 @@ from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.models.linear import OnSigns
 from graphfmri.models.model import Hyperparameter, Size
 from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
-from graphfmri.steps.space import Split
+from graphfmri.steps.space import FoldView
 from graphfmri.steps.standardise import mean_squares
 
 
@@ -18,7 +18,7 @@ class Ridge(OnSigns):
     """Least squares with a squared penalty. Classes are coded as ±1."""
 
     hyperparameter = "alpha"
-    columns_per_task = 1024
+    targets_per_task = 1024
     needs = "gram"
     works_by_products = True
     auto_values = 12
@@ -34,8 +34,8 @@ class Ridge(OnSigns):
         covaries = _products(X, coded - coded.mean(axis=0)).any()
         return super().fit(X if covaries else np.zeros_like(X), y, value)
 
-    def auto_grid(self, split: Split, targets: Array) -> Array:
-        return self.penalties(split.total_variance)
+    def auto_grid(self, view: FoldView, targets: Array) -> Array:
+        return self.penalties(view.total_variance)
 
     def penalties(self, total_variance: float) -> Array:
         if self.alpha == "auto":
@@ -49,11 +49,11 @@ class Ridge(OnSigns):
     def memory(self, size: Size) -> int:
         held_out = size.n_train / size.n_inner
         by_value = held_out * (size.rank + 3 * held_out) * self._has_shortcut(size)
-        by_value += 3 * held_out * size.n_columns * self.n_outputs
+        by_value += 3 * held_out * size.n_targets * self.n_outputs
         return super().memory(size) + int(8 * self.n_values * by_value)
 
     def seconds(self, size: Size) -> float:
-        n, rank, n_coded = size.n_train, size.rank, size.n_columns * self.n_outputs
+        n, rank, n_coded = size.n_train, size.rank, size.n_targets * self.n_outputs
         of_inner = 2 * n * rank * (n_coded + n / size.n_inner * self._has_shortcut(size)) / FLOPS
         of_inner += n * n_coded * SECONDS_PER_VALUE
         n_splits = 1 + size.n_inner * (self.is_tuned and not self._has_shortcut(size))
@@ -62,31 +62,31 @@ class Ridge(OnSigns):
     def _has_shortcut(self, size: Size) -> bool:
         return size.n_train / size.n_inner <= size.rank and not size.refitted
 
-    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
-        train, test = split.components
+    def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
+        train, test = view.components
         coded = self.code(targets)
         means = coded.mean(axis=0)
         projections = _products(train, coded - means)
         for alphas in np.repeat(grid, self.n_outputs, axis=1):
-            weights = projections / (split.eigenvalues[:, None] + alphas)
+            weights = projections / (view.eigenvalues[:, None] + alphas)
             yield self.scores(test @ weights, means, unequal)
 
     def solve_inner_folds(
-        self, split: Split, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
+        self, view: FoldView, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
     ) -> Iterable[Array] | None:
-        eigenvalues, alphas = split.eigenvalues, grid[:, :1]
+        eigenvalues, alphas = view.eigenvalues, grid[:, :1]
         if max(map(len, folds)) > len(eigenvalues) or alphas.min() < 1e-8 * eigenvalues[0]:
             return None  # slower than refitting, or I − H would be lost to rounding
         basis = np.full((len(targets), 1), len(targets) ** -0.5)
-        if split.projection is not None:
-            basis = split.projection.basis
+        if view.projection is not None:
+            basis = view.projection.basis
             if max(np.linalg.norm(basis[rows], 2) for rows in folds) > 1 - 1e-6:
                 return None  # an inner fold holds all of a site
-        return self._held_out(split, folds, self.code(targets), alphas, basis, unequal)
+        return self._held_out(view, folds, self.code(targets), alphas, basis, unequal)
 
     def _held_out(
         self,
-        split: Split,
+        view: FoldView,
         folds: Sequence[Array],
         coded: Array,
         alphas: Array,
@@ -98,11 +98,11 @@ class Ridge(OnSigns):
         `basis` spans the mean and the covariates. By Frisch, Waugh and Lovell, what the features
         add to the fit on those is the fit on their residuals.
         """
-        scores = split.components[0]
+        scores = view.components[0]
         deviations, total = coded - basis @ (basis.T @ coded), coded.sum(axis=0)
         projections = scores.T @ deviations
         for rows in folds:
-            smoothed = scores[rows] / (split.eigenvalues + alphas)[:, None, :]
+            smoothed = scores[rows] / (view.eigenvalues + alphas)[:, None, :]
             residuals = deviations[rows] - smoothed @ projections
             plain = np.eye(len(rows)) - basis[rows] @ basis[rows].T
             fitted = -np.linalg.inv(plain - smoothed @ scores[rows].T) @ residuals
@@ -112,7 +112,7 @@ class Ridge(OnSigns):
 
 
 def _products(features: Array, deviations: Array) -> Array:
-    """(n_features, n_columns) each feature's product with each centred target, or exactly 0.
+    """(n_features, n_targets) each feature's product with each centred target, or exactly 0.
 
     A feature can have the same mean in both classes, as a binary edge can. Weights fitted to the
     rounding errors of that 0 would still rank the test rows.

@@ -85,23 +85,23 @@ def _solve(
 def solve_grid(
     kernel: Array, targets: Array, grid: Array, first: int, second: int, limit: int
 ) -> tuple[Array, Array, bool]:
-    """Dual coefficients (n_values, n_columns, n_train), intercepts (n_values, n_columns), and
+    """Dual coefficients (n_values, n_targets, n_train), intercepts (n_values, n_targets), and
     whether every fit converged within `limit` iterations.
 
     Decisions are positive for class `second` against `first`, ignoring any other. With `first` of
-    −1 the targets are regressed. `targets` is (n_columns, n_train).
+    −1 the targets are regressed. `targets` is (n_targets, n_train).
     """
-    n_columns, n_train = targets.shape
-    duals = np.zeros((len(grid), n_columns, n_train))
-    intercepts = np.zeros((len(grid), n_columns))
+    n_targets, n_train = targets.shape
+    duals = np.zeros((len(grid), n_targets, n_train))
+    intercepts = np.zeros((len(grid), n_targets))
     rows, goals = np.empty(2 * n_train, np.int64), np.empty(2 * n_train)
     all_converged = True
-    for column in range(n_columns):
+    for target in range(n_targets):
         n = n_positive = 0
         for sign in (1.0, -1.0):
             n_positive = n
             for t in range(n_train):
-                y = targets[column, t]
+                y = targets[target, t]
                 if first < 0 or y == (first if sign > 0 else second):
                     rows[n] = t
                     goals[n] = y - sign * EPSILON_INSENSITIVITY if first < 0 else sign
@@ -109,7 +109,7 @@ def solve_grid(
         towards = 1.0 if first < 0 else -1.0
         if n_positive == 0 or n_positive == n:  # a class is absent
             for value in range(len(grid)):
-                intercepts[value, column] = 1.0 if n_positive == 0 else -1.0
+                intercepts[value, target] = 1.0 if n_positive == 0 else -1.0
             continue
         own = np.empty((n, n))
         for a in range(n):
@@ -117,12 +117,12 @@ def solve_grid(
                 own[a, b] = kernel[rows[a], rows[b]]
         beta, intercept, free_from = np.empty(n), 0.0, np.inf
         for value in range(len(grid)):
-            C = grid[value, column]
+            C = grid[value, target]
             if free_from > C:
                 intercept, bounded, converged = _solve(own, goals[:n], n_positive, C, beta, limit)
                 all_converged = all_converged and converged
                 free_from = np.inf if bounded else C
-            intercepts[value, column] = towards * intercept
+            intercepts[value, target] = towards * intercept
             for a in range(n):
-                duals[value, column, rows[a]] += towards * beta[a]
+                duals[value, target, rows[a]] += towards * beta[a]
     return duals, intercepts, all_converged

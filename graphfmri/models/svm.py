@@ -13,7 +13,7 @@ from graphfmri.models.linear import LinearModel
 from graphfmri.models.model import Hyperparameter, Size
 from graphfmri.models.smo import MAX_ITERATIONS, solve_grid
 from graphfmri.runtime.resources import SECONDS_PER_VALUE
-from graphfmri.steps.space import Split
+from graphfmri.steps.space import FoldView
 
 
 class Svm(LinearModel):
@@ -21,19 +21,19 @@ class Svm(LinearModel):
     is in standard deviations of the target."""
 
     hyperparameter = "C"
-    columns_per_task = 1024
+    targets_per_task = 1024
     needs = "gram"
     auto_values = 7
     method: Literal["svm"] = "svm"
     C: Hyperparameter = "auto"
     """As in scikit-learn's `SVC` and `SVR`."""
 
-    def auto_grid(self, split: Split, targets: Array) -> Array:
-        values = np.array([0.01, 0.1, 0.3, 1, 3, 10, 100]) / split.total_variance
+    def auto_grid(self, view: FoldView, targets: Array) -> Array:
+        values = np.array([0.01, 0.1, 0.3, 1, 3, 10, 100]) / view.total_variance
         return np.outer(values, self._target_units(targets))
 
-    def solve(self, split: Split, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
-        (train, test), scores = split.kernel, []
+    def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
+        (train, test), scores = view.kernel, []
         for pair, (duals, intercepts) in zip(
             self._pairs, self._solve_pairs(train, targets, grid), strict=True
         ):
@@ -47,13 +47,13 @@ class Svm(LinearModel):
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
         return self._state(X, X @ X.T, y, value)
 
-    def fit_split(self, split: Split, y: Array, value: float, unequal: bool) -> list[Arrays]:
+    def fit_view(self, view: FoldView, y: Array, value: float, unequal: bool) -> list[Arrays]:
         """The state from the very kernel that `solve` uses.
 
         One that differs by rounding leads the solver elsewhere within its tolerance.
         """
-        X = split.features[0]
-        state = self._state(X, split.kernel[0], y, value)
+        X = view.features[0]
+        state = self._state(X, view.kernel[0], y, value)
         return [state | {"intercepts": self.fair_intercepts(state, X, y)} if unequal else state]
 
     def _state(self, X: Array, kernel: Array, y: Array, value: float) -> Arrays:
@@ -84,13 +84,13 @@ class Svm(LinearModel):
 
     def memory(self, size: Size) -> int:
         """A regression has two variables for each row, and so four times the kernel."""
-        n, n_scores = size.n_rows, self.n_values * size.n_columns * self.n_outputs
+        n, n_scores = size.n_rows, self.n_values * size.n_targets * self.n_outputs
         narrow = 4 * size.n_features * (size.n_features <= size.n_train)
         return 8 * n * ((5 if self.n_classes else 8) * size.n_train + narrow + 3 * n_scores)
 
     def seconds(self, size: Size) -> float:
         of_fit = size.n_train**2 * SECONDS_PER_VALUE * (0.5 if self.n_classes else 2)
-        return of_fit * self.n_fits(size) * size.n_columns
+        return of_fit * self.n_fits(size) * size.n_targets
 
     def outputs(self, classes: list[str]) -> list[str]:
         return [f"{second} over {first}" for first, second in combinations(classes, 2)]
@@ -139,7 +139,7 @@ class Svm(LinearModel):
 
 
 def _cancel_out(duals: Array, kernel: Array) -> Array:
-    """(n_values, n_columns) whether the duals, with a last axis of rows, give weights of 0.
+    """(n_values, n_targets) whether the duals, with a last axis of rows, give weights of 0.
 
     That is the optimum where a small class lies within a large one. The scores would then be
     rounding errors, which still rank the rows.
@@ -150,7 +150,7 @@ def _cancel_out(duals: Array, kernel: Array) -> Array:
 
 
 def _shares(targets: Array, pair: tuple[int, int]) -> tuple[Array, Array]:
-    """Weights that average over a pair's rows, and which columns have both of its classes."""
+    """Weights that average over a pair's rows, and which targets have both of its classes."""
     first, second = (targets == label for label in pair)
     members = first | second
     return members / np.maximum(members.sum(axis=0), 1), first.any(axis=0) & second.any(axis=0)

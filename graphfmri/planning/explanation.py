@@ -133,4 +133,4 @@ def _lesions(arm: Arm) -> Iterator[tuple[str, str, Arm]]:
         own = np.tile((ends == code).any(axis=0), len(columns.layers))
         for kind, kept in (("alone", own), ("without", ~own)):
             if kept.any() and network != NO_NETWORK:
-                yield network, kind, replace(arm, only_columns=np.flatnonzero(kept))
+                yield network, kind, replace(arm, only_features=np.flatnonzero(kept))

@@ -121,7 +121,7 @@ def _require_scores_fit(needed: int) -> None:
 
 
 def _n_decisions(arm: Arm) -> int:
-    return sum(len(fold.test) * arm.n_columns(fold) for fold in arm.design.folds)
+    return sum(len(fold.test) * arm.n_targets(fold) for fold in arm.design.folds)
 
 
 def _n_class_scores(arm: Arm) -> int:

@@ -1,4 +1,4 @@
-"""Matrices that stay in the cache, in blocks of rows."""
+"""Matrices that stay in the cache, in chunks of rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,20 +20,20 @@ class StoredRows:
 
     cache: Cache
     keys: tuple[str, ...]
-    block_size: int
+    chunk_size: int
 
-    def block(self, index: int) -> Array:
+    def chunk(self, index: int) -> Array:
         return self.cache.map_matrix(_STAGE, self.keys[index])
 
     @property
-    def n_columns(self) -> int:
-        return int(self.block(0).shape[1])
+    def n_features(self) -> int:
+        return int(self.chunk(0).shape[1])
 
-    def take(self, rows: Array, columns: slice = slice(None)) -> Array:
-        taken = np.empty((len(rows), len(range(self.n_columns)[columns])))
-        blocks, offsets = np.divmod(rows, self.block_size)
-        for index in np.unique(blocks):
-            taken[blocks == index] = self.block(index)[offsets[blocks == index], columns]
+    def take(self, rows: Array, features: slice = slice(None)) -> Array:
+        taken = np.empty((len(rows), len(range(self.n_features)[features])))
+        chunks, offsets = np.divmod(rows, self.chunk_size)
+        for index in np.unique(chunks):
+            taken[chunks == index] = self.chunk(index)[offsets[chunks == index], features]
         return taken
 
 

@@ -118,11 +118,11 @@ def _exactly(arm: Arm, model: Model, executor: Executor) -> tuple[Arrays, Fitted
 
 def _fit(data: FoldData, steps: Steps, model: Model, value: float, y: Array) -> Fitted:
     """From the very arrays that cross-validation fits on, so that the two agree."""
-    stored, *splits = data.outer(steps, y)
-    states = [(step.name, split.state()) for step, split in zip(steps, splits, strict=True)]
-    split, (unequal,) = splits[-1], Priors.of(model, y[:, None]).unequal
-    y = without_baseline(y, split.projection, model.n_classes)
-    members = model.fit_split(split, y, value, unequal)
+    stored, *views = data.outer(steps, y)
+    states = [(step.name, view.state()) for step, view in zip(steps, views, strict=True)]
+    view, (unequal,) = views[-1], Priors.of(model, y[:, None]).unequal
+    y = without_baseline(y, view.projection, model.n_classes)
+    members = model.fit_view(view, y, value, unequal)
     return states, members, typical_values(stored.space.matrix[stored.train])
 
 

@@ -11,7 +11,7 @@ from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.groups import centred_within, group_codes
 from graphfmri.projection import Projection
 from graphfmri.steps.covariates import centred_regressors, regressor_names, regressors
-from graphfmri.steps.space import SampleTable, Split
+from graphfmri.steps.space import FoldView, SampleTable
 from graphfmri.steps.standardise import centred, mean_squares, observed_means
 from graphfmri.steps.step import Step
 
@@ -36,11 +36,11 @@ class Combat(Step):
     refit_in_inner_folds = True
     covariates: tuple[str, ...]
 
-    def in_fold(self, split: Split) -> Split:
+    def in_fold(self, view: FoldView) -> FoldView:
         """In an inner fold, the outer test rows must not help to estimate a new site."""
-        seen = np.isin(np.arange(len(split.table[SITE])), np.concatenate([split.train, split.test]))
-        table = split.table | {SITE: np.where(seen, split.table[SITE], "")}
-        return replace(super().in_fold(replace(split, table=table)), table=split.table)
+        seen = np.isin(np.arange(len(view.table[SITE])), np.concatenate([view.train, view.test]))
+        table = view.table | {SITE: np.where(seen, view.table[SITE], "")}
+        return replace(super().in_fold(replace(view, table=table)), table=view.table)
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
         sites = fitted_sites(table[SITE])

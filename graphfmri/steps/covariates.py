@@ -9,7 +9,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.projection import Projection
 from graphfmri.steps.moments import Moments
-from graphfmri.steps.space import SampleTable, Split
+from graphfmri.steps.space import FoldView, SampleTable
 from graphfmri.steps.standardise import centred, mean_squares, observed_means
 from graphfmri.steps.step import Step
 
@@ -95,15 +95,15 @@ class RemoveCovariates(Step):
     """A missing value, or a level that training never saw, counts as the training average."""
 
     name = "covariates"
-    columnwise = works_on_moments = True
+    featurewise = works_on_moments = True
     covariates: tuple[str, ...]
     curved: tuple[str, ...] = ()
 
-    def in_fold(self, split: Split) -> Split:
-        """Inner folds regress again, which a split can do on its Gram matrix. Residuals sum to 0
+    def in_fold(self, view: FoldView) -> FoldView:
+        """Inner folds regress again, which a view can do on its Gram matrix. Residuals sum to 0
         within a site, so that otherwise inner test rows would mirror inner training rows."""
-        design = self.design(split.table, split.train)
-        return replace(super().in_fold(split), regressors=design, regress_again=False)
+        design = self.design(view.table, view.train)
+        return replace(super().in_fold(view), regressors=design, regress_again=False)
 
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
         names, kept = (

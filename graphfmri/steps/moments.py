@@ -1,4 +1,4 @@
-"""A fold's features by a few numbers for each column, which is all that some steps need."""
+"""A fold's features by a few numbers for each feature, which is all that some steps need."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,7 @@ from graphfmri.steps.space import SampleTable
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Of the training rows, after some steps. Each array has a last axis of columns."""
+    """Of the training rows, after some steps. Each array has a last axis of features."""
 
     table: SampleTable
     means: Array
@@ -18,7 +18,7 @@ class Moments:
     """On the regressors that a step is to remove."""
     residual_variances: Array
     factors: Array
-    """What the steps so far have multiplied the columns by."""
+    """What the steps so far have multiplied the features by."""
 
     def times(self, factors: Array) -> "Moments":
         """Once they are centred, and multiplied by these."""

@@ -7,33 +7,33 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.runtime.resources import FLOPS
 from graphfmri.steps.moments import Moments
-from graphfmri.steps.space import SampleTable, Split, Weighted
+from graphfmri.steps.space import FoldView, SampleTable, Weighted
 from graphfmri.steps.step import Reduction
 
 
 @dataclass(frozen=True, eq=False)
 class Keep(Reduction):
-    """Columns that were chosen beforehand, such as those of a network."""
+    """Features that were chosen beforehand, such as those of a network."""
 
     works_on_moments = True
-    columns: Array
+    features: Array
 
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
-        return {}, moments.times(np.isin(np.arange(len(moments.means)), self.columns))
+        return {}, moments.times(np.isin(np.arange(len(moments.means)), self.features))
 
-    def in_fold(self, split: Split) -> Split:
-        return replace(split, space=Weighted(split.space.plain.subset(self.columns)))
+    def in_fold(self, view: FoldView) -> FoldView:
+        return replace(view, space=Weighted(view.space.plain.subset(self.features)))
 
-    def width(self, n_rows: int, n_columns: int) -> int:
-        return len(self.columns)
+    def width(self, n_rows: int, n_features: int) -> int:
+        return len(self.features)
 
-    def memory(self, n_rows: int, n_columns: int) -> int:
-        return 8 * n_rows * 2 * n_columns
+    def memory(self, n_rows: int, n_features: int) -> int:
+        return 8 * n_rows * 2 * n_features
 
 
 @dataclass(frozen=True, eq=False)
 class Weigh(Reduction):
-    """The features are equal runs of columns, and a weight multiplies a run's Gram matrix."""
+    """The features lie in equal runs, and a weight multiplies a run's Gram matrix."""
 
     name = "weigh"
     works_on_moments = True
@@ -42,15 +42,15 @@ class Weigh(Reduction):
     equalize: bool
     """First give every run the same variance in the training rows."""
 
-    def in_fold(self, split: Split) -> Split:
-        plain = split.space.plain
+    def in_fold(self, view: FoldView) -> FoldView:
+        plain = view.space.plain
         weights = (
-            self._equalised(plain.energies(len(self.layers), split.train))
+            self._equalised(plain.energies(len(self.layers), view.train))
             if self.equalize
             else self.profile
         )
         space = Weighted(plain, weights)
-        return replace(split, space=space, state=lambda: {"factors": space.factors})
+        return replace(view, space=space, state=lambda: {"factors": space.factors})
 
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
         by_layer = moments.variances.reshape(len(self.layers), -1)
@@ -65,7 +65,7 @@ class Weigh(Reduction):
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return rows * state["factors"]
 
-    def memory(self, n_rows: int, n_columns: int) -> int:
+    def memory(self, n_rows: int, n_features: int) -> int:
         return 8 * len(self.layers) * n_rows**2
 
     def choice(self) -> dict[str, float]:
@@ -87,7 +87,7 @@ def smooth_profiles(n_groups: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Select(Reduction):
-    """The columns that `SelectKBest` keeps with `f_classif` or `f_regression`."""
+    """The features that `SelectKBest` keeps with `f_classif` or `f_regression`."""
 
     name = "select"
     refit_in_inner_folds = True
@@ -95,23 +95,23 @@ class Select(Reduction):
     count: int
     classes: bool
 
-    def in_fold(self, split: Split) -> Split:
-        """F rises with the share of a column's variance that the target explains: rank that."""
-        deviations, y = split.columns[0], np.asarray(split.target)
+    def in_fold(self, view: FoldView) -> FoldView:
+        """F rises with the share of a feature's variance that the target explains: rank that."""
+        deviations, y = view.before_pca[0], np.asarray(view.target)
         basis = 1.0 * (y[:, None] == np.unique(y)) if self.classes else (y - y.mean())[:, None]
         basis /= np.maximum(np.linalg.norm(basis, axis=0), np.finfo(float).tiny)
         total = np.einsum("ij,ij->j", deviations, deviations)
         explained = ((basis.T @ deviations) ** 2).sum(axis=0)
         shares = np.divide(explained, total, out=np.full(len(total), -1.0), where=total > 0)
-        columns = np.sort(np.argsort(shares, kind="stable")[-self.count :])
-        return replace(split, selected=columns, state=lambda: {"columns": columns})
+        features = np.sort(np.argsort(shares, kind="stable")[-self.count :])
+        return replace(view, selected=features, state=lambda: {"columns": features})
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return rows[:, state["columns"]]
 
-    def width(self, n_rows: int, n_columns: int) -> int:
-        return min(self.count, n_columns)
+    def width(self, n_rows: int, n_features: int) -> int:
+        return min(self.count, n_features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,23 +120,23 @@ class Pca(Reduction):
     refit_in_inner_folds = True
     count: int
 
-    def in_fold(self, split: Split) -> Split:
+    def in_fold(self, view: FoldView) -> FoldView:
         def state() -> Arrays:
-            fitted = replace(split, pca=self.count)
+            fitted = replace(view, pca=self.count)
             return {"axes": fitted.project(fitted.components[0] / fitted.eigenvalues)}
 
-        return replace(split, pca=self.count, state=state)
+        return replace(view, pca=self.count, state=state)
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return rows @ state["axes"]
 
-    def width(self, n_rows: int, n_columns: int) -> int:
-        return min(self.count, n_rows - 1, n_columns)
+    def width(self, n_rows: int, n_features: int) -> int:
+        return min(self.count, n_rows - 1, n_features)
 
-    def memory(self, n_rows: int, n_columns: int) -> int:
-        return 8 * 5 * n_rows * min(n_rows, n_columns)
+    def memory(self, n_rows: int, n_features: int) -> int:
+        return 8 * 5 * n_rows * min(n_rows, n_features)
 
-    def seconds(self, n_rows: int, n_columns: int) -> float:
-        rank = min(n_rows, n_columns)
-        return (n_rows * n_columns * rank / 3 + rank**3) / FLOPS
+    def seconds(self, n_rows: int, n_features: int) -> float:
+        rank = min(n_rows, n_features)
+        return (n_rows * n_features * rank / 3 + rank**3) / FLOPS

@@ -14,82 +14,86 @@ SampleTable = Arrays
 """Columns of the sample table: numbers with NaN where missing, or labels with an empty text."""
 
 
-def columns_at_once(n_rows: int) -> int:
+def features_in_a_chunk(n_rows: int) -> int:
     return int(np.clip(8_000_000 // n_rows, 256, 4096))
 
 
 @dataclass(eq=False)
 class Space:
-    """A fold's rows, read a few columns at a time so that they need not fit in memory."""
+    """A fold's rows, read a few features at a time so that they need not fit in memory."""
 
     read: Callable[[slice], Array]
     n_rows: int
-    n_columns: int
+    n_features: int
     shifted_grams: Callable[[], Array] | None = None
     """Gives `grams` of the rows less one offset, where all folds share them."""
     _grams: dict[int, Array] = field(default_factory=dict)
     _subsets: dict[bytes, "Space"] = field(default_factory=dict)
 
-    def runs(self, start: int, stop: int) -> list[slice]:
-        step = columns_at_once(self.n_rows)
+    def chunks(self, start: int, stop: int) -> list[slice]:
+        step = features_in_a_chunk(self.n_rows)
         return [slice(i, min(i + step, stop)) for i in range(start, stop, step)]
 
     def remember(self, grams: Array) -> None:
         self._grams[len(grams)] = grams
 
-    def subset(self, columns: Array) -> "Space":
-        """Some columns, equally many from each of any runs."""
-        if (key := columns.tobytes()) not in self._subsets:
-            part = _Subset(lambda run: self.matrix[:, columns[run]], self.n_rows, len(columns))
-            part.whole, part.columns = self, columns
+    def subset(self, features: Array) -> "Space":
+        """Some features, equally many from each of any runs."""
+        if (key := features.tobytes()) not in self._subsets:
+            part = _Subset(
+                lambda chunk: self.matrix[:, features[chunk]], self.n_rows, len(features)
+            )
+            part.whole, part.features = self, features
             self._subsets[key] = part
         return self._subsets[key]
 
     @staticmethod
     def of(matrix: Array) -> "Space":
-        return Space(lambda columns: matrix[:, columns], *matrix.shape)
+        return Space(lambda features: matrix[:, features], *matrix.shape)
 
     @cached_property
     def matrix(self) -> Array:
-        matrix = np.empty((self.n_rows, self.n_columns))
-        for columns in self.runs(0, self.n_columns):
-            matrix[:, columns] = self.read(columns)
+        matrix = np.empty((self.n_rows, self.n_features))
+        for features in self.chunks(0, self.n_features):
+            matrix[:, features] = self.read(features)
         return matrix
 
     def grams(self, n_groups: int) -> Array:
-        """One Gram matrix for each equal run of columns, (n_groups, n_rows, n_rows)."""
+        """One Gram matrix for each equal run of features, (n_groups, n_rows, n_rows)."""
         if n_groups not in self._grams:
             grams, width = (
                 np.zeros((n_groups, self.n_rows, self.n_rows)),
-                self.n_columns // n_groups,
+                self.n_features // n_groups,
             )
             for group, gram in enumerate(grams):
-                for columns in self.runs(group * width, (group + 1) * width):
-                    block = self.read(columns)
-                    gram += block @ block.T
+                for features in self.chunks(group * width, (group + 1) * width):
+                    chunk = self.read(features)
+                    gram += chunk @ chunk.T
             self._grams[n_groups] = grams
         return self._grams[n_groups]
 
     def energies(self, n_groups: int, rows: Array) -> Array:
-        """The sum of squares of some rows, in each equal run of columns."""
-        if self.n_columns <= len(rows):  # then nothing else needs a Gram matrix
+        """The sum of squares of some rows, in each equal run of features."""
+        if self.n_features <= len(rows):  # then nothing else needs a Gram matrix
             squares = np.einsum("ij,ij->j", self.matrix[rows], self.matrix[rows])
             return squares.reshape(n_groups, -1).sum(axis=1)
         return np.einsum("gii->gi", self.grams(n_groups))[:, rows].sum(axis=1)
 
     def project(self, rows: Array, values: Array) -> Array:
-        """Xᵀ values over some rows, (n_columns, k), for `values` of shape (n_rows, k)."""
-        return np.vstack([self.read(run)[rows].T @ values for run in self.runs(0, self.n_columns)])
+        """Xᵀ values over some rows, (n_features, k), for `values` of shape (n_rows, k)."""
+        return np.vstack(
+            [self.read(chunk)[rows].T @ values for chunk in self.chunks(0, self.n_features)]
+        )
 
 
 class _Subset(Space):
     whole: Space
-    columns: Array
+    features: Array
 
     def grams(self, n_groups: int) -> Array:
-        """Gram matrices add up over columns, so most of them are the whole less the rest."""
-        others = np.setdiff1d(np.arange(self.whole.n_columns), self.columns)
-        if n_groups not in self._grams and 0 < len(others) < self.n_columns:
+        """Gram matrices add up over features, so most of them are the whole less the rest."""
+        others = np.setdiff1d(np.arange(self.whole.n_features), self.features)
+        if n_groups not in self._grams and 0 < len(others) < self.n_features:
             self._grams[n_groups] = self.whole.grams(n_groups) - self.whole.subset(others).grams(
                 n_groups
             )
@@ -98,7 +102,7 @@ class _Subset(Space):
 
 @dataclass(eq=False)
 class Weighted:
-    """A space with a weight on the Gram matrix of each equal run of its columns."""
+    """A space with a weight on the Gram matrix of each equal run of its features."""
 
     plain: Space
     weights: Array | None = None
@@ -106,7 +110,7 @@ class Weighted:
     @property
     def factors(self) -> Array:
         weights = np.ones(1) if self.weights is None else self.weights
-        return np.repeat(np.sqrt(weights), self.plain.n_columns // len(weights))
+        return np.repeat(np.sqrt(weights), self.plain.n_features // len(weights))
 
     @cached_property
     def matrix(self) -> Array:
@@ -120,7 +124,7 @@ class Weighted:
 
 
 @dataclass(eq=False)
-class Split:
+class FoldView:
     """A fold's rows after some steps, as training and test rows, centred on the former.
 
     Weights, selection and PCA are only noted here, so that they can be done on a Gram matrix. Each
@@ -152,20 +156,20 @@ class Split:
         return None if self.regressors is None else Projection.fit(self.regressors, self.train)
 
     def project(self, duals: Array) -> Array:
-        """A sum of training rows, as weights on the columns before any PCA."""
+        """A sum of training rows, as weights on the features before any PCA."""
         if self.selected is not None:
-            return self.columns[0].T @ duals
+            return self.before_pca[0].T @ duals
         return self.space.plain.project(self.train, duals) * self.space.factors[:, None]
 
-    def on_plain_columns(self, weights: Array) -> Array:
-        """Weights on the columns before any PCA, as weights on those of the plain space."""
-        spread = np.zeros((self.space.plain.n_columns, weights.shape[1]))
+    def on_plain_features(self, weights: Array) -> Array:
+        """Weights on the features before any PCA, as weights on those of the plain space."""
+        spread = np.zeros((self.space.plain.n_features, weights.shape[1]))
         spread[slice(None) if self.selected is None else self.selected] = weights
         return spread * self.space.factors[:, None]
 
     @cached_property
     def features(self) -> tuple[Array, Array]:
-        return self.components if self.pca else self.columns
+        return self.components if self.pca else self.before_pca
 
     @cached_property
     def kernel(self) -> tuple[Array, Array]:
@@ -179,7 +183,7 @@ class Split:
     def components(self) -> tuple[Array, Array]:
         """Scores on the principal axes, all of them without `pca`. In training, orthogonal."""
         if self._is_narrow:
-            train, test = self.columns
+            train, test = self.before_pca
             axes = principal_axes(train, self.pca)
             return train @ axes, test @ axes
         train, test = self._gram
@@ -204,7 +208,7 @@ class Split:
         return self.sum_of_squares / len(self.train) or 1.0
 
     @cached_property
-    def columns(self) -> tuple[Array, Array]:
+    def before_pca(self) -> tuple[Array, Array]:
         """The selected features, before any PCA."""
         matrix = self.space.matrix if self.selected is None else self.space.matrix[:, self.selected]
         train = matrix[self.train]
@@ -220,20 +224,20 @@ class Split:
 
     @property
     def _is_narrow(self) -> bool:
-        width = self.space.plain.n_columns if self.selected is None else len(self.selected)
+        width = self.space.plain.n_features if self.selected is None else len(self.selected)
         return width <= len(self.train)
 
     @cached_property
     def _gram(self) -> tuple[Array, Array]:
         if self.selected is not None:
-            train, test = self.columns
+            train, test = self.before_pca
             return train @ train.T, test @ train.T
         train = self.space.gram[self.train][:, self.train]
         test = self.space.gram[self.test][:, self.train]
         means = train.mean(axis=0)
-        for block in (train, test):
-            block -= means
-            block -= block.mean(axis=1, keepdims=True)
+        for part in (train, test):
+            part -= means
+            part -= part.mean(axis=1, keepdims=True)
         if self.projection is None or not self.regress_again:
             return train, test
         # A Gram matrix is regressed on both sides, since its columns are training rows too.

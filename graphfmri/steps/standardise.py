@@ -7,12 +7,12 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.runtime.rows import StoredRows
 from graphfmri.steps.moments import Moments
-from graphfmri.steps.space import SampleTable, Split
+from graphfmri.steps.space import FoldView, SampleTable
 from graphfmri.steps.step import Rows, Shortcut, Step
 
 
 def observed_means(train: Array) -> Array:
-    """Column means without the missing values; 0 for a column that has no other."""
+    """Feature means without the missing values; 0 for a feature that has no other."""
     means = train.sum(axis=0) / max(len(train), 1)
     gaps = np.flatnonzero(np.isnan(means))
     counts = np.isfinite(train[:, gaps]).sum(axis=0)
@@ -33,10 +33,10 @@ def mean_squares(X: Array) -> Array:
 
 
 class Fill(Step):
-    """A missing value takes its column's training mean."""
+    """A missing value takes its feature's training mean."""
 
     name = "fill"
-    columnwise = True
+    featurewise = True
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
         return {"means": observed_means(rows)}
@@ -46,27 +46,27 @@ class Fill(Step):
         return np.where(np.isnan(rows), state["means"], rows)
 
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
-        gaps = any(np.isnan(rows.block(index)).any() for index in range(len(rows.keys)))
+        gaps = any(np.isnan(rows.chunk(index)).any() for index in range(len(rows.keys)))
         return None if gaps else Shortcut(None)
 
 
 @dataclass(frozen=True, eq=False)
 class Standardise(Step):
-    """Fill and centre each column, and perhaps scale it to a variance of 1."""
+    """Fill and centre each feature, and perhaps scale it to a variance of 1."""
 
     name = "standardise"
-    columnwise = works_on_moments = True
+    featurewise = works_on_moments = True
     scale: bool
 
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
         factors = self._factors(moments.variances > 0, moments.variances)
         return {"means": moments.means, "factors": factors}, moments.times(factors)
 
-    def in_fold(self, split: Split) -> Split:
-        after, shared = super().in_fold(split), split.space.plain.shifted_grams
+    def in_fold(self, view: FoldView) -> FoldView:
+        after, shared = super().in_fold(view), view.space.plain.shifted_grams
         if shared and not self.scale:
             grams = shared()
-            share = np.isin(range(split.space.plain.n_rows), split.train) / len(split.train)
+            share = np.isin(range(view.space.plain.n_rows), view.train) / len(view.train)
             for gram in grams:
                 gram -= share @ gram
                 gram -= (gram @ share)[:, None]

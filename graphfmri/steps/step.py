@@ -15,7 +15,7 @@ from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.resources import FLOPS
 from graphfmri.runtime.rows import StoredRows
 from graphfmri.steps.moments import Moments
-from graphfmri.steps.space import SampleTable, Space, Split, Weighted
+from graphfmri.steps.space import FoldView, SampleTable, Space, Weighted
 
 STEP_TYPES: dict[str, type["Step"]] = {}
 ROW, TARGET = "(row)", "(target)"
@@ -28,8 +28,8 @@ Rows = slice | Array
 class Shortcut(NamedTuple):
     """The part of a first step that no fold can change, to be done once for all of them."""
 
-    block: Callable[[int], Array] | None
-    """Each block of new stored rows, or None if they stay as they are."""
+    chunk: Callable[[int], Array] | None
+    """Each chunk of new stored rows, or None if they stay as they are."""
     remainder: Steps = ()
 
 
@@ -39,10 +39,10 @@ class Step:
     """Saved models know it by this, and its state by the names of its arrays."""
     refit_in_inner_folds: ClassVar[bool] = False
     """True where it treats its own training rows unlike new ones. Later steps are refitted too.
-    Covariates need no such flag: they leave their `regressors` in the split, to regress again."""
+    Covariates need no such flag: they leave their `regressors` in the view, to regress again."""
     uses_target: ClassVar[bool] = False
-    columnwise: ClassVar[bool] = False
-    """Whether it treats each column on its own, so that a few can be read at a time."""
+    featurewise: ClassVar[bool] = False
+    """Whether it treats each feature on its own, so that a few can be read at a time."""
     works_on_moments: ClassVar[bool] = False
     """Whether it has `in_moments`, without which no study can take the iterative route."""
     holds_rows: ClassVar[bool] = False
@@ -59,19 +59,21 @@ class Step:
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         raise NotImplementedError
 
-    def width(self, n_rows: int, n_columns: int) -> int:
-        """How many columns it gives."""
-        return n_columns
+    def width(self, n_rows: int, n_features: int) -> int:
+        """How many features it gives."""
+        return n_features
 
-    def memory(self, n_rows: int, n_columns: int) -> int:
+    def memory(self, n_rows: int, n_features: int) -> int:
         """The bytes that it adds to a fold's peak."""
-        width = self.width(n_rows, n_columns)
-        return 0 if self.columnwise else 8 * n_rows * (4 * n_columns + 2 * width)
+        width = self.width(n_rows, n_features)
+        return 0 if self.featurewise else 8 * n_rows * (4 * n_features + 2 * width)
 
-    def seconds(self, n_rows: int, n_columns: int) -> float:
+    def seconds(self, n_rows: int, n_features: int) -> float:
         """Roughly, on one core, besides a pass over the values."""
         return (
-            0 if self.columnwise else 2 * n_rows * n_columns * self.width(n_rows, n_columns) / FLOPS
+            0
+            if self.featurewise
+            else 2 * n_rows * n_features * self.width(n_rows, n_features) / FLOPS
         )
 
     def choice(self) -> dict[str, float]:
@@ -81,7 +83,7 @@ class Step:
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
         return None
 
-    def stored_columns(self, n_rows: int, n_columns: int) -> int:
+    def stored_features(self, n_rows: int, n_features: int) -> int:
         """How many that leaves in the cache."""
         return 0
 
@@ -98,41 +100,41 @@ class Step:
         return state, self.transform(state, rows, table)
 
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
-        """Its state, and the fold after it, from each column's moments alone."""
+        """Its state, and the fold after it, from each feature's moments alone."""
         raise NotImplementedError
 
-    def in_fold(self, split: Split) -> Split:
+    def in_fold(self, view: FoldView) -> FoldView:
         """The fold after this step."""
-        space, n_train = split.space.plain, len(split.train)
-        train = slice(n_train) if split.train[-1] == n_train - 1 else split.train  # spares a copy
+        space, n_train = view.space.plain, len(view.train)
+        train = slice(n_train) if view.train[-1] == n_train - 1 else view.train  # spares a copy
 
-        def fitted(columns: slice = slice(None)) -> tuple[Arrays, Array]:
-            return self.fit_transform(space.read(columns), split.table, train, split.target)
+        def fitted(features: slice = slice(None)) -> tuple[Arrays, Array]:
+            return self.fit_transform(space.read(features), view.table, train, view.target)
 
-        if self.columnwise:
-            lazy = Space(lambda columns: fitted(columns)[1], space.n_rows, space.n_columns)
-            return replace(split, space=Weighted(lazy), state=lambda: fitted()[0])
+        if self.featurewise:
+            lazy = Space(lambda features: fitted(features)[1], space.n_rows, space.n_features)
+            return replace(view, space=Weighted(lazy), state=lambda: fitted()[0])
         state, rows = fitted()
-        return replace(split, space=Weighted(Space.of(rows)), state=lambda: state)
+        return replace(view, space=Weighted(Space.of(rows)), state=lambda: state)
 
 
 class FixedStep(Step):
     """It learns nothing from the rows, so it can be applied before any fold."""
 
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
-        return Shortcut(partial(self._block, rows))
+        return Shortcut(partial(self._chunk, rows))
 
-    def stored_columns(self, n_rows: int, n_columns: int) -> int:
-        return self.width(n_rows, n_columns)
+    def stored_features(self, n_rows: int, n_features: int) -> int:
+        return self.width(n_rows, n_features)
 
-    def _block(self, rows: StoredRows, index: int) -> Array:
-        return self.fit_transform(rows.block(index), {}, slice(None), None)[1]
+    def _chunk(self, rows: StoredRows, index: int) -> Array:
+        return self.fit_transform(rows.chunk(index), {}, slice(None), None)[1]
 
 
 class Reduction(Step):
     """A linear map of centred features, which comes last. It is fitted by its own `in_fold`."""
 
-    def seconds(self, n_rows: int, n_columns: int) -> float:
+    def seconds(self, n_rows: int, n_features: int) -> float:
         return 0
 
 
@@ -140,6 +142,8 @@ def before_reductions(steps: Steps) -> Steps:
     return tuple(takewhile(lambda step: not isinstance(step, Reduction), steps))
 
 
-def widths(steps: Steps, n_rows: int, n_columns: int) -> list[int]:
-    """The number of columns before each step, and after the last."""
-    return list(accumulate(steps, lambda width, step: step.width(n_rows, width), initial=n_columns))
+def widths(steps: Steps, n_rows: int, n_features: int) -> list[int]:
+    """The number of features before each step, and after the last."""
+    return list(
+        accumulate(steps, lambda width, step: step.width(n_rows, width), initial=n_features)
+    )

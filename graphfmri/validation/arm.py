@@ -33,8 +33,8 @@ class Arm:
     features: Features
     model: Model
     coding: Coding
-    only_columns: Array | None = None
-    """Of the features, for a lesion."""
+    only_features: Array | None = None
+    """The indices of those that a lesion keeps."""
 
     @property
     def scale(self) -> bool:
@@ -73,7 +73,7 @@ class Arm:
     def candidates(self) -> list[Steps]:
         """The lists of steps, from stored rows to the model, that inner folds choose among."""
         corrections = tuple(filter(None, [self.harmonisation, self.regression]))
-        lesion = () if self.only_columns is None else (Keep(self.only_columns),)
+        lesion = () if self.only_features is None else (Keep(self.only_features),)
         found = []
         for steps in self.features.method.steps(self.features.graphs, corrections, self.scale):
             shared = before_reductions(steps)
@@ -131,13 +131,13 @@ class Arm:
             self.features.row_size,
             0 if regressors is None else regressors.shape[1],
             int(first.inner.max()) + 1,
-            list(map(self.n_columns, design.folds)),
+            list(map(self.n_targets, design.folds)),
             max(len(fold.train) for fold in design.folds),
         )
 
-    def n_columns(self, fold: Fold) -> int:
-        """Of the targets. A shuffled graph is a null of its own, and takes no permutations."""
-        return 1 if self.role == "shuffle" else self.design.n_columns(fold)
+    def n_targets(self, fold: Fold) -> int:
+        """The truth and its permutations. A shuffled graph is itself a null, and takes none."""
+        return 1 if self.role == "shuffle" else self.design.n_targets(fold)
 
     @property
     def fold_bytes(self) -> int:

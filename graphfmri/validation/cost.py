@@ -10,10 +10,10 @@ from graphfmri.models.krylov import KEPT_VECTORS
 from graphfmri.models.model import Model, Size
 from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE, available_memory
 from graphfmri.steps.reductions import Weigh
-from graphfmri.steps.space import columns_at_once
+from graphfmri.steps.space import features_in_a_chunk
 from graphfmri.steps.standardise import Standardise
 from graphfmri.steps.step import Steps, before_reductions, widths
-from graphfmri.validation.column_blocks import block_width
+from graphfmri.validation.feature_chunks import chunk_width
 
 WORTH_APPROXIMATING = 30
 """Seconds. Anything quicker is solved exactly."""
@@ -39,8 +39,8 @@ class Workload:
     row_size: int
     n_regressors: int
     n_inner: int
-    columns: list[int]
-    """Of the targets, in each fold."""
+    n_targets: list[int]
+    """In each fold."""
     n_train: int
 
     @cached_property
@@ -72,17 +72,19 @@ class Workload:
         only_centres = isinstance(first, Standardise) and not (first.scale or others)
         is_used = bands or ((model.needs == "gram" or model.pca) and not model.select)
         is_large = n < self.row_size and n * n * self.row_size > _WORTH_SHARING * FLOPS
-        return max([1, *bands]) if only_centres and is_used and is_large and self.columns[2:] else 0
+        return (
+            max([1, *bands]) if only_centres and is_used and is_large and self.n_targets[2:] else 0
+        )
 
     @property
-    def columns_at_once(self) -> int:
-        return self._columns_in_a_pass if self.is_iterative else self.model.columns_at_once
+    def targets_at_once(self) -> int:
+        return self._targets_in_a_pass if self.is_iterative else self.model.targets_at_once
 
     @property
     def folds_at_once(self) -> int:
         """In even groups."""
-        most = max(self._most_vectors // (self._vectors * max(self.columns)), 1)
-        return ceil(len(self.columns) / ceil(len(self.columns) / most))
+        most = max(self._most_vectors // (self._vectors * max(self.n_targets)), 1)
+        return ceil(len(self.n_targets) / ceil(len(self.n_targets) / most))
 
     @cached_property
     def exact(self) -> Cost:
@@ -91,51 +93,51 @@ class Workload:
         n_features = widths(before_reductions(steps), n, self.row_size)[-1]
         n_prefixes = len({tuple(s.key for s in before_reductions(own)) for own in self.candidates})
         refitted = np.logical_or.accumulate([step.refit_in_inner_folds for step in steps]).tolist()
-        at_once = min(max(self.columns), model.columns_at_once)
+        at_once = min(max(self.n_targets), model.targets_at_once)
         size = Size(n, self.n_train, last, at_once, self.n_inner, any(refitted))
 
-        task_bytes = 8 * n * 4 * min(n_features, columns_at_once(n)) + model.memory(size)
+        task_bytes = 8 * n * 4 * min(n_features, features_in_a_chunk(n)) + model.memory(size)
         task_bytes += 8 * n * (at_once + 4 * self.n_regressors)
         of_fold = n * n_features * SECONDS_PER_VALUE * len(before_reductions(steps))
         of_fold += 4 * n * n_features * self.n_regressors / FLOPS
         for step, width, again in zip(steps, before, refitted, strict=True):
-            is_kept = not step.columnwise and step in before_reductions(steps)
+            is_kept = not step.featurewise and step in before_reductions(steps)
             copies = n_prefixes * (1 + again * self.n_inner)
             task_bytes += step.memory(n, width) + is_kept * 8 * n * step.width(n, width) * (
                 copies - 1
             )
             of_fold += step.seconds(n, width) * copies
         gram = n * n * n_features / FLOPS * (model.needs == "gram" and self.n_train < last)
-        of_fold = gram / len(self.columns) if self.shared_grams else of_fold + gram * n_prefixes
+        of_fold = gram / len(self.n_targets) if self.shared_grams else of_fold + gram * n_prefixes
 
-        pieces = [min(at_once, c - start) for c in self.columns for start in range(0, c, at_once)]
-        of_models = {count: model.seconds(size._replace(n_columns=count)) for count in set(pieces)}
+        pieces = [min(at_once, c - start) for c in self.n_targets for start in range(0, c, at_once)]
+        of_models = {count: model.seconds(size._replace(n_targets=count)) for count in set(pieces)}
         seconds = sum(of_fold + len(self.candidates) * of_models[count] for count in pieces)
-        ahead = sum(step.stored_columns(n, w) for step, w in zip(steps, before, strict=True))
+        ahead = sum(step.stored_features(n, w) for step, w in zip(steps, before, strict=True))
         return Cost(task_bytes, seconds, len(pieces), 8 * n * (n * self.shared_grams + ahead))
 
     @cached_property
     def iterative(self) -> Cost:
         n, p = self.n_rows, self.row_size
-        at_once = self._columns_in_a_pass
-        n_vectors, width = self._vectors * at_once * self.folds_at_once, block_width(n, p)
+        at_once = self._targets_in_a_pass
+        n_vectors, width = self._vectors * at_once * self.folds_at_once, chunk_width(n, p)
         of_folds = self.folds_at_once * (
             8 * 3 * (n + p) * (self.n_regressors + 3) + 16 * p * len(self.candidates)
         )
         task_bytes = n_vectors * self._bytes_of_a_vector + of_folds + 14 * n * width
-        n_tasks = ceil(sum(ceil(c / at_once) for c in self.columns) / self.folds_at_once)
-        total = max(self._vectors * sum(self.columns), _FEWEST_VECTORS * n_tasks)
+        n_tasks = ceil(sum(ceil(c / at_once) for c in self.n_targets) / self.folds_at_once)
+        total = max(self._vectors * sum(self.n_targets), _FEWEST_VECTORS * n_tasks)
         of_step = 2 * n * p / FLOPS + n * SECONDS_PER_VALUE * (3 + self.n_regressors / 8)
         seconds = _USUAL_STEPS * total * of_step + n * p * SECONDS_PER_VALUE
         return Cost(task_bytes, seconds, n_tasks, 4 * n * p)
 
     @property
-    def _columns_in_a_pass(self) -> int:
-        return int(np.clip(self._most_vectors // self._vectors, 1, max(self.columns)))
+    def _targets_in_a_pass(self) -> int:
+        return int(np.clip(self._most_vectors // self._vectors, 1, max(self.n_targets)))
 
     @property
     def _vectors(self) -> int:
-        """For one fold and one column of the targets."""
+        """For one fold and one target."""
         return (1 + self.n_inner) * len(self.candidates) * self.model.n_outputs
 
     @property

@@ -17,10 +17,10 @@ from graphfmri.models.ridge import Ridge
 from graphfmri.runtime.cache import Cache, key_of
 from graphfmri.runtime.executor import Executor
 from graphfmri.runtime.rows import Computations, StoredRows, store_missing
-from graphfmri.steps.space import SampleTable, columns_at_once
+from graphfmri.steps.space import SampleTable, features_in_a_chunk
 from graphfmri.steps.step import Steps
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.column_blocks import ColumnBlocks
+from graphfmri.validation.feature_chunks import FeatureChunks
 from graphfmri.validation.fold import FoldData, run_fold
 from graphfmri.validation.grams import planned_grams
 from graphfmri.validation.iterative import Iterative
@@ -30,7 +30,7 @@ from graphfmri.validation.splits import Fold
 
 @dataclass(frozen=True, eq=False)
 class _Piece:
-    """One arm in one fold, for one block of target columns."""
+    """One arm in one fold, for one chunk of targets."""
 
     arm: Arm
     fold: Fold
@@ -69,7 +69,7 @@ class _IterativeTask:
     score_inner: bool
 
     def __call__(self) -> dict[str, Arrays]:
-        cache, folds = self.solver.blocks.stored.cache, list(self.folds.values())
+        cache, folds = self.solver.chunks.stored.cache, list(self.folds.values())
         targets = cache.map_matrix("targets", self.targets_key)
         with convergence() as converged:
             outcomes = self.solver.run_folds(folds, targets, self.candidates, self.score_inner)
@@ -99,16 +99,16 @@ def cross_validate(
     arms: Sequence[Arm], executor: Executor, score_inner: bool = False
 ) -> list[list[FoldOutcome]]:
     """Each arm's outcome in each fold. `score_inner` asks for inner losses even without tuning."""
-    blocks = _TargetBlocks()
+    chunks = _TargetChunks()
     pieces = [
-        [list(_pieces(arm, fold, blocks, score_inner)) for fold in arm.design.folds] for arm in arms
+        [list(_pieces(arm, fold, chunks, score_inner)) for fold in arm.design.folds] for arm in arms
     ]
     wanted = {piece.key: piece for folds in pieces for parts in folds for piece in parts}
     done = {key: found for key in wanted if (found := executor.cache.load("folds", key))}
     missing = [piece for key, piece in wanted.items() if key not in done]
     if missing:
         for key in {piece.targets_key for piece in missing}:
-            executor.cache.save_matrix("targets", key, blocks.by_key[key])
+            executor.cache.save_matrix("targets", key, chunks.by_key[key])
         exact = [piece for piece in missing if not piece.arm.workload.is_iterative]
         task_bytes = max((piece.arm.fold_bytes for piece in exact), default=0)
         finished = executor.map(_run, _tasks(exact, executor), "Folds", task_bytes)
@@ -120,8 +120,8 @@ def cross_validate(
     return [[_outcome(parts, done) for parts in folds] for folds in pieces]
 
 
-class _TargetBlocks:
-    """Blocks of target columns by content, so that workers get a key and not a copy."""
+class _TargetChunks:
+    """Chunks of targets by content, so that workers get a key and not a copy."""
 
     def __init__(self) -> None:
         self.by_key: dict[str, Array] = {}
@@ -129,19 +129,19 @@ class _TargetBlocks:
 
     def key(self, arm: Arm, start: int, stop: int) -> str:
         if (arm.design, start, stop) not in self._keys:
-            block = arm.design.targets[:, start:stop]
-            self._keys[arm.design, start, stop] = key = key_of(block)
-            self.by_key[key] = block
+            chunk = arm.design.targets[:, start:stop]
+            self._keys[arm.design, start, stop] = key = key_of(chunk)
+            self.by_key[key] = chunk
         return self._keys[arm.design, start, stop]
 
 
-def _pieces(arm: Arm, fold: Fold, blocks: _TargetBlocks, score_inner: bool) -> Iterator[_Piece]:
-    n_columns, at_once = arm.n_columns(fold), arm.workload.columns_at_once
+def _pieces(arm: Arm, fold: Fold, chunks: _TargetChunks, score_inner: bool) -> Iterator[_Piece]:
+    n_targets, at_once = arm.n_targets(fold), arm.workload.targets_at_once
     score_inner = arm.is_tuned or (score_inner and arm.role == "variant")
     what = arm.key, score_inner
     where = fold.train, fold.test, fold.inner, fold.seed
-    for start in range(0, n_columns, at_once):
-        targets_key = blocks.key(arm, start, min(start + at_once, n_columns))
+    for start in range(0, n_targets, at_once):
+        targets_key = chunks.key(arm, start, min(start + at_once, n_targets))
         yield _Piece(arm, fold, targets_key, score_inner, key_of(what, where, targets_key))
 
 
@@ -151,16 +151,16 @@ def ready_for_folds(
     """Each arm's stored rows and candidates, once the work that no fold can change is done."""
     ready, computations = [], Computations()
     for arm, rows in zip(arms, extract([arm.features for arm in arms], executor), strict=True):
-        candidates, block = arm.candidates, None
-        while block is None and len({steps[0].key for steps in candidates}) == 1:
+        candidates, chunk = arm.candidates, None
+        while chunk is None and len({steps[0].key for steps in candidates}) == 1:
             first = candidates[0][0]
             if (shortcut := first.ahead_of_folds(rows)) is None:
                 break
             candidates = [(*shortcut.remainder, *steps[1:]) for steps in candidates]
-            if block := shortcut.block:
+            if chunk := shortcut.chunk:
                 identity = key_of(first.key, rows.keys)
                 rows = replace(rows, keys=tuple(key_of(identity, key) for key in rows.keys))
-                computations |= {key: partial(block, i) for i, key in enumerate(rows.keys)}
+                computations |= {key: partial(chunk, i) for i, key in enumerate(rows.keys)}
         ready.append((rows, candidates))
     store_missing(computations, executor, "Embeddings")
     return ready
@@ -189,7 +189,7 @@ def _shared_grams(stored: dict[Arm, StoredRows], executor: Executor) -> dict[str
             n_rows = arm.workload.n_rows
             grams[arm.data_key], own = planned_grams(rows, n_rows, arm.design.available, n_bands)
             computations |= own
-            task_bytes = max(task_bytes, 8 * n_rows * 3 * (n_rows + columns_at_once(n_rows)))
+            task_bytes = max(task_bytes, 8 * n_rows * 3 * (n_rows + features_in_a_chunk(n_rows)))
     store_missing(computations, executor, "Gram matrices", task_bytes)
     return grams
 
@@ -222,8 +222,8 @@ def _iterative_tasks(groups: list[list[_Piece]], executor: Executor) -> list[_It
 def iterative_solver(arm: Arm, executor: Executor) -> Iterative:
     assert isinstance(arm.model, Ridge)
     (rows,) = extract([arm.features], executor)
-    blocks = ColumnBlocks.of(rows, arm.workload.n_rows, arm.design.available, executor)
-    return Iterative(blocks, arm.table, arm.regression, arm.model)
+    chunks = FeatureChunks.of(rows, arm.workload.n_rows, arm.design.available, executor)
+    return Iterative(chunks, arm.table, arm.regression, arm.model)
 
 
 def _outcome(parts: list[_Piece], done: dict[str, Arrays]) -> FoldOutcome:

@@ -71,7 +71,7 @@ class Design:
         """Whether the hold-out is mostly from sites that training never saw."""
         return are_new_sites(self.sites[self.final.test], self.sites[self.available])
 
-    def n_columns(self, fold: Fold) -> int:
+    def n_targets(self, fold: Fold) -> int:
         return self.targets.shape[1] if fold.repeat == 0 else 1
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.models.model import Model
 from graphfmri.runtime.rows import StoredRows
-from graphfmri.steps.space import SampleTable, Space, Split, Weighted
+from graphfmri.steps.space import FoldView, SampleTable, Space, Weighted
 from graphfmri.steps.step import ROW, Reduction, Steps, before_reductions
 from graphfmri.validation.baseline import without_baseline
 from graphfmri.validation.deciding import Candidate, decide
@@ -27,21 +27,21 @@ class FoldData:
     table: SampleTable
     fold: Fold
     grams: StoredRows | None = None
-    """One block for each band, where all folds share them."""
-    _shared: dict[tuple[object, ...], Split] = field(default_factory=dict)
+    """One chunk for each band, where all folds share them."""
+    _shared: dict[tuple[object, ...], FoldView] = field(default_factory=dict)
 
-    def outer(self, steps: Steps, y: Array) -> list[Split]:
+    def outer(self, steps: Steps, y: Array) -> list[FoldView]:
         """The fold before any step, and after each. Its training rows come first."""
         rows = np.concatenate([self.fold.train, self.fold.test])
-        space = Space(partial(self.rows.take, rows), len(rows), self.rows.n_columns)
+        space = Space(partial(self.rows.take, rows), len(rows), self.rows.n_features)
         if self.grams and not has_gaps(self.grams):
             space.shifted_grams = partial(of_rows, self.grams, rows)
         table = {name: column[rows] for name, column in self.table.items()} | {ROW: rows}
         train, test = np.split(np.arange(len(rows)), [len(y)])
-        start = self._shared.setdefault((), Split(Weighted(space), table, train, test))
+        start = self._shared.setdefault((), FoldView(Weighted(space), table, train, test))
         return self._through(start, steps, 0, y, "outer")
 
-    def inner(self, outer: list[Split], steps: Steps, index: int, y: Array) -> Split:
+    def inner(self, outer: list[FoldView], steps: Steps, index: int, y: Array) -> FoldView:
         """An inner fold. It keeps the outer fold's steps, up to the first that must be refitted."""
         kept = next((i for i, step in enumerate(steps) if step.refit_in_inner_folds), len(steps))
         train = np.flatnonzero(self.fold.inner != index)
@@ -51,25 +51,25 @@ class FoldData:
         return replace(self._through(start, steps, kept, y[train], index)[-1])
 
     def _through(
-        self, start: Split, steps: Steps, first: int, y: Array, fold: object
-    ) -> list[Split]:
-        splits, shareable = [start], True
+        self, start: FoldView, steps: Steps, first: int, y: Array, fold: object
+    ) -> list[FoldView]:
+        views, shareable = [start], True
         for end, step in enumerate(steps[first:], first + 1):
             shareable = shareable and not (step.uses_target or isinstance(step, Reduction))
             key = fold, *(earlier.key for earlier in steps[:end])
-            split = self._shared.get(key) or step.in_fold(
-                replace(splits[-1], target=y if step.uses_target else None)
+            view = self._shared.get(key) or step.in_fold(
+                replace(views[-1], target=y if step.uses_target else None)
             )
             if shareable:
-                self._shared[key] = split
-            splits.append(split)
-        return splits
+                self._shared[key] = view
+            views.append(view)
+        return views
 
 
 def run_fold(
     data: FoldData, candidates: list[Steps], model: Model, targets: Array, score_inner: bool = False
 ) -> Arrays:
-    """The outcome that `decide` describes, for each column of `targets`, (n_train, n_targets).
+    """The outcome that `decide` describes, for each of the `targets`, (n_train, n_targets).
 
     The test rows' labels never come here.
     """
@@ -102,13 +102,13 @@ def _candidate(data: FoldData, steps: Steps, targets: FoldTargets) -> Candidate:
     return Candidate(grid, inner, scores, bool(has_features))
 
 
-def deciding_all_rows(split: Split) -> Split:
-    """The split with its training rows tested too, since their mean decision is needed."""
-    return replace(split, test=np.concatenate([split.train, split.test]))
+def deciding_all_rows(view: FoldView) -> FoldView:
+    """The view with its training rows tested too, since their mean decision is needed."""
+    return replace(view, test=np.concatenate([view.train, view.test]))
 
 
 def _inner_scores(
-    data: FoldData, steps: Steps, outer: list[Split], targets: FoldTargets, grid: Array
+    data: FoldData, steps: Steps, outer: list[FoldView], targets: FoldTargets, grid: Array
 ) -> InnerScores:
     model = targets.model
     inner_rows = data.fold.inner_rows
@@ -119,8 +119,8 @@ def _inner_scores(
             return shortcut
 
     def scores(index: int) -> Iterable[Array]:
-        split = data.inner(outer, steps, index, targets.values[:, 0])
-        to_fit = without_baseline(targets.to_fit[split.train], split.projection, model.n_classes)
-        return model.solve(split, to_fit, grid, unequal)
+        view = data.inner(outer, steps, index, targets.values[:, 0])
+        to_fit = without_baseline(targets.to_fit[view.train], view.projection, model.n_classes)
+        return model.solve(view, to_fit, grid, unequal)
 
     return map(scores, range(len(inner_rows)))

@@ -15,7 +15,7 @@ _CLEARLY_UNEQUAL = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Priors:
-    """How equal priors are brought about, in each column of the targets.
+    """How equal priors are brought about, for each target.
 
     Where the classes differ in size, a model takes its training rows' mean score for the boundary.
     That is right for a weak effect. A strong one puts the mean inside the larger class, so the

@@ -13,7 +13,7 @@ from graphfmri.steps.space import Space
 def planned_grams(
     rows: StoredRows, n_rows: int, available: Array, n_bands: int
 ) -> tuple[StoredRows, Computations]:
-    identity, width = key_of("gram", rows.keys, available, n_bands), rows.n_columns // n_bands
+    identity, width = key_of("gram", rows.keys, available, n_bands), rows.n_features // n_bands
     computations: Computations = {
         key_of(identity, band): partial(_gram, rows, n_rows, available, band * width, width)
         for band in range(n_bands)
@@ -34,9 +34,9 @@ def _gram(rows: StoredRows, n_rows: int, available: Array, start: int, width: in
 def of_rows(grams: StoredRows, rows: Array) -> Array:
     found = np.empty((len(grams.keys), len(rows), len(rows)))
     for band, gram in enumerate(found):
-        grams.block(band).take(rows, axis=0).take(rows, axis=1, out=gram, mode="clip")
+        grams.chunk(band).take(rows, axis=0).take(rows, axis=1, out=gram, mode="clip")
     return found
 
 
 def has_gaps(grams: StoredRows) -> bool:
-    return any(np.isnan(grams.block(band)[0]).any() for band in range(len(grams.keys)))
+    return any(np.isnan(grams.chunk(band)[0]).any() for band in range(len(grams.keys)))

@@ -22,8 +22,8 @@ from graphfmri.steps.covariates import RemoveCovariates
 from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import Steps, before_reductions
-from graphfmri.validation.column_blocks import ColumnBlocks, Map
 from graphfmri.validation.deciding import Candidate, decide
+from graphfmri.validation.feature_chunks import FeatureChunks, Map
 from graphfmri.validation.fold_targets import FoldTargets
 from graphfmri.validation.splits import Fold
 from graphfmri.validation.tuning import InnerScores, inner_results
@@ -99,7 +99,7 @@ class _Path:
     targets: FoldTargets
     grid: Array
     weights: Array
-    """On the Gram matrix of each stored column."""
+    """On the Gram matrix of each stored feature."""
     fills: Array
     outer: _System
     inner: list[_System]
@@ -174,7 +174,7 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Iterative:
-    blocks: ColumnBlocks
+    chunks: FeatureChunks
     table: SampleTable
     regression: RemoveCovariates | None
     model: Ridge
@@ -215,12 +215,12 @@ class Iterative:
     def _prepared(self, folds: Sequence[Fold]) -> Iterator[tuple[list["_Prepared"], Map]]:
         projections = []
         for fold in folds:
-            regressors = np.empty((self.blocks.n_rows, 0))
+            regressors = np.empty((self.chunks.n_rows, 0))
             if self.regression:
                 regressors = self.regression.design(self.table, fold.train)
             projections.append(Projection.fit(regressors, fold.train))
         with thread_map() as each:
-            moments, units, fills = self.blocks.moments(projections, self.table, each)
+            moments, units, fills = self.chunks.moments(projections, self.table, each)
             parts = zip(projections, moments, fills, strict=True)
             yield [_Prepared(*own, units) for own in parts], each
 
@@ -242,7 +242,7 @@ class Iterative:
         last = prepared.through(steps)[-1][1]
         total = float(last.variances.sum()) or 1.0
         grid = self.model.penalties(total) if alpha is None else np.array([alpha])
-        coded = np.zeros((targets.values.shape[1] * self.model.n_outputs, self.blocks.n_rows))
+        coded = np.zeros((targets.values.shape[1] * self.model.n_outputs, self.chunks.n_rows))
         coded[:, fold.train] = self.model.code(targets.to_fit).T
         system = partial(_System, coded=coded, alphas=grid / total, duals=alpha is not None)
         weights = ((last.factors * prepared.units) ** 2 / total).astype(np.float32)
@@ -269,7 +269,7 @@ class Iterative:
             vectors = np.vstack([system.solver.vectors for system in systems], dtype=np.float32)
             owners = np.repeat(range(len(paths)), list(map(len, unfinished)))
             owners = np.repeat(owners, len(vectors) // len(systems))
-            products = self.blocks.gram_products(vectors, weights, fills, owners, each)
+            products = self.chunks.gram_products(vectors, weights, fills, owners, each)
             list(each(_System.advance, systems, np.split(products, len(systems))))
         warnings.warn(f"Ridge did not converge in {MOST_STEPS} steps.", ConvergenceWarning, 1)
 
@@ -281,7 +281,7 @@ class Iterative:
         decisions[:, system.test] = (system.fitted[0] / np.where(spreads > 0, spreads, np.inf)).T
         vectors = np.vstack([duals, decisions / system.n_train])
         sizes = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-300)
-        products = self.blocks.transposed_products(vectors / sizes, prepared.fills[None], each)
+        products = self.chunks.transposed_products(vectors / sizes, prepared.fills[None], each)
         of_duals, of_decisions = np.split(products * sizes * prepared.units, 2)
         state = {
             "coefficients": (of_duals * last.factors).T,
@@ -294,7 +294,7 @@ class Iterative:
 
 @dataclass(frozen=True, eq=False)
 class _Prepared:
-    """What a fold's training rows say of every column, without their target."""
+    """What a fold's training rows say of every feature, without their target."""
 
     projection: Projection
     moments: Moments

@@ -119,7 +119,7 @@ class TieFinder:
         )
 
     def _share(self, design: Array) -> Array:
-        """Adjusted R² for each column of the target."""
+        """Adjusted R² for each coded target."""
         return Projection.fit(design).adjusted_r2(self.target)
 
     def _design(self, given: Sequence[Nuisance], curved: bool = True) -> Array:

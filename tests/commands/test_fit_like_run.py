@@ -4,7 +4,7 @@ import numpy as np
 
 import graphfmri
 from graphfmri.models.svm import Svm
-from graphfmri.steps.space import Space, Split, Weighted
+from graphfmri.steps.space import FoldView, Space, Weighted
 from tests.cases import analyse, map_study
 
 
@@ -23,7 +23,7 @@ def test_a_saved_svm_agrees_far_within_the_tolerance_of_its_solver():
     y = np.array([0.0, 1] * 5)
     for seed in range(200):
         rows = np.random.default_rng(seed).normal(size=(14, 12))
-        split = Split(Weighted(Space.of(rows)), {}, np.arange(10), np.arange(10, 14))
-        (in_a_fold,) = model.solve(split, y[:, None], np.array([[1.0]]), np.array([False]))
-        saved = model.decide_together(model.fit_split(split, y, 1.0, False), split.features[1])
+        view = FoldView(Weighted(Space.of(rows)), {}, np.arange(10), np.arange(10, 14))
+        (in_a_fold,) = model.solve(view, y[:, None], np.array([[1.0]]), np.array([False]))
+        saved = model.decide_together(model.fit_view(view, y, 1.0, False), view.features[1])
         np.testing.assert_allclose(saved, in_a_fold[:, 0], atol=1e-10)

@@ -6,7 +6,7 @@ import pytest
 from graphfmri.models.cpm import Cpm
 from graphfmri.models.ridge import Ridge
 from graphfmri.steps.combat import SITE, SUBJECT, Combat
-from graphfmri.steps.space import Space, Split, Weighted
+from graphfmri.steps.space import FoldView, Space, Weighted
 from tests.cases import analyse, map_study, score
 
 HOLD_OUT = {"folds": 2, "inner": 2, "holdout": {"part": "test"}}
@@ -51,9 +51,9 @@ def test_constant_scores_of_three_classes_have_an_auc_of_a_half(tmp_path, priors
 
 def test_cpm_without_features_predicts_the_mean():
     # No principal component is left of rows that do not vary.
-    split = Split(Weighted(Space.of(np.ones((6, 3)))), {}, np.arange(4), np.arange(4, 6), pca=2)
+    view = FoldView(Weighted(Space.of(np.ones((6, 3)))), {}, np.arange(4), np.arange(4, 6), pca=2)
     targets = np.array([[1.0], [2], [3], [6]])
-    (scores,) = Cpm().solve(split, targets, np.array([[0.05]]), np.array([False]))
+    (scores,) = Cpm().solve(view, targets, np.array([[0.05]]), np.array([False]))
     np.testing.assert_array_equal(scores, [[3], [3]])
 
 

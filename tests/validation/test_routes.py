@@ -13,7 +13,7 @@ from graphfmri.inference.relevance import relevance
 from graphfmri.models import newton, svm
 from graphfmri.pipeline import make_plan
 from graphfmri.runtime.executor import open_executor
-from graphfmri.validation import column_blocks, cost, iterative
+from graphfmri.validation import cost, feature_chunks, iterative
 from graphfmri.validation.crossval import cross_validate
 from tests.cases import analyse, map_study, score, series_study
 
@@ -26,7 +26,7 @@ def route(is_iterative):
     chosen = property(lambda work: is_iterative and work.can_iterate)
     with (
         mock.patch.object(cost.Workload, "is_iterative", chosen),
-        mock.patch.multiple(column_blocks, _VALUES_IN_A_BLOCK=1, _NARROWEST=700),
+        mock.patch.multiple(feature_chunks, _VALUES_IN_A_CHUNK=1, _NARROWEST=700),
     ):
         yield
 

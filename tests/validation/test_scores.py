@@ -10,7 +10,7 @@ from graphfmri import InputError
 from graphfmri.config.loading import load_config
 from graphfmri.models.cpm import Cpm
 from graphfmri.pipeline import make_plan
-from graphfmri.steps.space import Space, Split, Weighted
+from graphfmri.steps.space import FoldView, Space, Weighted
 from tests.cases import analyse, map_study, score
 from tests.inputs.builders import noise
 
@@ -128,8 +128,8 @@ def test_cpm_with_covariates_selects_by_partial_correlation(tmp_path):
 
 def test_cpm_permutations_equal_one_fit_for_each(tmp_path):
     X, Y = noise(0, 40, 300), noise(1, 30, 50)
-    split = Split(Weighted(Space.of(X)), {}, np.arange(30), np.arange(30, 40))
-    (found,) = Cpm().solve(split, Y, np.full((1, 50), 0.01), np.zeros(50, bool))
+    view = FoldView(Weighted(Space.of(X)), {}, np.arange(30), np.arange(30, 40))
+    (found,) = Cpm().solve(view, Y, np.full((1, 50), 0.01), np.zeros(50, bool))
     np.testing.assert_allclose(
         found.T, [plain_cpm(X[:30], y, X[30:], 0.01) for y in Y.T], atol=1e-9
     )

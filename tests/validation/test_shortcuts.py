@@ -143,7 +143,7 @@ def test_each_permutation_is_tuned_and_fitted_as_if_alone(name, reduction):
 def test_gram_matrices_summed_in_blocks_equal_the_whole(monkeypatch):
     X, y = problem("wide", 0)
     whole = ours(X, y, 0, method="ridge")
-    monkeypatch.setattr(space, "columns_at_once", lambda _: 16)
+    monkeypatch.setattr(space, "features_in_a_chunk", lambda _: 16)
     np.testing.assert_allclose(ours(X, y, 0, method="ridge")["decisions"], whole["decisions"])
 
 
