@@ -32,7 +32,8 @@ from graphfmri.report.writing import csv_files, digest, record_of, result_files
 from graphfmri.runtime.executor import Executor, open_executor
 from graphfmri.saved.fitting import fit_plan
 from graphfmri.saved.model_file import FILE_NAME, load_model, to_bytes
-from graphfmri.saved.predicting import dataset_for, predict_study
+from graphfmri.saved.new_data import dataset_for
+from graphfmri.saved.predicting import predict_study
 from graphfmri.saved.scoring import baselines_of, outcome_of, score_prediction
 from graphfmri.sources.listing import Context
 

@@ -1,12 +1,9 @@
 """The datasets, atlases and graphs that variants name, each read once."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
-
-import numpy as np
 
 from graphfmri.config.variants import Variant, identity
 from graphfmri.connectivity.connectomes import OwnGraphs
@@ -23,12 +20,11 @@ from graphfmri.study.atlases import Hemispheres, Parcellation, load_atlas
 from graphfmri.study.building import build_study, select
 from graphfmri.study.domain import Domain
 from graphfmri.study.stage1_select import Selection, TargetUse
-from graphfmri.study.stored import rearranged
 from graphfmri.study.study import Study
 from graphfmri.validation.methods import CrossValidation
+from graphfmri.validation.preparation import prepare_features
 
 Value = TypeVar("Value")
-_DATASET_KEY = re.compile(r"(?<=[`(])dataset\.")
 
 
 @dataclass
@@ -92,8 +88,8 @@ class Inputs:
                 self.fetch(data, "unused", variant.parcellation), variant.parcellation
             )
         except InputError as error:
-            problems = (_DATASET_KEY.sub("graph.data.", problem) for problem in error.problems)
-            raise InputError(*problems) from None
+            where = "In `graph.data`, which takes the keys of `dataset`: "
+            raise InputError(*(where + problem for problem in error.problems)) from None
 
     def graphs(self, variant: Variant, study: Study) -> Graphs:
         options, method = variant.graph, variant.features
@@ -120,10 +116,11 @@ class Inputs:
 
     def features(self, variant: Variant, study: Study, blank: list[int]) -> Features:
         """`blank` regions are left out of every sample."""
-        samples = rearranged(study.stored, np.arange(len(study.domain)), blank)
-        own = self._own_graphs(variant, study)
-        samples = own.given_to(samples) if own else samples
-        return Features(variant.features, self.graphs(variant, study), samples)
+        own_graphs = self._own_graphs(variant, study)
+        graphs = self.graphs(variant, study)
+        return prepare_features(
+            study, variant.features, graphs, blank_regions=blank, own_graphs=own_graphs
+        )
 
     def _own_graphs(self, variant: Variant, study: Study) -> OwnGraphs | None:
         if not (options := variant.graph):

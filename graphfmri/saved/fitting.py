@@ -61,7 +61,7 @@ def fit_plan(plan: Plan, executor: Executor, with_training_data: bool) -> SavedM
             for name, levels in arm.coding.items()
             if levels is None
         },
-        nuisance=list(arm.nuisance),
+        nuisance=arm.regressed_columns,
         blank_regions=arm.design.blank_regions,
         choice=arm.describe_choice(*_choice(outcome)),
         simulated=study.simulated,

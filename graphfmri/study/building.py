@@ -52,7 +52,7 @@ def build_study(
         if selection.members:
             readings = read_members(selection, domain, executor, problems)
         else:
-            readings = [read(selection, domain, executor, problems)]
+            readings = [read(selection, domain, executor, problems, onto)]
         if onto:
             order = match_regions(onto, readings[0].domain, "The data", "the model").order
             readings = [reading.on(onto, order) for reading in readings]

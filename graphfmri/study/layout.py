@@ -127,6 +127,12 @@ def settle_axes(
     return settled, [note] if by_rows else []
 
 
+def has_regions(header: Header, kind: Kind, count: int) -> bool:
+    """Return whether a file can be read as having this many regions."""
+    axis = _own_axis(header, kind, count)
+    return count in header.shape if axis is None else header.shape[axis] == count
+
+
 def _own_axis(header: Header, kind: Kind, count: int | None) -> int | None:
     if header.regions_in_columns:
         return COLUMNS
@@ -194,6 +200,7 @@ def _may_be_time(headers: Collection[Header], size: int) -> bool:
 
 
 def expected_regions(dataset: Dataset, atlas: Domain | None) -> int | None:
+    """Return the number of regions that the config states, by an atlas or `dataset.regions`."""
     if atlas is not None and dataset.regions not in (None, len(atlas)):
         raise InputError(
             f"`dataset.regions` is {dataset.regions}, but the atlas has {len(atlas)}. "

@@ -82,12 +82,26 @@ def site_names(study: Study) -> Array:
     return np.array([*names, "(none)"])[codes]
 
 
+def _absence_name(region: int) -> str:
+    return f"(region {region + 1} absent)"
+
+
 def absences(samples: Sequence[Sample], regions: Iterable[int]) -> Arrays:
     """Which samples lack each region."""
     return {
-        f"(region {region + 1} absent)": np.array([region in s.absent for s in samples], float)
+        _absence_name(region): np.array([region in s.absent for s in samples], float)
         for region in regions
     }
+
+
+def measured_columns(study: Study, names: Sequence[str]) -> Arrays:
+    """Return those of the named columns that are measured from the scans, and are no sites."""
+    if not names:
+        return {}
+    regions = range(len(study.domain)) if study.domain.keeps_series else ()
+    wanted = [region for region in regions if _absence_name(region) in names]
+    columns = acquisition(study.samples) | absences(study.samples, wanted)
+    return {name: columns[name] for name in names if name in columns}
 
 
 def nuisances(study: Study) -> list[Nuisance]:

@@ -22,10 +22,12 @@ from graphfmri.study.layout import (
     Kind,
     Layout,
     expected_regions,
+    has_regions,
     settle_axes,
     settle_kind,
     settle_regions,
 )
+from graphfmri.study.model_regions import regions_for_model
 from graphfmri.study.region_matching import match_regions
 from graphfmri.study.regions import described_by, with_networks
 from graphfmri.study.runs import Cleaner
@@ -66,21 +68,32 @@ class Reading:
 
 
 def read(
-    selection: Selection, domain: Domain | None, executor: Executor, problems: Problems
+    selection: Selection,
+    domain: Domain | None,
+    executor: Executor,
+    problems: Problems,
+    onto: Domain | None = None,
 ) -> Reading:
-    """Return what a dataset's files hold. Those that cannot be used are added to `problems`."""
+    """Return what a dataset's files hold. Those that cannot be used are added to `problems`.
+
+    `onto` are a saved model's regions, whose number can say which axis of a file is time.
+    """
     n_problems = len(problems.found)
-    reading = read_files(selection, domain, executor, problems)
+    reading = read_files(selection, domain, executor, problems, onto)
     if len(problems.found) == n_problems:  # or an unreadable file may be the one with a choice
         require_variable_used(selection, reading)
     return reading
 
 
 def read_files(
-    selection: Selection, domain: Domain | None, executor: Executor, problems: Problems
+    selection: Selection,
+    domain: Domain | None,
+    executor: Executor,
+    problems: Problems,
+    onto: Domain | None = None,
 ) -> Reading:
     """Return the same as `read`, for a dataset that may share its `variable` with others."""
-    reading = _read(selection, domain, executor, problems)
+    reading = _read(selection, domain, executor, problems, onto)
     regions = reading.domain
     if selection.listing.regions and not domain:
         regions = described_by(regions, selection.listing.regions)
@@ -114,11 +127,15 @@ def require_variable_used(selection: Selection, reading: Reading) -> None:
 
 
 def _read(
-    selection: Selection, domain: Domain | None, executor: Executor, problems: Problems
+    selection: Selection,
+    domain: Domain | None,
+    executor: Executor,
+    problems: Problems,
+    onto: Domain | None,
 ) -> Reading:
     dataset, listing = selection.dataset, selection.listing
     if listing.maps is not None:
-        return _read_maps(listing.maps, selection, domain)
+        return _read_maps(listing.maps, selection, domain, onto)
     spaces = check_named_spaces(selection.images, domain) if domain and domain.volume else []
     if domain and domain.surface:
         require_same_family(filter(is_surface, selection.images), domain)
@@ -131,7 +148,7 @@ def _read(
     if domain and not domain.keeps_series:  # all are images, whose nodes are past any limit
         layouts, notes = dict.fromkeys(by_place, Layout(COLUMNS)), list[str]()
     else:
-        domain, layouts, notes = _settle(by_place, kind, dataset, domain, problems)
+        domain, layouts, notes = _settle(by_place, kind, dataset, domain, problems, onto)
     files = {
         places[place]: Cleaner(readers[places[place]], by_place[place], layout, dataset)
         for place, layout in layouts.items()
@@ -157,15 +174,18 @@ def _set_aside(headings: Iterable[str]) -> list[str]:
     return [f"Columns that label the rows, and are no data: {shown}{more}."]
 
 
-def _read_maps(maps: Grid, selection: Selection, atlas: Domain | None) -> Reading:
+def _read_maps(
+    maps: Grid, selection: Selection, atlas: Domain | None, onto: Domain | None
+) -> Reading:
     listing, problems = selection.listing, Problems()
     origin = str(listing.files[-1]) if listing.files else listing.origin
     if selection.dataset.kind == "series":
         raise InputError(f"Each row of {origin} is a map. Remove `dataset.kind`.")
-    files = {origin: (maps.values.shape[1], maps.column_names)}
-    domain, orders = settle_regions(
-        files, expected_regions(selection.dataset, atlas), atlas, problems
-    )
+    width = maps.values.shape[1]
+    count = expected_regions(selection.dataset, atlas)
+    if onto and not count:
+        count = regions_for_model(onto, selection.dataset, lambda count: count == width)
+    domain, orders = settle_regions({origin: (width, maps.column_names)}, count, atlas, problems)
     problems.raise_any()
     layout, wanted = Layout(COLUMNS, orders[origin]), selection.rows.items()
     signals = {n: as_map(maps.values[n, None], layout) for n, row in wanted if not row.left_out}
@@ -217,8 +237,14 @@ def _settle(
     dataset: Dataset,
     atlas: Domain | None,
     problems: Problems,
+    onto: Domain | None,
 ) -> tuple[Domain, dict[str, Layout], list[str]]:
+    def n_files_with(count: int) -> int:
+        return sum(has_regions(header, kind, count) for header in headers.values())
+
     count = expected_regions(dataset, atlas)
+    if onto and not count:
+        count = regions_for_model(onto, dataset, n_files_with)
     axes, notes = settle_axes(headers, kind, count, problems)
     if not axes:
         problems.raise_any()

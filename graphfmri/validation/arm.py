@@ -8,17 +8,18 @@ from graphfmri.arrays import Array
 from graphfmri.features.features import Features
 from graphfmri.models.model import Model
 from graphfmri.runtime.cache import key_of
-from graphfmri.steps.combat import SITE, SUBJECT, Combat
-from graphfmri.steps.covariates import PERSON, RemoveCovariates
+from graphfmri.steps.combat import Combat
+from graphfmri.steps.covariates import RemoveCovariates
 from graphfmri.steps.reductions import Keep
 from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import Steps, before_reductions, widths
-from graphfmri.study.covariates import Coding, typed_columns
+from graphfmri.study.covariates import Coding
 from graphfmri.study.domain import Domain
 from graphfmri.study.nuisance import site_labels
 from graphfmri.study.study import Study
 from graphfmri.validation.cost import Workload
 from graphfmri.validation.design import Design
+from graphfmri.validation.preparation import prepare_table
 from graphfmri.validation.splits import Fold
 
 
@@ -66,8 +67,13 @@ class Arm:
     @property
     def nuisance(self) -> tuple[str, ...]:
         """The columns of the site and the acquisition that are removed, besides the covariates."""
-        others = *self.coding, PERSON, SITE, SUBJECT
-        return tuple(name for name in self.table if name not in others)
+        return tuple(name for name in self.regressed_columns if name not in self.coding)
+
+    @property
+    def regressed_columns(self) -> list[str]:
+        """The same as `nuisance`, with those that are also covariates."""
+        regressed = [] if self.role == "control" else self.design.regressed
+        return [name for nuisance in regressed for name in nuisance.columns]
 
     @cached_property
     def candidates(self) -> list[Steps]:
@@ -83,15 +89,14 @@ class Arm:
     @cached_property
     def table(self) -> SampleTable:
         """The covariates, and the nuisances that are removed."""
-        removed = [] if self.role == "control" else self.design.regressed
-        nuisance = {name: column for n in removed for name, column in n.columns.items()}
-        table = typed_columns(self.study.table, self.coding) | nuisance
-        if table and self.design.compares_within_people:
-            table[PERSON] = self.study.subjects
-        if self.model.harmonize:
-            table[SITE] = site_labels(self.study.table[self.study.sites[0]])
-            table[SUBJECT] = self.study.subjects
-        return table
+        study = self.study
+        return prepare_table(
+            study,
+            coding=self.coding,
+            nuisance=self.regressed_columns,
+            within_people=self.design.compares_within_people,
+            combat_sites=site_labels(study.table[study.sites[0]]) if self.model.harmonize else None,
+        )
 
     @cached_property
     def data_key(self) -> str:

@@ -1,11 +1,12 @@
 """A saved model gives the very numbers of `run`'s hold-out."""
 
 import numpy as np
+import pytest
 
 import graphfmri
 from graphfmri.models.svm import Svm
 from graphfmri.steps.space import FoldView, Space, Weighted
-from tests.cases import analyse, map_study
+from tests.cases import analyse, coupled_series, map_study, series_study
 
 
 def test_the_baseline_of_two_classes_is_their_training_mean(tmp_path):
@@ -27,3 +28,38 @@ def test_a_saved_svm_agrees_far_within_the_tolerance_of_its_solver():
         (in_a_fold,) = model.solve(view, y[:, None], np.array([[1.0]]), np.array([False]))
         saved = model.decide_together(model.fit_view(view, y, 1.0, False), view.features[1])
         np.testing.assert_allclose(saved, in_a_fold[:, 0], atol=1e-10)
+
+
+def test_a_scan_that_fits_a_model_with_and_without_its_dropped_regions_is_asked_about(tmp_path):
+    series = coupled_series(n_regions=40, n_volumes=60)
+    config = series_study(tmp_path, series)
+    config["dataset"]["drop_regions"] = [39, 40]
+    saved = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
+
+    def score(scan, *changes):
+        np.save(tmp_path / "scan.npy", scan)
+        options = {"set": changes, "jobs": 1, "write": False}
+        return graphfmri.predict(saved, tmp_path / "scan.npy", **options).score.item()
+
+    scan = series[0]
+    for same_scan in (scan.T, scan[:, :38], scan[:, :38].T):
+        assert score(same_scan) == pytest.approx(score(scan))
+    with pytest.raises(graphfmri.InputError, match="nothing says which axis is time"):
+        score(scan[:40, :38])
+    answer = "dataset.regions=38"
+    assert score(scan[:40, :38], answer) == pytest.approx(score(scan[:40, :38].T, answer))
+
+
+def test_samples_without_a_site_are_corrected_alike_where_the_site_is_a_covariate(tmp_path):
+    random = np.random.default_rng(0)
+    site = np.array(["a", "b", "c"] * 70, dtype=object)
+    y = random.normal(size=210) + 2 * (site == "a")
+    site[[0, 1, 209]] = "n/a"
+    maps = random.normal(size=(210, 5)) + y[:, None]
+    config = map_study(tmp_path, maps, y=y, site=site, part=["train"] * 190 + ["test"] * 20)
+    config["cv"] = {"folds": 2, "inner": 2, "holdout": {"part": "test"}}
+    config["model"] = {"method": "ridge", "covariates": "site"}
+    saved = graphfmri.fit(config, with_training_data=True, out=tmp_path / "out", jobs=1)
+    predicted = graphfmri.predict(saved, config, jobs=1, write=False)
+    hold_out = analyse(config).predictions.query("split == 'test'")
+    np.testing.assert_allclose(predicted.y_pred[190:], hold_out.y_pred, atol=1e-6)

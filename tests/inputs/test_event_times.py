@@ -10,7 +10,7 @@ from scipy.signal import detrend
 
 from graphfmri.errors import InputError
 from graphfmri.saved.model_file import load_model
-from graphfmri.saved.predicting import dataset_for
+from graphfmri.saved.new_data import dataset_for
 from tests.inputs.builders import load, noise, write_study, write_tsv
 
 FORMATS = Path(__file__).parents[1] / "formats"
