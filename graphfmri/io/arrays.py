@@ -10,6 +10,7 @@ from graphfmri.io.cifti import read_cifti
 from graphfmri.io.clocks import without_clocks
 from graphfmri.io.columns import as_numbers, column_key
 from graphfmri.io.grid import Grid, is_symmetric
+from graphfmri.io.margins import UNKNOWN_MARGINS, Margins
 from graphfmri.io.text import read_text_grid
 from graphfmri.io.variables import ARRAY_SUFFIXES, Variables
 
@@ -20,8 +21,8 @@ _NOT_SIGNALS = {
 }
 
 
-def read_grid(path: Path, variable: str | None = None) -> Grid:
-    """The matrix in a file; `variable` chooses among several."""
+def read_grid(path: Path, variable: str | None = None, margins: Margins = UNKNOWN_MARGINS) -> Grid:
+    """The matrix in a file; `variable` chooses among several. `margins` are for text."""
     suffix = path.suffix.lower()
     if suffix in ARRAY_SUFFIXES:
         variables = Variables.read(path)
@@ -36,7 +37,7 @@ def read_grid(path: Path, variable: str | None = None) -> Grid:
         )
     if is_netcc(path):
         return read_netcc(path, variable)
-    grid = read_text_grid(path)
+    grid = read_text_grid(path, margins=margins)
     if suffix == ".netts":
         return replace(grid.transposed(), regions_in_columns=True)
     _require_signals(path, grid)

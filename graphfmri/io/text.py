@@ -15,6 +15,7 @@ from graphfmri.io.cells import Row, read_rows
 from graphfmri.io.columns import (
     MISSING_CODE,
     Doubtful,
+    as_numbers,
     column_key,
     id_key,
     is_missing,
@@ -22,6 +23,7 @@ from graphfmri.io.columns import (
     require_no_doubt,
 )
 from graphfmri.io.grid import Grid
+from graphfmri.io.margins import UNKNOWN_MARGINS, Margins, evident_margins, label_rows_and_columns
 from graphfmri.io.numerals import is_numeral, with_plain_numbers
 from graphfmri.io.roles import has_role
 from graphfmri.io.summary_rows import without_summary_rows
@@ -37,16 +39,20 @@ def read_text_grid(
     skip_empty_rows: bool = False,
     not_data: Collection[str] = (),
     every_column: bool = False,
+    margins: Margins = UNKNOWN_MARGINS,
 ) -> Grid:
     """`skip_empty_rows` is for callers that check the number of rows themselves.
 
     `not_data` names further columns of labels. With `every_column`, as for confounds, only text
-    and a saved index are labels.
+    and a saved index are labels. `margins` are those that other files show to be labels.
     """
     rows, delimiter = read_rows(path)
     rows = _trimmed(path, rows)
     worded = _worded_columns(rows)
     header, body = _split_header(path, rows, worded, delimiter)
+    if header is None and _lacks_only_a_corner(body):
+        header = body[0].cells
+        body = body[1:]
     body = _checked_body(path, body, delimiter, skip_empty_rows)
     body = _with_plain_numbers(path, body, delimiter, has_header=header is not None)
     body = without_summary_rows(body)
@@ -54,7 +60,10 @@ def read_text_grid(
     width = max(row.extent for row in (Row(0, header or []), *body))
     values = _numbers(path, body, worded)[:, :width]
     numeric = np.delete(values, worded, axis=1)
-    if header is None and len(body) > 1 and _is_numbered_header(numeric):
+    evident = evident_margins(numeric)
+    has_header = margins.first_row or evident.first_row
+    has_row_labels = margins.first_column or (evident.first_column and header is None)
+    if header is None and len(body) > 1 and (has_header or _is_numbered_header(numeric)):
         header, body, values = body[0].cells, body[1:], values[1:]
     elif header is not None and len(header) == values.shape[1] - 1:
         header = ["", *header]  # R writes no name above its row names
@@ -64,6 +73,8 @@ def read_text_grid(
         found = [n for n, name in enumerate(names or []) if has_role(name, roles.SAVED_INDEX)]
     else:
         found = _label_columns(names, values, set(map(column_key, not_data)), worded)
+        if has_row_labels and not worded:
+            found.append(0)
     positions = sorted({*worded, *found})
     _require_no_doubt(body, positions)
     values = np.delete(values, positions, axis=1)
@@ -233,6 +244,20 @@ def _split_header(
                 "Give each column one name."
             )
     return header, body
+
+
+def _lacks_only_a_corner(rows: list[Row]) -> bool:
+    """Return whether the first row is numeric labels, with no cell above those of the rows.
+
+    R writes a matrix so. A first row of data that was cut short has no such labels below it.
+    """
+    if not rows or any(len(row.cells) != len(rows[0].cells) + 1 for row in rows[1:]):
+        return False
+    first_row = as_numbers(rows[0].cells)
+    first_column = as_numbers(row.cells[0] for row in rows[1:])
+    if first_row is None or first_column is None:
+        return False
+    return label_rows_and_columns(first_row, first_column)
 
 
 def _checked_body(path: Path, body: list[Row], delimiter: str, skip_empty: bool) -> list[Row]:

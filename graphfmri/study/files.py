@@ -8,10 +8,11 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError, advising
 from graphfmri.io.afni import is_netcc
-from graphfmri.io.arrays import read_grid
+from graphfmri.io.arrays import is_text_matrix, read_grid
 from graphfmri.io.columns import is_number
 from graphfmri.io.files import hash_files
 from graphfmri.io.grid import Grid, is_symmetric
+from graphfmri.io.margins import UNKNOWN_MARGINS, Margins, possible_labels
 from graphfmri.io.matrix_kinds import impossible_kinds
 from graphfmri.io.named_maps import chosen_map
 from graphfmri.io.nifti import Image, is_image, open_image
@@ -33,6 +34,8 @@ class Header:
     shape: tuple[int, int]
     labels: tuple[str, str]
     """The names of the rows and of the columns, one to a line: compact for thousands of files."""
+    unsure_labels: list[str]
+    """Likewise, but sorted: a first column and a first row of data that may be labels instead."""
     corner: str
     not_regions: list[str]
     """The headings of the columns that were set aside."""
@@ -61,6 +64,7 @@ class Reader:
     cache: Cache
     variable: str | None = None
     nodes: StoredNodes | None = None
+    margins: Margins = UNKNOWN_MARGINS
 
     @property
     def keeps_series(self) -> bool:
@@ -79,7 +83,7 @@ class Reader:
         elif isinstance(scan.data, Path):
             content = [hashes[str(path)] for path in scan.data_files], scan.data.suffix.lower()
             nodes = [self.nodes, hashes.get(str(scan.mask))] if self.is_image else None
-            key = key_of(content, self.variable, nodes)
+            key = key_of(content, self.variable, nodes, vars(self.margins))
         else:
             key = key_of(scan.data)
         facts = unpack_facts(self.cache.fetch("headers", key, lambda: self._facts(key)))
@@ -97,6 +101,7 @@ class Reader:
         return pack_facts(
             shape=grid.values.shape,
             labels=["\n".join(" ".join(name.split()) for name in names) for names in labels],
+            unsure_labels=self._unsure_labels(grid),
             corner=grid.corner,
             not_regions=list(grid.labels),
             regions_in_columns=grid.regions_in_columns,
@@ -107,6 +112,15 @@ class Reader:
             smoothness=[0, 0] if grid.regions_in_columns else _smoothness(grid.values),
             tr=grid.tr,
         )
+
+    def _unsure_labels(self, grid: Grid) -> list[str]:
+        path = self.scan.data
+        is_text = isinstance(path, Path) and is_text_matrix(path)
+        if not is_text or grid.regions_in_columns or min(grid.values.shape) < 2:
+            return ["", ""]
+        of_rows = [] if grid.labels else possible_labels(grid.values[:, 0])
+        of_columns = [] if grid.column_names else possible_labels(grid.values[0])
+        return ["\n".join(map(str, labels)) for labels in (of_rows, of_columns)]
 
     def _read_and_store(self, key: str) -> Grid:
         data = self.scan.data
@@ -131,7 +145,7 @@ class Reader:
     def _regional(self, path: Path) -> Grid:
         """Return a file's regional data, or the array or map of it that `variable` names."""
         with advising(CHOOSE_VARIABLE, SeveralArraysError):
-            grid = read_grid(path, self.variable)
+            grid = read_grid(path, self.variable, self.margins)
         if grid.map_names is None:
             return replace(grid, was_chosen=self.variable is not None and holds_named_arrays(path))
         position = chosen_map(path, grid.map_names, self.variable)

@@ -12,6 +12,7 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.columns import as_numbers, column_key
+from graphfmri.io.margins import Margins
 from graphfmri.io.roles import REGION, TIME
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.sources.dataset import Dataset
@@ -40,6 +41,24 @@ class Layout:
 
     def then(self, order: Array) -> "Layout":
         return Layout(self.region_axis, order if self.order is None else self.order[order])
+
+
+def shared_margins(headers: Collection[Header]) -> Margins:
+    """Return the margins that some files took for data, though all have the same numbers there.
+
+    No two scans begin with the same distinct whole numbers, so those label the regions.
+    """
+
+    def is_shared(axis: int) -> bool:
+        if not any(header.unsure_labels[axis] for header in headers):
+            return False
+        lines = {header.unsure_labels[axis] or header.labels[axis] for header in headers}
+        return len({tuple(sorted(line.split("\n"))) for line in lines}) == 1
+
+    are_several = len({header.key for header in headers}) > 1
+    return Margins(
+        first_row=are_several and is_shared(COLUMNS), first_column=are_several and is_shared(ROWS)
+    )
 
 
 def settle_kind(headers: dict[str, Header], declared: str | None, problems: Problems) -> Kind:

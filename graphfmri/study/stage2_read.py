@@ -8,6 +8,7 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, Problems
 from graphfmri.io.grid import Grid
+from graphfmri.io.margins import UNKNOWN_MARGINS
 from graphfmri.io.surfaces import is_surface
 from graphfmri.runtime.executor import Executor, Result
 from graphfmri.sources.dataset import Dataset
@@ -26,6 +27,7 @@ from graphfmri.study.layout import (
     settle_axes,
     settle_kind,
     settle_regions,
+    shared_margins,
 )
 from graphfmri.study.model_regions import regions_for_model
 from graphfmri.study.region_matching import match_regions
@@ -210,8 +212,16 @@ def _read_headers(
     if domain and not domain.keeps_series:
         copies = 2 if images[0].volume else COPIES_WHILE_CLEANING
         task_bytes += 8 * copies * opened(images[0]).n_volumes * len(domain)
-    results = executor.try_each(Reader.header, list(readers.values()), "reading files", task_bytes)
-    headers = successes(dict(zip(readers, results, strict=True)), selection, problems)
+
+    def headers_of(readers: dict[int, Reader]) -> dict[int, Header]:
+        tasks = list(readers.values())
+        results = executor.try_each(Reader.header, tasks, "reading files", task_bytes)
+        return successes(dict(zip(readers, results, strict=True)), selection, problems)
+
+    headers = headers_of(readers)
+    if (margins := shared_margins(headers.values())) != UNKNOWN_MARGINS:
+        readers = {number: replace(readers[number], margins=margins) for number in headers}
+        headers = headers_of(readers)
     if not headers:
         problems.raise_any()
     return headers, readers
