@@ -13,6 +13,10 @@ PLACEHOLDER = re.compile(r"v|x|var|col|column|row|unnamed:?")
 _SIDES = {"l": "left", "lh": "left", "left": "left", "r": "right", "rh": "right", "right": "right"}
 # Schaefer's, Glasser's and FreeSurfer's, which regions that were added to their atlases lack.
 _DECORATION = re.compile(r"^x?1?7networks[\W_]|[\W_]roi$|^ctx[\W_]")
+# `LeftInsula` and `InsulaLeft`. One letter is no side there: `rACC` is rostral.
+_JOINED_SIDE = re.compile(
+    r"(?<![a-zA-Z])([Ll]eft|[Rr]ight|lh|rh)(?=[A-Z])|(?<=[a-zA-Z\d])(Left|Right)(?![a-z])"
+)
 _SEPARATORS = re.compile(r"(?:[^\w']|_)+")
 _WORD_OR_NUMBER = re.compile(r"\d+|\D+")
 _NUMBERED = re.compile(r"(?P<stem>\D*)(?P<number>\d+)(?P<ending>[\W_]*(roi)?)")
@@ -96,7 +100,8 @@ def _shared_beginning(words: Sequence[list[str]]) -> list[str]:
 
 def _side_and_words(name: str) -> tuple[str, list[str]]:
     """Return the hemisphere that a name mentions first, and its other words and numbers."""
-    parts = _SEPARATORS.split(_DECORATION.sub("", label_key(name)))
+    spaced = _JOINED_SIDE.sub(r" \g<0> ", name)
+    parts = _SEPARATORS.split(_DECORATION.sub("", label_key(spaced)))
     marks = [part for part in parts if part in _SIDES]
     side = ""
     if marks:

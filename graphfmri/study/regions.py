@@ -13,7 +13,7 @@ from graphfmri.io.columns import as_labels, as_numbers, find_column, is_number, 
 from graphfmri.io.roles import REGION, has_role
 from graphfmri.io.tables import read_table
 from graphfmri.study.domain import NO_NETWORK, Domain
-from graphfmri.study.region_names import Numbering, is_background
+from graphfmri.study.region_names import Numbering, is_background, numbering_of
 
 _SCHAEFER = re.compile(r"(?:1?7Networks_)?[LR]H_([A-Za-z]+)_(?:\w+_)?\d+")
 _NO_INDEX = re.compile(
@@ -21,6 +21,8 @@ _NO_INDEX = re.compile(
 )
 """Headings of columns whose whole numbers are explained."""
 _INDEX_LIKE = re.compile(r"id|key|code|value|number")
+_LABEL_HEADINGS = "label", "roi_label", "region_label"
+_NAME_HEADINGS = "name", "roi_name", "region_name"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +43,12 @@ def read_regions(path: Path, of_atlas: bool = False) -> RegionTable:
 
     `of_atlas` says that it names an atlas's labels, and so may begin with the background.
     """
-    table = read_table(path, ["index", "label", "name"], unnamed="(no heading)")
+    table = read_table(path, ["index", *_LABEL_HEADINGS, *_NAME_HEADINGS], unnamed="(no heading)")
     # Atlases' own tables use `label` for a region's number, or for its short name.
-    label = optional_column(table, "label")
+    label = optional_column(table, *_LABEL_HEADINGS)
     text_label = label if label and not any(is_number(str(c)) for c in table[label]) else None
     index = optional_column(table, "index") or (None if text_label else label)
-    name = optional_column(table, "name") or text_label
+    name = optional_column(table, *_NAME_HEADINGS) or text_label
     if name is None:
         raise InputError(f"{path} needs the column `name`, under a header that says so.")
     alias = optional_column(table, "alias") or (text_label if text_label != name else None)
@@ -59,6 +61,10 @@ def read_regions(path: Path, of_atlas: bool = False) -> RegionTable:
         labels = np.arange(first, first + len(table))
     if (odd := labels % 1 != 0).any():
         raise InputError(f"{path}, line {table.index[odd][0]}: `{index}` must be a whole number.")
+    others = table.drop(columns=list(filter(None, [name, alias])))
+    numbers_in_text = _labels_in_text(others, labels, index, path)
+    if numbers_in_text is not None:
+        labels = numbers_in_text
     is_region = (labels != 0) | [not is_background(str(text)) for text in table[name]]
     rows = [row for row in np.argsort(labels) if is_region[row]]
     table = table.iloc[rows]
@@ -104,6 +110,37 @@ def _refuse_unexplained_numbers(table: pd.DataFrame, index: str | None, path: Pa
         )
 
 
+def _labels_in_text(
+    table: pd.DataFrame, labels: Array, index: str | None, path: Path
+) -> Array | None:
+    """Return (n_rows,) the numbers of a column like `ROI_7`, where they correct the `labels`.
+
+    `ROI_7, ROI_8, ROI_3` stands in for an index, but is asked about if it contradicts one.
+    `ROI_1, ROI_2, ROI_3` agrees with the rows, and `net_1, net_1, net_2` tells no regions apart.
+    """
+    for column in table.columns:
+        has_region = np.array([not is_background(str(cell)) for cell in table[column]])
+        numbering = numbering_of(list(table[column][has_region]))
+        if numbering is None or not numbering.stem.isalpha() or has_role(column, _NO_INDEX):
+            continue
+        numbers = np.array(numbering.numbers)
+        # At most one row is the background's.
+        tells_rows_apart = len(set(numbers)) >= max(len(table) - 1, len(numbers), 2)
+        agrees = (np.diff(numbers[np.argsort(labels[has_region])]) > 0).all()
+        if agrees or not tells_rows_apart:
+            continue
+        names_regions = has_role(column, REGION) or has_role(numbering.stem, REGION)
+        if names_regions and has_region.all() and not index:
+            return numbers
+        examples = ", ".join(table[column][has_region][:3])
+        raise InputError(
+            f"{path} has a column `{column}` ({examples}, ...) that numbers the regions in another "
+            f"order than {f'`{index}` does' if index else 'the rows do'}. Is that what the files "
+            "call them? If so, head it `alias`. If not, delete it."
+        )
+    return None
+
+
 def _distinct_whole_numbers(cells: pd.Series) -> Numbering | None:
     numbers = as_numbers(cells)
     if numbers is None:
@@ -124,8 +161,10 @@ def _networks(table: pd.DataFrame) -> list[str] | None:
 
 def _coordinates(table: pd.DataFrame, path: Path) -> Array | None:
     columns = [optional_column(table, axis) for axis in "xyz"]
-    if not any(columns):
-        return None
+    if not any(columns):  # Schaefer's centroids are headed right, anterior and superior
+        columns = [optional_column(table, axis) for axis in "RAS"]
+        if not all(columns):
+            return None
     if not all(columns):
         raise InputError(f"{path} needs all of `x`, `y` and `z`, in millimetres, or none of them.")
     return np.column_stack([_numbers(table, str(column), path) for column in columns])

@@ -305,3 +305,38 @@ def test_listed_regions_that_the_atlas_lacks_are_named(tmp_path):
     assert atlas.remarks == ("The atlas lacks 1 region of regions.tsv: d.",)
     with pytest.raises(InputError, match="has 4 regions, but the atlas has 3"):
         table_of_names(tmp_path, {"name": list("abcd")}, atlas=image)
+
+
+@pytest.mark.parametrize("heading", ["column", "roi", "label"])
+def test_a_table_may_give_the_files_headers_in_any_order(tmp_path, executor, heading):
+    headers = [f"ROI_{number}" for number in range(1, 7)]
+    dataset = write_scans(tmp_path, [(range(6), headers)] * 2)
+    order = [4, 5, 2, 0, 1, 3]
+    rows = pd.DataFrame({heading: headers, "name": NAMES}).iloc[order]
+    study = load(executor, table_of_names(tmp_path, rows), **dataset)
+    assert_series(study, [NAMES.index(name) for name in study.domain.names])
+
+
+def test_headers_that_contradict_the_index_are_asked_about(tmp_path):
+    rows = {"index": [1, 2, 3], "name": list("abc"), "column": ["ROI_7", "ROI_8", "ROI_3"]}
+    with pytest.raises(InputError, match=r"`column` \(ROI_7, ROI_8, ROI_3, ...\).* `alias`"):
+        table_of_names(tmp_path, rows)
+    groups = {"name": list("abc"), "cluster": ["net_2", "net_1", "net_2"]}
+    assert table_of_names(tmp_path, groups).names == list("abc")
+
+
+@pytest.mark.parametrize("form", ["{side}{area}", "{area}{side}"])
+def test_a_side_may_be_joined_to_the_name(form):
+    given = [
+        form.format(side=s, area=a) for a in ("Insula", "Precentral") for s in ("Right", "Left")
+    ]
+    assert order_of(["Precentral_L", "Precentral_R", "Insula_L", "Insula_R"], given) == [3, 2, 1, 0]
+
+
+def test_schaefers_table_of_centroids(tmp_path):
+    places = np.arange(18).reshape(6, 3) * 7 % 50 - 20
+    rows = pd.DataFrame(places, columns=list("RAS"))
+    rows = rows.assign(**{"ROI Label": range(1, 7), "ROI Name": NAMES})
+    atlas = table_of_names(tmp_path, rows)
+    assert atlas.names == NAMES
+    assert_allclose(atlas.coordinates, places)
