@@ -13,10 +13,6 @@ PERSON = re.compile(
     rf"(src_)?(subject|subj|participant|patient|person){_NUMBERED}|(sub_?|e|p)?ids?"
 )
 RECORDING = re.compile(rf"(session|ses|visit|run|scan|sample|trial|file){_NUMBERED}")
-MOTION = re.compile(
-    r"(func_|rsfmri_)?(mean[_.]?(fd|motion|framewise_?displacement)|fd[_.]?mean)(_power|_jenkinson)?"
-)
-"""Such as `meanFD`, MRIQC's `fd_mean`, ABIDE's `func_mean_fd` and ABCD's `rsfmri_meanmotion`."""
 _OTHER_ID = re.compile(rf"sub|(family|fam|pair){_NUMBERED}|.*[_.]id")
 
 

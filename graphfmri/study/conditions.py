@@ -18,6 +18,7 @@ from graphfmri.io.columns import (
 )
 from graphfmri.sources.dataset import Dataset, Range
 from graphfmri.study.missing import refuse_likely_codes
+from graphfmri.study.motion_columns import displacements, names_motion
 from graphfmri.study.study import Sample, table_of
 
 _OUTSIDE, _UNKNOWN = "`{name}` is not {limits} (`where`)", "no value for `{name}` (`where`)"
@@ -65,9 +66,10 @@ def within(
     """Those outside a range are left out, so that they can be counted."""
     table, found = table_of(samples), list(samples)
     for name, limits in ranges.items():
-        if column_key(name) == "mean_fd" and not optional_column(table, name):
-            values = np.array([sample.mean_fd for sample in samples], float)
-            if np.isnan(values).all():
+        if names_motion(table, name):
+            preferred = optional_column(table, name)
+            values = displacements(samples, dataset.missing, preferred)
+            if preferred is None and np.isnan(values).all():
                 raise InputError(
                     "dataset.where: there is no column 'mean_fd', and no confounds to give it."
                 )

@@ -20,6 +20,7 @@ from graphfmri.sources.listing import Context, Listing
 from graphfmri.sources.pooled import MEMBER, PooledSource
 from graphfmri.sources.where import passes
 from graphfmri.study.conditions import before_recoding, new_name, recoded, require_old_names, within
+from graphfmri.study.motion_columns import names_motion
 from graphfmri.study.people import require_own_ids
 from graphfmri.study.pooled_sites import SITE, PooledSites, member_site_columns, pooled_sites
 from graphfmri.study.runs import CleanedRun, Cleaner
@@ -60,7 +61,7 @@ def select_members(pooled: PooledSource, context: Context, use: TargetUse) -> Se
     waiting = (
         {column_key(target or "")} if any(m.dataset.events for m in members.values()) else set()
     )
-    waiting |= {"mean_fd"}
+    waiting |= {column_key(name) for name in pooled.ranges if names_motion(table, name)}
     table = table[[name for name in table if column_key(name) not in waiting]]
     events = next(filter(None, (member.dataset.events for member in members.values())), None)
     wanted = before_recoding(pooled, target)
@@ -137,8 +138,6 @@ def _as_one(
             subject = f"{name}/{sample.subject}"
             columns = {names[column]: cell for column, cell in sample.columns.items()}
             columns |= {SUBJECT: subject, MEMBER: name}
-            if sample.mean_fd is not None:
-                columns.setdefault(spelt("mean_fd"), repr(sample.mean_fd))
             columns |= {column: cells[row] for column, cells in added.items()}
             if target:
                 columns[target] = sample.columns.get(member_target or "")

@@ -5,24 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from graphfmri.errors import InputError, plural
-from graphfmri.io.columns import (
-    find_column,
-    is_missing,
-    is_number,
-    optional_column,
-    require_no_doubt,
-)
+from graphfmri.errors import plural
+from graphfmri.io.columns import find_column, is_missing, optional_column
 from graphfmri.io.files import hash_files
-from graphfmri.io.roles import MOTION, has_role
 from graphfmri.runtime.executor import Executor
 from graphfmri.sources.dataset import Dataset
 from graphfmri.study import quality
 from graphfmri.study.conditions import exclusions
 from graphfmri.study.layout import COLUMNS, Layout
-from graphfmri.study.missing import refuse_likely_codes
+from graphfmri.study.motion_columns import MEAN_FD, displacements
 from graphfmri.study.people import is_group_of_people, require_own_ids
 from graphfmri.study.quality import usable
 from graphfmri.study.runs import Cleaner
@@ -120,35 +112,16 @@ def _sites(samples: list[Sample], selection: Selection, target: str | None) -> l
 
 def _with_motion(samples: list[Sample], dataset: Dataset) -> list[Sample]:
     """The samples with one `mean_fd` as fact and as column: the table's, or else their files'."""
-    table = table_of(samples)
-    column = optional_column(table, "mean_fd")
-    used = [sample.left_out is None for sample in samples]
-    stated = np.full(len(samples), np.nan)
-    # The members of a pool may each have another name for it.
-    others = [name for name in table if has_role(name, MOTION) and name != column]
-    for name in [column, *others] if column else others:
-        _require_displacements(table[name][used], dataset)
-        numbers = [float(cell) if is_number(str(cell)) else np.nan for cell in table[name]]
-        stated = np.where(np.isnan(stated), numbers, stated)
+    column = optional_column(table_of(samples), MEAN_FD) or MEAN_FD
     completed = []
-    for sample, displacement in zip(samples, stated.tolist(), strict=True):
-        mean_fd = sample.mean_fd if np.isnan(displacement) else displacement
-        is_in_its_column = column is not None and not is_missing(sample.columns.get(column))
-        cell = {} if mean_fd is None or is_in_its_column else {column or "mean_fd": repr(mean_fd)}
+    for sample, millimetres in zip(
+        samples, displacements(samples, dataset.missing).tolist(), strict=True
+    ):
+        mean_fd = None if np.isnan(millimetres) else millimetres
+        needs_cell = mean_fd is not None and is_missing(sample.columns.get(column))
+        cell = {column: repr(mean_fd)} if needs_cell else {}
         completed.append(replace(sample, mean_fd=mean_fd, columns=sample.columns | cell))
     return completed
-
-
-def _require_displacements(cells: pd.Series, dataset: Dataset) -> None:
-    """Refuse a stray word in `mean_fd`, which would hide everyone's motion, or a code like 999."""
-    require_no_doubt(cells)
-    text = [cell for cell in cells if not (is_missing(cell) or is_number(cell))]
-    if text:
-        raise InputError(
-            f"`{cells.name}` is head motion, but holds '{text[0]}'. Write plain millimetres, or "
-            "list that under `dataset.missing`."
-        )
-    refuse_likely_codes(cells, str(cells.name), dataset.missing)
 
 
 def _series_handles(
