@@ -27,6 +27,17 @@ _DECORATED_NUMBER = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# What Python prints for an array or a NumPy number, and a duration of ISO 8601.
+_WRAPPED = re.compile(
+    r"""
+    ([\w.]*\( | [\[{"'] | b')+    # np.float64(, array([ or a quote
+    \s*(?P<content>[^()\[\],]+?)
+    (\]*,\s?dtype=[\w.]+)?
+    ,?[\])}"']+
+    """,
+    re.VERBOSE,
+)
+_DURATION = re.compile(r"P(\d+(\.\d+)?[YMWD])+")
 
 
 def _notation(decimal_mark: str, other_mark: str) -> re.Pattern[str]:
@@ -48,10 +59,13 @@ def is_numeral(cell: str) -> bool:
 def looks_like_a_number(cell: object) -> bool:
     """Whether a person would read the cell as one quantity, even if it is no plain number.
 
-    Accepted: `12`, `12,5`, `1 234`, `12 y`, `<5`, `89+`, `25%`, `$1,200`, `3T`.
-    Refused: `site1`, `22-25`, `2024-03-01`, `left`.
+    Accepted: `12`, `12,5`, `1 234`, `12 y`, `<5`, `89+`, `25%`, `$1,200`, `3T`, `[23.4]`,
+    `np.float64(23.4)`, `P23Y`. Refused: `site1`, `22-25`, `(20, 25]`, `2024-03-01`, `left`.
     """
-    return bool(_DECORATED_NUMBER.fullmatch(unicodedata.normalize("NFKC", str(cell)).strip()))
+    text = unicodedata.normalize("NFKC", str(cell)).strip()
+    if wrapped := _WRAPPED.fullmatch(text):
+        text = wrapped["content"]
+    return bool(_DECORATED_NUMBER.fullmatch(text) or _DURATION.fullmatch(text))
 
 
 def with_plain_numbers(path: Path, rows: list[Row], delimiter: str) -> list[Row]:

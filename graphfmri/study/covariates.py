@@ -46,6 +46,7 @@ def infer_coding(
             refuse_likely_codes(table[column], column, codes)
         elif not named:
             _refuse_spoilt_numbers(column, table[column])
+            _refuse_unshared_labels(column, table[column])
         coding[column] = levels if named or numbers is None else None
     return coding
 
@@ -70,6 +71,22 @@ def _refuse_spoilt_numbers(column: str, cells: pd.Series) -> None:
             "number. Write numbers without a unit or sign such as `<`, and list codes for no value "
             "under `dataset.missing`. If they are labels, list the column under "
             "`model.categorical`."
+        )
+
+
+def _refuse_unshared_labels(column: str, cells: pd.Series) -> None:
+    """Refuse labels that most samples have alone: nothing learnt of one applies to anyone else.
+
+    Refused: ids, remarks, and `age 23.4`. Accepted: a few rare labels beside common ones.
+    """
+    codes, levels = as_labels(cells)
+    counts = np.bincount(codes[codes >= 0])
+    alone = [level for level, count in zip(levels, counts, strict=True) if count == 1]
+    if len(alone) > max(_MOST_LEVELS_OF_ONE_ROW, counts.sum() / 2):
+        raise InputError(
+            f"model.covariates: column '{column}' gives {len(alone)} of {counts.sum()} samples a "
+            f"label that no other has, such as '{alone[0]}'. If it is a quantity, write plain "
+            "numbers. If not, merge its labels into a few groups, or leave it out."
         )
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
+import numpy as np
+
 from graphfmri.errors import InputError
 from graphfmri.io.columns import Doubtful, is_missing, is_number, label_key
 from graphfmri.io.roles import SAVED_INDEX, has_role, holds_ids
@@ -10,6 +12,12 @@ _WORDS = {"none", "null", "nil", "missing", "unknown", "n.a.", "n.a", "nd", "?",
 _LONG_CODES = {sign * int(digit * n) for digit in "789" for n in range(2, 7) for sign in (1, -1)}
 _LONG_CODES |= {555, 666, 997, 998, 9997, 9998, -100, -1000}
 _SHORT_CODES = {-1, -9, 9}
+_MOST_NEGATIVE_CODES = 2  # ADNI has -1 and -4
+_FEWEST_OTHER_VALUES = 5
+_STEPS_APART = 4
+_FEWEST_VALUES_BESIDE_ZERO = 10
+_LARGEST_SHARE_OF_ZEROS = 0.1
+_ZERO_SDS_APART = 4
 
 
 def without_codes(
@@ -32,7 +40,11 @@ def refuse_likely_codes(
 ) -> None:
     """Once `dataset.missing` is given, even empty, the user has answered."""
     present = [label_key(value) for value in values if not is_missing(value)]
-    if codes is not None or not (likely := _likely_codes(set(present))):
+    if codes is not None:
+        return
+    likely = _likely_codes(set(present))
+    if not likely:
+        _refuse_stray_zeros(present, column)
         return
     count = sum(value in likely for value in present)
     listed = ", ".join(value if is_number(value) else f"'{value}'" for value in likely)
@@ -63,4 +75,42 @@ def _likely_codes(distinct: set[str]) -> list[str]:
         gap = max(min(span) - code, code - max(span))
         return gap > max(span) - min(span) or (code <= -9 and low >= 0 and gap >= 9)
 
-    return [label_key(code) for code in sorted(numbers - ordinary) if stands_apart(code)]
+    apart = set(filter(stands_apart, numbers - ordinary))
+    return [label_key(code) for code in sorted(apart | _lone_negatives(numbers - apart))]
+
+
+def _lone_negatives(numbers: set[float]) -> set[float]:
+    """Return the one or two negative whole numbers that lie well below otherwise positive values.
+
+    Found: -4 among ages of 18 to 60. Not found: -1 among changes of 0, 1, 2, 3 and 5.
+    """
+    negatives = {number for number in numbers if number < 0}
+    others = sorted(numbers - negatives)
+    if not 0 < len(negatives) <= _MOST_NEGATIVE_CODES or len(others) < _FEWEST_OTHER_VALUES:
+        return set()
+    steps = np.diff(others)
+    gap = others[0] - max(negatives)
+    is_apart = gap >= _STEPS_APART * np.median(steps) and gap > steps[: len(steps) // 2].max()
+    return negatives if is_apart and all(number.is_integer() for number in negatives) else set()
+
+
+def _refuse_stray_zeros(present: list[str], column: str) -> None:
+    """Ask about a few zeros far below a narrow spread of values.
+
+    Asked: two zeros among ages of 35 +- 7. Accepted: a dose, which is 0 for many people, has few
+    levels, or spreads down towards 0.
+    """
+    n_zeros = present.count("0")
+    are_few = 0 < n_zeros <= _LARGEST_SHARE_OF_ZEROS * len(present)
+    if not are_few or not all(map(is_number, present)):
+        return
+    others = np.array([float(value) for value in present if value != "0"])
+    if len(np.unique(others)) < _FEWEST_VALUES_BESIDE_ZERO:
+        return
+    if others.mean() > _ZERO_SDS_APART * others.std() and others.min() > others.std():
+        # `missing: [0]` is not offered, since it would also empty a class 0 in another column.
+        raise InputError(
+            f"`{column}` is 0 in {n_zeros} of {len(present)} samples and otherwise at least "
+            f"{others.min():g}, which looks like a code for a missing value. If it is one, write "
+            "n/a in those cells. If it is a real value, set `dataset.missing: []`."
+        )

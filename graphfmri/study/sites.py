@@ -8,7 +8,7 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
-from graphfmri.io.columns import as_labels, as_numbers, find_column, id_key, label_key
+from graphfmri.io.columns import as_labels, as_numbers, find_column, id_key, is_missing, label_key
 
 _PLACE = r"site|cent(?:re|er)"
 _SITE_WORD = rf"(?:{_PLACE}|scanner|cohort)s?|batch(?:es)?"
@@ -19,6 +19,12 @@ _QUALIFIER = (
 # Only these are split off a word, since `composite` and `opposite` end in "site" too.
 _JOINED_PREFIX = r"scan|scanning|study|imaging|mri?|fmri|acq|acquisition|test|testing|recruitment"
 _JOINED_WORDS = re.compile(rf"({_JOINED_PREFIX})?({_SITE_WORD})({_QUALIFIER})?")
+_AFTER_ACRONYM = re.compile(rf"(?<=[A-Z]{{2}})(?={_SITE_WORD})")  # as in `MRIsite`
+# What DICOM headers and scan logs call them. A `lesion_location` is no site.
+_SYNONYMS = {
+    "scanner": re.compile(r"\b(device ?serial ?(number)?|station ?name)\b"),
+    "site": re.compile(rf"\b({_JOINED_PREFIX}) ?(location|institution)\b|^institution(name)?\b"),
+}
 # Single letters and numbers are what merges and database exports add: `Site.x`, `site_id_l`.
 _NAMING_WORD = re.compile(rf"{_SITE_WORD}|{_QUALIFIER}|[a-z]|\d+")
 _PREPOSITIONS = frozenset({"in", "at", "to", "from", "by", "per", "since", "outside", "inside"})
@@ -56,26 +62,31 @@ def site_columns(
     ]
     codes = {column: _site_codes(table[column]) for column in candidates}
     if may_ask:
+        _refuse_indicators(table, codes)
         _refuse_doubtful(doubtful, certain, codes)
     return _finest_first({column: codes[column] for column in certain}, may_ask)
 
 
 def is_named_for_a_site(table: pd.DataFrame, column: str) -> bool:
-    """Whether the name says "site" and no more, and the cells are labels or whole numbers.
+    """Whether the name says "site" and no more, and the cells are codes.
 
     Accepted: `SITE_ID`, `site_id_l`, `Site.x`, `imaging_centre`, `scansite`, `scanner_model`.
     Refused: `composite_score`, `age_centered`, `time_in_scanner`, `scanner_anxiety`.
     """
-    return _is_plain_name(column) and _holds_codes(table[column])
+    return _is_plain_name(column) and _holds_codes(table, column)
 
 
 def _words(name: str) -> list[str]:
     """The name in lower-case words: `MRISiteID2` and `mrisiteid2` give mri, site, id and 2."""
     words = []
-    for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name):
+    spaced = _AFTER_ACRONYM.sub(" ", name)
+    for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", spaced):
         joined = _JOINED_WORDS.fullmatch(word.casefold())
         words += [part for part in joined.groups() if part] if joined else [word.casefold()]
-    return words
+    phrase = " ".join(words)
+    for word, synonyms in _SYNONYMS.items():
+        phrase = synonyms.sub(word, phrase)
+    return phrase.split()
 
 
 def _site_word_position(words: list[str]) -> int | None:
@@ -91,9 +102,17 @@ def _is_plain_name(column: str) -> bool:
     return all(_NAMING_WORD.fullmatch(word) for word in words[position:])
 
 
-def _holds_codes(cells: pd.Series) -> bool:
-    numbers = as_numbers(cells)
-    return numbers is None or not np.nansum(numbers % 1)
+def _holds_codes(table: pd.DataFrame, column: str) -> bool:
+    """Whether the cells are labels or whole numbers; or, under a bare name, a few shared fractions.
+
+    Accepted: `site` or `site_id` of 1.1, 1.2 and 2.1. Refused: `distance_site` with the same.
+    """
+    numbers = as_numbers(table[column])
+    if numbers is None or not np.nansum(numbers % 1):
+        return True
+    known = numbers[~np.isnan(numbers)]
+    words = [word for word in _words(column) if not re.fullmatch(_JOINED_PREFIX, word)]
+    return all(map(_NAMING_WORD.fullmatch, words)) and 2 * len(np.unique(known)) <= len(known)
 
 
 def _may_name_sites(table: pd.DataFrame, column: str, people: Sequence[str]) -> bool:
@@ -102,7 +121,7 @@ def _may_name_sites(table: pd.DataFrame, column: str, people: Sequence[str]) -> 
     Accepted: `site_of_scan`. Refused, by their cells: `site_subject_id`, `site_visit_date`.
     """
     words = _words(column)
-    if _site_word_position(words) is None or not _holds_codes(table[column]):
+    if _site_word_position(words) is None or not _holds_codes(table, column):
         return False
     if len(words) == 1:
         return True
@@ -126,6 +145,31 @@ def _determines(fine: Array, coarse: Array) -> bool:
 
 def _subdivides(fine: Array, coarse: Array) -> bool:
     return _determines(fine, coarse) and not _determines(coarse, fine)
+
+
+def _refuse_indicators(table: pd.DataFrame, codes: dict[str, Array]) -> None:
+    """Refuse sites that have a column each, since choosing one would leave the others mixed.
+
+    Refused: `site_NYU` and `site_USM` of 0 and 1, with people in neither. Accepted: the same beside
+    a column `site` that tells them.
+    """
+    marks = {}
+    for column in codes:
+        cells = [label_key(cell) for cell in table[column] if not is_missing(cell)]
+        if set(cells) in ({"0", "1"}, {"false", "true"}):
+            marks[column] = codes[column] == 1
+    if len(marks) < 2:
+        return
+    is_marked = np.column_stack(list(marks.values()))
+    if is_marked.sum(axis=1).max() > 1:
+        return
+    marked_site = np.where(is_marked.any(axis=1), is_marked.argmax(axis=1), len(marks))
+    if not any(_determines(of_column, marked_site) for of_column in codes.values()):
+        first, second, *_ = marks
+        raise InputError(
+            f"{len(marks)} columns, such as `{first}` and `{second}`, each mark one site. Add a "
+            "column `site` with each sample's site. If they are no sites, set `dataset.site: none`."
+        )
 
 
 def _refuse_doubtful(doubtful: list[str], certain: list[str], codes: dict[str, Array]) -> None:

@@ -166,3 +166,29 @@ def test_a_diagonal_that_is_not_one_is_asked_about(tmp_path):
     assert_allclose(analyse(config(odd, "correlation")).predictions.score, clean.score)
     as_given = analyse(config(odd, "covariance")).predictions
     assert (as_given.y_pred == as_given.y_true).all()
+
+
+AGES = [23, 25, 31, 34, 38, 41, 47, 52, 58, 60]
+
+
+def test_a_lone_negative_number_is_asked_about(tmp_path, executor):
+    with pytest.raises(InputError, match=r"is -4 in 1 of 11 samples.* `dataset.missing: \[-4\]`"):
+        target_of(tmp_path, executor, [*AGES, -4])
+    assert target_of(tmp_path, executor, [*AGES, -4], missing=["-4"]) == AGES
+    assert target_of(tmp_path, executor, [*AGES, -4], missing=[]) == [*AGES, -4]
+
+
+def test_a_zero_far_below_all_other_values_is_asked_about(tmp_path, executor):
+    scores = [*range(95, 125, 2), 0]
+    with pytest.raises(InputError, match="is 0 in 1 of 16 samples and otherwise at least 95"):
+        target_of(tmp_path, executor, scores)
+    assert target_of(tmp_path, executor, scores, missing=[]) == scores
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[-2, 0, 1, 2, 3, 5, 8], [-4, -3, -2, *AGES], [-3.7, *AGES], [0, *range(2, 40, 3)]],
+    ids=["changes", "several", "fraction", "scores down to zero"],
+)
+def test_real_negative_numbers_and_zeros_are_kept(tmp_path, executor, values):
+    assert target_of(tmp_path, executor, values) == values

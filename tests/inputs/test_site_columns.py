@@ -31,6 +31,7 @@ def sites_of(**columns):
     [
         *("site_id_l", "Site.x", "site_y", "imaging_centre", "SITEID", "siteID", "scansite"),
         *("MRISite", "site2", "Study Center No.", "name_of_site", "ScannerSerialNumber"),
+        *("MRIsite", "mri_info_deviceserialnumber", "ScanLocation", "Institution"),
     ],
 )
 def test_names_of_a_site(name):
@@ -43,6 +44,8 @@ def test_names_of_a_site(name):
         ("composite_score", ROWS % 4),
         ("age_centered", ROWS % 4),
         ("opposite", ROWS % 2),
+        ("lesion_location", ROWS % 4),
+        ("distance_site", ROWS % 4 / 3),
         ("centre_of_mass", ROWS % 4 / 3),
         ("site_subject_id", ROWS),
         ("site_visit_date", [f"2020-{row % 12 + 1}-{row // 12 + 1}" for row in ROWS]),
@@ -59,6 +62,35 @@ def test_numbers_under_a_longer_name_are_asked_about_unless_a_site_is_known():
         sites_of(scanner_vendor=ROWS % 2, site_of_scan=ROWS % 4)
     assert sites_of(site_of_scan=list("abcd") * 12) == ["site_of_scan"]
     assert sites_of(site=ROWS % 4, scanner_anxiety=ROWS % 7) == ["site"]
+
+
+def test_a_few_shared_fractions_are_codes_of_sites():
+    assert sites_of(site=[1.1, 1.2, 2.1, 2.2] * 12) == ["site"]
+    assert sites_of(centre=ROWS / 7) == []
+
+
+@pytest.mark.parametrize("mark", [int, bool])
+def test_a_column_for_each_site_is_asked_about_unless_one_column_tells_them(mark):
+    marks = {f"site_{name}": list(map(mark, n == ROWS % 3)) for n, name in enumerate("ABC")}
+    with pytest.raises(InputError, match="3 columns, such as `site_A` and `site_B`, each mark one"):
+        sites_of(**marks)
+    assert sites_of(**marks, site=ROWS % 3)[0] == "site"
+
+
+@pytest.mark.parametrize("form", ["[{}]", "np.float64({})", "P{}Y", "array([{}], dtype=int64)"])
+def test_ages_that_a_program_wrapped_are_no_labels(form):
+    table = text_table({"age": [form.format(20 + row % 6) for row in ROWS]})
+    with pytest.raises(InputError, match="'age' seems to hold numbers"):
+        infer_coding(table, ["age"], [], None)
+    assert len(infer_coding(table, ["age"], ["age"], None)["age"]) == 6
+
+
+def test_labels_are_refused_if_hardly_anyone_shares_them():
+    bins = ["(20, 25]", "(25, 30]", "(30, 35]"]
+    table = text_table({"bin": bins * 16, "remark": [f"age {row}" for row in ROWS]})
+    assert infer_coding(table, ["bin"], [], None) == {"bin": bins}
+    with pytest.raises(InputError, match="48 of 48 samples a label that no other has"):
+        infer_coding(table, ["remark"], [], None)
 
 
 def test_the_finest_column_comes_first_in_any_order():
