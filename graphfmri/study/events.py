@@ -19,6 +19,8 @@ from graphfmri.sources.timings import timing_rows
 _MAX_SHARE_AFTER_THE_END = 0.25
 _FAR_PAST_THE_END = 1.1  # times the length of the run
 _MOST_RUNS_IN_AN_EVENT = 10
+_LAST_ONSET_IN_MINUTES = 1 / 50  # of the run: a sixtieth, with room for dropped volumes
+_LAST_END_IN_MINUTES = 1 / 4  # with room for durations that are in seconds
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def cut_run(
     onsets, durations = _timing(table, name)
     _require_inside_run(table.index, onsets - start_time, durations, name, n_volumes * tr)
     timed = ~np.isnan(onsets + durations)
+    _refuse_minutes(onsets[timed], durations[timed], name, n_volumes * tr)
     blocks = event_blocks(onsets[timed] + options.lag - start_time, durations[timed], tr, n_volumes)
 
     cuts = [
@@ -131,6 +134,23 @@ def _require_inside_run(
             f"{name}, line {lines[longest]}: events of up to {durations[longest]:g} s outlast the "
             f"run of {run_seconds:g} s. Give durations in seconds, not in milliseconds or as the "
             "time at which an event ends, and check the TR."
+        )
+
+
+def _refuse_minutes(onsets: Array, durations: Array, name: str, run_seconds: float) -> None:
+    """Refuse events that all crowd into the start of their run, as when they are in minutes.
+
+    Refused: onsets of 0.5, 1 and 4.5 in 300 s. Accepted: one early event, and a cue at 0 s before a
+    film from 2 s to the end.
+    """
+    if len(np.unique(onsets)) < 2 or onsets.min() < 0:
+        return
+    start_early = onsets.max() < _LAST_ONSET_IN_MINUTES * run_seconds
+    if start_early and (onsets + durations).max() < _LAST_END_IN_MINUTES * run_seconds:
+        raise InputError(
+            f"{name}: all {len(onsets)} events start within the first {onsets.max():.3g} s of a "
+            f"run of {run_seconds:g} s. Give onsets and durations in seconds, not in minutes, and "
+            "check the TR."
         )
 
 

@@ -79,3 +79,15 @@ def test_timing_files_may_have_comments_and_decimal_commas(tmp_path, executor):
     path = write_study(tmp_path, [noise(0, 60)], events=["*.txt"])
     study = load(executor, path=path, regions=6, tr=1, events={"lag": 0})
     assert_holds(study.stored[0], noise(0, 60)[10:20])
+
+
+def test_events_in_minutes_are_refused(tmp_path, executor):
+    with pytest.raises(
+        InputError, match="within the first 4.5 s of a run of 300 s.* not in minutes"
+    ):
+        cut_one_run(tmp_path, executor, [0.5, 1.5, 3, 4.5], [0.5] * 4, n_volumes=300)
+
+
+def test_a_brief_cue_may_precede_one_long_event(tmp_path, executor):
+    study = cut_one_run(tmp_path, executor, [0, 4], [4, 296], n_volumes=300, events={"lag": 0})
+    assert study.volumes.tolist() == [4, 296]
