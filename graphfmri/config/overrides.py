@@ -17,9 +17,13 @@ def parse_assignment(text: str, option: str) -> tuple[str, Any]:
     if not equals or not key.strip():
         example = "features.kernel=meyer,warped" if option == "--over" else "model.C=1"
         raise InputError(f"{option} {text}: expected KEY=VALUE, such as {example}.")
-    if option == "--over" and not value.lstrip().startswith("["):
-        value = f"[{value}]"
-    return key.strip(), parse_yaml(value, f"{option} {key}")
+    origin = f"{option} {key}"
+    if option != "--over":
+        return key.strip(), parse_yaml(value, origin)
+    values = parse_yaml(f"[{value}]", origin)
+    # `[a,b]` is the two values `a,b` in brackets, whereas `[a],[b]` is two lists.
+    is_bracketed = value.lstrip().startswith("[") and len(values) == 1
+    return key.strip(), values[0] if is_bracketed else values
 
 
 def set_value(document: Document, key: str, value: Any, origin: str) -> None:
