@@ -203,7 +203,12 @@ def versions(runs: pd.DataFrame) -> Iterator[tuple[str, list[str | None]]]:
         copies = runs[[*recording, entity]].drop_duplicates().duplicated(recording).any()
         must_agree = entity in PROCESSING and entity not in _FROM_THE_SCANNER
         if len(values) > 1 and (must_agree or copies):
-            yield entity, sorted(values, key=lambda value: natural_key(value or ""))
+            yield entity, sorted(values, key=_preference)
+
+
+def _preference(value: str | None) -> tuple[bool, list[object]]:
+    """Return a key that sorts Pearson's correlation, the usual measure, before other versions."""
+    return "pearson" not in (value or "").casefold(), natural_key(value or "")
 
 
 def one_version(runs: pd.DataFrame, entity: str, values: list[str | None]) -> list[str | None]:

@@ -54,7 +54,9 @@ class FilesSource(Dataset):
         table = text_table(fields)
         subject = optional_column(table, *filter(None, [self.id_column]), *SUBJECT_COLUMNS)
         notes: tuple[str, ...] = ()
+        description = self.pattern.name
         if subject is None:
+            description = "one person's files"  # the pattern may spell out their id
             if self.phenotypes or self.subject:
                 raise InputError(f"{self.pattern} needs a {{subject}} placeholder. Add one.")
             subject = "subject"
@@ -80,7 +82,7 @@ class FilesSource(Dataset):
             table,
             list(map(str, paths)),
             str(self.phenotypes or self.pattern),
-            self.pattern.name,
+            description,
             scan,
             prepare=lambda rows: _require_one_version([paths[row] for row in rows], found),
             subject=subject,

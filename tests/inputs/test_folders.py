@@ -274,3 +274,22 @@ def test_pain_runs_with_gaps(real_data, executor):
     assert (len(study.stored), study.classes) == (48, ["heat", "rating", "rest"])
     n_volumes = len(np.loadtxt(folder / "sub-01_run-01_timeseries.tsv", skiprows=1))
     assert study.volumes[study.subjects == "sub-01"].sum() == n_volumes
+
+
+def test_pearsons_correlation_is_the_suggested_version(tmp_path, executor, runs):
+    for stem, series in runs.items():
+        folder = tmp_path / stem[:6] / "ses-a/func"
+        folder.mkdir(parents=True, exist_ok=True)
+        for measure in ("PartialNilearn", "PearsonNilearn"):
+            path = folder / f"{stem}_atlas-A_desc-{measure}_correlations.tsv"
+            np.savetxt(path, np.corrcoef(series.T), delimiter="\t")
+    with pytest.raises(InputError, match="desc: PearsonNilearn"):
+        load(executor, source="bids", path=tmp_path, target="task", kind="matrix")
+
+
+def test_one_persons_pattern_is_not_described_by_their_id(tmp_path, executor):
+    for seed, task in enumerate(["rest", "film"]):
+        np.save(tmp_path / f"NDAR07X_{task}.npy", noise(seed))
+    pattern = tmp_path / "NDAR07X_{task}.npy"
+    study = load(executor, source="files", pattern=pattern, target="task", regions=6)
+    assert study.description == "one person's files"
