@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -85,15 +86,76 @@ def python(script, folder):
     assert finished.returncode == 0, finished.stderr
 
 
-def test_no_import_runs_upward():
+def layers():
+    """The package's folders and top modules, from the highest down, as in the page's table."""
     rows = re.findall(r"^\| (`[\w.]+(?:/|\.py)`.*?) \|", PAGE.split("\n## ")[0], re.MULTILINE)
-    order = [name for row in rows for name in re.findall(r"`(\w+)", row)]
-    for path in (ROOT / "graphfmri").rglob("*.py"):
-        own = path.relative_to(ROOT).parts[1].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("graphfmri."):
-                used = node.module.split(".")[1]
-                assert own == "__main__" or order.index(used) >= order.index(own), (path, used)
+    return [name for row in rows for name in re.findall(r"`(\w+)", row)]
+
+
+def dotted_names(source, package):
+    """Every dotted name that a module of this package imports, reaches or spells in a string."""
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Import(names=aliases):
+                yield from (alias.name for alias in aliases)
+            case ast.ImportFrom(module=module, names=aliases, level=level):
+                origin = resolve_name("." * level + (module or ""), package)
+                yield from (f"{origin}.{alias.name}" for alias in aliases)
+            case ast.Attribute(value=ast.Name(id="graphfmri"), attr=name):
+                yield f"graphfmri.{name}"
+            case ast.Call(func=ast.Name(id="registry"), args=[ast.Constant(value=home), _, *paths]):
+                yield from (f"{home}.{ast.literal_eval(path)}" for path in paths)
+            case ast.Constant(value=str(text)) if re.fullmatch(r"graphfmri\.[\w.]+", text):
+                yield text
+
+
+def layers_used(source, package):
+    """The layers that a module depends on. A public name, such as `run`, counts as its home."""
+    used = set()
+    for name in dotted_names(source, package):
+        top, _, below = name.partition(".")
+        layer = below.split(".")[0]
+        if top == "graphfmri" and layer in graphfmri.__all__:
+            layer = getattr(graphfmri, layer).__module__.split(".")[1]
+        if top == "graphfmri" and layer in layers():
+            used.add(layer)
+    return used
+
+
+def test_no_import_runs_upward():
+    order = layers()
+    upward = []
+    for path in sorted((ROOT / "graphfmri").rglob("*.py")):
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        layer = parts[1]
+        if layer in ("__init__", "__main__"):
+            continue  # the two entrances lie above all layers
+        assert layer in order, f"The table in docs/architecture.md lacks {layer}."
+        used = layers_used(path.read_text(encoding="utf-8"), package=".".join(parts[:-1]))
+        higher = order[: order.index(layer)]
+        upward += [f"{'/'.join(parts)}.py imports {name}" for name in higher if name in used]
+    assert not upward
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import graphfmri.report.results",
+        "import graphfmri.report.results as results",
+        "from graphfmri.report.results import Results",
+        "from graphfmri import report",
+        "from graphfmri import load_results",
+        "import graphfmri\ngraphfmri.load_results('folder')",
+        "from ..report import results",
+        "from .. import report",
+        "def late():\n    from graphfmri.report import results",
+        "import_module('graphfmri.report.results')",
+        "registry('graphfmri.report', 'method', 'results.Results')",
+        "registry('graphfmri', 'method', 'report.Results')",
+    ],
+)
+def test_every_form_of_import_is_seen(source):
+    assert layers_used(source, package="graphfmri.runtime") == {"report"}
 
 
 def test_a_new_method_model_and_source_are_one_module_and_one_line_each(package, tmp_path):
