@@ -17,9 +17,9 @@ from graphfmri.signals.averages import Membership, average_regions, membership
 from graphfmri.signals.labels import Volume
 from graphfmri.signals.placement import Placement, brain_of
 from graphfmri.sources.companions import FMRIPREP_BOLD, entities, stem
+from graphfmri.study.averaging import Averages, NodeAverager
 from graphfmri.study.domain import Domain
 
-MIN_COVERAGE = 0.25
 _CHILD_TEMPLATE = re.compile("pediatric|infant|dhcp|neonat", re.IGNORECASE)
 _OWN_SPACES = {"t1w", "t2w", "anat", "func", "individual", "fsnative", "native", "orig", "boldref"}
 
@@ -42,41 +42,36 @@ class StoredNodes:
 
 
 @dataclass(frozen=True, eq=False)
-class Averager:
-    image: Image
+class Averager(NodeAverager):
+    """Of a NIfTI image, whose volumes are read one at a time."""
+
+    scan: Image
     cache: Cache
     volume: StoredNodes
     mask: Path | None = None
 
-    @property
-    def tr(self) -> float | None:
-        return self.image.tr
-
-    def sample(self, layer: str | None) -> Array:
-        """(n_volumes, n_nodes) means of a map or run; NaN where a node has no data."""
-        volumes = _volumes_of_layer(self.image, layer)
-        members = self._members(is_series=len(volumes) > 1)
-        stream = stream_volumes(self.image, members.voxels)
-        chosen = (values for number, values in enumerate(stream) if number in volumes)
-        means, coverage = average_regions(chosen, members)
-        self._require_coverage(coverage)
-        return means
+    remedy_for_coverage = (
+        "Use unthresholded images in the atlas's space; if they cover part of the brain, set "
+        "`parcellation.mask`."
+    )
 
     def chooses(self, layer: str | None) -> bool:
-        """Return whether `layer` picks a part of this image."""
-        return layer is not None and len(self.image.layers) > 1
+        return layer is not None and len(self.scan.layers) > 1
 
-    def each_volume(self) -> Iterator[Array]:
-        """(1, n_nodes) for each, as maps with their own backgrounds."""
-        members, best = self._members(is_series=False), 0.0
-        for values in stream_volumes(self.image, members.voxels):
-            means, coverage = average_regions([values], members)
-            best = max(best, coverage)
-            yield means if coverage >= MIN_COVERAGE else means * np.nan
-        self._require_coverage(best)
+    def _average_layer(self, layer: str | None) -> Averages:
+        volumes = _volumes_of_layer(self.scan, layer)
+        members = self._members(is_series=len(volumes) > 1)
+        stream = stream_volumes(self.scan, members.voxels)
+        chosen = (values for number, values in enumerate(stream) if number in volumes)
+        return Averages(*average_regions(chosen, members))
+
+    def _average_each_volume(self) -> Iterator[Averages]:
+        members = self._members(is_series=False)
+        for values in stream_volumes(self.scan, members.voxels):
+            yield Averages(*average_regions([values], members))
 
     def _members(self, is_series: bool) -> Membership:
-        image = self.image
+        image = self.scan
         members = _membership(self.cache, self.volume, image.shape, image.affine.tobytes())
         if self.mask:
             brain = read_mask(self.mask, image.shape, image.affine)
@@ -92,14 +87,6 @@ class Averager:
                 "atlas's template, or give an atlas in their space as `parcellation.atlas`."
             )
         return members
-
-    def _require_coverage(self, coverage: float) -> None:
-        if coverage < MIN_COVERAGE:
-            raise InputError(
-                f"{self.image.path} has data in only {coverage:.0%} of the atlas. Use "
-                "unthresholded images in the atlas's space; if they cover part of the brain, set "
-                "`parcellation.mask`."
-            )
 
 
 def check_named_spaces(paths: Iterable[Path], domain: Domain) -> list[str]:

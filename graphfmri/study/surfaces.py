@@ -14,40 +14,36 @@ from graphfmri.io.surfaces import SurfaceScan
 from graphfmri.runtime.cache import Cache, require_entry
 from graphfmri.signals.surfaces import HEMISPHERES, Surface
 from graphfmri.sources.companions import entities
+from graphfmri.study.averaging import Averages, NodeAverager
 from graphfmri.study.domain import Domain, mesh_family
-from graphfmri.study.images import MIN_COVERAGE, StoredNodes
+from graphfmri.study.images import StoredNodes
 
 _MAPS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
-class SurfaceAverager:
+class SurfaceAverager(NodeAverager):
+    """Of a scan on the surface, whose points are read a few at a time."""
+
     scan: SurfaceScan
     cache: Cache
     stored: StoredNodes
 
-    @property
-    def tr(self) -> float | None:
-        return self.scan.tr
+    remedy_for_coverage = "Use unthresholded maps."
 
-    def sample(self, layer: str | None) -> Array:
-        """(n_volumes, n_nodes) means of a map or run; NaN where a node has no data."""
+    def chooses(self, layer: str | None) -> bool:
+        return self._chosen(layer) is not None
+
+    def _average_layer(self, layer: str | None) -> Averages:
         chosen = self._chosen(layer)
         columns = slice(None) if chosen is None else slice(chosen, chosen + 1)
-        means, coverage = self._average(block[:, columns] for block in self.scan.blocks())
-        self._require_coverage(coverage)
-        return means
+        return self._average(block[:, columns] for block in self.scan.blocks())
 
-    def each_volume(self) -> Iterator[Array]:
-        """(1, n_nodes) for each, as maps with their own backgrounds."""
-        best = 0.0
+    def _average_each_volume(self) -> Iterator[Averages]:
         for start in range(0, self.scan.n_volumes, _MAPS_AT_ONCE):
             parts = [block[:, start : start + _MAPS_AT_ONCE].copy() for block in self.scan.blocks()]
             for values in np.vstack(parts).T:
-                means, coverage = self._average([values[:, None]])
-                best = max(best, coverage)
-                yield means if coverage >= MIN_COVERAGE else means * np.nan
-        self._require_coverage(best)
+                yield self._average([values[:, None]])
 
     @cached_property
     def _nodes(self) -> Array:
@@ -59,13 +55,13 @@ class SurfaceAverager:
                 "an atlas on that mesh as `parcellation.atlas`."
             ) from None
 
-    def _average(self, blocks: Iterable[Array]) -> tuple[Array, float]:
+    def _average(self, blocks: Iterable[Array]) -> Averages:
         from graphfmri.signals.point_averages import average_points  # Numba is slow to import
 
         nodes, n_nodes = self._nodes, _surface(self.cache, self.stored).n_nodes
         means, filled = average_points(blocks, nodes, n_nodes)
         self._require_own_sides(filled)
-        return means, float(filled[nodes > 0].sum() / max(np.count_nonzero(nodes), 1))
+        return Averages(means, float(filled[nodes > 0].sum() / max(np.count_nonzero(nodes), 1)))
 
     def _require_own_sides(self, filled: Array) -> None:
         """Both hemispheres have as many vertices, but on fsaverage their medial walls differ."""
@@ -86,10 +82,6 @@ class SurfaceAverager:
                 "wall. Left and right are swapped, in the scan or in `parcellation.atlas`."
             )
 
-    def chooses(self, layer: str | None) -> bool:
-        """Return whether `layer` picks a map of this scan."""
-        return self._chosen(layer) is not None
-
     def _chosen(self, layer: str | None) -> int | None:
         """Return the position of the map to take, or None for the whole file."""
         scan = self.scan
@@ -97,13 +89,6 @@ class SurfaceAverager:
             return None
         names = scan.names if len(scan.names) == scan.n_volumes else [""] * scan.n_volumes
         return chosen_map(scan.path, names, layer)
-
-    def _require_coverage(self, coverage: float) -> None:
-        if coverage < MIN_COVERAGE:
-            raise InputError(
-                f"{self.scan.path} has data in only {coverage:.0%} of the atlas. Use unthresholded "
-                "maps."
-            )
 
 
 def require_same_family(paths: Iterable[Path], domain: Domain) -> None:
