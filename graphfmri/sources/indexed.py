@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +15,12 @@ from graphfmri.io.cifti import Cifti
 from graphfmri.io.columns import text_table
 from graphfmri.io.files import hash_files
 from graphfmri.io.nifti import image_files, is_image, open_image
-from graphfmri.io.roles import PERSON, has_role
 from graphfmri.io.stacks import Axes, Stack
 from graphfmri.io.surfaces import is_surface, open_surface
 from graphfmri.io.variables import ARRAY_SUFFIXES, SeveralArraysError
 from graphfmri.sources.hemispheres import with_other_side
 from graphfmri.sources.listing import OneVolume, Scan
+from graphfmri.sources.sample_axes import axes_for_indices, axes_without_table, index_text
 
 Index = tuple[int | None, ...]
 """Positions from 0, with None for the axes that `:` leaves whole."""
@@ -75,15 +74,7 @@ class IndexedFiles:
         own = [str(self.indices[row]) for row in self._rows[file, variable]]
         whole = [index for index in map(_parse, own) if len(index) == count and None not in index]
         largest = np.max(np.array(whole), axis=0) + 1
-        possible = stack.possible_axes(largest.tolist())
-        if not possible:
-            reach = ",".join(map(str, largest))
-            raise InputError(
-                f"`index` goes up to {reach}, which does not fit: {stack.description}."
-            )
-        if len(possible) > 1:
-            raise InputError(f"{stack.description}. {which_axis(stack, possible)}")
-        return possible[0]
+        return axes_for_indices(stack, largest.tolist())
 
     def _holds_several(self, file: Path, variable: str | None) -> bool:
         if not file.is_file():
@@ -122,14 +113,6 @@ def read_stack(path: Path, variable: str | None) -> Stack:
         return Stack.read(path, variable)
 
 
-def which_axis(stack: Stack, possible: Sequence[Axes]) -> str:
-    examples = " or ".join(f"`{_written(stack, axes, [2] * len(axes))}`" for axes in possible[:3])
-    return (
-        "Nothing says which axis counts the samples. Give the sample table the columns `file` and "
-        f"`index`, and write each index in full, as in {examples}."
-    )
-
-
 def volumes_of(path: Path) -> list[Scan]:
     path, right = with_other_side(path)
     digest = "".join(hash_files(Scan(path, right=right).data_files).values())
@@ -147,7 +130,7 @@ def own_table(path: Path, variables: Sequence[str | None]) -> tuple[pd.DataFrame
         advice = f"{CHOOSE_VARIABLE[:-1]}, or list them as `dataset.variables`."
         with advising(advice, SeveralArraysError):
             stack = Stack.read(path, variable)
-        axes = _counting_axes(stack)
+        axes = axes_without_table(stack)
         shape = [stack.values.shape[axis] for axis in axes]
         along = [stack.columns(size) if len(variables) == 1 else {} for size in shape]
         each = stack.columns(*shape) if len(shape) > 1 else {}
@@ -161,7 +144,7 @@ def own_table(path: Path, variables: Sequence[str | None]) -> tuple[pd.DataFrame
             record |= {
                 name: str(at + 1) for name, at in zip(("row", "column"), position, strict=False)
             }
-            index = _written(stack, axes, position)
+            index = index_text(stack, axes, position)
             if len(variables) > 1 or not stack.is_matrix:
                 record |= {"file": path.name, "index": index}
             else:
@@ -169,35 +152,6 @@ def own_table(path: Path, variables: Sequence[str | None]) -> tuple[pd.DataFrame
             records.append({name: cell or None for name, cell in record.items()})
             places.append(f"{path}, {variable or 'sample '}({index})")
     return text_table(records), places
-
-
-def _counting_axes(stack: Stack) -> Axes:
-    shape = stack.values.shape
-    long = tuple(axis for axis, size in enumerate(shape) if size > 1)
-    if stack.is_cell_array:
-        return long
-    options = list(combinations(long, max(len(long) - 2, 1)))
-    tests: list[Callable[[Axes], bool]] = [
-        stack.leaves_symmetric,
-        lambda axes: any(has_role(name, PERSON) for a in axes for name in stack.columns(shape[a])),
-        lambda axes: all(stack.columns(shape[axis]) for axis in axes),
-        lambda axes: len(long) > 2 and len({shape[axis] for axis in long if axis not in axes}) == 1,
-    ]
-    for test in tests:
-        options = list(filter(test, options)) or options
-    if len(options) != 1:
-        raise InputError(
-            f"{stack.description}, and nothing says which axis counts the samples. Save a vector "
-            "of ids or labels in it, or give it as `dataset.maps` beside a sample table."
-        )
-    return options[0]
-
-
-def _written(stack: Stack, axes: Axes, position: Sequence[int]) -> str:
-    at = {axis: str(number + 1) for axis, number in zip(axes, position, strict=True)}
-    if stack.is_cell_array:
-        return ",".join(at.values())
-    return ",".join(at.get(axis, ":") for axis in range(stack.values.ndim))
 
 
 def _parse(text: str) -> Index:

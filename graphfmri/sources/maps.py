@@ -30,9 +30,10 @@ from graphfmri.io.surfaces import is_surface, open_surface
 from graphfmri.io.text import read_text_grid
 from graphfmri.runtime.cache import Cache, key_of, pack_facts, unpack_facts
 from graphfmri.sources.dataset import Dataset
-from graphfmri.sources.indexed import read_stack, volumes_of, which_axis
+from graphfmri.sources.indexed import read_stack, volumes_of
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Scan
 from graphfmri.sources.pairing import Labels, Pairing, pair_rows
+from graphfmri.sources.sample_axes import axes_for_table
 
 _VOLUMES_OF_A_SERIES = 20
 
@@ -153,21 +154,14 @@ class MapsFile:
         return scan, pairing.notes
 
     def _of_stack(self, stack: Stack) -> tuple[Samples, tuple[str, ...]]:
-        shape = stack.values.shape
-        counts = [size for size in dict.fromkeys(shape) if _ids_of(stack, size)] or [
-            len(self.table)
-        ]
-        count = len(self.table) if len(self.table) in counts else counts[0]
-        possible = [axes for axes in stack.possible_axes([count]) if shape[axes[0]] == count]
-        if len(possible) > 1:
-            raise InputError(f"{stack.description}. {which_axis(stack, possible)}")
-        if not possible:
-            raise InputError(
-                f"{stack.description}, but {self.origin} lists {count} samples. They must match "
-                "one for one; or give the table the columns `file` and `index`, such as 3 or 3,2."
-            )
+        # With ids, the file may hold more or fewer samples than the table lists.
+        sizes_with_ids = [size for size in stack.values.shape if _ids_of(stack, size)]
+        count = len(self.table)
+        if sizes_with_ids and count not in sizes_with_ids:
+            count = sizes_with_ids[0]
+        axes = axes_for_table(stack, count, self.origin)
         pairing = self._paired(_ids_of(stack, count), count, "samples")
-        return self._each(lambda row: Scan(stack.sample(possible[0], [row])), pairing)
+        return self._each(lambda row: Scan(stack.sample(axes, [row])), pairing)
 
     def _by_rows(self, grid: Grid, stack: Stack | None = None) -> Grid:
         """With samples in rows. They are in columns if those bear the ids, or alone fit."""
