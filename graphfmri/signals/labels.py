@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from graphfmri.arrays import Array
+from graphfmri.groups import group_means
 
 _FEWEST_LEVELS = 8  # fewer can be tissues, which do lie one inside the other
 _FEWEST_VOXELS = 3  # for each value, on average
@@ -26,10 +28,8 @@ class Volume:
 
     def centroids(self) -> Array:
         """(n_nodes, 3) in millimetres."""
-        voxels = np.nonzero(self.nodes)
-        nodes = self.nodes[voxels] - 1
-        sums = np.column_stack([np.bincount(nodes, weights=axis) for axis in voxels])
-        return (sums / np.bincount(nodes)[:, None]) @ self.affine[:3, :3].T + self.affine[:3, 3]
+        voxels = np.argwhere(self.nodes)
+        return apply_affine(self.affine, group_means(voxels, self.nodes[*voxels.T] - 1))
 
 
 def number_labels(labels: Array, affine: Array) -> tuple[Volume, Array]:

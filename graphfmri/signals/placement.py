@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from nibabel.affines import apply_affine
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -49,12 +50,12 @@ class Placement:
         surface = np.argwhere(brain & ~ndimage.binary_erosion(brain, border_value=1))
         if len(surface) < _POINTS:  # too small or too coarse to have a shape
             return None
-        points = _mapped(_thinned(surface), affine)
+        points = apply_affine(affine, _thinned(surface))
         centre, (distances, own) = points.mean(axis=0), self._distances
 
         def fit(pose: Array, tolerance: float) -> float:
             turn = Rotation.from_rotvec(pose[3:], degrees=True).as_matrix()
-            voxels = _mapped((points - centre) @ turn + centre + pose[:3], np.linalg.inv(own))
+            voxels = apply_affine(np.linalg.inv(own), (points - centre) @ turn + centre + pose[:3])
             away = ndimage.map_coordinates(distances, voxels.T, order=1, mode="nearest")
             return np.exp(-(((away - _MARGINS[:, None]) / tolerance) ** 2)).mean(axis=1).max()
 
@@ -72,7 +73,7 @@ class Placement:
 
     @cached_property
     def _labelled(self) -> Array:
-        return _mapped(_thinned(np.argwhere(self.atlas.nodes)), self.atlas.affine)
+        return apply_affine(self.atlas.affine, _thinned(np.argwhere(self.atlas.nodes)))
 
     @cached_property
     def _distances(self) -> tuple[Array, Array]:
@@ -93,12 +94,8 @@ def _thinned(points: Array) -> Array:
     return points[np.linspace(0, len(points) - 1, min(len(points), _POINTS)).astype(int)]
 
 
-def _mapped(points: Array, affine: Array) -> Array:
-    return points @ affine[:3, :3].T + affine[:3, 3]
-
-
 def _looked_up(volume: Array, affine: Array, points: Array) -> Array:
-    voxels = _mapped(points, np.linalg.inv(affine)).T
+    voxels = apply_affine(np.linalg.inv(affine), points).T
     return (
         ndimage.map_coordinates(volume.astype(np.uint8), voxels, order=0, mode="grid-constant") > 0
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from nibabel.affines import apply_affine
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError
@@ -54,7 +55,7 @@ class Points:
     @property
     def millimetres(self) -> Array:
         """(n_voxels, 3)"""
-        return self.voxels @ self.affine[:3, :3].T + self.affine[:3, 3]
+        return apply_affine(self.affine, self.voxels)
 
     def within(self, structure: str) -> Array:
         return (self.structures == structure)[self.structure]
@@ -121,7 +122,7 @@ class Surface:
         own, inverse = self.points, np.linalg.inv(self.points.affine)
         volume = np.zeros(own.grid, int)
         volume.flat[own.number[own.are_voxels]] = self.nodes[own.are_voxels]
-        voxels = np.rint(millimetres @ inverse[:3, :3].T + inverse[:3, 3]).astype(int)
+        voxels = np.rint(apply_affine(inverse, millimetres)).astype(int)
         inside = np.asarray(((voxels >= 0) & (voxels < own.grid)).all(axis=1))
         return np.where(inside, volume[*(voxels * inside[:, None]).T], 0)
 
