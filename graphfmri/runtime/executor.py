@@ -5,9 +5,9 @@ import shutil
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -69,8 +69,9 @@ class Executor:
                 self._workers_started = True  # too few tasks to spend one on finding out
             if not self.cluster and task_bytes > _HEAVY_TASK_BYTES and self.jobs >= 2 * workers:
                 function = partial(_on_threads, self.jobs // workers, function)
-            results = self._results(function, tasks, workers)
-            finished = list(bar.track(results, total=len(tasks), description=label))
+            # Closing stops the workers at once if an interrupt arrives between two results.
+            with closing(self._results(function, tasks, workers)) as results:
+                finished = list(bar.track(results, total=len(tasks), description=label))
         self.tasks_run[label] += len(tasks)
         self.seconds[label] += time.perf_counter() - started
         return finished
@@ -106,9 +107,11 @@ class Executor:
 
     def _results(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], workers: int
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         if self.cluster:
-            size = min(max(len(tasks) // (16 * workers), 1), _MOST_IN_A_BATCH)  # as for files
+            # Short tasks, such as reading files, go in batches. Those of joblib grow too slowly,
+            # and would leave each task to limit its own threads, which takes 3 ms.
+            size = min(max(len(tasks) // (16 * workers), 1), _MOST_IN_A_BATCH)
             batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]
             each = partial(_on_threads, 1, partial(_in_turn, function))
             yield from chain.from_iterable(self.cluster.map(each, batches))

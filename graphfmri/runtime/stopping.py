@@ -6,10 +6,8 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NoReturn
-
-import psutil
 
 from graphfmri.runtime.leftovers import is_alive
 
@@ -21,7 +19,7 @@ _tidying: list[Callable[[], None]] = []
 
 @contextmanager
 def stopping_cleanly(tidy: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """`tidy` runs at the end, also after a SIGTERM, and then once the workers are gone.
+    """`tidy` runs at the end, also after a SIGTERM, and then once no worker has a task.
 
     A program that handles the signal itself is left to do so.
     """
@@ -71,8 +69,7 @@ def _handling() -> Iterator[None]:
 
 def _unwind(*_: object) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not interrupt the tidying
-    _kill_workers()
-    raise SystemExit(_STATUS)
+    raise SystemExit(_STATUS)  # on its way out, joblib kills the workers that have tasks
 
 
 def _watch(listening: socket.socket) -> None:
@@ -81,15 +78,8 @@ def _watch(listening: socket.socket) -> None:
             if not numbers:
                 return
     time.sleep(_SECONDS_TO_UNWIND)
+    # A main thread that is deep in a call has given the workers no task. They `end_with_parent`.
     if _tidying:
-        _kill_workers()
         for tidy in _tidying[::-1]:
             tidy()
         os._exit(_STATUS)
-
-
-def _kill_workers() -> None:
-    for child in psutil.Process().children():
-        with suppress(psutil.Error):
-            if "popen_loky" in " ".join(child.cmdline()):
-                child.kill()
