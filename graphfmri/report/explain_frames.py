@@ -4,34 +4,12 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.features.features import Features
-from graphfmri.features.method import Columns
 from graphfmri.inference.effects import global_share
 from graphfmri.inference.statistics import compare
 from graphfmri.io.columns import optional_column
 from graphfmri.planning.explanation import Explanation
-from graphfmri.study.domain import Domain
+from graphfmri.report.feature_names import feature_frame, named_feature_frame
 from graphfmri.study.study import Study
-
-
-def column_frame(columns: Columns, domain: Domain) -> pd.DataFrame:
-    """One row for each feature. A node's own has no other region."""
-    first, second = (np.tile(end, len(columns.layers)) for end in columns.ends(len(domain)))
-    of_edges, names = columns.of == "edges", np.array(domain.names, dtype=object)
-    networks = np.array(domain.networks or [""] * len(domain), dtype=object)
-    frame = pd.DataFrame(
-        {
-            "region": names[first],
-            "other_region": names[second] if of_edges else "",
-            "network": networks[first],
-            "other_network": networks[second] if of_edges else "",
-            "layer": np.repeat(columns.layers, len(first) // len(columns.layers)),
-        }
-    )
-    if domain.coordinates is not None:
-        frame[["x", "y", "z"]] = domain.coordinates[first].round(1)
-        if of_edges:
-            frame[["other_x", "other_y", "other_z"]] = domain.coordinates[second].round(1)
-    return frame
 
 
 def export_frames(study: Study, features: Features, n_columns: int) -> dict[str, pd.DataFrame]:
@@ -46,13 +24,7 @@ def export_frames(study: Study, features: Features, n_columns: int) -> dict[str,
     if features.columns is None:
         names = [f"{features.method.method} {number + 1}" for number in range(n_columns)]
         return {"samples": samples, "columns": pd.DataFrame({"name": names})}
-    columns = column_frame(features.columns, features.columns.places(study.domain))
-    names = columns["region"] + (
-        " ~ " + columns["other_region"] if features.columns.of == "edges" else ""
-    )
-    columns.insert(
-        0, "name", names + (", " + columns["layer"] if features.columns.layers[1:] else "")
-    )
+    columns = named_feature_frame(features.columns, features.columns.places(study.domain))
     return {"samples": samples, "columns": columns}
 
 
@@ -68,7 +40,7 @@ def explain_frames(found: Explanation) -> dict[str, pd.DataFrame]:
 
 def _effects(found: Explanation) -> pd.DataFrame:
     tests, effects = found.tests, found.tests.effects
-    places = column_frame(tests.columns, found.arm.places)
+    places = feature_frame(tests.columns, found.arm.places)
     frame = pd.concat([places] * len(effects.t), ignore_index=True)
     frame.insert(5, "class", np.repeat(tests.contrasts.classes, len(places)))
     for position, name in enumerate(("t", "p_value", "p_fdr", "p_familywise"), 6):

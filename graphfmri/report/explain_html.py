@@ -8,7 +8,7 @@ import numpy as np
 from graphfmri.inference.chance import SIGNIFICANT, beats_chance, chance_level
 from graphfmri.planning.explanation import Explanation
 from graphfmri.report.anonymous import anonymous_notes
-from graphfmri.report.explain_text import CITATIONS, ExplainText
+from graphfmri.report.explain_text import ExplainText
 from graphfmri.report.figures.brain_map import BrainMap
 from graphfmri.report.figures.brains import map_exhibits
 from graphfmri.report.figures.drawing import (
@@ -35,7 +35,6 @@ def explain_files(text: ExplainText, tables: Tables) -> dict[str, bytes]:
     with house_style():
         sections = [*_map_sections(text), Section("Lesions", []).draw(_lesion_exhibits(found))]
         methods = f"{methods_paragraph(analysis, validated=bool(found.lesions))} {text.methods()}"
-        cited = [citation for citation in CITATIONS if citation.split()[0] in methods]
         sections.append(Section("Data quality", [], anonymous_notes(analysis.plan)))
         tables = replace(tables, lead=tables.lead[1:])
         files = page_files(
@@ -44,7 +43,7 @@ def explain_files(text: ExplainText, tables: Tables) -> dict[str, bytes]:
             tables,
             sections,
             methods,
-            sorted([*citations(analysis), *cited]),
+            sorted([*citations(analysis), *text.citations()]),
         )
     if not text.of_edges:
         tests, domain = found.tests, found.arm.places

@@ -18,17 +18,25 @@ from graphfmri.report.formats import Table, Tables
 from graphfmri.report.labels import Labels
 
 _LISTED = 10
-CITATIONS = (
+_ROBUST_ERRORS = (
     "Bell RM, McCaffrey DF (2002). Bias reduction in standard errors for linear regression with "
-    "multi-stage samples. Survey Methodology 28, 169-181.",
+    "multi-stage samples. Survey Methodology 28, 169-181."
+)
+_WILD_BOOTSTRAP = (
     "Cameron AC, Gelbach JB, Miller DL (2008). Bootstrap-based improvements for inference with "
-    "clustered errors. Review of Economics and Statistics 90, 414-427.",
+    "clustered errors. Review of Economics and Statistics 90, 414-427."
+)
+_PERMUTED_RESIDUALS = (
     "Freedman D, Lane D (1983). A nonstochastic interpretation of reported significance levels. "
-    "Journal of Business and Economic Statistics 1, 292-298.",
+    "Journal of Business and Economic Statistics 1, 292-298."
+)
+_CONNECTED_SETS = (
     "Zalesky A, Fornito A, Bullmore ET (2010). Network-based statistic: identifying differences in "
-    "brain networks. NeuroImage 53, 1197-1207.",
+    "brain networks. NeuroImage 53, 1197-1207."
+)
+_NETWORK_MEANS = (
     "Noble S, Scheinost D (2020). The constrained network-based statistic: a new level of "
-    "inference for neuroimaging. MICCAI.",
+    "inference for neuroimaging. MICCAI."
 )
 Cell = Callable[[Any], str]
 
@@ -50,15 +58,22 @@ class ExplainText:
     def noun(self) -> str:
         return "edge" if self.of_edges else self.found.arm.places.noun
 
-    def direction(self, name: str) -> str:
-        """What a positive t means, for a tested class or for the target."""
+    @property
+    def _has_networks(self) -> bool:
+        return len(self.frames["networks"]) > 0
+
+    @property
+    def _permutes_residuals(self) -> bool:
+        return self.found.tests.contrasts.contrasts[0].orders is not None
+
+    def direction(self, name: str, negative: bool = False) -> str:
+        """What a positive t means, or a negative one, for a tested class or for the target."""
         if not name:
-            return f"rises with {self.labels.target}"
-        own = self.labels.of_class(name)
-        others = [label for label in self.labels.classes if label != own]
-        return (
-            f"is higher in {own} than in {others[0] if len(others) == 1 else 'the other classes'}"
-        )
+            return f"{'falls' if negative else 'rises'} with {self.labels.target}"
+        tested = self.labels.of_class(name)
+        others = [label for label in self.labels.classes if label != tested]
+        against = others[0] if len(others) == 1 else "the other classes"
+        return f"is {'lower' if negative else 'higher'} in {tested} than in {against}"
 
     @cached_property
     def features(self) -> pd.DataFrame:
@@ -75,15 +90,14 @@ class ExplainText:
             "connected set": (frames["components"], ["component"]),
             "network" + " pair" * self.of_edges: (frames["networks"], ["network", "other_network"]),
         }
-        counts = [
-            counted(count, noun)
+        counts = {
+            noun: len(frame[frame["p_familywise"] <= SIGNIFICANT].drop_duplicates(names))
             for noun, (frame, names) in families.items()
-            if (count := len(frame[frame["p_familywise"] <= SIGNIFICANT].drop_duplicates(names)))
-        ]
+        }
         said = f"no {self.noun} or group of {plural(self.noun)} is"
-        if counts:
-            listed = " and ".join(filter(None, [", ".join(counts[:-1]), counts[-1]]))
-            said = f"{listed} {'is' if len(counts) == 1 and listed.startswith('1 ') else 'are'}"
+        if findings := [counted(count, noun) for noun, count in counts.items() if count]:
+            listed = " and ".join(filter(None, [", ".join(findings[:-1]), findings[-1]]))
+            said = f"{listed} {'is' if sum(counts.values()) == 1 else 'are'}"
         first = f"After correction, {said} associated with {self.labels.target} ({variant})."
         best = (
             frames["global_effects"]
@@ -93,13 +107,7 @@ class ExplainText:
         if not best["p_familywise"] <= SIGNIFICANT:
             return f"{first} There is no clear global shift of all {plural(self.noun)}."
         where = f" ({best['layer']})" * (len(self.found.tests.columns.layers) > 1)
-        moves = self.direction(best["class"])
-        if best["t"] < 0:
-            moves = (
-                moves.replace("rises", "falls", 1)
-                if not best["class"]
-                else moves.replace("higher", "lower", 1)
-            )
+        moves = self.direction(best["class"], negative=best["t"] < 0)
         return (
             f"{first} The mean of all {plural(self.noun)}{where} {moves} (p = "
             f"{wording.p_value(best['p_familywise'])}), and that shift is {best['share']:.0%} of "
@@ -237,7 +245,7 @@ class ExplainText:
             f"The null was a wild bootstrap (Cameron et al. 2008), which flipped the sign of each "
             f"{unit}'s residuals at random, {tests.permutations} times."
         )
-        if contrast.orders is not None:
+        if self._permutes_residuals:
             alike = (
                 " of like site and acquisition" if self.found.arm.design.dealt.kinds.any() else ""
             )
@@ -271,7 +279,7 @@ class ExplainText:
             )
 
     def methods(self) -> str:
-        tests, has_networks = self.found.tests, len(self.frames["networks"]) > 0
+        tests = self.found.tests
         sentences = [
             *self._design(),
             f"Family-wise p-values of single {plural(self.noun)} compare with the largest |t| of "
@@ -283,12 +291,23 @@ class ExplainText:
                 f"Connected sets of edges with |t| above {tests.threshold:g}, each sign apart, "
                 "were compared with the largest of each draw (Zalesky et al. 2010)."
             )
-        if has_networks:
+        if self._has_networks:
             sentences.append(
                 "Mean t values by network were standardised by their own nulls, and compared with "
                 "the largest of each draw (Noble and Scheinost 2020)."
             )
         return " ".join(sentences)
+
+    def citations(self) -> list[str]:
+        """Return the references of `methods`."""
+        cited = [_ROBUST_ERRORS, _WILD_BOOTSTRAP]
+        if self._permutes_residuals:
+            cited.append(_PERMUTED_RESIDUALS)
+        if self.of_edges:
+            cited.append(_CONNECTED_SETS)
+        if self._has_networks:
+            cited.append(_NETWORK_MEANS)
+        return cited
 
 
 def _texts(*names: str) -> dict[str, Cell]:

@@ -1,6 +1,7 @@
 """What a model relies on, as a table with region names and as images."""
 
 import gzip
+from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -10,6 +11,7 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.inference.relevance import Relevance
 from graphfmri.io.cifti import dense_scalar_bytes
 from graphfmri.io.hemispheres import overlay_bytes
+from graphfmri.report.feature_names import feature_frame
 from graphfmri.report.formats import as_csv
 from graphfmri.signals.surfaces import HEMISPHERES
 from graphfmri.study.domain import Domain
@@ -17,35 +19,42 @@ from graphfmri.study.domain import Domain
 
 def map_frame(relevance: Relevance) -> pd.DataFrame:
     """One row for each output and feature, the strongest pattern of each output first."""
-    names = np.array(relevance.arm.places.names, dtype=object)
-    layout, frames = relevance.columns, []
+    columns = replace(relevance.columns, diagonal=False)  # a matrix's diagonal is no edge
+    domain = relevance.arm.places
+    features = feature_frame(columns, domain)
+    of_edges = columns.of == "edges"
+    regions = _headed(features, ["region"], of_edges)
+    networks = _headed(features, ["network"] if domain.networks else [], of_edges)
+    places = _headed(features, [] if domain.coordinates is None else ["x", "y", "z"], of_edges)
+    first, second = columns.ends(len(domain))
+    position = (first, second) if of_edges else (first,)
+    frames = []
     for output, meaning in enumerate(relevance.outputs):
-        maps = {name: relevance.located(name, output) for name in relevance.values}
-        places = (
-            np.triu_indices(len(names), 1) if layout.of == "edges" else (np.arange(len(names)),)
-        )
-        columns = ["region_a", "region_b"] if layout.of == "edges" else ["region"]
+        values = {
+            name: relevance.located(name, output)[:, *position].ravel().astype(np.float32)
+            for name in relevance.values
+        }
         frame = pd.DataFrame(
             {
                 "output": meaning,
-                "layer": np.repeat(layout.layers, len(places[0])),
-                **{
-                    column: np.tile(names[place], len(layout.layers))
-                    for column, place in zip(columns, places, strict=True)
-                },
-                **{name: m[:, *places].ravel().astype(np.float32) for name, m in maps.items()},
+                "layer": features["layer"],
+                **regions,
+                **values,
+                **networks,
+                **places,
             }
         )
-        if networks := relevance.arm.places.networks:
-            for column, place in zip(columns, places, strict=True):
-                own = np.array(networks, dtype=object)[place]
-                frame[column.replace("region", "network")] = np.tile(own, len(layout.layers))
-        if (points := relevance.arm.places.coordinates) is not None:
-            for column, place in zip(columns, places, strict=True):
-                axes = [column.replace("region", axis) for axis in "xyz"]
-                frame[axes] = np.tile(points[place].round(1), (len(layout.layers), 1))
         frames.append(frame.sort_values("pattern", key=np.abs, ascending=False, kind="stable"))
     return pd.concat(frames, ignore_index=True)
+
+
+def _headed(features: pd.DataFrame, names: list[str], of_edges: bool) -> dict[str, pd.Series]:
+    """Return these columns of a `feature_frame`. A map's file calls an edge's ends a and b."""
+    if not of_edges:
+        return {name: features[name] for name in names}
+    first_end = {f"{name}_a": features[name] for name in names}
+    second_end = {f"{name}_b": features[f"other_{name}"] for name in names}
+    return first_end | second_end
 
 
 def map_images(relevance: Relevance, stem: str) -> dict[str, bytes]:

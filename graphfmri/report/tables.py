@@ -19,6 +19,7 @@ from graphfmri.report.curves import describe_curves
 from graphfmri.report.formats import Table, Tables
 from graphfmri.report.labels import Labels
 from graphfmri.report.part_tables import class_table, site_table
+from graphfmri.steps.reductions import Weigh
 
 _OWN_COLUMNS = ("graph.subband", "features.kernel", SIZE)
 _SPLITS = {"cv": "Cross-validated", "test": "Hold-out"}
@@ -295,11 +296,15 @@ class Layout:
 
 
 def _learnt_weights(entry: Entry, label: str) -> str | None:
-    folds = entry.on("cv")
-    names = [name for name in folds[0].choice if name.startswith("weight ")]
-    if not (names and entry.arm and len(entry.arm.candidates) > 1):
+    if entry.arm is None or len(entry.arm.candidates) == 1:
         return None
-    means = {n.removeprefix("weight "): np.mean([o.choice[n] for o in folds]) for n in names}
+    step = next((step for step in entry.arm.candidates[0] if isinstance(step, Weigh)), None)
+    if step is None:
+        return None
+    means = {
+        layer: np.mean([fold.choice[name] for fold in entry.on("cv")])
+        for layer, name in zip(step.layers, step.choice(), strict=True)
+    }
     listed = "; ".join(f"{name}: {mean:.2f}" for name, mean in means.items())
     return f"Mean weights learnt by {label} (1 is even). {listed}."
 
