@@ -1,4 +1,7 @@
-"""Where chance lies, and whether a score is beyond it."""
+"""Which level a report calls chance, and whether a score is beyond it.
+
+The levels themselves come from `guessing.py`.
+"""
 
 from dataclasses import dataclass
 
@@ -17,10 +20,11 @@ def chance_level(entry: Entry, metric: Metric, constant: Entry, split: str = "cv
     if np.isfinite(score.permuted).any():
         return float(np.nanmean(score.permuted))
     if not entry.n_classes or metric.name in ("auc", "ppv", "npv"):
-        return float(score.guess.levels[0])
+        return score.guess.level
     if entry.arm and entry.arm.model.priors == "training":
         return constant.scores[split, metric.name].value
-    return 1 / entry.n_classes
+    # With equal priors, a guess favours no class.
+    return entry.scores[split, "balanced_accuracy"].guess.level
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def verdict(entry: Entry, summary: Summary, metric: Metric, split: str = "cv") -
     if metric.name not in ("auc", "spearman", "pearson_within"):
         metric = METRICS["balanced_accuracy" if entry.n_classes else "pearson"]
     score = entry.scores[split, metric.name]
-    level = 0.5 if metric.name == "auc" else 1 / entry.n_classes if entry.n_classes else 0
+    level = score.guess.level
     if not score.interval[0] > level:
         return Verdict(metric, 1, False)
     errors = [(error, freedom) for error, freedom in score.estimate.errors() if error]

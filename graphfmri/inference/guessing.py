@@ -30,6 +30,11 @@ class Guess:
     widening: Array
     """(n_targets,) what that standard deviation is multiplied by, since they are not."""
 
+    @property
+    def level(self) -> float:
+        """The level for the true target."""
+        return float(self.levels[0])
+
 
 def guess(metric: Metric, pooled: Pooled) -> Guess:
     """For classes, that of guessing at the model's own rates; for a quantity, of its baseline."""
@@ -89,6 +94,7 @@ def _for_classes(metric: Metric, pooled: Pooled) -> tuple[Array, Array]:
         case "npv":
             return true[0], spread * _inverse(predicted[0])
     # AUC and balanced accuracy weigh all classes alike, so the rare ones decide their error.
+    # Balanced accuracy is over the classes that these rows have, and a hold-out may lack some.
     level = 0.5 if metric.name == "auc" else 1 / np.count_nonzero(true, axis=0)
     return level * np.ones(len(spread)), np.sqrt(_inverse(true).sum(axis=0))
 

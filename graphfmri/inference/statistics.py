@@ -117,7 +117,7 @@ class Score:
 
     def on_true_scale(self, gains: Array) -> Array:
         """The scores that these gains would be, with the true target."""
-        return self.guess.levels[0] + self.metric.sign * gains * self.guess.units[0]
+        return self.guess.level + self.metric.sign * gains * self.guess.units[0]
 
     @property
     def permuted(self) -> Array:
@@ -254,7 +254,7 @@ def _at_least_chance(score: Score) -> float:
     """Its value, raised to its guess. An error that is worse than the baseline's is real."""
     if score.metric.scale in ("error", "explained"):
         return score.value
-    return float(np.maximum(score.value, score.guess.levels[0]))
+    return float(np.maximum(score.value, score.guess.level))
 
 
 def _paired_p_value(difference: Estimate, tie: float) -> float:

@@ -103,7 +103,7 @@ class Entry:
         if self.arm is None or self.arm.role != "control":
             return False
         score = self.scores["cv", "auc" if self.n_classes else "pearson"]
-        return not score.value > score.guess.levels[0]
+        return not score.value > score.guess.level
 
     def shuffle_p_value(self, metric: Metric) -> float:
         observed = self.scores["cv", metric.name].value

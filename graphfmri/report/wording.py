@@ -178,7 +178,7 @@ def describe_partial(entry: Entry, split: str) -> Iterator[str]:
     pooled = entry.pooled[split][0]
     if not pooled.is_partial:
         return
-    alone = entry.scores[split, "rmse"].guess.levels[0]
+    alone = entry.scores[split, "rmse"].guess.level
     yield (
         f"Predictions include what is removed, which alone gives an RMSE of "
         f"{figure(alone, METRICS['rmse'])}. R² and correlations are partial: they are of the part "

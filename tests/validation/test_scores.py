@@ -6,6 +6,7 @@ from scipy import stats
 from sklearn import linear_model, metrics
 from sklearn.preprocessing import StandardScaler
 
+import graphfmri
 from graphfmri import InputError
 from graphfmri.config.loading import load_config
 from graphfmri.models.cpm import Cpm
@@ -162,3 +163,19 @@ def test_training_sets_of_a_curve_are_nested_balanced_and_of_whole_families(tmp_
         assert set(few.train) < set(more.train)
         assert set(np.bincount(family[few.train])) == {0, 2}
         assert (family[few.train] % 4 == 0).sum() in (4, 6)
+
+
+@pytest.mark.parametrize(("n_classes", "chance"), [(2, "100.0%"), (3, "50.0%")])
+def test_always_guessing_one_class_is_chance_in_a_hold_out_that_lacks_another(
+    tmp_path, n_classes, chance
+):
+    y = np.concatenate([np.arange(90) % n_classes, np.arange(60) % (n_classes - 1)])
+    maps = noise(0, 150, 10)
+    maps[:90, 0] += 1.5 * (y[:90] == 0)
+    maps[90:, 0] += 20  # so that the whole hold-out looks like the first class
+    config = map_study(tmp_path, maps, y=np.array(list("pqr"))[y], part=["a"] * 90 + ["b"] * 60)
+    config |= {"model": "ridge", "cv": {"holdout": {"part": "b"}}}
+    results = graphfmri.run(config, out=tmp_path / "out", jobs=1)
+    assert set(results.predictions.query("split == 'test'").y_pred) == {"p"}
+    report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert f"where chance is {chance}. That cannot be told from chance" in report
