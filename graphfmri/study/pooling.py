@@ -18,8 +18,7 @@ from graphfmri.io.columns import (
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import Context, Listing
 from graphfmri.sources.pooled import MEMBER, PooledSource
-from graphfmri.sources.where import passes
-from graphfmri.study.conditions import before_recoding, new_name, recoded, require_old_names, within
+from graphfmri.study.conditions import RowFilter, new_name
 from graphfmri.study.motion_columns import names_motion
 from graphfmri.study.people import require_own_ids
 from graphfmri.study.pooled_sites import SITE, PooledSites, member_site_columns, pooled_sites
@@ -27,61 +26,73 @@ from graphfmri.study.runs import CleanedRun, Cleaner
 from graphfmri.study.stage1_select import Selection, TargetUse, fetched, listed
 from graphfmri.study.stage2_read import Reading
 from graphfmri.study.stage3_clean import Cleaning, refuse_series_options
-from graphfmri.study.stage4_cut import narrowed
 from graphfmri.study.study import Sample, remaining, table_of
 from graphfmri.study.targets import target_column, target_name
 
 SUBJECT = "subject"
+_ORIGIN = "The pooled datasets"
 
 
 def select_members(pooled: PooledSource, context: Context, use: TargetUse) -> Selection:
-    """The `where` beside `datasets` applies before anything is downloaded, as far as it can."""
+    """Return the members' wanted rows and their files.
+
+    The `where` beside `datasets` applies before anything is downloaded, as far as it can.
+    """
     if pooled.rename:
         raise InputError(
             "`rename` beside `datasets` would change nothing. Move it into each member that has "
             "the column."
         )
-    members, problems = {}, Problems()
-    for name, dataset in pooled.datasets.items():
+    members = {}
+    problems = Problems()
+    for name, member_dataset in pooled.datasets.items():
         with _of(name, problems):
-            members[name] = listed(dataset, context, use)
+            members[name] = listed(member_dataset, context, use)
     problems.raise_any()
     target = pooled.target or _first_target(members)
-    keys = [(name, number) for name, member in members.items() for number in member.rows]
-    listed_rows = {name: list(member.rows.values()) for name, member in members.items()}
-    # A doubt about the sites can wait until `where` has chosen the rows.
-    site_names = {
-        name: member_site_columns(listed_rows[name], member, pooled.site, may_ask=False)
-        for name, member in members.items()
-    }
-    sites = pooled_sites(listed_rows, site_names, pooled.site)
-    rows = _as_one(listed_rows, members, target, sites)
-    table = table_of(rows)
-    # A column that some member only gets from its events or confounds has to wait.
-    waiting = (
-        {column_key(target or "")} if any(m.dataset.events for m in members.values()) else set()
-    )
-    waiting |= {column_key(name) for name in pooled.ranges if names_motion(table, name)}
-    table = table[[name for name in table if column_key(name) not in waiting]]
     events = next(filter(None, (member.dataset.events for member in members.values())), None)
-    wanted = before_recoding(pooled, target)
-    where = {k: v for k, v in wanted.items() if not events or optional_column(table, k)}
-    passing = passes(table, where, "The pooled datasets (dataset.where)", SUBJECT)
-    known = {k: v for k, v in pooled.ranges.items() if optional_column(table, k)}
-    kept: dict[str, dict[int, Sample]] = {}
-    for (name, number), row, passed in zip(keys, within(rows, known, pooled), passing, strict=True):
+    dataset = pooled.model_copy(update={"target": target, "events": events})
+
+    rows = _listed_as_one(members, dataset)
+    table = _known_before_reading(table_of(rows), dataset)
+    row_filter = RowFilter(dataset, table, _ORIGIN, needs_target=use == "required")
+    passing = row_filter.has_listed_values(SUBJECT)
+    rows = row_filter.within_listed_ranges(rows)
+
+    # The pool's target is recoded in `joined`, so each member only learns which rows are wanted.
+    places = [(name, number) for name, member in members.items() for number in member.rows]
+    wanted: dict[str, dict[int, Sample]] = {}
+    for (name, number), row, passed in zip(places, rows, passing, strict=True):
         if passed:
-            kept.setdefault(name, {})[number] = replace(
-                members[name].rows[number], left_out=row.left_out
-            )
-    for name, own in kept.items():
+            member_row = replace(members[name].rows[number], left_out=row.left_out)
+            wanted.setdefault(name, {})[number] = member_row
+    for name, member_rows in wanted.items():
         with _of(name, problems):
-            members[name] = fetched(replace(members[name], rows=own), alone=False)
+            members[name] = fetched(replace(members[name], rows=member_rows), alone=False)
             problems.add(*(f"In '{name}': {problem}" for problem in members[name].problems))
     problems.raise_any()
-    members = {name: members[name] for name in kept}
-    dataset = pooled.model_copy(update={"target": target, "events": events})
-    return Selection(dataset, _listing(members, table, dataset), use, {}, {}, (), members)
+    members = {name: members[name] for name in wanted}
+    listing = _listing(members, table, dataset)
+    return Selection(dataset, listing, use, rows={}, scans={}, problems=(), members=members)
+
+
+def _listed_as_one(members: dict[str, Selection], pooled: Dataset) -> list[Sample]:
+    """Return all members' rows in order, with the pool's ids, sites and target."""
+    rows = {name: list(member.rows.values()) for name, member in members.items()}
+    # A doubt about the sites can wait until `where` has chosen the rows.
+    site_names = {
+        name: member_site_columns(rows[name], member, pooled.site, may_ask=False)
+        for name, member in members.items()
+    }
+    return _as_one(rows, members, pooled.target, pooled_sites(rows, site_names, pooled.site))
+
+
+def _known_before_reading(table: pd.DataFrame, pooled: Dataset) -> pd.DataFrame:
+    """Return the table without the columns that some member may only get from its files."""
+    waiting = {column_key(name) for name in pooled.ranges if names_motion(table, name)}
+    if pooled.events:
+        waiting.add(column_key(pooled.target or ""))
+    return table[[name for name in table if column_key(name) not in waiting]]
 
 
 def _of(name: str, problems: Problems) -> AbstractContextManager[None]:
@@ -101,7 +112,7 @@ def _listing(members: dict[str, Selection], table: pd.DataFrame, pooled: Dataset
     return Listing(
         table,
         [],
-        "The pooled datasets",
+        _ORIGIN,
         " and ".join(f"{name} ({member.listing.description})" for name, member in members.items()),
         subject=SUBJECT,
         positives={target: str(new_name(positives.pop(), pooled))} if len(positives) == 1 else {},
@@ -161,7 +172,7 @@ def joined(
     site_names = {}
     for (name, member), cleaning in zip(members.items(), cleanings, strict=True):
         with _of(name, problems):
-            rows = narrowed(cleaning.samples, member)
+            rows = member.row_filter.after_reading(cleaning.samples)
             parts[name] = rows
             site_names[name] = member_site_columns(rows, member, dataset.site, may_ask=is_fitted)
             if is_fitted:
@@ -172,18 +183,16 @@ def joined(
     sites = pooled_sites(parts, site_names, dataset.site)
     samples = _as_one(parts, members, dataset.target, sites)
     samples = [replace(sample, position=position) for position, sample in enumerate(samples)]
-    if dataset.target and dataset.recode and selection.listed_target:
-        if selection.use == "required":
-            require_old_names(table_of(samples)[dataset.target], dataset)
-        samples = recoded(samples, dataset.target, dataset)
+    samples = selection.row_filter.with_listed_target_recoded(samples, table_of(samples))
     settled = {"site": next(iter(sites.names), "none"), "subject": [SUBJECT]}
     selection = replace(
         selection,
         dataset=dataset.model_copy(update=settled),
         listing=replace(selection.listing, sites=tuple(sites.names)),
     )
-    if selection.use == "required":
-        _require_like_targets(remaining(narrowed(samples, selection)), selection)
+    if is_fitted:
+        wanted = selection.row_filter.after_reading(samples)
+        _require_like_targets(remaining(wanted), selection)
     files: dict[int, Cleaner] = {}
     runs: dict[int, CleanedRun] = {}
     for reading, cleaning in zip(readings, cleanings, strict=True):

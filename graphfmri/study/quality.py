@@ -43,7 +43,7 @@ def quality_table(everything: list[Sample], dataset: Dataset) -> pd.DataFrame:
             "missing_regions": each("missing_regions"),
             "tr": pd.Series(each("tr"), dtype=float),
             "mean_fd": pd.Series(each("mean_fd"), dtype=float),
-            "left_out": [sample.left_out or "" for sample in everything],
+            "left_out": [str(sample.left_out or "") for sample in everything],
         }
     )
 
@@ -58,7 +58,7 @@ def _left_out_notes(everything: Iterable[Sample], with_names: bool = True) -> li
     by_reason = defaultdict(list)
     for sample in everything:
         if sample.left_out:
-            by_reason[sample.left_out].append(sample)
+            by_reason[str(sample.left_out)].append(sample)
     notes = []
     for reason, group in by_reason.items():
         names = list(dict.fromkeys(map(_short_name, group)))

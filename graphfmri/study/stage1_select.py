@@ -14,8 +14,7 @@ from graphfmri.io.nifti import is_image
 from graphfmri.io.surfaces import is_surface
 from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
-from graphfmri.sources.where import passes
-from graphfmri.study.conditions import before_recoding, new_name, recoded, require_old_names, within
+from graphfmri.study.conditions import RowFilter, new_name
 from graphfmri.study.missing import without_codes
 from graphfmri.study.people import person_columns
 from graphfmri.study.quality import usable
@@ -55,22 +54,26 @@ class Selection:
     @property
     def listed_target(self) -> str | None:
         """The target's column, unless it only comes with the events."""
-        return optional_column(self.listing.table, target_name(self.dataset) or "")
+        return self.row_filter.listed_target
+
+    @property
+    def row_filter(self) -> RowFilter:
+        listing = self.listing
+        needs_target = self.use == "required"
+        return RowFilter(self.dataset, listing.table, listing.origin, needs_target)
 
 
 def listed(dataset: Dataset, context: Context, use: TargetUse) -> Selection:
     """The rows that are wanted, before anything is fetched."""
-    listing, problems = _renamed(dataset.list_scans(context), dataset), Problems()
-    selection = Selection(dataset, listing, use, {}, {}, ())
+    listing = _renamed(dataset.list_scans(context), dataset)
+    selection = Selection(dataset, listing, use, rows={}, scans={}, problems=())
+    row_filter = selection.row_filter
+    problems = Problems()
     try:
-        rows = _passing_rows(listing, dataset, use, problems)
-        samples = list(rows.values())
-        if dataset.recode and (column := selection.listed_target):
-            if use == "required":
-                require_old_names(listing.table[column], dataset)
-            samples = recoded(samples, column, dataset)
-        known = {k: v for k, v in dataset.ranges.items() if optional_column(listing.table, k)}
-        rows = dict(zip(rows, within(samples, known, dataset) if known else samples, strict=True))
+        rows = _passing_rows(selection, problems)
+        samples = row_filter.with_listed_target_recoded(list(rows.values()), listing.table)
+        samples = row_filter.within_listed_ranges(samples)
+        rows = dict(zip(rows, samples, strict=True))
     except InputError as error:
         problems.add(*error.problems)
         problems.raise_any()
@@ -121,19 +124,14 @@ def fetched(selection: Selection, alone: bool = True) -> Selection:
     return Selection(dataset, listing, use, rows, scans, tuple(problems.found))
 
 
-def _passing_rows(
-    listing: Listing, dataset: Dataset, use: TargetUse, problems: Problems
-) -> dict[int, Sample]:
-    """Conditions of `where` on events wait for the cutting."""
+def _passing_rows(selection: Selection, problems: Problems) -> dict[int, Sample]:
+    """Return a sample for each listed row that has the wanted values, by its number."""
+    dataset = selection.dataset
+    listing = selection.listing
     table = listing.table
-    where = {
-        name: wanted
-        for name, wanted in before_recoding(dataset, target_name(dataset)).items()
-        if not dataset.events or optional_column(table, name)
-    }
     naming: list[str] = []
     if (
-        use != "unused"
+        selection.use != "unused"
         or listing.subject
         or dataset.subject
         or optional_column(table, *SUBJECT_COLUMNS)
@@ -141,7 +139,7 @@ def _passing_rows(
         with problems.collect():
             naming = person_columns(table, listing, dataset)
     subject = naming[-1] if naming else None
-    passing = passes(table, where, f"{listing.origin} (dataset.where)", subject)
+    passing = selection.row_filter.has_listed_values(subject)
 
     names = list(table.columns)
     spellings: dict[tuple[str, ...], str] = {}

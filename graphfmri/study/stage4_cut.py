@@ -14,7 +14,6 @@ from graphfmri.sources.dataset import Dataset
 from graphfmri.sources.listing import SESSION_COLUMNS
 from graphfmri.sources.where import passes
 from graphfmri.study import lengths
-from graphfmri.study.conditions import before_recoding, recoded, require_old_names, within
 from graphfmri.study.quality import usable
 from graphfmri.study.stage1_select import Selection
 from graphfmri.study.stage3_clean import Cleaning
@@ -38,7 +37,8 @@ def cut(
     selection: Selection, cleaning: Cleaning, holdout: Holdout, matching: Matching | None
 ) -> Cutting:
     """Rows in the `holdout` decide nothing. A saved model gives its own `matching`."""
-    dataset, samples = selection.dataset, narrowed(cleaning.samples, selection)
+    dataset = selection.dataset
+    samples = selection.row_filter.after_reading(cleaning.samples)
     table = table_of(samples)
     column = optional_column(table, target_name(dataset) or "")
     if selection.use == "required":
@@ -87,26 +87,6 @@ def encoded_target(
     return encode_target(
         samples, column, selection.dataset, selection.listing.positives.get(column)
     )
-
-
-def narrowed(samples: list[Sample], selection: Selection) -> list[Sample]:
-    """Apply `where` and `recode` to the columns that only the files could give."""
-    dataset, listing = selection.dataset, selection.listing
-    if dataset.events:
-        table, wanted = table_of(samples), before_recoding(dataset, target_name(dataset))
-        where = {k: v for k, v in wanted.items() if not optional_column(listing.table, k)}
-        passing = passes(table, where, f"{listing.origin} (dataset.where)")
-        # A row without segments was never cut, but is still to be reported.
-        samples = [
-            s for s, passed in zip(samples, passing, strict=True) if passed or not s.segments
-        ]
-        column = optional_column(table, target_name(dataset) or "")
-        if column and dataset.recode and not selection.listed_target:
-            if selection.use == "required":
-                require_old_names(table[column], dataset)
-            samples = recoded(samples, column, dataset)
-    late = {k: v for k, v in dataset.ranges.items() if not optional_column(listing.table, k)}
-    return within(samples, late, dataset) if late else samples
 
 
 def _combined(

@@ -11,12 +11,30 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.io.columns import text_table
-from graphfmri.sources.dataset import Dataset
+from graphfmri.sources.dataset import Dataset, Range
 from graphfmri.study.domain import Domain
 from graphfmri.study.stored import InlineMap, Segment, StoredSample
 
 Matching = Literal["none", "volumes", "blocks"]
 """What a person's samples are made to share. Only models of format 1 ask for `volumes` alone."""
+
+
+@dataclass(frozen=True)
+class OutOfRange:
+    """The reason of a sample that a range of `where` left out. The report counts these."""
+
+    column: str
+    limits: Range
+    has_value: bool
+
+    def __str__(self) -> str:
+        if self.has_value:
+            return f"`{self.column}` is not {self.limits} (`where`)"
+        return f"no value for `{self.column}` (`where`)"
+
+
+Reason = OutOfRange | str
+"""Why a sample is left out. One that is only ever shown is plain text."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +48,7 @@ class Sample:
     subject: str
     columns: dict[str, str | None]
     file: str = ""
-    left_out: str | None = None
+    left_out: Reason | None = None
     scans: tuple[str, ...] = ()
     """Hashes of each of its scans' data as they came, whatever the file is called."""
     stored: StoredSample | None = None
@@ -75,7 +93,7 @@ class Sample:
         stop = self.start + self.volumes + self.censored
         return sum(self.start < end < stop for end in accumulate(sizes))
 
-    def left_out_if(self, condition: object, reason: str) -> "Sample":
+    def left_out_if(self, condition: object, reason: Reason) -> "Sample":
         """The first reason stands."""
         return replace(self, left_out=reason) if condition and not self.left_out else self
 

@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from graphfmri.config.loading import load_dataset
 from graphfmri.errors import InputError
+from graphfmri.sources.listing import Context
+from graphfmri.study.building import build_study, select
 from tests.cases import analyse, map_study
 from tests.inputs.builders import load, noise, write_study
 
@@ -58,3 +61,23 @@ def test_a_pools_range_applies_to_each_members_own_column(tmp_path):
     quality = analyse(config, dataset=dataset).quality
     assert quality["mean_fd"].tolist() == [*motion, *motion]
     assert (quality["left_out"] != "").tolist() == [*(motion > 0.2), *(motion > 0.2)]
+
+
+def test_each_members_range_counts_only_its_own_exclusions(tmp_path, executor):
+    members = {}
+    for seed, limit in enumerate([0.2, 0.3]):
+        motion = [None, 0.25, 0.35, *np.linspace(0.1, 0.19, 17)]
+        config = map_study(tmp_path / str(seed), noise(seed, 20), y=[0, 1] * 10, mean_fd=motion)
+        members[f"m{seed}"] = config["dataset"] | {"where": {"mean_fd": {"max": limit}}}
+    dataset, _ = load_dataset({"dataset": {"source": "pooled", "datasets": members}})
+    study = build_study(select(dataset, Context(executor.cache)), None, executor)
+    assert study.exclusions == [
+        "Keeping mean_fd at most 0.2 left out 3 samples (1 without a value): "
+        "2 of 20 '0', 1 of 20 '1'.",
+        "Keeping mean_fd at most 0.3 left out 2 samples (1 without a value): "
+        "2 of 20 '0', 0 of 20 '1'.",
+    ]
+    assert study.quality["left_out"][:2].tolist() == [
+        "no value for `mean_fd` (`where`)",
+        "`mean_fd` is not at most 0.2 (`where`)",
+    ]
