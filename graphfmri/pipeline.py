@@ -24,6 +24,7 @@ from graphfmri.planning.needs import (
     require_room,
     require_room_before_reading,
     require_room_for_labels,
+    worker_memory,
 )
 from graphfmri.planning.plan import Analysis, Plan
 from graphfmri.planning.unknown_confounds import require_known_confounds
@@ -38,8 +39,14 @@ from graphfmri.validation.outcomes import FoldOutcome, constant_outcomes
 from graphfmri.validation.sizes import with_training_size
 
 
-def make_plan(config: Config, executor: Executor, draw: int = 0) -> Plan:
-    """Read every input and join it to its variants, with all problems in one error."""
+def make_plan(
+    config: Config, executor: Executor, draw: int = 0, memory: float | None = None
+) -> Plan:
+    """Read every input and join it to its variants, with all problems in one error.
+
+    `memory` is that of a worker, which chooses the routes. By default the executor is asked.
+    """
+    memory = worker_memory(executor) if memory is None else memory
     inputs = Inputs(executor, Context(executor.cache, config.settings.seed, draw), config.cv)
     arms: list[Arm] = []
     problems = Problems()
@@ -47,12 +54,15 @@ def make_plan(config: Config, executor: Executor, draw: int = 0) -> Plan:
         with problems.collect():
             inputs.graph_study(variant)
         with problems.collect():
-            arms.append(_arm(variant, config, inputs, arms[0].design if arms else None))
+            like = arms[0].design if arms else None
+            arms.append(_arm(variant, config, inputs, like, memory))
     problems.raise_any()
     return Plan(config, arms, inputs)
 
 
-def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) -> Arm:
+def _arm(
+    variant: Variant, config: Config, inputs: Inputs, like: Design | None, memory: float
+) -> Arm:
     settings, problems = config.settings, Problems()
 
     def section(name: str) -> AbstractContextManager[None]:
@@ -86,7 +96,7 @@ def _arm(variant: Variant, config: Config, inputs: Inputs, like: Design | None) 
     # Features. Their rows are computed when a fold first needs them.
     features = inputs.features(variant, study, design.blank_regions)
     model = variant.model.for_problem(len(study.classes or ()))
-    arm = Arm("variant", variant.name, study, design, features, model, coding)
+    arm = Arm("variant", variant.name, study, design, features, model, coding, worker_memory=memory)
     with section("model"):
         require_something_left(arm)
         require_known_confounds(arm)
@@ -102,7 +112,9 @@ def validate_plan(plan: Plan, executor: Executor) -> Analysis:
     if config.draws == 1:
         *outcomes, constant = _outcomes(plan, executor)
     else:
-        sampling, tasks = "draws", [(config, executor.cache, i) for i in range(config.draws)]
+        sampling = "draws"
+        memory = plan.variants[0].worker_memory
+        tasks = [(config, executor.cache, draw, memory) for draw in range(config.draws)]
         draws = executor.map(
             _outcomes_of_draw, tasks, "Draws", max(a.fold_bytes for a in plan.arms)
         )
@@ -121,9 +133,9 @@ def _outcomes(plan: Plan, executor: Executor) -> list[list[FoldOutcome]]:
     return [*outcomes, constant_outcomes(outcomes[0], plan.design, plan.n_classes)]
 
 
-def _outcomes_of_draw(task: tuple[Config, Cache, int]) -> list[list[FoldOutcome]]:
+def _outcomes_of_draw(task: tuple[Config, Cache, int, float]) -> list[list[FoldOutcome]]:
     """A simulated dataset from start to end. Its folds are kept, but not its large features."""
-    config, cache, draw = task
+    config, cache, draw, memory = task
     with tempfile.TemporaryDirectory(dir=cache.unfinished, ignore_cleanup_errors=True) as scratch:
         executor = Executor(replace(cache, scratch=Path(scratch)))
-        return _outcomes(make_plan(config, executor, draw), executor)
+        return _outcomes(make_plan(config, executor, draw, memory), executor)

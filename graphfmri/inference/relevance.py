@@ -1,24 +1,18 @@
 """What a linear model relies on, and how steadily over the folds."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.features.method import Columns
-from graphfmri.models.model import Model
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
-from graphfmri.runtime.rows import StoredRows
-from graphfmri.steps.space import SampleTable
-from graphfmri.steps.step import Steps, before_reductions
+from graphfmri.steps.step import before_reductions
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.baseline import without_baseline
-from graphfmri.validation.crossval import iterative_solver, ready_for_folds
-from graphfmri.validation.fold import FoldData
+from graphfmri.validation.crossval import route_of
 from graphfmri.validation.outcomes import FoldOutcome
-from graphfmri.validation.splits import Fold
+from graphfmri.validation.route import Choice
 
 MOST_FOLDS = 10
 MOST_COSTLY_FOLDS = 2  # where refitting them all would double the run's time
@@ -57,17 +51,17 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
     spread = np.linspace(0, len(folds) - 1, count).round().astype(int)
     folds = [folds[index] for index in spread]
 
+    choices = [Choice(fold, outcome.candidate, outcome.value) for fold, outcome in folds]
+
     def compute() -> Arrays:
-        route = _iterative if arm.workload.is_iterative else _exact
-        found = np.array(route(arm, folds, executor))
+        found = route_of(arm).maps(arm, choices, executor)
         means = found.mean(axis=0)
         stability = (np.sign(found) * np.sign(means) > 0).mean(axis=0)
         stability *= 1 if len(folds) > 1 else np.nan
         names = "pattern", "weight", "pattern_stability", "weight_stability"
         return dict(zip(names, [*means, *stability], strict=True))
 
-    choices = [(fold.train, outcome.candidate, outcome.value) for fold, outcome in folds]
-    key = key_of(arm.key, y, choices)
+    key = key_of(arm.key, y, [(fold.train, candidate, value) for fold, candidate, value in choices])
     values = executor.cache.fetch("maps", key, compute)
     classes = arm.study.classes
     outputs = arm.model.outputs(classes) if classes else [f"higher {arm.study.target_name}"]
@@ -89,47 +83,3 @@ def _most_folds(arm: Arm) -> int:
     costly = embedded_again and arm.features.method.reads != "signal"
     costly = costly or n_rows * arm.n_features(n_rows) > _MANY_VALUES
     return MOST_COSTLY_FOLDS if costly else MOST_FOLDS
-
-
-def _exact(arm: Arm, folds: list[tuple[Fold, FoldOutcome]], executor: Executor) -> list[Array]:
-    ((rows, candidates),), y = ready_for_folds([arm], executor), arm.design.targets[:, 0]
-    tasks = [
-        (rows, arm.table, fold, candidates[o.candidate], arm.model, y, o.value) for fold, o in folds
-    ]
-    return executor.map(_pattern_and_weights, tasks, "Maps", arm.fold_bytes)
-
-
-def _iterative(arm: Arm, folds: list[tuple[Fold, FoldOutcome]], executor: Executor) -> list[Array]:
-    choices = [(fold, arm.candidates[o.candidate], o.value) for fold, o in folds]
-    fitting = partial(iterative_solver(arm, executor).fit, choices)
-    (solutions,) = executor.map(fitting, [arm.design.targets[:, 0]], "Maps", arm.fold_bytes)
-    return [np.array([solution.pattern, solution.weights]) for solution in solutions]
-
-
-def _pattern_and_weights(
-    task: tuple[StoredRows, SampleTable, Fold, Steps, Model, Array, float],
-) -> Array:
-    """The pattern is each feature's covariance with the standardised decision (Haufe et al. 2014).
-
-    Weights also cancel noise, so they can be large where there is no signal. Patterns are not.
-    """
-    rows, table, fold, steps, model, target, value = task
-    y = target[fold.train]
-    view = FoldData(rows, table, fold).outer(steps, y)[-1]
-    regressors = view.training_regressors
-    y = without_baseline(y, view.projection, model.n_classes)
-    if view.pca or model.needs == "gram":
-        # The weights are then a sum of training rows, so the features need not fit in memory.
-        scores = view.components[0]
-        coefficients = model.fit_members(scores, y, value, False, regressors)[0]["coefficients"]
-        weights = view.project(scores / view.eigenvalues @ coefficients)
-    else:
-        scores = view.features[0]
-        weights = coefficients = model.fit_members(scores, y, value, False, regressors)[0][
-            "coefficients"
-        ]
-    decisions = scores @ coefficients
-    spread = decisions.std(axis=0)
-    standardised = decisions / np.where(spread > 0, spread, np.inf)
-    pattern = view.space.plain.project(view.train, standardised) / len(y)
-    return np.array([pattern.T, view.on_plain_features(weights).T])

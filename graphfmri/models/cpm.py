@@ -10,10 +10,8 @@ from scipy.special import stdtrit
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.models.linear import OnSigns
-from graphfmri.models.model import Size
 from graphfmri.options import Options
 from graphfmri.projection import Projection
-from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
 from graphfmri.steps.space import FoldView
 
 PValue = Annotated[float, Field(gt=0, le=1)]
@@ -44,12 +42,12 @@ class Cpm(OnSigns):
     """Keep the features whose correlation has a two-sided p below this. `auto` tries 0.001, 0.01
     and 0.05. With covariates it is a partial correlation."""
 
+    @property
+    def solves_targets_together(self) -> bool:
+        return True
+
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
         return np.array([0.001, 0.01, 0.05])
-
-    def seconds(self, size: Size) -> float:
-        of_value = SECONDS_PER_VALUE + 4 * size.n_targets * self.n_outputs / FLOPS
-        return size.n_train * size.n_features * self.n_fits(size) * of_value
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
         (train, test), coded = view.features, self.code(targets)

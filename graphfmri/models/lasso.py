@@ -8,8 +8,7 @@ from sklearn import linear_model
 
 from graphfmri.arrays import Array
 from graphfmri.models.linear import LinearModel
-from graphfmri.models.model import Hyperparameter, Size
-from graphfmri.runtime.resources import SECONDS_PER_VALUE
+from graphfmri.models.model import Hyperparameter
 from graphfmri.steps.space import FoldView
 
 _LASSO_ITERATIONS = 10_000
@@ -21,11 +20,14 @@ class Lasso(LinearModel):
     hyperparameter = "alpha"
     targets_per_task = 1024
     auto_values = 20
-    passes = 4
     problems = ("regression",)
     method: Literal["lasso"] = "lasso"
     alpha: Hyperparameter = "auto"
     """As in scikit-learn's `Lasso`."""
+
+    @property
+    def solves_targets_together(self) -> bool:
+        return bool(self.pca)
 
     def estimator(self, value: float) -> Any:
         return linear_model.Lasso(value, max_iter=_LASSO_ITERATIONS)
@@ -34,13 +36,6 @@ class Lasso(LinearModel):
         # At the top, by Cauchy and Schwarz, every coefficient is 0.
         largest = view.features[0].std(axis=0).max(initial=0) * targets.std(axis=0)
         return np.outer(np.logspace(0, -3, self.auto_values), np.where(largest > 0, largest, 1))
-
-    def seconds(self, size: Size) -> float:
-        if not self.pca:
-            return super().seconds(size)
-        return (
-            (size.n_train + size.rank) * self.n_fits(size) * size.n_targets * SECONDS_PER_VALUE / 4
-        )
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
         means = targets.mean(axis=0)

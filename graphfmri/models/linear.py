@@ -8,7 +8,6 @@ from sklearn import linear_model
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.models.model import Model, Size, coded_targets
-from graphfmri.runtime.resources import FLOPS
 from graphfmri.steps.space import FoldView
 
 
@@ -72,6 +71,10 @@ class Linear(LinearModel):
     problems = ("regression",)
     method: Literal["linear"] = "linear"
 
+    @property
+    def solves_targets_together(self) -> bool:
+        return True
+
     def estimator(self, value: float) -> Any:
         return linear_model.LinearRegression()
 
@@ -83,6 +86,3 @@ class Linear(LinearModel):
 
     def memory(self, size: Size) -> int:
         return super().memory(size) + 8 * 5 * size.n_rows * size.n_features
-
-    def seconds(self, size: Size) -> float:
-        return 12 * size.n_train * size.n_features * (size.rank + size.n_targets) / FLOPS

@@ -8,9 +8,8 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.linalg import principal_axes
 from graphfmri.models.linear import LinearModel
-from graphfmri.models.model import Hyperparameter, Size
+from graphfmri.models.model import Hyperparameter
 from graphfmri.models.newton import logistic_path
-from graphfmri.runtime.resources import FLOPS
 from graphfmri.steps.space import FoldView
 
 
@@ -49,14 +48,6 @@ class Logistic(LinearModel):
 
         paths = map(along_grid, targets.T, grid.T, unequal)
         return (np.stack(scores, axis=1) for scores in zip(*paths, strict=True))
-
-    def seconds(self, size: Size) -> float:
-        n, n_splits = size.n_train, 1 + size.n_inner * self.is_tuned
-        of_step = 4 * n * size.rank * max(self.n_outputs, 8) / FLOPS + 1e-4
-        return (
-            n_splits * size.seconds_of_components
-            + 40 * of_step * self.n_fits(size) * size.n_targets
-        )
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
         return np.array([0.03, 0.3, 1, 3, 10, 30, 300, 3000]) / view.total_variance

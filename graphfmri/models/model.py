@@ -15,7 +15,6 @@ from pydantic import Field, PositiveFloat
 from graphfmri.arrays import Array, Arrays
 from graphfmri.models.balancing import balanced_subsets
 from graphfmri.options import Count, Method, Names, Tune
-from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
 from graphfmri.steps import combat
 from graphfmri.steps.reductions import Pca, Select
 from graphfmri.steps.space import FoldView
@@ -40,9 +39,9 @@ class Size(NamedTuple):
         return min(self.n_train, self.n_features)
 
     @property
-    def seconds_of_components(self) -> float:
-        n, rank = self.n_rows, self.rank
-        return (6 * rank**3 + 4 * n * rank**2) / FLOPS + 3 * n * rank * SECONDS_PER_VALUE
+    def suits_hat_matrix(self) -> bool:
+        """Whether ridge's inner folds can follow from the outer fit, and sooner than refitted."""
+        return self.n_train / self.n_inner <= self.rank and not self.refitted
 
 
 def predictions_from(decisions: Array, n_classes: int) -> Array:
@@ -69,8 +68,6 @@ class Model(Method):
     """Whether products with the features will do too, which is the route for large studies."""
     auto_values: ClassVar[int] = 1
     """How many values `auto` tries."""
-    passes: ClassVar[float] = 30
-    """Roughly how often one fit goes over the features."""
     is_linear: ClassVar[bool] = False
     """Whether its state has `coefficients`, (n_features, n_outputs), of which maps can be made."""
     scaled_by_default: ClassVar[bool] = True
@@ -113,6 +110,11 @@ class Model(Method):
     def targets_at_once(self) -> int:
         return max(self.targets_per_task // max(self.n_outputs // 8, 1), 1)
 
+    @property
+    def solves_targets_together(self) -> bool:
+        """Whether `solve` fits all permutations in one matrix product, and not one by one."""
+        return False
+
     def cites(self) -> tuple[str, ...]:
         return self.citations + combat.CITATIONS if self.harmonize else self.citations
 
@@ -128,14 +130,6 @@ class Model(Method):
         n, rank = size.n_rows, size.rank
         features = 4 * n * rank + 4 * rank**2 if self.needs == "gram" else 4 * n * size.n_features
         return 8 * (features + 12 * n * size.n_targets * self.n_outputs)
-
-    def seconds(self, size: Size) -> float:
-        """Roughly, for one list of steps in one fold, on one core."""
-        n_values = size.n_train * size.n_features * self.n_fits(size) * size.n_targets
-        return n_values * self.passes * SECONDS_PER_VALUE
-
-    def n_fits(self, size: Size) -> int:
-        return 1 + (size.n_inner * self.n_values if self.is_tuned else 0)
 
     def outputs(self, classes: list[str]) -> list[str]:
         """What a positive value speaks for, in each output of a linear model."""

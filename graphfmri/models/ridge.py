@@ -9,7 +9,6 @@ from sklearn import linear_model
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.models.linear import OnSigns
 from graphfmri.models.model import Hyperparameter, Size
-from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE
 from graphfmri.steps.space import FoldView
 from graphfmri.steps.standardise import mean_squares
 
@@ -25,6 +24,10 @@ class Ridge(OnSigns):
     method: Literal["ridge"] = "ridge"
     alpha: Hyperparameter = "auto"
     """As in scikit-learn's `Ridge` and `RidgeClassifier`."""
+
+    @property
+    def solves_targets_together(self) -> bool:
+        return True
 
     def estimator(self, value: float) -> Any:
         return (linear_model.RidgeClassifier if self.n_classes else linear_model.Ridge)(value)
@@ -48,19 +51,9 @@ class Ridge(OnSigns):
 
     def memory(self, size: Size) -> int:
         held_out = size.n_train / size.n_inner
-        by_value = held_out * (size.rank + 3 * held_out) * self._has_shortcut(size)
+        by_value = held_out * (size.rank + 3 * held_out) * size.suits_hat_matrix
         by_value += 3 * held_out * size.n_targets * self.n_outputs
         return super().memory(size) + int(8 * self.n_values * by_value)
-
-    def seconds(self, size: Size) -> float:
-        n, rank, n_coded = size.n_train, size.rank, size.n_targets * self.n_outputs
-        of_inner = 2 * n * rank * (n_coded + n / size.n_inner * self._has_shortcut(size)) / FLOPS
-        of_inner += n * n_coded * SECONDS_PER_VALUE
-        n_splits = 1 + size.n_inner * (self.is_tuned and not self._has_shortcut(size))
-        return n_splits * size.seconds_of_components + self.n_values * of_inner
-
-    def _has_shortcut(self, size: Size) -> bool:
-        return size.n_train / size.n_inner <= size.rank and not size.refitted
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
         train, test = view.components

@@ -12,7 +12,6 @@ from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.models.linear import LinearModel
 from graphfmri.models.model import Hyperparameter, Size
 from graphfmri.models.smo import MAX_ITERATIONS, solve_grid
-from graphfmri.runtime.resources import SECONDS_PER_VALUE
 from graphfmri.steps.space import FoldView
 
 
@@ -87,10 +86,6 @@ class Svm(LinearModel):
         n, n_scores = size.n_rows, self.n_values * size.n_targets * self.n_outputs
         narrow = 4 * size.n_features * (size.n_features <= size.n_train)
         return 8 * n * ((5 if self.n_classes else 8) * size.n_train + narrow + 3 * n_scores)
-
-    def seconds(self, size: Size) -> float:
-        of_fit = size.n_train**2 * SECONDS_PER_VALUE * (0.5 if self.n_classes else 2)
-        return of_fit * self.n_fits(size) * size.n_targets
 
     def outputs(self, classes: list[str]) -> list[str]:
         return [f"{second} over {first}" for first, second in combinations(classes, 2)]

@@ -13,7 +13,7 @@ from graphfmri.features.features import Features
 from graphfmri.inference.relevance import bytes_for_maps, values_in_a_map
 from graphfmri.planning.inputs import Inputs
 from graphfmri.runtime.executor import WORKER_BYTES, Executor
-from graphfmri.runtime.resources import available_memory, format_bytes
+from graphfmri.runtime.resources import available_memory, format_bytes, total_memory
 from graphfmri.steps.combat import Combat
 from graphfmri.study.files import Reader
 from graphfmri.study.layout import expected_regions
@@ -43,6 +43,14 @@ class Needs:
     """Besides the files that were read."""
     seconds: float
     """If the cache has no features or folds yet."""
+
+
+def worker_memory(executor: Executor) -> int:
+    """The bytes that a task could have if nothing else ran, by which routes are chosen.
+
+    Free memory would let other programs change the route, and with it the last digits.
+    """
+    return executor.task_memory() if executor.cluster else total_memory()
 
 
 def needs_of(arms: Sequence[Arm], executor: Executor, draws: int = 1) -> Needs:
@@ -89,7 +97,16 @@ def require_room_before_reading(variant: Variant, selection: Selection, inputs: 
     n_train = cv.training_size or n_rows // (4 if cv.holdout else 2)
     if isinstance(cv, KFold) and not (cv.holdout or cv.training_size):
         n_train = n_rows - n_rows // cv.folds
-    least = Workload(steps, model, n_rows, method.row_size(graphs), 0, 5, [1], n_train)
+    least = Workload(
+        candidates=steps,
+        model=model,
+        n_rows=n_rows,
+        row_size=method.row_size(graphs),
+        n_regressors=0,
+        n_inner=5,
+        n_targets=[1],
+        n_train=n_train,
+    )
     _require_scalable(least, variant.name, executor, "over")
 
 
@@ -147,9 +164,8 @@ def _bytes_on_disk(arms: Sequence[Arm]) -> int:
     of_rows, of_routes = {}, {}
     for arm in arms:
         work, keys = arm.workload, arm.features.keys
-        with_gaps = work.is_iterative and any(s.missing_regions for s in arm.study.samples)
         of_rows[keys] = 8 * work.n_rows * work.row_size
-        of_routes[keys, work.is_iterative] = work.cost.disk_bytes * (2 if with_gaps else 1)
+        of_routes[keys, work.cost.route] = work.cost.disk_bytes
     labels = sum(design.targets.nbytes for design in {arm.design for arm in arms})
     of_folds = sum(8 * _n_decisions(arm) + 4 * _n_class_scores(arm) for arm in arms)
     of_maps = 4 * 8 * max(map(values_in_a_map, arms))

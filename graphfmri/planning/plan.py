@@ -46,7 +46,7 @@ class Plan:
         """The variants in order, then their controls."""
         shuffles = [control for arm in self.variants for control in _shuffled(arm)]
         alone = {
-            c.name: c
+            c.name: replace(c, worker_memory=arm.worker_memory)
             for arm in self.variants[::-1]
             for c in columns_alone(arm.study, arm.design.uncut or arm.design, arm.coding, arm.model)
         }

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed, parallel_config
 
 from graphfmri.errors import InputError, RunError
 from graphfmri.runtime.cache import code_version
-from graphfmri.runtime.resources import available_memory
+from graphfmri.runtime.resources import total_memory
 
 _CONNECT_SECONDS = 10
 _WAIT_FOR_WORKERS_SECONDS = 3600  # a batch queue can take a while to start them
@@ -51,7 +51,7 @@ class Cluster:
 
 
 def _memory_and_threads(dask_worker: Any) -> tuple[int, int]:
-    limit = dask_worker.memory_manager.memory_limit or available_memory()
+    limit = dask_worker.memory_manager.memory_limit or total_memory()
     return int(limit), dask_worker.state.nthreads
 
 

@@ -10,9 +10,6 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from graphfmri.errors import InputError
 
-FLOPS, SECONDS_PER_VALUE = 4.5e10, 1e-8
-"""One core of a recent server: in a matrix product, and in a few passes over an array. They are
-fixed, so that a study takes the same route on every machine."""
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -23,14 +20,23 @@ def available_cores() -> int:
 
 
 def available_memory() -> int:
-    """Bytes, after container limits and a SLURM allocation."""
-    limits = [psutil.virtual_memory().available, *_cgroup_limits()]
+    """The bytes that are free now, within container limits and a SLURM allocation."""
+    return min([psutil.virtual_memory().available, *_memory_limits()])
+
+
+def total_memory() -> int:
+    """The bytes within those limits, however many of them are in use."""
+    return min([psutil.virtual_memory().total, *_memory_limits()])
+
+
+def _memory_limits() -> list[int]:
+    limits = _cgroup_limits()
     if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
         limits.append(megabytes * 2**20)
     if megabytes := int(os.environ.get("SLURM_MEM_PER_CPU") or 0):
         cores = int(os.environ.get("SLURM_CPUS_ON_NODE") or available_cores())
         limits.append(megabytes * 2**20 * cores)
-    return min(limits)
+    return limits
 
 
 def format_bytes(size: float) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.runtime.resources import FLOPS
 from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import FoldView, SampleTable, Weighted
 from graphfmri.steps.step import Reduction
@@ -136,7 +135,3 @@ class Pca(Reduction):
 
     def memory(self, n_rows: int, n_features: int) -> int:
         return 8 * 5 * n_rows * min(n_rows, n_features)
-
-    def seconds(self, n_rows: int, n_features: int) -> float:
-        rank = min(n_rows, n_features)
-        return (n_rows * n_features * rank / 3 + rank**3) / FLOPS

@@ -25,8 +25,6 @@ class Space:
     read: Callable[[slice], Array]
     n_rows: int
     n_features: int
-    shifted_grams: Callable[[], Array] | None = None
-    """Gives `grams` of the rows less one offset, where all folds share them."""
     _grams: dict[int, Array] = field(default_factory=dict)
     _subsets: dict[bytes, "Space"] = field(default_factory=dict)
 
@@ -35,16 +33,13 @@ class Space:
         return [slice(i, min(i + step, stop)) for i in range(start, stop, step)]
 
     def remember(self, grams: Array) -> None:
+        """Take these for the result of `grams`, which need then not be computed."""
         self._grams[len(grams)] = grams
 
     def subset(self, features: Array) -> "Space":
         """Some features, equally many from each of any runs."""
         if (key := features.tobytes()) not in self._subsets:
-            part = _Subset(
-                lambda chunk: self.matrix[:, features[chunk]], self.n_rows, len(features)
-            )
-            part.whole, part.features = self, features
-            self._subsets[key] = part
+            self._subsets[key] = _Subset(self, features)
         return self._subsets[key]
 
     @staticmethod
@@ -87,16 +82,25 @@ class Space:
 
 
 class _Subset(Space):
-    whole: Space
-    features: Array
+    """Some features of a whole space, as a lesion keeps them.
+
+    Gram matrices add up over features. The one without a network is therefore the whole less that
+    network's, and a fold needs both of those anyway.
+    """
+
+    def __init__(self, whole: Space, features: Array) -> None:
+        super().__init__(
+            read=lambda chunk: whole.matrix[:, features[chunk]],
+            n_rows=whole.n_rows,
+            n_features=len(features),
+        )
+        self._whole = whole
+        self._left_out = np.setdiff1d(np.arange(whole.n_features), features)
 
     def grams(self, n_groups: int) -> Array:
-        """Gram matrices add up over features, so most of them are the whole less the rest."""
-        others = np.setdiff1d(np.arange(self.whole.n_features), self.features)
-        if n_groups not in self._grams and 0 < len(others) < self.n_features:
-            self._grams[n_groups] = self.whole.grams(n_groups) - self.whole.subset(others).grams(
-                n_groups
-            )
+        if n_groups not in self._grams and 0 < len(self._left_out) < self.n_features:
+            of_left_out = self._whole.subset(self._left_out).grams(n_groups)
+            self.remember(self._whole.grams(n_groups) - of_left_out)
         return super().grams(n_groups)
 
 

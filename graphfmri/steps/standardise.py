@@ -7,7 +7,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.runtime.rows import StoredRows
 from graphfmri.steps.moments import Moments
-from graphfmri.steps.space import FoldView, SampleTable
+from graphfmri.steps.space import SampleTable
 from graphfmri.steps.step import Rows, Shortcut, Step
 
 
@@ -61,17 +61,6 @@ class Standardise(Step):
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
         factors = self._factors(moments.variances > 0, moments.variances)
         return {"means": moments.means, "factors": factors}, moments.times(factors)
-
-    def in_fold(self, view: FoldView) -> FoldView:
-        after, shared = super().in_fold(view), view.space.plain.shifted_grams
-        if shared and not self.scale:
-            grams = shared()
-            share = np.isin(range(view.space.plain.n_rows), view.train) / len(view.train)
-            for gram in grams:
-                gram -= share @ gram
-                gram -= (gram @ share)[:, None]
-            after.space.plain.remember(grams)
-        return after
 
     def fit_transform(
         self, rows: Array, table: SampleTable, train: Rows, target: Array | None

@@ -12,7 +12,6 @@ from typing import ClassVar, NamedTuple
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.runtime.cache import key_of
-from graphfmri.runtime.resources import FLOPS
 from graphfmri.runtime.rows import StoredRows
 from graphfmri.steps.moments import Moments
 from graphfmri.steps.space import FoldView, SampleTable, Space, Weighted
@@ -67,14 +66,6 @@ class Step:
         """The bytes that it adds to a fold's peak."""
         width = self.width(n_rows, n_features)
         return 0 if self.featurewise else 8 * n_rows * (4 * n_features + 2 * width)
-
-    def seconds(self, n_rows: int, n_features: int) -> float:
-        """Roughly, on one core, besides a pass over the values."""
-        return (
-            0
-            if self.featurewise
-            else 2 * n_rows * n_features * self.width(n_rows, n_features) / FLOPS
-        )
 
     def choice(self) -> dict[str, float]:
         """What sets it apart from its alternatives, for `folds.csv`."""
@@ -133,9 +124,6 @@ class FixedStep(Step):
 
 class Reduction(Step):
     """A linear map of centred features, which comes last. It is fitted by its own `in_fold`."""
-
-    def seconds(self, n_rows: int, n_features: int) -> float:
-        return 0
 
 
 def before_reductions(steps: Steps) -> Steps:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import Any, Literal
 
 from graphfmri.arrays import Array
@@ -36,6 +37,8 @@ class Arm:
     coding: Coding
     only_features: Array | None = None
     """The indices of those that a lesion keeps."""
+    worker_memory: float = inf
+    """The total bytes of a worker, as the plan found them. They bear on the route."""
 
     @property
     def scale(self) -> bool:
@@ -109,9 +112,7 @@ class Arm:
         """Scaling and covariates count by what they come to, not by how they were spelt."""
         options = self.model.model_dump(exclude={"scale", "covariates", "categorical", "harmonize"})
         steps = [[step.key for step in steps] for steps in self.candidates]
-        return key_of(
-            self.data_key, steps, options, self.model.n_classes, self.workload.is_iterative
-        )
+        return key_of(self.data_key, steps, options, self.model.n_classes, self.workload.cost.route)
 
     @property
     def is_tuned(self) -> bool:
@@ -130,15 +131,21 @@ class Arm:
         design, first = self.design, self.design.folds[0]
         regressors = self.regression.design(self.table, first.train) if self.regression else None
         return Workload(
-            self.candidates,
-            self.model,
-            len(design.targets),
-            self.features.row_size,
-            0 if regressors is None else regressors.shape[1],
-            int(first.inner.max()) + 1,
-            list(map(self.n_targets, design.folds)),
-            max(len(fold.train) for fold in design.folds),
+            candidates=self.candidates,
+            model=self.model,
+            n_rows=len(design.targets),
+            row_size=self.features.row_size,
+            n_regressors=0 if regressors is None else regressors.shape[1],
+            n_inner=int(first.inner.max()) + 1,
+            n_targets=list(map(self.n_targets, design.folds)),
+            n_train=max(len(fold.train) for fold in design.folds),
+            has_gaps=any(sample.missing_regions for sample in self.study.samples),
+            worker_memory=self.worker_memory,
         )
+
+    def model_in(self, fold: Fold) -> Model:
+        """The model with that fold's seed."""
+        return self.model.for_problem(self.model.n_classes, fold.seed)
 
     def n_targets(self, fold: Fold) -> int:
         """The truth and its permutations. A shuffled graph is itself a null, and takes none."""

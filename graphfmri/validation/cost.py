@@ -1,38 +1,57 @@
-"""What cross-validating takes by each route, and so which route an arm takes."""
+"""What cross-validating takes by each route, and so which route an arm takes.
+
+All of it follows from sizes. A model or step says how much memory it needs, since that decides
+whether a run is refused. Times need only be rough, and are all estimated here.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil
+from math import ceil, inf
+from typing import Literal
 
 import numpy as np
 
 from graphfmri.models.krylov import KEPT_VECTORS
 from graphfmri.models.model import Model, Size
-from graphfmri.runtime.resources import FLOPS, SECONDS_PER_VALUE, available_memory
-from graphfmri.steps.reductions import Weigh
+from graphfmri.steps.reductions import Pca
 from graphfmri.steps.space import features_in_a_chunk
-from graphfmri.steps.standardise import Standardise
-from graphfmri.steps.step import Steps, before_reductions, widths
+from graphfmri.steps.step import Reduction, Step, Steps, before_reductions, widths
 from graphfmri.validation.feature_chunks import chunk_width
+from graphfmri.validation.shared_grams import count_shared_grams
 
 WORTH_APPROXIMATING = 30
 """Seconds. Anything quicker is solved exactly."""
-_WORTH_SHARING = 0.25  # seconds for one Gram matrix
-_USUAL_STEPS, _MOST_VECTORS, _BYTES_OF_VECTORS = 40, 256, 1_200_000_000
+_USABLE_MEMORY = 0.75  # of a worker's total; the rest is left to the system and the command
+
+# One core of a recent server. These are fixed, so that no machine's speed changes the route.
+_FLOPS = 4.5e10  # in a matrix product
+_SECONDS_PER_VALUE = 1e-8  # in a few passes over an array
+_PASSES_OF_A_FIT = 10  # over the features, for a model that has no shortcut
+
+# The iterative route. A vector is one right-hand side of its solver.
+_USUAL_STEPS = 40
+_MOST_VECTORS = 256
+_BYTES_OF_VECTORS = 1_200_000_000
 _FEWEST_VECTORS = 10  # with fewer, a pass takes as long as reading the features does
 
 
 @dataclass(frozen=True)
 class Cost:
+    """How one route divides an arm's work into tasks, and what they take."""
+
+    route: Literal["exact", "iterative"]
+    targets_at_once: int
+    n_tasks: int
     task_bytes: int
+    disk_bytes: int
     seconds: float
     """On one core, for all folds."""
-    n_tasks: int
-    disk_bytes: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Workload:
+    """The sizes of an arm's cross-validation."""
+
     candidates: list[Steps]
     model: Model
     n_rows: int
@@ -42,16 +61,19 @@ class Workload:
     n_targets: list[int]
     """In each fold."""
     n_train: int
+    """In the largest fold."""
+    has_gaps: bool = False
+    worker_memory: float = inf
 
     @cached_property
     def is_iterative(self) -> bool:
-        """Fixed by the sizes alone, unless the exact route would not fit in memory."""
+        """The choice of route: exact, unless that is slow or would not fit in a worker."""
         if not self.can_iterate:
             return False
-        exact, iterative = self.exact, self.iterative
-        if exact.seconds > max(WORTH_APPROXIMATING, 2 * iterative.seconds):
+        if self.exact.seconds > max(WORTH_APPROXIMATING, 2 * self.iterative.seconds):
             return True
-        return iterative.task_bytes < available_memory() < exact.task_bytes
+        usable = _USABLE_MEMORY * self.worker_memory
+        return self.exact.task_bytes > max(usable, self.iterative.task_bytes)
 
     @property
     def can_iterate(self) -> bool:
@@ -60,84 +82,134 @@ class Workload:
 
     @property
     def cost(self) -> Cost:
+        """That of the chosen route."""
         return self.iterative if self.is_iterative else self.exact
 
     @cached_property
-    def shared_grams(self) -> int:
-        """How many Gram matrices, one for each band, serve all folds. With scaling or covariates,
-        each fold has its own."""
-        steps, model = self.candidates[0], self.model
-        bands = [len(step.layers) for step in steps if isinstance(step, Weigh)]
-        (first, *others), n = before_reductions(steps), self.n_rows
-        only_centres = isinstance(first, Standardise) and not (first.scale or others)
-        is_used = bands or ((model.needs == "gram" or model.pca) and not model.select)
-        is_large = n < self.row_size and n * n * self.row_size > _WORTH_SHARING * FLOPS
-        return (
-            max([1, *bands]) if only_centres and is_used and is_large and self.n_targets[2:] else 0
+    def exact(self) -> Cost:
+        n = self.n_rows
+        at_once = self.model.targets_at_once
+        targets_by_task = [
+            min(at_once, n_targets - start)
+            for n_targets in self.n_targets
+            for start in range(0, n_targets, at_once)
+        ]
+        of_model = {
+            n_targets: _seconds_of_model(self.model, self._size(n_targets))
+            for n_targets in set(targets_by_task)
+        }
+        of_steps = self._seconds_before_the_model()
+        seconds = sum(of_steps + len(self.candidates) * of_model[k] for k in targets_by_task)
+        stored = sum(step.stored_features(n, width) for step, width, _ in self._fitted_steps)
+        return Cost(
+            route="exact",
+            targets_at_once=at_once,
+            n_tasks=len(targets_by_task),
+            task_bytes=self._bytes_of_an_exact_task(max(targets_by_task)),
+            disk_bytes=8 * n * (n * self.n_shared_grams + stored),
+            seconds=seconds,
         )
 
-    @property
-    def targets_at_once(self) -> int:
-        return self._targets_in_a_pass if self.is_iterative else self.model.targets_at_once
+    @cached_property
+    def n_shared_grams(self) -> int:
+        """How many Gram matrices serve all folds of the exact route."""
+        return count_shared_grams(
+            self.candidates[0], self.model, self.n_rows, self.row_size, len(self.n_targets)
+        )
 
-    @property
-    def folds_at_once(self) -> int:
-        """In even groups."""
-        most = max(self._most_vectors // (self._vectors * max(self.n_targets)), 1)
-        return ceil(len(self.n_targets) / ceil(len(self.n_targets) / most))
+    def _size(self, n_targets: int) -> Size:
+        steps = self.candidates[0]
+        return Size(
+            n_rows=self.n_rows,
+            n_train=self.n_train,
+            n_features=widths(steps, self.n_rows, self.row_size)[-1],
+            n_targets=n_targets,
+            n_inner=self.n_inner,
+            refitted=any(step.refit_in_inner_folds for step in steps),
+        )
 
     @cached_property
-    def exact(self) -> Cost:
-        n, model, steps = self.n_rows, self.model, self.candidates[0]
-        *before, last = widths(steps, n, self.row_size)
-        n_features = widths(before_reductions(steps), n, self.row_size)[-1]
-        n_prefixes = len({tuple(s.key for s in before_reductions(own)) for own in self.candidates})
-        refitted = np.logical_or.accumulate([step.refit_in_inner_folds for step in steps]).tolist()
-        at_once = min(max(self.n_targets), model.targets_at_once)
-        size = Size(n, self.n_train, last, at_once, self.n_inner, any(refitted))
+    def _n_embedded(self) -> int:
+        """The number of features before any reduction."""
+        return widths(before_reductions(self.candidates[0]), self.n_rows, self.row_size)[-1]
 
-        task_bytes = 8 * n * 4 * min(n_features, features_in_a_chunk(n)) + model.memory(size)
-        task_bytes += 8 * n * (at_once + 4 * self.n_regressors)
-        of_fold = n * n_features * SECONDS_PER_VALUE * len(before_reductions(steps))
-        of_fold += 4 * n * n_features * self.n_regressors / FLOPS
-        for step, width, again in zip(steps, before, refitted, strict=True):
-            is_kept = not step.featurewise and step in before_reductions(steps)
-            copies = n_prefixes * (1 + again * self.n_inner)
-            task_bytes += step.memory(n, width) + is_kept * 8 * n * step.width(n, width) * (
-                copies - 1
-            )
-            of_fold += step.seconds(n, width) * copies
-        gram = n * n * n_features / FLOPS * (model.needs == "gram" and self.n_train < last)
-        of_fold = gram / len(self.n_targets) if self.shared_grams else of_fold + gram * n_prefixes
+    @cached_property
+    def _n_embeddings(self) -> int:
+        """How many candidates differ before their reductions."""
+        prefixes = (before_reductions(steps) for steps in self.candidates)
+        return len({tuple(step.key for step in steps) for steps in prefixes})
 
-        pieces = [min(at_once, c - start) for c in self.n_targets for start in range(0, c, at_once)]
-        of_models = {count: model.seconds(size._replace(n_targets=count)) for count in set(pieces)}
-        seconds = sum(of_fold + len(self.candidates) * of_models[count] for count in pieces)
-        ahead = sum(step.stored_features(n, w) for step, w in zip(steps, before, strict=True))
-        return Cost(task_bytes, seconds, len(pieces), 8 * n * (n * self.shared_grams + ahead))
+    @cached_property
+    def _fitted_steps(self) -> list[tuple[Step, int, int]]:
+        """Each step, the number of features that it is given, and how often a fold fits it."""
+        steps = self.candidates[0]
+        fitted = []
+        is_refitted = False
+        for step, width in zip(steps, widths(steps, self.n_rows, self.row_size)[:-1], strict=True):
+            is_refitted = is_refitted or step.refit_in_inner_folds
+            n_views = 1 + self.n_inner if is_refitted else 1
+            fitted.append((step, width, self._n_embeddings * n_views))
+        return fitted
+
+    def _bytes_of_an_exact_task(self, n_targets: int) -> int:
+        n = self.n_rows
+        total = 8 * n * 4 * min(self._n_embedded, features_in_a_chunk(n))
+        total += 8 * n * (n_targets + 4 * self.n_regressors)
+        total += self.model.memory(self._size(n_targets))
+        for step, width, n_fits in self._fitted_steps:
+            total += step.memory(n, width)
+            if not step.featurewise and step in before_reductions(self.candidates[0]):
+                total += 8 * n * step.width(n, width) * (n_fits - 1)  # the fold keeps each result
+        return total
+
+    def _seconds_before_the_model(self) -> float:
+        """Those that one exact task spends on its steps and Gram matrices."""
+        n = self.n_rows
+        n_values = n * self._n_embedded
+        gram = 0.0
+        if self.model.needs == "gram" and self.n_train < self._size(1).n_features:
+            gram = n * n_values / _FLOPS
+        if self.n_shared_grams:
+            return gram / len(self.n_targets)
+        seconds = n_values * _SECONDS_PER_VALUE * len(before_reductions(self.candidates[0]))
+        seconds += 4 * n_values * self.n_regressors / _FLOPS
+        for step, width, n_fits in self._fitted_steps:
+            seconds += n_fits * _seconds_of_step(step, n, width)
+        return seconds + gram * self._n_embeddings
 
     @cached_property
     def iterative(self) -> Cost:
-        n, p = self.n_rows, self.row_size
-        at_once = self._targets_in_a_pass
-        n_vectors, width = self._vectors * at_once * self.folds_at_once, chunk_width(n, p)
-        of_folds = self.folds_at_once * (
-            8 * 3 * (n + p) * (self.n_regressors + 3) + 16 * p * len(self.candidates)
+        n = self.n_rows
+        p = self.row_size
+        most_targets = self._most_vectors // self._vectors_of_a_target
+        at_once = int(np.clip(most_targets, 1, max(self.n_targets)))
+        n_pieces = sum(ceil(n_targets / at_once) for n_targets in self.n_targets)
+        n_tasks = ceil(n_pieces / self.folds_at_once)
+
+        of_fold = self._vectors_of_a_target * at_once * self._bytes_of_a_vector
+        of_fold += 8 * 3 * (n + p) * (self.n_regressors + 3) + 16 * p * len(self.candidates)
+
+        n_vectors = max(self._vectors_of_a_target * sum(self.n_targets), _FEWEST_VECTORS * n_tasks)
+        of_step = 2 * n * p / _FLOPS + n * _SECONDS_PER_VALUE * (3 + self.n_regressors / 8)
+        return Cost(
+            route="iterative",
+            targets_at_once=at_once,
+            n_tasks=n_tasks,
+            task_bytes=self.folds_at_once * of_fold + 14 * n * chunk_width(n, p),
+            disk_bytes=4 * n * p * (2 if self.has_gaps else 1),  # the gaps are a mask of that size
+            seconds=_USUAL_STEPS * n_vectors * of_step + n * p * _SECONDS_PER_VALUE,
         )
-        task_bytes = n_vectors * self._bytes_of_a_vector + of_folds + 14 * n * width
-        n_tasks = ceil(sum(ceil(c / at_once) for c in self.n_targets) / self.folds_at_once)
-        total = max(self._vectors * sum(self.n_targets), _FEWEST_VECTORS * n_tasks)
-        of_step = 2 * n * p / FLOPS + n * SECONDS_PER_VALUE * (3 + self.n_regressors / 8)
-        seconds = _USUAL_STEPS * total * of_step + n * p * SECONDS_PER_VALUE
-        return Cost(task_bytes, seconds, n_tasks, 4 * n * p)
 
     @property
-    def _targets_in_a_pass(self) -> int:
-        return int(np.clip(self._most_vectors // self._vectors, 1, max(self.n_targets)))
+    def folds_at_once(self) -> int:
+        """How many folds an iterative task solves: as many as fit, in groups of similar size."""
+        n_folds = len(self.n_targets)
+        most = max(self._most_vectors // (self._vectors_of_a_target * max(self.n_targets)), 1)
+        return ceil(n_folds / ceil(n_folds / most))
 
     @property
-    def _vectors(self) -> int:
-        """For one fold and one target."""
+    def _vectors_of_a_target(self) -> int:
+        """In one outer fold with its inner folds."""
         return (1 + self.n_inner) * len(self.candidates) * self.model.n_outputs
 
     @property
@@ -148,3 +220,40 @@ class Workload:
     @property
     def _most_vectors(self) -> int:
         return min(_MOST_VECTORS, _BYTES_OF_VECTORS // self._bytes_of_a_vector)
+
+
+def _seconds_of_step(step: Step, n_rows: int, n_features: int) -> float:
+    """Those of one fit, besides a pass over the values. A step counts as a matrix product."""
+    if isinstance(step, Pca):
+        rank = min(n_rows, n_features)
+        return (n_rows * n_features * rank / 3 + rank**3) / _FLOPS
+    if step.featurewise or isinstance(step, Reduction):
+        return 0
+    return 2 * n_rows * n_features * step.width(n_rows, n_features) / _FLOPS
+
+
+def _seconds_of_model(model: Model, size: Size) -> float:
+    """Those of tuning and fitting in one fold, for one list of steps."""
+    n = size.n_train
+    on_gram = model.needs == "gram"
+    width = size.rank if on_gram else size.n_features
+    n_inner = size.n_inner if model.is_tuned else 0
+    of_components = _seconds_of_components(size) if on_gram else 0
+    if not model.solves_targets_together:
+        n_fits = (1 + n_inner * model.n_values) * size.n_targets
+        passes = (1 if on_gram else _PASSES_OF_A_FIT) * max(model.n_classes / 2, 1)
+        return (1 + n_inner) * of_components + n_fits * n * width * passes * _SECONDS_PER_VALUE
+
+    # Each value of the grid is then a product of the features with all the targets.
+    n_coded = size.n_targets * model.n_outputs
+    of_value = 2 * n * width * n_coded / _FLOPS + n * n_coded * _SECONDS_PER_VALUE
+    if on_gram and size.suits_hat_matrix:
+        of_value += 2 * n * width * (n / size.n_inner) / _FLOPS
+        return of_components + model.n_values * of_value
+    return (1 + n_inner) * of_components + model.n_values * of_value
+
+
+def _seconds_of_components(size: Size) -> float:
+    """Those of an eigendecomposition, and of all rows' scores on it."""
+    products = 6 * size.rank**3 + 4 * size.n_rows * size.rank**2
+    return products / _FLOPS + 3 * size.n_rows * size.rank * _SECONDS_PER_VALUE

@@ -14,7 +14,6 @@ from graphfmri.steps.step import ROW, Reduction, Steps, before_reductions
 from graphfmri.validation.baseline import without_baseline
 from graphfmri.validation.deciding import Candidate, decide
 from graphfmri.validation.fold_targets import FoldTargets
-from graphfmri.validation.grams import has_gaps, of_rows
 from graphfmri.validation.splits import Fold
 from graphfmri.validation.tuning import InnerScores
 
@@ -26,16 +25,12 @@ class FoldData:
     rows: StoredRows
     table: SampleTable
     fold: Fold
-    grams: StoredRows | None = None
-    """One chunk for each band, where all folds share them."""
     _shared: dict[tuple[object, ...], FoldView] = field(default_factory=dict)
 
     def outer(self, steps: Steps, y: Array) -> list[FoldView]:
         """The fold before any step, and after each. Its training rows come first."""
         rows = np.concatenate([self.fold.train, self.fold.test])
         space = Space(partial(self.rows.take, rows), len(rows), self.rows.n_features)
-        if self.grams and not has_gaps(self.grams):
-            space.shifted_grams = partial(of_rows, self.grams, rows)
         table = {name: column[rows] for name, column in self.table.items()} | {ROW: rows}
         train, test = np.split(np.arange(len(rows)), [len(y)])
         start = self._shared.setdefault((), FoldView(Weighted(space), table, train, test))

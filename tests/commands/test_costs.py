@@ -4,13 +4,20 @@ import os
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 import graphfmri
+from graphfmri.config.loading import load_config
 from graphfmri.errors import InputError
+from graphfmri.models.ridge import Ridge
+from graphfmri.pipeline import make_plan
 from graphfmri.runtime.resources import parse_bytes
+from graphfmri.steps.standardise import Standardise
+from graphfmri.validation.cost import Workload
 from tests.cases import map_study, series_study, write_config
 from tests.inputs.builders import write_tsv
 
@@ -76,6 +83,60 @@ def test_ridge_takes_the_route_that_fits_in_memory(tmp_path, monkeypatch):
     assert " iterative " in graphfmri.check(config, jobs=1)
     with pytest.raises(InputError, match="does not scale"):
         graphfmri.check(config | {"model": {"method": "ridge", "pca": 50}}, jobs=1)
+
+
+@pytest.mark.parametrize(
+    "total, free, of_dask_worker, expected",
+    [
+        (8e9, 8e9, None, "exact"),
+        (8e9, 3e8, None, "exact"),
+        (3e8, 3e8, None, "iterative"),
+        (3e8, 3e8, 8e9, "exact"),
+        (8e9, 8e9, 6e8, "iterative"),
+    ],
+    ids=["idle", "busy", "small", "small client", "small workers"],
+)
+def test_the_route_follows_the_workers_total_memory(
+    tmp_path, monkeypatch, executor, total, free, of_dask_worker, expected
+):
+    config = load_config(noise(tmp_path, 2400, 2400))
+    memory = SimpleNamespace(total=int(total), available=int(free))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
+    if of_dask_worker:
+        executor.cluster = SimpleNamespace(
+            memories=lambda: [int(of_dask_worker)],
+            map=map,
+            require_visible=lambda paths, what: None,
+        )
+    (arm,) = make_plan(config, executor).variants
+    assert arm.workload.cost.route == expected
+
+
+@pytest.mark.parametrize(
+    "n_rows, n_features, n_targets, expected",
+    [
+        (900, 6105, 1, "exact"),
+        (3240, 19_900, 1, "iterative"),
+        (3240, 19_900, 1001, "exact"),
+        (40_000, 19_900, 1, "iterative"),
+        (40_000, 100, 1, "exact"),
+        (800, 200_000, 1, "iterative"),
+    ],
+)
+def test_only_large_studies_with_few_permutations_are_iterated(
+    n_rows, n_features, n_targets, expected
+):
+    work = Workload(
+        candidates=[(Standardise(scale=True),)],
+        model=Ridge().for_problem(2),
+        n_rows=n_rows,
+        row_size=n_features,
+        n_regressors=0,
+        n_inner=5,
+        n_targets=[n_targets] * 10,
+        n_train=n_rows - n_rows // 10,
+    )
+    assert work.cost.route == expected
 
 
 def test_leaving_out_each_of_very_many_is_refused(tmp_path):

@@ -1,5 +1,6 @@
-"""Ridge's iterative route gives the exact one's results, on real data."""
+"""Ridge's iterative route gives the exact one's results."""
 
+import threading
 from contextlib import contextmanager
 from unittest import mock
 
@@ -13,7 +14,7 @@ from graphfmri.inference.relevance import relevance
 from graphfmri.models import newton, svm
 from graphfmri.pipeline import make_plan
 from graphfmri.runtime.executor import open_executor
-from graphfmri.validation import cost, feature_chunks, iterative
+from graphfmri.validation import cost, feature_chunks, iterative, shared_grams
 from graphfmri.validation.crossval import cross_validate
 from tests.cases import analyse, map_study, score, series_study
 
@@ -22,7 +23,7 @@ FOLDS = {"folds": 3, "inner": 3}
 
 @contextmanager
 def route(is_iterative):
-    """Whatever the size, and with the columns in several blocks."""
+    """Whatever the size, and with the features in several chunks."""
     chosen = property(lambda work: is_iterative and work.can_iterate)
     with (
         mock.patch.object(cost.Workload, "is_iterative", chosen),
@@ -55,48 +56,96 @@ def assert_same_predictions(config):
     return exact, found
 
 
+def simulated_edges(effect_on_factors):
+    """2000 simulated edges of 300 people at three sites, and their table.
+
+    As in real scans, a few directions hold much of the variance, which is what makes the solver's
+    work hard. Diagnosis, age and sex are all tied to the site. They change each edge a little, and
+    the strong directions by `effect_on_factors`.
+    """
+    random = np.random.default_rng(0)
+    site = np.repeat([0, 1, 2], [160, 60, 80])
+    patient = random.random(300) < np.array([0.45, 0.3, 0.65])[site]
+    female = random.random(300) < np.array([0.25, 0.35, 0.1])[site]
+    age = np.array([15, 10, 22])[site] * random.lognormal(0, 0.3, 300)
+    causes = np.column_stack([np.eye(3)[site], patient, female, (age - age.mean()) / age.std()])
+    factors = random.normal(size=(300, 150))
+    factors += effect_on_factors * causes @ np.random.default_rng(1).normal(size=(6, 150))
+    factors *= 3 / np.arange(1, 151) ** 0.8
+    edges = factors @ random.normal(size=(150, 2000)) + random.normal(size=(300, 2000))
+    edges += 0.15 * causes @ random.normal(size=(6, 2000))
+    table = {
+        "site": np.array(["a", "b", "c"])[site],
+        "diagnosis": 1 + patient,
+        "sex": 1 + female,
+        "age": age.round(2),
+    }
+    return 0.3 + edges / 20, pd.DataFrame(table)
+
+
 @pytest.fixture(scope="module")
-def abide(real_data, tmp_path_factory):
-    """2000 edges of three sites' scans, and their table."""
-    dataset = {"source": "abide", "where": {"SITE_ID": ["NYU", "KKI", "USM"]}}
-    config = {"dataset": dataset, "features": "direct", "model": "ridge"}
-    out = tmp_path_factory.mktemp("abide") / "features"
-    graphfmri.export_features(config, out=out, jobs=1, cache=False)
-    return np.load(out / "features.npy")[:, :6000:3], pd.read_csv(out / "samples.csv")
+def wide():
+    return simulated_edges(effect_on_factors=0.2)
 
 
 def edge_study(folder, edges, table, y):
-    columns = {"site": table.SITE_ID, "age": table.AGE_AT_SCAN, "sex": table.SEX}
+    columns = table[["site", "age", "sex"]].to_dict("series")
     return map_study(folder, edges, y=y, **columns) | {"cv": FOLDS}
 
 
 @pytest.mark.parametrize(
     "target, model",
     [
-        ("DX_GROUP", {}),
-        ("DX_GROUP", {"covariates": ["age", "sex", "site"], "scale": [True, False]}),
-        ("SEX", {"priors": ["equal", "training"]}),
-        ("AGE_AT_SCAN", {"covariates": ["sex"], "alpha": ["auto", 30]}),
+        ("diagnosis", {}),
+        ("diagnosis", {"covariates": ["age", "sex", "site"], "scale": [True, False]}),
+        ("sex", {"priors": ["equal", "training"]}),
+        ("age", {"covariates": ["sex"], "alpha": ["auto", 30]}),
     ],
 )
-def test_classes_covariates_and_tied_sites(abide, tmp_path, target, model):
-    config = edge_study(tmp_path, *abide, abide[1][target])
+def test_classes_covariates_and_tied_sites(wide, tmp_path, target, model):
+    config = edge_study(tmp_path, *wide, wide[1][target])
     assert_same_predictions(config | {"model": {"method": "ridge", **model}})
 
 
-def test_gaps_offsets_units_and_constant_columns(abide, tmp_path):
-    edges, random = abide[0].copy(), np.random.default_rng(0)
+@pytest.mark.xfail(
+    strict=True,
+    raises=AssertionError,
+    reason="The iterative route's tuning stops at the first minimum of the inner loss.",
+)
+def test_an_effect_that_only_a_weak_penalty_finds(tmp_path):
+    """The strong directions are noise, so the loss can rise before it falls."""
+    edges, table = simulated_edges(effect_on_factors=0)
+    assert_same_predictions(map_study(tmp_path, edges, y=table.diagnosis) | {"cv": FOLDS})
+
+
+def test_gaps_offsets_units_and_constant_features(wide, tmp_path):
+    edges, random = wide[0].copy(), np.random.default_rng(0)
     edges[random.random(edges.shape) < 0.01] = np.nan
     edges[:, :100], edges[:, 100:200], edges[:, 200] = (
         edges[:, :100] + 1e4,
         edges[:, 100:200] / 1e9,
         3,
     )
-    config = edge_study(tmp_path, edges, abide[1], abide[1].DX_GROUP)
+    config = edge_study(tmp_path, edges, wide[1], wide[1].diagnosis)
     assert_same_predictions(config | {"dataset": config["dataset"] | {"nuisance": "keep"}})
 
 
-def test_many_classes_within_people(real_data):
+def test_real_edges_of_three_sites(real_data):
+    dataset = {"source": "abide", "where": {"SITE_ID": ["NYU", "KKI", "USM"]}}
+    assert_same_predictions(
+        {"dataset": dataset, "features": "direct", "model": "ridge", "cv": FOLDS}
+    )
+
+
+def test_many_classes_within_people(wide, tmp_path):
+    subject, condition = np.divmod(np.arange(300), 6)
+    patterns = np.random.default_rng(1).normal(0, 0.01, (6, 2000))
+    maps = wide[0] + patterns[condition]
+    config = map_study(tmp_path, maps, subject=subject, y=np.array(list("abcdef"))[condition])
+    assert_same_predictions(config | {"cv": FOLDS})
+
+
+def test_real_maps_of_many_classes(real_data):
     dataset = {
         "source": "table",
         "path": str(real_data / "hcp/task_maps.tsv"),
@@ -109,15 +158,16 @@ def test_many_classes_within_people(real_data):
 
 
 @pytest.fixture
-def scans(real_data, tmp_path):
-    """Real series in 28 regions: the older half of a site against the younger."""
-    folder = real_data / "ABIDE_pcp"
-    table = pd.read_csv(next(folder.glob("Pheno*.csv"))).set_index("FILE_ID")
-    files = sorted(folder.glob("cpac/*/NYU*.1D"))[::2]
-    ages = np.array([table.AGE_AT_SCAN[file.name.split("_rois")[0]] for file in files])
-    series = [np.loadtxt(file)[:, ::4] for file in files]
-    columns = {"subject": range(len(files)), "group": np.where(ages > np.median(ages), "b", "a")}
-    return series_study(tmp_path, series, **columns, noise=ages[::-1]) | {"cv": FOLDS}
+def scans(tmp_path):
+    """90 series in 28 regions, which share four networks. These differ between two groups."""
+    random = np.random.default_rng(0)
+    common, change = random.normal(size=(2, 4, 28))
+    series = []
+    for scan in range(90):
+        loadings = common + random.normal(0, 0.4, common.shape) + 0.15 * (scan % 2) * change
+        series.append(random.normal(size=(120, 4)) @ loadings + random.normal(size=(120, 28)))
+    columns = {"subject": range(90), "noise": random.normal(size=90)}
+    return series_study(tmp_path, series, **columns) | {"cv": FOLDS}
 
 
 def test_band_weights_selection_and_permutations(scans):
@@ -151,37 +201,38 @@ def test_lesions(scans, tmp_path):
     pd.testing.assert_frame_equal(found.networks, exact.networks, atol=0.02)
 
 
-@pytest.mark.parametrize("target", ["SEX", "AGE_AT_SCAN"])
-def test_a_saved_model(abide, tmp_path, target):
-    config = edge_study(tmp_path, *abide, abide[1][target])
+@pytest.mark.parametrize("target", ["sex", "age"])
+def test_a_saved_model(wide, tmp_path, target):
+    config = edge_study(tmp_path, *wide, wide[1][target])
     config["model"] = {"method": "ridge", "covariates": ["site"]}
-    new = edge_study(tmp_path / "new", abide[0][::-1] ** 3, abide[1], abide[1][target])
+    changed = wide[0][::-1] + np.random.default_rng(2).normal(0, 0.1, wide[0].shape)
+    new = edge_study(tmp_path / "new", changed, wide[1], wide[1][target])
 
     def predictions():
         model = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
         found = graphfmri.predict(model, new, jobs=1, write=False)
-        return found.score if target == "SEX" else found.y_pred
+        return found.score if target == "sex" else found.y_pred
 
     assert_close(*by_both_routes(predictions)[::-1])
 
 
-def test_labels_that_only_follow_the_site_score_at_chance(abide, tmp_path):
-    (edges, table), scores = abide, []
-    for seed in range(4):
-        chances = np.where(table.SITE_ID == "NYU", 0.75, 0.25)
-        y = 1 * (np.random.default_rng(seed).random(len(table)) < chances)
+def test_labels_that_only_follow_the_site_score_at_chance(wide, tmp_path):
+    (edges, table), scores = wide, []
+    for seed in range(10, 14):  # not those that made the edges
+        probabilities = np.where(table.site == "a", 0.75, 0.25)
+        y = 1 * (np.random.default_rng(seed).random(len(table)) < probabilities)
         with route(True):
             scores.append(score(analyse(edge_study(tmp_path, edges, table, y)), "auc"))
     assert abs(np.mean(scores) - 0.5) < 0.06
 
 
-def test_a_test_rows_label_and_data_reach_no_other_prediction_of_its_fold(abide, tmp_path):
-    edges, table = abide[0].copy(), abide[1]
+def test_a_test_rows_label_and_data_reach_no_other_prediction_of_its_fold(wide, tmp_path):
+    edges, table = wide[0].copy(), wide[1]
     y = np.random.default_rng(0).normal(size=len(edges)) + 5 * edges[:, 0]
 
     def held_out(name):
         part = np.where(np.arange(len(y)) % 5, "train", "test")
-        config = map_study(tmp_path / name, edges, y=y, part=part, age=table.AGE_AT_SCAN)
+        config = map_study(tmp_path / name, edges, y=y, part=part, age=table.age)
         config |= {"model": {"method": "ridge", "covariates": ["age"]}}
         with route(True):
             found = analyse(config, cv=FOLDS | {"holdout": {"part": "test"}}).predictions
@@ -212,7 +263,7 @@ def test_a_solver_that_stops_early_says_so(tmp_path, model, limit):
 def test_one_gram_matrix_for_all_folds_equals_one_for_each(scans, monkeypatch, features):
     config = scans | {"features": features, "model": ["ridge", "svm"]}
     apart = graphfmri.run(config, jobs=1, cache=False, write=False)
-    monkeypatch.setattr(cost, "_WORTH_SHARING", 0)
+    monkeypatch.setattr(shared_grams, "_FEWEST_PRODUCTS", 0)
     shared = analyse(config)
     assert "Gram matrices" in set(shared.provenance["tasks_run"]) - set(
         apart.provenance["tasks_run"]
@@ -220,21 +271,50 @@ def test_one_gram_matrix_for_all_folds_equals_one_for_each(scans, monkeypatch, f
     np.testing.assert_allclose(shared.predictions.score, apart.predictions.score, atol=1e-4)
 
 
-def test_two_cores_give_the_digits_of_one(abide, tmp_path, monkeypatch):
-    config = edge_study(tmp_path, *abide, abide[1].DX_GROUP)
+def test_folds_fill_their_own_gaps_where_a_gram_matrix_could_be_shared(wide, tmp_path, monkeypatch):
+    edges = wide[0].copy()
+    edges[7, 1500] = np.nan
+    config = edge_study(tmp_path, edges, wide[1], edges[:, 0])
+    config |= {"model": {"method": "ridge", "scale": False}}
+    config["dataset"] |= {"nuisance": "keep"}
+    apart = graphfmri.run(config, jobs=1, cache=False, write=False)
+    monkeypatch.setattr(shared_grams, "_FEWEST_PRODUCTS", 0)
+    shared = analyse(config)
+    assert "Gram matrices" in shared.provenance["tasks_run"]
+    np.testing.assert_array_equal(shared.predictions.y_pred, apart.predictions.y_pred)
+
+
+def test_two_cores_give_the_digits_of_one(wide, tmp_path, monkeypatch):
+    # Without a site there is no control, and so a single task, which gets both cores.
+    config = map_study(tmp_path, wide[0], y=wide[1].diagnosis) | {"cv": FOLDS}
     monkeypatch.setattr("graphfmri.runtime.executor._HEAVY_TASK_BYTES", 0)
-    with route(True), mock.patch.object(iterative, "thread_map", wraps=iterative.thread_map) as spy:
-        one, two = (graphfmri.run(config, jobs=n, cache=False, write=False) for n in (1, 2))
-    assert spy.call_count >= 2
-    np.testing.assert_array_equal(one.predictions.score, two.predictions.score)
+    read_chunk = feature_chunks.FeatureChunks._parts
+
+    def scores_and_threads(jobs):
+        """The threads are those that read the features during the fit."""
+        threads = set()
+
+        def watched(chunks, index):
+            threads.add(threading.get_ident())
+            return read_chunk(chunks, index)
+
+        with route(True), mock.patch.object(feature_chunks.FeatureChunks, "_parts", watched):
+            results = graphfmri.run(config, jobs=jobs, cache=False, write=False)
+        return results.predictions.score, threads
+
+    on_one, threads_of_one = scores_and_threads(1)
+    on_two, threads_of_two = scores_and_threads(2)
+    assert len(threads_of_one) == 1
+    assert len(threads_of_two - threads_of_one) >= 2
+    np.testing.assert_array_equal(on_one, on_two)
 
 
 @pytest.mark.parametrize("alpha", ["auto", 200])
-def test_a_wild_test_row_does_not_end_the_fit_early(abide, tmp_path, alpha):
-    edges, table = abide[0].copy(), abide[1]
+def test_a_wild_test_row_does_not_end_the_fit_early(wide, tmp_path, alpha):
+    edges, table = wide[0].copy(), wide[1]
     edges[0] *= 1e5
     part = np.where(np.arange(len(edges)) % 5, "train", "test")
-    config = map_study(tmp_path, edges, y=table.AGE_AT_SCAN, part=part)
+    config = map_study(tmp_path, edges, y=table.age, part=part)
     config |= {
         "model": {"method": "ridge", "alpha": alpha},
         "cv": FOLDS | {"holdout": {"part": "test"}},

@@ -140,11 +140,20 @@ def test_each_permutation_is_tuned_and_fitted_as_if_alone(name, reduction):
         np.testing.assert_allclose(together[key][..., 2], values[..., 0], atol=tolerance)
 
 
-def test_gram_matrices_summed_in_blocks_equal_the_whole(monkeypatch):
+def test_gram_matrices_summed_in_chunks_equal_the_whole(monkeypatch):
     X, y = problem("wide", 0)
     whole = ours(X, y, 0, method="ridge")
     monkeypatch.setattr(space, "features_in_a_chunk", lambda _: 16)
     np.testing.assert_allclose(ours(X, y, 0, method="ridge")["decisions"], whole["decisions"])
+
+
+@pytest.mark.parametrize("n_kept", [2, 5, 6])
+def test_a_lesions_gram_matrices_are_those_of_the_features_it_keeps(n_kept):
+    """Of 6 features in each of 2 bands. With 5, they are found by subtraction."""
+    X = np.random.default_rng(0).normal(size=(7, 12))
+    bands = np.arange(n_kept), 6 + np.arange(n_kept)
+    found = space.Space.of(X).subset(np.concatenate(bands)).grams(2)
+    np.testing.assert_allclose(found, [X[:, kept] @ X[:, kept].T for kept in bands])
 
 
 def test_an_estimator_by_name_is_tuned_like_the_others():
