@@ -206,6 +206,7 @@ def _require_few_variants(count: int, document: Document) -> None:
 
 
 def _runnable(variants: list[Variant], settings: Settings, document: Document) -> list[Variant]:
+    _refuse_excluded_samples(variants, settings, document)
     variants = [v for v in variants if not any(map(v.matches, settings.exclude))]
     if not variants:
         raise InputError(f"{document.where(('exclude',))}: this excludes every variant.")
@@ -222,6 +223,26 @@ def _runnable(variants: list[Variant], settings: Settings, document: Document) -
             )
     problems.raise_any()
     return variants
+
+
+def _refuse_excluded_samples(
+    variants: list[Variant], settings: Settings, document: Document
+) -> None:
+    """Refuse an entry of `exclude` that no variant could ever match, as if it left out people.
+
+    Refused: `{dataset.subject: sub-01}`. Accepted: `{model: mlp}` after `--set model=ridge`.
+    """
+    fixed_keys = {f"dataset.{name}" for name in overrides.SAME_FOR_ALL_VARIANTS}
+    for index, pattern in enumerate(settings.exclude):
+        of_dataset = pattern.get("dataset")
+        nested = of_dataset if isinstance(of_dataset, dict) else {}
+        conditions = pattern | {f"dataset.{name}": value for name, value in nested.items()}
+        for key, value in conditions.items():
+            if key in fixed_keys and not variants[0].matches({key: value}):
+                raise InputError(
+                    f"{document.where(('exclude', index))}: no variant has that `{key}`. `exclude` "
+                    "skips variants. To choose samples, use `dataset.where`."
+                )
 
 
 def _check_keys(settings: Settings, document: Document, problems: Problems) -> None:

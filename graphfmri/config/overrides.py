@@ -9,7 +9,7 @@ from graphfmri.config.variants import SIZE
 from graphfmri.errors import InputError, suggest
 
 _OF_ONE_ATLAS = ("resolution", "version", "names")
-_SAME_FOR_ALL_VARIANTS = ("source", "target", "problem", "positive", "subject", "draws", "recode")
+SAME_FOR_ALL_VARIANTS = ("source", "target", "problem", "positive", "subject", "draws", "recode")
 
 
 def parse_assignment(text: str, option: str) -> tuple[str, Any]:
@@ -54,7 +54,7 @@ def check_axis(key: str, origin: str) -> None:
             f"{origin}: variants share their folds and settings, so only keys under "
             f"{', '.join(sweepable)} can vary. {suggest(section, sweepable)}"
         )
-    if section == "dataset" and (not path or path[0] in _SAME_FOR_ALL_VARIANTS):
+    if section == "dataset" and (not path or path[0] in SAME_FOR_ALL_VARIANTS):
         raise InputError(f"{origin}: variants must answer one question. Use a config for each.")
     if path and path[0] not in option_names(section):
         raise InputError(f"{origin}: unknown key. {suggest(path[0], option_names(section))}")

@@ -98,6 +98,8 @@ def test_sweep_varies_kernels_by_default_and_keeps_other_options(load):
         (BASE + "cv: {method: leave_one_group_out}", "line 4: .*add `group`"),
         (BASE + "exclude: [{feature: direct}]", "line 4: unknown key 'feature'"),
         (BASE + "exclude: [{model: rige}]", "line 4: .*Did you mean 'ridge'"),
+        (BASE + "exclude: [{dataset.subject: s1}]", "use `dataset.where`"),
+        (BASE + "exclude: [{dataset: {subject: s1}}]", "use `dataset.where`"),
         (BASE + "exclude: [{model: ridge}]", "excludes every variant"),
         (BASE + "baseline: {model: svm}", "line 4: baseline must name one variant"),
         (BASE + "table: {row: model}", "line 4: table.row .* mean 'rows'"),
