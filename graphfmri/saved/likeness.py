@@ -4,18 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphfmri.arrays import Array, Arrays, exceeds_rounding
-from graphfmri.steps.standardise import centred, mean_squares, observed_means
+from graphfmri.arrays import Array, Arrays
+from graphfmri.steps.standardise import centred
 
 _SHIFTED = 0.15  # SDs, besides chance; ABIDE's sites differ by 0.3 and more
 _FAR = 3.5  # times the usual distance from the mean; scans with much motion reach 3
-
-
-def typical_values(rows: Array) -> Arrays:
-    means = observed_means(rows)
-    variances = mean_squares(centred(rows, means))
-    spreads = np.sqrt(variances) * exceeds_rounding(variances, means**2 + variances)
-    return {"means": means, "spreads": spreads, "count": np.array(len(rows))}
 
 
 def differences(typical: Arrays, rows: Array, subjects: Array) -> Iterator[str]:

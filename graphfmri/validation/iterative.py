@@ -93,7 +93,7 @@ class _System:
 
 @dataclass(eq=False)
 class _Path:
-    """One list of steps in one fold, down the grid of penalties for as long as that may help."""
+    """One list of steps in one fold, solved for all penalties until the best one is certain."""
 
     model: Ridge
     targets: FoldTargets
@@ -137,26 +137,32 @@ class _Path:
         return (self.model.scores(system.fitted, system.means, unequal) for system in self.inner)
 
     def _choice(self) -> Array | None:
-        """The best penalty of each target, once no error could make a neighbour the best."""
+        """Return (n_targets,) the best penalty's place in the grid, or None while it is in doubt.
+
+        The solver's errors bound how far each penalty's loss can still move. The best is certain
+        once it has converged, and every other lies above it by more than both can move. All of
+        the grid counts, since the loss can rise and then fall again.
+        """
         converged = np.all([system.converged for system in self.inner], axis=0)
         if not converged.any():
             return None
-        order = np.argsort(-self.grid, kind="stable")
-        criteria = inner_results(self._inner_scores(), self.targets, len(order)).criteria
-        best, least = criteria.argmin(axis=0), criteria.min(axis=0)
+        n_alphas = len(self.grid)
+        losses = inner_results(self._inner_scores(), self.targets, n_alphas).criteria
+        best = losses.argmin(axis=0)
+        least = losses.min(axis=0)
         errors = np.max([system.errors for system in self.inner], axis=0)
-        errors = errors.reshape(len(order), len(best), -1).max(axis=2)
-        if counts_errors := self.model.n_classes > 2:  # so the criterion is rough as well
-            doubts, clearly = errors, 0.5 / np.sqrt(len(self.targets.values))
+        errors = errors.reshape(n_alphas, len(best), -1).max(axis=2)
+        if self.model.n_classes > 2:  # the loss is then a share of wrong decisions
+            movements = errors
+            negligible = _ROUNDING
         else:
-            doubts, clearly = _LOSS_PER_RESIDUAL * errors * np.sqrt(least), 0
-        doubts = doubts + np.take_along_axis(doubts, best[None], 0)
-        tiny = _ROUNDING * (1 if counts_errors else least)
-        is_best, excess = np.arange(len(order))[:, None] == best, criteria - least
-        settled = np.where(is_best, converged[:, None], (excess > doubts) | (doubts <= tiny))[order]
-        risen = (excess[order] > clearly) & (is_best[order].cumsum(axis=0) > 0)
-        needed = risen.cumsum(axis=0) - risen == 0
-        return best if settled[needed].all() else None
+            movements = _LOSS_PER_RESIDUAL * errors * np.sqrt(least)
+            negligible = _ROUNDING * least
+        doubts = movements + np.take_along_axis(movements, best[None], 0)
+        is_worse = (losses - least > doubts) | (doubts <= negligible)
+        is_best = np.arange(n_alphas)[:, None] == best
+        is_settled = np.where(is_best, converged[:, None], is_worse)
+        return best if is_settled.all() else None
 
 
 @dataclass(frozen=True, eq=False)

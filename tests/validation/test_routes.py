@@ -107,11 +107,6 @@ def test_classes_covariates_and_tied_sites(wide, tmp_path, target, model):
     assert_same_predictions(config | {"model": {"method": "ridge", **model}})
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="The iterative route's tuning stops at the first minimum of the inner loss.",
-)
 def test_an_effect_that_only_a_weak_penalty_finds(tmp_path):
     """The strong directions are noise, so the loss can rise before it falls."""
     edges, table = simulated_edges(effect_on_factors=0)
