@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import graphfmri
-from graphfmri.init.starting import write_config
+from graphfmri.commands.init.starting import write_config
 
 random, folder = np.random.default_rng(0), Path("study")
 folder.mkdir()

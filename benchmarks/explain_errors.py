@@ -8,9 +8,9 @@ import re
 from benchmarks import hard_designs, real_nulls
 from benchmarks.calibration import HARD_EFFECT
 from benchmarks.error_rates import LEVEL, Judge, command_line, findings_of, row, seeds_of
+from graphfmri.commands.explain.explanation import tests_of
 from graphfmri.config.loading import load_config
 from graphfmri.pipeline import make_plan
-from graphfmri.planning.explanation import tests_of
 from graphfmri.runtime.executor import open_executor
 
 # The numbers of null studies and of studies with an effect, for each design.

@@ -5,10 +5,10 @@ Run it as `python -m benchmarks.film_effect`, with SONG in GRAPHFMRI_DATA or a c
 
 import numpy as np
 
+from graphfmri.data.sources.listing import Context
+from graphfmri.data.sources.registry import SOURCES
+from graphfmri.data.study.building import build_study, select
 from graphfmri.runtime.executor import open_executor
-from graphfmri.sources.listing import Context
-from graphfmri.sources.registry import SOURCES
-from graphfmri.study.building import build_study, select
 
 
 def film_effect(source, **options):

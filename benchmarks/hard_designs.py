@@ -17,9 +17,9 @@ from scipy.signal import lfilter
 
 from benchmarks.real_nulls import resting_scans, scratch, summary_of
 from graphfmri.config.loading import load_config
-from graphfmri.features.method import Columns
 from graphfmri.inference.contrasts import contrasts_of
 from graphfmri.inference.effects import measure_effects
+from graphfmri.methods.features.feature_method import Columns
 from graphfmri.pipeline import make_plan
 from graphfmri.runtime.executor import open_executor
 from graphfmri.runtime.folders import data_folder

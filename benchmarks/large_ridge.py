@@ -14,11 +14,11 @@ from benchmarks.measuring import isolated
 def ridge_route(measurement, config, is_iterative):
     """From features in the cache. The exact route is timed on its first fold."""
     from graphfmri.config.loading import load_config
-    from graphfmri.features.features import extract
+    from graphfmri.methods.features.features import extract
     from graphfmri.pipeline import make_plan
     from graphfmri.runtime.executor import open_executor
     from graphfmri.validation.crossval import cross_validate
-    from graphfmri.validation.fold import FoldData, run_fold
+    from graphfmri.validation.exact.fold import FoldData, run_fold
 
     with open_executor(1) as executor:
         (arm,) = make_plan(load_config(config), executor).variants

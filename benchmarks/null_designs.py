@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 
 from benchmarks import real_nulls
 from benchmarks.error_rates import command_line, row, unless_refused
-from graphfmri.sources.listing import REGION_TABLES
+from graphfmri.data.sources.listing import REGION_TABLES
 
 OF_GRAPHS = ["direct", "dissimilarity", "spectral", "tangent", "logarithm", "multiband", "energy"]
 OF_ACTIVITY = ["regions", "global_mean", "sgwt"]  # ABIDE's series have means only once they are cut

@@ -20,7 +20,7 @@ from sklearn.preprocessing import KernelCenterer, StandardScaler
 from sklearn.svm import SVC
 
 from graphfmri import GraphWaveletTransform
-from graphfmri.graphs.edges import unpack
+from graphfmri.numerics.graphs.edges import unpack
 
 WEKA = Path("/usr/share/java/weka.jar")
 

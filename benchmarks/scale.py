@@ -13,7 +13,7 @@ from benchmarks import workloads
 from benchmarks.measuring import command
 from graphfmri.config.loading import load_config
 from graphfmri.pipeline import make_plan
-from graphfmri.planning.needs import needs_of
+from graphfmri.plan.needs import needs_of
 from graphfmri.runtime.executor import open_executor
 
 CASES = {

@@ -6,18 +6,18 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
+from graphfmri.data.brain.domain import Domain
+from graphfmri.data.sources.dataset import Dataset
+from graphfmri.data.study.study import Sample
 from graphfmri.inference.metrics import metrics_for
-from graphfmri.inference.pooled import pool
+from graphfmri.inference.pooled_folds import pool
 from graphfmri.inference.summary import Entry
-from graphfmri.models.ridge import Ridge
-from graphfmri.sources.dataset import Dataset
-from graphfmri.steps.covariates import RemoveCovariates
-from graphfmri.steps.standardise import Standardise
-from graphfmri.study.domain import Domain
-from graphfmri.study.study import Sample
-from graphfmri.validation.design import make_design
-from graphfmri.validation.fold import FoldData, run_fold
-from graphfmri.validation.methods import KFold, LeaveOneGroupOut, LeaveOneSubjectOut
+from graphfmri.methods.models.ridge import Ridge
+from graphfmri.methods.steps.covariates import RemoveCovariates
+from graphfmri.methods.steps.standardise import Standardise
+from graphfmri.validation.design.cv_methods import KFold, LeaveOneGroupOut, LeaveOneSubjectOut
+from graphfmri.validation.design.design import make_design
+from graphfmri.validation.exact.fold import FoldData, run_fold
 from graphfmri.validation.outcomes import FoldOutcome
 
 N_FEATURES = 200

@@ -117,10 +117,10 @@ def trees(folder):
 
 
 def region_means(measurement, path):
-    from graphfmri.io.nifti import open_image
+    from graphfmri.data.brain.atlases import Parcellation, load_atlas
+    from graphfmri.data.formats.nifti import open_image
+    from graphfmri.data.study.scans.images import Averager, StoredNodes
     from graphfmri.runtime.cache import Cache
-    from graphfmri.study.atlases import Parcellation, load_atlas
-    from graphfmri.study.images import Averager, StoredNodes
 
     cache = Cache(path.with_name("cache"))
     with measurement.timing():
@@ -139,12 +139,12 @@ def averages(folder):
 
 
 def dense_means(measurement, path):
-    from graphfmri.io.surfaces import open_surface
+    from graphfmri.data.brain.atlases import Parcellation, load_atlas
+    from graphfmri.data.brain.geometry.point_averages import average_points
+    from graphfmri.data.formats.surface_files import open_surface
+    from graphfmri.data.study.scans.images import StoredNodes
+    from graphfmri.data.study.scans.surface_scans import SurfaceAverager
     from graphfmri.runtime.cache import Cache
-    from graphfmri.signals.point_averages import average_points
-    from graphfmri.study.atlases import Parcellation, load_atlas
-    from graphfmri.study.images import StoredNodes
-    from graphfmri.study.surfaces import SurfaceAverager
 
     cache = Cache(path.with_name("cache"))
     nodes = StoredNodes.of(
@@ -158,7 +158,7 @@ def dense_means(measurement, path):
 def dense_reading(measurement, path):
     from nibabel import cifti2  # noqa: F401 (imports are left out)
 
-    from graphfmri.io.surfaces import open_surface
+    from graphfmri.data.formats.surface_files import open_surface
 
     with measurement.timing():
         measurement.result = sum(map(len, open_surface(path).blocks()))
@@ -205,9 +205,9 @@ def whole_command(folder):
 
 
 def edge_tests(measurement, config):
+    from graphfmri.commands.explain.explanation import tests_of
     from graphfmri.config.loading import load_config
     from graphfmri.pipeline import make_plan
-    from graphfmri.planning.explanation import tests_of
     from graphfmri.runtime.executor import open_executor
 
     with open_executor(1) as executor:

@@ -13,14 +13,14 @@ _HOMES = {
     "Results": "report.results",
     "load_results": "report.results",
     "InputError": "errors",
-    "DirectEmbedding": "features.direct",
-    "DissimilarityEmbedding": "features.dissimilarity",
-    "SpectralEmbedding": "features.spectral",
-    "TangentEmbedding": "features.tangent",
-    "GraphFourierTransform": "features.fourier",
-    "GraphWaveletTransform": "features.sgwt",
-    "FunctionalTreeClassifier": "models.functional_trees",
-    "BoostedFunctionalTrees": "models.functional_trees",
+    "DirectEmbedding": "methods.features.direct",
+    "DissimilarityEmbedding": "methods.features.dissimilarity",
+    "SpectralEmbedding": "methods.features.spectral",
+    "TangentEmbedding": "methods.features.tangent",
+    "GraphFourierTransform": "methods.features.fourier",
+    "GraphWaveletTransform": "methods.features.sgwt",
+    "FunctionalTreeClassifier": "methods.models.functional_trees",
+    "BoostedFunctionalTrees": "methods.models.functional_trees",
 }
 __all__ = list(_HOMES)
 

@@ -10,32 +10,42 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from graphfmri.commands.check import describe_plan
+from graphfmri.commands.explain.explain_frames import explain_frames, export_frames
+from graphfmri.commands.explain.explain_text import ExplainText
+from graphfmri.commands.explain.explanation import (
+    USUAL_PERMUTATIONS,
+    Explanation,
+    lesions_of,
+    tests_of,
+)
+from graphfmri.commands.export import exported
+from graphfmri.commands.saved.fitting import fit_plan
+from graphfmri.commands.saved.model_file import FILE_NAME, load_model, to_bytes
+from graphfmri.commands.saved.new_data import dataset_for
+from graphfmri.commands.saved.predicting import predict_study
+from graphfmri.commands.saved.prediction_tables import prediction_tables
+from graphfmri.commands.saved.scoring import baselines_of, outcome_of, score_prediction
 from graphfmri.config.loading import Config, ConfigSource, load_config
+from graphfmri.data.sources.listing import Context
 from graphfmri.pipeline import make_plan, validate_plan
-from graphfmri.planning.diagnostics import graph_notes
-from graphfmri.planning.explanation import USUAL_PERMUTATIONS, Explanation, lesions_of, tests_of
-from graphfmri.planning.export import exported
-from graphfmri.planning.inputs import Inputs
-from graphfmri.planning.plan import Plan
-from graphfmri.report import formats
-from graphfmri.report.explain_frames import explain_frames, export_frames
-from graphfmri.report.explain_text import ExplainText
-from graphfmri.report.folder import publish, publish_file, require_no_inputs, require_writable
+from graphfmri.plan.diagnostics import graph_notes
+from graphfmri.plan.inputs import Inputs
+from graphfmri.plan.plan import Plan
 from graphfmri.report.frames import decision_columns, part_frames, result_frames, score_frame
-from graphfmri.report.labels import Labels
-from graphfmri.report.methods_text import citations
-from graphfmri.report.overview import describe_plan
-from graphfmri.report.prediction_tables import prediction_tables
+from graphfmri.report.result_folder import (
+    publish,
+    publish_file,
+    require_no_inputs,
+    require_writable,
+)
 from graphfmri.report.results import Explained, Results, provenance
-from graphfmri.report.tables import make_tables
+from graphfmri.report.tables import table_formats
+from graphfmri.report.tables.score_tables import make_tables
+from graphfmri.report.text.display_names import Labels
+from graphfmri.report.text.methods_text import citations
 from graphfmri.report.writing import csv_files, digest, record_of, result_files
 from graphfmri.runtime.executor import Executor, open_executor
-from graphfmri.saved.fitting import fit_plan
-from graphfmri.saved.model_file import FILE_NAME, load_model, to_bytes
-from graphfmri.saved.new_data import dataset_for
-from graphfmri.saved.predicting import predict_study
-from graphfmri.saved.scoring import baselines_of, outcome_of, score_prediction
-from graphfmri.sources.listing import Context
 
 PathLike = str | os.PathLike[str]
 _TABLES = (
@@ -129,7 +139,7 @@ def explain(
     if folder:
         files = result_files(text.frames | {"quality": found.arm.study.quality}, tables, loaded)
         if loaded.settings.report:
-            from graphfmri.report.explain_html import explain_files
+            from graphfmri.commands.explain.explain_html import explain_files
 
             files |= explain_files(text, tables)
         _publish(
@@ -140,7 +150,7 @@ def explain(
             ),
             loaded,
         )
-    return Explained(**text.frames, table=formats.as_text(tables), folder=folder)
+    return Explained(**text.frames, table=table_formats.as_text(tables), folder=folder)
 
 
 def export_features(
@@ -246,7 +256,7 @@ def predict(
         }
         frames |= part_frames([scoring.entry], {}, training.classes)
         tables = prediction_tables(training, study, scoring.entry, scoring)
-        predictions.attrs["table"] = formats.as_text(tables)
+        predictions.attrs["table"] = table_formats.as_text(tables)
     if folder:
         identity = digest(to_bytes(saved) + dataset.model_dump_json().encode())
         record = provenance("predict", executor, config_hash=identity, inputs=study.input_hashes)
@@ -277,7 +287,7 @@ def _run(config: Config, executor: Executor, folder: Path | None) -> Results:
     record = record_of("run", config, executor, plan.inputs, **facts, citations=citations(analysis))
     if folder:
         _publish(folder, files, record, config)
-    return Results(**frames, table=formats.as_text(tables), provenance=record, folder=folder)
+    return Results(**frames, table=table_formats.as_text(tables), provenance=record, folder=folder)
 
 
 def _publish(folder: Path, files: dict[str, bytes], record: dict[str, Any], config: Config) -> None:
@@ -285,14 +295,14 @@ def _publish(folder: Path, files: dict[str, bytes], record: dict[str, Any], conf
 
 
 def _folder(out: PathLike | None, name: str, suffix: str = "") -> Path:
-    folder = Path(out) if out else Path("results") / (formats.file_name(name) + suffix)
+    folder = Path(out) if out else Path("results") / (table_formats.file_name(name) + suffix)
     require_writable(folder)
     return folder
 
 
 def _tell(*notes: str) -> None:
     for note in notes:
-        print(formats.one_line(note), file=sys.stderr)
+        print(table_formats.one_line(note), file=sys.stderr)
 
 
 def _tell_moved(aside: Path | None) -> None:

@@ -108,7 +108,7 @@ def init(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="The config to write.")] = None,
 ) -> None:
     """Write a commented config: an example, or a draft for your data."""
-    from graphfmri.init.starting import write_config
+    from graphfmri.commands.init.starting import write_config
 
     written = write_config(path, example, out)
     print(written)

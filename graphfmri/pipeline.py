@@ -8,10 +8,12 @@ from pathlib import Path
 
 from graphfmri.config.loading import Config
 from graphfmri.config.variants import Variant
+from graphfmri.data.sources.listing import Context
+from graphfmri.data.study.samples.covariate_coding import infer_coding
 from graphfmri.errors import Problems
 from graphfmri.inference.statistics import Sampling
 from graphfmri.inference.summary import summarise
-from graphfmri.planning.checks import (
+from graphfmri.plan.checks import (
     require_features,
     require_in_every_member,
     require_metrics,
@@ -19,24 +21,22 @@ from graphfmri.planning.checks import (
     require_solvable,
     require_something_left,
 )
-from graphfmri.planning.inputs import Inputs
-from graphfmri.planning.needs import (
+from graphfmri.plan.inputs import Inputs
+from graphfmri.plan.needs import (
     require_room,
     require_room_before_reading,
     require_room_for_labels,
     worker_memory,
 )
-from graphfmri.planning.plan import Analysis, Plan
-from graphfmri.planning.unknown_confounds import require_known_confounds
+from graphfmri.plan.plan import Analysis, Plan
+from graphfmri.plan.unknown_confounds import require_known_confounds
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor
-from graphfmri.sources.listing import Context
-from graphfmri.study.covariates import infer_coding
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import cross_validate
-from graphfmri.validation.design import Design, make_design
+from graphfmri.validation.design.design import Design, make_design
+from graphfmri.validation.design.training_sizes import with_training_size
 from graphfmri.validation.outcomes import FoldOutcome, constant_outcomes
-from graphfmri.validation.sizes import with_training_size
 
 
 def make_plan(

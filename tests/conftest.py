@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 import requests
 
+from graphfmri.data.sources import retries
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor
-from graphfmri.sources import retries
 
 
 @pytest.fixture(autouse=True)

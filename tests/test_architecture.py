@@ -21,7 +21,7 @@ PAGE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
 MODEL = '''
 from typing import Literal
 
-from graphfmri.models.model import Model
+from graphfmri.methods.models.model import Model
 
 
 class Centroids(Model):
@@ -41,9 +41,9 @@ from typing import Literal
 
 import numpy as np
 
-from graphfmri.io.columns import text_table
-from graphfmri.sources.dataset import Dataset
-from graphfmri.sources.listing import Listing, Scan
+from graphfmri.data.table.columns import text_table
+from graphfmri.data.sources.dataset import Dataset
+from graphfmri.data.sources.listing import Listing, Scan
 
 
 class Toy(Dataset):
@@ -161,9 +161,9 @@ def test_every_form_of_import_is_seen(source):
 def test_a_new_method_model_and_source_are_one_module_and_one_line_each(package, tmp_path):
     (features,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
     for folder, name, text in [
-        ("features", "Strength", features),
-        ("models", "Centroids", MODEL),
-        ("sources", "Toy", SOURCE),
+        ("methods/features", "Strength", features),
+        ("methods/models", "Centroids", MODEL),
+        ("data/sources", "Toy", SOURCE),
     ]:
         (package / folder / f"{name.lower()}.py").write_text(text)
         registry = package / folder / "registry.py"
@@ -192,8 +192,8 @@ def test_parcellated_images_outlive_a_change_of_help_text_but_not_of_their_reade
     }
     graphfmri.check(config, jobs=1)
     for edited, entries in [
-        (["cli.py", "sources/dataset.py", "study/atlases.py"], 6),
-        (["io/nifti.py"], 12),
+        (["cli.py", "data/sources/dataset.py", "data/brain/atlases.py"], 6),
+        (["data/formats/nifti.py"], 12),
     ]:
         for name in edited:
             (package / name).write_text((package / name).read_text().replace('"""', '"""More. ', 1))

@@ -16,11 +16,11 @@ from graphfmri.config.document import Document, Location, as_plain, read_documen
 from graphfmri.config.sections import KINDS, option_names, options_class, read_section, validate
 from graphfmri.config.settings import Settings
 from graphfmri.config.variants import SIZE, STAGES, Variant, combine, identity, with_names
+from graphfmri.data.sources.dataset import Dataset
 from graphfmri.errors import InputError, Problems, suggest
-from graphfmri.graphs.kernels import FEWEST_FILTERS
 from graphfmri.limits import MAX_TUNING, MAX_VARIANTS
-from graphfmri.sources.dataset import Dataset
-from graphfmri.validation.methods import CrossValidation
+from graphfmri.numerics.graphs.kernels import FEWEST_FILTERS
+from graphfmri.validation.design.cv_methods import CrossValidation
 
 SWEPT_WAVELETS = ["haar", "db2", "sym4", "sym8", "coif2"]
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]

@@ -7,13 +7,13 @@ from pydantic import BaseModel
 
 from graphfmri.config.sections import KINDS, LITERAL_OPTIONS, all_classes
 from graphfmri.config.settings import ExplainOptions, Settings, TableLayout
-from graphfmri.connectivity.methods import GraphMethod
-from graphfmri.features.method import FeatureMethod
-from graphfmri.models.estimator import Estimator
-from graphfmri.models.model import Model
-from graphfmri.sources.dataset import Dataset, Denoise, Events
-from graphfmri.study.atlases import NAMED_ATLASES, Parcellation
-from graphfmri.validation.methods import CrossValidation
+from graphfmri.data.brain.atlases import NAMED_ATLASES, Parcellation
+from graphfmri.data.sources.dataset import Dataset, Denoise, Events
+from graphfmri.methods.features.feature_method import FeatureMethod
+from graphfmri.methods.graph.graph_methods import GraphMethod
+from graphfmri.methods.models.estimator import Estimator
+from graphfmri.methods.models.model import Model
+from graphfmri.validation.design.cv_methods import CrossValidation
 
 _BASES: dict[str, type[BaseModel]] = {
     "dataset": Dataset,

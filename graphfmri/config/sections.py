@@ -10,17 +10,17 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from graphfmri.config.document import Document, Location
-from graphfmri.connectivity.methods import GRAPHS
+from graphfmri.data.brain.atlases import Parcellation
+from graphfmri.data.sources.pooled import INHERITED, PooledSource
+from graphfmri.data.sources.registry import SOURCES
 from graphfmri.errors import InputError, Problems, suggest
-from graphfmri.features.registry import FEATURES
 from graphfmri.limits import MAX_VARIANTS
-from graphfmri.models.estimator import Estimator, estimator_classes
-from graphfmri.models.registry import MODELS
+from graphfmri.methods.features.registry import FEATURES
+from graphfmri.methods.graph.graph_methods import GRAPHS
+from graphfmri.methods.models.estimator import Estimator, estimator_classes
+from graphfmri.methods.models.registry import MODELS
 from graphfmri.options import Options, Section
-from graphfmri.sources.pooled import INHERITED, PooledSource
-from graphfmri.sources.registry import SOURCES
-from graphfmri.study.atlases import Parcellation
-from graphfmri.validation.methods import CROSS_VALIDATIONS
+from graphfmri.validation.design.cv_methods import CROSS_VALIDATIONS
 
 LITERAL_OPTIONS = ("covariates", "categorical", "params", "data")
 

@@ -11,12 +11,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from graphfmri.config.sections import KINDS
-from graphfmri.connectivity.methods import GraphMethod
-from graphfmri.features.method import FeatureMethod
-from graphfmri.models.model import Model
-from graphfmri.sources.dataset import Dataset
-from graphfmri.study.atlases import Parcellation
-from graphfmri.validation.methods import CrossValidation
+from graphfmri.data.brain.atlases import Parcellation
+from graphfmri.data.sources.dataset import Dataset
+from graphfmri.methods.features.feature_method import FeatureMethod
+from graphfmri.methods.graph.graph_methods import GraphMethod
+from graphfmri.methods.models.model import Model
+from graphfmri.validation.design.cv_methods import CrossValidation
 
 STAGES = ("dataset", "parcellation", "graph", "features", "model")
 SIZE = "cv.training_subjects"

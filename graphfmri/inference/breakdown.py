@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphfmri.arrays import Array
+from graphfmri.data.table.columns import natural_key
 from graphfmri.inference.metrics import OF_A_CLASS
-from graphfmri.inference.pooled import Pooled
+from graphfmri.inference.pooled_folds import Pooled
 from graphfmri.inference.statistics import Score
 from graphfmri.inference.summary import Entry
-from graphfmri.io.columns import natural_key
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, counted
-from graphfmri.groups import first_rows, group_codes, group_means, is_constant_within
 from graphfmri.inference.robust_t import Contrast
+from graphfmri.numerics.groups import first_rows, group_codes, group_means, is_constant_within
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.design import exchangeability
-from graphfmri.validation.exchangeability import Exchangeability
-from graphfmri.validation.methods import CrossValidation
+from graphfmri.validation.design.cv_methods import CrossValidation
+from graphfmri.validation.design.design import exchangeability
+from graphfmri.validation.design.exchangeability import Exchangeability
 
 
 @dataclass(frozen=True, eq=False)

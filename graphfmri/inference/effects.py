@@ -16,8 +16,8 @@ from scipy.special import stdtr
 from scipy.stats import false_discovery_control
 
 from graphfmri.arrays import Array
-from graphfmri.features.method import Columns
 from graphfmri.inference.robust_t import Contrast
+from graphfmri.methods.features.feature_method import Columns
 
 _TAIL = 2.0
 """A smaller |t| has a p-value above 0.045, which no null needs to refine."""

@@ -8,15 +8,15 @@ from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 
 from graphfmri.arrays import Array, Arrays, evenly_spaced, generator
-from graphfmri.features.decoupling import Decoupling
-from graphfmri.features.features import Features
-from graphfmri.features.fourier import OnSpectrum
-from graphfmri.graphs import modes
-from graphfmri.graphs.edges import pack
+from graphfmri.data.study.stored import StoredSample
+from graphfmri.data.study.study import Study
+from graphfmri.methods.features.decoupling import Decoupling
+from graphfmri.methods.features.features import Features
+from graphfmri.methods.features.fourier import OnSpectrum
+from graphfmri.methods.steps.standardise import centred, observed_means
+from graphfmri.numerics.graphs import modes
+from graphfmri.numerics.graphs.edges import pack
 from graphfmri.runtime.cache import Cache, key_of
-from graphfmri.steps.standardise import centred, observed_means
-from graphfmri.study.stored import StoredSample
-from graphfmri.study.study import Study
 
 SHUFFLES = 20
 _MOST_SERIES, _MOST_MAPS, _SERIES_FOR_ORDER = 100, 500, 16

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.stats import rankdata
 
 from graphfmri.arrays import Array
-from graphfmri.groups import centred_within, group_codes, group_sums
 from graphfmri.inference.metrics import Metric
-from graphfmri.inference.pooled import Pooled
+from graphfmri.inference.pooled_folds import Pooled
+from graphfmri.numerics.groups import centred_within, group_codes, group_sums
 
 _LEAST_VARIANCE_RATIO = 0.01
 

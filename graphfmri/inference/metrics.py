@@ -12,8 +12,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from graphfmri.arrays import Array
-from graphfmri.groups import centred_within, group_codes, is_constant_within
-from graphfmri.inference.pooled import Pooled
+from graphfmri.inference.pooled_folds import Pooled
+from graphfmri.numerics.groups import centred_within, group_codes, is_constant_within
 
 FEWEST_UNITS_IN_A_FOLD = 8
 """For AUC to be taken fold by fold. Smaller folds would use too few of the study's pairs: with 20

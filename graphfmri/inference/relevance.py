@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.features.method import Columns
+from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.steps.step import before_reductions
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
-from graphfmri.steps.step import before_reductions
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import route_of
 from graphfmri.validation.outcomes import FoldOutcome

@@ -20,8 +20,8 @@ from functools import cached_property
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.groups import centred_within, group_means, group_sums, one_hot
-from graphfmri.projection import Projection
+from graphfmri.numerics.groups import centred_within, group_means, group_sums, one_hot
+from graphfmri.numerics.projection import Projection
 
 _VALUES_AT_ONCE = 1_000_000
 _FEWEST_DRAWS_AT_ONCE = 32

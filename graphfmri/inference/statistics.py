@@ -11,7 +11,7 @@ from scipy.special import stdtr, stdtrit
 from graphfmri.arrays import Array
 from graphfmri.inference.guessing import Guess, guess
 from graphfmri.inference.metrics import Metric, auc, balanced_accuracy
-from graphfmri.inference.pooled import Pooled
+from graphfmri.inference.pooled_folds import Pooled
 
 OVERLAP = 2
 """What cross-validation multiplies a score's variance by, at most. Each of two people helps to

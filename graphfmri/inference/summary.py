@@ -11,7 +11,7 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.inference import statistics
 from graphfmri.inference.metrics import METRICS, Metric, headline_metric, metrics_for, usual_metrics
-from graphfmri.inference.pooled import Pooled, pool
+from graphfmri.inference.pooled_folds import Pooled, pool
 from graphfmri.inference.statistics import Comparison, Sampling, Score
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.contenders import contenders

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from graphfmri.errors import counted
-from graphfmri.planning.plan import Plan
+from graphfmri.plan.plan import Plan
 
 _CHOOSES_ROWS = {"where", "holdout"}
 """The keys whose values can be lists of people."""

@@ -9,8 +9,8 @@ import pandas as pd
 from graphfmri.arrays import Array
 from graphfmri.inference.breakdown import Part, by_class, by_site
 from graphfmri.inference.summary import Entry
-from graphfmri.models.model import predictions_from
-from graphfmri.planning.plan import Analysis
+from graphfmri.methods.models.model import predictions_from
+from graphfmri.plan.plan import Analysis
 from graphfmri.validation.outcomes import FoldOutcome
 
 AxisValues = dict[str, dict[str, str]]

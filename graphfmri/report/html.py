@@ -6,17 +6,21 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphfmri.config.document import to_yaml
-from graphfmri.planning.plan import Analysis
+from graphfmri.plan.plan import Analysis
 from graphfmri.report.anonymous import anonymous_config, anonymous_notes
-from graphfmri.report.figures.details import kernel_exhibits, prediction_exhibits, quality_exhibits
+from graphfmri.report.figures.detail_figures import (
+    kernel_exhibits,
+    prediction_exhibits,
+    quality_exhibits,
+)
 from graphfmri.report.figures.drawing import Section, at_no_cost, house_style, render
-from graphfmri.report.figures.graph_signals import graph_section
-from graphfmri.report.figures.patterns import add_patterns
-from graphfmri.report.figures.scores import curve_exhibits, score_exhibits, site_exhibits
-from graphfmri.report.finding import finding
-from graphfmri.report.formats import Tables
-from graphfmri.report.labels import Labels
-from graphfmri.report.methods_text import citations, methods_paragraph
+from graphfmri.report.figures.graph_figures import graph_section
+from graphfmri.report.figures.pattern_figures import add_patterns
+from graphfmri.report.figures.score_figures import curve_exhibits, score_exhibits, site_exhibits
+from graphfmri.report.tables.table_formats import Tables
+from graphfmri.report.text.display_names import Labels
+from graphfmri.report.text.finding import finding
+from graphfmri.report.text.methods_text import citations, methods_paragraph
 from graphfmri.runtime.executor import Executor
 
 

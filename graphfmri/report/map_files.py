@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.data.brain.domain import Domain
+from graphfmri.data.brain.geometry.surface_points import HEMISPHERES
+from graphfmri.data.formats.cifti import dense_scalar_bytes
+from graphfmri.data.formats.hemisphere_files import overlay_bytes
 from graphfmri.inference.relevance import Relevance
-from graphfmri.io.cifti import dense_scalar_bytes
-from graphfmri.io.hemispheres import overlay_bytes
-from graphfmri.report.feature_names import feature_frame
-from graphfmri.report.formats import as_csv
-from graphfmri.signals.surfaces import HEMISPHERES
-from graphfmri.study.domain import Domain
+from graphfmri.report.tables.table_formats import as_csv
+from graphfmri.report.text.feature_names import feature_frame
 
 
 def map_frame(relevance: Relevance) -> pd.DataFrame:

@@ -13,8 +13,8 @@ import pandas as pd
 
 from graphfmri import __version__
 from graphfmri.errors import InputError
-from graphfmri.report.folder import FORMAT, PROVENANCE
-from graphfmri.report.formats import from_csv_cell
+from graphfmri.report.result_folder import FORMAT, PROVENANCE
+from graphfmri.report.tables.table_formats import from_csv_cell
 from graphfmri.runtime.executor import Executor
 
 _LIBRARIES = (

@@ -7,19 +7,21 @@ import pandas as pd
 
 from graphfmri.config.document import to_yaml
 from graphfmri.config.loading import Config
-from graphfmri.planning.inputs import Inputs
-from graphfmri.report import formats
+from graphfmri.plan.inputs import Inputs
 from graphfmri.report.results import provenance
+from graphfmri.report.tables import table_formats
 from graphfmri.runtime.executor import Executor
 
 
 def result_files(
-    frames: dict[str, pd.DataFrame], tables: formats.Tables | None, config: Config | None = None
+    frames: dict[str, pd.DataFrame],
+    tables: table_formats.Tables | None,
+    config: Config | None = None,
 ) -> dict[str, bytes]:
     files = csv_files(frames)
     if tables:
-        files["table.md"] = formats.as_markdown(tables).encode()
-        files["table.tex"] = formats.as_latex(tables).encode()
+        files["table.md"] = table_formats.as_markdown(tables).encode()
+        files["table.tex"] = table_formats.as_latex(tables).encode()
     return files | ({"config.yaml": to_yaml(config.resolved).encode()} if config else {})
 
 
@@ -31,7 +33,7 @@ def record_of(
 
 
 def csv_files(frames: dict[str, pd.DataFrame]) -> dict[str, bytes]:
-    return {f"{name}.csv": formats.as_csv(frame).encode() for name, frame in frames.items()}
+    return {f"{name}.csv": table_formats.as_csv(frame).encode() for name, frame in frames.items()}
 
 
 def digest(content: bytes) -> str:

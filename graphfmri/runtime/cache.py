@@ -38,12 +38,11 @@ _LIBRARIES = (
 _READING_STAGES = ("grids", "headers", "values")
 # A stale entry is a wrong result. So all code counts unless it is listed here, and a file that is
 # added, moved or renamed can only cost time.
-PRESENTING_CODE = ("api.py", "cli.py", "config", "init", "report")
+PRESENTING_CODE = ("api.py", "cli.py", "commands/init", "config", "report")
 """What computes no cache entry."""
 CODE_THAT_READS_NOTHING = (
-    *("pipeline.py", "saved", "planning", "inference", "validation"),
-    *("models", "features", "connectivity", "steps"),
-    *("sources/dataset.py", "study/atlases.py"),  # their options and atlases are part of the keys
+    *("commands", "pipeline.py", "plan", "inference", "validation", "methods", "numerics/solvers"),
+    *("data/sources/dataset.py", "data/brain/atlases.py"),  # what they give is part of the keys
 )
 """What computes no entry of the reading stages."""
 _ENTRY_SUFFIXES = (".graphfmri.npz", ".graphfmri.npy", ".graphfmri.part")
@@ -91,7 +90,7 @@ def code_version(only_reading: bool = False) -> str:
     package = Path(__file__).parents[1]
     for source in sorted(package.rglob("*.py")):
         name = source.relative_to(package)
-        if left_out.isdisjoint([name.as_posix(), name.parts[0]]):
+        if not any(name.is_relative_to(path) for path in left_out):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 

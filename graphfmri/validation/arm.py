@@ -6,22 +6,22 @@ from math import inf
 from typing import Any, Literal
 
 from graphfmri.arrays import Array
-from graphfmri.features.features import Features
-from graphfmri.models.model import Model
+from graphfmri.data.brain.domain import Domain
+from graphfmri.data.study.samples.covariate_coding import Coding
+from graphfmri.data.study.samples.nuisance import site_labels
+from graphfmri.data.study.study import Study
+from graphfmri.methods.features.features import Features
+from graphfmri.methods.models.model import Model
+from graphfmri.methods.preparation import prepare_table
+from graphfmri.methods.steps.combat import Combat
+from graphfmri.methods.steps.covariates import RemoveCovariates
+from graphfmri.methods.steps.reductions import Keep
+from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.step import Steps, before_reductions, widths
 from graphfmri.runtime.cache import key_of
-from graphfmri.steps.combat import Combat
-from graphfmri.steps.covariates import RemoveCovariates
-from graphfmri.steps.reductions import Keep
-from graphfmri.steps.space import SampleTable
-from graphfmri.steps.step import Steps, before_reductions, widths
-from graphfmri.study.covariates import Coding
-from graphfmri.study.domain import Domain
-from graphfmri.study.nuisance import site_labels
-from graphfmri.study.study import Study
 from graphfmri.validation.cost import Workload
-from graphfmri.validation.design import Design
-from graphfmri.validation.preparation import prepare_table
-from graphfmri.validation.splits import Fold
+from graphfmri.validation.design.design import Design
+from graphfmri.validation.design.folds import Fold
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,8 +17,8 @@ from functools import cached_property
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.models.model import coded_targets
-from graphfmri.projection import Projection
+from graphfmri.methods.models.model import coded_targets
+from graphfmri.numerics.projection import Projection
 
 
 def without_baseline(targets: Array, projection: Projection | None, n_classes: int) -> Array:

@@ -11,13 +11,13 @@ from typing import Literal
 
 import numpy as np
 
-from graphfmri.models.krylov import KEPT_VECTORS
-from graphfmri.models.model import Model, Size
-from graphfmri.steps.reductions import Pca
-from graphfmri.steps.space import features_in_a_chunk
-from graphfmri.steps.step import Reduction, Step, Steps, before_reductions, widths
-from graphfmri.validation.feature_chunks import chunk_width
-from graphfmri.validation.shared_grams import count_shared_grams
+from graphfmri.methods.models.model import Model, Size
+from graphfmri.methods.steps.reductions import Pca
+from graphfmri.methods.steps.space import features_in_a_chunk
+from graphfmri.methods.steps.step import Reduction, Step, Steps, before_reductions, widths
+from graphfmri.numerics.solvers.krylov import KEPT_VECTORS
+from graphfmri.validation.exact.shared_grams import count_shared_grams
+from graphfmri.validation.iterative.feature_chunks import chunk_width
 
 WORTH_APPROXIMATING = 30
 """Seconds. Anything quicker is solved exactly."""

@@ -8,11 +8,11 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.exact_route import ExactRoute
-from graphfmri.validation.iterative_route import IterativeRoute
+from graphfmri.validation.design.folds import Fold
+from graphfmri.validation.exact.exact_route import ExactRoute
+from graphfmri.validation.iterative.iterative_route import IterativeRoute
 from graphfmri.validation.outcomes import FoldOutcome
 from graphfmri.validation.route import Piece, Route
-from graphfmri.validation.splits import Fold
 
 _ROUTES: dict[str, Route] = {"exact": ExactRoute(), "iterative": IterativeRoute()}
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
-from graphfmri.models.model import coded_targets
+from graphfmri.methods.models.model import coded_targets
 from graphfmri.validation.fold_targets import FoldTargets
 from graphfmri.validation.tuning import InnerResults, InnerScores, inner_results
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.models.model import Model
+from graphfmri.methods.models.model import Model
 from graphfmri.validation.baseline import Baseline, without_baseline
-from graphfmri.validation.splits import Fold
+from graphfmri.validation.design.folds import Fold
 
 _CLEARLY_UNEQUAL = 1.5
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.models.model import constant_decision
-from graphfmri.validation.design import Design
+from graphfmri.methods.models.model import constant_decision
+from graphfmri.validation.design.design import Design
 
 _BY_ROW_AND_TARGET = ("targets", "decisions", "baselines", "class_scores")
 _BY_TARGET = (

@@ -16,7 +16,7 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor, Result
 from graphfmri.validation.arm import Arm
-from graphfmri.validation.splits import Fold
+from graphfmri.validation.design.folds import Fold
 
 
 @dataclass(frozen=True, eq=False)

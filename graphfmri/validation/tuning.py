@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphfmri.arrays import Array, exceeds_rounding
-from graphfmri.models.model import predictions_from
+from graphfmri.methods.models.model import predictions_from
 from graphfmri.validation.fold_targets import FoldTargets
 
 InnerScores = Iterable[Iterable[Array]]

@@ -8,7 +8,7 @@ from graphfmri import InputError
 from graphfmri.config.document import parse_yaml, to_yaml
 from graphfmri.config.loading import load_config
 from graphfmri.config.reference import json_schema, reference_page
-from graphfmri.graphs.kernels import KERNELS
+from graphfmri.numerics.graphs.kernels import KERNELS
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = [*ROOT.glob("configs/*.yaml"), *ROOT.glob("benchmarks/studies/*.yaml")]

@@ -13,10 +13,10 @@ import pytest
 import graphfmri
 from graphfmri.config.loading import load_config
 from graphfmri.errors import InputError
-from graphfmri.models.ridge import Ridge
+from graphfmri.methods.models.ridge import Ridge
+from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.pipeline import make_plan
 from graphfmri.runtime.resources import parse_bytes
-from graphfmri.steps.standardise import Standardise
 from graphfmri.validation.cost import Workload
 from tests.cases import map_study, series_study, write_config
 from tests.inputs.builders import write_tsv

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from graphfmri.commands.saved import model_file
 from graphfmri.errors import InputError
-from graphfmri.report.folder import publish
-from graphfmri.saved import model_file
+from graphfmri.report.result_folder import publish
 from tests.inputs.test_only_what_is_needed import npy_claiming
 
 MODEL = Path(__file__).parents[1] / "formats/2/models/fourier_ridge.graphfmri"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import graphfmri
-from graphfmri.models.svm import Svm
-from graphfmri.steps.space import FoldView, Space, Weighted
+from graphfmri.methods.models.svm import Svm
+from graphfmri.methods.steps.space import FoldView, Space, Weighted
 from tests.cases import analyse, coupled_series, map_study, series_study
 
 

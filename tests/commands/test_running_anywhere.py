@@ -38,7 +38,7 @@ def test_compiled_code_runs_where_nothing_can_be_written(tmp_path):
     for blocked in ("__pycache__", "home"):
         (tmp_path / blocked).touch()
     (tmp_path / "doubling.py").write_text(
-        "from graphfmri.signals.compiling import compiled\n"
+        "from graphfmri.numerics.compiling import compiled\n"
         "print(compiled(nogil=True)(lambda x: 2 * x)(21))"
     )
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))

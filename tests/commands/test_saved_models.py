@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 import graphfmri
 from graphfmri import InputError
-from graphfmri.features.registry import FEATURES
-from graphfmri.saved.model_file import load_model
+from graphfmri.commands.saved.model_file import load_model
+from graphfmri.methods.features.registry import FEATURES
 from tests.cases import analyse, command, coupled_series, ring, series_study, write_config
 from tests.inputs.builders import paint, slab_labels, write_image, write_table, write_tsv
 

@@ -8,12 +8,12 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from graphfmri.io.nifti import open_image
+from graphfmri.data.formats.nifti import open_image
+from graphfmri.data.sources.listing import Context
+from graphfmri.data.sources.registry import SOURCES
+from graphfmri.data.study.building import build_study, select
+from graphfmri.data.study.scans.images import Averager, StoredNodes
 from graphfmri.runtime.cache import Cache
-from graphfmri.sources.listing import Context
-from graphfmri.sources.registry import SOURCES
-from graphfmri.study.building import build_study, select
-from graphfmri.study.images import Averager, StoredNodes
 
 AFFINE = np.array([[3.0, 0, 0, -12], [0, 3, 0, -12], [0, 0, 3, -12], [0, 0, 0, 1]])
 SPACE = "MNI152NLin2009cAsym"

@@ -1,6 +1,6 @@
 import pytest
 
-from graphfmri.study.atlases import atlas_from_labels
+from graphfmri.data.brain.atlases import atlas_from_labels
 from tests.inputs.builders import AFFINE, slab_labels
 
 

@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose
 
 import graphfmri
 from graphfmri import InputError
-from graphfmri.connectivity.connectomes import ConnectomeReader
-from graphfmri.signals.labels import looks_like_intensities
-from graphfmri.study import surface_atlases
-from graphfmri.study.atlases import Parcellation, load_atlas
+from graphfmri.data.brain import surface_atlases
+from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.brain.geometry.label_volumes import looks_like_intensities
+from graphfmri.methods.graph.connectomes import ConnectomeReader
 from tests.cases import ring
 from tests.inputs import surface_builders as build
 from tests.inputs.builders import load, noise, slab_labels, write_image, write_table, write_tsv

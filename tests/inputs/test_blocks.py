@@ -6,7 +6,7 @@ from scipy.signal import detrend
 
 import graphfmri
 from graphfmri import InputError
-from graphfmri.signals.blocks import matched_blocks
+from graphfmri.numerics.series.blocks import matched_blocks
 from tests.inputs.builders import load, noise, write_study, write_tsv
 
 

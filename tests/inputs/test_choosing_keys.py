@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import graphfmri
 from graphfmri import InputError
-from graphfmri.study.atlases import Parcellation
+from graphfmri.data.brain.atlases import Parcellation
 from tests.cases import map_study, ring
 from tests.inputs import surface_builders as build
 from tests.inputs.builders import (

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import loadmat, savemat
 
-from graphfmri.io.arrays import read_grid
+from graphfmri.data.formats.regional_files import read_grid
 from tests.inputs.builders import load, noise, write_table, write_tsv
 
 NAMES = list("ABCDEF")

@@ -5,13 +5,13 @@ import yaml
 from scipy.io import savemat
 
 import graphfmri
+from graphfmri.commands.init.drafting import draft_config
+from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.sources.file_pattern import match_pattern
+from graphfmri.data.sources.listing import Context
+from graphfmri.data.sources.registry import SOURCES
+from graphfmri.data.study.building import build_study, select
 from graphfmri.errors import InputError
-from graphfmri.init.drafting import draft_config
-from graphfmri.sources.files import match_pattern
-from graphfmri.sources.listing import Context
-from graphfmri.sources.registry import SOURCES
-from graphfmri.study.atlases import Parcellation, load_atlas
-from graphfmri.study.building import build_study, select
 from tests.inputs.builders import (
     SPACE,
     load,

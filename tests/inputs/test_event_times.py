@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import detrend
 
+from graphfmri.commands.saved.model_file import load_model
+from graphfmri.commands.saved.new_data import dataset_for
 from graphfmri.errors import InputError
-from graphfmri.saved.model_file import load_model
-from graphfmri.saved.new_data import dataset_for
 from tests.inputs.builders import load, noise, write_study, write_tsv
 
 FORMATS = Path(__file__).parents[1] / "formats"

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.io import loadmat
 from scipy.signal import detrend
 
+from graphfmri.data.sources.bids import entity_table, find_runs
 from graphfmri.errors import InputError
-from graphfmri.sources.bids import entity_table, find_runs
 from tests.inputs.builders import (
     SPACE,
     XCPD_NAMINGS,

@@ -6,11 +6,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import loadmat, savemat
 
+from graphfmri.data.formats.regional_files import read_grid
+from graphfmri.data.sources.dataset import Events
+from graphfmri.data.study.scans.confounds import Confounds
+from graphfmri.data.study.scans.events import cut_run
 from graphfmri.errors import InputError
-from graphfmri.io.arrays import read_grid
-from graphfmri.sources.dataset import Events
-from graphfmri.study.confounds import Confounds
-from graphfmri.study.events import cut_run
 from tests.inputs.builders import load, noise, write_study, write_table, write_tsv
 
 NAMES = ["V1_L", "V1_R", "PCC", "mPFC", "Insula", "Thalamus"]

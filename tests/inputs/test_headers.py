@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from graphfmri.data.brain.atlases import Parcellation, load_atlas
 from graphfmri.errors import InputError
-from graphfmri.study.atlases import Parcellation, load_atlas
 from tests.inputs.builders import (
     AFFINE,
     load,

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from graphfmri.io.arrays import read_grid
+from graphfmri.data.formats.regional_files import read_grid
 from tests.inputs.builders import load, write_table
 
 LABELS = [10, 11, 12, 13, 17, 49]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from graphfmri.config.loading import load_dataset
+from graphfmri.data.sources.listing import Context
+from graphfmri.data.study.building import build_study, select
 from graphfmri.errors import InputError
-from graphfmri.sources.listing import Context
-from graphfmri.study.building import build_study, select
 from tests.cases import analyse, map_study
 from tests.inputs.builders import load, noise, write_study
 

@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import graphfmri
+from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.formats.nifti import read_mask
+from graphfmri.data.formats.regional_files import read_grid
 from graphfmri.errors import InputError
-from graphfmri.io.arrays import read_grid
-from graphfmri.io.nifti import read_mask
-from graphfmri.study.atlases import Parcellation, load_atlas
 from tests.cases import analyse, map_study, series_study
 from tests.inputs.builders import (
     AFFINE,

@@ -7,11 +7,11 @@ import openpyxl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from graphfmri.data.formats.regional_files import read_grid
+from graphfmri.data.table.columns import as_numbers, find_column
+from graphfmri.data.table.numerals import looks_like_a_number
+from graphfmri.data.table.tables import read_table
 from graphfmri.errors import InputError
-from graphfmri.io.arrays import read_grid
-from graphfmri.io.columns import as_numbers, find_column
-from graphfmri.io.numerals import looks_like_a_number
-from graphfmri.io.tables import read_table
 from tests.cases import analyse, map_study
 from tests.inputs.builders import noise
 

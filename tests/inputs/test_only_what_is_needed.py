@@ -15,10 +15,10 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.io import savemat
 
+from graphfmri.data.formats.regional_files import read_grid
+from graphfmri.data.formats.stacks import Stack
+from graphfmri.data.table.tables import read_table
 from graphfmri.errors import InputError
-from graphfmri.io.arrays import read_grid
-from graphfmri.io.stacks import Stack
-from graphfmri.io.tables import read_table
 from tests.inputs.builders import load, noise, write_table
 
 SERIES = noise(0)

@@ -9,7 +9,7 @@ import pytest
 import graphfmri
 from graphfmri import InputError
 from graphfmri.config.loading import load_config
-from graphfmri.signals.identity import sketch_of
+from graphfmri.numerics.series.identity import sketch_of
 from tests.cases import analyse, coupled_series, map_study, ring, score, series_study
 from tests.inputs.builders import noise, write_table, write_tsv
 

@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose
 
 import graphfmri
 from graphfmri import InputError
-from graphfmri.connectivity.connectomes import ConnectomeReader
-from graphfmri.sources.table import TableSource
-from graphfmri.study.atlases import Parcellation, load_atlas
-from graphfmri.study.domain import Domain
-from graphfmri.study.region_matching import match_regions
+from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.brain.domain import Domain
+from graphfmri.data.brain.region_matching import match_regions
+from graphfmri.data.sources.sample_table import TableSource
+from graphfmri.methods.graph.connectomes import ConnectomeReader
 from tests.inputs.builders import load, noise, slab_labels, write_image, write_table, write_tsv
 
 PARTS = [(side, area, k) for side in "LR" for area, k in [("Vis", 1), ("Vis", 10), ("SomMot", 2)]]

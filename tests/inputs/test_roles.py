@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import graphfmri
+from graphfmri.data.formats.regional_files import read_grid
+from graphfmri.data.study.scans.confounds import Confounds
 from graphfmri.errors import InputError
-from graphfmri.io.arrays import read_grid
-from graphfmri.study.confounds import Confounds
 from tests.cases import analyse, map_study, write_config
 from tests.inputs.builders import load, noise, write_study, write_table, write_tsv
 

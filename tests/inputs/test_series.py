@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import detrend
 from scipy.stats import zscore
 
+from graphfmri.data.study.scans import scan_reader as reading
 from graphfmri.errors import InputError
-from graphfmri.signals.cleaning import denoise
-from graphfmri.study import files as reading
+from graphfmri.numerics.series.cleaning import denoise
 from tests.inputs.builders import fmriprep_confounds, load, noise, write_study, write_tsv
 
 UNUSED = {"target": "unused"}

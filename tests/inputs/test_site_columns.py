@@ -8,13 +8,13 @@ import pytest
 
 import graphfmri
 from graphfmri.config.loading import load_dataset
+from graphfmri.data.sources.listing import Context
+from graphfmri.data.study.building import build_study, select
+from graphfmri.data.study.pool.pooled_units import require_like_units
+from graphfmri.data.study.samples.covariate_coding import infer_coding
+from graphfmri.data.study.samples.sites import site_columns
+from graphfmri.data.table.columns import text_table
 from graphfmri.errors import InputError
-from graphfmri.io.columns import text_table
-from graphfmri.sources.listing import Context
-from graphfmri.study.building import build_study, select
-from graphfmri.study.covariates import infer_coding
-from graphfmri.study.pooled_units import require_like_units
-from graphfmri.study.sites import site_columns
 from tests.cases import analyse, map_study, score
 from tests.inputs.builders import noise
 

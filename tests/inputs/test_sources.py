@@ -14,9 +14,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
 
+from graphfmri.data.sources import abide, neurovault, song
+from graphfmri.data.sources.registry import SOURCES
 from graphfmri.errors import RunError
-from graphfmri.sources import abide, neurovault, song
-from graphfmri.sources.registry import SOURCES
 from tests.inputs.builders import (
     load,
     noise,

@@ -11,11 +11,11 @@ import yaml
 from nibabel import cifti2
 
 import graphfmri
+from graphfmri.commands.init.drafting import draft_config
+from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.brain.domain import Voxels
+from graphfmri.data.brain.geometry.point_averages import average_points
 from graphfmri.errors import InputError
-from graphfmri.init.drafting import draft_config
-from graphfmri.signals.point_averages import average_points
-from graphfmri.study.atlases import Parcellation, load_atlas
-from graphfmri.study.domain import Voxels
 from tests.inputs import surface_builders as build
 from tests.inputs.builders import (
     AFFINE,

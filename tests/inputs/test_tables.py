@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from graphfmri.data.table.columns import as_labels, as_numbers, find_column, matches
 from graphfmri.errors import InputError
-from graphfmri.io.columns import as_labels, as_numbers, find_column, matches
 from tests.inputs.builders import load, noise, write_study, write_table, write_tsv
 
 CLEAN = "file,subject,score\nscan0.npy,007,1.5\nscan1.npy,008,-2.25\nscan2.npy,009,3\n"

@@ -8,8 +8,8 @@ from scipy.io import savemat
 from scipy.signal import detrend
 
 import graphfmri
+from graphfmri.commands.init.drafting import draft_config
 from graphfmri.errors import InputError
-from graphfmri.init.drafting import draft_config
 from tests.inputs.builders import (
     load,
     noise,

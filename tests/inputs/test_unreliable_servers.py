@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
 
+from graphfmri.data.sources import neurovault, song
 from graphfmri.errors import RunError
-from graphfmri.sources import neurovault, song
 from tests.inputs.builders import load, noise, paint, slab_labels, write_image
 
 MAPS = noise(0, 6)

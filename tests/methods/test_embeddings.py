@@ -7,13 +7,13 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.decomposition import PCA
 
 from graphfmri.errors import InputError
-from graphfmri.features.direct import DirectEmbedding
-from graphfmri.features.dissimilarity import DissimilarityEmbedding
-from graphfmri.features.spectral import SpectralEmbedding
-from graphfmri.features.tangent import TangentEmbedding
-from graphfmri.graphs.distances import graph_distances
-from graphfmri.graphs.edges import pack, unpack
-from graphfmri.graphs.geometry import shrunk_logarithm
+from graphfmri.methods.features.direct import DirectEmbedding
+from graphfmri.methods.features.dissimilarity import DissimilarityEmbedding
+from graphfmri.methods.features.spectral import SpectralEmbedding
+from graphfmri.methods.features.tangent import TangentEmbedding
+from graphfmri.numerics.graphs.distances import graph_distances
+from graphfmri.numerics.graphs.edges import pack, unpack
+from graphfmri.numerics.graphs.geometry import shrunk_logarithm
 
 RANDOM = np.random.default_rng(0)
 SERIES = [

@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
-from graphfmri.models.functional_trees import BoostedFunctionalTrees, FunctionalTreeClassifier
+from graphfmri.methods.models.functional_trees import (
+    BoostedFunctionalTrees,
+    FunctionalTreeClassifier,
+)
 
 NAMES = ["iris", "wine", "breast_cancer", "conn30x4005", "rings"]
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from pygsp import filters, graphs
 
-from graphfmri.features.sgwt import GraphWaveletTransform
-from graphfmri.graphs.kernels import KERNELS, filter_bank
-from graphfmri.graphs.laplacian import as_weights, graph_spectrum
-from graphfmri.graphs.sparsify import keep_above
-from graphfmri.graphs.wavelets import log_energy, wavelet_operators
+from graphfmri.methods.features.sgwt import GraphWaveletTransform
+from graphfmri.numerics.graphs.kernels import KERNELS, filter_bank
+from graphfmri.numerics.graphs.laplacian import as_weights, graph_spectrum
+from graphfmri.numerics.graphs.sparsify import keep_above
+from graphfmri.numerics.graphs.wavelets import log_energy, wavelet_operators
 
 N = 24
 RANDOM = np.random.default_rng(0)

@@ -5,9 +5,9 @@ from scipy.spatial.distance import cdist, squareform
 from sklearn.covariance import LedoitWolf
 
 from graphfmri.errors import InputError
-from graphfmri.graphs import connectivity, sparsify
-from graphfmri.graphs.kalofolias import kalofolias_graph, solve_log_degree
-from graphfmri.graphs.laplacian import as_weights, count_pieces, graph_spectrum
+from graphfmri.numerics.graphs import connectivity, sparsify
+from graphfmri.numerics.graphs.kalofolias import kalofolias_graph, solve_log_degree
+from graphfmri.numerics.graphs.laplacian import as_weights, count_pieces, graph_spectrum
 
 ESTIMATORS = [connectivity.correlation, connectivity.covariance, connectivity.partial_correlation]
 

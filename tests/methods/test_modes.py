@@ -9,10 +9,10 @@ from nilearn.datasets import fetch_surf_fsaverage
 from scipy.stats import zscore
 
 import graphfmri
-from graphfmri.connectivity.connectomes import ConnectomeReader
+from graphfmri.data.brain.domain import Domain
 from graphfmri.errors import InputError
-from graphfmri.graphs import modes
-from graphfmri.study.domain import Domain
+from graphfmri.methods.graph.connectomes import ConnectomeReader
+from graphfmri.numerics.graphs import modes
 from tests.inputs.builders import noise, slab_labels, write_image, write_study, write_tsv
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import pywt
 
-from graphfmri.signals.subbands import (
+from graphfmri.numerics.series.subbands import (
     band_in_hz,
     filter_length,
     resample,

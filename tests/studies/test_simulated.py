@@ -8,8 +8,8 @@ import pytest
 
 import graphfmri
 from benchmarks.film_effect import film_effect
-from graphfmri.features.registry import FEATURES
-from graphfmri.graphs.laplacian import graph_spectrum
+from graphfmri.methods.features.registry import FEATURES
+from graphfmri.numerics.graphs.laplacian import graph_spectrum
 from tests.cases import analyse, coupled_series, map_study, ring, score, series_study
 from tests.inputs import builders
 

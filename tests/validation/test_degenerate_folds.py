@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from graphfmri.models.cpm import Cpm
-from graphfmri.models.ridge import Ridge
-from graphfmri.steps.combat import SITE, SUBJECT, Combat
-from graphfmri.steps.space import FoldView, Space, Weighted
+from graphfmri.methods.models.cpm import Cpm
+from graphfmri.methods.models.ridge import Ridge
+from graphfmri.methods.steps.combat import SITE, SUBJECT, Combat
+from graphfmri.methods.steps.space import FoldView, Space, Weighted
 from tests.cases import analyse, map_study, score
 
 HOLD_OUT = {"folds": 2, "inner": 2, "holdout": {"part": "test"}}

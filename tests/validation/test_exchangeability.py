@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from graphfmri.groups import group_means, is_constant_within
-from graphfmri.validation.exchangeability import Exchangeability
+from graphfmri.numerics.groups import group_means, is_constant_within
+from graphfmri.validation.design.exchangeability import Exchangeability
 
 
 def scheme(target, people, families=None, strata=None, has_classes=True):

@@ -10,7 +10,7 @@ import graphfmri
 from benchmarks import explain_errors
 from benchmarks.error_rates import findings_of
 from graphfmri import InputError
-from graphfmri.graphs.edges import unpack
+from graphfmri.numerics.graphs.edges import unpack
 from tests.cases import analyse, coupled_series, map_study, ring, score, series_study
 from tests.inputs.builders import noise, write_tsv
 

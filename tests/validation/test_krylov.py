@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphfmri.models.krylov import KEPT_VECTORS, Lanczos
+from graphfmri.numerics.solvers.krylov import KEPT_VECTORS, Lanczos
 
 ALPHAS = np.array([10, 0.1, 0.001])
 

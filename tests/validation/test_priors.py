@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import graphfmri
-from graphfmri.models.balancing import balanced_subsets
+from graphfmri.methods.models.balancing import balanced_subsets
 from tests.cases import analyse, map_study, score
 from tests.inputs.builders import write_tsv
 

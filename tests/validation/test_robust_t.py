@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from graphfmri.groups import one_hot
 from graphfmri.inference.contrasts import contrast
-from graphfmri.projection import Projection
-from graphfmri.validation.exchangeability import Exchangeability
+from graphfmri.numerics.groups import one_hot
+from graphfmri.numerics.projection import Projection
+from graphfmri.validation.design.exchangeability import Exchangeability
 
 N_ROWS = 36
 ROWS = np.arange(N_ROWS)

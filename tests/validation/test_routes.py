@@ -11,11 +11,14 @@ import pytest
 import graphfmri
 from graphfmri.config.loading import load_config
 from graphfmri.inference.relevance import relevance
-from graphfmri.models import newton, svm
+from graphfmri.methods.models import svm
+from graphfmri.numerics.solvers import newton
 from graphfmri.pipeline import make_plan
 from graphfmri.runtime.executor import open_executor
-from graphfmri.validation import cost, feature_chunks, iterative, shared_grams
+from graphfmri.validation import cost
 from graphfmri.validation.crossval import cross_validate
+from graphfmri.validation.exact import shared_grams
+from graphfmri.validation.iterative import feature_chunks
 from tests.cases import analyse, map_study, score, series_study
 
 FOLDS = {"folds": 3, "inner": 3}
@@ -241,7 +244,7 @@ def test_a_test_rows_label_and_data_reach_no_other_prediction_of_its_fold(wide, 
 @pytest.mark.parametrize(
     "model, limit",
     [
-        ("ridge", (iterative, "MOST_STEPS")),
+        ("ridge", (iterative_ridge, "MOST_STEPS")),
         ("svm", (svm, "MAX_ITERATIONS")),
         ("logistic", (newton, "MOST_STEPS")),
     ],

@@ -9,9 +9,9 @@ from sklearn.preprocessing import StandardScaler
 import graphfmri
 from graphfmri import InputError
 from graphfmri.config.loading import load_config
-from graphfmri.models.cpm import Cpm
+from graphfmri.methods.models.cpm import Cpm
+from graphfmri.methods.steps.space import FoldView, Space, Weighted
 from graphfmri.pipeline import make_plan
-from graphfmri.steps.space import FoldView, Space, Weighted
 from tests.cases import analyse, map_study, score
 from tests.inputs.builders import noise
 

@@ -15,13 +15,13 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.simulated_studies import ArrayRows
 from graphfmri.config.sections import options_class
-from graphfmri.linalg import principal_axes
-from graphfmri.models.model import predictions_from
-from graphfmri.steps import space
-from graphfmri.steps.covariates import RemoveCovariates
-from graphfmri.steps.standardise import Standardise
-from graphfmri.validation.fold import FoldData, run_fold
-from graphfmri.validation.splits import Fold
+from graphfmri.methods.models.model import predictions_from
+from graphfmri.methods.steps import space
+from graphfmri.methods.steps.covariates import RemoveCovariates
+from graphfmri.methods.steps.standardise import Standardise
+from graphfmri.numerics.solvers.principal_components import principal_axes
+from graphfmri.validation.design.folds import Fold
+from graphfmri.validation.exact.fold import FoldData, run_fold
 
 N_TRAIN, N_TEST = 40, 12
 FOLD = Fold("cv", 0, 0, np.arange(N_TRAIN), N_TRAIN + np.arange(N_TEST), np.arange(N_TRAIN) % 4, 0)

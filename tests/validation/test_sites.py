@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 import graphfmri
 from benchmarks import real_nulls
 from graphfmri import InputError
-from graphfmri.steps.combat import SITE, SUBJECT, Combat
+from graphfmri.methods.steps.combat import SITE, SUBJECT, Combat
 from tests.cases import analyse, map_study, score
 from tests.inputs.builders import noise
 

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.groups import one_hot
+from graphfmri.data.brain.domain import Domain
+from graphfmri.data.table.columns import is_number
 from graphfmri.inference.effects import global_share
-from graphfmri.io.columns import is_number
-from graphfmri.study.domain import Domain
+from graphfmri.numerics.groups import one_hot
 
 _GLOBAL = 0.2  # of the sum of squares
 

@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from graphfmri.arrays import Array
-from graphfmri.report.formats import one_line
+from graphfmri.report.tables.table_formats import one_line
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
 WIDTH = 3.5  # inches: one column of a journal

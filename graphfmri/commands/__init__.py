@@ -1,0 +1,1 @@
+"""The work of each command. `api.py` and `cli.py` hold only their signatures."""

@@ -1,0 +1,1 @@
+"""`graphfmri explain`: which edges, regions and networks go with the target."""

@@ -1,0 +1,1 @@
+"""Atlases, regions and their names."""

@@ -1,0 +1,123 @@
+"""Giving an atlas the names, networks and places of the user's table."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.data.brain.domain import Domain
+from graphfmri.data.brain.geometry.surface_points import HEMISPHERES
+from graphfmri.data.brain.region_matching import match_regions
+from graphfmri.data.brain.region_names import essences, is_background
+from graphfmri.data.brain.region_tables import RegionTable
+from graphfmri.data.formats.hemisphere_files import SIDES
+from graphfmri.errors import InputError, counted
+
+_NAMES_SHOWN = 5
+_GIVE_INDEX = "Give each row the atlas's own label as its `index`."
+
+
+def named_by(table: RegionTable, atlas: Domain) -> Domain:
+    """Return the atlas with the table's facts. Its own names stay on as aliases."""
+    listed = table.regions
+    rows = _rows_of_regions(table, atlas)
+    names = [listed.names[row] for row in rows]
+    aliases = atlas.names if _has_own_names(atlas) and names != atlas.names else None
+    if listed.aliases:
+        aliases = [listed.aliases[row] for row in rows]
+    coordinates = atlas.coordinates
+    if coordinates is None and listed.coordinates is not None:
+        coordinates = listed.coordinates[rows]
+    remarks = atlas.remarks
+    if unused := [listed.names[row] for row in np.setdiff1d(range(len(listed)), rows)]:
+        more = ", ..." if len(unused) > _NAMES_SHOWN else ""
+        remarks += (
+            f"The atlas lacks {counted(len(unused), 'region')} of {table.path.name}: "
+            f"{', '.join(unused[:_NAMES_SHOWN])}{more}.",
+        )
+    return replace(
+        atlas,
+        names=names,
+        aliases=aliases,
+        coordinates=coordinates,
+        networks=listed.networks and [listed.networks[row] for row in rows],
+        remarks=remarks,
+    )
+
+
+def _has_own_names(atlas: Domain) -> bool:
+    """Return whether it says more than a side and a number, as `L_V1` does and `L_7` does not."""
+    return not all(essence.rest.rstrip(".").isdecimal() for essence in essences(atlas.names)[0])
+
+
+def _rows_of_regions(table: RegionTable, atlas: Domain) -> Array:
+    """Return the table's row for each region of the atlas.
+
+    The rows may follow the atlas's order or its labels. In any other order the table would
+    contradict the files and graphs that have no names, so it is refused and not sorted.
+    """
+    listed = table.regions
+    labels = np.asarray(atlas.labels)
+    by_name = _rows_by_name(table, atlas)
+    if by_name is not None and np.array_equal(by_name, np.arange(len(atlas))):
+        return by_name
+    if not table.has_index and len(listed) > max(labels.max(), len(atlas)):
+        raise InputError(
+            f"{table.path} has {len(listed)} regions, but the atlas has {len(atlas)}. {_GIVE_INDEX}"
+        )
+    if unnamed := sorted(set(labels.tolist()) - set(table.names_by_label)):
+        raise InputError(
+            f"{table.path} has no name for the label {unnamed[0]}. Add a row with that `index`."
+        )
+    rows = np.searchsorted(np.asarray(listed.labels), labels)
+    for names in listed.spellings:
+        _refuse_moved_names([names[row] for row in rows], atlas)
+    return rows
+
+
+def _rows_by_name(table: RegionTable, atlas: Domain) -> Array | None:
+    """Return the rows that bear the atlas's own names, or None if the table gives new ones."""
+    if not _has_own_names(atlas):
+        return None
+    listed = Domain(table.regions.names, aliases=table.regions.aliases)
+    remedy = "To rename its regions, give each row the atlas's own label as its `index`."
+    try:
+        match = match_regions(Domain(atlas.names), listed, str(table.path), "the atlas", remedy)
+    except InputError:
+        if table.has_index:  # which says what region each new name is for
+            return None
+        raise
+    return None if match.by_position else match.order
+
+
+def _refuse_moved_names(new_names: list[str], atlas: Domain) -> None:
+    """Refuse a new name that the atlas has for another region, or that is of the other side."""
+    labels = np.asarray(atlas.labels).tolist()
+    old_essences = essences(atlas.names)[0]
+    label_of = dict(zip(old_essences, labels, strict=True)) if _has_own_names(atlas) else {}
+    sides = _sides_on_surface(atlas)
+    for region, new in enumerate(essences(new_names)[0]):
+        old = old_essences[region]
+        if new == old or is_background(new_names[region]):
+            continue
+        side = sides.get(region, old.side)
+        if new in label_of:
+            conflict = f"that region is {label_of[new]}"
+        elif {side, new.side} == set(SIDES):
+            conflict = f"that label is on the {side}"
+        else:
+            continue
+        raise InputError(
+            f"`parcellation.names` has '{new_names[region]}' at the index {labels[region]}, but in "
+            f"the atlas {conflict}. {_GIVE_INDEX}"
+        )
+
+
+def _sides_on_surface(atlas: Domain) -> dict[int, str]:
+    """Return `left` or `right` by position, for the regions that lie in one hemisphere's cortex."""
+    if atlas.surface is None:
+        return {}
+    left, right = (
+        set(atlas.surface.nodes[atlas.surface.points.within(name)].tolist()) for name in HEMISPHERES
+    )
+    return {node - 1: "left" if node in left else "right" for node in (left ^ right) - {0}}

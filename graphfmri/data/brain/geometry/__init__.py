@@ -1,0 +1,1 @@
+"""Pure functions on volumes and surfaces: their grids, labels and region averages."""

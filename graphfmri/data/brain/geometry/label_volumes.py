@@ -1,0 +1,88 @@
+"""Label volumes: numbering, splitting and moving them between grids."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from nibabel.affines import apply_affine
+from scipy import ndimage
+
+from graphfmri.arrays import Array
+from graphfmri.numerics.groups import group_means
+
+_FEWEST_LEVELS = 8  # fewer can be tissues, which do lie one inside the other
+_FEWEST_VOXELS = 3  # for each value, on average
+_STRONG = 0.6  # a correlation
+_SCATTERED = 0.3  # the share of a typical value's voxels that touch none of their kind
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """The voxels of each node."""
+
+    nodes: Array
+    """(x, y, z) integers: 0 is background, and k is column k - 1 of every signal."""
+    affine: Array
+    """(4, 4), from voxels to millimetres."""
+    n_nodes: int
+    """A node that has lost all its voxels still counts."""
+
+    def centroids(self) -> Array:
+        """(n_nodes, 3) in millimetres."""
+        voxels = np.argwhere(self.nodes)
+        return apply_affine(self.affine, group_means(voxels, self.nodes[*voxels.T] - 1))
+
+
+def number_labels(labels: Array, affine: Array) -> tuple[Volume, Array]:
+    """One node for each positive value of the (x, y, z) integers, and those values, ascending."""
+    values = np.unique(labels[labels > 0])
+    nodes = np.where(labels > 0, np.searchsorted(values, labels) + 1, 0).astype(np.int32)
+    return Volume(nodes, affine, len(values)), values
+
+
+def looks_like_intensities(values: Array) -> bool:
+    """Return whether (x, y, z) integers are probabilities or intensities, and no labels.
+
+    A region is a compact patch with an arbitrary number. The percentages of one region's
+    probability instead rise from its rim to its core, and those of grey matter scatter each value
+    over the brain. Atlases with a label for each voxel, or with two patches for each, are neither.
+    """
+    padded = np.pad(values, 1)
+    inside = padded > 0
+    levels, ranks, sizes = np.unique(padded[inside], return_inverse=True, return_counts=True)
+    if len(levels) < _FEWEST_LEVELS or sizes.mean() < _FEWEST_VOXELS:
+        return False
+    depth = ndimage.distance_transform_cdt(inside, "taxicab")[inside]
+    if _correlate_strongly(depth, ranks):
+        return True
+    # (6, n_voxels): the value across each face of each voxel.
+    neighbours = np.array(
+        [np.roll(padded, step, axis)[inside] for axis in range(3) for step in (-1, 1)]
+    )
+    is_alone = (neighbours != padded[inside]).all(axis=0)
+    is_scattered = np.median(np.bincount(ranks, is_alone) / sizes) > _SCATTERED
+    return bool(is_scattered) and _correlate_strongly(neighbours.mean(axis=0), padded[inside])
+
+
+def _correlate_strongly(first: Array, second: Array) -> bool:
+    return bool(np.ptp(first) > 0 and np.corrcoef(first, second)[0, 1] > _STRONG)
+
+
+def split_nodes(volume: Volume) -> tuple[Volume, list[int]]:
+    """A node for each connected piece, and each old node's number of pieces. Corners connect."""
+    nodes = np.zeros_like(volume.nodes)
+    counts: list[int] = []
+    for node, box in enumerate(ndimage.find_objects(volume.nodes), 1):
+        pieces, count = ndimage.label(volume.nodes[box] == node, np.ones((3, 3, 3)))
+        nodes[box] += np.where(pieces > 0, pieces + sum(counts), 0)
+        counts.append(count)
+    return Volume(nodes, volume.affine, sum(counts)), counts
+
+
+def on_grid(volume: Array, affine: Array, shape: tuple[int, ...], target: Array) -> Array:
+    """The nearest voxel's value at each voxel of another grid, and 0 outside the volume."""
+    if volume.shape == shape and np.allclose(affine, target, atol=1e-4):
+        return volume
+    # Rounded, so that float32 noise in a header cannot push a border voxel outside.
+    to_source = np.round(np.linalg.solve(affine, target), 6) + 0.0
+    to_source[3] = (0, 0, 0, 1)
+    return ndimage.affine_transform(volume, to_source, output_shape=shape, order=0)

@@ -1,0 +1,120 @@
+"""Regional series of ABIDE Preprocessed (C-PAC), through nilearn."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from graphfmri.data.sources.dataset import Dataset
+from graphfmri.data.sources.listing import REGION_TABLES, Context, Listing, Scan, downloading
+from graphfmri.data.table.columns import matches
+from graphfmri.data.table.tables import read_table
+from graphfmri.runtime.folders import data_folder
+
+SITE_TRS = {
+    **dict.fromkeys(["caltech", "cmu_a", "nyu", "sdsu", "stanford", "trinity"], 2.0),
+    **dict.fromkeys(["um_1", "um_2", "usm", "yale"], 2.0),
+    **dict.fromkeys(["cmu_b", "olin", "pitt"], 1.5),
+    **dict.fromkeys(["leuven_1", "leuven_2"], 1.667),
+    **dict.fromkeys(["kki", "ohsu"], 2.5),
+    **dict.fromkeys(["max_mun", "ucla_1", "ucla_2"], 3.0),
+    "sbl": 2.2,
+}
+"""Seconds, by the start of FILE_ID where a site changed its protocol, and else by SITE_ID."""
+
+_PASSED = {
+    "qc_rater_1": ["OK"],
+    "qc_anat_rater_2": ["OK", "maybe"],
+    "qc_func_rater_2": ["OK", "maybe"],
+    "qc_anat_rater_3": ["OK"],
+    "qc_func_rater_3": ["OK"],
+}
+_FILTERED = {"filt": "band-pass filtered", "nofilt": "not band-pass filtered"}
+_GLOBAL = {"global": "with the global signal removed", "noglobal": "with the global signal kept"}
+_CITATIONS = (
+    "Di Martino A et al. (2014). The autism brain imaging data exchange: towards a large-scale "
+    "evaluation of the intrinsic brain architecture in autism. Molecular Psychiatry 19, 659-667.",
+    "Craddock C et al. (2013). The Neuro Bureau Preprocessing Initiative: open sharing of "
+    "preprocessed neuroimaging data and derivatives. Neuroinformatics 2013.",
+)
+
+
+class AbideSource(Dataset):
+    """Regional resting series of people with autism and controls, from ABIDE Preprocessed."""
+
+    source: Literal["abide"] = "abide"
+    target: str | None = "DX_GROUP"
+    """A column of the phenotype table; in `DX_GROUP`, 1 is autism and the positive class."""
+    derivative: Literal[
+        "rois_aal", "rois_cc200", "rois_cc400", "rois_dosenbach160", "rois_ez", "rois_ho", "rois_tt"
+    ] = "rois_ho"
+    """The atlas that the series were averaged over."""
+    band_pass_filtering: bool = False
+    """Take the series that were filtered to 0.01-0.1 Hz."""
+    global_signal_regression: bool = False
+    """Take the series from which the global signal was removed."""
+    quality_checked: bool = True
+    """Keep only the scans that passed ABIDE's visual checks."""
+
+    def list_scans(self, context: Context) -> Listing:
+        root = data_folder() / "ABIDE_pcp"
+        phenotypes = root / "Phenotypic_V1_0b_preprocessed1.csv"
+        if not phenotypes.is_file():
+            _download(self, [])
+        table = read_table(phenotypes, ["SUB_ID"])
+        table = table[table["FILE_ID"] != "no_filename"]
+        if self.quality_checked:
+            for column, verdicts in _PASSED.items():
+                table = table[matches(table[column], verdicts)]
+        table = table.assign(mean_fd=table["func_mean_fd"])
+
+        filtering = "filt" if self.band_pass_filtering else "nofilt"
+        regression = "global" if self.global_signal_regression else "noglobal"
+        folder = root / "cpac" / f"{filtering}_{regression}"
+        paths = [folder / f"{name}_{self.derivative}.1D" for name in table["FILE_ID"]]
+        trs = list(map(site_tr, table["SITE_ID"], table["FILE_ID"]))
+
+        def download(rows: Sequence[int]) -> None:
+            if absent := [
+                int(table["SUB_ID"].iloc[row]) for row in rows if not paths[row].is_file()
+            ]:
+                _download(self, absent)
+
+        return Listing(
+            table,
+            list(map(str, paths)),
+            "ABIDE's phenotype table",
+            "ABIDE (Di Martino et al. 2014)",
+            lambda row: Scan(paths[row], trs[row], regions_in_columns=True),
+            prepare=download,
+            subject=self.id_column or "SUB_ID",
+            positives={"DX_GROUP": "1"},
+            class_labels={
+                "DX_GROUP": {"1": "autism", "2": "control"},
+                "SEX": {"1": "male", "2": "female"},
+            },
+            regions=REGION_TABLES / "abide_ho.tsv" if self.derivative == "rois_ho" else None,
+            files=(phenotypes,),
+            methods=(
+                f"The series were C-PAC's, {_FILTERED[filtering]} and {_GLOBAL[regression]}.",
+            ),
+            citations=_CITATIONS,
+        )
+
+
+def site_tr(site: str, file_id: str) -> float | None:
+    return SITE_TRS.get(file_id.rpartition("_")[0].lower()) or SITE_TRS.get(site.lower())
+
+
+def _download(options: AbideSource, people: list[int]) -> None:
+    """The phenotype table, and the series of these people."""
+    from nilearn import datasets
+
+    with downloading("ABIDE"):
+        datasets.fetch_abide_pcp(
+            data_dir=data_folder(),
+            derivatives=[options.derivative] if people else [],
+            band_pass_filtering=options.band_pass_filtering,
+            global_signal_regression=options.global_signal_regression,
+            quality_checked=False,
+            verbose=0,
+            **({"SUB_ID": people} if people else {}),
+        )

@@ -1,0 +1,58 @@
+"""Pilavci and Farrugia's synthetic regression task, read literally."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from graphfmri.arrays import generator
+from graphfmri.data.formats.grid import Grid
+from graphfmri.data.sources.dataset import Dataset
+from graphfmri.data.sources.listing import Context, Listing
+from graphfmri.data.table.columns import text_table
+from graphfmri.limits import MAX_REGIONS
+
+
+class SimulatedSmoothSource(Dataset):
+    """Noisy signals that are smooth on a random graph, with a nearly linear target."""
+
+    source: Literal["simulated_smooth"] = "simulated_smooth"
+    target: str | None = "y"
+    """The column to predict."""
+    nodes: Annotated[int, Field(ge=2, le=MAX_REGIONS)] = 500
+    """The number of nodes of the graph."""
+    samples: Annotated[int, Field(ge=2, le=100_000)] = 1000
+    """The number of signals."""
+    draws: Annotated[int, Field(ge=1, le=10_000)] = 1
+    """How often the experiment is repeated, each time with a new graph and new signals."""
+    edge_probability: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """The chance that two nodes are joined."""
+    noise: Annotated[float, Field(ge=0)] = 0.1
+    """The standard deviation of the noise on the signals."""
+
+    def list_scans(self, context: Context) -> Listing:
+        """S = R (I + D⁻¹W), y = log(S β) and X = S + noise, with R and β uniform on (0, 1)."""
+        random = generator(context.seed, "simulated_smooth", context.draw)
+        n_nodes, n_samples = self.nodes, self.samples
+        edges = np.triu(random.random((n_nodes, n_nodes)) < self.edge_probability, 1)
+        graph = (edges | edges.T).astype(float)
+        diffusion = np.eye(n_nodes) + graph / np.maximum(graph.sum(axis=1, keepdims=True), 1)
+        smooth = random.random((n_samples, n_nodes)) @ diffusion
+        target = np.log(smooth @ random.random(n_nodes))
+        signals = smooth + self.noise * random.standard_normal(smooth.shape)
+
+        subjects = [str(sample + 1) for sample in range(n_samples)]
+        return Listing(
+            text_table({"subject": subjects, "y": list(map(repr, target.tolist()))}),
+            [f"simulated sample {subject}" for subject in subjects],
+            "simulated_smooth",
+            "smooth signals on a random graph",
+            # Rounded, so that the number of BLAS threads cannot change a sample's content.
+            maps=Grid(signals.round(9)),
+            simulated=True,
+            graph=graph,
+        )
+
+    @property
+    def n_draws(self) -> int:
+        return self.draws

@@ -1,0 +1,74 @@
+"""Song, Shim and Rosenberg's regional series, downloaded from their repository."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from graphfmri.data.sources.dataset import Dataset
+from graphfmri.data.sources.listing import REGION_TABLES, Context, Listing, Scan, downloading
+from graphfmri.data.sources.retries import download_file
+from graphfmri.data.table.columns import text_table
+from graphfmri.runtime.cache import file_hash
+from graphfmri.runtime.folders import data_folder
+
+BASE_URL = (
+    "https://raw.githubusercontent.com/hyssong/dynamicalsystems/"
+    "eec1e5fbff228a84a27cfa3dc73bce6d363dff66/data/song2023elife/fmri/"
+)
+CHECKSUMS = Path(__file__).with_name("song_checksums.txt")
+
+_CONDITIONS = {"rest1": "rest", "rest2": "rest", "sitcomep1": "movie", "sitcomep2": "movie"}
+_CITATION = (
+    "Song H, Shim WM, Rosenberg MD (2023). Large-scale neural dynamics in a shared "
+    "low-dimensional state-space reflect cognitive and attentional dynamics. eLife 12, e85487."
+)
+
+
+SongRun = Literal[
+    "rest1", "rest2", "sitcomep1", "sitcomep2", "documentary", "gradCPTface", "gradCPTscene"
+]
+
+
+class SongSource(Dataset):
+    """27 people at rest, watching films and doing an attention task, in 200 regions."""
+
+    source: Literal["song"] = "song"
+    target: str | None = "condition"
+    """The column to predict: `condition` or `run`."""
+    runs: list[SongRun] = Field(default=["rest1", "sitcomep2"], min_length=1)
+    """The runs to download and read."""
+
+    def list_scans(self, context: Context) -> Listing:
+        folder = data_folder() / "song"
+        registry = dict(map(str.split, CHECKSUMS.read_text(encoding="utf-8").splitlines()))
+        people = sorted({name.partition("/")[0] for name in registry})
+        records = [
+            {"subject": person, "run": run, "condition": _CONDITIONS.get(run, run)}
+            for person in people
+            for run in dict.fromkeys(self.runs)
+            if f"{person}/{run}.mat" in registry
+        ]
+        names = ["{subject}/{run}.mat".format(**record) for record in records]
+
+        def download(rows: Sequence[int]) -> None:
+            for name in (names[row] for row in rows):
+                with downloading(f"SONG's {name}"):
+                    if not _is_intact(folder / name, registry[name]):
+                        download_file(BASE_URL + name, folder / name, registry[name])
+
+        return Listing(
+            text_table(records),
+            [str(folder / name) for name in names],
+            "SONG",
+            "SONG (Song et al. 2023)",
+            lambda row: Scan(folder / names[row], tr=1.0, regions_in_columns=True),
+            prepare=download,
+            regions=REGION_TABLES / "schaefer200.tsv",
+            citations=(_CITATION,),
+        )
+
+
+def _is_intact(path: Path, checksum: str) -> bool:
+    return path.is_file() and file_hash(path) == checksum.removeprefix("sha256:")

@@ -1,0 +1,1 @@
+"""What the sample table says: people, targets, sites, covariates and other confounds."""

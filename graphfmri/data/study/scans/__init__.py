@@ -1,0 +1,1 @@
+"""One scan at a time: reading it, denoising it and cutting it into samples."""

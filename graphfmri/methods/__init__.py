@@ -1,0 +1,1 @@
+"""What a config can choose: graphs, features, the steps that are fitted in a fold, and models."""

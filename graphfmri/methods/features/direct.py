@@ -1,0 +1,64 @@
+"""A graph as the vector of its edges."""
+
+import math
+from typing import Literal, Self
+
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from graphfmri.arrays import Array
+from graphfmri.data.study.stored import Signals
+from graphfmri.methods.features.feature_method import Columns, FeatureMethod
+from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.numerics.graphs.edges import check_stack, pack
+
+
+class OnEdges(FeatureMethod):
+    """Methods whose rows are the weights of a sample's edges."""
+
+    citations = (
+        "Richiardi J, Van De Ville D, Riesen K, Bunke H (2010). Vector space embedding of "
+        "undirected graphs with fixed-cardinality vertex sequences for classification. "
+        "International Conference on Pattern Recognition.",
+    )
+
+    def row(self, sample: Signals, graphs: Graphs) -> Array:
+        return pack(graphs.graph(sample))
+
+    def row_identity(self, graphs: Graphs) -> object:
+        return "edges", graphs
+
+    def row_size(self, graphs: Graphs) -> int:
+        return math.comb(graphs.n_nodes, 2)
+
+
+class Direct(OnEdges):
+    """The weights of a sample's edges."""
+
+    method: Literal["direct"] = "direct"
+
+    def columns(self, graphs: Graphs) -> Columns:
+        return Columns("edges", ["edges"])
+
+
+class DirectEmbedding(TransformerMixin, BaseEstimator):
+    """Graphs (n_samples, n_regions, n_regions) as their n_regions (n_regions − 1) / 2 weights.
+
+    Examples
+    --------
+    >>> DirectEmbedding().fit_transform(np.ones((2, 90, 90))).shape
+    (2, 4005)
+    """
+
+    def fit(self, X: Array, y: object = None) -> Self:
+        check_stack(X)
+        return self
+
+    def transform(self, X: Array) -> Array:
+        return pack(check_stack(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.requires_fit = False
+        return tags

@@ -1,0 +1,164 @@
+"""A graph as its distances to prototype graphs."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import NonNegativeFloat
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.methods.features.direct import OnEdges
+from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.step import ROW, Shortcut, Step, Steps
+from graphfmri.numerics.graphs.distances import graph_distances, k_centres
+from graphfmri.numerics.graphs.edges import as_edges
+from graphfmri.options import Count
+from graphfmri.runtime.rows import StoredRows
+
+
+class Dissimilarity(OnEdges):
+    """The distances from a sample's graph to training graphs."""
+
+    method: Literal["dissimilarity"] = "dissimilarity"
+    distance: Literal["l1", "edit"] = "l1"
+    """Summed differences of weights, or the graph edit distance."""
+    missing_cost: NonNegativeFloat = 2.0
+    """What `l1` charges for an edge that only one graph has; 2 suits correlations."""
+    prototypes: Count | None = None
+    """How many training graphs to measure against; otherwise all."""
+    selection: Literal["k_centres", "random"] = "k_centres"
+    """How they are chosen."""
+
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return [(_Distances(self, graphs.seed),)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Distances(Step):
+    name = "dissimilarity"
+    holds_rows = True
+    refit_in_inner_folds = True
+    options: Dissimilarity
+    seed: int
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        measure = self.options.model_dump(include={"distance", "missing_cost"})
+        prototypes = self.estimator(self.options.distance).fit(rows).prototypes_
+        return {"prototypes": prototypes} | {name: np.array(v) for name, v in measure.items()}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        distance, cost = str(state["distance"]), float(state["missing_cost"])
+        return graph_distances(rows, state["prototypes"], distance, cost)
+
+    def width(self, n_rows: int, n_features: int) -> int:
+        return min(n_rows, self.options.prototypes or n_rows)
+
+    def memory(self, n_rows: int, n_features: int) -> int:
+        return 8 * 3 * n_rows**2
+
+    def ahead_of_folds(self, rows: StoredRows) -> Shortcut:
+        """A distance depends on its two samples alone, so one matrix serves all folds."""
+        return Shortcut(partial(self._to_all, rows), (_PrototypeColumns(self),))
+
+    def stored_features(self, n_rows: int, n_features: int) -> int:
+        return n_rows
+
+    def estimator(self, distance: str) -> "DissimilarityEmbedding":
+        options = self.options.model_dump(exclude={"method", "distance"})
+        return DissimilarityEmbedding(distance, **options, random_state=self.seed)
+
+    def _to_all(self, rows: StoredRows, index: int) -> Array:
+        own, measure = (
+            np.array(rows.chunk(index)),
+            (self.options.distance, self.options.missing_cost),
+        )
+        chunks = (np.array(rows.chunk(other)) for other in range(len(rows.keys)))
+        return np.hstack([graph_distances(own, chunk, *measure) for chunk in chunks])
+
+
+@dataclass(frozen=True, eq=False)
+class _PrototypeColumns(Step):
+    """Of the distances to all samples, those to the prototypes among the training rows."""
+
+    refit_in_inner_folds = True
+    distances: _Distances
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        chosen = self.distances.estimator("precomputed").fit(rows[:, table[ROW]]).indices_
+        return {"columns": table[ROW][chosen]}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return rows[:, state["columns"]]
+
+
+class DissimilarityEmbedding(TransformerMixin, BaseEstimator):
+    """Graphs as their distances to training graphs, (n_samples, n_prototypes).
+
+    X is (n_samples, n_regions, n_regions), or rows of edge weights.
+
+    Parameters
+    ----------
+    distance : "l1", "edit" or "precomputed"
+        See `graph_distances`. With "precomputed", X holds distances to the training graphs.
+    missing_cost : float
+    prototypes : int or None
+        How many training graphs to keep; None keeps all.
+    selection : "k_centres" or "random"
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    indices_ : (n_prototypes,) the prototypes' rows in the training data
+    prototypes_ : (n_prototypes, n_edges)
+    """
+
+    def __init__(
+        self,
+        distance: str = "l1",
+        missing_cost: float = 2.0,
+        prototypes: int | None = None,
+        selection: str = "k_centres",
+        random_state: int | None = None,
+    ) -> None:
+        self.distance = distance
+        self.missing_cost = missing_cost
+        self.prototypes = prototypes
+        self.selection = selection
+        self.random_state = random_state
+
+    def fit(self, X: Array, y: object = None) -> Self:
+        X = validate_data(self, as_edges(X))
+        if self.selection not in ("k_centres", "random"):
+            raise ValueError(f"selection must be 'k_centres' or 'random', not {self.selection!r}")
+        if self.prototypes is None or self.prototypes >= len(X):
+            self.indices_ = np.arange(len(X))
+        elif self.selection == "random":
+            random = check_random_state(self.random_state)
+            self.indices_ = random.choice(len(X), self.prototypes, replace=False)
+        else:
+            distances = X if self.distance == "precomputed" else self._distances(X, X)
+            self.indices_ = k_centres(distances, self.prototypes)
+        self.prototypes_ = X[self.indices_]
+        return self
+
+    def transform(self, X: Array) -> Array:
+        check_is_fitted(self)
+        X = validate_data(self, as_edges(X), reset=False)
+        if self.distance == "precomputed":
+            return X[:, self.indices_]
+        return self._distances(X, self.prototypes_)
+
+    def _distances(self, edges: Array, others: Array) -> Array:
+        return graph_distances(edges, others, self.distance, self.missing_cost)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.distance == "precomputed"
+        return tags

@@ -1,0 +1,129 @@
+"""Activity in the eigenbasis of a graph's Laplacian."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.errors import InputError, advising
+from graphfmri.methods.features.activity import OnActivity
+from graphfmri.methods.features.feature_method import Columns, FeatureMethod
+from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.standardise import Fill
+from graphfmri.methods.steps.step import FixedStep, Shortcut, Steps
+from graphfmri.numerics.graphs.connectivity import correlation
+from graphfmri.numerics.graphs.laplacian import graph_spectrum
+from graphfmri.numerics.graphs.modes import connected_modes
+from graphfmri.options import Count
+from graphfmri.runtime.rows import StoredRows
+
+
+class OnSpectrum(FeatureMethod):
+    laplacian: Literal["combinatorial", "normalized"] = "combinatorial"
+    """The graph's Laplacian."""
+
+    def spectrum(self, graph: Array | None) -> tuple[Array, Array]:
+        with advising("Lower graph.threshold, or check its data."):
+            return graph_spectrum(np.asarray(graph), self.laplacian)
+
+    def modes_of(self, graph: Array | None) -> Array:
+        with advising("Lower graph.threshold, or check its data."):
+            return connected_modes(np.asarray(graph), self.laplacian)
+
+
+class Fourier(OnSpectrum, OnActivity):
+    """A sample's activity in the eigenbasis of a group graph's Laplacian."""
+
+    graph_use = "group"
+    method: Literal["fourier"] = "fourier"
+    modes: Count | None = None
+    """Keep only so many of the smoothest modes."""
+
+    @property
+    def leaves_out_isolated(self) -> bool:
+        return self.modes is not None
+
+    def columns(self, graphs: Graphs) -> Columns:
+        return Columns("nodes", [self.method], modes=self.modes or graphs.n_nodes)
+
+    def require_fit(self, graphs: Graphs) -> None:
+        if self.modes and self.modes > graphs.n_connected:
+            raise InputError(
+                f"features.modes is {self.modes}, but the graph has {graphs.n_connected}. Lower it."
+            )
+
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return [(Fill(), _Modes(self, graphs))]
+
+    def only_rotates(self, graphs: Graphs) -> bool:
+        return self.modes in (None, graphs.n_nodes)
+
+
+@dataclass(frozen=True, eq=False)
+class OnGroupGraph(FixedStep):
+    method: OnSpectrum
+    graphs: Graphs
+
+    def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
+        """Hundreds of shuffled graphs would fill the disk to save little."""
+        return super().ahead_of_folds(rows) if self.graphs.shuffle is None else None
+
+
+@dataclass(frozen=True, eq=False)
+class _Modes(OnGroupGraph):
+    name = "graph_fourier"
+    method: Fourier
+
+    def width(self, n_rows: int, n_features: int) -> int:
+        return self.method.modes or n_features
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        if count := self.method.modes:
+            return {"eigenvectors": self.method.modes_of(self.graphs.shared)[:, :count]}
+        return {"eigenvectors": self.method.spectrum(self.graphs.shared)[1]}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return rows @ state["eigenvectors"]
+
+
+class GraphFourierTransform(TransformerMixin, BaseEstimator):
+    """Signals (n_samples, n_regions) in the eigenbasis of a graph's Laplacian.
+
+    Parameters
+    ----------
+    graph : (n_regions, n_regions) array or None
+        Signed weights. None takes the correlation between regions across the training samples.
+    laplacian : "combinatorial" or "normalized"
+
+    Attributes
+    ----------
+    eigenvalues_ : (n_regions,)
+    eigenvectors_ : (n_regions, n_regions), one in each column
+    """
+
+    def __init__(self, graph: Array | None = None, laplacian: str = "combinatorial") -> None:
+        self.graph = graph
+        self.laplacian = laplacian
+
+    def fit(self, X: Array, y: object = None) -> Self:
+        X = validate_data(
+            self, X, ensure_min_features=2, ensure_min_samples=2 if self.graph is None else 1
+        )
+        graph = correlation(X.astype(float)) if self.graph is None else check_array(self.graph)
+        if graph.shape != (X.shape[1],) * 2:
+            raise ValueError(f"graph has shape {graph.shape}, but X has {X.shape[1]} regions")
+        self.eigenvalues_, self.eigenvectors_ = graph_spectrum(graph, self.laplacian)
+        return self
+
+    def transform(self, X: Array) -> Array:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False) @ self.eigenvectors_
+
+    def inverse_transform(self, X: Array) -> Array:
+        check_is_fitted(self)
+        return check_array(X) @ self.eigenvectors_.T

@@ -1,0 +1,52 @@
+"""The matrix logarithm of a sample's graph in every temporal subband."""
+
+from typing import Literal
+
+import numpy as np
+
+from graphfmri.arrays import Array
+from graphfmri.data.study.stored import Signals
+from graphfmri.errors import advising
+from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.features.logarithm import RAISE_SHRINKAGE, OnCovariances
+from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.steps.reductions import Weigh, smooth_profiles
+from graphfmri.methods.steps.standardise import Standardise
+from graphfmri.methods.steps.step import Steps
+from graphfmri.numerics.graphs.geometry import shrunk_logarithm
+from graphfmri.options import Level, Share
+
+
+class Multiband(OnCovariances):
+    """`logarithm` in every subband and the smooth remainder, with weights learnt in the fold."""
+
+    reads = "series"
+    method: Literal["multiband"] = "multiband"
+    levels: Level = 4
+    """The number of subbands."""
+    shrinkage: Share = 0.5
+    """The weight of the identity in each matrix."""
+    weights: Literal["auto", "equal"] = "auto"
+    """Learn the bands' weights on inner folds, or keep them equal."""
+
+    @property
+    def subbands(self) -> int:
+        return self.levels
+
+    def row(self, sample: Signals, graphs: Graphs) -> Array:
+        matrices = list(map(graphs.options.measure, graphs.bands(sample, self.levels)))
+        with advising(RAISE_SHRINKAGE):
+            return np.concatenate([shrunk_logarithm(matrix, self.shrinkage) for matrix in matrices])
+
+    def row_identity(self, graphs: Graphs) -> object:
+        return self.model_dump(exclude={"weights"}), graphs
+
+    def columns(self, graphs: Graphs) -> Columns:
+        return Columns("edges", graphs.band_names(self.levels), diagonal=True)
+
+    def steps(self, graphs: Graphs, corrections: Steps, scale: bool) -> list[Steps]:
+        bands = graphs.band_names(self.levels)
+        profiles = smooth_profiles(len(bands)) if self.weights == "auto" else [np.ones(len(bands))]
+        return [
+            (*corrections, Standardise(scale), Weigh(bands, p, equalize=True)) for p in profiles
+        ]

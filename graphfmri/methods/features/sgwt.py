@@ -1,0 +1,190 @@
+"""The spectral graph wavelet transform of activity, plain or with learnt weights on the scales."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.data.study.stored import Signals
+from graphfmri.methods.features.activity import OnActivity
+from graphfmri.methods.features.feature_method import ACTIVITY, Columns
+from graphfmri.methods.features.fourier import GraphFourierTransform, OnGroupGraph, OnSpectrum
+from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.steps.reductions import Weigh, smooth_profiles
+from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.standardise import Fill, Standardise
+from graphfmri.methods.steps.step import Steps
+from graphfmri.numerics.graphs.kernels import FEWEST_FILTERS, filter_bank, frame_bounds
+from graphfmri.numerics.graphs.wavelets import Bank, analyze, synthesize
+
+_WARPED = (
+    "Shuman DI, Wiesmeyr C, Holighaus N, Vandergheynst P (2015). Spectrum-adapted tight graph "
+    "wavelet and vertex-frequency frames. IEEE Transactions on Signal Processing 63, 4223-4235.",
+)
+
+
+class OnWavelets(OnSpectrum):
+    citations = (
+        "Hammond DK, Vandergheynst P, Gribonval R (2011). Wavelets on graphs via spectral graph "
+        "theory. Applied and Computational Harmonic Analysis 30, 129-150.",
+        "Pilavci YY, Farrugia N (2019). Spectral graph wavelet transform as feature extractor for"
+        " machine learning in neuroimaging. IEEE ICASSP.",
+    )
+
+    kernel: Literal["warped", "spline", "meyer", "itersine", "mexican_hat"] = "warped"
+    """The filter bank."""
+    filters: Annotated[int, Field(le=64)] = 6
+    """The number of filters, the low-pass included."""
+
+    @model_validator(mode="after")
+    def _covers_the_spectrum(self) -> Self:
+        if self.filters < (fewest := FEWEST_FILTERS[self.kernel]):
+            raise ValueError(f"the {self.kernel} kernel needs `filters` of at least {fewest}")
+        return self
+
+    def cites(self) -> tuple[str, ...]:
+        return self.citations + _WARPED if self.kernel == "warped" else self.citations
+
+    def bank_on(self, graph: Array | None) -> Bank:
+        eigenvalues, vectors = self.spectrum(graph)
+        return Bank(
+            self.kernel, eigenvalues, vectors, filter_bank(self.kernel, eigenvalues, self.filters)
+        )
+
+    def bank(self, graphs: Graphs) -> Bank | None:
+        return None if graphs.group is None else self.bank_on(graphs.shared)
+
+    @property
+    def scales(self) -> list[str]:
+        return [f"scale {number}" for number in range(1, self.filters + 1)]
+
+
+class _WaveletsOfActivity(OnWavelets, OnActivity):
+    def columns(self, graphs: Graphs) -> Columns:
+        return Columns("nodes", self.scales)
+
+
+class Sgwt(_WaveletsOfActivity):
+    """The spectral graph wavelet transform of a sample's activity."""
+
+    graph_use = "any"
+    method: Literal["sgwt"] = "sgwt"
+
+    def row(self, sample: Signals, graphs: Graphs) -> Array:
+        signal = super().row(sample, graphs)
+        if graphs.group is not None:
+            return signal
+        # A region without signal has no edges in this graph, so it reaches no other coefficient.
+        bank = self.bank_on(graphs.graph(sample))
+        coefficients = analyze(np.nan_to_num(signal)[None], bank.vectors, bank.responses)[0]
+        return np.where(np.tile(np.isnan(signal), self.filters), np.nan, coefficients)
+
+    def row_identity(self, graphs: Graphs) -> object:
+        return (self, graphs) if graphs.group is None else ACTIVITY
+
+    def row_size(self, graphs: Graphs) -> int:
+        return self.filters * graphs.n_nodes if graphs.group is None else graphs.n_nodes
+
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return [()] if graphs.group is None else [(Fill(), _Wavelets(self, graphs))]
+
+    def only_rotates(self, graphs: Graphs) -> bool:
+        bank = self.bank(graphs)
+        return bank is not None and np.allclose(frame_bounds(bank.responses), 1, rtol=0, atol=1e-9)
+
+
+class WeightedSgwt(_WaveletsOfActivity):
+    """`sgwt` with a smooth weighting of the scales learnt in the fold. The model's `scale`
+    applies to the regions, so equal weights on a tight frame give `regions`."""
+
+    graph_use = "group"
+    method: Literal["weighted_sgwt"] = "weighted_sgwt"
+
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return [(Fill(), _Wavelets(self, graphs))]
+
+    def steps(self, graphs: Graphs, corrections: Steps, scale: bool) -> list[Steps]:
+        regions = Standardise(scale=True) if scale else Fill()
+        steps = regions, _Wavelets(self, graphs), *corrections, Standardise(scale=False)
+        profiles = smooth_profiles(self.filters)
+        return [(*steps, Weigh(self.scales, profile, equalize=False)) for profile in profiles]
+
+
+@dataclass(frozen=True, eq=False)
+class _Wavelets(OnGroupGraph):
+    name = "graph_wavelets"
+    method: OnWavelets
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        bank = self.method.bank_on(self.graphs.shared)
+        return {"eigenvectors": bank.vectors, "responses": bank.responses}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return analyze(rows, state["eigenvectors"], state["responses"])
+
+    def width(self, n_rows: int, n_features: int) -> int:
+        return self.method.filters * n_features
+
+
+class GraphWaveletTransform(GraphFourierTransform):
+    """The spectral graph wavelet transform, to (n_samples, filters · n_regions).
+
+    Parameters
+    ----------
+    graph, laplacian
+        As for `GraphFourierTransform`.
+    kernel : "warped", "spline", "meyer", "itersine" or "mexican_hat"
+    filters : int
+        The number of filters, the low-pass included.
+    standardize : bool
+        Z-score each region before the transform.
+
+    Attributes
+    ----------
+    responses_ : (filters, n_regions), each filter at each eigenvalue
+    frame_bounds_ : (2,)
+
+    Examples
+    --------
+    >>> ring = np.roll(np.eye(8), 1, axis=0)
+    >>> GraphWaveletTransform(ring + ring.T, filters=4).fit_transform(np.eye(8)).shape
+    (8, 32)
+    """
+
+    def __init__(
+        self,
+        graph: Array | None = None,
+        laplacian: str = "combinatorial",
+        kernel: str = "warped",
+        filters: int = 6,
+        standardize: bool = False,
+    ) -> None:
+        super().__init__(graph, laplacian)
+        self.kernel = kernel
+        self.filters = filters
+        self.standardize = standardize
+
+    def fit(self, X: Array, y: object = None) -> Self:
+        super().fit(X)
+        self.responses_ = filter_bank(self.kernel, self.eigenvalues_, self.filters)
+        self.frame_bounds_ = np.array(frame_bounds(self.responses_))
+        self.mean_, self.scale_ = np.zeros(self.n_features_in_), np.ones(self.n_features_in_)
+        if self.standardize:
+            scaler = StandardScaler().fit(X)
+            self.mean_, self.scale_ = scaler.mean_, scaler.scale_
+        return self
+
+    def transform(self, X: Array) -> Array:
+        check_is_fitted(self)
+        signals = (validate_data(self, X, reset=False) - self.mean_) / self.scale_
+        return analyze(signals, self.eigenvectors_, self.responses_)
+
+    def inverse_transform(self, X: Array) -> Array:
+        check_is_fitted(self)
+        signals = synthesize(check_array(X), self.eigenvectors_, self.responses_)
+        return signals * self.scale_ + self.mean_

@@ -1,0 +1,95 @@
+"""The eigenspace of a set of graphs."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from graphfmri.arrays import Array, Arrays
+from graphfmri.data.study.stored import Signals
+from graphfmri.methods.features.direct import OnEdges
+from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.step import Step, Steps
+from graphfmri.numerics.graphs.edges import as_edges, pack
+from graphfmri.numerics.graphs.laplacian import laplacian
+from graphfmri.numerics.solvers.principal_components import principal_axes
+from graphfmri.options import Count
+
+
+class Spectral(OnEdges):
+    """A sample's graph on the leading eigenvectors of the training graphs' covariance."""
+
+    citations = (
+        "Luo B, Wilson R, Hancock E (2002). Eigenspaces for graphs. Asian Conference on Computer "
+        "Vision, 487-492.",
+    )
+    method: Literal["spectral"] = "spectral"
+    components: Count = 20
+    """The number of eigenvectors."""
+    matrix: Literal["adjacency", "laplacian"] = "adjacency"
+    """The matrix that stands for a graph."""
+
+    def row(self, sample: Signals, graphs: Graphs) -> Array:
+        if self.matrix == "laplacian":
+            return pack(laplacian(graphs.graph(sample)), diagonal=True)
+        return super().row(sample, graphs)
+
+    def row_identity(self, graphs: Graphs) -> object:
+        return ("laplacian", graphs) if self.matrix == "laplacian" else super().row_identity(graphs)
+
+    def row_size(self, graphs: Graphs) -> int:
+        return super().row_size(graphs) + (graphs.n_nodes if self.matrix == "laplacian" else 0)
+
+    def embeddings(self, graphs: Graphs) -> list[Steps]:
+        return [(_Eigenspace(self.components),)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Eigenspace(Step):
+    name = "spectral"
+    refit_in_inner_folds = True
+    components: int
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        fitted = SpectralEmbedding(self.components).fit(rows)
+        return {"mean": fitted.mean_, "axes": fitted.axes_}
+
+    @staticmethod
+    def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        return (rows - state["mean"]) @ state["axes"]
+
+    def width(self, n_rows: int, n_features: int) -> int:
+        return min(n_rows, self.components)
+
+
+class SpectralEmbedding(TransformerMixin, BaseEstimator):
+    """Graphs on the leading eigenvectors of the covariance of the training graphs' weights.
+
+    X is (n_samples, n_regions, n_regions), or rows of edge weights.
+
+    Parameters
+    ----------
+    components : int
+        Fewer are returned if the training graphs span fewer dimensions.
+
+    Attributes
+    ----------
+    mean_ : (n_edges,)
+    axes_ : (n_edges, n_components)
+    """
+
+    def __init__(self, components: int = 20) -> None:
+        self.components = components
+
+    def fit(self, X: Array, y: object = None) -> Self:
+        X = validate_data(self, as_edges(X), dtype=np.float64)
+        self.mean_ = X.mean(axis=0)
+        self.axes_ = principal_axes(X - self.mean_, self.components)
+        return self
+
+    def transform(self, X: Array) -> Array:
+        check_is_fitted(self)
+        return (validate_data(self, as_edges(X), reset=False) - self.mean_) @ self.axes_

@@ -1,0 +1,277 @@
+"""The ways to make a graph."""
+
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+import pywt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    SerializeAsAny,
+    StrictBool,
+    field_validator,
+    model_validator,
+)
+from scipy.spatial.distance import cdist
+
+from graphfmri.arrays import Array
+from graphfmri.data.sources.dataset import Dataset
+from graphfmri.data.study.study import Study
+from graphfmri.errors import InputError, advising, suggest
+from graphfmri.methods.graph.connectomes import Connectome, ConnectomeReader, OwnGraphs, own_graphs
+from graphfmri.numerics.graphs.connectivity import correlation, covariance, partial_correlation
+from graphfmri.numerics.graphs.kalofolias import kalofolias_graph
+from graphfmri.numerics.graphs.laplacian import as_weights
+from graphfmri.options import ConfigPath, Count, Level, Method, Share
+from graphfmri.runtime.executor import Executor
+
+
+class GraphMethod(Method):
+    """Options of every graph. Edges are dropped in the order given here."""
+
+    gives_covariance: ClassVar[bool] = False
+    is_complete: ClassVar[bool] = False
+    """Whether every pair of regions has an edge, until some are dropped."""
+    is_ready_made: ClassVar[bool] = False
+    """Whether it takes matrices as they come, and no series."""
+
+    data: SerializeAsAny[Dataset] | Literal["training"] | None = None
+    """A dataset from which one group graph is built, or `training` for the subjects of each
+    training fold (`energy` only). Without it each sample gets its own graph."""
+    subband: Level | None = None
+    """Use one temporal subband: subband j spans 1/(2^(j+1) TR) to 1/(2^j TR) Hz."""
+    wavelet: str = "sym4"
+    """The orthogonal wavelet, by its PyWavelets name, that splits time into subbands."""
+    boundary: Literal["reflect", "periodic"] = "reflect"
+    """How a series is extended at its ends for that."""
+    negative: Literal["keep", "zero", "absolute"] = "keep"
+    """What becomes of negative weights."""
+    semi_local: StrictBool | PositiveFloat = False
+    """Drop edges longer than this many mm; `true` takes the shortest length that joins all
+    regions."""
+    threshold: NonNegativeFloat | None = None
+    """Drop edges whose absolute weight is lower."""
+    density: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Keep this share of all possible edges, the strongest first."""
+    knn: Count | None = None
+    """Keep each region's k strongest edges."""
+    binary: bool = False
+    """Give every remaining edge the weight 1."""
+    shuffles: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """Repeat the analysis on this many copies of a group graph with its nodes shuffled, and
+    report where the real graph falls among them."""
+
+    @field_validator("wavelet")
+    @classmethod
+    def _orthogonal(cls, name: str) -> str:
+        known = [w for family in ("haar", "db", "sym", "coif") for w in pywt.wavelist(family)]
+        if name not in known:
+            raise ValueError(f"'{name}' is not an orthogonal wavelet. {suggest(name, known)}")
+        return name
+
+    @property
+    def drops_edges(self) -> bool:
+        dropping = (self.semi_local, self.threshold, self.density, self.knn)
+        return any(dropping) or self.negative == "zero"
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is one graph for all samples, whatever the dataset."""
+        return self.data is not None
+
+    @property
+    def is_per_sample(self) -> bool:
+        """Whether each sample brings a graph in a file of its own."""
+        return False
+
+    def measure(self, series: Array) -> Array:
+        """A matrix that can be averaged over scans."""
+        raise NotImplementedError
+
+    def learn(self, matrix: Array) -> Array:
+        """From that matrix, or the average, to the graph."""
+        return matrix
+
+    def given_matrix(self, study: Study) -> Connectome | None:
+        """A matrix for all samples that needs no scans, in the study's order of regions."""
+        return None
+
+    def given_to_each(self, study: Study, executor: Executor) -> OwnGraphs | None:
+        return None
+
+    def conflict(self) -> str | None:
+        """Why these options cannot work together on any data."""
+        if self.shuffles and not (self.is_shared or self.is_ready_made):
+            return "shuffles need one graph for all samples: give graph.data"
+        if self.shuffles and self.data == "training":
+            return "shuffles need a graph from a separate dataset, not `data: training`"
+        if self.is_ready_made and self.subband:
+            return "a ready-made matrix has no subbands"
+        if self.binary and self.is_complete and not self.drops_edges:
+            return "`binary` makes a complete graph all ones: add knn, density or threshold"
+        return None
+
+
+class Correlation(GraphMethod):
+    """Pearson's r."""
+
+    gives_covariance = True
+    is_complete = True
+    method: Literal["correlation"] = "correlation"
+    shrinkage: Share | Literal["ledoit_wolf"] = 0.0
+    """Shrink towards the identity, by a share or by Ledoit and Wolf's estimate."""
+
+    def measure(self, series: Array) -> Array:
+        return correlation(series, self.shrinkage)
+
+
+class Covariance(GraphMethod):
+    """The sample covariance."""
+
+    gives_covariance = True
+    is_complete = True
+    method: Literal["covariance"] = "covariance"
+    shrinkage: Share | Literal["ledoit_wolf"] = 0.0
+    """Shrink towards a scaled identity, by a share or by Ledoit and Wolf's estimate."""
+
+    def measure(self, series: Array) -> Array:
+        return covariance(series, self.shrinkage)
+
+
+class PartialCorrelation(GraphMethod):
+    """The correlation of two regions given all the others."""
+
+    is_complete = True
+    method: Literal["partial_correlation"] = "partial_correlation"
+    shrinkage: Share | Literal["ledoit_wolf"] = "ledoit_wolf"
+    """Shrinkage of the correlation matrix before it is inverted."""
+
+    def measure(self, series: Array) -> Array:
+        with advising("Set graph.shrinkage to ledoit_wolf or a number above 0."):
+            return partial_correlation(series, self.shrinkage)
+
+
+class Kalofolias(GraphMethod):
+    """The sparse graph on which the series are smoothest."""
+
+    citations = ("Kalofolias V (2016). How to learn a graph from smooth signals. AISTATS.",)
+    method: Literal["kalofolias"] = "kalofolias"
+    degree: Annotated[int, Field(ge=2)] = 10
+    """The mean number of neighbours to aim for."""
+
+    def measure(self, series: Array) -> Array:
+        return correlation(series)
+
+    def learn(self, matrix: Array) -> Array:
+        usable = np.flatnonzero(as_weights(matrix).any(axis=1))
+        among, weights = np.ix_(usable, usable), np.zeros_like(matrix)
+        with advising("The key is graph.degree."):
+            weights[among] = kalofolias_graph(2 * (1 - as_weights(matrix[among])), self.degree)
+        return weights
+
+
+class GraphFile(GraphMethod):
+    """Your own matrix, such as a structural connectome: one for all samples, or one for each."""
+
+    is_ready_made = True
+    method: Literal["file"] = "file"
+    path: ConfigPath | None = None
+    """A square matrix in any format that samples can have."""
+    column: str | None = None
+    """In place of `path`: the column that names each sample's own, relative to its table."""
+    variable: str | None = None
+    """The array to read from a file that holds several."""
+    negative: Literal["auto", "keep", "zero", "absolute"] = "auto"  # type: ignore[assignment]
+    """What becomes of negative weights. `auto` keeps them, unless the weights are logarithms."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.column is None):
+            raise ValueError("give `path` for one graph, or `column` for each sample's own")
+        return self
+
+    @property
+    def is_shared(self) -> bool:
+        return self.path is not None
+
+    @property
+    def is_per_sample(self) -> bool:
+        return self.column is not None
+
+    def given_matrix(self, study: Study) -> Connectome | None:
+        if self.path is None:
+            return None
+        reader = self._reader(study)
+        reader.require_variable_in([self.path])
+        return reader.read(self.path)
+
+    def given_to_each(self, study: Study, executor: Executor) -> OwnGraphs | None:
+        return (
+            own_graphs(study, self.column, self._reader(study), executor) if self.column else None
+        )
+
+    def conflict(self) -> str | None:
+        return "a graph from a file takes no `data`" if self.data else super().conflict()
+
+    def _reader(self, study: Study) -> ConnectomeReader:
+        nodes = replace(study.domain, volume=None, surface=None)  # it goes to every worker
+        return ConnectomeReader(nodes, self.variable, self.negative == "auto")
+
+
+class Distance(GraphMethod):
+    """Weights that fall exponentially with the distance between regions' centres."""
+
+    is_ready_made = True
+    is_complete = True
+    method: Literal["distance"] = "distance"
+    length: PositiveFloat | None = None
+    """The mm over which a weight falls by a factor of e; otherwise the median distance from a
+    region to its nearest neighbour."""
+
+    @property
+    def is_shared(self) -> bool:
+        return True
+
+    def given_matrix(self, study: Study) -> Connectome:
+        places = study.domain.coordinates
+        if places is None or np.isnan(places).any():
+            raise InputError(
+                "graph 'distance' needs every region's position. Give `parcellation` an atlas, a "
+                "surface atlas its `mesh`, or `names` the columns x, y and z."
+            )
+        distances = cdist(places, places)
+        np.fill_diagonal(distances, np.inf)
+        length = self.length or float(np.median(distances.min(axis=1)))
+        if not length:
+            raise InputError("most regions share their position with another. Correct x, y and z.")
+        return Connectome(np.exp(-distances / length))
+
+    def conflict(self) -> str | None:
+        return "a graph of distances takes no `data`" if self.data else super().conflict()
+
+
+class DatasetGraph(GraphMethod):
+    """The samples' own matrices, or the graph that a simulator made."""
+
+    gives_covariance = True
+    is_ready_made = True
+    method: Literal["dataset"] = "dataset"
+
+    def given_matrix(self, study: Study) -> Connectome | None:
+        return None if study.graph is None else Connectome(study.graph)
+
+
+GRAPHS: dict[str, type[GraphMethod]] = {
+    graph.model_fields["method"].default: graph
+    for graph in (
+        Correlation,
+        Covariance,
+        PartialCorrelation,
+        Kalofolias,
+        GraphFile,
+        Distance,
+        DatasetGraph,
+    )
+}

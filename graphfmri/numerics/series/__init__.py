@@ -1,0 +1,1 @@
+"""Pure functions on series of shape (n_volumes, n_regions)."""

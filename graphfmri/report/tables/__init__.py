@@ -1,0 +1,1 @@
+"""Scores as tables fit for a paper."""

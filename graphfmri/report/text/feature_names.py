@@ -1,0 +1,42 @@
+"""The regions, networks and places that each feature belongs to, for every file that lists them."""
+
+import numpy as np
+import pandas as pd
+
+from graphfmri.data.brain.domain import Domain
+from graphfmri.methods.features.feature_method import Columns
+
+
+def feature_frame(columns: Columns, domain: Domain) -> pd.DataFrame:
+    """Return one row for each feature, in their order. Only an edge has an `other_region`."""
+    n_layers = len(columns.layers)
+    first, second = (np.tile(end, n_layers) for end in columns.ends(len(domain)))
+    of_edges = columns.of == "edges"
+    names = np.array(domain.names, dtype=object)
+    networks = np.array(domain.networks or [""] * len(domain), dtype=object)
+    frame = pd.DataFrame(
+        {
+            "region": names[first],
+            "other_region": names[second] if of_edges else "",
+            "network": networks[first],
+            "other_network": networks[second] if of_edges else "",
+            "layer": np.repeat(columns.layers, len(first) // n_layers),
+        }
+    )
+    if domain.coordinates is not None:
+        frame[["x", "y", "z"]] = domain.coordinates[first].round(1)
+        if of_edges:
+            frame[["other_x", "other_y", "other_z"]] = domain.coordinates[second].round(1)
+    return frame
+
+
+def named_feature_frame(columns: Columns, domain: Domain) -> pd.DataFrame:
+    """Return `feature_frame` with a `name` in front, as in `Insula_L ~ Insula_R, scale 2`."""
+    frame = feature_frame(columns, domain)
+    names = frame["region"]
+    if columns.of == "edges":
+        names = names + " ~ " + frame["other_region"]
+    if len(columns.layers) > 1:
+        names = names + ", " + frame["layer"]
+    frame.insert(0, "name", names)
+    return frame

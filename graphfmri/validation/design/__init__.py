@@ -1,0 +1,1 @@
+"""Who is tested when: folds, permutations, and the nuisances that are tied to the target."""

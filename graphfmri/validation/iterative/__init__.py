@@ -1,0 +1,1 @@
+"""Ridge for studies too large for a Gram matrix."""
