@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 
 import graphfmri
-from tests.inputs.builders import write_study, write_tsv
+from tests.data.builders import write_study, write_tsv
 
 
 def analyse(config, **changes):

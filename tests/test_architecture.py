@@ -13,7 +13,7 @@ import pytest
 
 import graphfmri
 from tests.cases import coupled_series
-from tests.inputs.builders import paint, slab_labels, write_image, write_table
+from tests.data.builders import paint, slab_labels, write_image, write_table
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")

@@ -7,7 +7,7 @@ import pytest
 
 import graphfmri
 from tests.cases import command, coupled_series, series_study, write_config
-from tests.inputs.builders import write_tsv
+from tests.data.builders import write_tsv
 
 FILES = {
     *("table.md", "table.tex", "scores.csv", "predictions.csv", "folds.csv", "comparisons.csv"),

@@ -11,7 +11,7 @@ import pytest
 from graphfmri.commands.saved import model_file
 from graphfmri.errors import InputError
 from graphfmri.report.result_folder import publish
-from tests.inputs.test_only_what_is_needed import npy_claiming
+from tests.data.test_only_what_is_needed import npy_claiming
 
 MODEL = Path(__file__).parents[1] / "formats/2/models/fourier_ridge.graphfmri"
 

@@ -9,7 +9,7 @@ import graphfmri
 from graphfmri import InputError, api
 from graphfmri.config.sections import KINDS, option_names
 from tests.cases import analyse, coupled_series, map_study, series_study
-from tests.inputs.builders import noise, write_study
+from tests.data.builders import noise, write_study
 
 
 def test_one_wrong_axis_is_one_message(tmp_path):

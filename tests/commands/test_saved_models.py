@@ -13,7 +13,7 @@ from graphfmri import InputError
 from graphfmri.commands.saved.model_file import load_model
 from graphfmri.methods.features.registry import FEATURES
 from tests.cases import analyse, command, coupled_series, ring, series_study, write_config
-from tests.inputs.builders import paint, slab_labels, write_image, write_table, write_tsv
+from tests.data.builders import paint, slab_labels, write_image, write_table, write_tsv
 
 FIXTURES = Path(__file__).parents[1] / "formats"
 HOLDOUT = {"folds": 2, "inner": 2, "holdout": {"part": "test"}}

@@ -10,7 +10,7 @@ import graphfmri
 from graphfmri import InputError
 from graphfmri.report.figures import detail_figures, drawing
 from tests.cases import coupled_series, map_study, series_study
-from tests.inputs.builders import noise
+from tests.data.builders import noise
 
 ROWS = np.arange(40)
 

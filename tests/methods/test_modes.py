@@ -13,7 +13,7 @@ from graphfmri.data.brain.domain import Domain
 from graphfmri.errors import InputError
 from graphfmri.methods.graph.connectomes import ConnectomeReader
 from graphfmri.numerics.graphs import modes
-from tests.inputs.builders import noise, slab_labels, write_image, write_study, write_tsv
+from tests.data.builders import noise, slab_labels, write_image, write_study, write_tsv
 
 
 def random_graph(seed, n=24):

@@ -18,7 +18,7 @@ from sklearn.svm import SVC
 
 import graphfmri
 from tests.cases import analyse, score, series_study
-from tests.inputs.builders import AFFINE, slab_labels, write_fmriprep, write_image, write_xcpd
+from tests.data.builders import AFFINE, slab_labels, write_fmriprep, write_image, write_xcpd
 
 ROOT = Path(__file__).parents[2]
 

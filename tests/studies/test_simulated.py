@@ -11,7 +11,7 @@ from benchmarks.film_effect import film_effect
 from graphfmri.methods.features.registry import FEATURES
 from graphfmri.numerics.graphs.laplacian import graph_spectrum
 from tests.cases import analyse, coupled_series, map_study, ring, score, series_study
-from tests.inputs import builders
+from tests.data import builders
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 

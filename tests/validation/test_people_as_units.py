@@ -9,7 +9,7 @@ from benchmarks import calibration, explain_errors, hard_designs
 from benchmarks.error_rates import findings_of
 from graphfmri import InputError
 from tests.cases import analyse, map_study, score
-from tests.inputs.builders import noise
+from tests.data.builders import noise
 
 
 def explain(config, **changes):

@@ -9,7 +9,7 @@ import pytest
 import graphfmri
 from graphfmri.methods.models.balancing import balanced_subsets
 from tests.cases import analyse, map_study, score
-from tests.inputs.builders import write_tsv
+from tests.data.builders import write_tsv
 
 TREES = {"method": "functional_trees", "trees": 3}
 MODELS = ["ridge", "svm", "logistic", {"method": "mlp", "hidden": 3}, TREES, "KNeighborsClassifier"]

@@ -8,7 +8,7 @@ from benchmarks import hard_designs
 from benchmarks.real_nulls import resting_scans
 from graphfmri import InputError
 from tests.cases import analyse, map_study, score, series_study
-from tests.inputs.builders import noise
+from tests.data.builders import noise
 from tests.validation.test_routes import assert_same_predictions
 
 CLASSIFIERS = ["ridge", "svm", "logistic"]

@@ -18,7 +18,7 @@ from graphfmri.runtime.executor import open_executor
 from graphfmri.validation import cost
 from graphfmri.validation.crossval import cross_validate
 from graphfmri.validation.exact import shared_grams
-from graphfmri.validation.iterative import feature_chunks
+from graphfmri.validation.iterative import feature_chunks, iterative_ridge
 from tests.cases import analyse, map_study, score, series_study
 
 FOLDS = {"folds": 3, "inner": 3}

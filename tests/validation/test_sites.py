@@ -14,7 +14,7 @@ from benchmarks import real_nulls
 from graphfmri import InputError
 from graphfmri.methods.steps.combat import SITE, SUBJECT, Combat
 from tests.cases import analyse, map_study, score
-from tests.inputs.builders import noise
+from tests.data.builders import noise
 
 COMBAT = {"method": "ridge", "harmonize": "combat"}
 BY_SITE = {"method": "leave_one_group_out", "group": "site"}
