@@ -19,7 +19,7 @@ from benchmarks.real_nulls import resting_scans, scratch, summary_of
 from graphfmri.config.loading import load_config
 from graphfmri.inference.contrasts import contrasts_of
 from graphfmri.inference.effects import measure_effects
-from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.pipeline import make_plan
 from graphfmri.runtime.executor import open_executor
 from graphfmri.runtime.folders import data_folder
@@ -301,6 +301,6 @@ def effects(design, seed, n_draws, effect=0.0):
     contrasts = contrasts_of(arm, tested, config.cv, n_draws, seed).contrasts
     of_edges = study.rows.shape[1] == len(FIRST)
     n_regions = N_REGIONS if of_edges else study.rows.shape[1]
-    columns = Columns("edges" if of_edges else "nodes", [""])
+    layout = FeatureLayout("edges" if of_edges else "nodes", [""])
     networks = np.minimum(np.arange(n_regions) // 6, 3)
-    return measure_effects(study.rows, contrasts, columns, n_regions, networks, threshold=3)
+    return measure_effects(study.rows, contrasts, layout, n_regions, networks, threshold=3)

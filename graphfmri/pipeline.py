@@ -78,7 +78,7 @@ def _arm(
         inputs.graph_study(variant)
         with section("graph" if variant.graph else "features"):
             require_readable(variant.features, study)
-            inputs.graphs(variant, study)
+            inputs.builder(variant, study)
     # The design of the validation: folds, permutations, and the nuisances to remove.
     with section("cv"):
         options = config.cv, settings.seed, settings.permutations, inputs.context.draw, like

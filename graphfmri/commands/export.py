@@ -26,7 +26,7 @@ def exported(config: Config, inputs: Inputs, executor: Executor) -> tuple[Study,
     study = inputs.parcellate(selection, variant.parcellation, method.nodes)
     require_readable(method, study)
     features = inputs.features(variant, study, [])
-    steps = method.embeddings(features.graphs)[0]
+    steps = method.embeddings(features.builder)[0]
     if not all(isinstance(step, FixedStep | Fill) for step in steps):
         raise InputError(
             f"features '{method.method}' are learnt from several samples, so a matrix of them "

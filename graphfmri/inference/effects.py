@@ -17,7 +17,7 @@ from scipy.stats import false_discovery_control
 
 from graphfmri.arrays import Array
 from graphfmri.inference.robust_t import Contrast
-from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.features.feature_method import FeatureLayout
 
 _TAIL = 2.0
 """A smaller |t| has a p-value above 0.045, which no null needs to refine."""
@@ -105,7 +105,7 @@ class _Tested:
 def measure_effects(
     features: Array,
     contrasts: Sequence[Contrast],
-    columns: Columns,
+    layout: FeatureLayout,
     n_nodes: int,
     networks: Array,
     threshold: float,
@@ -114,9 +114,9 @@ def measure_effects(
 
     `networks` has a code for each node, or is empty. Edges whose |t| is past `threshold` form sets.
     """
-    first, second = columns.ends(n_nodes)
-    places = _Places(first, second, (first != second) | (columns.of == "nodes"), networks)
-    layered = features.reshape(len(features), len(columns.layers), -1)
+    first, second = layout.ends(n_nodes)
+    places = _Places(first, second, (first != second) | (layout.of == "nodes"), networks)
+    layered = features.reshape(len(features), len(layout.layers), -1)
     tested = [_tested(contrast, layered, places, threshold) for contrast in contrasts]
     t = np.array([each.t for each in tested])
     p_value = np.array([each.p_value for each in tested])

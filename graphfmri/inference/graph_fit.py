@@ -33,7 +33,7 @@ class GraphFit:
     @classmethod
     def of(cls, features: Features, study: Study, rows: Array, cache: Cache) -> "GraphFit | None":
         """None unless the features put signals on a graph that came from elsewhere."""
-        given = features.graphs.group is not None or features.graphs.options.is_per_sample
+        given = features.builder.group is not None or features.builder.options.is_per_sample
         applies = given and isinstance(features.method, OnSpectrum) and study.graph is None
         return cls(features, study, rows, cache) if applies else None
 
@@ -68,8 +68,8 @@ class GraphFit:
 
     def spectrum(self) -> Arrays:
         """The mean `energy` in each mode, the same on `shuffled` graphs, and the first `modes`."""
-        samples, random = self.samples(), generator(self.features.graphs.seed, "spectrum")
-        n_nodes = self.features.graphs.n_nodes
+        samples, random = self.samples(), generator(self.features.builder.seed, "spectrum")
+        n_nodes = self.features.builder.n_nodes
 
         def compute() -> Arrays:
             orders = [np.arange(n_nodes), *(random.permutation(n_nodes) for _ in range(SHUFFLES))]
@@ -101,17 +101,17 @@ class GraphFit:
     ) -> Arrays:
         features = self.features
         keys = [sample.key for sample in samples]
-        key = key_of(what, features.method, features.graphs, features.graphs.seed, keys)
+        key = key_of(what, features.method, features.builder, features.builder.seed, keys)
         return self.cache.fetch("graphs", key, compute)
 
     def _graphs(self, samples: list[StoredSample]) -> Iterator[Array]:
         """Each person's has the same total, or else the one with most streamlines would decide."""
-        graphs = replace(self.features.graphs, shuffle=None)
-        if graphs.group is not None:
-            yield graphs.group
+        builder = replace(self.features.builder, shuffle=None)
+        if builder.group is not None:
+            yield builder.group
             return
         for sample in samples:
-            graph = graphs.graph(sample.load())
+            graph = builder.graph(sample.load())
             yield graph / (np.abs(graph).sum() or 1)
 
     def _moments(self, samples: list[StoredSample]) -> Iterator[Array]:
@@ -126,7 +126,7 @@ class GraphFit:
 
     def _pairs(self, samples: list[StoredSample], averaged: bool) -> Iterator[tuple[Array, Array]]:
         """Moments with their graph's modes."""
-        if self.features.graphs.group is None and self.study.kind == "series":
+        if self.features.builder.group is None and self.study.kind == "series":
             yield from zip(
                 self._moments(samples), map(self._modes, self._graphs(samples)), strict=True
             )

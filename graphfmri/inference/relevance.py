@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.steps.step import before_reductions
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
@@ -22,7 +22,7 @@ _MANY_VALUES = 50_000_000
 @dataclass(frozen=True, eq=False)
 class Relevance:
     arm: Arm
-    columns: Columns
+    layout: FeatureLayout
     outputs: list[str]
     """What a positive value speaks for."""
     values: Arrays
@@ -31,7 +31,7 @@ class Relevance:
     n_folds: int
 
     def located(self, name: str, output: int = 0) -> Array:
-        return self.columns.locate(self.values[name][output])
+        return self.layout.locate(self.values[name][output])
 
 
 def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Relevance | None:
@@ -39,13 +39,13 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
 
     None unless the model is linear, its features have a place, and a fold trained on every class.
     """
-    y, columns = arm.design.targets[:, 0], arm.features.columns
+    y, layout = arm.design.targets[:, 0], arm.features.layout
     folds = [
         (fold, outcome)
         for fold, outcome in zip(arm.design.folds, outcomes, strict=False)  # later draws follow
         if fold.split == "cv" and len(np.unique(y[fold.train])) >= arm.model.n_classes
     ]
-    if not (folds and columns and arm.model.is_linear):
+    if not (folds and layout and arm.model.is_linear):
         return None
     count = min(len(folds), _most_folds(arm))
     spread = np.linspace(0, len(folds) - 1, count).round().astype(int)
@@ -65,7 +65,7 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
     values = executor.cache.fetch("maps", key, compute)
     classes = arm.study.classes
     outputs = arm.model.outputs(classes) if classes else [f"higher {arm.study.target_name}"]
-    return Relevance(arm, columns, outputs, values, len(folds))
+    return Relevance(arm, layout, outputs, values, len(folds))
 
 
 def values_in_a_map(arm: Arm) -> int:

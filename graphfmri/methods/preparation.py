@@ -17,7 +17,7 @@ from graphfmri.data.study.study import Study
 from graphfmri.methods.features.feature_method import FeatureMethod
 from graphfmri.methods.features.features import Features
 from graphfmri.methods.graph.connectomes import OwnGraphs
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.combat import SITE, SUBJECT
 from graphfmri.methods.steps.covariates import PERSON
 from graphfmri.methods.steps.space import SampleTable
@@ -26,7 +26,7 @@ from graphfmri.methods.steps.space import SampleTable
 def prepare_features(
     study: Study,
     method: FeatureMethod,
-    graphs: Graphs,
+    builder: GraphBuilder,
     *,
     blank_regions: list[int],
     own_graphs: OwnGraphs | None,
@@ -39,7 +39,7 @@ def prepare_features(
     samples = rearranged(study.stored, np.arange(len(study.domain)), blank_regions)
     if own_graphs:
         samples = own_graphs.given_to(samples)
-    return Features(method, graphs, samples)
+    return Features(method, builder, samples)
 
 
 def prepare_table(

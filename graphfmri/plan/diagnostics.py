@@ -10,7 +10,7 @@ from graphfmri.data.study.study import Study
 from graphfmri.errors import counted
 from graphfmri.inference.graph_fit import GraphFit
 from graphfmri.methods.features.features import Features
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.graph.group_graph import common_tr
 from graphfmri.methods.models.balancing import balanced_subsets
 from graphfmri.numerics.graphs.kernels import eigenvalues_per_filter
@@ -28,9 +28,9 @@ _IN_PIECES = " Each piece has modes of its own, and isolated regions are left ou
 
 def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
     """Remarks that belong in the table, beside the arm's row."""
-    graphs, model, source = arm.features.graphs, arm.model, graph_study or arm.study
-    if subband := graphs.options.subband:
-        measuring = Graphs(graphs.n_nodes, graphs.options, common_tr(source, "dataset"))
+    builder, model, source = arm.features.builder, arm.model, graph_study or arm.study
+    if subband := builder.options.subband:
+        measuring = GraphBuilder(builder.n_nodes, builder.options, common_tr(source, "dataset"))
         if (share := _power_share(measuring, source.stored, cache)) < NEARLY_EMPTY:
             yield (
                 f"Subband {subband} holds only {share:.1%} of the signal's power: the data "
@@ -45,7 +45,7 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
             "linear model, which uses every row, would find."
         )
     blind = (model.needs == "gram" or model.pca) and not model.select
-    if blind and not arm.scale and arm.features.method.only_rotates(graphs):
+    if blind and not arm.scale and arm.features.method.only_rotates(builder):
         yield (
             "Mathematically the same as regions: unscaled, a tight frame or Fourier basis only "
             "rotates the features, which this model cannot see."
@@ -56,9 +56,9 @@ def _doubts_on_the_graph(
     features: Features, study: Study, rows: Array, cache: Cache
 ) -> Iterator[str]:
     fit = GraphFit.of(features, study, rows, cache)
-    if fit is None or features.graphs.n_connected < _FEWEST_TO_SHUFFLE:
+    if fit is None or features.builder.n_connected < _FEWEST_TO_SHUFFLE:
         return
-    if features.graphs.options.is_ready_made and (rise := fit.rise_with_distance()) > _RISING:
+    if features.builder.options.is_ready_made and (rise := fit.rise_with_distance()) > _RISING:
         yield (
             f"The graph's weights rise with the distance between regions (Spearman's r = "
             f"{rise:.2f}), as fibre lengths do. They must be strengths, such as streamline counts."
@@ -88,8 +88,8 @@ def _subset_size(arm: Arm) -> int:
 
 def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
     """Remarks for the console."""
-    method, graphs, options = arm.features.method, arm.features.graphs, arm.model
-    graph = graphs.options
+    method, builder, options = arm.features.method, arm.features.builder, arm.model
+    graph = builder.options
     n_train = min(len(fold.train) for fold in arm.design.folds)
     n_features = min(arm.n_features(n_train), options.select or np.inf)
     if options.harmonize and len(set(arm.design.sites[arm.design.available])) == 1:
@@ -109,25 +109,25 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
 
 
 def graph_notes(features: Features, study: Study, rows: Array, cache: Cache) -> Iterator[str]:
-    method, graphs, graph = features.method, features.graphs, features.graphs.options
-    yield from graphs.remarks
+    method, builder, graph = features.method, features.builder, features.builder.options
+    yield from builder.remarks
     yield from _doubts_on_the_graph(features, study, rows, cache)
     apart = _IN_PIECES if method.leaves_out_isolated else ""
-    if graphs.group is not None:
-        components, isolated = count_pieces(graphs.group)
+    if builder.group is not None:
+        components, isolated = count_pieces(builder.group)
         if components > 1:
             yield (
                 f"A group graph has {components} components, {isolated} of them isolated "
                 f"regions.{apart}"
             )
     elif (graph.drops_edges or graph.is_per_sample) and graph.data is None:
-        components, isolated = _most_pieces(graphs, features.samples, cache)
+        components, isolated = _most_pieces(builder, features.samples, cache)
         if components > 1:
             yield (
                 f"Samples' graphs fall into up to {components} components, with up to {isolated} "
                 f"isolated regions ({len(_spread(study.stored))} samples inspected).{apart}"
             )
-    if bank := method.bank(graphs):
+    if bank := method.bank(builder):
         counts = eigenvalues_per_filter(bank.responses)
         if not counts.all():
             yield (
@@ -161,28 +161,28 @@ def _spread(samples: Sequence[StoredSample]) -> Sequence[StoredSample]:
     return [samples[position] for position in np.unique(positions)]
 
 
-def _power_share(graphs: Graphs, samples: Sequence[StoredSample], cache: Cache) -> float:
+def _power_share(builder: GraphBuilder, samples: Sequence[StoredSample], cache: Cache) -> float:
     """The subband's share of a region's variance, averaged over regions and some samples."""
-    options, inspected = graphs.options, _spread(samples)
+    options, inspected = builder.options, _spread(samples)
 
     def share(stored: StoredSample) -> Array:
-        band, whole = graphs.subband_and_whole(stored.load())
+        band, whole = builder.subband_and_whole(stored.load())
         total = whole.var(axis=0)
         return band.var(axis=0)[total > 0] / total[total > 0]
 
     def compute() -> Arrays:
         return {"share": np.concatenate([share(stored) for stored in inspected]).mean()}
 
-    band = options.subband, options.wavelet, options.boundary, graphs.tr
+    band = options.subband, options.wavelet, options.boundary, builder.tr
     key = key_of("power", band, [sample.key for sample in inspected])
     return float(cache.fetch("graphs", key, compute)["share"])
 
 
-def _most_pieces(graphs: Graphs, samples: Sequence[StoredSample], cache: Cache) -> Array:
+def _most_pieces(builder: GraphBuilder, samples: Sequence[StoredSample], cache: Cache) -> Array:
     inspected = _spread(samples)
 
     def compute() -> Arrays:
-        return {"most": np.max([count_pieces(graphs.graph(s.load())) for s in inspected], axis=0)}
+        return {"most": np.max([count_pieces(builder.graph(s.load())) for s in inspected], axis=0)}
 
-    key = key_of("pieces", graphs, [sample.key for sample in inspected])
+    key = key_of("pieces", builder, [sample.key for sample in inspected])
     return cache.fetch("graphs", key, compute)["most"]

@@ -17,8 +17,8 @@ from graphfmri.data.study.study import Study
 from graphfmri.errors import InputError
 from graphfmri.methods.features.features import Features
 from graphfmri.methods.graph.connectomes import OwnGraphs
-from graphfmri.methods.graph.graph_builder import Graphs
-from graphfmri.methods.graph.group_graph import graphs_for, group_matrix
+from graphfmri.methods.graph.graph_builder import GraphBuilder
+from graphfmri.methods.graph.group_graph import builder_for, group_matrix
 from graphfmri.methods.preparation import prepare_features
 from graphfmri.options import Options
 from graphfmri.runtime.executor import Executor
@@ -91,12 +91,12 @@ class Inputs:
             where = "In `graph.data`, which takes the keys of `dataset`: "
             raise InputError(*(where + problem for problem in error.problems)) from None
 
-    def graphs(self, variant: Variant, study: Study) -> Graphs:
+    def builder(self, variant: Variant, study: Study) -> GraphBuilder:
         options, method = variant.graph, variant.features
         if options is None:
-            return Graphs(len(study.domain))
+            return GraphBuilder(len(study.domain))
 
-        def build() -> Graphs:
+        def build() -> GraphBuilder:
             group, remarks = None, tuple[str, ...]()
             if source := self.graph_study(variant):
                 new_people = not self.cv.within_subject
@@ -106,20 +106,20 @@ class Inputs:
             elif method.graph_use != "own" and (given := options.given_matrix(study)):
                 group, remarks = given.weights, given.remarks
             self.hashes |= _hashes_of(options)
-            graphs = graphs_for(options, study, method.subbands > 0, self.context.seed, group)
-            return replace(graphs, remarks=remarks)
+            builder = builder_for(options, study, method.subbands > 0, self.context.seed, group)
+            return replace(builder, remarks=remarks)
 
         key = study, identity(options), method.graph_use, method.subbands > 0
-        graphs = self.once(key, build)
-        method.require_fit(graphs)
-        return graphs
+        builder = self.once(key, build)
+        method.require_fit(builder)
+        return builder
 
     def features(self, variant: Variant, study: Study, blank: list[int]) -> Features:
         """`blank` regions are left out of every sample."""
         own_graphs = self._own_graphs(variant, study)
-        graphs = self.graphs(variant, study)
+        builder = self.builder(variant, study)
         return prepare_features(
-            study, variant.features, graphs, blank_regions=blank, own_graphs=own_graphs
+            study, variant.features, builder, blank_regions=blank, own_graphs=own_graphs
         )
 
     def _own_graphs(self, variant: Variant, study: Study) -> OwnGraphs | None:

@@ -14,7 +14,7 @@ from graphfmri.errors import InputError
 from graphfmri.inference.relevance import bytes_for_maps, values_in_a_map
 from graphfmri.methods.features.activity import Regions
 from graphfmri.methods.features.features import Features
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.combat import Combat
 from graphfmri.plan.inputs import Inputs
 from graphfmri.runtime.executor import WORKER_BYTES, Executor
@@ -88,11 +88,11 @@ def require_room_before_reading(variant: Variant, selection: Selection, inputs: 
         return
     atlas, executor = inputs.atlas(variant.parcellation), inputs.executor
     n_regions = expected_regions(dataset, atlas) or _fewest_regions(selection, executor)
-    graphs = Graphs(max(n_regions - len(dataset.drop_regions), 2), tr=1)
+    builder = GraphBuilder(max(n_regions - len(dataset.drop_regions), 2), tr=1)
     method = variant.features if variant.features.graph_use == "own" else Regions()
     model, cv = variant.model, variant.cv
     corrections = (Combat(()),) if model.harmonize else ()
-    steps = [(*own, *model.reductions()) for own in method.steps(graphs, corrections, False)]
+    steps = [(*own, *model.reductions()) for own in method.steps(builder, corrections, False)]
     n_rows = int(_SHARE_USED * n_scans)
     n_train = cv.training_size or n_rows // (4 if cv.holdout else 2)
     if isinstance(cv, KFold) and not (cv.holdout or cv.training_size):
@@ -101,7 +101,7 @@ def require_room_before_reading(variant: Variant, selection: Selection, inputs: 
         candidates=steps,
         model=model,
         n_rows=n_rows,
-        row_size=method.row_size(graphs),
+        row_size=method.row_size(builder),
         n_regressors=0,
         n_inner=5,
         n_targets=[1],
@@ -183,6 +183,6 @@ def _seconds_for_rows(features: Features) -> float:
     times = []
     for sample in features.samples[:2]:
         started = time.perf_counter()
-        features.method.row(sample.load(), features.graphs)
+        features.method.row(sample.load(), features.builder)
         times.append(time.perf_counter() - started)
     return min(times) * len(features.samples)

@@ -13,7 +13,7 @@ from graphfmri.errors import InputError
 from graphfmri.inference.summary import Summary
 from graphfmri.methods.features.activity import Regions
 from graphfmri.methods.features.features import Features
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.graph.group_graph import common_tr
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.models.ridge import Ridge
@@ -83,12 +83,12 @@ class Plan:
 
     def subband(self, arm: Arm) -> str | None:
         """The band in Hz that `graph.subband` stands for."""
-        subband, source = arm.features.graphs.options.subband, self.graph_study(arm) or arm.study
+        subband, source = arm.features.builder.options.subband, self.graph_study(arm) or arm.study
         return format_band(subband, common_tr(source, "dataset")) if subband else None
 
     def bands(self, arm: Arm) -> list[str]:
         levels = arm.features.method.subbands
-        of_features = arm.features.graphs.band_names(levels) if levels else []
+        of_features = arm.features.builder.band_names(levels) if levels else []
         return [*filter(None, [self.subband(arm)]), *of_features]
 
     def footnotes(self, arm: Arm) -> list[str]:
@@ -119,9 +119,9 @@ class Analysis:
 
 
 def _shuffled(arm: Arm) -> Iterator[Arm]:
-    graphs = arm.features.graphs
-    for shuffle in range(graphs.options.shuffles):
-        features = replace(arm.features, graphs=replace(graphs, shuffle=shuffle))
+    builder = arm.features.builder
+    for shuffle in range(builder.options.shuffles):
+        features = replace(arm.features, builder=replace(builder, shuffle=shuffle))
         yield replace(arm, role="shuffle", features=features)
 
 
@@ -134,6 +134,6 @@ def columns_alone(study: Study, design: Design, coding: Coding, like: Model) -> 
         if table:
             rows = regressors(regressor_names(table, list(table)), table)
             maps = [InlineMap(key_of(row), row) for row in rows]
-            features = Features(Regions(), Graphs(rows.shape[1]), maps)
+            features = Features(Regions(), GraphBuilder(rows.shape[1]), maps)
             model = Ridge(priors=like.priors).for_problem(like.n_classes)
             yield Arm("control", name, study, design, features, model, {})

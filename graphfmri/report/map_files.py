@@ -19,14 +19,14 @@ from graphfmri.report.text.feature_names import feature_frame
 
 def map_frame(relevance: Relevance) -> pd.DataFrame:
     """One row for each output and feature, the strongest pattern of each output first."""
-    columns = replace(relevance.columns, diagonal=False)  # a matrix's diagonal is no edge
+    layout = replace(relevance.layout, diagonal=False)  # a matrix's diagonal is no edge
     domain = relevance.arm.places
-    features = feature_frame(columns, domain)
-    of_edges = columns.of == "edges"
+    features = feature_frame(layout, domain)
+    of_edges = layout.of == "edges"
     regions = _headed(features, ["region"], of_edges)
     networks = _headed(features, ["network"] if domain.networks else [], of_edges)
     places = _headed(features, [] if domain.coordinates is None else ["x", "y", "z"], of_edges)
-    first, second = columns.ends(len(domain))
+    first, second = layout.ends(len(domain))
     position = (first, second) if of_edges else (first,)
     frames = []
     for output, meaning in enumerate(relevance.outputs):
@@ -63,7 +63,7 @@ def map_images(relevance: Relevance, stem: str) -> dict[str, bytes]:
     For edges, a region's value is the sum of the absolute values of its edges.
     """
     images, outputs = dict[str, bytes](), relevance.outputs
-    names = [f"{output}, {layer}" for output in outputs for layer in relevance.columns.layers]
+    names = [f"{output}, {layer}" for output in outputs for layer in relevance.layout.layers]
     for kind in ("pattern", "weight"):
         maps = [_by_region(relevance.located(kind, output)) for output in range(len(outputs))]
         images |= image_files(f"{stem}_{kind}", np.concatenate(maps), names, relevance.arm.places)

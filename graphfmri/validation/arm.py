@@ -49,8 +49,8 @@ class Arm:
     @cached_property
     def places(self) -> Domain:
         """What its features belong to: the study's nodes, or the graph's modes."""
-        columns = self.features.columns
-        return columns.places(self.study.domain) if columns else self.study.domain
+        layout = self.features.layout
+        return layout.places(self.study.domain) if layout else self.study.domain
 
     @cached_property
     def regression(self) -> RemoveCovariates | None:
@@ -84,7 +84,7 @@ class Arm:
         corrections = tuple(filter(None, [self.harmonisation, self.regression]))
         lesion = () if self.only_features is None else (Keep(self.only_features),)
         found = []
-        for steps in self.features.method.steps(self.features.graphs, corrections, self.scale):
+        for steps in self.features.method.steps(self.features.builder, corrections, self.scale):
             shared = before_reductions(steps)
             found.append((*shared, *lesion, *steps[len(shared) :], *self.model.reductions()))
         return found

@@ -21,10 +21,10 @@ def export_frames(study: Study, features: Features, n_columns: int) -> dict[str,
         if not optional_column(samples, name) or name == study.target_name
     ]
     samples = pd.concat([samples.drop(columns=own, errors="ignore"), study.table[own]], axis=1)
-    if features.columns is None:
+    if features.layout is None:
         names = [f"{features.method.method} {number + 1}" for number in range(n_columns)]
         return {"samples": samples, "columns": pd.DataFrame({"name": names})}
-    columns = named_feature_frame(features.columns, features.columns.places(study.domain))
+    columns = named_feature_frame(features.layout, features.layout.places(study.domain))
     return {"samples": samples, "columns": columns}
 
 
@@ -40,7 +40,7 @@ def explain_frames(found: Explanation) -> dict[str, pd.DataFrame]:
 
 def _effects(found: Explanation) -> pd.DataFrame:
     tests, effects = found.tests, found.tests.effects
-    places = feature_frame(tests.columns, found.arm.places)
+    places = feature_frame(tests.layout, found.arm.places)
     frame = pd.concat([places] * len(effects.t), ignore_index=True)
     frame.insert(5, "class", np.repeat(tests.contrasts.classes, len(places)))
     for position, name in enumerate(("t", "p_value", "p_fdr", "p_familywise"), 6):
@@ -92,8 +92,8 @@ def _networks(found: Explanation) -> pd.DataFrame:
         first, second = (names[code] for code in effects.pairs[pair])
         row = {
             "network": first,
-            "other_network": second if tests.columns.of == "edges" else "",
-            "layer": tests.columns.layers[layer],
+            "other_network": second if tests.layout.of == "edges" else "",
+            "layer": tests.layout.layers[layer],
             "class": tests.contrasts.classes[contrast],
             "effect": effect,
             "p_familywise": effects.pair_p[contrast, layer, pair],
@@ -111,11 +111,11 @@ def _networks(found: Explanation) -> pd.DataFrame:
 
 def _global_effects(found: Explanation) -> pd.DataFrame:
     tests, effects = found.tests, found.tests.effects
-    first, second = tests.columns.ends(len(found.arm.places))
-    counted = (first != second) | (tests.columns.of == "nodes")
+    first, second = tests.layout.ends(len(found.arm.places))
+    counted = (first != second) | (tests.layout.of == "nodes")
     return pd.DataFrame(
         {
-            "layer": tests.columns.layers[layer],
+            "layer": tests.layout.layers[layer],
             "class": tests.contrasts.classes[contrast],
             "t": t,
             "p_familywise": effects.global_p[contrast, layer],

@@ -50,9 +50,7 @@ def explain_files(text: ExplainText, tables: Tables) -> dict[str, bytes]:
         t = np.nan_to_num(tests.effects.t).reshape(-1, len(domain))
         survivors = tests.effects.p_familywise.reshape(t.shape) <= SIGNIFICANT
         names = [
-            f"{c} {layer}".strip()
-            for c in tests.contrasts.classes
-            for layer in tests.columns.layers
+            f"{c} {layer}".strip() for c in tests.contrasts.classes for layer in tests.layout.layers
         ]
         files |= image_files("maps/t", t, names, domain)
         files |= image_files("maps/t_corrected", t * survivors, names, domain)
@@ -110,7 +108,7 @@ def _has_findings(found: BrainMap) -> bool:
 
 def _brain_map(text: ExplainText, contrast: int, layer: int) -> tuple[str, BrainMap]:
     tests, domain, at = text.found.tests, text.found.arm.places, (contrast, layer)
-    effects, one_layer = tests.effects, replace(tests.columns, layers=[""])
+    effects, one_layer = tests.effects, replace(tests.layout, layers=[""])
     in_sets = np.append(1, effects.component_p)[effects.component[at]] <= SIGNIFICANT
     t, survivors, in_sets = (
         one_layer.locate(1.0 * values)[0]
@@ -120,7 +118,7 @@ def _brain_map(text: ExplainText, contrast: int, layer: int) -> tuple[str, Brain
     pairs[*effects.pairs.T] = effects.pair_p[at] <= SIGNIFICANT
     if text.of_edges:
         np.fill_diagonal(t, np.nan)
-    name, layers = tests.contrasts.classes[contrast], tests.columns.layers
+    name, layers = tests.contrasts.classes[contrast], tests.layout.layers
     parts = [text.labels.of_class(name)] if len(tests.contrasts.classes) > 1 else []
     parts += [layers[layer]] if len(layers) > 1 else []
     subject = (

@@ -52,7 +52,7 @@ class ExplainText:
 
     @property
     def of_edges(self) -> bool:
-        return self.found.tests.columns.of == "edges"
+        return self.found.tests.layout.of == "edges"
 
     @property
     def noun(self) -> str:
@@ -106,7 +106,7 @@ class ExplainText:
         )
         if not best["p_familywise"] <= SIGNIFICANT:
             return f"{first} There is no clear global shift of all {plural(self.noun)}."
-        where = f" ({best['layer']})" * (len(self.found.tests.columns.layers) > 1)
+        where = f" ({best['layer']})" * (len(self.found.tests.layout.layers) > 1)
         moves = self.direction(best["class"], negative=best["t"] < 0)
         return (
             f"{first} The mean of all {plural(self.noun)}{where} {moves} (p = "
@@ -164,7 +164,7 @@ class ExplainText:
         tests, shared = self.found.tests, dict[str, Cell]()
         if len(tests.contrasts.classes) > 1:
             shared["Class"] = lambda row: self.labels.of_class(row["class"])
-        if len(tests.columns.layers) > 1:
+        if len(tests.layout.layers) > 1:
             shared |= _texts("layer")
         cells = shared | names | figures
         rows = [[cell(row) for cell in cells.values()] for _, row in frame.head(_LISTED).iterrows()]

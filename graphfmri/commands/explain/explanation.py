@@ -13,7 +13,7 @@ from graphfmri.errors import InputError, suggest
 from graphfmri.inference.contrasts import Contrasts, contrasts_of
 from graphfmri.inference.effects import Effects, measure_effects
 from graphfmri.inference.summary import Entry
-from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.features import extract
 from graphfmri.methods.steps.step import before_reductions
 from graphfmri.plan.plan import Analysis, Plan
@@ -27,7 +27,7 @@ USUAL_PERMUTATIONS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Tests:
-    columns: Columns
+    layout: FeatureLayout
     contrasts: Contrasts
     effects: Effects
     permutations: int
@@ -51,8 +51,8 @@ class Explanation:
 def tests_of(plan: Plan, permutations: int, executor: Executor) -> Tests:
     (arm,), config = plan.variants, plan.config
     arm, options = replace(arm, design=plan.design), config.settings.explain
-    columns, domain = arm.features.columns, arm.places
-    if columns is None:
+    layout, domain = arm.features.layout, arm.places
+    if layout is None:
         raise InputError(
             f"features '{arm.features.method.method}' have no place in the brain, so there is "
             "nothing to test. Explain `direct`, `logarithm`, `regions` or `sgwt`."
@@ -63,25 +63,25 @@ def tests_of(plan: Plan, permutations: int, executor: Executor) -> Tests:
     executor.workers_for(
         arm.fold_bytes + 5 * 8 * n_rows * arm.n_features(n_rows), "Testing features"
     )
-    features, lacking = _features(arm, executor), _lacking(arm, columns)
+    features, lacking = _features(arm, executor), _lacking(arm, layout)
     features[:, lacking > 0.5] = 0  # which leaves them untested
     networks = domain.network_codes
     effects = measure_effects(
-        features, contrasts.contrasts, columns, len(domain), networks, options.threshold
+        features, contrasts.contrasts, layout, len(domain), networks, options.threshold
     )
-    return Tests(columns, contrasts, effects, permutations, options.threshold, lacking)
+    return Tests(layout, contrasts, effects, permutations, options.threshold, lacking)
 
 
-def _lacking(arm: Arm, columns: Columns) -> Array:
+def _lacking(arm: Arm, layout: FeatureLayout) -> Array:
     rows, n_nodes = arm.design.available, len(arm.places)
-    first, second = columns.ends(n_nodes)
+    first, second = layout.ends(n_nodes)
     counts = np.zeros(len(first))
-    if columns.modes:
+    if layout.modes:
         return counts
     for absent, count in Counter(arm.study.samples[row].absent for row in rows).items():
         flags = np.isin(np.arange(n_nodes), list(absent))
         counts += count * (flags[first] | flags[second])
-    return np.tile(counts / len(rows), len(columns.layers))
+    return np.tile(counts / len(rows), len(layout.layers))
 
 
 def _tested_classes(classes: list[str], wanted: list[str]) -> list[str]:
@@ -98,7 +98,9 @@ def _tested_classes(classes: list[str], wanted: list[str]) -> list[str]:
 def _features(arm: Arm, executor: Executor) -> Array:
     """Of the rows outside the hold-out: embedded and harmonised, but with the covariates in."""
     fold, corrections = arm.design.final, tuple(filter(None, [arm.harmonisation]))
-    steps = before_reductions(arm.features.method.steps(arm.features.graphs, corrections, False)[0])
+    steps = before_reductions(
+        arm.features.method.steps(arm.features.builder, corrections, False)[0]
+    )
     data = FoldData(
         extract([arm.features], executor)[0], arm.table, replace(fold, test=fold.test[:0])
     )
@@ -125,12 +127,12 @@ def lesions_of(analysis: Analysis, executor: Executor) -> dict[str, dict[str, En
 
 def _lesions(arm: Arm) -> Iterator[tuple[str, str, Arm]]:
     """A network's features are its nodes, or all edges with an end in it."""
-    domain, columns = arm.places, arm.features.columns
-    if columns is None or len(domain.network_names) < 2:
+    domain, layout = arm.places, arm.features.layout
+    if layout is None or len(domain.network_names) < 2:
         return
-    ends = domain.network_codes[np.array(columns.ends(len(domain)))]
+    ends = domain.network_codes[np.array(layout.ends(len(domain)))]
     for code, network in enumerate(domain.network_names):
-        own = np.tile((ends == code).any(axis=0), len(columns.layers))
+        own = np.tile((ends == code).any(axis=0), len(layout.layers))
         for kind, kept in (("alone", own), ("without", ~own)):
             if kept.any() and network != NO_NETWORK:
                 yield network, kind, replace(arm, only_features=np.flatnonzero(kept))

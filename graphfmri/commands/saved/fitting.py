@@ -67,7 +67,7 @@ def fit_plan(plan: Plan, executor: Executor, with_training_data: bool) -> SavedM
         training=training,
         domain=study.domain,
         method=features.method,
-        graphs=features.graphs,
+        builder=features.builder,
         steps=list(zip(step_names, refit.step_states, strict=True)),
         model=arm.model_in(fold),
         members=_shifted(refit.members, outcome),

@@ -27,7 +27,7 @@ from graphfmri.data.study.study import Matching
 from graphfmri.errors import InputError
 from graphfmri.limits import MAX_MANIFEST_BYTES
 from graphfmri.methods.features.feature_method import FeatureMethod
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.steps.covariates import RemoveCovariates, centred_regressors
 from graphfmri.methods.steps.space import SampleTable
@@ -76,7 +76,7 @@ class SavedModel:
     training: Training
     domain: Domain
     method: FeatureMethod
-    graphs: Graphs
+    builder: GraphBuilder
     steps: list[tuple[str, Arrays]]
     """Each step's name and state."""
     model: Model
@@ -109,8 +109,8 @@ class SavedModel:
 
 
 def to_bytes(saved: SavedModel) -> bytes:
-    domain, graphs = saved.domain, saved.graphs
-    graph = graphs.options.model_dump(mode="json")
+    domain, builder = saved.domain, saved.builder
+    graph = builder.options.model_dump(mode="json")
     # The graph itself is stored, so where it came from need not be.
     graph["data"] = "training" if graph["data"] == "training" else None
     graph.update({"path": Path(graph["path"]).name} if graph.get("path") else {})
@@ -129,7 +129,7 @@ def to_bytes(saved: SavedModel) -> bytes:
             "whole": (whole := domain.whole) and [whole.names, whole.named, whole.aliases],
         },
         "graph": graph,
-        "tr": graphs.tr,
+        "tr": builder.tr,
         "features": saved.method.model_dump(mode="json"),
         "steps": [name for name, _ in saved.steps],
         "model": saved.model.model_dump(mode="json"),
@@ -148,7 +148,7 @@ def to_bytes(saved: SavedModel) -> bytes:
         "surface": domain.surface.arrays() if domain.surface else {},
         "typical": saved.typical,
         "baseline": saved.baseline,
-        "graph": {"weights": graphs.group},
+        "graph": {"weights": builder.group},
         **{f"step{index}": state for index, (_, state) in enumerate(saved.steps)},
         **{f"model{index}": state for index, state in enumerate(saved.members)},
     }
@@ -244,7 +244,7 @@ def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel
             surface=Surface.from_arrays(groups["surface"]) if groups.get("surface") else None,
         ),
         options("features"),
-        Graphs(
+        GraphBuilder(
             n_nodes, options("graph"), manifest["tr"], coordinates, groups["graph"].get("weights")
         ),
         [(name, groups[f"step{index}"]) for index, name in enumerate(manifest["steps"])],

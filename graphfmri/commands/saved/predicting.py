@@ -55,7 +55,7 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
         combat_sites=_combat_sites(training, study),
         find_site_column=partial(_site_column, training, study),
     )
-    own_graphs = saved.graphs.options.given_to_each(study, executor)
+    own_graphs = saved.builder.options.given_to_each(study, executor)
     if own_graphs:
         study = replace(
             study,
@@ -65,7 +65,7 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
     features = prepare_features(
         study,
         saved.method,
-        saved.graphs,
+        saved.builder,
         blank_regions=training.blank_regions,
         own_graphs=own_graphs,
     )
@@ -132,16 +132,16 @@ def _require_covariates(training: Training, study: Study) -> None:
 
 def _require_band(saved: SavedModel, study: Study) -> None:
     """Refuse scans that are sampled too slowly for the highest frequency that the model uses."""
-    graphs = saved.graphs
-    if graphs.tr is None:
+    builder = saved.builder
+    if builder.tr is None:
         return
-    fastest_subband = 1 if saved.method.subbands else graphs.options.subband or 1
-    _, highest_hz = band_in_hz(fastest_subband, graphs.tr)
+    fastest_subband = 1 if saved.method.subbands else builder.options.subband or 1
+    _, highest_hz = band_in_hz(fastest_subband, builder.tr)
     longest_allowed = 0.5 / highest_hz  # Nyquist
     tr = common_tr(study, "dataset")
     if tr > longest_allowed * _TR_TOLERANCE:
         raise InputError(
-            f"The model uses {format_band(fastest_subband, graphs.tr)}, which a TR of {tr:g} s "
+            f"The model uses {format_band(fastest_subband, builder.tr)}, which a TR of {tr:g} s "
             f"cannot give: it needs a TR of at most {longest_allowed:g} s."
         )
 

@@ -7,8 +7,13 @@ from graphfmri.data.brain.domain import Voxels
 from graphfmri.data.study.stored import Signals
 from graphfmri.data.study.study import Study
 from graphfmri.errors import InputError
-from graphfmri.methods.features.feature_method import ACTIVITY, Columns, FeatureMethod, GraphUse
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.features.feature_method import (
+    ACTIVITY,
+    FeatureLayout,
+    FeatureMethod,
+    GraphUse,
+)
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import FixedStep, Steps
@@ -20,15 +25,15 @@ class OnActivity(FeatureMethod):
     reads = "signal"
     graph_use: ClassVar[GraphUse] = "none"
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
         assert sample.signal is not None
         return sample.signal
 
-    def row_identity(self, graphs: Graphs) -> object:
+    def row_identity(self, builder: GraphBuilder) -> object:
         return ACTIVITY
 
-    def row_size(self, graphs: Graphs) -> int:
-        return graphs.n_nodes
+    def row_size(self, builder: GraphBuilder) -> int:
+        return builder.n_nodes
 
 
 class Regions(OnActivity):
@@ -36,8 +41,8 @@ class Regions(OnActivity):
 
     method: Literal["regions"] = "regions"
 
-    def columns(self, graphs: Graphs) -> Columns:
-        return Columns("nodes", [self.method])
+    def layout(self, builder: GraphBuilder) -> FeatureLayout:
+        return FeatureLayout("nodes", [self.method])
 
 
 class EachVoxel(OnActivity):
@@ -46,8 +51,8 @@ class EachVoxel(OnActivity):
     nodes = Voxels
     method: Literal["voxels"] = "voxels"
 
-    def columns(self, graphs: Graphs) -> Columns:
-        return Columns("nodes", [self.method])
+    def layout(self, builder: GraphBuilder) -> FeatureLayout:
+        return FeatureLayout("nodes", [self.method])
 
 
 class GlobalMean(OnActivity):
@@ -55,7 +60,7 @@ class GlobalMean(OnActivity):
 
     method: Literal["global_mean"] = "global_mean"
 
-    def embeddings(self, graphs: Graphs) -> list[Steps]:
+    def embeddings(self, builder: GraphBuilder) -> list[Steps]:
         return [(Fill(), _MeanOverNodes())]
 
 

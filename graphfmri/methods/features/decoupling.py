@@ -9,9 +9,9 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
 from graphfmri.errors import InputError
-from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.spectrum import SeriesOnModes, shared_modes
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.edges import pack, unpack
@@ -32,34 +32,36 @@ class Decoupling(SeriesOnModes):
     cutoff: Count | Literal["auto"] = "auto"
     """The number of smooth modes. `auto` takes those that hold half the training energy."""
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
         """Until the cutoff is known: the triangle of its moments, and any modes of its own."""
         moments = self.moments(sample)
         if self.cutoff != "auto":
-            modes = self.modes_for(sample, graphs)
-            self.require_fit(graphs, modes.shape[1])
+            modes = self.modes_for(sample, builder)
+            self.require_fit(builder, modes.shape[1])
             return decoupling_index(moments, modes[:, : self.cutoff])
-        if graphs.group is not None:
+        if builder.group is not None:
             return pack(moments, diagonal=True)
-        modes = with_empty_modes(self.modes_for(sample, graphs))
+        modes = with_empty_modes(self.modes_for(sample, builder))
         return np.concatenate([pack(moments, diagonal=True), modes.ravel()])
 
-    def row_identity(self, graphs: Graphs) -> object:
-        return "moments" if self.cutoff == "auto" and graphs.group is not None else (self, graphs)
+    def row_identity(self, builder: GraphBuilder) -> object:
+        return "moments" if self.cutoff == "auto" and builder.group is not None else (self, builder)
 
-    def row_size(self, graphs: Graphs) -> int:
+    def row_size(self, builder: GraphBuilder) -> int:
         if self.cutoff != "auto":
-            return graphs.n_nodes
-        return math.comb(graphs.n_nodes + 1, 2) + (graphs.n_nodes**2 if graphs.group is None else 0)
+            return builder.n_nodes
+        return math.comb(builder.n_nodes + 1, 2) + (
+            builder.n_nodes**2 if builder.group is None else 0
+        )
 
-    def columns(self, graphs: Graphs) -> Columns:
-        return Columns("nodes", [self.method])
+    def layout(self, builder: GraphBuilder) -> FeatureLayout:
+        return FeatureLayout("nodes", [self.method])
 
-    def embeddings(self, graphs: Graphs) -> list[Steps]:
-        return [(_AtHalfTheEnergy(self, graphs),)] if self.cutoff == "auto" else [()]
+    def embeddings(self, builder: GraphBuilder) -> list[Steps]:
+        return [(_AtHalfTheEnergy(self, builder),)] if self.cutoff == "auto" else [()]
 
-    def require_fit(self, graphs: Graphs, n_modes: int | None = None) -> None:
-        n_modes = n_modes or graphs.n_connected
+    def require_fit(self, builder: GraphBuilder, n_modes: int | None = None) -> None:
+        n_modes = n_modes or builder.n_connected
         if self.cutoff != "auto" and self.cutoff >= n_modes:
             raise InputError(
                 f"features.cutoff is {self.cutoff}, which leaves none of the graph's {n_modes} "
@@ -74,14 +76,14 @@ class Decoupling(SeriesOnModes):
 class _AtHalfTheEnergy(Step):
     name = "decoupling"
     method: Decoupling
-    graphs: Graphs
+    builder: GraphBuilder
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        n_nodes = self.graphs.n_nodes
-        if self.graphs.group is None:
+        n_nodes = self.builder.n_nodes
+        if self.builder.group is None:
             energy = np.mean([energies(*_parts(row, n_nodes)) for row in rows], axis=0)
             return {"cutoff": np.array(halving_cutoff(energy)), "n_nodes": np.array(n_nodes)}
-        modes = shared_modes(self.method, self.graphs)
+        modes = shared_modes(self.method, self.builder)
         cutoff = halving_cutoff(energies(unpack(rows.mean(axis=0), diagonal=True), modes))
         return {"modes": np.ascontiguousarray(modes[:, :cutoff])}
 
@@ -93,7 +95,7 @@ class _AtHalfTheEnergy(Step):
         return np.array([decoupling_index(moments, modes[:, :cutoff]) for moments, modes in parts])
 
     def width(self, n_rows: int, n_features: int) -> int:
-        return self.graphs.n_nodes
+        return self.builder.n_nodes
 
     def memory(self, n_rows: int, n_features: int) -> int:
         return 8 * 2 * n_rows * n_features

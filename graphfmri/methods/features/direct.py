@@ -8,8 +8,8 @@ from sklearn.utils import Tags
 
 from graphfmri.arrays import Array
 from graphfmri.data.study.stored import Signals
-from graphfmri.methods.features.feature_method import Columns, FeatureMethod
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMethod
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.numerics.graphs.edges import check_stack, pack
 
 
@@ -22,14 +22,14 @@ class OnEdges(FeatureMethod):
         "International Conference on Pattern Recognition.",
     )
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
-        return pack(graphs.graph(sample))
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
+        return pack(builder.graph(sample))
 
-    def row_identity(self, graphs: Graphs) -> object:
-        return "edges", graphs
+    def row_identity(self, builder: GraphBuilder) -> object:
+        return "edges", builder
 
-    def row_size(self, graphs: Graphs) -> int:
-        return math.comb(graphs.n_nodes, 2)
+    def row_size(self, builder: GraphBuilder) -> int:
+        return math.comb(builder.n_nodes, 2)
 
 
 class Direct(OnEdges):
@@ -37,8 +37,8 @@ class Direct(OnEdges):
 
     method: Literal["direct"] = "direct"
 
-    def columns(self, graphs: Graphs) -> Columns:
-        return Columns("edges", ["edges"])
+    def layout(self, builder: GraphBuilder) -> FeatureLayout:
+        return FeatureLayout("edges", ["edges"])
 
 
 class DirectEmbedding(TransformerMixin, BaseEstimator):

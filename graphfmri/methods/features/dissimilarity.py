@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.features.direct import OnEdges
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import ROW, Shortcut, Step, Steps
 from graphfmri.numerics.graphs.distances import graph_distances, k_centres
@@ -34,8 +34,8 @@ class Dissimilarity(OnEdges):
     selection: Literal["k_centres", "random"] = "k_centres"
     """How they are chosen."""
 
-    def embeddings(self, graphs: Graphs) -> list[Steps]:
-        return [(_Distances(self, graphs.seed),)]
+    def embeddings(self, builder: GraphBuilder) -> list[Steps]:
+        return [(_Distances(self, builder.seed),)]
 
 
 @dataclass(frozen=True, eq=False)

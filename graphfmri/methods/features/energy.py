@@ -9,9 +9,9 @@ import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
-from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.sgwt import OnWavelets
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import Step, Steps
@@ -34,33 +34,35 @@ class Energy(OnWavelets):
     def subbands(self) -> int:
         return self.levels
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
         """For a training graph: the triangles of its connectivity and its bands' covariances."""
-        covariances = band_covariances(graphs.bands(sample, self.levels))
-        if graphs.options.data == "training":
-            return pack(np.concatenate([graphs.observed(sample)[None], covariances]), True).ravel()
-        if graphs.group is None:
-            return log_energy(covariances, self.operators(graphs.graph(sample)))
-        return log_energy(covariances, _shared_operators(self, graphs))
+        covariances = band_covariances(builder.bands(sample, self.levels))
+        if builder.options.data == "training":
+            return pack(np.concatenate([builder.observed(sample)[None], covariances]), True).ravel()
+        if builder.group is None:
+            return log_energy(covariances, self.operators(builder.graph(sample)))
+        return log_energy(covariances, _shared_operators(self, builder))
 
-    def row_identity(self, graphs: Graphs) -> object:
-        if graphs.options.data == "training":
-            return "band covariances", self.levels, graphs
-        return self, graphs
+    def row_identity(self, builder: GraphBuilder) -> object:
+        if builder.options.data == "training":
+            return "band covariances", self.levels, builder
+        return self, builder
 
-    def row_size(self, graphs: Graphs) -> int:
-        if graphs.options.data == "training":
-            return (self.levels + 2) * math.comb(graphs.n_nodes + 1, 2)
-        return super().row_size(graphs)
+    def row_size(self, builder: GraphBuilder) -> int:
+        if builder.options.data == "training":
+            return (self.levels + 2) * math.comb(builder.n_nodes + 1, 2)
+        return super().row_size(builder)
 
-    def columns(self, graphs: Graphs) -> Columns:
-        bands = graphs.band_names(self.levels)
-        return Columns("nodes", [f"{band}, {scale}" for band in bands for scale in self.scales])
+    def layout(self, builder: GraphBuilder) -> FeatureLayout:
+        bands = builder.band_names(self.levels)
+        return FeatureLayout(
+            "nodes", [f"{band}, {scale}" for band in bands for scale in self.scales]
+        )
 
-    def embeddings(self, graphs: Graphs) -> list[Steps]:
+    def embeddings(self, builder: GraphBuilder) -> list[Steps]:
         return (
-            [(Fill(), _OnTrainingGraph(self, graphs))]
-            if graphs.options.data == "training"
+            [(Fill(), _OnTrainingGraph(self, builder))]
+            if builder.options.data == "training"
             else [()]
         )
 
@@ -70,19 +72,19 @@ class Energy(OnWavelets):
 
 
 @lru_cache(maxsize=1)
-def _shared_operators(method: Energy, graphs: Graphs) -> Array:
-    return method.operators(graphs.shared)
+def _shared_operators(method: Energy, builder: GraphBuilder) -> Array:
+    return method.operators(builder.shared)
 
 
 @dataclass(frozen=True, eq=False)
 class _OnTrainingGraph(Step):
     name = "wavelet_energy"
     method: Energy
-    graphs: Graphs
+    builder: GraphBuilder
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        mean = _matrices(rows.mean(axis=0), self.graphs.n_nodes)[0]
-        return {"operators": self.method.operators(self.graphs.finish(mean))}
+        mean = _matrices(rows.mean(axis=0), self.builder.n_nodes)[0]
+        return {"operators": self.method.operators(self.builder.finish(mean))}
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
@@ -90,7 +92,7 @@ class _OnTrainingGraph(Step):
         return np.array([log_energy(_matrices(row, n_nodes)[1:], operators) for row in rows])
 
     def width(self, n_rows: int, n_features: int) -> int:
-        return self.method.columns(self.graphs).count(self.graphs.n_nodes)
+        return self.method.layout(self.builder).count(self.builder.n_nodes)
 
 
 def _matrices(row: Array, n_nodes: int) -> Array:

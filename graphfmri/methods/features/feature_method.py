@@ -12,7 +12,7 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.data.brain.domain import Domain, Modes
 from graphfmri.data.study.stored import Signals
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.graph.graph_methods import GraphMethod
 from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import Steps
@@ -26,7 +26,7 @@ ACTIVITY = "activity"
 
 
 @dataclass(frozen=True)
-class Columns:
+class FeatureLayout:
     """What each feature means: a node or an edge, in a band or scale. Layers follow each other."""
 
     of: Literal["nodes", "edges"]
@@ -66,34 +66,34 @@ class FeatureMethod(Method):
     scaled_by_default: ClassVar[bool] = True
     nodes: ClassVar[type[Domain]] = Domain
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
         raise NotImplementedError
 
-    def row_identity(self, graphs: Graphs) -> object:
+    def row_identity(self, builder: GraphBuilder) -> object:
         """All that decides `row`. Methods with equal identities share their rows."""
-        return self, graphs
+        return self, builder
 
-    def row_size(self, graphs: Graphs) -> int:
-        columns = self.columns(graphs)
-        assert columns is not None, "a method without `columns` must give its `row_size`"
-        return columns.count(graphs.n_nodes)
+    def row_size(self, builder: GraphBuilder) -> int:
+        layout = self.layout(builder)
+        assert layout is not None, "a method without a `layout` must give its `row_size`"
+        return layout.count(builder.n_nodes)
 
-    def columns(self, graphs: Graphs) -> Columns | None:
+    def layout(self, builder: GraphBuilder) -> FeatureLayout | None:
         """What the features mean after the embedding, or None if they have no place."""
         return None
 
-    def embeddings(self, graphs: Graphs) -> list[Steps]:
+    def embeddings(self, builder: GraphBuilder) -> list[Steps]:
         """From rows to features. Inner folds choose among several."""
         return [()]
 
-    def steps(self, graphs: Graphs, corrections: Steps, scale: bool) -> list[Steps]:
+    def steps(self, builder: GraphBuilder, corrections: Steps, scale: bool) -> list[Steps]:
         """The alternatives to tune over, each from stored rows to centred features."""
-        return [(*steps, *corrections, Standardise(scale)) for steps in self.embeddings(graphs)]
+        return [(*steps, *corrections, Standardise(scale)) for steps in self.embeddings(builder)]
 
     @property
     def n_alternatives(self) -> int:
         """How many lists `steps` gives."""
-        return len(self.steps(Graphs(2, tr=1), (), scale=False))
+        return len(self.steps(GraphBuilder(2, tr=1), (), scale=False))
 
     @property
     def subbands(self) -> int:
@@ -105,14 +105,14 @@ class FeatureMethod(Method):
         """Whether a region without edges has no part in the features."""
         return False
 
-    def bank(self, graphs: Graphs) -> Bank | None:
+    def bank(self, builder: GraphBuilder) -> Bank | None:
         """Its filters on the group graph, if it has both."""
         return None
 
-    def require_fit(self, graphs: Graphs) -> None:
+    def require_fit(self, builder: GraphBuilder) -> None:
         """Refuse options that this graph cannot serve."""
 
-    def only_rotates(self, graphs: Graphs) -> bool:
+    def only_rotates(self, builder: GraphBuilder) -> bool:
         """Whether the features are the regions' values in other coordinates."""
         return False
 

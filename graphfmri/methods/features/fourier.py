@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError, advising
 from graphfmri.methods.features.activity import OnActivity
-from graphfmri.methods.features.feature_method import Columns, FeatureMethod
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMethod
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import FixedStep, Shortcut, Steps
@@ -47,30 +47,30 @@ class Fourier(OnSpectrum, OnActivity):
     def leaves_out_isolated(self) -> bool:
         return self.modes is not None
 
-    def columns(self, graphs: Graphs) -> Columns:
-        return Columns("nodes", [self.method], modes=self.modes or graphs.n_nodes)
+    def layout(self, builder: GraphBuilder) -> FeatureLayout:
+        return FeatureLayout("nodes", [self.method], modes=self.modes or builder.n_nodes)
 
-    def require_fit(self, graphs: Graphs) -> None:
-        if self.modes and self.modes > graphs.n_connected:
+    def require_fit(self, builder: GraphBuilder) -> None:
+        if self.modes and self.modes > builder.n_connected:
             raise InputError(
-                f"features.modes is {self.modes}, but the graph has {graphs.n_connected}. Lower it."
+                f"features.modes is {self.modes}, but the graph has {builder.n_connected}. Lower it."
             )
 
-    def embeddings(self, graphs: Graphs) -> list[Steps]:
-        return [(Fill(), _Modes(self, graphs))]
+    def embeddings(self, builder: GraphBuilder) -> list[Steps]:
+        return [(Fill(), _Modes(self, builder))]
 
-    def only_rotates(self, graphs: Graphs) -> bool:
-        return self.modes in (None, graphs.n_nodes)
+    def only_rotates(self, builder: GraphBuilder) -> bool:
+        return self.modes in (None, builder.n_nodes)
 
 
 @dataclass(frozen=True, eq=False)
 class OnGroupGraph(FixedStep):
     method: OnSpectrum
-    graphs: Graphs
+    builder: GraphBuilder
 
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
         """Hundreds of shuffled graphs would fill the disk to save little."""
-        return super().ahead_of_folds(rows) if self.graphs.shuffle is None else None
+        return super().ahead_of_folds(rows) if self.builder.shuffle is None else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +83,8 @@ class _Modes(OnGroupGraph):
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
         if count := self.method.modes:
-            return {"eigenvectors": self.method.modes_of(self.graphs.shared)[:, :count]}
-        return {"eigenvectors": self.method.spectrum(self.graphs.shared)[1]}
+            return {"eigenvectors": self.method.modes_of(self.builder.shared)[:, :count]}
+        return {"eigenvectors": self.method.spectrum(self.builder.shared)[1]}
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.data.study.stored import Signals
 from graphfmri.errors import advising
-from graphfmri.methods.features.feature_method import Columns, FeatureMethod
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMethod
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.numerics.graphs.geometry import shrunk_logarithm
 from graphfmri.options import Share
 
@@ -19,11 +19,11 @@ class OnCovariances(FeatureMethod):
     needs_covariance = True
     scaled_by_default = False
 
-    def columns(self, graphs: Graphs) -> Columns:
-        return Columns("edges", ["edges"], diagonal=True)
+    def layout(self, builder: GraphBuilder) -> FeatureLayout:
+        return FeatureLayout("edges", ["edges"], diagonal=True)
 
-    def covariance(self, sample: Signals, graphs: Graphs) -> Array:
-        matrix = graphs.matrix(sample)
+    def covariance(self, sample: Signals, builder: GraphBuilder) -> Array:
+        matrix = builder.matrix(sample)
         # Correlation matrices are often saved with their diagonal blanked.
         return matrix if matrix.diagonal().any() else matrix + np.eye(len(matrix))
 
@@ -35,7 +35,7 @@ class Logarithm(OnCovariances):
     shrinkage: Share = 0.5
     """The weight of the identity in each matrix."""
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
-        matrix = self.covariance(sample, graphs)
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
+        matrix = self.covariance(sample, builder)
         with advising(RAISE_SHRINKAGE):
             return shrunk_logarithm(matrix, self.shrinkage)

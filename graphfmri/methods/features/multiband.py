@@ -7,9 +7,9 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.data.study.stored import Signals
 from graphfmri.errors import advising
-from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.logarithm import RAISE_SHRINKAGE, OnCovariances
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.reductions import Weigh, smooth_profiles
 from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import Steps
@@ -33,19 +33,19 @@ class Multiband(OnCovariances):
     def subbands(self) -> int:
         return self.levels
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
-        matrices = list(map(graphs.options.measure, graphs.bands(sample, self.levels)))
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
+        matrices = list(map(builder.options.measure, builder.bands(sample, self.levels)))
         with advising(RAISE_SHRINKAGE):
             return np.concatenate([shrunk_logarithm(matrix, self.shrinkage) for matrix in matrices])
 
-    def row_identity(self, graphs: Graphs) -> object:
-        return self.model_dump(exclude={"weights"}), graphs
+    def row_identity(self, builder: GraphBuilder) -> object:
+        return self.model_dump(exclude={"weights"}), builder
 
-    def columns(self, graphs: Graphs) -> Columns:
-        return Columns("edges", graphs.band_names(self.levels), diagonal=True)
+    def layout(self, builder: GraphBuilder) -> FeatureLayout:
+        return FeatureLayout("edges", builder.band_names(self.levels), diagonal=True)
 
-    def steps(self, graphs: Graphs, corrections: Steps, scale: bool) -> list[Steps]:
-        bands = graphs.band_names(self.levels)
+    def steps(self, builder: GraphBuilder, corrections: Steps, scale: bool) -> list[Steps]:
+        bands = builder.band_names(self.levels)
         profiles = smooth_profiles(len(bands)) if self.weights == "auto" else [np.ones(len(bands))]
         return [
             (*corrections, Standardise(scale), Weigh(bands, p, equalize=True)) for p in profiles

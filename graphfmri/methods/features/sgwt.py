@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.activity import OnActivity
-from graphfmri.methods.features.feature_method import ACTIVITY, Columns
+from graphfmri.methods.features.feature_method import ACTIVITY, FeatureLayout
 from graphfmri.methods.features.fourier import GraphFourierTransform, OnGroupGraph, OnSpectrum
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.reductions import Weigh, smooth_profiles
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.standardise import Fill, Standardise
@@ -55,8 +55,8 @@ class OnWavelets(OnSpectrum):
             self.kernel, eigenvalues, vectors, filter_bank(self.kernel, eigenvalues, self.filters)
         )
 
-    def bank(self, graphs: Graphs) -> Bank | None:
-        return None if graphs.group is None else self.bank_on(graphs.shared)
+    def bank(self, builder: GraphBuilder) -> Bank | None:
+        return None if builder.group is None else self.bank_on(builder.shared)
 
     @property
     def scales(self) -> list[str]:
@@ -64,8 +64,8 @@ class OnWavelets(OnSpectrum):
 
 
 class _WaveletsOfActivity(OnWavelets, OnActivity):
-    def columns(self, graphs: Graphs) -> Columns:
-        return Columns("nodes", self.scales)
+    def layout(self, builder: GraphBuilder) -> FeatureLayout:
+        return FeatureLayout("nodes", self.scales)
 
 
 class Sgwt(_WaveletsOfActivity):
@@ -74,26 +74,26 @@ class Sgwt(_WaveletsOfActivity):
     graph_use = "any"
     method: Literal["sgwt"] = "sgwt"
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
-        signal = super().row(sample, graphs)
-        if graphs.group is not None:
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
+        signal = super().row(sample, builder)
+        if builder.group is not None:
             return signal
         # A region without signal has no edges in this graph, so it reaches no other coefficient.
-        bank = self.bank_on(graphs.graph(sample))
+        bank = self.bank_on(builder.graph(sample))
         coefficients = analyze(np.nan_to_num(signal)[None], bank.vectors, bank.responses)[0]
         return np.where(np.tile(np.isnan(signal), self.filters), np.nan, coefficients)
 
-    def row_identity(self, graphs: Graphs) -> object:
-        return (self, graphs) if graphs.group is None else ACTIVITY
+    def row_identity(self, builder: GraphBuilder) -> object:
+        return (self, builder) if builder.group is None else ACTIVITY
 
-    def row_size(self, graphs: Graphs) -> int:
-        return self.filters * graphs.n_nodes if graphs.group is None else graphs.n_nodes
+    def row_size(self, builder: GraphBuilder) -> int:
+        return self.filters * builder.n_nodes if builder.group is None else builder.n_nodes
 
-    def embeddings(self, graphs: Graphs) -> list[Steps]:
-        return [()] if graphs.group is None else [(Fill(), _Wavelets(self, graphs))]
+    def embeddings(self, builder: GraphBuilder) -> list[Steps]:
+        return [()] if builder.group is None else [(Fill(), _Wavelets(self, builder))]
 
-    def only_rotates(self, graphs: Graphs) -> bool:
-        bank = self.bank(graphs)
+    def only_rotates(self, builder: GraphBuilder) -> bool:
+        bank = self.bank(builder)
         return bank is not None and np.allclose(frame_bounds(bank.responses), 1, rtol=0, atol=1e-9)
 
 
@@ -104,12 +104,12 @@ class WeightedSgwt(_WaveletsOfActivity):
     graph_use = "group"
     method: Literal["weighted_sgwt"] = "weighted_sgwt"
 
-    def embeddings(self, graphs: Graphs) -> list[Steps]:
-        return [(Fill(), _Wavelets(self, graphs))]
+    def embeddings(self, builder: GraphBuilder) -> list[Steps]:
+        return [(Fill(), _Wavelets(self, builder))]
 
-    def steps(self, graphs: Graphs, corrections: Steps, scale: bool) -> list[Steps]:
+    def steps(self, builder: GraphBuilder, corrections: Steps, scale: bool) -> list[Steps]:
         regions = Standardise(scale=True) if scale else Fill()
-        steps = regions, _Wavelets(self, graphs), *corrections, Standardise(scale=False)
+        steps = regions, _Wavelets(self, builder), *corrections, Standardise(scale=False)
         profiles = smooth_profiles(self.filters)
         return [(*steps, Weigh(self.scales, profile, equalize=False)) for profile in profiles]
 
@@ -120,7 +120,7 @@ class _Wavelets(OnGroupGraph):
     method: OnWavelets
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        bank = self.method.bank_on(self.graphs.shared)
+        bank = self.method.bank_on(self.builder.shared)
         return {"eigenvectors": bank.vectors, "responses": bank.responses}
 
     @staticmethod

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.direct import OnEdges
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.edges import as_edges, pack
@@ -32,18 +32,20 @@ class Spectral(OnEdges):
     matrix: Literal["adjacency", "laplacian"] = "adjacency"
     """The matrix that stands for a graph."""
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
         if self.matrix == "laplacian":
-            return pack(laplacian(graphs.graph(sample)), diagonal=True)
-        return super().row(sample, graphs)
+            return pack(laplacian(builder.graph(sample)), diagonal=True)
+        return super().row(sample, builder)
 
-    def row_identity(self, graphs: Graphs) -> object:
-        return ("laplacian", graphs) if self.matrix == "laplacian" else super().row_identity(graphs)
+    def row_identity(self, builder: GraphBuilder) -> object:
+        return (
+            ("laplacian", builder) if self.matrix == "laplacian" else super().row_identity(builder)
+        )
 
-    def row_size(self, graphs: Graphs) -> int:
-        return super().row_size(graphs) + (graphs.n_nodes if self.matrix == "laplacian" else 0)
+    def row_size(self, builder: GraphBuilder) -> int:
+        return super().row_size(builder) + (builder.n_nodes if self.matrix == "laplacian" else 0)
 
-    def embeddings(self, graphs: Graphs) -> list[Steps]:
+    def embeddings(self, builder: GraphBuilder) -> list[Steps]:
         return [(_Eigenspace(self.components),)]
 
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 from graphfmri.arrays import Array
 from graphfmri.data.study.stored import Signals
-from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.fourier import OnSpectrum
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.numerics.graphs.modes import log_energies, moments_of
 
 
@@ -29,15 +29,15 @@ class SeriesOnModes(OnSpectrum):
         assert sample.series is not None
         return moments_of(sample.series[sample.kept])
 
-    def modes_for(self, sample: Signals, graphs: Graphs) -> Array:
-        if graphs.group is None:
-            return self.modes_of(graphs.graph(sample))
-        return shared_modes(self, graphs)
+    def modes_for(self, sample: Signals, builder: GraphBuilder) -> Array:
+        if builder.group is None:
+            return self.modes_of(builder.graph(sample))
+        return shared_modes(self, builder)
 
 
 @lru_cache(maxsize=1)
-def shared_modes(method: OnSpectrum, graphs: Graphs) -> Array:
-    return method.modes_of(graphs.shared)
+def shared_modes(method: OnSpectrum, builder: GraphBuilder) -> Array:
+    return method.modes_of(builder.shared)
 
 
 class Spectrum(SeriesOnModes):
@@ -45,8 +45,8 @@ class Spectrum(SeriesOnModes):
 
     method: Literal["spectrum"] = "spectrum"
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
-        return log_energies(self.moments(sample), self.modes_for(sample, graphs))
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
+        return log_energies(self.moments(sample), self.modes_for(sample, builder))
 
-    def columns(self, graphs: Graphs) -> Columns:
-        return Columns("nodes", [self.method], modes=graphs.n_nodes)
+    def layout(self, builder: GraphBuilder) -> FeatureLayout:
+        return FeatureLayout("nodes", [self.method], modes=builder.n_nodes)

@@ -13,7 +13,7 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
 from graphfmri.errors import advising
 from graphfmri.methods.features.logarithm import RAISE_SHRINKAGE, OnCovariances
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.connectivity import shrink
@@ -47,13 +47,13 @@ class Tangent(OnCovariances):
     shrinkage: Share | Literal["auto"] | TuneShare = "auto"
     """The weight of the identity in each matrix; `auto` tries 0.1 and 0.5."""
 
-    def row(self, sample: Signals, graphs: Graphs) -> Array:
-        return pack(self.covariance(sample, graphs), diagonal=True)
+    def row(self, sample: Signals, builder: GraphBuilder) -> Array:
+        return pack(self.covariance(sample, builder), diagonal=True)
 
-    def row_identity(self, graphs: Graphs) -> object:
-        return "matrix", graphs
+    def row_identity(self, builder: GraphBuilder) -> object:
+        return "matrix", builder
 
-    def embeddings(self, graphs: Graphs) -> list[Steps]:
+    def embeddings(self, builder: GraphBuilder) -> list[Steps]:
         value = self.shrinkage
         shrinkages = _AUTO_SHRINKAGES if value == "auto" else getattr(value, "tune", [value])
         return [(_TangentSpace(shrinkage),) for shrinkage in shrinkages]

@@ -28,7 +28,7 @@ _NEGATIVE_WEIGHTS: dict[str, Callable[[Array], Array]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Graphs:
+class GraphBuilder:
     n_nodes: int
     options: GraphMethod = field(default_factory=Correlation)
     tr: float | None = None

@@ -12,7 +12,7 @@ from graphfmri.data.study.stored import StoredSample
 from graphfmri.data.study.study import Study
 from graphfmri.data.table.columns import id_key
 from graphfmri.errors import InputError, counted
-from graphfmri.methods.graph.graph_builder import Graphs
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.graph.graph_methods import GraphMethod
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
@@ -21,29 +21,29 @@ _SCANS_PER_TASK = 16
 _FINISHING = {"negative", "semi_local", "threshold", "density", "knn", "binary"}
 
 
-def mean_matrix(graphs: Graphs, scans: Sequence[StoredSample], executor: Executor) -> Array:
+def mean_matrix(builder: GraphBuilder, scans: Sequence[StoredSample], executor: Executor) -> Array:
     """The scans' mean connectivity. A region counts only in the scans where it is not flat."""
-    measured = graphs.options.model_dump(exclude={"data", "shuffles", *_FINISHING})
+    measured = builder.options.model_dump(exclude={"data", "shuffles", *_FINISHING})
 
     def compute() -> dict[str, Array]:
         starts = range(0, len(scans), _SCANS_PER_TASK)
-        tasks = [(graphs, scans[start : start + _SCANS_PER_TASK]) for start in starts]
+        tasks = [(builder, scans[start : start + _SCANS_PER_TASK]) for start in starts]
         total, count = np.sum(executor.map(_total_and_count, tasks, "Group graph"), axis=0)
         return {"mean": total / np.maximum(count, 1)}
 
-    key = key_of(measured, graphs.tr, [scan.key for scan in scans])
+    key = key_of(measured, builder.tr, [scan.key for scan in scans])
     return executor.cache.fetch("graphs", key, compute)["mean"]
 
 
-def _total_and_count(task: tuple[Graphs, Sequence[StoredSample]]) -> Array:
-    graphs, scans = task
-    matrices = np.array([graphs.observed(scan.load()) for scan in scans])
+def _total_and_count(task: tuple[GraphBuilder, Sequence[StoredSample]]) -> Array:
+    builder, scans = task
+    matrices = np.array([builder.observed(scan.load()) for scan in scans])
     return np.array([np.nansum(matrices, axis=0), np.isfinite(matrices).sum(axis=0)])
 
 
-def graphs_for(
+def builder_for(
     options: GraphMethod, study: Study, splits_time: bool, seed: int, group: Array | None = None
-) -> Graphs:
+) -> GraphBuilder:
     """`group` is the connectivity of a group graph, before any edge is dropped."""
     domain = study.domain
     if options.semi_local and (domain.coordinates is None or np.isnan(domain.coordinates).any()):
@@ -53,13 +53,13 @@ def graphs_for(
     needs_tr = splits_time or (group is None and options.subband)
     tr = common_tr(study, "dataset") if needs_tr else None
     coordinates = domain.coordinates if options.semi_local else None
-    graphs = Graphs(len(domain), options, tr, coordinates, seed=seed)
+    builder = GraphBuilder(len(domain), options, tr, coordinates, seed=seed)
     if group is None:
-        return graphs
-    weights = graphs.finish(group)
+        return builder
+    weights = builder.finish(group)
     if not weights.any():
         raise InputError("the group graph has no edges. Lower graph.threshold.")
-    return replace(graphs, group=weights)
+    return replace(builder, group=weights)
 
 
 def group_matrix(
@@ -79,7 +79,7 @@ def group_matrix(
         _require_other_people(source, study)
     order = match_regions(study.domain, source.domain, "graph.data", "the dataset").order
     tr = common_tr(source, "graph.data") if options.subband else None
-    return mean_matrix(Graphs(len(source.domain), options, tr), source.stored, executor)[
+    return mean_matrix(GraphBuilder(len(source.domain), options, tr), source.stored, executor)[
         np.ix_(order, order)
     ]
 

@@ -118,7 +118,7 @@ def _per_unit(pooled: Pooled, unit_name: str) -> Figure:
 def kernel_exhibits(entries: list[Entry], labels: Labels) -> Iterator[Exhibit]:
     """For the first of the entries that has a filter bank on a group graph."""
     for entry in entries:
-        bank = entry.arm.features.method.bank(entry.arm.features.graphs) if entry.arm else None
+        bank = entry.arm.features.method.bank(entry.arm.features.builder) if entry.arm else None
         if bank is None:
             continue
         kernel, eigenvalues, _, responses = bank

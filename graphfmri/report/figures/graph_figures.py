@@ -33,7 +33,7 @@ _READING = "These figures describe the signals. They use no target, and say noth
 def graph_section(analysis: Analysis, cache: Cache) -> tuple[Section, dict[str, bytes]]:
     """For one variant, at best `decoupling` on a graph from a file; with the values as files."""
     arms = [entry.arm for entry in analysis.summary.ranked if entry.arm]
-    arms.sort(key=lambda arm: not arm.features.graphs.options.is_ready_made)
+    arms.sort(key=lambda arm: not arm.features.builder.options.is_ready_made)
     named = {GraphFit.of(a.features, a.study, a.design.available, cache): a.name for a in arms}
     fits = list(filter(None, named))
     if not fits:
@@ -44,7 +44,7 @@ def graph_section(analysis: Analysis, cache: Cache) -> tuple[Section, dict[str, 
     subject = f"The graph of {Labels(analysis.plan).variant(named[fit])}"
     count = f"{len(fit.samples())} of the {len(fit.rows)} samples"
     exhibits = [_spectrum(spectrum, f"{subject}, and the z-scored signals of {count}.")]
-    is_mean = fit.features.graphs.group is None
+    is_mean = fit.features.builder.group is None
     exhibits += _modes(domain, spectrum["modes"], subject + ", averaged over people" * is_mean)
     energy = {"mode": np.arange(len(domain)) + 1, "energy": spectrum["energy"]}
     frame = pd.DataFrame(energy | {"shuffled": spectrum["shuffled"].mean(axis=0)})

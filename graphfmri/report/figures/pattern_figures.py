@@ -63,7 +63,7 @@ def _leading(analysis: Analysis, executor: Executor) -> Iterator[tuple[Entry, Re
 
 def _exhibits(found: Relevance, name: str, labels: Labels) -> Iterator[Exhibit]:
     """An overview of all classes, bands or scales, and the strongest of them in full."""
-    arm, layers, maps = found.arm, found.columns.layers, {}
+    arm, layers, maps = found.arm, found.layout.layers, {}
     outputs = arm.model.outputs(labels.classes) if labels.classes else [f"higher {labels.target}"]
     variant, domain = labels.variant(arm.name), arm.places
     strengths = (found.values["pattern"] ** 2).reshape(len(outputs), len(layers), -1).sum(axis=2)

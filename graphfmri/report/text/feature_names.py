@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.data.brain.domain import Domain
-from graphfmri.methods.features.feature_method import Columns
+from graphfmri.methods.features.feature_method import FeatureLayout
 
 
-def feature_frame(columns: Columns, domain: Domain) -> pd.DataFrame:
+def feature_frame(layout: FeatureLayout, domain: Domain) -> pd.DataFrame:
     """Return one row for each feature, in their order. Only an edge has an `other_region`."""
-    n_layers = len(columns.layers)
-    first, second = (np.tile(end, n_layers) for end in columns.ends(len(domain)))
-    of_edges = columns.of == "edges"
+    n_layers = len(layout.layers)
+    first, second = (np.tile(end, n_layers) for end in layout.ends(len(domain)))
+    of_edges = layout.of == "edges"
     names = np.array(domain.names, dtype=object)
     networks = np.array(domain.networks or [""] * len(domain), dtype=object)
     frame = pd.DataFrame(
@@ -20,7 +20,7 @@ def feature_frame(columns: Columns, domain: Domain) -> pd.DataFrame:
             "other_region": names[second] if of_edges else "",
             "network": networks[first],
             "other_network": networks[second] if of_edges else "",
-            "layer": np.repeat(columns.layers, len(first) // n_layers),
+            "layer": np.repeat(layout.layers, len(first) // n_layers),
         }
     )
     if domain.coordinates is not None:
@@ -30,13 +30,13 @@ def feature_frame(columns: Columns, domain: Domain) -> pd.DataFrame:
     return frame
 
 
-def named_feature_frame(columns: Columns, domain: Domain) -> pd.DataFrame:
+def named_feature_frame(layout: FeatureLayout, domain: Domain) -> pd.DataFrame:
     """Return `feature_frame` with a `name` in front, as in `Insula_L ~ Insula_R, scale 2`."""
-    frame = feature_frame(columns, domain)
+    frame = feature_frame(layout, domain)
     names = frame["region"]
-    if columns.of == "edges":
+    if layout.of == "edges":
         names = names + " ~ " + frame["other_region"]
-    if len(columns.layers) > 1:
+    if len(layout.layers) > 1:
         names = names + ", " + frame["layer"]
     frame.insert(0, "name", names)
     return frame

@@ -103,7 +103,7 @@ def _features(analysis: Analysis) -> Iterator[str]:
     for arm in arms:
         if own := plan.bands(arm):
             bands |= dict.fromkeys(own)
-            wavelets[arm.features.graphs.options.wavelet] = None
+            wavelets[arm.features.builder.options.wavelet] = None
     if bands:
         yield (
             f"Series were split into subbands ({', '.join(bands)}) by the undecimated wavelet "
@@ -113,10 +113,10 @@ def _features(analysis: Analysis) -> Iterator[str]:
         if methods := _describe_stage(plan.config.variants, stage):
             yield f"{noun}: {'; '.join(methods)}."
     for arm in arms:
-        yield from arm.features.graphs.remarks
+        yield from arm.features.builder.remarks
     for study in plan.graph_studies:
         yield f"A group graph was the mean over {len(study.samples)} scans of {study.description}."
-    if any(arm.features.graphs.options.data == "training" for arm in arms):
+    if any(arm.features.builder.options.data == "training" for arm in arms):
         yield "A group graph was the mean over each fold's training samples."
 
 
