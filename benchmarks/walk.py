@@ -135,6 +135,9 @@ def faults_of_predictions(predictions: pd.DataFrame, scores: pd.DataFrame) -> It
             continue
         sizes = pd.Series(np.abs(values).max(axis=1), index=rows.index)
         by_fold = sizes.groupby([rows["repeat"], rows["fold"]]).max()
+        if rows["y_pred"].dtype.kind == "f":
+            # A quantity may well be predicted as 0. That decides nothing, unless it ranks the rows.
+            by_fold = by_fold[rows.groupby(["repeat", "fold"])["y_pred"].nunique() > 1]
         if by_fold.between(0, ROUNDING, inclusive="right").any():
             yield f"{where} decides a fold by rounding errors. The largest: {by_fold.tolist()}."
         if np.abs(values - if_nothing_is_learnt).max() <= ROUNDING * sizes.max():
