@@ -53,7 +53,8 @@ class Fourier(OnSpectrum, OnActivity):
     def require_fit(self, builder: GraphBuilder) -> None:
         if self.modes and self.modes > builder.n_connected:
             raise InputError(
-                f"features.modes is {self.modes}, but the graph has {builder.n_connected}. Lower it."
+                f"features.modes is {self.modes}, but the graph has {builder.n_connected}. "
+                "Lower it."
             )
 
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
