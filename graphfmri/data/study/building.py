@@ -42,7 +42,8 @@ def build_study(
     given their data `for_early_model`, as in their training: runs are joined without being put
     on one scale, and events do not allow for the volumes that another tool dropped.
     """
-    problems, parts = Problems(selection.problems), list(selection.members.values()) or [selection]
+    problems = Problems(selection.problems)
+    parts = selection.parts
     with problems.collect():
         if not nodes.keeps_series:
             _require_regions_to_drop(selection, atlas)

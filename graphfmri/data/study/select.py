@@ -45,6 +45,11 @@ class Selection:
     """Of a pooled dataset, which has no rows or scans of its own."""
 
     @property
+    def parts(self) -> list["Selection"]:
+        """The selections that hold the rows and scans. A plain dataset is a pool of one."""
+        return list(self.members.values()) or [self]
+
+    @property
     def subject(self) -> str | None:
         """The column of ids, if there is one."""
         named = self.listing.subject or self.dataset.id_column
