@@ -44,6 +44,13 @@ def test_the_walk_notices_scores_without_meaning(predictions, words):
     assert words in fault
 
 
+@pytest.mark.parametrize(("y_pred", "n_faults"), [([1e-14, 1e-14], 0), ([1e-14, 2e-14], 1)])
+def test_a_quantity_near_zero_is_a_fault_only_where_it_ranks_the_rows(y_pred, n_faults):
+    predictions = predictions_with(np.nan).assign(y_pred=y_pred, baseline=-0.1)
+    scores = pd.DataFrame({"variant": ["v"], "split": "test", "metric": "rmse", "value": 1.9})
+    assert len(list(walk.faults_of_predictions(predictions, scores))) == n_faults
+
+
 def test_the_walk_notices_wrong_statistics_and_saved_models():
     wrong = pd.DataFrame({"value": [0.9], "ci_low": 0.2, "ci_high": 0.8, "p_value": 0.0})
     assert len(list(walk.faults_of_statistics("scores", wrong))) == 2
