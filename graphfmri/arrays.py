@@ -11,7 +11,10 @@ Arrays = dict[str, Array]
 
 
 def generator(seed: int, purpose: str, *position: int) -> np.random.Generator:
-    """Random numbers fixed by what they are for and where, never by who computes them."""
+    """Return random numbers that depend on what they are for and where, never on who draws them.
+
+    `purpose` is part of the seed, so respelling it changes results.
+    """
     return np.random.default_rng([seed, zlib.crc32(purpose.encode()), *position])
 
 
@@ -21,5 +24,8 @@ def evenly_spaced(n_items: int, most: int) -> Array:
 
 
 def exceeds_rounding(variances: Array, mean_squared_values: Array) -> Array:
-    """Whether each variance is more than rounding would give to constant values of that size."""
+    """Return whether each variance is more than rounding gives to constant values of that size.
+
+    The limit is an SD of 1e-12 times the values' size, some thousands of rounding errors.
+    """
     return variances > 1e-24 * mean_squared_values

@@ -1,6 +1,5 @@
 """The commands: parse, call, print. Anything heavy is imported inside a command."""
 
-import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -51,7 +50,7 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def options(
+def before_any_command(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
@@ -69,7 +68,8 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Run every variant, print the table and write the result folder."""
-    _show(graphfmri.run(config, **_shared(out, changes, jobs, no_cache, scheduler)))
+    options = _shared(out, changes, jobs, no_cache, scheduler)
+    _show(graphfmri.run(config, **options))
 
 
 @app.command()
@@ -86,9 +86,8 @@ def sweep(
     scheduler: Scheduler = None,
 ) -> None:
     """Rank variants, and score the choice among them without optimism."""
-    _show(
-        graphfmri.sweep(config, over=over or (), **_shared(out, changes, jobs, no_cache, scheduler))
-    )
+    options = _shared(out, changes, jobs, no_cache, scheduler)
+    _show(graphfmri.sweep(config, over=over or (), **options))
 
 
 @app.command()
@@ -129,11 +128,8 @@ def explain(
     scheduler: Scheduler = None,
 ) -> None:
     """Test which edges, regions and networks go with the target."""
-    _show(
-        graphfmri.explain(
-            config, variant=variant, **_shared(out, changes, jobs, no_cache, scheduler)
-        )
-    )
+    options = _shared(out, changes, jobs, no_cache, scheduler)
+    _show(graphfmri.explain(config, variant=variant, **options))
 
 
 @app.command()
@@ -183,11 +179,13 @@ def predict(
     scheduler: Scheduler = None,
 ) -> None:
     """Apply a saved model to new data, and score it if they have the target."""
-    found = graphfmri.predict(model, data, **_shared(out, changes, jobs, no_cache, scheduler))
-    shown = found.drop(columns="variant").dropna(axis="columns", how="all")
-    print(shown.to_string(index=False, max_rows=10 if found.attrs else 60, max_cols=8))
-    if found.attrs:
-        print(f"\n{found.attrs['table']}", end="")
+    options = _shared(out, changes, jobs, no_cache, scheduler)
+    predictions = graphfmri.predict(model, data, **options)
+    scores = predictions.attrs.get("table")
+    shown = predictions.drop(columns="variant").dropna(axis="columns", how="all")
+    print(shown.to_string(index=False, max_rows=10 if scores else 60, max_cols=8))
+    if scores:
+        print(f"\n{scores}", end="")
 
 
 @app.command()
@@ -203,18 +201,10 @@ def cache(
     ] = None,
 ) -> None:
     """Show what the cache of stage results holds, prune it, or clear it."""
-    from graphfmri.runtime.cache import Cache
-    from graphfmri.runtime.folders import cache_folder
-    from graphfmri.runtime.resources import format_bytes, parse_bytes
+    from graphfmri.commands.cache_command import prune_and_describe
 
-    store = Cache(cache_folder())
-    size = 0 if clear else math.inf if max_size is None else parse_bytes(max_size)
-    print(store.root)
-    if size < math.inf or older_than is not None:
-        count, freed = store.prune(math.inf if older_than is None else older_than, size)
-        print(f"{'Cleared' if clear else 'Pruned'}: {count} entries, {format_bytes(freed)}.")
-    for stage, (count, size) in store.usage().items():
-        print(f"{stage:10} {count:8} entries {format_bytes(size):>10}")
+    for line in prune_and_describe(clear=clear, older_than=older_than, max_size=max_size):
+        print(line)
 
 
 @app.command()
@@ -232,6 +222,7 @@ def _shared(
     no_cache: bool,
     scheduler: str | None,
 ) -> dict[str, object]:
+    """Return the options that most commands have, as keywords of the Python functions."""
     return {
         "out": out,
         "set": changes or (),
@@ -251,16 +242,19 @@ def _tell(message: str) -> None:
 
 
 def main() -> None:
+    """Run the command line. It exits with 2 for a wrong input, and with 1 if the machine fails."""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         with stopping_cleanly():
             app(prog_name="graphfmri")
     except InputError as error:
-        shown = error.problems if "check" in sys.argv[1:2] else error.problems[:_MOST_PROBLEMS]
+        is_check = sys.argv[1:2] == ["check"]
+        shown = error.problems if is_check else error.problems[:_MOST_PROBLEMS]
         for problem in shown:
             _tell(f"Error: {problem}")
-        if hidden := len(error.problems) - len(shown):
-            _tell(f"There are {hidden} more problems; `graphfmri check` lists them all.")
+        n_hidden = len(error.problems) - len(shown)
+        if n_hidden:
+            _tell(f"There are {n_hidden} more problems; `graphfmri check` lists them all.")
         sys.exit(2)
     except (RunError, MemoryError, OSError) as error:
         _tell(f"Error: {str(error) or 'out of memory. Run again with fewer --jobs.'}")

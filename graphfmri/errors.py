@@ -6,7 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-_PARTICULAR = re.compile(r"\S*[/\\]\S*|\blines? \d+|(?<!\S)[^\s`]*\d[^\s`]*(?!\S)")
+_PARTICULAR = re.compile(
+    r"""
+    \S*[/\\]\S*                      # a path
+    | \blines?\ \d+                  # a line's number
+    | (?<!\S)[^\s`]*\d[^\s`]*(?!\S)  # any other word with a digit, unless it is in backticks
+    """,
+    re.VERBOSE,
+)
 _FEWEST_TO_SUM_UP = 3
 _MOST_CHOICES_LISTED = 25
 
@@ -37,18 +44,23 @@ class Problems:
 
     @contextmanager
     def collect(self, prefix: str = "") -> Iterator[None]:
+        """Keep an `InputError` of the block, with the prefix before each problem, and go on."""
         try:
             yield
         except InputError as error:
             self.add(*(prefix + problem for problem in error.problems))
 
     def raise_any(self) -> None:
+        """Raise one error with each different problem so far, if there is any."""
         if self.found:
             raise InputError(*_by_cause(list(dict.fromkeys(self.found))))
 
 
 def _by_cause(problems: list[str]) -> Iterator[str]:
-    """Many problems that differ only in their files and numbers become one."""
+    """Yield the problems, with four or more that differ only in files and numbers as one.
+
+    A thousand files that each have "116 regions, but the atlas has 100" then take a single line.
+    """
     causes = defaultdict(list)
     for problem in problems:
         causes[_PARTICULAR.sub("", problem)].append(problem)
@@ -61,10 +73,13 @@ def _by_cause(problems: list[str]) -> Iterator[str]:
 
 
 def _particular(problem: str, like: str) -> str:
-    """What sets a problem apart from another of its kind: best its file, with its folder."""
-    own = [word for word in _PARTICULAR.findall(problem) if word not in _PARTICULAR.findall(like)]
-    word = next((word for word in own if re.search(r"[/\\]", word)), own[0] if own else "")
-    return "/".join(re.split(r"[/\\]", word.strip("():,."))[-2:])
+    """Return the word that sets a problem apart from another: best its file, with one folder."""
+    shared = _PARTICULAR.findall(like)
+    distinct = [word for word in _PARTICULAR.findall(problem) if word not in shared]
+    paths = [word for word in distinct if "/" in word or "\\" in word]
+    word = (paths or distinct or [""])[0]
+    folder_and_file = re.split(r"[/\\]", word.strip("():,."))[-2:]
+    return "/".join(folder_and_file)
 
 
 @contextmanager
@@ -77,7 +92,7 @@ def advising(remedy: str, kind: type[InputError] = InputError) -> Iterator[None]
 
 
 def suggest(name: object, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid name, or else lists the valid ones."""
+    """Return a sentence that offers the nearest valid name, or else lists the valid ones."""
     by_lowercase: dict[str, str] = {}
     for option in known:
         by_lowercase.setdefault(option.lower(), option)
@@ -100,8 +115,11 @@ def list_with_dots(names: Sequence[object], most: int) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return the count with its noun, as in `1 sample` and `2 samples`."""
     return f"{count} {noun if count == 1 else plural(noun)}"
 
 
 def plural(noun: str) -> str:
-    return re.sub(r"(?<=[^aeiou])y$", "ie", noun.replace("ertex", "ertice")) + "s"
+    """Return the plural of one of our nouns: `samples`, `families`, `vertices`."""
+    stem = noun.replace("ertex", "ertice")
+    return re.sub(r"(?<=[^aeiou])y$", "ie", stem) + "s"

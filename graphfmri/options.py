@@ -54,17 +54,21 @@ def _variable(match: re.Match[str]) -> str:
 
 def _as_list(value: Any) -> list[Any]:
     values = value if isinstance(value, list | tuple) else [value]
-    return [
-        str(item) if isinstance(item, bool) else getattr(item, "as_written", item)
-        for item in values
-    ]
+    return [_as_text(item) for item in values]
+
+
+def _as_text(item: Any) -> Any:
+    """Return a YAML value as the user typed it where that is known, so that `007` stays `007`."""
+    if isinstance(item, bool):
+        return str(item)
+    return getattr(item, "as_written", item)
 
 
 ConfigPath = Annotated[Path, BeforeValidator(resolve_path)]
 Names = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=Any)]
 """One value or a list of them, as text."""
 Wanted = Annotated[list[str | None], BeforeValidator(_as_list, json_schema_input_type=Any)]
-"""Likewise, with null for an absent value."""
+"""One value or a list of them, as text; null stands for an empty cell."""
 
 
 class Method(Options):
@@ -82,19 +86,27 @@ class Method(Options):
 
     @classmethod
     def summary(cls) -> str:
-        """The first sentence of its docstring, for the methods paragraph."""
-        text = " ".join(str(cls.__doc__).split()).replace("`", "").split(". ")[0].rstrip(".")
-        return text if text.startswith("Pearson") else text[0].lower() + text[1:]
+        """Return the first sentence of its docstring, for the methods paragraph."""
+        text = " ".join(str(cls.__doc__).split()).replace("`", "")
+        sentence = text.split(". ")[0].rstrip(".")
+        return sentence if sentence.startswith("Pearson") else sentence[0].lower() + sentence[1:]
 
     def cites(self) -> tuple[str, ...]:
+        """Return the references for these options. Some methods cite more for some options."""
         return self.citations
 
 
 def registry(package: str, tag: str, *paths: str) -> dict[str, Any]:
-    """Classes, each given as `module.Class`, by the value of `tag` that selects it."""
-    places = [path.split(".") for path in paths]
-    classes = [getattr(import_module(f"{package}.{module}"), name) for module, name in places]
-    return {options.model_fields[tag].default: options for options in classes}
+    """Return the package's classes, each given as `module.Class`, by the name that selects it.
+
+    That name is the default of the field `tag`, such as `method: Literal["ridge"] = "ridge"`.
+    """
+    classes = {}
+    for path in paths:
+        module, class_name = path.split(".")
+        options = getattr(import_module(f"{package}.{module}"), class_name)
+        classes[options.model_fields[tag].default] = options
+    return classes
 
 
 Share = Annotated[float, Field(ge=0, le=1)]

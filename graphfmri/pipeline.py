@@ -1,8 +1,13 @@
-"""The stages in order: fetch, parcellate, graph, features and validation."""
+"""The stages in order: fetch, parcellate, graph, features and validation.
+
+`make_plan` does the first four for every variant, and finds all that is wrong with a config before
+anything is fitted. `validate_plan` does the last.
+"""
 
 import tempfile
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -10,6 +15,7 @@ from graphfmri.config.loading import Config
 from graphfmri.config.variants import Variant
 from graphfmri.data.sources.listing import Context
 from graphfmri.data.study.samples.covariate_coding import infer_coding
+from graphfmri.data.study.study import Study
 from graphfmri.errors import Problems
 from graphfmri.inference.statistics import Sampling
 from graphfmri.inference.summary import summarise
@@ -38,65 +44,81 @@ from graphfmri.validation.design.design import Design, make_design
 from graphfmri.validation.design.training_sizes import with_training_size
 from graphfmri.validation.outcomes import FoldOutcome, constant_outcomes
 
+Outcomes = list[list[FoldOutcome]]
+"""For each arm of a plan, and lastly for a constant prediction, the outcome of each fold."""
+
 
 def make_plan(
     config: Config, executor: Executor, draw: int = 0, memory: float | None = None
 ) -> Plan:
-    """Read every input and join it to its variants, with all problems in one error.
+    """Return the config's variants joined to their data, or raise one error with all problems.
 
-    `memory` is that of a worker, which chooses the routes. By default the executor is asked.
+    `draw` numbers the copies of a simulated dataset. `memory` is a worker's, in bytes, by which
+    routes are chosen; by default the executor is asked.
     """
-    memory = worker_memory(executor) if memory is None else memory
+    if memory is None:
+        memory = worker_memory(executor)
     inputs = Inputs(executor, Context(executor.cache, config.settings.seed, draw), config.cv)
     arms: list[Arm] = []
     problems = Problems()
     for variant in config.variants:
         with problems.collect():
-            inputs.graph_study(variant)
+            inputs.graph_study(variant)  # so that its problems show even if the dataset has some
         with problems.collect():
-            like = arms[0].design if arms else None
-            arms.append(_arm(variant, config, inputs, like, memory))
+            first_design = arms[0].design if arms else None
+            arms.append(_make_arm(variant, config, inputs, first_design, memory))
     problems.raise_any()
     return Plan(config, arms, inputs)
 
 
-def _arm(
-    variant: Variant, config: Config, inputs: Inputs, like: Design | None, memory: float
+def _make_arm(
+    variant: Variant, config: Config, inputs: Inputs, first_design: Design | None, memory: float
 ) -> Arm:
-    settings, problems = config.settings, Problems()
+    """Return one variant joined to its study, its design and its features."""
+    problems = Problems()
 
     def section(name: str) -> AbstractContextManager[None]:
+        """Collect errors under the line at which this section of the config starts."""
         return problems.collect(f"{config.document.where((name,))}: ")
 
     # Fetch and parcellate.
     selection = inputs.fetch(variant.dataset, "required", variant.parcellation)
     require_room_before_reading(variant, selection, inputs)
     study = inputs.parcellate(selection, variant.parcellation, variant.features.nodes)
-    require_room_for_labels(study, settings.permutations)
+    require_room_for_labels(study, config.settings.permutations)
+
     # Graph.
     with problems.collect():
-        inputs.graph_study(variant)
+        inputs.graph_study(variant)  # its errors name their own files, and need no line
         with section("graph" if variant.graph else "features"):
             require_readable(variant.features, study)
             inputs.builder(variant, study)
-    # The design of the validation: folds, permutations, and the nuisances to remove.
+
+    # The design of the validation: folds, permutations, and what is to be removed.
     with section("cv"):
-        options = config.cv, settings.seed, settings.permutations, inputs.context.draw, like
-        whole = inputs.once((study, "design"), lambda: make_design(study, *options))
-        sized = study, variant.cv.training_size
-        design = inputs.once(sized, lambda: with_training_size(whole, study, variant.cv))
+        design = _design(variant, study, config, inputs, first_design)
     with section("model"):
         require_solvable(variant.model, study)
-        labels = [*variant.model.categorical, *study.sites]
-        coding = infer_coding(study.table, variant.model.covariates, labels, study.dataset.missing)
+        categorical = [*variant.model.categorical, *study.sites]
+        coding = infer_coding(
+            study.table, variant.model.covariates, categorical, study.dataset.missing
+        )
         require_in_every_member(coding, study)
     with section("table"):
-        require_metrics(settings.table.metrics, study)
+        require_metrics(config.settings.table.metrics, study)
     problems.raise_any()
+
     # Features. Their rows are computed when a fold first needs them.
-    features = inputs.features(variant, study, design.blank_regions)
-    model = variant.model.for_problem(len(study.classes or ()))
-    arm = Arm("variant", variant.name, study, design, features, model, coding, worker_memory=memory)
+    arm = Arm(
+        role="variant",
+        name=variant.name,
+        study=study,
+        design=design,
+        features=inputs.features(variant, study, design.blank_regions),
+        model=variant.model.for_problem(len(study.classes or ())),
+        coding=coding,
+        worker_memory=memory,
+    )
     with section("model"):
         require_something_left(arm)
         require_known_confounds(arm)
@@ -104,28 +126,51 @@ def _arm(
     return arm
 
 
+def _design(
+    variant: Variant, study: Study, config: Config, inputs: Inputs, first_design: Design | None
+) -> Design:
+    """Return the variant's design. Variants on one study and training size get the same object.
+
+    On another study, as in a sweep over windows, people keep the folds of `first_design`.
+    """
+    make_whole = partial(
+        make_design,
+        study,
+        config.cv,
+        seed=config.settings.seed,
+        n_permutations=config.settings.permutations,
+        first_repeat=inputs.context.draw,
+        like=first_design,
+    )
+    whole = inputs.once((study, "design"), make_whole)
+    cut_to_size = partial(with_training_size, whole, study, variant.cv)
+    return inputs.once((study, variant.cv.training_size), cut_to_size)
+
+
 def validate_plan(plan: Plan, executor: Executor) -> Analysis:
-    """Cross-validate every arm, and score it."""
+    """Return the plan with the scores and tests of all its arms, which it cross-validates."""
     require_room(plan.arms, executor)
-    config, design = plan.config, plan.design
-    sampling: Sampling = "sites" if design.leaves_out_sites else "units"
-    if config.draws == 1:
-        *outcomes, constant = _outcomes(plan, executor)
-    else:
+    config = plan.config
+    sampling: Sampling  # what the intervals take as independent
+    if config.draws > 1:
         sampling = "draws"
-        memory = plan.variants[0].worker_memory
-        tasks = [(config, executor.cache, draw, memory) for draw in range(config.draws)]
-        draws = executor.map(
-            _outcomes_of_draw, tasks, "Draws", max(a.fold_bytes for a in plan.arms)
-        )
-        *outcomes, constant = (list(chain(*arm)) for arm in zip(*draws, strict=True))
-    baseline = config.baseline.name if config.baseline else None
-    options = config.settings.selected, baseline, sampling, config.settings.table.metrics
-    return Analysis(plan, summarise(plan.arms, outcomes, constant, *options))
+        *of_arms, of_constant = _outcomes_of_all_draws(plan, executor)
+    else:
+        sampling = "sites" if plan.design.leaves_out_sites else "units"
+        *of_arms, of_constant = _outcomes(plan, executor)
+    summary = summarise(
+        plan.arms,
+        outcomes=of_arms,
+        constant=of_constant,
+        select=config.settings.selected,
+        baseline=config.baseline.name if config.baseline else None,
+        sampling=sampling,
+        shown=config.settings.table.metrics,
+    )
+    return Analysis(plan, summary)
 
 
-def _outcomes(plan: Plan, executor: Executor) -> list[list[FoldOutcome]]:
-    """Those of each arm, and lastly those of a constant prediction."""
+def _outcomes(plan: Plan, executor: Executor) -> Outcomes:
     outcomes = cross_validate(plan.arms, executor, score_inner=plan.config.settings.selected)
     for arm, of_arm in zip(plan.variants, outcomes, strict=False):  # the controls follow them
         for fold, outcome in zip(arm.design.folds, of_arm, strict=True):
@@ -133,9 +178,17 @@ def _outcomes(plan: Plan, executor: Executor) -> list[list[FoldOutcome]]:
     return [*outcomes, constant_outcomes(outcomes[0], plan.design, plan.n_classes)]
 
 
-def _outcomes_of_draw(task: tuple[Config, Cache, int, float]) -> list[list[FoldOutcome]]:
-    """A simulated dataset from start to end. Its folds are kept, but not its large features."""
-    config, cache, draw, memory = task
+def _outcomes_of_all_draws(plan: Plan, executor: Executor) -> Outcomes:
+    """Return each arm's folds in every copy of a simulated dataset, one draw after another."""
+    memory = plan.variants[0].worker_memory
+    run_draw = partial(_outcomes_of_draw, plan.config, executor.cache, memory)
+    task_bytes = max(arm.fold_bytes for arm in plan.arms)
+    by_draw = executor.map(run_draw, list(range(plan.config.draws)), "Draws", task_bytes)
+    return [list(chain(*draws_of_arm)) for draws_of_arm in zip(*by_draw, strict=True)]
+
+
+def _outcomes_of_draw(config: Config, cache: Cache, memory: float, draw: int) -> Outcomes:
+    """Simulate and analyse one draw. The cache keeps its folds, but not its large features."""
     with tempfile.TemporaryDirectory(dir=cache.unfinished, ignore_cleanup_errors=True) as scratch:
         executor = Executor(replace(cache, scratch=Path(scratch)))
         return _outcomes(make_plan(config, executor, draw, memory), executor)

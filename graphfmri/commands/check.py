@@ -1,10 +1,12 @@
-"""What `graphfmri check` prints."""
+"""`graphfmri check`: what a run would do, and what it would take."""
 
 import shutil
 from collections.abc import Iterator
 
 import numpy as np
 
+from graphfmri.commands.run import plan_for_tables
+from graphfmri.config.loading import Config
 from graphfmri.data.study.study import Study
 from graphfmri.errors import counted
 from graphfmri.plan.needs import WHAT_SCALES, Needs, needs_of
@@ -14,26 +16,36 @@ from graphfmri.report.text import wording
 from graphfmri.runtime.executor import Executor
 from graphfmri.runtime.resources import available_memory, format_bytes, format_seconds
 
-_FEW_VALUES, _MANY_SAMPLES, _SLOW = 8, 2000, 3600
+_MOST_VALUES_OF_CLASSES = 8  # a numeric target with so few values may be meant as classes
+_MANY_SAMPLES = 2000
+_SLOW_SECONDS = 3600
 
 
-def describe_plan(plan: Plan, executor: Executor) -> str:
-    needs, rows = needs_of(plan.arms, executor, plan.config.draws), []
-    for arm in plan.variants:
-        bands, n_features = plan.bands(arm), arm.n_features(len(arm.design.folds[0].train))
-        route = "iterative" if arm.workload.is_iterative else "exact"
-        memory = format_bytes(arm.fold_bytes)
-        rows.append([arm.name, "; ".join(bands) or "all", route, f"{n_features:,}", memory])
-    notes = plan.notes + [text for arm in plan.variants for text in plan.footnotes(arm)]
-    if count := plan.config.settings.permutations:
-        notes.append(f"{count} permutations: {plan.design.scheme}.")
-    notes += _describe_needs(needs, plan, executor)
-    heads = ["Variant", "Bands", "Route", "Features", "Memory of a task"]
-    table = Table(counted(len(rows), "variant"), heads, rows, 3)
+def check_config(config: Config, executor: Executor) -> str:
+    """Return a description of the config's plan. Every input is read, and nothing is fitted."""
+    plan = plan_for_tables(config, executor)
+    needs = needs_of(plan.arms, executor, config.draws)
+
     lead = wording.describe_study(plan)
     lead.insert(1, _describe_problem(plan.studies[0]))
-    title = f"{plan.config.settings.name}: no problems found"
-    return as_text(Tables(title, lead, [table], list(dict.fromkeys(notes)))).rstrip()
+    notes = plan.notes + [note for arm in plan.variants for note in plan.footnotes(arm)]
+    if config.settings.permutations:
+        notes.append(f"{config.settings.permutations} permutations: {plan.design.scheme}.")
+    notes += _describe_needs(needs, plan, executor)
+    title = f"{config.settings.name}: no problems found"
+    tables = Tables(title, lead, [_variant_table(plan)], list(dict.fromkeys(notes)))
+    return as_text(tables).rstrip()
+
+
+def _variant_table(plan: Plan) -> Table:
+    rows = []
+    for arm in plan.variants:
+        bands = "; ".join(plan.bands(arm)) or "all"
+        n_features = arm.n_features(len(arm.design.folds[0].train))
+        memory = format_bytes(arm.fold_bytes)
+        rows.append([arm.name, bands, arm.workload.cost.route, f"{n_features:,}", memory])
+    headings = ["Variant", "Bands", "Route", "Features", "Memory of a task"]
+    return Table(counted(len(rows), "variant"), headings, rows, 3)
 
 
 def _describe_needs(needs: Needs, plan: Plan, executor: Executor) -> Iterator[str]:
@@ -48,8 +60,9 @@ def _describe_needs(needs: Needs, plan: Plan, executor: Executor) -> Iterator[st
     )
     yield f"Time: very roughly {format_seconds(needs.seconds)}, if nothing was fitted before."
     for arm in plan.variants:
-        work = arm.workload
-        if work.n_rows > _MANY_SAMPLES and work.cost.seconds > _SLOW and not work.can_iterate:
+        workload = arm.workload
+        is_slow = workload.n_rows > _MANY_SAMPLES and workload.cost.seconds > _SLOW_SECONDS
+        if is_slow and not workload.can_iterate:
             yield f"'{arm.name}' is slow with so many samples. {WHAT_SCALES}"
 
 
@@ -57,7 +70,7 @@ def _describe_problem(study: Study) -> str:
     if study.classes:
         return f"Problem: classification of {len(study.classes)} classes."
     values, counts = np.unique(np.asarray(study.target), return_counts=True)
-    if len(values) > _FEW_VALUES:
+    if len(values) > _MOST_VALUES_OF_CLASSES:
         return f"Problem: regression. The target runs from {values[0]:g} to {values[-1]:g}."
     listed = ", ".join(
         f"{value:g} ({count} times)" for value, count in zip(values, counts, strict=True)

@@ -1,31 +1,59 @@
 """`graphfmri features`: a variant's features, as far as each sample's own data give them."""
 
+import io
+from pathlib import Path
+
 import numpy as np
 
 from graphfmri.arrays import Array
+from graphfmri.commands.explain.explain_frames import export_frames
+from graphfmri.commands.output import tell, write_results
 from graphfmri.config.loading import Config
+from graphfmri.data.sources.listing import Context
 from graphfmri.data.study.samples.targets import target_name
-from graphfmri.data.study.study import Study
+from graphfmri.data.study.select import TargetUse
 from graphfmri.errors import InputError
 from graphfmri.methods.features.features import Features, extract
 from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import FixedStep
 from graphfmri.plan.checks import require_readable
+from graphfmri.plan.diagnostics import graph_notes
 from graphfmri.plan.inputs import Inputs
+from graphfmri.report.writing import csv_files, record_of
 from graphfmri.runtime.executor import Executor
 
+_COPIES_OF_THE_MATRIX = 4  # at most, while it is transformed and saved
 
-def exported(config: Config, inputs: Inputs, executor: Executor) -> tuple[Study, Features, Array]:
+
+def export_config(config: Config, executor: Executor, folder: Path) -> None:
+    """Write the features of a config's only variant, with tables of their rows and columns."""
     (variant,) = config.variants
-    method = variant.features
-    selection = inputs.fetch(
-        variant.dataset,
-        "required" if target_name(variant.dataset) else "optional",
-        variant.parcellation,
+    inputs = Inputs(executor, Context(executor.cache, config.settings.seed), config.cv)
+    target_use: TargetUse = "required" if target_name(variant.dataset) else "optional"
+    selection = inputs.fetch(variant.dataset, target_use, variant.parcellation)
+    study = inputs.parcellate(selection, variant.parcellation, variant.features.nodes)
+    require_readable(variant.features, study)
+    features = inputs.features(variant, study, blank_regions=[])
+    rows = _feature_matrix(features, executor)
+    n_samples, n_features = rows.shape
+    tell(*study.notes, *graph_notes(features, study, np.arange(n_samples), executor.cache))
+
+    matrix_file = io.BytesIO()
+    np.save(matrix_file, rows)
+    files = csv_files(export_frames(study, features, n_features))
+    files["features.npy"] = matrix_file.getvalue()
+    record = record_of("features", config, executor, inputs, variant=variant.name)
+    write_results(folder, files, record, config)
+    origin = " of SIMULATED data" if study.simulated else ""
+    tell(
+        f"Exported {n_samples} samples x {n_features} features{origin}. Covariates, sites and the "
+        "acquisition are not removed from them."
     )
-    study = inputs.parcellate(selection, variant.parcellation, method.nodes)
-    require_readable(method, study)
-    features = inputs.features(variant, study, [])
+
+
+def _feature_matrix(features: Features, executor: Executor) -> Array:
+    """Return (n_samples, n_features), or refuse where one sample's row would depend on another."""
+    method = features.method
     steps = method.embeddings(features.builder)[0]
     if not all(isinstance(step, FixedStep | Fill) for step in steps):
         raise InputError(
@@ -33,14 +61,17 @@ def exported(config: Config, inputs: Inputs, executor: Executor) -> tuple[Study,
             "would leak into any later validation. Export `logarithm`, `direct`, or `decoupling` "
             "with a fixed `cutoff`, or use the estimators of the Python package inside your folds."
         )
-    executor.workers_for(4 * 8 * len(study.samples) * features.row_size, "Exporting")
-    rows = extract([features], executor)[0].take(np.arange(len(study.samples)))
-    if steps and (gaps := np.isnan(rows)).any():
+    n_samples = len(features.samples)
+    executor.workers_for(_COPIES_OF_THE_MATRIX * 8 * n_samples * features.row_size, "Exporting")
+    (stored,) = extract([features], executor)
+    rows = stored.take(np.arange(n_samples))
+    n_incomplete = np.isnan(rows).any(axis=1).sum()
+    if steps and n_incomplete:  # `Fill` learns nothing as long as no value is missing
         raise InputError(
-            f"{gaps.any(axis=1).sum()} samples lack regions, which features '{method.method}' "
+            f"{n_incomplete} samples lack regions, which features '{method.method}' "
             "would fill in from the other samples. Leave those regions out with "
             "`dataset.drop_regions`."
         )
     for step in steps:
-        rows = step.fit_transform(rows, {}, slice(None), None)[1]
-    return study, features, rows
+        _, rows = step.fit_transform(rows, {}, slice(None), None)
+    return rows

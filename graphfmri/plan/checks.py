@@ -1,4 +1,7 @@
-"""Whether a variant's options fit its study."""
+"""Whether a variant's options fit its study.
+
+Messages that start in lower case get the line of the config put before them.
+"""
 
 from collections.abc import Sequence
 from itertools import product
@@ -22,12 +25,18 @@ from graphfmri.validation.arm import Arm
 from graphfmri.validation.design.folds import Fold
 
 _MOST_FOLDS_TO_CHECK = 200
+_NEGLIGIBLE_SHARE = 1e-9  # of the target's variance; less is rounding error
 _MORE_ROWS = "Train on more subjects (see `cv.training_subjects` and `cv.folds`), or remove less."
 
 
 def require_readable(method: FeatureMethod, study: Study) -> None:
-    kinds = {"signal": ("series", "map"), "series": ("series",)}.get(method.reads, (study.kind,))
-    if study.kind not in kinds:
+    """Refuse features that cannot be computed from what the study's samples hold."""
+    usable_kinds = {
+        "graph": ("series", "map", "matrix"),
+        "signal": ("series", "map"),
+        "series": ("series",),
+    }
+    if study.kind not in usable_kinds[method.reads]:
         raise InputError(
             f"features '{method.method}' need each sample's {method.reads}, but each sample "
             f"here is a {study.kind}. Use {'direct' if study.kind == 'matrix' else 'regions'}."
@@ -36,10 +45,9 @@ def require_readable(method: FeatureMethod, study: Study) -> None:
     if method.reads == "signal":
         require_means(method, study)
     elif study.dataset.events:
-        blocks = (
-            block for s in study.samples for segment in s.segments for block in segment.blocks
-        )
-        if all(stop - start < MIN_VOLUMES for start, stop in blocks):
+        segments = [segment for sample in study.samples for segment in sample.segments]
+        lengths = [stop - start for segment in segments for start, stop in segment.blocks]
+        if all(length < MIN_VOLUMES for length in lengths):
             raise InputError(
                 f"every block has under {MIN_VOLUMES} volumes, so every graph would be empty. Use "
                 "`regions`. If one short block cropped the others, set dataset.min_volumes."
@@ -47,7 +55,7 @@ def require_readable(method: FeatureMethod, study: Study) -> None:
 
 
 def require_known_diagonal(method: FeatureMethod, study: Study) -> None:
-    """Some tools keep other things on the diagonal of correlations, such as a region's coverage."""
+    """Refuse to use a diagonal that may hold something else, such as each region's coverage."""
     odd = [sample for sample in study.samples if sample.has_odd_diagonal]
     if odd and method.needs_covariance and study.dataset.kind != "covariance":
         raise InputError(
@@ -58,6 +66,7 @@ def require_known_diagonal(method: FeatureMethod, study: Study) -> None:
 
 
 def require_solvable(model: Model, study: Study) -> None:
+    """Refuse a model for the other kind of target, or one whose corrections cannot apply."""
     problem = "classification" if study.classes else "regression"
     if problem not in model.solves():
         raise InputError(
@@ -102,7 +111,8 @@ def require_something_left(arm: Arm) -> None:
             "the target."
         )
     # Only small training sets can be used up, or be determined by chance.
-    for fold in sorted(design.folds, key=lambda fold: len(fold.train))[:_MOST_FOLDS_TO_CHECK]:
+    smallest_first = sorted(design.folds, key=lambda fold: len(fold.train))
+    for fold in smallest_first[:_MOST_FOLDS_TO_CHECK]:
         if _are_determined(arm, fold.train).all():
             raise InputError(
                 f"removing {', '.join(arm.removed)} uses up all {len(fold.train)} training rows of "
@@ -111,11 +121,12 @@ def require_something_left(arm: Arm) -> None:
 
 
 def _are_determined(arm: Arm, rows: Array) -> Array:
-    """Whether what is removed explains all of the target in these rows, for each coded output."""
+    """Return (n_coded,) whether what is removed explains all of the target in these rows."""
     assert arm.regression is not None
     coded = coded_targets(arm.design.targets[rows, :1], arm.model.n_classes)[:, 0]
-    left = Projection.fit(arm.regression.design(arm.table, rows)[rows]).residuals(coded)
-    return left.var(axis=0) <= 1e-9 * coded.var(axis=0)
+    regressors = arm.regression.design(arm.table, rows)[rows]
+    residuals = Projection.fit(regressors).residuals(coded)
+    return residuals.var(axis=0) <= _NEGLIGIBLE_SHARE * coded.var(axis=0)
 
 
 def require_features(arm: Arm, fold: Fold, has_features: bool) -> None:
@@ -136,9 +147,11 @@ def _named(fold: Fold) -> str:
 
 
 def require_metrics(names: Sequence[str], study: Study) -> None:
+    """Refuse metrics that the target does not have, such as AUC for a quantity."""
     rows = ~study.held_out
     target = np.asarray(study.target)[rows]
     suited = metrics_for(len(study.classes or ()), target, study.subjects[rows])
     usable = [metric.name for metric in suited]
-    if absent := [name for name in names if name not in usable]:
+    absent = [name for name in names if name not in usable]
+    if absent:
         raise InputError(f"this target has no {' or '.join(absent)}. {suggest('', usable)}")

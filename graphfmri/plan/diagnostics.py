@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from graphfmri.arrays import Array, Arrays
+from graphfmri.arrays import Array, Arrays, evenly_spaced
 from graphfmri.data.study.stored import StoredSample
 from graphfmri.data.study.study import Study
 from graphfmri.errors import counted
@@ -19,33 +19,41 @@ from graphfmri.numerics.series.subbands import filter_length, format_band
 from graphfmri.runtime.cache import Cache, key_of
 from graphfmri.validation.arm import Arm
 
-NEARLY_EMPTY = 0.05
+NEARLY_EMPTY = 0.05  # a subband's share of the power
 _SAMPLES_TO_INSPECT = 16
-_CLEARLY = 3  # standard deviations over shuffles
-_FEWEST_TO_SHUFFLE, _RISING = 20, 0.3
+_CLEARLY_SMOOTHER = 3  # standard deviations over shuffles
+_FEWEST_NODES_TO_SHUFFLE = 20
+_RISING_WITH_DISTANCE = 0.3  # Spearman's r; the strengths of real connections fall with distance
+_SMALL_SUBSET = 3  # times smaller than the training set
 _IN_PIECES = " Each piece has modes of its own, and isolated regions are left out."
 
 
 def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
-    """Remarks that belong in the table, beside the arm's row."""
-    builder, model, source = arm.features.builder, arm.model, graph_study or arm.study
-    if subband := builder.options.subband:
+    """Yield the remarks that belong in the table, beside the arm's row."""
+    builder = arm.features.builder
+    model = arm.model
+    subband = builder.options.subband
+    if subband:
+        source = graph_study or arm.study
         measuring = GraphBuilder(builder.n_nodes, builder.options, common_tr(source, "dataset"))
-        if (share := _power_share(measuring, source.stored, cache)) < NEARLY_EMPTY:
+        share = _power_share(measuring, source.stored, cache)
+        if share < NEARLY_EMPTY:
             yield (
                 f"Subband {subband} holds only {share:.1%} of the signal's power: the data "
                 "may have been filtered."
             )
     yield from _doubts_on_the_graph(arm.features, arm.study, arm.design.available, cache)
-    n_train = len(arm.design.folds[0].train)
-    if model.n_classes and not model.is_linear and 3 * (size := _subset_size(arm)) < n_train:
-        yield (
-            f"Fitted on subsets of only about {size} of the {n_train} training rows, in which the "
-            "classes are alike in number and in what is removed. It may miss an effect that a "
-            "linear model, which uses every row, would find."
-        )
-    blind = (model.needs == "gram" or model.pca) and not model.select
-    if blind and not arm.scale and arm.features.method.only_rotates(builder):
+    if model.n_classes and not model.is_linear:
+        n_train = len(arm.design.folds[0].train)
+        n_in_subset = _subset_size(arm)
+        if _SMALL_SUBSET * n_in_subset < n_train:
+            yield (
+                f"Fitted on subsets of only about {n_in_subset} of the {n_train} training rows, in "
+                "which the classes are alike in number and in what is removed. It may miss an "
+                "effect that a linear model, which uses every row, would find."
+            )
+    ignores_rotations = (model.needs == "gram" or model.pca) and not model.select
+    if ignores_rotations and not arm.scale and arm.features.method.only_rotates(builder):
         yield (
             "Mathematically the same as regions: unscaled, a tight frame or Fourier basis only "
             "rotates the features, which this model cannot see."
@@ -55,49 +63,59 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
 def _doubts_on_the_graph(
     features: Features, study: Study, rows: Array, cache: Cache
 ) -> Iterator[str]:
+    """Yield signs that the graph holds lengths, or has its regions in another order."""
     fit = GraphFit.of(features, study, rows, cache)
-    if fit is None or features.builder.n_connected < _FEWEST_TO_SHUFFLE:
+    if fit is None or features.builder.n_connected < _FEWEST_NODES_TO_SHUFFLE:
         return
-    if features.builder.options.is_ready_made and (rise := fit.rise_with_distance()) > _RISING:
-        yield (
-            f"The graph's weights rise with the distance between regions (Spearman's r = "
-            f"{rise:.2f}), as fibre lengths do. They must be strengths, such as streamline counts."
-        )
-    found = fit.smoothness()
-    if found.shifted > max(found.as_given, _CLEARLY) + 1:
+    if features.builder.options.is_ready_made:
+        rise = fit.rise_with_distance()
+        if rise > _RISING_WITH_DISTANCE:
+            yield (
+                f"The graph's weights rise with the distance between regions (Spearman's r = "
+                f"{rise:.2f}), as fibre lengths do. They must be strengths, such as streamline "
+                "counts."
+            )
+    smoothness = fit.smoothness()
+    if smoothness.shifted > max(smoothness.as_given, _CLEARLY_SMOOTHER) + 1:
         yield (
             f"The signals are smoother on the graph when its regions are moved by "
-            f"{counted(found.shift, 'place')} (z = {found.shifted:.1f}, against "
-            f"{found.as_given:.1f} as given). Check that the graph and the data have one order of "
-            "regions, with the same hemisphere first."
+            f"{counted(smoothness.shift, 'place')} (z = {smoothness.shifted:.1f}, against "
+            f"{smoothness.as_given:.1f} as given). Check that the graph and the data have one "
+            "order of regions, with the same hemisphere first."
         )
-    elif found.as_given < _CLEARLY:
+    elif smoothness.as_given < _CLEARLY_SMOOTHER:
         yield (
             f"The signals are not clearly smoother on the graph than on its shuffles (z = "
-            f"{found.as_given:.1f}). Check that the graph and the data have one order of regions, "
-            "and that its weights are strengths and not lengths."
+            f"{smoothness.as_given:.1f}). Check that the graph and the data have one order of "
+            "regions, and that its weights are strengths and not lengths."
         )
 
 
 def _subset_size(arm: Arm) -> int:
-    """How many rows a model that is not linear is given in the first fold."""
-    rows, model = arm.design.folds[0].train, arm.model
-    design = arm.regression.design(arm.table, rows)[rows] if arm.regression else None
-    return len(balanced_subsets(arm.design.targets[rows, 0], design, model.priors == "equal", 0)[0])
+    """Return how many rows a model that is not linear is given in the first fold."""
+    rows = arm.design.folds[0].train
+    regressors = arm.regression.design(arm.table, rows)[rows] if arm.regression else None
+    has_equal_priors = arm.model.priors == "equal"
+    subsets = balanced_subsets(arm.design.targets[rows, 0], regressors, has_equal_priors, 0)
+    return len(subsets[0])
 
 
 def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
-    """Remarks for the console."""
-    method, builder, options = arm.features.method, arm.features.builder, arm.model
-    graph = builder.options
+    """Yield remarks for the console on how the arm's options turn out on its data."""
+    method = arm.features.method
+    graph = arm.features.builder.options
+    model = arm.model
     n_train = min(len(fold.train) for fold in arm.design.folds)
-    n_features = min(arm.n_features(n_train), options.select or np.inf)
-    if options.harmonize and len(set(arm.design.sites[arm.design.available])) == 1:
+    n_features = min(arm.n_features(n_train), model.select or np.inf)
+    n_components = min(n_train - 1, n_features)
+    if model.harmonize and len(set(arm.design.sites[arm.design.available])) == 1:
         yield "The training rows have a single site, so ComBat only brings new sites to it."
-    if options.select and options.select > n_features:
-        yield f"model.select is {options.select}, but {method.method} gives {n_features}."
-    if options.pca and options.pca > (most := min(n_train - 1, n_features)):
-        yield f"model.pca is {options.pca}, but a training fold has at most {most} components."
+    if model.select and model.select > n_features:
+        yield f"model.select is {model.select}, but {method.method} gives {n_features}."
+    if model.pca and model.pca > n_components:
+        yield (
+            f"model.pca is {model.pca}, but a training fold has at most {n_components} components."
+        )
     for name, levels in arm.coding.items():
         treatment = f"{len(levels)} levels" if levels else "a number"
         yield f"Covariate '{name}' is treated as {treatment}."
@@ -109,7 +127,10 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
 
 
 def graph_notes(features: Features, study: Study, rows: Array, cache: Cache) -> Iterator[str]:
-    method, builder, graph = features.method, features.builder, features.builder.options
+    """Yield remarks on the graphs of these rows: doubts, disconnected pieces and empty filters."""
+    method = features.method
+    builder = features.builder
+    graph = builder.options
     yield from builder.remarks
     yield from _doubts_on_the_graph(features, study, rows, cache)
     apart = _IN_PIECES if method.leaves_out_isolated else ""
@@ -125,9 +146,10 @@ def graph_notes(features: Features, study: Study, rows: Array, cache: Cache) -> 
         if components > 1:
             yield (
                 f"Samples' graphs fall into up to {components} components, with up to {isolated} "
-                f"isolated regions ({len(_spread(study.stored))} samples inspected).{apart}"
+                f"isolated regions ({len(_inspected(study.stored))} samples inspected).{apart}"
             )
-    if bank := method.bank(builder):
+    bank = method.bank(builder)
+    if bank:
         counts = eigenvalues_per_filter(bank.responses)
         if not counts.all():
             yield (
@@ -137,10 +159,12 @@ def graph_notes(features: Features, study: Study, rows: Array, cache: Cache) -> 
 
 
 def _subband_notes(subband: int, wavelet: str, study: Study) -> Iterator[str]:
+    """Yield remarks on resampling, and on series that are too slow or too short for a subband."""
     tr = common_tr(study, "dataset")
-    if slower := int((study.trs > tr).sum()):
+    n_slower = int((study.trs > tr).sum())
+    if n_slower:
         yield (
-            f"{counted(slower, 'sample')} of the hold-out have a longer TR than the {tr:g} s of "
+            f"{counted(n_slower, 'sample')} of the hold-out have a longer TR than the {tr:g} s of "
             f"training, and hold nothing above {0.5 / study.trs.max():.2g} Hz."
         )
     if study.trs.min() < tr:
@@ -148,7 +172,8 @@ def _subband_notes(subband: int, wavelet: str, study: Study) -> Iterator[str]:
             f"TRs range from {study.trs.min():g} to {study.trs.max():g} s. Series are resampled "
             f"to {tr:g} s, so that subband {subband} is {format_band(subband, tr)} in all of them."
         )
-    shortest, needed = int((study.volumes * study.trs).min() / tr), filter_length(subband, wavelet)
+    shortest = int((study.volumes * study.trs).min() / tr)
+    needed = filter_length(subband, wavelet)
     if shortest < needed:
         yield (
             f"The filter of subband {subband} spans {needed} volumes, more than the shortest "
@@ -156,14 +181,15 @@ def _subband_notes(subband: int, wavelet: str, study: Study) -> Iterator[str]:
         )
 
 
-def _spread(samples: Sequence[StoredSample]) -> Sequence[StoredSample]:
-    positions = np.linspace(0, len(samples) - 1, _SAMPLES_TO_INSPECT).round().astype(int)
-    return [samples[position] for position in np.unique(positions)]
+def _inspected(samples: Sequence[StoredSample]) -> list[StoredSample]:
+    """Return a few samples from all over the study, which keeps `check` quick."""
+    return [samples[row] for row in evenly_spaced(len(samples), _SAMPLES_TO_INSPECT)]
 
 
 def _power_share(builder: GraphBuilder, samples: Sequence[StoredSample], cache: Cache) -> float:
-    """The subband's share of a region's variance, averaged over regions and some samples."""
-    options, inspected = builder.options, _spread(samples)
+    """Return the subband's share of a region's variance, averaged over regions and some samples."""
+    options = builder.options
+    inspected = _inspected(samples)
 
     def share(stored: StoredSample) -> Array:
         band, whole = builder.subband_and_whole(stored.load())
@@ -179,10 +205,12 @@ def _power_share(builder: GraphBuilder, samples: Sequence[StoredSample], cache: 
 
 
 def _most_pieces(builder: GraphBuilder, samples: Sequence[StoredSample], cache: Cache) -> Array:
-    inspected = _spread(samples)
+    """Return (2,) the most components, and the most isolated regions, in some samples' graphs."""
+    inspected = _inspected(samples)
 
     def compute() -> Arrays:
-        return {"most": np.max([count_pieces(builder.graph(s.load())) for s in inspected], axis=0)}
+        pieces = [count_pieces(builder.graph(sample.load())) for sample in inspected]
+        return {"most": np.max(pieces, axis=0)}
 
     key = key_of("pieces", builder, [sample.key for sample in inspected])
     return cache.fetch("graphs", key, compute)["most"]

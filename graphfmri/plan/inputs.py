@@ -29,15 +29,20 @@ Value = TypeVar("Value")
 
 @dataclass
 class Inputs:
+    """The first stages of the pipeline, each run once however many variants share its result."""
+
     executor: Executor
     context: Context
     cv: CrossValidation
     hashes: dict[str, str] = field(default_factory=dict)
-    """Of every file that was read, by path."""
+    """The hash of every file that was read, by path."""
     _known: dict[object, Any] = field(default_factory=dict)
 
     def once(self, key: object, compute: Callable[[], Value]) -> Value:
-        """Errors are remembered too, so that a bad dataset is not read again for each variant."""
+        """Return `compute()`, or what it gave when this key was first asked for.
+
+        Errors are remembered too, so that a bad dataset is not read again for each variant.
+        """
         if key not in self._known:
             try:
                 self._known[key] = compute()
@@ -51,20 +56,26 @@ class Inputs:
     def fetch(
         self, dataset: Dataset, use: TargetUse = "required", atlas: Parcellation | None = None
     ) -> Selection:
+        """Return the dataset's wanted rows. An atlas on the surface picks surface files."""
         context = replace(self.context, on_surface=bool(atlas and atlas.is_on_surface))
         key = identity(dataset), use, context.on_surface
         return self.once(key, lambda: select(dataset, context, use))
 
     def atlas(self, options: Parcellation | None) -> Domain | None:
-        return self.once(identity(options), lambda: load_atlas(options)) if options else None
+        if options is None:
+            return None
+        return self.once(identity(options), lambda: load_atlas(options))
 
     def parcellate(
         self, selection: Selection, options: Parcellation | None, nodes: type[Domain] = Domain
     ) -> Study:
+        """Return the study of these rows, on the atlas's regions or on other `nodes`."""
+
         def build() -> Study:
             parts = list(selection.members.values()) or [selection]
             has_images = any(part.images for part in parts)
-            if options and options.mask and selection.use != "unused" and not has_images:
+            is_for_a_graph = selection.use == "unused"
+            if options and options.mask and not (has_images or is_for_a_graph):
                 raise InputError(
                     "`parcellation.mask` chooses voxels, but the dataset holds regional data. "
                     "Remove it, or leave regions out with `dataset.drop_regions`."
@@ -77,59 +88,72 @@ class Inputs:
         return self.once((selection, identity(options), nodes), build)
 
     def graph_study(self, variant: Variant) -> Study | None:
-        """The dataset behind the variant's group graph, if it has one."""
+        """Return the study from which the variant's group graph is averaged, if there is one."""
         data = variant.graph.data if variant.graph else None
         if not isinstance(data, Dataset):
             return None
         if not data.drop_regions:
             data = data.model_copy(update={"drop_regions": variant.dataset.drop_regions})
         try:
-            return self.parcellate(
-                self.fetch(data, "unused", variant.parcellation), variant.parcellation
-            )
+            selection = self.fetch(data, "unused", variant.parcellation)
+            return self.parcellate(selection, variant.parcellation)
         except InputError as error:
             where = "In `graph.data`, which takes the keys of `dataset`: "
             raise InputError(*(where + problem for problem in error.problems)) from None
 
     def builder(self, variant: Variant, study: Study) -> GraphBuilder:
-        options, method = variant.graph, variant.features
-        if options is None:
+        """Return the recipe for the variant's graphs, with the group graph if it has one."""
+        if variant.graph is None:
             return GraphBuilder(len(study.domain))
-
-        def build() -> GraphBuilder:
-            group, remarks = None, tuple[str, ...]()
-            if source := self.graph_study(variant):
-                new_people = not self.cv.within_subject
-                group = group_matrix(options, source, study, new_people, self.executor)
-            elif own := self._own_graphs(variant, study):
-                remarks, self.hashes = own.remarks, self.hashes | own.hashes
-            elif method.graph_use != "own" and (given := options.given_matrix(study)):
-                group, remarks = given.weights, given.remarks
-            self.hashes |= _hashes_of(options)
-            builder = builder_for(options, study, method.subbands > 0, self.context.seed, group)
-            return replace(builder, remarks=remarks)
-
-        key = study, identity(options), method.graph_use, method.subbands > 0
-        builder = self.once(key, build)
+        method = variant.features
+        key = study, identity(variant.graph), method.graph_use, method.subbands > 0
+        builder = self.once(key, lambda: self._new_builder(variant, study))
         method.require_fit(builder)
         return builder
 
-    def features(self, variant: Variant, study: Study, blank: list[int]) -> Features:
-        """`blank` regions are left out of every sample."""
+    def _new_builder(self, variant: Variant, study: Study) -> GraphBuilder:
+        options = variant.graph
+        assert options is not None
+        group = None
+        remarks: tuple[str, ...] = ()
+        if graph_study := self.graph_study(variant):  # averaged over another dataset
+            tests_new_people = not self.cv.within_subject
+            group = group_matrix(options, graph_study, study, tests_new_people, self.executor)
+        elif own_graphs := self._own_graphs(variant, study):  # a file for each sample
+            remarks = own_graphs.remarks
+            self.hashes |= own_graphs.hashes
+        elif variant.features.graph_use != "own":  # perhaps one file, or the regions' distances
+            ready_made = options.given_matrix(study)
+            if ready_made:
+                group = ready_made.weights
+                remarks = ready_made.remarks
+        self.hashes |= _hashes_of(options)
+        splits_into_subbands = variant.features.subbands > 0
+        builder = builder_for(options, study, splits_into_subbands, self.context.seed, group)
+        return replace(builder, remarks=remarks)
+
+    def features(self, variant: Variant, study: Study, blank_regions: list[int]) -> Features:
+        """Return the variant's features, with the `blank_regions` left out of every sample."""
         own_graphs = self._own_graphs(variant, study)
         builder = self.builder(variant, study)
         return prepare_features(
-            study, variant.features, builder, blank_regions=blank, own_graphs=own_graphs
+            study, variant.features, builder, blank_regions=blank_regions, own_graphs=own_graphs
         )
 
     def _own_graphs(self, variant: Variant, study: Study) -> OwnGraphs | None:
-        if not (options := variant.graph):
+        options = variant.graph
+        if options is None:
             return None
         key = study, identity(options), "own graphs"
         return self.once(key, lambda: options.given_to_each(study, self.executor))
 
 
 def _hashes_of(options: Options | None) -> dict[str, str]:
-    values = [value for _, value in options or ()]
-    values += [path for value in values if isinstance(value, Hemispheres) for path in value.files]
-    return hash_files([value for value in values if isinstance(value, Path)])
+    """Return the hashes of the files that these options name, by path."""
+    paths = []
+    for _, value in options or ():
+        if isinstance(value, Path):
+            paths.append(value)
+        elif isinstance(value, Hemispheres):
+            paths += value.files
+    return hash_files(paths)

@@ -21,14 +21,21 @@ from graphfmri.runtime.executor import WORKER_BYTES, Executor
 from graphfmri.runtime.resources import available_memory, format_bytes, total_memory
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.cost import Workload
-from graphfmri.validation.design.cv_methods import KFold
+from graphfmri.validation.design.cv_methods import CrossValidation, KFold
 
 WHAT_SCALES = (
     "`model: ridge` scales, with covariates but without `pca`, `select` or `harmonize`, on "
     "features such as `direct`, `logarithm`, `multiband` or `regions`."
 )
-_BYTES_OF_A_SAMPLE, _BYTES_OF_A_REPORT, _SECONDS_OF_A_REPORT = 16_000, 100_000_000, 5
-_BYTES_OF_A_DECISION = 48
+# Rough sizes, which `make scale` sets against real runs.
+_BYTES_OF_A_SAMPLE = 16_000  # its record and its row of the table, without its data
+_BYTES_OF_A_REPORT = 100_000_000
+_SECONDS_OF_A_REPORT = 5
+_BYTES_OF_A_DECISION = 48  # one test row for one target, in all the arrays that hold it
+_BYTES_OF_A_CLASS_SCORE = 12
+_BYTES_TO_SCORE_A_CLASS = 56  # for each decision, while the metrics are computed
+_BYTES_TO_SCORE_A_QUANTITY = 128
+_BYTES_OF_A_ROW_IN_A_FOLD = 24
 _TOO_QUICK_FOR_WORKERS = 0.5  # seconds
 _SLOW_TO_READ = 1000  # scans
 _SHARE_USED = 0.75  # of the scans, after those that reading them may leave out
@@ -36,17 +43,19 @@ _SHARE_USED = 0.75  # of the scans, after those that reading them may leave out
 
 @dataclass(frozen=True)
 class Needs:
+    """What `check` expects a run to take."""
+
     peak_bytes: int
-    """Of all processes on this machine together."""
+    """The memory of all processes on this machine together."""
     workers: int
     disk_bytes: int
-    """Besides the files that were read."""
+    """What the cache will grow by, besides the files that were read."""
     seconds: float
-    """If the cache has no features or folds yet."""
+    """The time, if the cache has no features or folds yet."""
 
 
 def worker_memory(executor: Executor) -> int:
-    """The bytes that a task could have if nothing else ran, by which routes are chosen.
+    """Return the bytes that a task could have if nothing else ran, by which routes are chosen.
 
     Free memory would let other programs change the route, and with it the last digits.
     """
@@ -54,22 +63,34 @@ def worker_memory(executor: Executor) -> int:
 
 
 def needs_of(arms: Sequence[Arm], executor: Executor, draws: int = 1) -> Needs:
+    """Return what it takes to cross-validate these arms, or refuse them if they cannot fit."""
     require_room(arms, executor)
     costs = [arm.workload.cost for arm in arms]
-    largest = max(costs, key=lambda cost: cost.task_bytes)
-    workers = executor.workers_for(largest.task_bytes, "Cross-validation")
-    alike = sum(cost.n_tasks for cost in costs if 2 * cost.task_bytes >= largest.task_bytes)
-    in_features = executor.jobs * max(arm.features.task_bytes for arm in arms)
-    in_folds = min(workers, alike * draws) * largest.task_bytes
-    in_tasks = 0 if executor.cluster else max(in_features, in_folds)
-    held, passing = _bytes_in_the_command(arms, draws)
+    fold_bytes = max(cost.task_bytes for cost in costs)
+    workers = executor.workers_for(fold_bytes, "Cross-validation")
     seconds = draws * (_seconds_for_features(arms) + sum(cost.seconds for cost in costs))
-    processes = 1 + executor.jobs * (executor.jobs > 1 and seconds > _TOO_QUICK_FOR_WORKERS)
-    peak = processes * WORKER_BYTES + held + max(in_tasks, passing)
-    return Needs(peak, workers, _bytes_on_disk(arms), seconds / workers + _SECONDS_OF_A_REPORT)
+
+    # Features come before folds, so only the larger of the two counts. The peak of the folds needs
+    # enough large tasks to keep every worker busy with one.
+    n_large_tasks = draws * sum(cost.n_tasks for cost in costs if 2 * cost.task_bytes >= fold_bytes)
+    in_features = executor.jobs * max(arm.features.task_bytes for arm in arms)
+    in_folds = min(workers, n_large_tasks) * fold_bytes
+    in_tasks = 0 if executor.cluster else max(in_features, in_folds)
+
+    n_processes = 1
+    if executor.jobs > 1 and seconds > _TOO_QUICK_FOR_WORKERS:
+        n_processes += executor.jobs
+    throughout = n_processes * WORKER_BYTES + _bytes_held_throughout(arms, draws)
+    return Needs(
+        peak_bytes=throughout + max(in_tasks, _bytes_held_for_a_while(arms)),
+        workers=workers,
+        disk_bytes=_bytes_on_disk(arms),
+        seconds=seconds / workers + _SECONDS_OF_A_REPORT,
+    )
 
 
 def require_room(arms: Sequence[Arm], executor: Executor) -> None:
+    """Refuse arms whose largest fold, or whose predictions together, would not fit in memory."""
     for arm in arms:
         _require_scalable(arm.workload, arm.name, executor)
     executor.workers_for(max(arm.fold_bytes for arm in arms), "Cross-validation")
@@ -77,50 +98,67 @@ def require_room(arms: Sequence[Arm], executor: Executor) -> None:
 
 
 def require_room_for_labels(study: Study, permutations: int) -> None:
-    """Before they are drawn."""
+    """Refuse more permutations than fit in memory, before they are drawn."""
     _require_scores_fit(_BYTES_OF_A_DECISION * len(study.samples) * permutations)
 
 
 def require_room_before_reading(variant: Variant, selection: Selection, inputs: Inputs) -> None:
-    """From a low guess at the study's size, since reading its files can take hours."""
-    n_scans, dataset = len(selection.scans), selection.dataset
+    """Refuse a large study that cannot fit, before hours are spent on reading its files.
+
+    Every size is guessed on the low side, so that no study is refused which would have run.
+    """
+    dataset = selection.dataset
+    n_scans = len(selection.scans)
     if n_scans < _SLOW_TO_READ or dataset.combine:
         return
-    atlas, executor = inputs.atlas(variant.parcellation), inputs.executor
-    n_regions = expected_regions(dataset, atlas) or _fewest_regions(selection, executor)
+    atlas = inputs.atlas(variant.parcellation)
+    n_regions = expected_regions(dataset, atlas) or _fewest_regions(selection, inputs.executor)
     builder = GraphBuilder(max(n_regions - len(dataset.drop_regions), 2), tr=1)
+    # Methods on a group graph have at least a feature for each region.
     method = variant.features if variant.features.graph_use == "own" else Regions()
-    model, cv = variant.model, variant.cv
+    model = variant.model
     corrections = (Combat(()),) if model.harmonize else ()
-    steps = [(*own, *model.reductions()) for own in method.steps(builder, corrections, False)]
+    candidates = [
+        (*steps, *model.reductions()) for steps in method.steps(builder, corrections, scale=False)
+    ]
     n_rows = int(_SHARE_USED * n_scans)
-    n_train = cv.training_size or n_rows // (4 if cv.holdout else 2)
-    if isinstance(cv, KFold) and not (cv.holdout or cv.training_size):
-        n_train = n_rows - n_rows // cv.folds
     least = Workload(
-        candidates=steps,
+        candidates=candidates,
         model=model,
         n_rows=n_rows,
         row_size=method.row_size(builder),
         n_regressors=0,
         n_inner=5,
         n_targets=[1],
-        n_train=n_train,
+        n_train=_fewest_training_rows(variant.cv, n_rows),
     )
-    _require_scalable(least, variant.name, executor, "over")
+    _require_scalable(least, variant.name, inputs.executor, about="over")
+
+
+def _fewest_training_rows(cv: CrossValidation, n_rows: int) -> int:
+    """Return a low guess at the size of a training set, before the folds are known."""
+    if cv.training_size:
+        return cv.training_size
+    if cv.holdout:
+        return n_rows // 4
+    if isinstance(cv, KFold):
+        return n_rows - n_rows // cv.folds
+    return n_rows // 2
 
 
 def _fewest_regions(selection: Selection, executor: Executor) -> int:
-    reader = Reader(
-        next(iter(selection.scans.values())), executor.cache, selection.dataset.variable
-    )
+    """Return a lower bound on the number of regions: the first file's shorter axis, or else 1."""
+    first_scan = next(iter(selection.scans.values()))
+    reader = Reader(first_scan, executor.cache, selection.dataset.variable)
     with suppress(InputError):  # it is reported with those of the other files
         return 1 if reader.is_image else min(reader.header().shape)
     return 1
 
 
 def _require_scalable(work: Workload, name: str, executor: Executor, about: str = "about") -> None:
-    needed, memory = work.cost.task_bytes, executor.task_memory()
+    """Refuse a fold that is too large for a worker, unless the iterative route can take it."""
+    needed = work.cost.task_bytes
+    memory = executor.task_memory()
     if needed > memory and not work.can_iterate:
         raise InputError(
             f"'{name}' does not scale to this study: one fold needs {about} "
@@ -130,7 +168,8 @@ def _require_scalable(work: Workload, name: str, executor: Executor, about: str 
 
 
 def _require_scores_fit(needed: int) -> None:
-    if needed > (memory := available_memory()):
+    memory = available_memory()
+    if needed > memory:
         raise InputError(
             f"The predictions of all variants and permutations need about {format_bytes(needed)} "
             f"of memory, but this machine has {format_bytes(memory)}. Use fewer `permutations`."
@@ -138,48 +177,72 @@ def _require_scores_fit(needed: int) -> None:
 
 
 def _n_decisions(arm: Arm) -> int:
+    """Return the number of test rows times targets, over all folds."""
     return sum(len(fold.test) * arm.n_targets(fold) for fold in arm.design.folds)
 
 
 def _n_class_scores(arm: Arm) -> int:
-    return _n_decisions(arm) * arm.model.n_classes * (arm.model.n_classes > 2)
+    """Return how many scores of single classes are kept. With two, the decision is the score."""
+    n_classes = arm.model.n_classes
+    return _n_decisions(arm) * n_classes if n_classes > 2 else 0
 
 
 def _bytes_of_scores(arm: Arm) -> int:
-    return _BYTES_OF_A_DECISION * _n_decisions(arm) + 12 * _n_class_scores(arm)
+    return _BYTES_OF_A_DECISION * _n_decisions(arm) + _BYTES_OF_A_CLASS_SCORE * _n_class_scores(arm)
 
 
-def _bytes_in_the_command(arms: Sequence[Arm], draws: int) -> tuple[int, int]:
-    """What it holds throughout; and the most that reading, scoring or the maps add to that."""
-    studies = {arm.study for arm in arms}
-    maps = sum(8 * len(own.samples) * len(own.domain) for own in studies if own.holds_its_maps)
-    samples = _BYTES_OF_A_SAMPLE * sum(len(study.samples) for study in studies)
-    scoring = (56 if arms[0].model.n_classes else 128) * max(map(_n_decisions, arms))
-    folds = sum(24 * len(own.folds) * len(own.targets) for own in {arm.design for arm in arms})
-    held = 2 * maps + samples + folds + draws * sum(map(_bytes_of_scores, arms))
-    return held + _BYTES_OF_A_REPORT, max(maps, scoring, *map(bytes_for_maps, arms))
+def _bytes_of_input_maps(arms: Sequence[Arm]) -> int:
+    """Return the size of the matrices of maps that stay in the command's own process."""
+    studies = {arm.study for arm in arms if arm.study.holds_its_maps}
+    return sum(8 * len(study.samples) * len(study.domain) for study in studies)
+
+
+def _bytes_held_throughout(arms: Sequence[Arm], draws: int) -> int:
+    """Return the memory that the command's own process keeps until it ends."""
+    n_samples = sum(len(study.samples) for study in {arm.study for arm in arms})
+    designs = {arm.design for arm in arms}
+    n_rows_in_folds = sum(len(design.folds) * len(design.targets) for design in designs)
+    return (
+        2 * _bytes_of_input_maps(arms)
+        + _BYTES_OF_A_SAMPLE * n_samples
+        + _BYTES_OF_A_ROW_IN_A_FOLD * n_rows_in_folds
+        + draws * sum(map(_bytes_of_scores, arms))
+        + _BYTES_OF_A_REPORT
+    )
+
+
+def _bytes_held_for_a_while(arms: Sequence[Arm]) -> int:
+    """Return the most that reading, scoring or drawing the models' maps adds to that."""
+    for_each = _BYTES_TO_SCORE_A_CLASS if arms[0].model.n_classes else _BYTES_TO_SCORE_A_QUANTITY
+    while_scoring = for_each * max(map(_n_decisions, arms))
+    return max(_bytes_of_input_maps(arms), while_scoring, *map(bytes_for_maps, arms))
 
 
 def _bytes_on_disk(arms: Sequence[Arm]) -> int:
-    of_rows, of_routes = {}, {}
+    """Return the size of the new cache entries. Arms on the same features share theirs."""
+    of_features = {}
+    of_routes = {}
     for arm in arms:
-        work, keys = arm.workload, arm.features.keys
-        of_rows[keys] = 8 * work.n_rows * work.row_size
-        of_routes[keys, work.cost.route] = work.cost.disk_bytes
-    labels = sum(design.targets.nbytes for design in {arm.design for arm in arms})
+        workload = arm.workload
+        of_features[arm.features.keys] = 8 * workload.n_rows * workload.row_size
+        of_routes[arm.features.keys, workload.cost.route] = workload.cost.disk_bytes
+    of_targets = sum(design.targets.nbytes for design in {arm.design for arm in arms})
+    # Decisions are doubles, and class scores singles.
     of_folds = sum(8 * _n_decisions(arm) + 4 * _n_class_scores(arm) for arm in arms)
     of_maps = 4 * 8 * max(map(values_in_a_map, arms))
-    return sum(of_rows.values()) + sum(of_routes.values()) + labels + of_folds + of_maps
+    return sum(of_features.values()) + sum(of_routes.values()) + of_targets + of_folds + of_maps
 
 
 def _seconds_for_features(arms: Sequence[Arm]) -> float:
-    """A shuffled graph takes as long as its variant."""
-    variants = {arm.name: _seconds_for_rows(arm.features) for arm in arms if arm.role == "variant"}
-    return sum({arm.features.keys: variants.get(arm.name, 0) for arm in arms}.values())
+    """Return the time to compute each different set of rows once."""
+    by_name = {arm.name: _seconds_for_rows(arm.features) for arm in arms if arm.role == "variant"}
+    # A shuffled graph has its variant's name, and takes as long. Other controls take no time.
+    by_rows = {arm.features.keys: by_name.get(arm.name, 0) for arm in arms}
+    return sum(by_rows.values())
 
 
 def _seconds_for_rows(features: Features) -> float:
-    """From the quicker of two samples, since the first may fill a cache."""
+    """Return the time for all rows, from the quicker of two, since the first may fill a cache."""
     times = []
     for sample in features.samples[:2]:
         started = time.perf_counter()

@@ -14,23 +14,27 @@ from graphfmri.numerics.projection import Projection
 from graphfmri.validation.arm import Arm
 
 MOST_LEFT_CONFOUNDED = 0.02
-"""Of the target's variance. Much more, and studies with nothing else to decode are significant."""
+"""A share of the target's variance. Much more, and studies with no effect are significant."""
 
 
 @dataclass(frozen=True)
 class Gap:
+    """A confound that is removed, but that some samples have no value of."""
+
     column: str
-    """As `dataset.where` calls it."""
+    """The confound's name in `dataset.where`."""
     n_samples: int
-    """Those without a value."""
+    """How many samples have no value."""
     left_confounded: float
     """The share of the target's variance that goes with it in those samples."""
     remedy: str
 
 
 def gaps(arm: Arm) -> Iterator[Gap]:
-    """One for each covariate, and for removed motion, that some samples lack."""
-    for name in (name for name in [*arm.coding, MOTION] if name in arm.table):
+    """Yield a record for each covariate, and for removed motion, that some samples lack."""
+    for name in [*arm.coding, MOTION]:
+        if name not in arm.table:
+            continue
         values = arm.table[name]
         holds_labels = values.dtype.kind == "U"
         is_unknown = values == "" if holds_labels else np.isnan(values)
@@ -45,12 +49,18 @@ def gaps(arm: Arm) -> Iterator[Gap]:
         if name == MOTION:
             remedy += ". `dataset.nuisance: {keep: [motion]}` runs it without any correction"
         rows = arm.design.available
-        share = is_unknown[rows].mean() * _tied_share(arm, name, rows[~is_unknown[rows]])
-        yield Gap(column, int(is_unknown.sum()), float(share), remedy)
+        # The tie is taken to be as strong where the confound is unknown as where it is known.
+        tied_share = _tied_share(arm, name, rows[~is_unknown[rows]])
+        yield Gap(
+            column=column,
+            n_samples=int(is_unknown.sum()),
+            left_confounded=float(is_unknown[rows].mean() * tied_share),
+            remedy=remedy,
+        )
 
 
 def require_known_confounds(arm: Arm) -> None:
-    """Refuse gaps that would leave a confound in the features, while the table calls it removed."""
+    """Refuse missing values that leave a confound in the features, which tables call removed."""
     for gap in gaps(arm):
         if gap.left_confounded > MOST_LEFT_CONFOUNDED:
             raise InputError(
@@ -61,7 +71,7 @@ def require_known_confounds(arm: Arm) -> None:
 
 
 def _tied_share(arm: Arm, name: str, rows: Array) -> float:
-    """The adjusted share of the target's variance that one column explains in these rows."""
+    """Return the adjusted share of the target's variance that one column explains in these rows."""
     if len(rows) < 3:
         return 0
     regressors = RemoveCovariates((name,), curved=arm.nuisance).design(arm.table, rows)[rows]

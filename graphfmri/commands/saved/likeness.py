@@ -7,28 +7,43 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.steps.standardise import centred
 
-_SHIFTED = 0.15  # SDs, besides chance; ABIDE's sites differ by 0.3 and more
+_MEDIAN_SIZE_OF_A_NORMAL = 0.6745  # the median of |z| for a standard normal z
+_NOTABLE_SHIFT = 0.15  # SDs, besides chance; ABIDE's sites differ by 0.3 and more
 _FAR = 3.5  # times the usual distance from the mean; scans with much motion reach 3
 
 
 def differences(typical: Arrays, rows: Array, subjects: Array) -> Iterator[str]:
-    """Sentences on how the features differ, beyond what chance would give."""
-    if not typical or not (varying := typical["spreads"] > 0).any():
+    """Yield a sentence if the new rows differ from the training rows by more than chance would.
+
+    `typical` is the saved model's, and `rows` is (n_samples, n_features) before any step. Single
+    samples may lie far out, as with the wrong unit; or all may be shifted alike, as at a new site.
+    """
+    if not typical:
         return
-    z = centred(rows[:, varying], typical["means"][varying]) / typical["spreads"][varying]
-    # Medians, since a feature that hardly varied in training would swamp the rest.
-    distances = np.median(np.abs(z), axis=1) / 0.6745
-    shift = float(np.median(np.abs(z.mean(axis=0))) / 0.6745)
-    by_chance = np.sqrt(1 / len(set(subjects)) + 1 / typical["count"])
-    if far := int((distances > _FAR * np.sqrt(1 + 8 / z.shape[1])).sum()):
+    varies = typical["spreads"] > 0
+    if not varies.any():
+        return
+    z = centred(rows[:, varies], typical["means"][varies]) / typical["spreads"][varies]
+    n_samples, n_features = z.shape
+
+    # Medians over the features, since one that hardly varied in training would swamp the rest.
+    # Both are scaled so that standard normal values give 1.
+    distances = np.median(np.abs(z), axis=1) / _MEDIAN_SIZE_OF_A_NORMAL
+    shift = float(np.median(np.abs(z.mean(axis=0))) / _MEDIAN_SIZE_OF_A_NORMAL)
+
+    far_limit = _FAR * np.sqrt(1 + 8 / n_features)  # the median of a few features is noisy
+    n_far = int((distances > far_limit).sum())
+    # The standard error of a difference between two means, in SDs.
+    shift_by_chance = np.sqrt(1 / len(set(subjects)) + 1 / typical["count"])
+    if n_far:
         yield (
-            f"{far} of {len(z)} samples look unlike the training data: they lie up to "
+            f"{n_far} of {n_samples} samples look unlike the training data: they lie up to "
             f"{distances.max():.1f} times as far from the training mean as those do. Check their "
             "units, preprocessing and order of regions."
         )
-    elif shift > np.hypot(_SHIFTED, 1.5 * by_chance):
+    elif shift > np.hypot(_NOTABLE_SHIFT, 1.5 * shift_by_chance):
         yield (
             f"These data look unlike the training data: the mean of a typical feature differs by "
-            f"{shift:.1f} SD, where {by_chance:.1f} is expected by chance. That can "
+            f"{shift:.1f} SD, where {shift_by_chance:.1f} is expected by chance. That can "
             "shift all the predictions alike."
         )

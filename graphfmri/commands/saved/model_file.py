@@ -14,7 +14,7 @@ import numpy as np
 
 from graphfmri import __version__
 from graphfmri.arrays import Array, Arrays
-from graphfmri.commands.saved.migrations import from_format_1
+from graphfmri.commands.saved.migrations import Folders, Manifest, from_format_1
 from graphfmri.config.sections import options_class
 from graphfmri.data.brain.domain import DOMAINS, Domain
 from graphfmri.data.brain.geometry.label_volumes import Volume
@@ -40,7 +40,10 @@ FILE_NAME = "model.graphfmri"
 
 @dataclass(frozen=True)
 class Training:
-    """What the training data were like, and so what new data must be like."""
+    """What the training data were like, and so what new data must be like.
+
+    The names of these fields are keys of the manifest, and so part of the file format.
+    """
 
     name: str
     variant: str
@@ -50,18 +53,21 @@ class Training:
     dataset: dict[str, Any]
     """The options that shape a sample, such as `denoise` and `events`."""
     denoising: list[str]
+    """A description of each way in which training scans were denoised."""
     matching: Matching
     varies_within: bool
+    """Whether the target varied within people."""
     volumes: list[int]
-    """The fewest and the most."""
+    """The fewest and the most volumes in a training sample."""
     coding: Coding
     covariate_spreads: dict[str, list[float]]
-    """The mean and SD of those that are numbers."""
+    """The mean and SD of each covariate that is a number."""
     nuisance: list[str]
     """The columns of the site and the acquisition that are removed."""
     blank_regions: list[int]
-    """Those left out of every sample, counted from 0."""
+    """The regions that are left out of every sample, counted from 0."""
     choice: dict[str, Any]
+    """The hyperparameters that tuning chose, by name."""
     simulated: bool
     scans: list[str]
     """The start of each training scan's hash, to recognise it among new data."""
@@ -73,6 +79,8 @@ class Training:
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
+    """All that it takes to prepare a new scan and score it."""
+
     training: Training
     domain: Domain
     method: FeatureMethod
@@ -80,8 +88,8 @@ class SavedModel:
     steps: list[tuple[str, Arrays]]
     """Each step's name and state."""
     model: Model
-    members: list[Arrays]
-    """The model's states, whose scores are averaged."""
+    model_states: list[Arrays]
+    """One for each fit of the model, as on balanced subsets. Their scores are averaged."""
     typical: Arrays
     """The `means` and `spreads` of the training rows' features before any step, if known."""
     baseline: Arrays
@@ -89,19 +97,23 @@ class SavedModel:
     also the `slopes` of m(z), (n_regressors, n_coded), and the `weights` with which it is added to
     the scores, (n_coded, n_outputs). Models before format 3 have none of these."""
     format: int = FORMAT
-    """That of the file that it was read from."""
+    """The format of the file that it was read from."""
 
     def scores(self, rows: Array, table: SampleTable) -> Array:
-        """(n_rows,), or (n_rows, n_outputs) for more than two classes."""
+        """Return (n_rows,) the scores of stored rows, or (n_rows, n_outputs) for several classes.
+
+        The rows pass through each step and the model. The baseline is then added to their scores.
+        """
         for name, state in self.steps:
             rows = STEP_TYPES[name].transform(state, rows, table)
-        scores = self.model.decide_together(self.members, rows)
-        if (effects := self.baseline_effects(table)) is None:
+        scores = self.model.decide_together(self.model_states, rows)
+        effects = self.baseline_effects(table)
+        if effects is None:
             return scores
         return scores + (effects @ self.baseline["weights"]).reshape(scores.shape)
 
     def baseline_effects(self, table: SampleTable) -> Array | None:
-        """(n_rows, n_coded) m(z) less the training mean, or None if the model adds none."""
+        """Return (n_rows, n_coded) m(z) less the training mean, or None if the model adds none."""
         if "slopes" not in self.baseline:
             return None
         state = dict(self.steps)[RemoveCovariates.name]
@@ -109,12 +121,31 @@ class SavedModel:
 
 
 def to_bytes(saved: SavedModel) -> bytes:
-    domain, builder = saved.domain, saved.builder
-    graph = builder.options.model_dump(mode="json")
-    # The graph itself is stored, so where it came from need not be.
-    graph["data"] = "training" if graph["data"] == "training" else None
-    graph.update({"path": Path(graph["path"]).name} if graph.get("path") else {})
-    manifest = {
+    """Return the model's file. Entries have a fixed date, so the same model is the same bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(_manifest(saved), indent=1))
+        for folder, arrays in _arrays_by_folder(saved).items():
+            for name, array in arrays.items():
+                if array is None:
+                    continue
+                entry = zipfile.ZipInfo(f"{folder}/{name}.npy")
+                entry.compress_type = zipfile.ZIP_DEFLATED
+                with archive.open(entry, "w", force_zip64=True) as file:
+                    np.save(file, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _manifest(saved: SavedModel) -> Manifest:
+    # A group graph is stored as an array, so where it came from need not be given away.
+    graph = saved.builder.options.model_dump(mode="json")
+    if graph["data"] != "training":
+        graph["data"] = None
+    if graph.get("path"):
+        graph["path"] = Path(graph["path"]).name
+    domain = saved.domain
+    whole = domain.whole
+    return {
         "format": FORMAT,
         "graphfmri": __version__,
         "training": vars(saved.training),
@@ -126,47 +157,38 @@ def to_bytes(saved: SavedModel) -> bytes:
             "aliases": domain.aliases,
             "has_two_orders": domain.has_two_orders,
             "order_is_arbitrary": domain.order_is_arbitrary,
-            "whole": (whole := domain.whole) and [whole.names, whole.named, whole.aliases],
+            "whole": [whole.names, whole.named, whole.aliases] if whole else None,
         },
         "graph": graph,
-        "tr": builder.tr,
+        "tr": saved.builder.tr,
         "features": saved.method.model_dump(mode="json"),
         "steps": [name for name, _ in saved.steps],
         "model": saved.model.model_dump(mode="json"),
-        "members": len(saved.members),
+        "members": len(saved.model_states),
     }
-    volume = (
-        {"volume": domain.volume.nodes, "affine": domain.volume.affine} if domain.volume else {}
-    )
-    groups: dict[str, Mapping[str, Array | None]] = {
+
+
+def _arrays_by_folder(saved: SavedModel) -> dict[str, Mapping[str, Array | None]]:
+    domain = saved.domain
+    return {
         "domain": {
             "labels": domain.labels,
             "coordinates": domain.coordinates,
             "kept": domain.kept,
-            **volume,
+            "volume": domain.volume.nodes if domain.volume else None,
+            "affine": domain.volume.affine if domain.volume else None,
         },
         "surface": domain.surface.arrays() if domain.surface else {},
         "typical": saved.typical,
         "baseline": saved.baseline,
-        "graph": {"weights": builder.group},
+        "graph": {"weights": saved.builder.group},
         **{f"step{index}": state for index, (_, state) in enumerate(saved.steps)},
-        **{f"model{index}": state for index, state in enumerate(saved.members)},
+        **{f"model{index}": state for index, state in enumerate(saved.model_states)},
     }
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        # A fixed date makes the same model the same bytes.
-        archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(manifest, indent=1))
-        for group, arrays in groups.items():
-            for name, array in arrays.items():
-                if array is not None:
-                    member = zipfile.ZipInfo(f"{group}/{name}.npy")
-                    member.compress_type = zipfile.ZIP_DEFLATED
-                    with archive.open(member, "w", force_zip64=True) as file:
-                        np.save(file, array, allow_pickle=False)
-    return buffer.getvalue()
 
 
 def load_model(path: Path) -> SavedModel:
+    """Return the model in a file, or in a folder that `fit` wrote, of any format up to today's."""
     path = path / FILE_NAME if path.is_dir() else path
     try:
         with zipfile.ZipFile(path) as archive:
@@ -176,10 +198,10 @@ def load_model(path: Path) -> SavedModel:
                     f"{path} was written by graphfmri {manifest['graphfmri']}, in model format "
                     f"{manifest['format']}. Upgrade graphfmri to open it."
                 )
-            groups = _read_arrays(path, archive)
+            folders = _read_arrays(path, archive)
         if manifest["format"] == 1:
-            manifest, groups = from_format_1(manifest, groups)
-        return _assemble(manifest, groups)
+            manifest, folders = from_format_1(manifest, folders)
+        return _assemble(manifest, folders)
     except InputError:
         raise
     except OSError as error:
@@ -188,8 +210,8 @@ def load_model(path: Path) -> SavedModel:
         raise InputError(f"{path} is damaged or is not a graphfmri model ({error}).") from error
 
 
-def _read_manifest(path: Path, archive: zipfile.ZipFile) -> dict[str, Any]:
-    """The manifest, once its length and its count of members have passed the limits."""
+def _read_manifest(path: Path, archive: zipfile.ZipFile) -> Manifest:
+    """Return the manifest, once its length and the number of parts have passed the limits."""
     n_bytes = archive.getinfo("manifest.json").file_size
     if n_bytes > MAX_MANIFEST_BYTES:
         raise ValueError(f"its manifest has {n_bytes:,} bytes; the limit is {MAX_MANIFEST_BYTES:,}")
@@ -202,55 +224,71 @@ def _read_manifest(path: Path, archive: zipfile.ZipFile) -> dict[str, Any]:
     return manifest
 
 
-def _read_arrays(path: Path, archive: zipfile.ZipFile) -> dict[str, Arrays]:
-    """The arrays by their folder in the archive, and then by their name."""
-    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-    n_bytes = sum(member.file_size for member in members)
+def _read_arrays(path: Path, archive: zipfile.ZipFile) -> Folders:
+    """Return the archive's arrays. A folder that it lacks reads as an empty one."""
+    entries = [entry for entry in archive.infolist() if entry.filename.endswith(".npy")]
+    n_bytes = sum(entry.file_size for entry in entries)
     require_readable_size(path, [n_bytes // 8], "arrays")  # counted in doubles, as most are
-    groups: dict[str, Arrays] = defaultdict(dict)
-    for member in members:
-        name = Path(member.filename)
-        with archive.open(member) as file:
-            groups[name.parent.name][name.stem] = read_npy(path, file, member.file_size)
-    return groups
+    folders: Folders = defaultdict(dict)
+    for entry in entries:
+        name = Path(entry.filename)
+        with archive.open(entry) as file:
+            folders[name.parent.name][name.stem] = read_npy(path, file, entry.file_size)
+    return folders
 
 
-def _assemble(manifest: dict[str, Any], groups: dict[str, Arrays]) -> SavedModel:
+def _assemble(manifest: Manifest, folders: Folders) -> SavedModel:
     def options(section: str) -> Any:
         values = manifest[section]
         return options_class(section, values["method"]).model_validate(values)
 
-    if unknown := set(manifest["steps"]) - set(STEP_TYPES):
-        raise ValueError(f"it has the unknown step {min(unknown)}")
-    training, nodes, arrays = Training(**manifest["training"]), manifest["domain"], groups["domain"]
-    n_nodes, coordinates = len(nodes["names"]), arrays.get("coordinates")
-    volume = Volume(arrays["volume"], arrays["affine"], n_nodes) if "volume" in arrays else None
+    unknown_steps = set(manifest["steps"]) - set(STEP_TYPES)
+    if unknown_steps:
+        raise ValueError(f"it has the unknown step {min(unknown_steps)}")
+    training = Training(**manifest["training"])
+    domain = _domain(manifest["domain"], folders)
+    builder = GraphBuilder(
+        n_nodes=len(domain),
+        options=options("graph"),
+        tr=manifest["tr"],
+        coordinates=domain.coordinates,
+        group=folders["graph"].get("weights"),
+    )
     return SavedModel(
-        training,
-        DOMAINS[nodes["of"]](
-            nodes["names"],
-            nodes["named"],
-            arrays.get("labels"),
-            coordinates,
-            volume,
-            space=nodes.get("space"),
-            aliases=nodes.get("aliases"),
-            has_two_orders=nodes.get("has_two_orders", False),
-            order_is_arbitrary=nodes.get("order_is_arbitrary", False),
-            whole=Domain(whole[0], whole[1], aliases=whole[2])
-            if (whole := nodes.get("whole"))
-            else None,
-            kept=arrays.get("kept"),
-            surface=Surface.from_arrays(groups["surface"]) if groups.get("surface") else None,
-        ),
-        options("features"),
-        GraphBuilder(
-            n_nodes, options("graph"), manifest["tr"], coordinates, groups["graph"].get("weights")
-        ),
-        [(name, groups[f"step{index}"]) for index, name in enumerate(manifest["steps"])],
-        options("model").for_problem(len(training.classes or ())),
-        [groups[f"model{index}"] for index in range(manifest["members"])],
-        groups.get("typical", {}),
-        groups.get("baseline", {}),
-        manifest["format"],
+        training=training,
+        domain=domain,
+        method=options("features"),
+        builder=builder,
+        steps=[(name, folders[f"step{index}"]) for index, name in enumerate(manifest["steps"])],
+        model=options("model").for_problem(len(training.classes or ())),
+        model_states=[folders[f"model{index}"] for index in range(manifest["members"])],
+        typical=folders.get("typical", {}),
+        baseline=folders.get("baseline", {}),
+        format=manifest["format"],
+    )
+
+
+def _domain(described: Manifest, folders: Folders) -> Domain:
+    """Return the model's nodes. Earlier formats lack some of the keys."""
+    arrays = folders["domain"]
+    volume = None
+    if "volume" in arrays:
+        volume = Volume(arrays["volume"], arrays["affine"], len(described["names"]))
+    whole = None
+    if described.get("whole"):
+        names, named, aliases = described["whole"]
+        whole = Domain(names, named=named, aliases=aliases)
+    return DOMAINS[described["of"]](
+        names=described["names"],
+        named=described["named"],
+        labels=arrays.get("labels"),
+        coordinates=arrays.get("coordinates"),
+        volume=volume,
+        space=described.get("space"),
+        aliases=described.get("aliases"),
+        has_two_orders=described.get("has_two_orders", False),
+        order_is_arbitrary=described.get("order_is_arbitrary", False),
+        whole=whole,
+        kept=arrays.get("kept"),
+        surface=Surface.from_arrays(folders["surface"]) if folders.get("surface") else None,
     )

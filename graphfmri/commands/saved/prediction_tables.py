@@ -15,46 +15,66 @@ from graphfmri.report.text.wording import describe_partial, describe_uninformati
 
 
 def prediction_tables(training: Training, study: Study, entry: Entry, scoring: Scoring) -> Tables:
-    (outcome,), pooled = entry.outcomes, entry.pooled["test"][0]
-    metrics = usual_metrics(headline_metric(outcome.targets[:, 0], entry.n_classes), entry.metrics)
-    if entry.n_classes and not np.ptp(outcome.targets):
+    """Return the scores of the model's `entry`: beside the controls, by class and by site."""
+    (outcome,) = entry.outcomes
+    has_one_class = entry.n_classes and not np.ptp(outcome.targets)
+    if has_one_class:
         metrics = [METRICS["accuracy"]]
+    else:
+        headline = headline_metric(outcome.targets[:, 0], entry.n_classes)
+        metrics = usual_metrics(headline, entry.metrics)
     classes = [class_name(name, training.target) for name in training.classes or ()]
-    rows = [
-        [own.name, *(score_of(own, own.splits[0], m) for m in metrics)]
-        for own in [entry, *scoring.controls]
-    ]
+
+    rows = []
+    for scored in [entry, *scoring.controls]:
+        split = scored.splits[0]  # `test`, or `cv` for a control that was cross-validated
+        rows.append([scored.name, *(score_of(scored, split, metric) for metric in metrics)])
+    headings = ["Model", *(metric.label for metric in metrics)]
     tables = [
-        Table(
-            "Scores on the new data, with 95% intervals",
-            ["Model", *(m.label for m in metrics)],
-            rows,
-            1,
-        ),
+        Table("Scores on the new data, with 95% intervals", headings, rows, 1),
         class_table(entry, "test", classes, "Scores by class") if classes else None,
         site_table(entry, "test", classes, metrics, "Scores by site"),
     ]
-    sizes = (
-        f"{counted(len(outcome.samples), 'sample')} from "
-        f"{counted(len(set(outcome.subjects)), 'subject')}"
+
+    title = training.name
+    if training.simulated or study.simulated:
+        title += " (SIMULATED DATA)"
+    return Tables(
+        title,
+        _lead(study, entry, scoring),
+        [table for table in tables if table],
+        [*_notes(entry, scoring), *study.notes, *scoring.notes],
     )
+
+
+def _lead(study: Study, entry: Entry, scoring: Scoring) -> list[str]:
+    """Return the sentences above the tables."""
+    (outcome,) = entry.outcomes
+    samples = counted(len(outcome.samples), "sample")
+    subjects = counted(len(set(outcome.subjects)), "subject")
     lead = [
-        f"New data: {study.description}; {sizes}. Target: {study.target_name}.",
+        f"New data: {study.description}; {samples} from {subjects}. Target: {study.target_name}.",
         *study.exclusions,
         *describe_partial(entry, "test"),
     ]
-    if tied := [f"{tie.nuisance.name} (explains {tie.share:.0%} of it)" for tie in scoring.ties]:
+    if scoring.ties:
+        tied = [f"{tie.nuisance.name} (explains {tie.share:.0%} of it)" for tie in scoring.ties]
         lead.append(
             f"Tied to the target in these data: {', '.join(tied)}. The model removes only what it "
             "learnt to remove in training, so part of its score may come from that."
         )
+    return lead
+
+
+def _notes(entry: Entry, scoring: Scoring) -> list[str]:
+    """Return the sentences on how to read the tables."""
     notes = ["Intervals are approximate, with the subject as the unit."]
-    if len(pooled.fold_rows) > 1:
+    is_scored_within_sites = len(entry.pooled["test"][0].fold_rows) > 1
+    if is_scored_within_sites:
         notes.append("AUC and correlations are taken within the sites.")
     if any(control.arm for control in scoring.controls):
         notes.append("What is named `alone` is cross-validated within the new data.")
     notes += describe_uninformative(scoring.controls)
-    if classes:
+    if entry.n_classes:
         notes.append("PPV and NPV hold only where the classes are as common as in these data.")
-    title = training.name + " (SIMULATED DATA)" * (training.simulated or study.simulated)
-    return Tables(title, lead, list(filter(None, tables)), [*notes, *study.notes, *scoring.notes])
+    return notes

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from graphfmri.data.table.columns import as_numbers, is_missing, label_key
 from graphfmri.errors import InputError, counted
 from graphfmri.inference.metrics import metrics_for
 from graphfmri.inference.summary import Entry, constant_name
-from graphfmri.plan.plan import columns_alone
+from graphfmri.plan.plan import confound_controls
 from graphfmri.runtime.executor import Executor
+from graphfmri.validation.arm import Arm
 from graphfmri.validation.baseline import explained_share
 from graphfmri.validation.crossval import cross_validate
 from graphfmri.validation.design.cv_methods import KFold
@@ -29,15 +31,21 @@ from graphfmri.validation.outcomes import FoldOutcome
 
 @dataclass(eq=False)
 class Scoring:
+    """A saved model's scores on new data, and what they should be compared with."""
+
     notes: list[str]
     entry: Entry | None = None
+    """The model's scores; None if there is nothing to score against."""
     controls: list[Entry] = field(default_factory=list)
     ties: list[Tie] = field(default_factory=list)
-    """In the new data."""
+    """The nuisances that are tied to the target in the new data."""
 
 
 def baselines_of(saved: SavedModel, prediction: Prediction) -> Array | None:
-    """(n_samples,) m(z), or the training mean; None for more than two classes or an older model."""
+    """Return (n_samples,) m(z), or the training mean where the model removes nothing.
+
+    It is None for more than two classes, and for a model of a format before 3.
+    """
     if not saved.baseline or saved.model.n_classes > 2:
         return None
     effects = prediction.baseline_effects
@@ -46,8 +54,13 @@ def baselines_of(saved: SavedModel, prediction: Prediction) -> Array | None:
 
 
 def outcome_of(saved: SavedModel, prediction: Prediction) -> FoldOutcome:
-    """As one test fold, whose targets are still unknown."""
-    study, model, scores = prediction.study, saved.model, prediction.scores[:, None]
+    """Return the predictions as the outcome of one test fold, whose targets are still unknown.
+
+    They can then be scored and written by the same code as `run`'s hold-out.
+    """
+    study = prediction.study
+    model = saved.model
+    scores = prediction.scores[:, None]  # there is one target, and no permutation
     several = model.n_classes > 2
     effects = prediction.baseline_effects
     baselines = None if effects is None else baselines_of(saved, prediction)
@@ -73,81 +86,81 @@ def outcome_of(saved: SavedModel, prediction: Prediction) -> FoldOutcome:
 
 
 def score_prediction(saved: SavedModel, prediction: Prediction, executor: Executor) -> Scoring:
-    """Only samples that have a target, and that the model was not trained on, count."""
-    study, training = prediction.study, saved.training
+    """Return the scores of those samples that have a target, and whose people are new."""
+    study = prediction.study
+    training = saved.training
     if study.target_name is None:
         return Scoring([])
     try:
-        target = _target(study, training.classes)
+        target = _coded_target(study, training.classes)
     except InputError as error:
         return Scoring([f"Nothing is scored: {error}"])
     is_new = ~np.isin(study.subjects, study.subjects[are_seen(saved, study)])
     rows = np.flatnonzero(np.isfinite(target) & is_new)
+
     notes = []
-    if left := len(target) - len(rows):
-        why = (
-            "have no target"
-            if is_new.all()
-            else "have no target, or are of people in the training data"
-        )
-        notes.append(f"{counted(left, 'sample')} {why}, and are not scored.")
+    if len(rows) < len(target):
+        reason = "have no target"
+        if not is_new.all():
+            reason += ", or are of people in the training data"
+        notes.append(f"{counted(len(target) - len(rows), 'sample')} {reason}, and are not scored.")
     if study.target_name != training.target:
         notes.append(
             f"The model predicts `{training.target}`, and is scored against `{study.target_name}`."
         )
     if len(set(study.subjects[rows])) < 2:
-        return Scoring(notes if len(target) > 1 else [])
+        return Scoring(notes if len(target) > 1 else [])  # no one expects a score of one scan
+
     outcome = replace(outcome_of(saved, prediction), targets=target[:, None]).take(rows)
-    n_classes, new_sites = (
-        saved.model.n_classes,
-        are_new_sites(label_keys(outcome.sites), np.array(training.sites, str)),
-    )
-
+    n_classes = saved.model.n_classes
     metrics = metrics_for(n_classes, target[rows], study.subjects[rows])
-
-    def entry(name: str, outcome: FoldOutcome, is_constant: bool = False) -> Entry:
-        return Entry(
-            name, [outcome], n_classes, metrics, holds_out_sites=new_sites, is_constant=is_constant
-        )
-
-    scoring = Scoring(notes, entry(training.variant, outcome))
+    at_new_sites = are_new_sites(label_keys(outcome.sites), np.array(training.sites, str))
+    entry = partial(Entry, n_classes=n_classes, metrics=metrics, holds_out_sites=at_new_sites)
+    scoring = Scoring(notes, entry(training.variant, [outcome]))
     if training.constant is not None:
-        constant = 2 * training.constant - 1 if n_classes == 2 else training.constant
-        scoring.controls.append(entry(constant_name(n_classes), outcome.predicting(constant), True))
-    labelled = replace(
+        # A decision between two classes is its sign, so the classes 0 and 1 become -1 and 1.
+        decision = 2 * training.constant - 1 if n_classes == 2 else training.constant
+        of_constant = outcome.predicting(decision)
+        scoring.controls.append(entry(constant_name(n_classes), [of_constant], is_constant=True))
+
+    scored_study = replace(
         study,
         dataset=study.dataset.model_copy(update={"nuisance": "keep"}),
         samples=[study.samples[row] for row in rows],
         target=target[rows],
         classes=training.classes,
     )
-    with suppress(InputError):  # they may be too few to cross-validate
-        design = make_design(labelled, KFold(), 0, 0)
-        coding = infer_coding(
-            labelled.table,
-            list(training.coding),
-            [n for n, levels in training.coding.items() if levels],
-            [],
-        )
-        arms = list(columns_alone(labelled, design, coding, saved.model))
-        scoring.ties = design.ties
+    with suppress(InputError):  # the samples may be too few to cross-validate
+        scoring.ties, arms = _confounds_in(scored_study, saved)
         for arm, folds in zip(arms, cross_validate(arms, executor), strict=True):
             scoring.controls.append(Entry(arm.name, folds, n_classes, metrics, arm=arm))
     return scoring
 
 
-def _target(study: Study, classes: list[str] | None) -> Array:
-    """In the model's coding, with NaN where there is none."""
-    name, values = str(study.target_name), study.table[study.target_name]
+def _confounds_in(study: Study, saved: SavedModel) -> tuple[list[Tie], list[Arm]]:
+    """Return the new study's ties, and arms that predict its target from confounds alone."""
+    design = make_design(study, KFold(), seed=0, n_permutations=0)
+    covariates = saved.training.coding
+    categorical = [name for name, levels in covariates.items() if levels]
+    coding = infer_coding(study.table, list(covariates), categorical, [])
+    return design.ties, list(confound_controls(study, design, coding, saved.model))
+
+
+def _coded_target(study: Study, classes: list[str] | None) -> Array:
+    """Return (n_samples,) the target as numbers or as places among `classes`; NaN where missing."""
+    name = str(study.target_name)
+    values = study.table[name]
     if classes is None:
-        if (numbers := as_numbers(values)) is None:
+        numbers = as_numbers(values)
+        if numbers is None:
             raise InputError(f"`{name}` holds text, but the model predicts a number.")
         refuse_likely_codes(values, name, study.dataset.missing)
         return numbers
     codes = {label_key(label): code for code, label in enumerate(classes)}
-    if unknown := sorted({v for v in values if not is_missing(v) and label_key(v) not in codes}):
+    unknown = [value for value in values if not is_missing(value) and label_key(value) not in codes]
+    if unknown:
         raise InputError(
-            f"`{name}` has the value '{unknown[0]}', but the model's classes are "
+            f"`{name}` has the value '{min(unknown)}', but the model's classes are "
             f"{', '.join(classes[:8])}. Name them alike with `dataset.recode`."
         )
     return np.array([codes.get(label_key(value), np.nan) for value in values])

@@ -14,7 +14,7 @@ from graphfmri.validation.arm import Arm
 
 FEWEST_PEOPLE = 5
 """No array of a model is a statistic of fewer people, unless `fit` is told that it may be."""
-_MOST_LEVERAGE = 0.95
+_MOST_LEVERAGE = 0.95  # at 1, the fit at a person's covariates is exactly their own features
 _CONSENT = "If those who get the file may see them, add --with-training-data."
 
 
@@ -31,9 +31,10 @@ def require_shareable(arm: Arm, with_training_data: bool) -> None:
         )
     people = group_codes(arm.study.subjects[arm.design.final.train])
     for description, rows in _groups_with_statistics(arm):
-        if 0 < (count := len(set(people[rows]))) < FEWEST_PEOPLE:
+        n_people = len(set(people[rows]))
+        if 0 < n_people < FEWEST_PEOPLE:
             raise InputError(
-                f"A saved model would give away the data of {counted(count, 'subject')}: "
+                f"A saved model would give away the data of {counted(n_people, 'subject')}: "
                 f"{description}. It takes at least {FEWEST_PEOPLE} to hide each other. {_CONSENT} "
                 "Otherwise leave those people out with `dataset.where`, or join them to others."
             )
@@ -45,6 +46,7 @@ def require_shareable(arm: Arm, with_training_data: bool) -> None:
 
 
 def _refuse_ids(arm: Arm) -> None:
+    """Refuse a column whose labels the model stores, if it has one for over half of the people."""
     study = arm.study
     labelled = [name for name, levels in arm.coding.items() if levels]
     labelled += [name for name in study.sites if name in arm.nuisance or name == study.sites[0]]
@@ -57,7 +59,7 @@ def _refuse_ids(arm: Arm) -> None:
 
 
 def _groups_with_statistics(arm: Arm) -> Iterator[tuple[str, Array]]:
-    """Each group whose mean features follow from a model's arrays, as a mask of training rows."""
+    """Yield each group whose mean features follow from the arrays: its name and (n_train,) mask."""
     study = arm.study
     train = arm.design.final.train
     yield "all that it is trained on", np.ones(len(train), bool)
@@ -76,10 +78,11 @@ def _groups_with_statistics(arm: Arm) -> Iterator[tuple[str, Array]]:
         ):
             if level:
                 yield f"those whose {name} is '{level}'", training[name] == level
-            else:
+            else:  # if nearly everyone has one value, the slope describes the few others
                 distinct, counts = np.unique(values, return_counts=True)
                 usual = distinct[counts.argmax()]
                 yield f"those with an unusual value of '{name.strip('()')}'", values != usual
+    # A region's mean is taken over those who have it.
     absent = [study.samples[row].absent for row in train]
     for region in sorted(frozenset().union(*absent) - set(arm.design.blank_regions)):
         has_region = np.array([region not in lacking for lacking in absent])
@@ -87,8 +90,11 @@ def _groups_with_statistics(arm: Arm) -> Iterator[tuple[str, Array]]:
 
 
 def _singles_out_someone(arm: Arm, people: Array) -> bool:
-    """Whether the fit at someone's covariates is their own data, as for the only man at a site
-    whose women all used another scanner."""
+    """Return whether the fit at someone's covariates is nearly their own data.
+
+    That can happen although every level has enough people, as for the only man at a site whose
+    women all used another scanner. Their leverage, the diagonal of the hat matrix, is then near 1.
+    """
     assert arm.regression is not None
     train = arm.design.final.train
     regressors = group_means(arm.regression.design(arm.table, train)[train], people)
