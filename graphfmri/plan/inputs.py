@@ -1,5 +1,6 @@
 """The datasets, atlases and graphs that variants name, each read once."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,6 +26,9 @@ from graphfmri.runtime.executor import Executor
 from graphfmri.validation.design.cv_methods import CrossValidation
 
 Value = TypeVar("Value")
+_DATASET_KEY = re.compile(r"(?<=[`(])dataset\.")
+"""The start of a key in a message, as in "Set `dataset.regions`". Readers always advise on
+`dataset`, since they do not know which section of the config they serve."""
 
 
 @dataclass
@@ -98,8 +102,8 @@ class Inputs:
             selection = self.fetch(data, "unused", variant.parcellation)
             return self.parcellate(selection, variant.parcellation)
         except InputError as error:
-            where = "In `graph.data`, which takes the keys of `dataset`: "
-            raise InputError(*(where + problem for problem in error.problems)) from None
+            problems = (_DATASET_KEY.sub("graph.data.", problem) for problem in error.problems)
+            raise InputError(*problems) from None
 
     def builder(self, variant: Variant, study: Study) -> GraphBuilder:
         """Return the recipe for the variant's graphs, with the group graph if it has one."""
