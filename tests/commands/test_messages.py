@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import graphfmri
-from graphfmri import InputError, api
+from graphfmri import InputError
 from graphfmri.config.sections import KINDS, option_names
 from tests.cases import analyse, coupled_series, map_study, series_study
 from tests.data.builders import noise, write_study
@@ -44,6 +44,6 @@ def test_a_bad_out_is_refused_before_the_work(tmp_path, monkeypatch, out):
     (tmp_path / "loop").symlink_to(tmp_path / "loop")
     config["dataset"]["path"] = tmp_path / "folds.csv"
     (tmp_path / "folds.csv").write_bytes((tmp_path / "samples.tsv").read_bytes())
-    monkeypatch.setattr(api, "validate_plan", None)
+    monkeypatch.setattr("graphfmri.commands.run.validate_plan", None)
     with pytest.raises(InputError, match="Choose another --out"):
         graphfmri.run(config, out=tmp_path / out, jobs=1)
