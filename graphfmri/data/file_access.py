@@ -1,4 +1,4 @@
-"""What reading any file needs."""
+"""What reading any file needs: errors that name it, a check of its size, and its hash."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,12 +10,15 @@ from graphfmri.limits import MAX_ARRAY_VALUES
 from graphfmri.runtime.cache import file_hash
 from graphfmri.runtime.resources import available_memory, format_bytes
 
-_BYTES_THAT_ALWAYS_FIT = 100_000_000
+_BYTES_THAT_ALWAYS_FIT = 100_000_000  # below this, the system is not asked for its memory
 
 
 @contextmanager
 def reading(path: Path, what: str) -> Iterator[None]:
-    """Name the file in whatever a library raises on it: damage can surface anywhere."""
+    """Turn whatever a library raises on a file into an `InputError` that names the file.
+
+    Damage can surface as any exception. `what` is the expected format, such as "a NIfTI image".
+    """
     try:
         yield
     except InputError:
@@ -44,7 +47,10 @@ def require_readable_size(
     if min(shape, default=0) < 0 or n_values > MAX_ARRAY_VALUES:
         raise InputError(f"{claim}, and the limit is {MAX_ARRAY_VALUES:,}. {remedy}.")
     n_bytes = n_values * bytes_per_value
-    if n_bytes > _BYTES_THAT_ALWAYS_FIT and n_bytes > (memory := available_memory()):
+    if n_bytes <= _BYTES_THAT_ALWAYS_FIT:
+        return
+    memory = available_memory()
+    if n_bytes > memory:
         raise InputError(
             f"{claim}, which need {format_bytes(n_bytes)} of memory, and this machine has "
             f"{format_bytes(memory)}. {remedy}, or ask for more memory."
@@ -52,7 +58,9 @@ def require_readable_size(
 
 
 def hash_files(paths: list[Path]) -> dict[str, str]:
-    hashes, problems = {}, Problems()
+    """Return the hash of each file's content by its path, or report all that cannot be read."""
+    hashes = {}
+    problems = Problems()
     for path in paths:
         with problems.collect(), reading(path, "a file"):
             hashes[str(path)] = file_hash(path)

@@ -13,6 +13,10 @@ from graphfmri.errors import InputError
 
 _DELIMITERS = "\t;|,"  # a comma comes last, because it may be the decimal mark
 _LINES_TO_JUDGE_BY = 200
+# The shares of lines that a delimiter must be in, tried in turn. One that is in every line wins
+# over one that is only within some cells.
+_SHARES_OF_LINES = (1, 0.9, 0.5)
+_DOS_END_OF_FILE = "\x1a"
 _DIGITS_AND_MARKS = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -22,13 +26,19 @@ class WorkbookNumber(str):
 
 @dataclass(frozen=True)
 class Row:
+    """The cells of one line of a file, without their outer spaces."""
+
     line: int
+    """Its number in the file, from 1, for messages."""
     cells: list[str]
 
     @property
     def extent(self) -> int:
         """The number of cells up to the last that is filled."""
-        return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1]), 0)
+        extent = len(self.cells)
+        while extent and not self.cells[extent - 1]:
+            extent -= 1
+        return extent
 
     @property
     def starts_with_hash(self) -> bool:
@@ -46,52 +56,78 @@ class Row:
 
 
 def read_rows(path: Path) -> tuple[list[Row], str]:
-    """The lines that are not blank, and the delimiter: a space for any white space."""
+    """Return the lines that are not blank, and the delimiter between their cells.
+
+    The delimiter is a space for any white space, and a tab for a workbook. A line of empty cells,
+    such as `,,`, is kept, since it may stand for a missing volume.
+    """
     if path.suffix.lower() == ".xlsx":
         return _workbook_rows(path), "\t"
     with reading(path, "text"):
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = error.object[: error.start].count(b"\n") + 1
-            raise InputError(
-                f"{path}, line {line}: this is not UTF-8 text. Save it as 'CSV UTF-8'."
-            ) from error
-        text = text.replace("\N{MINUS SIGN}", "-").rstrip("\x1a")
+        text = _decoded_text(path)
         delimiter = _delimiter(text)
         if delimiter == " ":
-            text = re.sub(r"(?m)^ | $", "", re.sub(r"[^\S\n]+", " ", text))
+            single_spaced = re.sub(r"[^\S\n]+", " ", text)
+            text = re.sub(r"(?m)^ | $", "", single_spaced)
         return _text_rows(path, text, delimiter), delimiter
 
 
+def _decoded_text(path: Path) -> str:
+    """Return the text of a UTF-8 file, with plain minus signs."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(
+            f"{path}, line {line}: this is not UTF-8 text. Save it as 'CSV UTF-8'."
+        ) from error
+    return text.replace("\N{MINUS SIGN}", "-").rstrip(_DOS_END_OF_FILE)
+
+
 def _delimiter(text: str) -> str:
-    lines = [line for line in text.split("\n", _LINES_TO_JUDGE_BY)[:-1] or [text] if line.strip()]
+    """Return the mark that separates the cells of most of the first lines, or else a space.
+
+    Accepted: the semicolon in lines like `a;1,5`, though each also has a comma.
+    Refused: a comma within quotation marks, or in one line of ten.
+    """
+    whole_lines = text.split("\n", _LINES_TO_JUDGE_BY)[:-1] or [text]
+    lines = [line for line in whole_lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    bare = [re.sub(r'"[^"]*"', "", line) for line in lines]
-    for share in (1, 0.9, 0.5):  # a title has none; a cell may hold another
+    unquoted_lines = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    n_below_title = len(lines) - 1  # a title has no delimiter
+    for share in _SHARES_OF_LINES:
         for delimiter in _DELIMITERS:
-            count = sum(delimiter in line for line in bare)
-            if count and count >= share * (len(bare) - 1) and 2 * count >= len(bare):
-                return " " if delimiter == "," and _has_commas_within_numbers(lines) else delimiter
+            n_with_it = sum(delimiter in line for line in unquoted_lines)
+            if n_with_it and n_with_it >= share * n_below_title and 2 * n_with_it >= len(lines):
+                if delimiter == "," and _has_commas_within_numbers(lines):
+                    return " "
+                return delimiter
     return " "
 
 
 def _has_commas_within_numbers(lines: list[str]) -> bool:
-    """Whether spaces separate the cells, as in `1,5 2,5`, and not as in `1, 5` or `site 1,a`."""
-    words_by_line = [line.split() for line in lines if "," in line]
-    return all(
-        len(words) > 1 and all(_DIGITS_AND_MARKS.fullmatch(word) for word in words if "," in word)
-        for words in words_by_line
-    )
+    """Return whether spaces separate the cells, and every comma is part of a number.
+
+    Accepted: `1,5 2,5`. Refused: `1, 5` and `site 1,a`.
+    """
+    for line in lines:
+        if "," not in line:
+            continue
+        words = line.split()
+        words_with_commas = (word for word in words if "," in word)
+        if len(words) < 2 or not all(map(_DIGITS_AND_MARKS.fullmatch, words_with_commas)):
+            return False
+    return True
 
 
 def _text_rows(path: Path, text: str, delimiter: str) -> list[Row]:
+    """Return the rows of delimited text, where a quoted cell may span lines."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    rows, line = [], 1
+    rows = []
+    line = 1
     for cells in reader:
-        if reader.line_num > line and any(
-            delimiter in cell.partition("\n")[2] and cell.count("\n") > 1 for cell in cells
-        ):
+        spans_lines = reader.line_num > line
+        if spans_lines and any(_swallows_rows(cell, delimiter) for cell in cells):
             raise InputError(f"{path}, line {line}: a quotation mark is never closed. Remove it.")
         cells = [cell.strip() for cell in cells]
         if len(cells) > 1 or any(cells):
@@ -100,8 +136,17 @@ def _text_rows(path: Path, text: str, delimiter: str) -> list[Row]:
     return rows
 
 
+def _swallows_rows(cell: str, delimiter: str) -> bool:
+    """Return whether a cell holds whole rows, as it does after a stray quotation mark.
+
+    Accepted: three lines, with the delimiter in the later ones. Refused: a remark on two lines.
+    """
+    later_lines = cell.partition("\n")[2]
+    return delimiter in later_lines and "\n" in later_lines
+
+
 def _workbook_rows(path: Path) -> list[Row]:
-    """The rows of the first visible sheet that has a value."""
+    """Return the rows of the first visible sheet that has a value, padded to one width."""
     from openpyxl import load_workbook
 
     with reading(path, "an Excel workbook"), path.open("rb") as file:
@@ -109,7 +154,8 @@ def _workbook_rows(path: Path) -> list[Row]:
             if sheet.sheet_state != "visible":
                 continue
             sheet.reset_dimensions()  # the size that a sheet states counts formatted empty cells
-            if rows := _filled_rows(sheet.iter_rows(values_only=True)):
+            rows = _filled_rows(sheet.iter_rows(values_only=True))
+            if rows:
                 width = max(len(row.cells) for row in rows)
                 require_readable_size(path, (len(rows), width), "a sheet")
                 return [Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows]
@@ -117,10 +163,10 @@ def _workbook_rows(path: Path) -> list[Row]:
 
 
 def _filled_rows(values_by_row: Iterable[Sequence[object]]) -> list[Row]:
-    """The rows with a value, up to their last. One empty row stands for each gap between them."""
+    """Return the rows with a value, each up to its last. Empty rows between them become one."""
     rows: list[Row] = []
     for line, values in enumerate(values_by_row, 1):
-        if values.count(None) == len(values):
+        if values.count(None) == len(values):  # quick, for a sheet of formatted empty cells
             continue
         row = Row(line, list(map(_workbook_cell, values)))
         if not row.extent:
