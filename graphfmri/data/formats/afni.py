@@ -13,20 +13,34 @@ _FIRST_LINE = re.compile(rb"#\s*\d+\s*#\s*Number of network ROIs")
 
 
 def is_netcc(path: Path) -> bool:
+    """Return whether the file begins as 3dNetCorr's do, whatever its extension."""
     with reading(path, "text"), path.open("rb") as file:
         return bool(_FIRST_LINE.match(file.read(100)))
 
 
 def read_netcc(path: Path, variable: str | None) -> Grid:
-    """`variable` is the name above a matrix, such as `PC`; by default the correlations."""
+    """Return the matrix under the title `variable`, such as `PC`, or else the correlations, `CC`.
+
+    The file has the number of regions, the number of matrices, a line of the regions' names or
+    labels, and then each matrix under a line such as `# CC`.
+    """
+    title = variable or "CC"
     with reading(path, "a .netcc file"):
-        size, _, *lines = filter(str.strip, path.read_text(encoding="utf-8").splitlines())
-        n_regions = int(size.split("#")[1])
-        titles = {line.strip("# \t"): n for n, line in enumerate(lines) if line.startswith("#")}
-        titles.pop("WITH_ROI_LABELS", None)
-        if (name := variable or "CC") not in titles:
-            raise InputError(f"{path} has no matrix '{name}'. {suggest(name, titles)}")
-        values = np.loadtxt(lines[titles[name] + 1 :][:n_regions]).reshape(n_regions, n_regions)
+        size_line, _, *lines = filter(str.strip, path.read_text(encoding="utf-8").splitlines())
+        n_regions = int(size_line.split("#")[1])
+        position_of_title = {
+            line.strip("# \t"): position
+            for position, line in enumerate(lines)
+            if line.startswith("#")
+        }
+        position_of_title.pop("WITH_ROI_LABELS", None)  # which heads the names, and no matrix
+        if title not in position_of_title:
+            raise InputError(f"{path} has no matrix '{title}'. {suggest(title, position_of_title)}")
+        start = position_of_title[title] + 1
+        values = np.loadtxt(lines[start : start + n_regions]).reshape(n_regions, n_regions)
         names = next(line for line in lines if not line.startswith("#")).split()
-    kind = "fisher_z" if name == "FZ" else "matrix"
-    return Grid(values, names if len(names) == n_regions else None, kind=kind)
+    return Grid(
+        values,
+        column_names=names if len(names) == n_regions else None,
+        kind="fisher_z" if title == "FZ" else "matrix",
+    )

@@ -11,13 +11,13 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.data.formats.grid import is_symmetric
 
-_FEWEST_LABELS = 3
-_FEWEST_TO_COMPARE = 5
+_FEWEST_LABELS = 3  # any two whole numbers are likely to differ
+_FEWEST_TO_COMPARE = 5  # rows and columns; a shorter row ascends by chance too often
 
 
 @dataclass(frozen=True)
 class Margins:
-    """Which edges of a matrix are known to hold labels."""
+    """Whether the first row and the first column of a matrix are known to hold labels."""
 
     first_row: bool = False
     first_column: bool = False
@@ -27,7 +27,10 @@ UNKNOWN_MARGINS = Margins()
 
 
 def may_be_labels(line: Array) -> bool:
-    """Return whether these are distinct whole numbers, of which none is negative."""
+    """Return whether a row or column is of distinct whole numbers, of which none is negative.
+
+    Accepted: 10, 49, 11. Refused: 10, 11, 11, and 10, 11.5, 49.
+    """
     if len(line) < _FEWEST_LABELS or not np.isfinite(line).all():
         return False
     return bool(line.min() >= 0 and not (line % 1).any() and len(np.unique(line)) == len(line))
@@ -55,11 +58,11 @@ def evident_margins(values: Array) -> Margins:
     has_empty_corner = np.isnan(values[0, 0]) and not np.isnan(values.diagonal()).all()
     if has_empty_corner and label_rows_and_columns(values[0, 1:], values[1:, 0]):
         return Margins(first_row=True, first_column=True)
-    return Margins(
-        first_row=may_be_labels(values[0])
-        and (_is_connectome(values[1:]) or _ascends_on_another_scale(values[0], values[1:])),
-        first_column=may_be_labels(values[:, 0]) and _is_connectome(values[:, 1:]),
+    row_holds_labels = may_be_labels(values[0]) and (
+        _is_connectome(values[1:]) or _ascends_on_another_scale(values[0], values[1:])
     )
+    column_holds_labels = may_be_labels(values[:, 0]) and _is_connectome(values[:, 1:])
+    return Margins(first_row=row_holds_labels, first_column=column_holds_labels)
 
 
 def _is_connectome(values: Array) -> bool:
@@ -78,10 +81,15 @@ def _ascends_on_another_scale(row: Array, below: Array) -> bool:
     if min(below.shape) < _FEWEST_TO_COMPARE or (np.diff(row) <= 0).any():
         return False
     sizes = np.abs(np.nan_to_num(below))
-    return bool(((2 * row < sizes).all(axis=0) | (row > 2 * sizes).all(axis=0)).all())
+    is_far_smaller = (2 * row < sizes).all(axis=0)
+    is_far_larger = (row > 2 * sizes).all(axis=0)
+    return bool((is_far_smaller | is_far_larger).all())
 
 
 def possible_labels(line: Array) -> list[int]:
-    """Return a first row or column's sorted numbers if they may be labels, to compare files by."""
-    numbers = line[1:] if np.isnan(line[0]) else line
+    """Return a first row or column's sorted numbers if they may be labels, and else an empty list.
+
+    Labels are the same in every file of a study and data are not, so files are compared by these.
+    """
+    numbers = line[1:] if np.isnan(line[0]) else line  # past an empty corner
     return sorted(map(int, numbers)) if may_be_labels(numbers) else []

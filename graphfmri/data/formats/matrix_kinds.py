@@ -41,7 +41,10 @@ def impossible_kinds(values: Array) -> dict[str, str]:
 
 
 def _is_no_covariance(edges: Array, variances: Array) -> bool:
-    """Return whether a variance is negative, or an edge exceeds the product of its regions' SDs."""
+    """Return whether a variance is negative, or an edge exceeds the product of its regions' SDs.
+
+    That holds for an edge of 2 between variances of 1, but not between variances of 4.
+    """
     if (variances < 0).any():
         return True
     limits = np.outer(np.sqrt(variances), np.sqrt(variances))

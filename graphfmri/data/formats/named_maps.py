@@ -13,10 +13,11 @@ def chosen_map(path: Path, names: list[str], variable: str | None) -> int | None
     `names` has an empty text for a map without a name. None means that the file's only map is
     taken without a choice.
     """
-    numbers = [str(position + 1) for position in range(len(names))]
-    for spellings in (names, numbers):
-        if variable is not None and spellings.count(variable) == 1:
-            return spellings.index(variable)
+    if variable is not None:
+        numbers = [str(position + 1) for position in range(len(names))]
+        for spellings in (names, numbers):  # names first, since a map may be named `2`
+            if spellings.count(variable) == 1:
+                return spellings.index(variable)
     if len(names) == 1 and (variable is None or not names[0]):
         return None
     fault = "" if variable is None else f", and '{variable}' names no single one"

@@ -14,34 +14,34 @@ from graphfmri.data.formats.unread import PartCount, UnreadArray
 from graphfmri.errors import InputError
 
 PICKLED = "pickled"
-"""The `kind` of an array of Python objects."""
+"""The `dtype_kind` of an array of Python objects, whose `O` would be taken for a cell array."""
 
 
 def list_numpy_arrays(path: Path) -> dict[str, UnreadArray]:
-    """The arrays of an archive by name, or the one array of a `.npy` file under an empty name."""
+    """Return an archive's arrays by name, or the one array of a `.npy` file under an empty name."""
     with path.open("rb") as file:
         if not file.peek().startswith(b"PK"):  # as every ZIP archive does
-            shape, kind, _ = _header(file)
-            return {"": UnreadArray(shape, kind, partial(_read_file, path))}
+            shape, dtype_kind, _ = _header(file)
+            return {"": UnreadArray(shape, dtype_kind, partial(_read_file, path))}
     with zipfile.ZipFile(path) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        PartCount(path).add(len(members))
+        entries = [entry for entry in archive.infolist() if entry.filename.endswith(".npy")]
+        PartCount(path).add(len(entries))
         arrays = {}
-        for member in members:
-            with archive.open(member) as content:
-                shape, kind, _ = _header(content)
-            name = member.filename.removesuffix(".npy")
-            arrays[name] = UnreadArray(shape, kind, partial(_read_member, path, member))
+        for entry in entries:
+            with archive.open(entry) as content:
+                shape, dtype_kind, _ = _header(content)
+            name = entry.filename.removesuffix(".npy")
+            arrays[name] = UnreadArray(shape, dtype_kind, partial(_read_entry, path, entry))
     return arrays
 
 
 def read_npy(path: Path, file: IO[bytes], n_bytes: int) -> Array:
-    """The array in an open `.npy` file of this length, which is `path` or lies within it.
+    """Return the array in an open `.npy` file of `n_bytes`, which is `path` or lies within it.
 
     What its header claims is held against the limits and the length before any memory is taken.
     """
-    shape, kind, bytes_per_value = _header(file)
-    if kind == PICKLED:
+    shape, dtype_kind, bytes_per_value = _header(file)
+    if dtype_kind == PICKLED:
         raise pickle_refusal(path)
     require_readable_size(path, shape, bytes_per_value=bytes_per_value)
     if file.tell() + math.prod(shape) * bytes_per_value > n_bytes:
@@ -51,7 +51,7 @@ def read_npy(path: Path, file: IO[bytes], n_bytes: int) -> Array:
 
 
 def pickle_refusal(path: Path) -> InputError:
-    """The error for a file whose data are Python objects."""
+    """Return the error for a file whose data are Python objects."""
     return InputError(
         f"{path} holds Python objects, which are never loaded because they can run code. Save an "
         "array of plain numbers with numpy.save."
@@ -59,11 +59,12 @@ def pickle_refusal(path: Path) -> InputError:
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], str, int]:
-    """An array's shape, its kind, and the bytes of one value."""
-    is_short = npy.read_magic(file) == (1, 0)
-    read_header = npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0
+    """Return an array's shape, its dtype's letter or `PICKLED`, and the bytes of one value."""
+    is_first_version = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
-    return shape, PICKLED if dtype.hasobject else dtype.kind, dtype.itemsize
+    dtype_kind = PICKLED if dtype.hasobject else dtype.kind
+    return shape, dtype_kind, dtype.itemsize
 
 
 def _read_file(path: Path) -> Array:
@@ -71,6 +72,6 @@ def _read_file(path: Path) -> Array:
         return read_npy(path, file, path.stat().st_size)
 
 
-def _read_member(path: Path, member: zipfile.ZipInfo) -> Array:
-    with zipfile.ZipFile(path) as archive, archive.open(member) as file:
-        return read_npy(path, file, member.file_size)
+def _read_entry(path: Path, entry: zipfile.ZipInfo) -> Array:
+    with zipfile.ZipFile(path) as archive, archive.open(entry) as file:
+        return read_npy(path, file, entry.file_size)

@@ -15,6 +15,7 @@ from graphfmri.data.table.columns import as_numbers, column_key
 from graphfmri.errors import InputError
 
 TEXT_SUFFIXES = (".tsv", ".csv", ".txt", ".1d", ".dat", ".xlsx", ".netcc", ".netts")
+# Files of numbers that lie beside the signals, and the columns that give each away.
 _NOT_SIGNALS = {
     "an events file": {"onset", "duration"},
     "a confounds file": {"framewise_displacement", "trans_x"},
@@ -22,7 +23,11 @@ _NOT_SIGNALS = {
 
 
 def read_grid(path: Path, variable: str | None = None, margins: Margins = UNKNOWN_MARGINS) -> Grid:
-    """The matrix in a file; `variable` chooses among several. `margins` are for text."""
+    """Return the matrix in a file of regional data, with a reader chosen by its extension.
+
+    `variable` chooses among a file's several arrays. `margins` are those of a text file that other
+    files show to be labels.
+    """
     suffix = path.suffix.lower()
     if suffix in ARRAY_SUFFIXES:
         variables = Variables.read(path)
@@ -38,33 +43,42 @@ def read_grid(path: Path, variable: str | None = None, margins: Margins = UNKNOW
     if is_netcc(path):
         return read_netcc(path, variable)
     grid = read_text_grid(path, margins=margins)
-    if suffix == ".netts":
+    if suffix == ".netts":  # AFNI writes a row for each region
         return replace(grid.transposed(), regions_in_columns=True)
     _require_signals(path, grid)
     return without_clocks(path, _rows_like_columns(grid))
 
 
 def is_text_matrix(path: Path) -> bool:
-    """Whether the file is read as delimited text: by its extension, or since it has none.
+    """Return whether the file is read as delimited text: by its extension, or since it has none.
 
     Accepted: `sc.csv`, BrainNet's `sc.edge`, probtrackx's `fdt_network_matrix`, and `sc_thr0.25`.
     Refused: `sc.json`.
     """
     suffix = path.suffix.lower()
-    return suffix in (*TEXT_SUFFIXES, ".edge") or not re.fullmatch(r"\.[a-z][a-z0-9]*", suffix)
+    has_extension = re.fullmatch(r"\.[a-z][a-z0-9]*", suffix)
+    return suffix in (*TEXT_SUFFIXES, ".edge") or not has_extension
 
 
 def _rows_like_columns(grid: Grid) -> Grid:
-    """A matrix of regions by regions may have been sorted along one axis alone."""
-    rows, columns = grid.row_names or [], grid.column_names or []
-    if rows == columns or sorted(rows) != sorted(columns) or len(set(rows)) < len(rows):
+    """Return a matrix of regions by regions with its rows in the order of its columns.
+
+    Accepted: the rows `b, c, a` under the columns `a, b, c`, as after sorting in a spreadsheet.
+    Refused: the rows `1, 2, 3` under `3, 1, 2`, which may be volumes, unless that gives symmetry.
+    """
+    row_names = grid.row_names or []
+    column_names = grid.column_names or []
+    is_reordered = row_names != column_names and sorted(row_names) == sorted(column_names)
+    if not is_reordered or len(set(row_names)) < len(row_names):
         return grid
-    aligned = replace(grid, values=grid.values[list(map(rows.index, columns))], row_names=columns)
-    may_be_volumes = as_numbers(rows) is not None and not is_symmetric(aligned.values)
+    order = [row_names.index(name) for name in column_names]
+    aligned = replace(grid, values=grid.values[order], row_names=column_names)
+    may_be_volumes = as_numbers(row_names) is not None and not is_symmetric(aligned.values)
     return grid if may_be_volumes else aligned
 
 
 def _require_signals(path: Path, grid: Grid) -> None:
+    """Refuse a file whose headings show that it holds events or confounds."""
     names = set(map(column_key, [*grid.labels, *(grid.column_names or [])]))
     for what, columns in _NOT_SIGNALS.items():
         if columns <= names:

@@ -1,8 +1,11 @@
-"""Many samples in one array or cell array."""
+"""Many samples in one array or cell array.
 
-from collections.abc import Callable, Sequence
+Which axes count the samples is decided in `sources/sample_axes.py`. Here they are given as `axes`,
+and a sample's `position` has one number from 0 for each of them.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -16,21 +19,26 @@ from graphfmri.data.formats.variables import ARRAY_SUFFIXES, Variables, describe
 from graphfmri.errors import InputError
 
 Axes = tuple[int, ...]
+"""The axes that count the samples: one for people, say, or two for people and sessions."""
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
+    """The array that holds a file's samples, and the file's other arrays."""
+
     variables: Variables
     values: Array
+    """Numbers in any shape, such as (n_regions, n_regions, n_samples), or an array of arrays."""
 
     @classmethod
     def read(cls, path: Path, variable: str | None) -> "Stack":
+        """Return the array named `variable`, or else the only one that can hold the samples."""
         if path.suffix.lower() in ARRAY_SUFFIXES:
             variables = Variables.read(path)
             return cls(variables, variables.choose(variable, stacked=True))
         grid = read_grid(path, variable)
-        names = {"names": np.array(grid.column_names)} if grid.column_names else {}
-        return cls(Variables(path, FileArrays.of(path, names)), grid.values)
+        other_arrays = {"names": np.array(grid.column_names)} if grid.column_names else {}
+        return cls(Variables(path, FileArrays.of(path, other_arrays)), grid.values)
 
     @property
     def is_cell_array(self) -> bool:
@@ -38,79 +46,73 @@ class Stack:
 
     @property
     def is_matrix(self) -> bool:
+        """Whether it is of numbers, with at most two axes that are longer than 1."""
         return not self.is_cell_array and self.values.squeeze().ndim <= 2
 
     @property
     def description(self) -> str:
+        """The start of a message, such as `all.mat holds an array of 90 x 90 x 40`."""
         return f"{self.variables.path} holds {describe(self.values)}"
 
     def columns(self, *shape: int) -> dict[str, list[str]]:
-        """The file's other arrays that have one value for each of so many samples, as text."""
-        wanted = tuple(size for size in shape if size > 1)
-        arrays = self.variables.arrays
-        return {
-            name.rpartition(".")[2]: [_text(value) for value in arrays[name].ravel().tolist()]
-            for name, array in arrays.listed.items()
-            if array.long_axes == wanted
-            and array.kind in (*NUMBER_KINDS, "U")
-            and arrays[name] is not self.values
-            and not (names_regions(name) and array.size in self._sample_sizes(wanted))
-        }
+        """Return, as text by name, the file's other arrays that have a value for each sample.
 
-    def possible_axes(self, largest: Sequence[int]) -> list[Axes]:
-        """The axes that positions up to these could run along, as far as the array tells."""
-        shape = self.values.shape
-        found = [
-            axes
-            for axes in combinations(range(len(shape)), len(largest))
-            if all(shape[axis] >= size for axis, size in zip(axes, largest, strict=True))
-            and len(self._rest(axes)) in ((0,) if self.is_cell_array else (1, 2))
-        ]
-        tests: list[Callable[[Axes], bool]] = [
-            self.leaves_symmetric,
-            lambda axes: [shape[axis] for axis in axes] == list(largest),
-            lambda axes: len(self._rest(axes)) == 2 and len(set(self._rest(axes))) == 1,
-        ]
-        for test in tests:
-            found = list(filter(test, found)) or found
-        return found
+        `shape` is the number of samples along each of their axes.
+
+        Accepted: 40 `ages` beside 90 x 90 x 40 values. Refused: 90 `names` beside 90 x 90 x 90.
+        """
+        long_axes = tuple(size for size in shape if size > 1)
+        arrays = self.variables.arrays
+        columns = {}
+        for name, unread in arrays.listed.items():
+            if unread.long_axes != long_axes or unread.dtype_kind not in (*NUMBER_KINDS, "U"):
+                continue
+            if arrays[name] is self.values:
+                continue
+            if names_regions(name) and unread.size in self._sizes_within_samples(long_axes):
+                continue
+            field_name = name.rpartition(".")[2]
+            columns[field_name] = [_as_cell(value) for value in arrays[name].ravel().tolist()]
+        return columns
 
     def leaves_symmetric(self, axes: Axes) -> bool:
-        first = self._take(axes, [0] * len(axes)).squeeze()
+        """Return whether the first sample along these axes is a symmetric matrix, and not all 0."""
+        first = self._values_at(axes, [0] * len(axes)).squeeze()
         return first.dtype.kind != "O" and is_symmetric(first) and bool(first.any())
 
     def is_empty(self, axes: Axes, position: Sequence[int]) -> bool:
-        return not self._take(axes, position).size
+        """Return whether a sample's cell holds nothing, as for a session that someone missed."""
+        return not self._values_at(axes, position).size
 
     def sample(self, axes: Axes, position: Sequence[int]) -> Grid:
-        """`position` counts from 0."""
+        """Return one sample's matrix, with the file's names of regions."""
         if self.is_empty(axes, position):
             raise InputError(f"its cell of {self.variables.path} is empty. Delete the row.")
-        grid = self.variables.grid(self._take(axes, position))
+        grid = self.variables.grid(self._values_at(axes, position))
         return without_clocks(self.variables.path, grid)
 
-    def _take(self, axes: Axes, position: Sequence[int]) -> Array:
-        at = dict(zip(axes, position, strict=True))
-        whole = 0 if self.is_cell_array else slice(None)
-        return self.values[tuple(at.get(axis, whole) for axis in range(self.values.ndim))]
+    def _values_at(self, axes: Axes, position: Sequence[int]) -> Array:
+        index_by_axis = dict(zip(axes, position, strict=True))
+        # A cell array's other axes have a size of 1, and indexing them too gives the cell's array.
+        along_other_axes = 0 if self.is_cell_array else slice(None)
+        index = tuple(index_by_axis.get(axis, along_other_axes) for axis in range(self.values.ndim))
+        return self.values[index]
 
-    def _rest(self, axes: Axes) -> list[int]:
-        return [
-            size for axis, size in enumerate(self.values.shape) if axis not in axes and size > 1
-        ]
-
-    def _sample_sizes(self, counts: tuple[int, ...]) -> list[int]:
-        """The sizes of a sample's own axes."""
+    def _sizes_within_samples(self, sample_counts: tuple[int, ...]) -> list[int]:
+        """Return the sizes of the samples' own axes, one of which is the number of regions."""
         if self.is_cell_array:
             return [size for cell in self.values.flat for size in cell.shape]
         sizes = list(self.values.shape)
-        for count in counts:
+        for count in sample_counts:
             if count in sizes:
                 sizes.remove(count)
         return sizes
 
 
-def _text(value: object) -> str:
+def _as_cell(value: object) -> str:
+    """Return a value as a table would show it: `7` for 7.0, and `1` for True."""
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
-    return str(int(value) if isinstance(value, bool) else value)
+    if isinstance(value, bool):
+        return str(int(value))
+    return str(value)

@@ -1,4 +1,8 @@
-"""Arrays that stay in their file until they are used."""
+"""Arrays that stay in their file until they are used.
+
+A file may hold a whole workspace, of which one array is needed. Its arrays are chosen among by
+their shapes and types, and each size is checked before any memory is taken.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -20,15 +24,15 @@ class UnreadArray:
     """What a file says about one array, and the way to read it."""
 
     shape: tuple[int, ...]
-    kind: str
+    dtype_kind: str
     """NumPy's letter for its type: `U` for text, `O` for a cell array."""
     read: Callable[[], Array]
     cells: tuple["UnreadArray", ...] = ()
-    """Those of a cell array."""
+    """The arrays within a cell array, flattened."""
 
     @classmethod
     def of(cls, array: Array) -> "UnreadArray":
-        """An array of numbers or text that is in memory already."""
+        """Return the record of an array of numbers or text that is in memory already."""
         return cls(array.shape, array.dtype.kind, lambda: array)
 
     @property
@@ -43,7 +47,8 @@ class UnreadArray:
     @property
     def holds_numbers(self) -> bool:
         """Whether it is of real numbers, or a cell array of those."""
-        return all(cell.kind in NUMBER_KINDS for cell in self.cells or [self] if cell.size)
+        arrays = self.cells or (self,)
+        return all(array.dtype_kind in NUMBER_KINDS for array in arrays if array.size)
 
     @cached_property
     def n_values(self) -> int:
@@ -52,7 +57,10 @@ class UnreadArray:
 
 
 class FileArrays(Mapping[str, Array]):
-    """A file's arrays by name. Each is read when it is first asked for, if its size allows."""
+    """A file's arrays by name. Each is read when it is first asked for, if its size allows.
+
+    `listed` describes them without reading any. `file_type` is for messages, as in "a MATLAB file".
+    """
 
     def __init__(self, path: Path, file_type: str, listed: dict[str, UnreadArray]) -> None:
         self.path = path
@@ -62,7 +70,7 @@ class FileArrays(Mapping[str, Array]):
 
     @classmethod
     def of(cls, path: Path, arrays: Mapping[str, Array]) -> "FileArrays":
-        """Arrays that were made from the file already."""
+        """Return arrays that were made from the file already."""
         return cls(path, "arrays", {name: UnreadArray.of(array) for name, array in arrays.items()})
 
     def __getitem__(self, name: str) -> Array:
@@ -75,7 +83,7 @@ class FileArrays(Mapping[str, Array]):
         return self._in_memory[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.listed
+        return name in self.listed  # `Mapping` would read the array to find out
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.listed)
@@ -92,7 +100,7 @@ class PartCount:
     n_parts: int = 0
 
     def add(self, n_parts: int, depth: int = 0) -> None:
-        """Count the parts of a container that lies within `depth` others."""
+        """Count the parts of a container that lies within `depth` others, or refuse the file."""
         self.n_parts += n_parts
         remedy = "If the file is corrupt, copy or download it again. Otherwise save only the data."
         if depth >= MAX_ARRAY_DEPTH:
