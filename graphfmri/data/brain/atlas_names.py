@@ -1,4 +1,4 @@
-"""Giving an atlas the names, networks and places of the user's table."""
+"""Giving an atlas the names, networks and places of the user's table, `parcellation.names`."""
 
 from dataclasses import replace
 
@@ -11,63 +11,74 @@ from graphfmri.data.brain.region_matching import match_regions
 from graphfmri.data.brain.region_names import essences, is_background
 from graphfmri.data.brain.region_tables import RegionTable
 from graphfmri.data.formats.hemisphere_files import SIDES
-from graphfmri.errors import InputError, counted
+from graphfmri.errors import InputError, counted, list_with_dots
 
 _NAMES_SHOWN = 5
 _GIVE_INDEX = "Give each row the atlas's own label as its `index`."
 
 
 def named_by(table: RegionTable, atlas: Domain) -> Domain:
-    """Return the atlas with the table's facts. Its own names stay on as aliases."""
+    """Return the atlas with the table's names and networks, and its places if it has none.
+
+    The atlas's own names stay on as aliases, unless the table gives some.
+    """
     listed = table.regions
     rows = _rows_of_regions(table, atlas)
     names = [listed.names[row] for row in rows]
-    aliases = atlas.names if _has_own_names(atlas) and names != atlas.names else None
+    networks = [listed.networks[row] for row in rows] if listed.networks else None
+
+    aliases = None
     if listed.aliases:
         aliases = [listed.aliases[row] for row in rows]
+    elif _has_own_names(atlas) and names != atlas.names:
+        aliases = atlas.names
+
     coordinates = atlas.coordinates
     if coordinates is None and listed.coordinates is not None:
         coordinates = listed.coordinates[rows]
+
     remarks = atlas.remarks
-    if unused := [listed.names[row] for row in np.setdiff1d(range(len(listed)), rows)]:
-        more = ", ..." if len(unused) > _NAMES_SHOWN else ""
+    unused_names = [listed.names[row] for row in np.setdiff1d(range(len(listed)), rows)]
+    if unused_names:
         remarks += (
-            f"The atlas lacks {counted(len(unused), 'region')} of {table.path.name}: "
-            f"{', '.join(unused[:_NAMES_SHOWN])}{more}.",
+            f"The atlas lacks {counted(len(unused_names), 'region')} of {table.path.name}: "
+            f"{list_with_dots(unused_names, _NAMES_SHOWN)}.",
         )
     return replace(
         atlas,
         names=names,
         aliases=aliases,
         coordinates=coordinates,
-        networks=listed.networks and [listed.networks[row] for row in rows],
+        networks=networks,
         remarks=remarks,
     )
 
 
 def _has_own_names(atlas: Domain) -> bool:
-    """Return whether it says more than a side and a number, as `L_V1` does and `L_7` does not."""
-    return not all(essence.rest.rstrip(".").isdecimal() for essence in essences(atlas.names)[0])
+    """Return whether its names say more than a side and a number: `L_V1` does, `L_7` does not."""
+    region_essences, _ = essences(atlas.names)
+    return not all(essence.rest.rstrip(".").isdecimal() for essence in region_essences)
 
 
 def _rows_of_regions(table: RegionTable, atlas: Domain) -> Array:
-    """Return the table's row for each region of the atlas.
+    """Return (n_regions,) the table's row for each region of the atlas.
 
     The rows may follow the atlas's order or its labels. In any other order the table would
     contradict the files and graphs that have no names, so it is refused and not sorted.
     """
     listed = table.regions
     labels = np.asarray(atlas.labels)
-    by_name = _rows_by_name(table, atlas)
-    if by_name is not None and np.array_equal(by_name, np.arange(len(atlas))):
-        return by_name
+    rows_by_name = _rows_by_name(table, atlas)
+    if rows_by_name is not None and np.array_equal(rows_by_name, np.arange(len(atlas))):
+        return rows_by_name
     if not table.has_index and len(listed) > max(labels.max(), len(atlas)):
         raise InputError(
             f"{table.path} has {len(listed)} regions, but the atlas has {len(atlas)}. {_GIVE_INDEX}"
         )
-    if unnamed := sorted(set(labels.tolist()) - set(table.names_by_label)):
+    unnamed = set(labels.tolist()) - set(table.names_by_label)
+    if unnamed:
         raise InputError(
-            f"{table.path} has no name for the label {unnamed[0]}. Add a row with that `index`."
+            f"{table.path} has no name for the label {min(unnamed)}. Add a row with that `index`."
         )
     rows = np.searchsorted(np.asarray(listed.labels), labels)
     for names in listed.spellings:
@@ -82,7 +93,9 @@ def _rows_by_name(table: RegionTable, atlas: Domain) -> Array | None:
     listed = Domain(table.regions.names, aliases=table.regions.aliases)
     remedy = "To rename its regions, give each row the atlas's own label as its `index`."
     try:
-        match = match_regions(Domain(atlas.names), listed, str(table.path), "the atlas", remedy)
+        match = match_regions(
+            Domain(atlas.names), listed, what=str(table.path), against="the atlas", remedy=remedy
+        )
     except InputError:
         if table.has_index:  # which says what region each new name is for
             return None
@@ -91,13 +104,18 @@ def _rows_by_name(table: RegionTable, atlas: Domain) -> Array | None:
 
 
 def _refuse_moved_names(new_names: list[str], atlas: Domain) -> None:
-    """Refuse a new name that the atlas has for another region, or that is of the other side."""
+    """Refuse a new name that the atlas has for another region, or that is of the other side.
+
+    Either shows that the table counts the regions in another way than the atlas.
+
+    Accepted: `Left primary visual` for `L_V1`. Refused: `R_V1` for it, or the atlas's `L_V2`.
+    """
     labels = np.asarray(atlas.labels).tolist()
-    old_essences = essences(atlas.names)[0]
+    old_essences, _ = essences(atlas.names)
+    new_essences, _ = essences(new_names)
     label_of = dict(zip(old_essences, labels, strict=True)) if _has_own_names(atlas) else {}
     sides = _sides_on_surface(atlas)
-    for region, new in enumerate(essences(new_names)[0]):
-        old = old_essences[region]
+    for region, (old, new) in enumerate(zip(old_essences, new_essences, strict=True)):
         if new == old or is_background(new_names[region]):
             continue
         side = sides.get(region, old.side)
@@ -115,9 +133,9 @@ def _refuse_moved_names(new_names: list[str], atlas: Domain) -> None:
 
 def _sides_on_surface(atlas: Domain) -> dict[int, str]:
     """Return `left` or `right` by position, for the regions that lie in one hemisphere's cortex."""
-    if atlas.surface is None:
+    surface = atlas.surface
+    if surface is None:
         return {}
-    left, right = (
-        set(atlas.surface.nodes[atlas.surface.points.within(name)].tolist()) for name in HEMISPHERES
-    )
-    return {node - 1: "left" if node in left else "right" for node in (left ^ right) - {0}}
+    left, right = (set(surface.nodes[surface.points.within(name)].tolist()) for name in HEMISPHERES)
+    on_one_side = (left ^ right) - {0}  # a surface counts its nodes from 1, and 0 is none
+    return {node - 1: "left" if node in left else "right" for node in on_one_side}

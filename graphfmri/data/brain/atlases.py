@@ -1,7 +1,5 @@
 """The atlas that a `parcellation` section names."""
 
-import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -17,21 +15,17 @@ from graphfmri.data.brain.geometry.label_volumes import (
     number_labels,
     split_nodes,
 )
-from graphfmri.data.brain.region_tables import read_regions
-from graphfmri.data.brain.surface_atlases import is_surface_atlas, placed, surface_atlas
+from graphfmri.data.brain.named_atlases import CITATIONS, RESOLUTIONS, download_atlas
+from graphfmri.data.brain.region_tables import RegionTable, read_regions
+from graphfmri.data.brain.surface_atlases import is_surface_atlas, surface_atlas, with_centres
 from graphfmri.data.formats.nifti import read_mask, read_volume
 from graphfmri.data.sources.companions import entities
-from graphfmri.errors import InputError, RunError
+from graphfmri.errors import InputError
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.options import ConfigPath, Options, resolve_path
-from graphfmri.runtime.folders import data_folder
 
-_AAL_CEREBRUM = 90
 NAMED_ATLASES = ("aal", "basc", "schaefer", "harvard_oxford")
-_RESOLUTIONS = {
-    "basc": (7, 12, 20, 36, 64, 122, 197, 325, 444),
-    "schaefer": tuple(range(100, 1001, 100)),
-}
+_LABEL_TOLERANCE = 0.01  # how far from a whole number a label may be that was saved as a float
 
 
 class Hemispheres(Options):
@@ -44,6 +38,7 @@ class Hemispheres(Options):
 
     @property
     def files(self) -> tuple[Path, Path]:
+        """The left file and the right one."""
         return self.left, self.right
 
 
@@ -79,8 +74,8 @@ class Parcellation(Options):
         return path
 
     @model_validator(mode="after")
-    def _resolution_exists(self) -> Self:
-        allowed = _RESOLUTIONS.get(str(self.atlas), ())
+    def _keys_fit_the_atlas(self) -> Self:
+        allowed = RESOLUTIONS.get(str(self.atlas), ())
         if allowed and self.resolution not in allowed:
             raise ValueError(f"{self.atlas} needs a resolution: {', '.join(map(str, allowed))}")
         if not allowed and self.resolution:
@@ -97,60 +92,26 @@ class Parcellation(Options):
 
     @property
     def is_on_surface(self) -> bool:
-        atlas = self.atlas
-        return (
-            is_surface_atlas(atlas) if isinstance(atlas, Path) else isinstance(atlas, Hemispheres)
-        )
+        """Whether the atlas labels vertices, and not the voxels of a volume."""
+        if isinstance(self.atlas, Path):
+            return is_surface_atlas(self.atlas)
+        return isinstance(self.atlas, Hemispheres)
 
     def cites(self) -> tuple[str, ...]:
-        return (_CITATIONS[self.atlas],) if isinstance(self.atlas, str) else ()
-
-
-# nilearn's fetcher for each named atlas, and its arguments.
-_FETCHERS: dict[str, Callable[[Parcellation], tuple[str, dict[str, Any]]]] = {
-    "aal": lambda options: ("fetch_atlas_aal", {"version": "SPM12"}),
-    "basc": lambda options: (
-        "fetch_atlas_basc_multiscale_2015",
-        {"resolution": options.resolution, "version": options.version},
-    ),
-    "schaefer": lambda options: (
-        "fetch_atlas_schaefer_2018",
-        {"n_rois": options.resolution, "resolution_mm": 2},
-    ),
-    "harvard_oxford": lambda options: (
-        "fetch_atlas_harvard_oxford",
-        {"atlas_name": "cortl-maxprob-thr25-2mm"},
-    ),
-}
-
-_CITATIONS = {
-    "aal": "Tzourio-Mazoyer N et al. (2002). Automated anatomical labeling of activations in SPM "
-    "using a macroscopic anatomical parcellation of the MNI MRI single-subject brain. NeuroImage "
-    "15, 273-289.",
-    "basc": "Bellec P et al. (2010). Multi-level bootstrap analysis of stable clusters in "
-    "resting-state fMRI. NeuroImage 51, 1126-1139.",
-    "schaefer": "Schaefer A et al. (2018). Local-global parcellation of the human cerebral cortex "
-    "from intrinsic functional connectivity MRI. Cerebral Cortex 28, 3095-3114.",
-    "harvard_oxford": "Desikan RS et al. (2006). An automated labeling system for subdividing the "
-    "human cerebral cortex on MRI scans into gyral based regions of interest. NeuroImage 31, "
-    "968-980.",
-}
+        """Return the reference of a named atlas. The user's own file has none."""
+        return (CITATIONS[self.atlas],) if isinstance(self.atlas, str) else ()
 
 
 def load_atlas(options: Parcellation) -> Domain:
-    """Return the atlas, downloaded if need be, then named, split and masked."""
+    """Return the atlas, downloaded if need be, then named, split and masked.
+
+    With only `names`, these are the regions of that table, which have no voxels or vertices.
+    """
     table = read_regions(options.names, of_atlas=bool(options.atlas)) if options.names else None
     if options.atlas is None:
         assert table is not None
         return table.regions
-    if options.is_on_surface:
-        files = (
-            options.atlas.files if isinstance(options.atlas, Hemispheres) else Path(options.atlas)
-        )
-        renamed = table.names_by_label if table and table.has_index else {}
-        atlas = placed(surface_atlas(files, renamed, options.mesh.files if options.mesh else None))
-    else:
-        atlas = _volume_atlas(options)
+    atlas = _atlas_on_surface(options, table) if options.is_on_surface else _volume_atlas(options)
     if table is not None and len(atlas):
         atlas = named_by(table, atlas)
     if options.split:
@@ -163,11 +124,24 @@ def load_atlas(options: Parcellation) -> Domain:
     return _masked(atlas, options.mask) if options.mask else atlas
 
 
+def _atlas_on_surface(options: Parcellation, table: RegionTable | None) -> Domain:
+    """Return the regions of a `.dlabel.nii` or of two hemispheres' files, with their centres."""
+    assert options.atlas is not None
+    files = options.atlas.files if isinstance(options.atlas, Hemispheres) else Path(options.atlas)
+    atlas = surface_atlas(
+        files,
+        new_names=table.names_by_label if table and table.has_index else {},
+        mesh=options.mesh.files if options.mesh else None,
+    )
+    return with_centres(atlas)
+
+
 def _volume_atlas(options: Parcellation) -> Domain:
+    """Return the regions of the user's label image or of a named atlas."""
     assert isinstance(options.atlas, str | Path)
     names: dict[int, str] = {}
     if isinstance(options.atlas, Path):
-        labels, affine = _read_labels(options.atlas)
+        labels, affine = _read_label_image(options.atlas)
         # A table has to name every label, which settles what they are.
         if not options.names and looks_like_intensities(labels):
             raise InputError(
@@ -176,35 +150,43 @@ def _volume_atlas(options: Parcellation) -> Domain:
                 "version. If each value really is a region, list them in `parcellation.names`."
             )
     else:
-        path, names = _download(options)
-        labels, affine = _read_labels(path)
-        labels = np.where(np.isin(labels, list(names)), labels, 0)
+        path, names = download_atlas(options.atlas, options.resolution, options.version)
+        labels, affine = _read_label_image(path)
+        labels = np.where(np.isin(labels, list(names)), labels, 0)  # drops AAL's cerebellum
     return replace(atlas_from_labels(labels, affine, names), space=_space_of(options.atlas))
 
 
 def atlas_from_labels(labels: Array, affine: Array, names: dict[int, str]) -> Domain:
-    """Return a region for each positive value of the (x, y, z) integers."""
-    volume, values = number_labels(labels, affine)
-    texts = [names.get(value, str(value)) for value in values.tolist()]
-    return Domain(texts, True, values, volume.centroids(), volume)
+    """Return a region for each positive value of the (x, y, z) integers, in ascending order.
+
+    A label that is not in `names` is named by its number.
+    """
+    volume, region_labels = number_labels(labels, affine)
+    return Domain(
+        names=[names.get(label, str(label)) for label in region_labels.tolist()],
+        labels=region_labels,
+        coordinates=volume.centroids(),
+        volume=volume,
+    )
 
 
 def _in_pieces(atlas: Domain) -> Domain:
     """Return a region for each connected piece, named as in `Insula_2`."""
     assert atlas.volume is not None
-    volume, counts = split_nodes(atlas.volume)
-    region_of_piece = np.repeat(np.arange(len(atlas)), counts)
+    volume, piece_counts = split_nodes(atlas.volume)
+    region_of_piece = np.repeat(np.arange(len(atlas)), piece_counts)
     names = [
-        name if count == 1 else f"{name}_{piece + 1}"
-        for name, count in zip(atlas.names, counts, strict=True)
-        for piece in range(count)
+        name if n_pieces == 1 else f"{name}_{piece + 1}"
+        for name, n_pieces in zip(atlas.names, piece_counts, strict=True)
+        for piece in range(n_pieces)
     ]
+    networks = [atlas.networks[region] for region in region_of_piece] if atlas.networks else None
     return replace(
         atlas,
         names=names,
         aliases=None,
         labels=np.asarray(atlas.labels)[region_of_piece],
-        networks=atlas.networks and [atlas.networks[region] for region in region_of_piece],
+        networks=networks,
         coordinates=volume.centroids(),
         volume=volume,
     )
@@ -214,50 +196,38 @@ def _masked(atlas: Domain, mask: Path) -> Domain:
     """Return the atlas without the voxels outside the mask. A region that loses all is missing."""
     volume = atlas.volume
     assert volume is not None
-    nodes = volume.nodes * read_mask(mask, volume.nodes.shape, volume.affine)
+    is_inside = read_mask(mask, volume.nodes.shape, volume.affine)
+    nodes = np.where(is_inside, volume.nodes, 0)
     if not nodes.any():
         raise InputError(f"{mask} does not overlap the atlas. Use a mask in its space.")
     return replace(atlas, volume=replace(volume, nodes=nodes))
 
 
 def _space_of(atlas: str | Path) -> str | None:
+    """Return the template of a named atlas, or the one that a file's name states, or None.
+
+    Accepted: `tpl-MNIPediatricAsym_dseg.nii`, `my_MNI152_2mm.nii`. Refused: `atlas_mni.nii`.
+    """
     if isinstance(atlas, str):
         return "MNI152"
-    named = entities(atlas)
-    return named.get("space") or named.get("tpl") or ("MNI152" if "MNI152" in atlas.name else None)
+    name_entities = entities(atlas)
+    stated_space = name_entities.get("space") or name_entities.get("tpl")
+    if stated_space:
+        return stated_space
+    return "MNI152" if "MNI152" in atlas.name else None
 
 
-def _read_labels(path: Path) -> tuple[Array, Array]:
+def _read_label_image(path: Path) -> tuple[Array, Array]:
+    """Return an image's (x, y, z) labels and its (4, 4) affine, or refuse other values."""
     values, image = read_volume(path)
     labels = np.rint(values).astype(np.int64)
+    # A step of 1 or more between stored values can land on a neighbouring label.
     if image.rounding >= 0.5 and image.proxy.slope % 1:
         raise InputError(f"{path} is scaled too coarsely to keep its labels. Save it unscaled.")
-    if (
-        np.abs(values - labels).max() > max(0.01, image.rounding)
-        or labels.min() < 0
-        or not labels.any()
-    ):
+    has_fractions = np.abs(values - labels).max() > max(_LABEL_TOLERANCE, image.rounding)
+    if has_fractions or labels.min() < 0 or not labels.any():
         raise InputError(
             f"{path} is not a label image: it should hold 0 for the background and a positive "
             "whole number for each region. If it was resampled, use nearest-neighbour resampling."
         )
     return labels, image.affine
-
-
-def _download(options: Parcellation) -> tuple[Path, dict[int, str]]:
-    from nilearn import datasets
-
-    fetcher, arguments = _FETCHERS[str(options.atlas)](options)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # such as on names that have no voxels
-            fetched = getattr(datasets, fetcher)(data_dir=data_folder(), verbose=0, **arguments)
-    except Exception as error:  # nilearn passes on whatever the network or an archive raises
-        raise RunError(
-            f"Cannot download the atlas {options.atlas} into {data_folder()}: {error}. Check the "
-            "connection and run again, or give the path of a label image as `atlas`."
-        ) from error
-    table = fetched.lut[fetched.lut["index"] > 0].sort_values("index")
-    if options.atlas == "aal":
-        table = table[:_AAL_CEREBRUM]
-    names = dict(zip(table["index"].tolist(), table["name"].tolist(), strict=True))
-    return Path(fetched.get("filename") or fetched.maps), names

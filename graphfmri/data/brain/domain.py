@@ -1,4 +1,8 @@
-"""The nodes that a study's signals live on."""
+"""The nodes that a study's signals live on.
+
+A plain `Domain` is of regions. Its subclasses have the same fields for other nodes: `Voxels`,
+`Vertices`, and a graph's `Modes`.
+"""
 
 import re
 from collections import defaultdict
@@ -6,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,47 +24,81 @@ from graphfmri.data.table.columns import label_key
 from graphfmri.errors import InputError, suggest
 
 NO_NETWORK = "(none)"
-_YEO = "Vis", "SomMot", "DorsAttn", "SalVentAttn", "Limbic", "Cont", "Default"
-_MESHES = {"fsnative": "fsnative", "fs_?LR": "fsLR", "fsaverage": "fsaverage", "onavg": "onavg"}
+"""The network of a region that is in none, where others are."""
+
+_YEO_NETWORKS = ("Vis", "SomMot", "DorsAttn", "SalVentAttn", "Limbic", "Cont", "Default")
+_MESH_FAMILY_BY_PATTERN = {
+    "fsnative": "fsnative",
+    "fs_?LR": "fsLR",
+    "fsaverage": "fsaverage",
+    "onavg": "onavg",
+}
 
 
 def mesh_family(name: str) -> str | None:
-    """The one that a file's name mentions, if it mentions only one."""
-    found = [family for text, family in _MESHES.items() if re.search(text, name, re.IGNORECASE)]
-    return found[0] if len(found) == 1 else None
+    """Return the family of meshes that a file's name mentions, if it mentions only one.
+
+    Accepted: `a.32k_fs_LR.dlabel.nii`, which is `fsLR`. Refused: `fsaverage_to_fsLR.func.gii`.
+    """
+    families = [
+        family
+        for pattern, family in _MESH_FAMILY_BY_PATTERN.items()
+        if re.search(pattern, name, re.IGNORECASE)
+    ]
+    return families[0] if len(families) == 1 else None
 
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """Regions, in the order of every signal's columns."""
+    """A study's regions, in the order of every signal's last axis.
 
+    Only `names` is always known. Files of regional data give no more than that, a table of regions
+    can add labels, networks and coordinates, and an atlas adds a `volume` or a `surface`.
+    """
+
+    # Which nodes these are. `region_matching.py` lines up two domains by these and the aliases.
     names: list[str]
+    """What results call each node."""
     named: bool = True
-    """False where the files do not name them, so that other data are matched by position."""
+    """False where the names only count from 1, so that other data are matched by position."""
     labels: Array | None = None
     """(n_nodes,) the value that each has in its atlas."""
+
+    # Where they lie: for averaging images, for graphs of distances, and for maps.
     coordinates: Array | None = None
-    """(n_nodes, 3) in millimetres; NaN where unknown."""
+    """(n_nodes, 3) their centres in millimetres; NaN where unknown."""
     volume: Volume | None = None
-    networks: list[str] | None = None
-    space: str | None = None
-    """The template that its atlas is known to be for, such as `MNI152`."""
-    aliases: list[str] | None = None
-    """What the files call them, where an atlas or a table gave other names."""
-    whole: "Domain | None" = None
-    kept: Array | None = None
-    """Where regions were dropped: all of them, and the positions of those that are left."""
+    """Their voxels, if they come from a label image."""
     surface: Surface | None = None
+    """Their vertices and subcortical voxels, if they are on the surface."""
     mesh: tuple[Path, Path] | None = None
     """The user's files of the left and right hemisphere's shape."""
+    space: str | None = None
+    """The template or family of meshes that they are known to be on, such as `MNI152`."""
+
+    # What else an atlas or a table says.
+    aliases: list[str] | None = None
+    """What the files call each node, where an atlas or a table gave other names."""
+    networks: list[str] | None = None
+    """The network of each node, or `NO_NETWORK`."""
     remarks: tuple[str, ...] = ()
-    """On how its atlas was read."""
+    """Sentences for the user on how the atlas was read."""
+
+    # What `take` remembers, so that a file or graph with all the regions can still be matched.
+    whole: "Domain | None" = None
+    """The domain before any region was dropped, or None if none was."""
+    kept: Array | None = None
+    """(n_nodes,) the position of each node in `whole`."""
+
+    # Why their order cannot stand in for names.
     has_two_orders: bool = False
     """Whether other tools order its regions differently, so that regional files must name them."""
     order_is_arbitrary: bool = False
     """Whether the files disagree on the order, so that nothing can be matched by position."""
 
+    # What differs between the subclasses.
     noun: ClassVar[str] = "region"
+    """What messages call a node. A saved model names its class by it."""
     keeps_series: ClassVar[bool] = True
     """False where a run is as large as its file, so that only a sample's mean is stored."""
 
@@ -74,83 +112,112 @@ class Domain:
 
     @property
     def spellings(self) -> list[list[str]]:
-        """The lists of names that its regions go by; none where they are only counted."""
-        return [names for names in (self.names, self.aliases) if names] if self.named else []
+        """The lists of names that its regions go by: none if only counted, two with aliases."""
+        if not self.named:
+            return []
+        return [names for names in (self.names, self.aliases) if names]
 
     @cached_property
     def network_names(self) -> list[str]:
-        """Yeo's in their usual order, and others as they first appear."""
-        names = dict.fromkeys(self.networks or ())
-        if not {"Vis", "SomMot"} <= names.keys():
-            return list(names)
-        return sorted(names, key=lambda name: (*_YEO, name).index(name) + (name == NO_NETWORK))
+        """The distinct networks as they first appear, except that Yeo's have their usual order."""
+        names = list(dict.fromkeys(self.networks or ()))
+        are_yeos = "Vis" in names and "SomMot" in names
+        return sorted(names, key=_rank_among_yeos) if are_yeos else names
 
     @cached_property
     def network_codes(self) -> Array:
+        """(n_nodes,) each node's position in `network_names`; empty if there are no networks."""
         return np.array([self.network_names.index(name) for name in self.networks or ()], int)
 
     def others_than(self, regions: Sequence[str]) -> Array:
-        """The positions of all but these. Each is a name, or a number from 1, as `7` or `#7`."""
-        known: dict[str, set[int]] = defaultdict(set)
-        for at, name in enumerate(self.names):
-            for spelling in (name, at + 1, f"#{at + 1}", (self.aliases or self.names)[at]):
-                known[label_key(spelling)].add(at)
+        """Return (n_kept,) the positions of all regions but these, for `dataset.drop_regions`.
+
+        Each is a name, an alias, or a number from 1, as `7` or `#7`. If a region other than the
+        seventh is named `7`, that is refused as ambiguous.
+        """
+        positions_by_key: dict[str, set[int]] = defaultdict(set)
+        aliases = self.aliases or self.names
+        for position, name in enumerate(self.names):
+            for spelling in (name, aliases[position], position + 1, f"#{position + 1}"):
+                positions_by_key[label_key(spelling)].add(position)
+        dropped = []
         for region in regions:
-            found = sorted(known[label_key(region)])
-            if not found:
+            positions = sorted(positions_by_key[label_key(region)])
+            if not positions:
                 raise InputError(
                     f"`dataset.drop_regions`: there is no region '{region}' among these "
                     f"{len(self)}. {suggest(region, self.names)}"
                 )
-            if len(found) > 1:
-                meant = " or ".join(f"'#{at + 1}' ({self.names[at]})" for at in found)
+            if len(positions) > 1:
+                meant = " or ".join(f"'#{n + 1}' ({self.names[n]})" for n in positions)
                 raise InputError(f"`dataset.drop_regions`: '{region}' is ambiguous. Write {meant}.")
-        return np.setdiff1d(range(len(self)), [min(known[label_key(name)]) for name in regions])
+            dropped.append(positions[0])
+        return np.setdiff1d(range(len(self)), dropped)
 
     def take(self, kept: Array) -> "Domain":
-        def of(values: Any) -> Any:
-            return (
-                values[kept]
-                if isinstance(values, np.ndarray)
-                else values and [values[i] for i in kept]
-            )
-
+        """Return the nodes at these (n_kept,) positions, which remember the `whole`."""
         if len(kept) < 2:
             raise InputError("`dataset.drop_regions` leaves fewer than 2 regions.")
-        numbers = np.zeros(len(self) + 1, np.int32)
-        numbers[kept + 1] = np.arange(1, len(kept) + 1)
-        fields = "names", "labels", "coordinates", "networks", "aliases"
-        parts = {name: of(getattr(self, name)) for name in fields}
-        for name in ("volume", "surface"):
-            if own := getattr(self, name):
-                parts[name] = replace(own, nodes=numbers[own.nodes], n_nodes=len(kept))
-        of_whole = kept if self.kept is None else self.kept[kept]
-        return replace(self, **parts, whole=self.whole or self, kept=of_whole)
+        # Volumes and surfaces count their nodes from 1, and a dropped one becomes background, 0.
+        new_numbers = np.zeros(len(self) + 1, np.int32)
+        new_numbers[kept + 1] = np.arange(1, len(kept) + 1)
+        volume = self.volume
+        if volume:
+            volume = replace(volume, nodes=new_numbers[volume.nodes], n_nodes=len(kept))
+        surface = self.surface
+        if surface:
+            surface = replace(surface, nodes=new_numbers[surface.nodes], n_nodes=len(kept))
+        return replace(
+            self,
+            names=[self.names[node] for node in kept],
+            labels=None if self.labels is None else self.labels[kept],
+            coordinates=None if self.coordinates is None else self.coordinates[kept],
+            volume=volume,
+            surface=surface,
+            aliases=[self.aliases[node] for node in kept] if self.aliases else None,
+            networks=[self.networks[node] for node in kept] if self.networks else None,
+            whole=self.whole or self,
+            kept=kept if self.kept is None else self.kept[kept],
+        )
 
     @classmethod
     def for_scans(cls, scans: Sequence[Scan], atlas: "Domain | None") -> "Domain | None":
-        """The nodes to read these scans on. None leaves it to the files' own columns."""
-        first = next((scan for scan in scans if scan.is_on_surface), None)
-        return atlas._for_surface(first) if first and atlas else atlas
+        """Return the nodes to read these scans on. None leaves that to the files' own regions."""
+        first_on_surface = next((scan for scan in scans if scan.is_on_surface), None)
+        if atlas and first_on_surface:
+            return atlas._for_surface(first_on_surface)
+        return atlas
 
     def _for_surface(self, scan: Scan) -> "Domain":
-        """In the scan's format, and on its mesh if that is a coarser fsaverage."""
-        path = Path(str(scan.data))
+        """Return the atlas in the scan's format, and on its mesh if that is a coarser fsaverage."""
         if self.surface is None:
             return self
-        surface, remarks = replace(self.surface, format=str(surface_format(path))), self.remarks
-        points = open_surface(path, scan.right).points
-        own, theirs = set(surface.points.meshes.values()), set(points.meshes.values())
-        nested = self.space == "fsaverage" and own | theirs <= set(FSAVERAGE)
-        if nested and self.keeps_series and len(theirs) == 1 and max(theirs) < min(own):
-            surface = surface.coarsened(max(theirs))
+        path = Path(str(scan.data))
+        surface = replace(self.surface, format=str(surface_format(path)))
+        remarks = self.remarks
+        scan_points = open_surface(path, scan.right).points
+        atlas_sizes = set(surface.points.meshes.values())
+        scan_sizes = set(scan_points.meshes.values())
+
+        # Each mesh of fsaverage begins with the vertices of the coarser ones.
+        are_nested = self.space == "fsaverage" and atlas_sizes | scan_sizes <= set(FSAVERAGE)
+        is_coarser = are_nested and len(scan_sizes) == 1 and max(scan_sizes) < min(atlas_sizes)
+        if is_coarser and self.keeps_series:
+            surface = surface.coarsened(max(scan_sizes))
             remarks += (
-                f"The atlas is on {FSAVERAGE[min(own)]}. The scans are taken to be on "
-                f"{FSAVERAGE[max(theirs)]}, whose vertices are among the atlas's.",
+                f"The atlas is on {FSAVERAGE[min(atlas_sizes)]}. The scans are taken to be on "
+                f"{FSAVERAGE[max(scan_sizes)]}, whose vertices are among the atlas's.",
             )
-        if points.are_voxels.any() and not surface.nodes[surface.points.are_voxels].any():
+        if scan_points.are_voxels.any() and not surface.nodes[surface.points.are_voxels].any():
             remarks += ("The atlas has no subcortical regions, so the scans' voxels are not used.",)
         return replace(self, surface=surface, remarks=remarks)
+
+
+def _rank_among_yeos(network: str) -> int:
+    """Return a key that sorts Yeo's networks first, then any others, and `NO_NETWORK` last."""
+    if network in _YEO_NETWORKS:
+        return _YEO_NETWORKS.index(network)
+    return len(_YEO_NETWORKS) + 1 if network == NO_NETWORK else len(_YEO_NETWORKS)
 
 
 class Voxels(Domain):
@@ -161,7 +228,11 @@ class Voxels(Domain):
 
     @classmethod
     def for_scans(cls, scans: Sequence[Scan], atlas: Domain | None) -> Domain:
-        """The voxels of the first image that lie inside the atlas."""
+        """Return the first image's voxels that lie inside the atlas, or all if there is none.
+
+        Scans on the surface get `Vertices`. An `atlas` that is `Voxels` already, as a saved model's
+        is, stays as it is.
+        """
         if scans and all(scan.is_on_surface for scan in scans):
             return Vertices.for_scans(scans, atlas)
         paths = [scan.data for scan in scans if isinstance(scan.data, Path) and is_image(scan.data)]
@@ -171,17 +242,23 @@ class Voxels(Domain):
                 "data, use `regions`."
             )
         if atlas and (atlas.surface or isinstance(atlas, cls)):
-            return atlas
-        first = open_image(paths[0])
-        inside = np.ones(first.shape, bool)
+            return atlas  # one on the surface is refused when the images are read
+        image = open_image(paths[0])
+        is_inside = np.ones(image.shape, bool)
         if atlas and atlas.volume:
-            inside = on_grid(atlas.volume.nodes, atlas.volume.affine, first.shape, first.affine) > 0
-        if not inside.any():
+            regions = on_grid(atlas.volume.nodes, atlas.volume.affine, image.shape, image.affine)
+            is_inside = regions > 0
+        if not is_inside.any():
             raise InputError(f"{paths[0]} does not overlap the atlas. Use images in its space.")
-        volume, labels = number_labels(inside * inside.cumsum().reshape(inside.shape), first.affine)
-        names = [f"{i}_{j}_{k}" for i, j, k in np.argwhere(inside).tolist()]
+        # They count from 1 in C order, which is also the order of `argwhere`.
+        voxel_numbers = np.where(is_inside, is_inside.cumsum().reshape(is_inside.shape), 0)
+        volume, labels = number_labels(voxel_numbers, image.affine)
         return cls(
-            names, True, labels, volume.centroids(), volume, space=atlas.space if atlas else None
+            names=[f"{i}_{j}_{k}" for i, j, k in np.argwhere(is_inside).tolist()],
+            labels=labels,
+            coordinates=volume.centroids(),
+            volume=volume,
+            space=atlas.space if atlas else None,
         )
 
 
@@ -193,21 +270,30 @@ class Vertices(Domain):
 
     @classmethod
     def for_scans(cls, scans: Sequence[Scan], atlas: Domain | None) -> Domain:
-        """Those of the atlas's regions, or else of the first scan."""
+        """Return the points of the atlas's regions, or else all those of the first scan.
+
+        An `atlas` that is `Vertices` already, as a saved model's is, stays as it is.
+        """
         if atlas and (atlas.volume or isinstance(atlas, cls)):
-            return atlas
+            return atlas  # one of voxels is refused when the scans are read
         path = Path(str(scans[0].data))
         if atlas and atlas.surface:
             atlas = atlas._for_surface(scans[0])
             assert atlas.surface is not None
-            points, space = atlas.surface.points.take(atlas.surface.nodes > 0), atlas.space
+            points = atlas.surface.points.take(atlas.surface.nodes > 0)
+            space = atlas.space
         else:
-            points, space = open_surface(path, scans[0].right).points, mesh_family(path.name)
+            points = open_surface(path, scans[0].right).points
+            space = mesh_family(path.name)
         labels = np.arange(1, len(points) + 1, dtype=np.int32)
-        surface = Surface(points, labels, len(points), str(surface_format(path)))
-        mesh, remarks = (atlas.mesh, atlas.remarks) if atlas else (None, ())
+        file_format = str(surface_format(path))
         return cls(
-            points.names(), labels=labels, space=space, surface=surface, mesh=mesh, remarks=remarks
+            names=points.names(),
+            labels=labels,
+            surface=Surface(points, nodes=labels, n_nodes=len(points), format=file_format),
+            mesh=atlas.mesh if atlas else None,
+            space=space,
+            remarks=atlas.remarks if atlas else (),
         )
 
 
@@ -218,3 +304,4 @@ class Modes(Domain):
 
 
 DOMAINS = {domain.noun: domain for domain in (Domain, Voxels, Vertices)}
+"""The classes that a saved model's nodes can have, by the noun that its file stores."""

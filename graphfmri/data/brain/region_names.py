@@ -3,15 +3,22 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 from graphfmri.data.table.columns import label_key
 
 PLACEHOLDER = re.compile(r"v|x|var|col|column|row|unnamed:?")
 """What R, MATLAB and pandas put before the number of a column that has no name."""
 
-_SIDES = {"l": "left", "lh": "left", "left": "left", "r": "right", "rh": "right", "right": "right"}
-# Schaefer's, Glasser's and FreeSurfer's, which regions that were added to their atlases lack.
+_SIDE_BY_WORD = {
+    "l": "left",
+    "lh": "left",
+    "left": "left",
+    "r": "right",
+    "rh": "right",
+    "right": "right",
+}
+# Schaefer's `7Networks_`, Glasser's `_ROI` and FreeSurfer's `ctx-`. They are removed by name, since
+# regions that were added to those atlases lack them, so that not all names share them.
 _DECORATION = re.compile(r"^x?1?7networks[\W_]|[\W_]roi$|^ctx[\W_]")
 # `LeftInsula` and `InsulaLeft`. One letter is no side there: `rACC` is rostral.
 _JOINED_SIDE = re.compile(
@@ -28,8 +35,10 @@ _BACKGROUND = re.compile(
 
 def is_background(name: str) -> bool:
     """Return whether this is what atlases call the label 0: `???` and `L_unknown`, but not `V1`."""
-    words = " ".join(_side_and_words(name)[1])
-    return not name.strip() or "???" in name or bool(_BACKGROUND.fullmatch(words))
+    if not name.strip() or "???" in name:
+        return True
+    _, words = _side_and_words(name)
+    return bool(_BACKGROUND.fullmatch(" ".join(words)))
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,7 @@ class Essence:
     side: str
     """`left`, `right`, or empty where the name does not say."""
     rest: str
+    """Its other words and numbers, in lower case and run together, as in `vis1.`."""
 
 
 def essences(names: Sequence[str]) -> tuple[list[Essence], set[str]]:
@@ -82,29 +92,40 @@ def essences(names: Sequence[str]) -> tuple[list[Essence], set[str]]:
     Case, separators, leading zeros and the way to write the side do not count, so
     `7Networks_LH_Vis_01` and `Vis 1 (left)` have one essence. `LH_Vis_1` and `RH_Vis_1` do not.
     """
-    sides, words = zip(*map(_side_and_words, names), strict=True)
-    beginning = _shared_beginning(words)
-    remainders = [of_name[len(beginning) :] for of_name in words]
+    sides, words_by_name = zip(*map(_side_and_words, names), strict=True)
+    beginning = _shared_beginning(words_by_name)
+    remainders = [words[len(beginning) :] for words in words_by_name]
     ending = _shared_beginning([remainder[::-1] for remainder in remainders])
     middles = [remainder[: len(remainder) - len(ending)] for remainder in remainders]
-    # The point keeps the numbers of `9-46` apart from that of `946`.
-    rests = ["".join(f"{w}." if w.isdecimal() else w for w in middle) for middle in middles]
+    rests = map(_run_together, middles)
     return list(map(Essence, sides, rests)), {*beginning, *ending}
 
 
-def _shared_beginning(words: Sequence[list[str]]) -> list[str]:
+def _run_together(words: list[str]) -> str:
+    """Return the words as one. A point after each number keeps `9-46` apart from `946`."""
+    return "".join(f"{word}." if word.isdecimal() else word for word in words)
+
+
+def _shared_beginning(words_by_name: Sequence[list[str]]) -> list[str]:
     """Return the words with which all these lists begin."""
-    places = zip(*words, strict=False)
-    return [place[0] for place in takewhile(lambda place: len(set(place)) == 1, places)]
+    beginning = []
+    for nth_words in zip(*words_by_name, strict=False):
+        if len(set(nth_words)) > 1:
+            break
+        beginning.append(nth_words[0])
+    return beginning
 
 
 def _side_and_words(name: str) -> tuple[str, list[str]]:
-    """Return the hemisphere that a name mentions first, and its other words and numbers."""
+    """Return the hemisphere that a name mentions first, and its other words and numbers.
+
+    `7Networks_LH_Vis_01` gives `left`, with `vis` and `1`. `rACC` gives no side, with `racc`.
+    """
     spaced = _JOINED_SIDE.sub(r" \g<0> ", name)
     parts = _SEPARATORS.split(_DECORATION.sub("", label_key(spaced)))
-    marks = [part for part in parts if part in _SIDES]
+    side_words = [part for part in parts if part in _SIDE_BY_WORD]
     side = ""
-    if marks:
-        side = _SIDES[marks[0]]
-        parts.remove(marks[0])
+    if side_words:
+        side = _SIDE_BY_WORD[side_words[0]]
+        parts.remove(side_words[0])
     return side, [label_key(word) for part in parts for word in _WORD_OR_NUMBER.findall(part)]

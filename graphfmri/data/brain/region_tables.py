@@ -21,27 +21,40 @@ from graphfmri.data.table.roles import REGION, has_role
 from graphfmri.data.table.tables import read_table
 from graphfmri.errors import InputError
 
-_SCHAEFER = re.compile(r"(?:1?7Networks_)?[LR]H_([A-Za-z]+)_(?:\w+_)?\d+")
+_SCHAEFER_NAME = re.compile(r"(?:1?7Networks_)?[LR]H_(?P<network>[A-Za-z]+)_(?:\w+_)?\d+")
 _NO_INDEX = re.compile(
     r"name|alias|network.*|[xyz]|[rgba]|red|green|blue|alpha|colou?r|size|.*(voxels|vertices)|volume.*"
 )
 """Headings of columns whose whole numbers are explained."""
 _INDEX_LIKE = re.compile(r"id|key|code|value|number")
-_LABEL_HEADINGS = "label", "roi_label", "region_label"
-_NAME_HEADINGS = "name", "roi_name", "region_name"
+_LABEL_HEADINGS = ("label", "roi_label", "region_label")
+_NAME_HEADINGS = ("name", "roi_name", "region_name")
+_CELLS_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False)
 class RegionTable:
+    """The regions that a table lists."""
+
     path: Path
     regions: Domain
     """Sorted by their labels, which without an index count the rows from 1."""
     has_index: bool
+    """Whether a column such as `index` states the labels."""
 
     @property
     def names_by_label(self) -> dict[int, str]:
         labels = np.asarray(self.regions.labels).tolist()
         return dict(zip(labels, self.regions.names, strict=True))
+
+
+@dataclass(frozen=True)
+class _Headings:
+    """The table's spelling of the columns that say which region a row is."""
+
+    name: str
+    index: str | None
+    alias: str | None
 
 
 def read_regions(path: Path, of_atlas: bool = False) -> RegionTable:
@@ -50,43 +63,69 @@ def read_regions(path: Path, of_atlas: bool = False) -> RegionTable:
     `of_atlas` says that it names an atlas's labels, and so may begin with the background.
     """
     table = read_table(path, ["index", *_LABEL_HEADINGS, *_NAME_HEADINGS], unnamed="(no heading)")
-    # Atlases' own tables use `label` for a region's number, or for its short name.
-    label = optional_column(table, *_LABEL_HEADINGS)
-    text_label = label if label and not any(is_number(str(c)) for c in table[label]) else None
-    index = optional_column(table, "index") or (None if text_label else label)
-    name = optional_column(table, *_NAME_HEADINGS) or text_label
-    if name is None:
-        raise InputError(f"{path} needs the column `name`, under a header that says so.")
-    alias = optional_column(table, "alias") or (text_label if text_label != name else None)
-    _refuse_unexplained_numbers(table, index, path)
+    headings = _find_headings(table, path)
+    _refuse_unexplained_numbers(table, headings.index, path)
+    labels = _labels_of_rows(table, headings, of_atlas, path)
 
-    if index:
-        labels = _numbers(table, index, path)
-    else:
-        first = 0 if of_atlas and is_background(str(table[name].iloc[0])) else 1
-        labels = np.arange(first, first + len(table))
-    if (odd := labels % 1 != 0).any():
-        raise InputError(f"{path}, line {table.index[odd][0]}: `{index}` must be a whole number.")
-    others = table.drop(columns=list(filter(None, [name, alias])))
-    numbers_in_text = _labels_in_text(others, labels, index, path)
-    if numbers_in_text is not None:
-        labels = numbers_in_text
-    is_region = (labels != 0) | [not is_background(str(text)) for text in table[name]]
+    has_region_name = [not is_background(str(name)) for name in table[headings.name]]
+    is_region = (labels != 0) | has_region_name
     rows = [row for row in np.argsort(labels) if is_region[row]]
     table = table.iloc[rows]
     labels = labels[rows].astype(int)
-    if len(repeated := labels[1:][np.diff(labels) == 0]):
-        raise InputError(f"{path} has two rows for the region {repeated[0]}. Remove one.")
-    if unnamed := [line for line, text in table[name].items() if not text]:
-        raise InputError(f"{path}, line {unnamed[0]}: the region has no name. Give it one.")
+    names = table[headings.name]
+
+    repeated_labels = labels[1:][np.diff(labels) == 0]
+    if len(repeated_labels):
+        raise InputError(f"{path} has two rows for the region {repeated_labels[0]}. Remove one.")
+    for line, name in names.items():
+        if not name:
+            raise InputError(f"{path}, line {line}: the region has no name. Give it one.")
     regions = Domain(
-        list(table[name]),
+        names=list(names),
         labels=labels,
         coordinates=_coordinates(table, path),
         networks=_networks(table),
-        aliases=list(table[alias].fillna(table[name])) if alias else None,
+        aliases=list(table[headings.alias].fillna(names)) if headings.alias else None,
     )
-    return RegionTable(path, regions, has_index=index is not None)
+    return RegionTable(path, regions, has_index=headings.index is not None)
+
+
+def _find_headings(table: pd.DataFrame, path: Path) -> _Headings:
+    """Return which columns hold the names, the index and the aliases.
+
+    Atlases' own tables use `label` for any of these. One with numbers is the index. One of words is
+    the name, or else, beside a `name`, the alias.
+    """
+    name = optional_column(table, *_NAME_HEADINGS)
+    index = optional_column(table, "index")
+    alias = optional_column(table, "alias")
+    label = optional_column(table, *_LABEL_HEADINGS)
+    if label and any(is_number(str(cell)) for cell in table[label]):
+        index = index or label
+    elif name:
+        alias = alias or label
+    else:
+        name = label
+    if name is None:
+        raise InputError(f"{path} needs the column `name`, under a header that says so.")
+    return _Headings(name=name, index=index, alias=alias)
+
+
+def _labels_of_rows(table: pd.DataFrame, headings: _Headings, of_atlas: bool, path: Path) -> Array:
+    """Return (n_rows,) each row's label: its index, its number in text, or else its position."""
+    index = headings.index
+    if index:
+        labels = _numbers(table, index, path)
+    else:
+        begins_with_background = of_atlas and is_background(str(table[headings.name].iloc[0]))
+        first = 0 if begins_with_background else 1
+        labels = np.arange(first, first + len(table))
+    faulty_lines = table.index[labels % 1 != 0]
+    if len(faulty_lines):
+        raise InputError(f"{path}, line {faulty_lines[0]}: `{index}` must be a whole number.")
+    other_columns = table.drop(columns=list(filter(None, [headings.name, headings.alias])))
+    labels_in_text = _labels_in_text(other_columns, labels, index, path)
+    return labels if labels_in_text is None else labels_in_text
 
 
 def _refuse_unexplained_numbers(table: pd.DataFrame, index: str | None, path: Path) -> None:
@@ -95,25 +134,26 @@ def _refuse_unexplained_numbers(table: pd.DataFrame, index: str | None, path: Pa
     `ROI` of 8, 7, 6 or of 2001, 2002 is asked about. `ROI` of 1, 2, 3 agrees with the rows, and
     `hemisphere` of 0, 0, 1 tells no regions apart.
     """
-    indices = _distinct_whole_numbers(table[index]) if index else None
-    if index and not (indices and indices.counts and indices.ascends):
-        return
+    if index and not _counts_the_rows(_distinct_whole_numbers(table[index])):
+        return  # such an index was chosen on purpose
     for column in table.columns:
         numbering = _distinct_whole_numbers(table[column])
-        if numbering is None or has_role(column, _NO_INDEX):
-            continue
-        if numbering.counts and numbering.ascends:
+        if numbering is None or has_role(column, _NO_INDEX) or _counts_the_rows(numbering):
             continue
         # An index that only counts the rows may be one that pandas saved beside the real one.
         if index and not has_role(column, REGION, _INDEX_LIKE):
             continue
-        examples = ", ".join(map(str, numbering.numbers[:3]))
+        examples = ", ".join(map(str, numbering.numbers[:_CELLS_SHOWN]))
         in_place_of = f", in place of `{index}`" if index else ""
         raise InputError(
             f"{path} has a column `{column}` of whole numbers ({examples}, ...). Are those the "
             f"regions' numbers in the atlas or the files? If so, head it `index`{in_place_of}. "
             "If not, delete it."
         )
+
+
+def _counts_the_rows(numbering: Numbering | None) -> bool:
+    return numbering is not None and numbering.counts and numbering.ascends
 
 
 def _labels_in_text(
@@ -132,22 +172,25 @@ def _labels_in_text(
         numbers = np.array(numbering.numbers)
         # At most one row is the background's.
         tells_rows_apart = len(set(numbers)) >= max(len(table) - 1, len(numbers), 2)
-        agrees = (np.diff(numbers[np.argsort(labels[has_region])]) > 0).all()
-        if agrees or not tells_rows_apart:
+        numbers_by_label = numbers[np.argsort(labels[has_region])]
+        agrees_with_labels = (np.diff(numbers_by_label) > 0).all()
+        if agrees_with_labels or not tells_rows_apart:
             continue
         names_regions = has_role(column, REGION) or has_role(numbering.stem, REGION)
         if names_regions and has_region.all() and not index:
             return numbers
-        examples = ", ".join(table[column][has_region][:3])
+        examples = ", ".join(table[column][has_region][:_CELLS_SHOWN])
+        other_order = f"`{index}` does" if index else "the rows do"
         raise InputError(
             f"{path} has a column `{column}` ({examples}, ...) that numbers the regions in another "
-            f"order than {f'`{index}` does' if index else 'the rows do'}. Is that what the files "
-            "call them? If so, head it `alias`. If not, delete it."
+            f"order than {other_order}. Is that what the files call them? If so, head it `alias`. "
+            "If not, delete it."
         )
     return None
 
 
 def _distinct_whole_numbers(cells: pd.Series) -> Numbering | None:
+    """Return a column's numbers if they could be labels, and else None."""
     numbers = as_numbers(cells)
     if numbers is None:
         return None
@@ -158,14 +201,18 @@ def _distinct_whole_numbers(cells: pd.Series) -> Numbering | None:
 
 
 def _networks(table: pd.DataFrame) -> list[str] | None:
+    """Return each row's network in one spelling, or None if no row has any."""
     column = optional_column(table, "network")
     if column is None:
         return None
-    codes, known = as_labels(table[column])
-    return [[*known, NO_NETWORK][code] for code in codes] if known else None
+    codes, networks = as_labels(table[column])
+    if not networks:
+        return None
+    return [networks[code] if code >= 0 else NO_NETWORK for code in codes]
 
 
 def _coordinates(table: pd.DataFrame, path: Path) -> Array | None:
+    """Return (n_rows, 3) the columns `x`, `y` and `z`, or None if the table has none of them."""
     columns = [optional_column(table, axis) for axis in "xyz"]
     if not any(columns):  # Schaefer's centroids are headed right, anterior and superior
         columns = [optional_column(table, axis) for axis in "RAS"]
@@ -177,28 +224,39 @@ def _coordinates(table: pd.DataFrame, path: Path) -> Array | None:
 
 
 def _numbers(table: pd.DataFrame, column: str, path: Path) -> Array:
+    """Return (n_rows,) a column's numbers with NaN for missing ones, or refuse any other cell."""
     cells = table[find_column(table, column, str(path))]
-    if (numbers := as_numbers(cells)) is not None:
+    numbers = as_numbers(cells)
+    if numbers is not None:
         return numbers
-    odd = [line for line, cell in cells.items() if as_numbers([cell]) is None]
-    line = min(odd, key=lambda line: is_number(cells[line].replace(",", ".")))
+    faulty_lines = [line for line, cell in cells.items() if as_numbers([cell]) is None]
+    # A word is named before a decimal comma, which would be read if the words were gone.
+    line = min(faulty_lines, key=lambda line: is_number(cells[line].replace(",", ".")))
     raise InputError(f"{path}, line {line}: `{column}` is '{cells[line]}'. Write a plain number.")
 
 
 def described_by(domain: Domain, path: Path) -> Domain:
-    """With the facts of a source's own table, if the files hold just its regions, in its order."""
-    known = read_regions(path).regions
-    numbers = list(map(str, np.asarray(known.labels).tolist()))
-    if len(known) != len(domain) or (domain.named and domain.names != numbers):
+    """Return the regions of a source's own table, if the files hold just those, in its order.
+
+    Otherwise return `domain`. Files fit if they have no names, or have the table's labels as names.
+    """
+    listed = read_regions(path).regions
+    labels_as_names = list(map(str, np.asarray(listed.labels).tolist()))
+    if len(listed) != len(domain) or (domain.named and domain.names != labels_as_names):
         return domain
-    return replace(known, aliases=domain.names if domain.named else None, space="MNI152")
+    return replace(listed, aliases=domain.names if domain.named else None, space="MNI152")
 
 
 def with_networks(domain: Domain) -> Domain:
-    """Schaefer's names hold their networks. Regions that were added to them have none."""
+    """Return the regions with the networks in their names, if most are named as Schaefer's.
+
+    Accepted: `7Networks_LH_Vis_1`, which is in `Vis`. Refused: `Left-Thalamus`, which is in none.
+    """
     if domain.networks or not domain.keeps_series:
         return domain
-    found = [_SCHAEFER.fullmatch(name) for name in domain.names]
-    if 2 * sum(map(bool, found)) <= len(found):
+    matches = [_SCHAEFER_NAME.fullmatch(name) for name in domain.names]
+    n_matched = sum(match is not None for match in matches)
+    if 2 * n_matched <= len(matches):
         return domain
-    return replace(domain, networks=[match[1] if match else NO_NETWORK for match in found])
+    networks = [match["network"] if match else NO_NETWORK for match in matches]
+    return replace(domain, networks=networks)

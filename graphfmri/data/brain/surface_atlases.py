@@ -1,4 +1,9 @@
-"""Atlases on the surface, and the meshes that place and draw them."""
+"""Atlases on the surface, and the meshes that place and draw them.
+
+A label is the number that a file gives a point. Not every label is a region: atlases also label the
+medial wall, which has no cortex. The regions are put with the left ones first, however the files
+number them, so that one atlas has one order in all its formats.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -23,71 +28,88 @@ from graphfmri.data.formats.hemisphere_files import (
 from graphfmri.errors import InputError
 
 _NO_REGION = re.compile(r"medial.?wall|\?\?\?|background|unknown$|corpus.?callosum$", re.IGNORECASE)
+# What tools call a label 0 that was given no name, such as `L_0` or `label_000`.
 _UNNAMED_ZERO = re.compile(r"([lr]h?[\W_])?(label|unnamed)?[\W_]*0+", re.IGNORECASE)
 _NO_LABEL = -1
-_FSAVERAGE5 = 10242
+_MAP_FORMAT_BY_SUFFIX = {".nii": "cifti", ".annot": "mgh"}
+_FSAVERAGE5_VERTICES = 10242
 
 Pair = tuple[Path, Path]
+"""The left hemisphere's file and the right one's."""
 
 
 def is_surface_atlas(path: Path) -> bool:
+    """Return whether it is named as an atlas of the whole surface or of one hemisphere."""
     return path.name.lower().endswith((".dlabel.nii", ".label.gii", ".annot"))
 
 
 @dataclass(frozen=True, eq=False)
-class _Labelled:
+class _Labelling:
     """An atlas's files as they label their points."""
 
     labels: Array
     """(n_points,) `_NO_LABEL` where a point has none."""
     names: dict[int, str]
-    """Of the labels that occur."""
+    """The name of each label that occurs."""
     remarks: list[str]
 
     @property
     def regions(self) -> dict[int, str]:
+        """The names by label, without those of walls and the background."""
         return {label: name for label, name in self.names.items() if not _NO_REGION.search(name)}
 
 
-def surface_atlas(files: Path | Pair, renamed: dict[int, str], mesh: Pair | None) -> Domain:
+def surface_atlas(files: Path | Pair, new_names: dict[int, str], mesh: Pair | None) -> Domain:
     """Return the atlas under its own names, with the left regions before the right ones.
 
-    `renamed` are the names in the user's table, which can make a wall a region, or the reverse.
+    `new_names` are those of the user's table by label. Here they only decide which labels are
+    regions: a table can make a wall a region, or the reverse.
     """
-    first = files if isinstance(files, Path) else files[0]
-    points, atlas = _dense(files) if isinstance(files, Path) else _halves(files)
-    final_names = {label: renamed.get(label, name) for label, name in atlas.names.items()}
-    by_label = sorted(replace(atlas, names=final_names).regions)
-    regions = _left_before_right(by_label, atlas.labels, points)
+    if isinstance(files, Path):
+        first_file = files
+        points, labelling = _read_dense(files)
+    else:
+        first_file = files[0]
+        points, labelling = _read_hemispheres(files)
+    final_names = {label: new_names.get(label, name) for label, name in labelling.names.items()}
+    ascending_labels = sorted(replace(labelling, names=final_names).regions)
+    region_labels = _left_before_right(ascending_labels, labelling.labels, points)
+    is_reordered = region_labels != ascending_labels
 
-    remarks = list(atlas.remarks)
-    if walls := [name for label, name in final_names.items() if label not in regions]:
+    remarks = list(labelling.remarks)
+    walls = [name for label, name in final_names.items() if label not in region_labels]
+    if walls:
         remarks.append(
             f"Labels of the atlas that are no regions: {', '.join(dict.fromkeys(walls))}."
         )
-    if regions != by_label:
+    if is_reordered:
         remarks.append(
             "The atlas does not number its left regions first, but here they come first. A graph "
             "or file without names must have that order."
         )
-    node_of_label = {label: node for node, label in enumerate(regions, 1)}
-    nodes = np.array([node_of_label.get(label, 0) for label in atlas.labels.tolist()], np.int32)
 
-    is_freesurfer = first.suffix.lower() == ".annot"
-    kind = "cifti" if first.suffix.lower() == ".nii" else "mgh" if is_freesurfer else "gifti"
-    space = mesh_family(first.name)
-    if is_freesurfer and not space and set(points.meshes.values()) <= set(FSAVERAGE):
-        space = "fsaverage"
+    node_of_label = {label: node for node, label in enumerate(region_labels, 1)}
+    nodes = np.array([node_of_label.get(label, 0) for label in labelling.labels.tolist()], np.int32)
+    map_format = _MAP_FORMAT_BY_SUFFIX.get(first_file.suffix.lower(), "gifti")
     return Domain(
-        [atlas.names[label] for label in regions],
-        labels=np.array(regions, int),
-        surface=Surface(points, nodes, len(regions), kind),
+        names=[labelling.names[label] for label in region_labels],
+        labels=np.array(region_labels, int),
+        surface=Surface(points, nodes=nodes, n_nodes=len(region_labels), format=map_format),
         mesh=mesh,
-        space=space,
+        space=_mesh_family_of(first_file, points),
         remarks=tuple(remarks),
         # Workbench saves the parcels of a .dlabel.nii in the order of their labels.
-        has_two_orders=isinstance(files, Path) and regions != by_label,
+        has_two_orders=isinstance(files, Path) and is_reordered,
     )
+
+
+def _mesh_family_of(path: Path, points: Points) -> str | None:
+    """Return the family that an atlas's name mentions, or fsaverage for an `.annot` of its size."""
+    family = mesh_family(path.name)
+    has_fsaverage_size = set(points.meshes.values()) <= set(FSAVERAGE)
+    if family is None and path.suffix.lower() == ".annot" and has_fsaverage_size:
+        return "fsaverage"
+    return family
 
 
 def _left_before_right(regions: list[int], labels: Array, points: Points) -> list[int]:
@@ -104,39 +126,53 @@ def _left_before_right(regions: list[int], labels: Array, points: Points) -> lis
     return [next(cortex) if label in left or label in right else label for label in regions]
 
 
-def _dense(path: Path) -> tuple[Points, _Labelled]:
+def _read_dense(path: Path) -> tuple[Points, _Labelling]:
     """Return a .dlabel.nii's labels. One in both hemispheres is one region, as in Workbench."""
     cifti = Cifti.open(path)
-    labelled = _labelled(dense_labels(cifti), path)
-    return cifti.points(), labelled
+    labelling = _labelling_of(dense_labels(cifti), path)
+    return cifti.points(), labelling
 
 
-def _halves(files: Pair) -> tuple[Points, _Labelled]:
-    """Return both files' labels. Where they use the same, the right ones count on from the left."""
+def _read_hemispheres(files: Pair) -> tuple[Points, _Labelling]:
+    """Return both files' labels as one atlas, in which no region lies on both sides.
+
+    If both files use the same names, all get `L_` or `R_`. If both use the same labels, the right
+    ones count on from the left: 1 to 180 twice become 1 to 360.
+    """
     _require_sides(files)
-    left, right = (_labelled(read_labels(path, side), path) for side, path in enumerate(files))
+    left = _labelling_of(read_labels(files[0], side=0), files[0])
+    right = _labelling_of(read_labels(files[1], side=1), files[1])
     points = Points.of_hemispheres(len(left.labels), len(right.labels))
     if set(left.regions.values()) & set(right.regions.values()):
         left = replace(left, names={label: f"L_{name}" for label, name in left.names.items()})
         right = replace(right, names={label: f"R_{name}" for label, name in right.names.items()})
     if left.regions.keys() & right.regions.keys():
-        offset = max(left.names) + (1 if 0 in right.names else 0)
-        labels = np.where(right.labels == _NO_LABEL, _NO_LABEL, right.labels + offset)
-        names = {label + offset: name for label, name in right.names.items()}
-        right = _Labelled(labels, names, right.remarks)
+        right = _counting_on(right, last_label=max(left.names))
     # One side's wall may bear the label of a region of the other side, and is no part of that.
-    labels = np.concatenate(
-        [
-            np.where(np.isin(half.labels, list(other.regions)), _NO_LABEL, half.labels)
-            for half, other in ((left, right), (right, left))
-        ]
+    left_labels = np.where(np.isin(left.labels, list(right.regions)), _NO_LABEL, left.labels)
+    right_labels = np.where(np.isin(right.labels, list(left.regions)), _NO_LABEL, right.labels)
+    return points, _Labelling(
+        labels=np.concatenate([left_labels, right_labels]),
+        names=left.names | right.names | left.regions,  # a region's name wins over a wall's
+        remarks=[*left.remarks, *right.remarks],
     )
-    names = left.names | right.names | left.regions
-    return points, _Labelled(labels, names, [*left.remarks, *right.remarks])
 
 
-def _labelled(file: SurfaceLabels, path: Path) -> _Labelled:
-    """Return a file's labels. 0 is the background, unless its name is a region's, such as `V1`."""
+def _counting_on(labelling: _Labelling, last_label: int) -> _Labelling:
+    """Return the labels shifted so that all come after `last_label`."""
+    offset = last_label + 1 if 0 in labelling.names else last_label
+    return replace(
+        labelling,
+        labels=np.where(labelling.labels == _NO_LABEL, _NO_LABEL, labelling.labels + offset),
+        names={label + offset: name for label, name in labelling.names.items()},
+    )
+
+
+def _labelling_of(file: SurfaceLabels, path: Path) -> _Labelling:
+    """Return a file's labels. 0 is the background, unless it has a region's name.
+
+    A 0 named `V1` is a region. One named `???`, `Medial_Wall` or `L_0` is not.
+    """
     if (file.values != np.rint(file.values)).any():
         raise InputError(f"{path} holds values that are not whole numbers, so it is no atlas.")
     labels = np.maximum(file.values.astype(np.int64), _NO_LABEL)
@@ -144,20 +180,25 @@ def _labelled(file: SurfaceLabels, path: Path) -> _Labelled:
     if len(file.atlases) > 1:
         which = f": {file.atlases[0]}" if file.atlases[0] else ""
         remarks.append(f"{path.name} holds {len(file.atlases)} atlases. The first is used{which}.")
-    zero = file.names.get(0) or ""
-    if is_background(zero) or _NO_REGION.search(zero) or _UNNAMED_ZERO.fullmatch(zero):
+    zero_name = file.names.get(0) or ""
+    if (
+        is_background(zero_name)
+        or _NO_REGION.search(zero_name)
+        or _UNNAMED_ZERO.fullmatch(zero_name)
+    ):
         labels[labels == 0] = _NO_LABEL
     elif (labels == 0).any():
         remarks.append(
-            f"The label 0 of {path.name} is named '{zero}', so it is a region. If it is the "
+            f"The label 0 of {path.name} is named '{zero_name}', so it is a region. If it is the "
             "background, leave it out with `dataset.drop_regions`."
         )
-    present = np.unique(labels[labels != _NO_LABEL]).tolist()
-    names = {label: file.names.get(label) or str(label) for label in present}
-    return _Labelled(labels, names, remarks)
+    present_labels = np.unique(labels[labels != _NO_LABEL]).tolist()
+    names = {label: file.names.get(label) or str(label) for label in present_labels}
+    return _Labelling(labels, names, remarks)
 
 
 def _require_sides(files: Pair) -> None:
+    """Refuse a pair that is one file twice, or whose names say that the sides are swapped."""
     if files[0] == files[1]:
         raise InputError(f"{files[0]} is given as both hemispheres. Name each one's own file.")
     for side, path in enumerate(files):
@@ -169,32 +210,53 @@ def _require_sides(files: Pair) -> None:
 
 
 def meshes_of(domain: Domain, inflated: bool = False) -> dict[str, Mesh]:
-    """The user's, or fsaverage5, which nilearn brings and every finer fsaverage begins with."""
-    sizes = domain.surface.points.meshes if domain.surface else {}
+    """Return the mesh of each of the domain's hemispheres by its name in `HEMISPHERES`, if known.
+
+    `inflated` applies only to fsaverage. The user's meshes are taken as they are.
+    """
+    mesh_sizes = domain.surface.points.meshes if domain.surface else {}
     files = domain.mesh
     if files:
         _require_sides(files)
-    elif domain.space == "fsaverage" and min(sizes.values(), default=0) >= _FSAVERAGE5:
-        from nilearn.datasets import fetch_surf_fsaverage
-
-        found, kind = fetch_surf_fsaverage("fsaverage5"), "infl" if inflated else "white"
-        files = Path(found[f"{kind}_left"]), Path(found[f"{kind}_right"])
+    elif (
+        domain.space == "fsaverage" and min(mesh_sizes.values(), default=0) >= _FSAVERAGE5_VERTICES
+    ):
+        files = _fsaverage5_files(inflated)
+    else:
+        return {}
     meshes = {}
-    for side, path in enumerate(files or ()):
-        if (name := HEMISPHERES[side]) in sizes:
-            meshes[name] = mesh = read_mesh(path, side)
-            count = len(mesh.coordinates)
-            if count != sizes[name] and not (domain.space == "fsaverage" and count in FSAVERAGE):
-                raise InputError(
-                    f"{path} has {count:,} vertices, but the atlas is on a mesh of "
-                    f"{sizes[name]:,}. Give that one as `parcellation.mesh`."
-                )
+    for side, path in enumerate(files):
+        hemisphere = HEMISPHERES[side]
+        if hemisphere not in mesh_sizes:
+            continue
+        mesh = read_mesh(path, side)
+        n_vertices = len(mesh.coordinates)
+        is_nested = domain.space == "fsaverage" and n_vertices in FSAVERAGE
+        if n_vertices != mesh_sizes[hemisphere] and not is_nested:
+            raise InputError(
+                f"{path} has {n_vertices:,} vertices, but the atlas is on a mesh of "
+                f"{mesh_sizes[hemisphere]:,}. Give that one as `parcellation.mesh`."
+            )
+        meshes[hemisphere] = mesh
     return meshes
 
 
-def placed(domain: Domain) -> Domain:
-    """With the centre of each node, where a mesh tells."""
-    meshes = {n: mesh.coordinates for n, mesh in meshes_of(domain).items() if mesh.is_anatomical}
-    if not (meshes and domain.surface):
+def _fsaverage5_files(inflated: bool) -> Pair:
+    """Return the meshes that come with nilearn, with which every finer fsaverage begins."""
+    from nilearn.datasets import fetch_surf_fsaverage
+
+    paths = fetch_surf_fsaverage("fsaverage5")
+    shape = "infl" if inflated else "white"
+    return Path(paths[f"{shape}_left"]), Path(paths[f"{shape}_right"])
+
+
+def with_centres(domain: Domain) -> Domain:
+    """Return the domain with the centre of each node, if it has a mesh that is not inflated."""
+    coordinates_by_hemisphere = {
+        hemisphere: mesh.coordinates
+        for hemisphere, mesh in meshes_of(domain).items()
+        if mesh.is_anatomical
+    }
+    if not (coordinates_by_hemisphere and domain.surface):
         return domain
-    return replace(domain, coordinates=domain.surface.centroids(meshes))
+    return replace(domain, coordinates=domain.surface.centroids(coordinates_by_hemisphere))
