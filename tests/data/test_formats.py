@@ -1,3 +1,5 @@
+"""Every format of regional data gives the same numbers, and a damaged file is named."""
+
 import h5py
 import nibabel as nib
 import numpy as np
@@ -24,7 +26,8 @@ def frame(columns=NAMES, index=None):
 
 def save_v73(path):
     with h5py.File(path, "w", userblock_size=512) as file:
-        file["ts"], file["tr"] = SERIES.T, [[2.0]]
+        file["ts"] = SERIES.T
+        file["tr"] = [[2.0]]
     with path.open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
 

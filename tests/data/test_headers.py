@@ -41,11 +41,11 @@ def test_an_image_without_an_orientation_is_refused(tmp_path, atlas):
             region_averages(tmp_path / name, atlas)
 
 
-@pytest.mark.parametrize("kind", [nib.Nifti1Pair, nib.Spm2AnalyzeImage])
+@pytest.mark.parametrize("image_class", [nib.Nifti1Pair, nib.Spm2AnalyzeImage])
 @pytest.mark.parametrize("name", ["con.img", "con.hdr"])
-def test_img_and_hdr(tmp_path, executor, atlas, name, kind):
+def test_img_and_hdr(tmp_path, executor, atlas, name, image_class):
     for values in noise(0, 2):  # the second must not come from the cache
-        kind(paint(values, LABELS), AFFINE).to_filename(tmp_path / name)
+        image_class(paint(values, LABELS), AFFINE).to_filename(tmp_path / name)
         assert_allclose(study_of(executor, atlas, tmp_path / name).stored[0].load().signal, values)
 
 
@@ -94,8 +94,8 @@ def test_a_childs_template_needs_its_own_atlas(tmp_path, data, executor):
     write_basc(data, LABELS, 122, "sym")
     with pytest.raises(InputError, match="MNIPediatricAsym, but the atlas is for the adult"):
         load(executor, load_atlas(Parcellation(atlas="basc", resolution=122)), **section)
-    own = write_image(tmp_path / "tpl-MNIPediatricAsym_dseg.nii", LABELS)
-    study = load(executor, load_atlas(Parcellation(atlas=own)), **section)
+    childs_atlas = write_image(tmp_path / "tpl-MNIPediatricAsym_dseg.nii", LABELS)
+    study = load(executor, load_atlas(Parcellation(atlas=childs_atlas)), **section)
     assert (len(study.samples), study.notes) == (2, [])
 
 
@@ -122,7 +122,8 @@ class TestRealBrain:
             study_of(executor, schaefer, *files)
 
     def test_slabs_and_generous_masks_are_fine(self, tmp_path, executor, schaefer, heat):
-        brain, (_, y, z) = heat.get_fdata() != 0, np.indices(heat.shape)
+        brain = heat.get_fdata() != 0
+        _, y, z = np.indices(heat.shape)
         generous = ndimage.binary_dilation(brain, iterations=3)
         masks = [brain, brain & (z > 35), brain & (abs(z - y / 2 - 10) < 14), z + y / 3 > 30]
         masks += [generous & (z + y / 3 > 35)]

@@ -1,3 +1,5 @@
+"""NIfTI images and atlases of voxels: averages, grids, the TR, and the named atlases."""
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -47,7 +49,9 @@ def test_a_mask_removes_voxels_but_no_columns(tmp_path, executor):
 
 def test_nan_and_the_zeros_outside_a_map_are_left_out(tmp_path, atlas):
     values = paint(range(1, 7), LABELS)
-    values[1, 1, 1], values[2, 1], values[3] = np.nan, 0, 0
+    values[1, 1, 1] = np.nan
+    values[2, 1] = 0
+    values[3] = 0
     means = region_averages(write_image(tmp_path / "map.nii.gz", values), atlas)
     assert_array_equal(means, [[1, 2, np.nan, 4, 5, 6]])
 

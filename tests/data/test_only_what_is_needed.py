@@ -56,7 +56,11 @@ def npy_claiming(shape):
 
 
 def v5_array(array_class, shape, content):
-    """An array named `x`, as the MAT-file format lays it out."""
+    """Return an array named `x`, as the MAT-file format lays it out.
+
+    The class 1 is a cell array, 4 is text and 6 is double. Each element begins with its type and
+    length: 14 is an array, 6 its flags, 5 its shape, 1 its name, and 9 its doubles.
+    """
     description = struct.pack("<4I2I2i", 6, 8, array_class, 0, 5, 8, *shape)
     element = description + struct.pack("<HH4s", 1, 1, b"x") + content
     return struct.pack("<II", 14, len(element)) + element

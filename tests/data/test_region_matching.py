@@ -94,7 +94,8 @@ def test_numbered_files_follow_the_index_of_a_shuffled_table(seed, labels, tmp_p
 def test_a_graph_with_each_axis_in_any_order_and_spelling(seed, tmp_path):
     random = np.random.default_rng(seed)
     weights = np.abs(np.cov(SERIES[0].T))
-    (rows, row_names), (columns, column_names) = respelled(random), respelled(random)
+    rows, row_names = respelled(random)
+    columns, column_names = respelled(random)
     matrix = pd.DataFrame(weights[np.ix_(rows, columns)], row_names, column_names)
     matrix.to_csv(tmp_path / "graph.csv")
     graph = ConnectomeReader(Domain(NAMES), None, False).read(tmp_path / "graph.csv")
@@ -167,7 +168,8 @@ def test_new_data_in_any_order_and_spelling_get_the_same_predictions(tmp_path):
 def test_a_changed_name_is_never_matched_by_position():
     random = np.random.default_rng(0)
     for _ in range(300):
-        (order, wanted), (other_order, given) = respelled(random), respelled(random)
+        order, wanted = respelled(random)
+        other_order, given = respelled(random)
         assert other_order[order_of(wanted, given)].tolist() == order.tolist()
         changed = random.choice(6, random.integers(1, 7), replace=False)
         given = [f"Insula {n} L" if n in changed else name for n, name in enumerate(given)]

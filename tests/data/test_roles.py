@@ -13,7 +13,8 @@ from tests.cases import analyse, map_study, write_config
 from tests.data.builders import load, noise, write_study, write_table, write_tsv
 
 NAMES = list("ABCDEF")
-SERIES, MAPS = noise(0), noise(1, 12)
+SERIES = noise(0)
+MAPS = noise(1, 12)
 SHUFFLE = np.random.default_rng(0).permutation(12)
 UNUSED = {"target": "unused"}
 
@@ -83,7 +84,7 @@ class TestMaps:
     @pytest.mark.parametrize("position", [0, 6])
     @pytest.mark.parametrize("heading", ["subject", "ID", "participant_id"])
     @pytest.mark.parametrize(
-        ("ours", "theirs"),
+        ("in_table", "in_maps"),
         [
             ("{}", "{}"),
             ("10{:02}", "10{:02}.0"),
@@ -92,10 +93,10 @@ class TestMaps:
             ("Q{}", "q{}"),
         ],
     )
-    def test_rows_are_joined_by_id(self, tmp_path, executor, ours, theirs, heading, position):
+    def test_rows_are_joined_by_id(self, tmp_path, executor, in_table, in_maps, heading, position):
         maps = pd.DataFrame(MAPS, columns=NAMES)
-        maps.insert(position, heading, [theirs.format(n) for n in range(1, 13)])
-        ids = [ours.format(n) for n in range(1, 13)]
+        maps.insert(position, heading, [in_maps.format(n) for n in range(1, 13)])
+        ids = [in_table.format(n) for n in range(1, 13)]
         study = self.study(tmp_path, executor, maps.iloc[SHUFFLE], ids)
         assert_allclose(signals(study), MAPS)
 
@@ -135,8 +136,8 @@ def test_ids_with_a_decimal_point_are_one_person_each_everywhere(tmp_path):
     config = map_study(tmp_path, noise(0, 24), subject=ids, y=[0, 1] * 12)
     path = write_config(tmp_path, config | {"cv": {"folds": 3, "holdout": {"subject": "HERE"}}})
     path.write_text(path.read_text().replace("HERE", "[1.1, 1.20]"))
-    found = graphfmri.run(path, jobs=1, write=False).predictions
-    assert found.query("split == 'test'").subject.tolist() == ["1.1", "1.20"]
+    predictions = graphfmri.run(path, jobs=1, write=False).predictions
+    assert predictions.query("split == 'test'").subject.tolist() == ["1.1", "1.20"]
     config["dataset"]["where"] = {"subject": ids[:9]}
     assert analyse(config, cv={"folds": 3, "group": "subject"}).predictions.subject.nunique() == 9
 

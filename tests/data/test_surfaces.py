@@ -73,7 +73,8 @@ def test_two_hemispheres_are_one_sample(name, listed, tmp_path, executor):
 
 
 def test_the_atlass_own_names_cannot_be_moved_to_other_regions(tmp_path):
-    files, table = build.write_annots(tmp_path), tmp_path / "names.tsv"
+    files = build.write_annots(tmp_path)
+    table = tmp_path / "names.tsv"
     assert atlas_of(files, names=write_tsv(table, {"name": NAMES})).names == NAMES
     with pytest.raises(InputError, match="'R_a' at the index 1, but in the atlas that region is 4"):
         atlas_of(files, names=write_tsv(table, {"name": NAMES[3:] + NAMES[:3]}))
@@ -109,7 +110,8 @@ def test_regional_halves_are_joined_but_the_side_of_a_lesion_is_not(tmp_path, ex
 
 def test_points_are_matched_by_structure_and_number(tmp_path, executor):
     """The scan lacks the wall, lists the rest in another order, and has its x axis reversed."""
-    voxels, random = [(0, 1, 2), (1, 1, 2), (3, 0, 0)], np.random.default_rng(0)
+    voxels = [(0, 1, 2), (1, 1, 2), (3, 0, 0)]
+    random = np.random.default_rng(0)
     labels = np.append(BOTH, [7, 7, 8])
     columns = cortex("left") + cortex("right") + thalamus(voxels)
     names = [*NAMES, "x", "y"]
@@ -128,11 +130,14 @@ def test_points_are_matched_by_structure_and_number(tmp_path, executor):
     assert study.trs == [2]
 
 
-def test_averages_leave_out_what_holds_no_data_whatever_the_blocks():
+def test_averages_leave_out_what_holds_no_data_whatever_the_chunks():
     random = np.random.default_rng(0)
-    values, nodes = random.normal(size=(200, 9)), random.integers(0, 6, 200)
+    values = random.normal(size=(200, 9))
+    nodes = random.integers(0, 6, 200)
     values[random.random(values.shape) < 0.05] = np.nan
-    values[:20], values[20:30], values[nodes == 5] = 0, np.nan, 0
+    values[:20] = 0
+    values[20:30] = np.nan
+    values[nodes == 5] = 0
     used = np.where(np.nan_to_num(values).any(axis=1, keepdims=True), values, np.nan)
     expected = pd.DataFrame(used).groupby(nodes).mean().loc[1:].T
     for count in (1, 7, 200):
@@ -225,7 +230,8 @@ def test_fmriprep_surfaces_are_denoised_and_cut_like_its_volumes(space, tmp_path
 
 @pytest.mark.parametrize("layout", ["fmriprep", "cifti", "gifti", "mgh"])
 def test_init_drafts_surfaces(layout, tmp_path):
-    folder, runs = tmp_path / "study", {f"sub-0{n}_task-a": noise(n, 90) for n in range(8)}
+    folder = tmp_path / "study"
+    runs = {f"sub-0{n}_task-a": noise(n, 90) for n in range(8)}
     people = {"participant_id": [name[:6] for name in runs], "diagnosis": list("ab" * 4)}
     write_tsv(folder / "participants.tsv", people)
     build.write_dlabel(folder / "atlas.dlabel.nii")
@@ -240,37 +246,40 @@ def test_init_drafts_surfaces(layout, tmp_path):
     config = tmp_path / "study.yaml"
     config.write_text(draft_config(folder, tmp_path))
     assert yaml.safe_load(config.read_text())["dataset"]["target"] == "diagnosis"
-    assert "8 samples" in (plan := graphfmri.check(config, jobs=1)) and "6 regions" in plan
+    plan = graphfmri.check(config, jobs=1)
+    assert "8 samples" in plan
+    assert "6 regions" in plan
 
 
 @pytest.mark.parametrize("features", ["regions", "voxels"])
-@pytest.mark.parametrize("kind", ["dscalar.nii", "{}.func.gii", "{}.mgz"])
-def test_maps_come_back_in_the_format_of_the_input(kind, features, tmp_path):
+@pytest.mark.parametrize("ending", ["dscalar.nii", "{}.func.gii", "{}.mgz"])
+def test_maps_come_back_in_the_format_of_the_input(ending, features, tmp_path):
     maps = painted(noise(0, 20) + np.outer(np.arange(20) % 2, [0, 0, 0, 0, 6, 0]))
     for n, values in enumerate(maps[:, None]):
-        if "{}" in kind:
-            build.write_halves(tmp_path, f"{n}.{kind}", values)
+        if "{}" in ending:
+            build.write_halves(tmp_path, f"{n}.{ending}", values)
         else:
-            build.write_cifti(tmp_path / f"{n}.{kind}", values, rows=cifti2.ScalarAxis(["beta"]))
-    sides = ("L", "R") if "gii" in kind else ("lh", "rh")
-    table = write_table(tmp_path, [f"{n}.{kind.format(sides[0])}" for n in range(20)])
+            build.write_cifti(tmp_path / f"{n}.{ending}", values, rows=cifti2.ScalarAxis(["beta"]))
+    sides = ("L", "R") if "gii" in ending else ("lh", "rh")
+    table = write_table(tmp_path, [f"{n}.{ending.format(sides[0])}" for n in range(20)])
     config = {"dataset": {"source": "table", "path": table, "target": "group"}, "model": "ridge"}
     config |= {"parcellation": {"atlas": build.write_annots(tmp_path)}, "features": features}
     folder = graphfmri.run(config, out=tmp_path / "out", jobs=1).folder
 
-    names = dict.fromkeys(f"1_{features}_ridge_pattern.{kind.format(side)}" for side in sides)
+    names = dict.fromkeys(f"1_{features}_ridge_pattern.{ending.format(side)}" for side in sides)
     images = [nib.load(next((folder / "maps").glob(f"*{n.split('ridge')[1]}"))) for n in names]
     pattern = np.hstack(
-        [(i.agg_data() if "gii" in kind else i.get_fdata()).ravel() for i in images]
+        [(i.agg_data() if "gii" in ending else i.get_fdata()).ravel() for i in images]
     )
-    if kind == "dscalar.nii" and features == "voxels":
+    if ending == "dscalar.nii" and features == "voxels":
         assert images[0].header.get_axis(1).vertex.tolist() == [*range(10, 40)] * 2
         pattern = np.insert(pattern, [0] * 10 + [30] * 10, 0)
     assert set(BOTH[pattern > 0.8 * pattern.max()]) == {5} and not pattern[BOTH == 0].any()
 
     model = graphfmri.fit(config, out=tmp_path / "model", jobs=1)
-    found = graphfmri.predict(model, tmp_path / f"1.{kind.format(sides[1])}", write=False, jobs=1)
-    assert found.y_pred.tolist() == ["b"]
+    scan = tmp_path / f"1.{ending.format(sides[1])}"
+    predictions = graphfmri.predict(model, scan, write=False, jobs=1)
+    assert predictions.y_pred.tolist() == ["b"]
 
 
 def test_vertices_need_no_atlas_and_keep_the_subcortex(tmp_path, executor):
@@ -293,8 +302,9 @@ def pair(folder, name, sides="LR"):
 
 def test_workbench_parcellates_alike(real, executor, tmp_path):
     name = "Conte69.MyelinAndCorrThickness.32k_fs_LR"
-    theirs = nib.load(real.parent / "formats" / f"{name}.ptseries.nii")
-    names, expected = theirs.header.get_axis(1).name.tolist(), theirs.get_fdata()
+    by_workbench = nib.load(real.parent / "formats" / f"{name}.ptseries.nii")
+    names = by_workbench.header.get_axis(1).name.tolist()
+    expected = by_workbench.get_fdata()
     table = write_tsv(tmp_path / "t.tsv", {"subject": ["myelin", "thickness"]})
 
     def averages(**options):
@@ -302,18 +312,19 @@ def test_workbench_parcellates_alike(real, executor, tmp_path):
         study = load(executor, atlas, UNUSED, path=table, maps=real / f"{name}.dtseries.nii")
         return study, [stored.load().signal for stored in study.stored]
 
-    study, ours = averages()
+    study, signals = averages()
     assert ["MEDIAL.WALL", *study.domain.names] == names
     assert "Labels of the atlas that are no regions: MEDIAL.WALL." in study.notes
-    np.testing.assert_allclose(ours, expected[:, 1:], rtol=0, atol=1e-6)
+    np.testing.assert_allclose(signals, expected[:, 1:], rtol=0, atol=1e-6)
     renamed = {"index": [1, *study.domain.labels], "name": ["rim", *names[1:]]}
-    _, ours = averages(names=write_tsv(tmp_path / "names.tsv", renamed))
-    np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-6)
+    _, signals = averages(names=write_tsv(tmp_path / "names.tsv", renamed))
+    np.testing.assert_allclose(signals, expected, rtol=0, atol=1e-6)
 
 
 def test_real_maps_on_fslr(real, executor):
     files = pair(real, "Glasser_2016.32k.{}.label.gii")
-    atlas, (left, right) = atlas_of(files), (nib.load(f).agg_data() for f in files.values())
+    atlas = atlas_of(files)
+    left, right = (nib.load(path).agg_data() for path in files.values())
     labels = np.concatenate([left, np.where(right, right + 180, 0)])
     assert [atlas.names[0], atlas.names[180], len(atlas)] == ["L_V1_ROI", "R_V1_ROI", 360]
 
@@ -336,8 +347,10 @@ def test_real_maps_on_fslr(real, executor):
 
 def test_a_real_run_on_a_coarser_fsaverage(real, executor, tmp_path):
     annots = pair(real, "{}.Schaefer2018_200Parcels_7Networks_order.annot", ("lh", "rh"))
-    runs, atlas = pair(real, "rest.fsaverage5.{}.mgz", ("lh", "rh")), atlas_of(annots)
-    study, expected = one_scan(executor, runs["left"], atlas), []
+    runs = pair(real, "rest.fsaverage5.{}.mgz", ("lh", "rh"))
+    atlas = atlas_of(annots)
+    study = one_scan(executor, runs["left"], atlas)
+    expected = []
     for side in runs:
         values = nib.load(runs[side]).get_fdata().squeeze()
         labels = nib.freesurfer.read_annot(annots[side])[0][:10242] * values.any(axis=1)
@@ -345,7 +358,7 @@ def test_a_real_run_on_a_coarser_fsaverage(real, executor, tmp_path):
     np.testing.assert_allclose(series_of(study)[0].T, expected, atol=1e-9)
     assert any("taken to be on fsaverage5" in note for note in study.notes)
     assert len(study.domain.network_names) == 7
-    centres = pd.read_csv(graphfmri.__path__[0] + "/sources/regions/schaefer200.tsv", sep="\t")
+    centres = pd.read_csv(graphfmri.__path__[0] + "/data/sources/regions/schaefer200.tsv", sep="\t")
     assert np.median(np.linalg.norm(atlas.coordinates - centres[list("xyz")], axis=1)) < 6
 
     shutil.copy(runs["left"], tmp_path / "rh.mgz")

@@ -1,3 +1,5 @@
+"""Tables of samples: however they were saved, and what their columns select and predict."""
+
 import numpy as np
 import pandas as pd
 import pytest
