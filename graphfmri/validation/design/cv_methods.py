@@ -1,4 +1,4 @@
-"""The ways to deal units into folds. A unit is a subject, or a run within subjects."""
+"""The ways to deal units into folds. A unit is a subject, a family, or a run within subjects."""
 
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from graphfmri.arrays import Array
+from graphfmri.numerics.groups import group_codes
 from graphfmri.options import Names, Options
 
 Sizes = Annotated[
@@ -14,12 +15,17 @@ Sizes = Annotated[
 ]
 Repeats = Annotated[int, Field(ge=1, le=1000)]
 
+NEVER_TESTED = -1
+"""In place of a fold's number, for a unit that is only trained on."""
+
 
 class CrossValidation(Options):
     """Options of every method. A subject is never on both sides of a split."""
 
     folds_are_groups: ClassVar[bool] = False
+    """Whether each value of `group` is one fold."""
     tests_everyone: ClassVar[bool] = True
+    """Whether each repeat tests every unit."""
 
     method: str
     inner: Annotated[int, Field(ge=2)] | Literal["leave_one_subject_out"] = 5
@@ -42,19 +48,27 @@ class CrossValidation(Options):
         return self
 
     def by_size(self) -> list[Self]:
-        """One for each of `training_subjects`."""
+        """Return a copy for each size in `training_subjects`, or only itself if there is none."""
+        if not self.training_subjects:
+            return [self]
         sizes = dict.fromkeys(self.training_subjects)
-        return [self.model_copy(update={"training_subjects": [size]}) for size in sizes] or [self]
+        return [self.model_copy(update={"training_subjects": [size]}) for size in sizes]
 
     @property
     def training_size(self) -> int | None:
+        """The number of subjects to train on in one of `by_size`, or None for all of them."""
         return next((size for size in self.training_subjects if isinstance(size, int)), None)
 
     def assign(self, order: Array, groups: Array | None) -> Array:
-        """The fold of each unit in `order`, which is shuffled, then sorted by kind and class."""
+        """Return (n_available,) the fold of each unit in `order`, or `NEVER_TESTED`.
+
+        `order` holds the units outside the hold-out, shuffled and then sorted by nuisance stratum
+        and class. It indexes `groups`, (n_units,), which has each unit's value of `group`.
+        """
         raise NotImplementedError
 
     def describe(self, n_folds: int, n_test: int, unit_name: str) -> str:
+        """Return the method in words. `n_test` counts the test rows of its first fold."""
         raise NotImplementedError
 
     @property
@@ -62,6 +76,7 @@ class CrossValidation(Options):
         return 1
 
     def has_room_for_strata(self, n_units: int) -> bool:
+        """Return whether so many units are enough to balance the folds by."""
         return True
 
 
@@ -101,6 +116,7 @@ class LeaveOneSubjectOut(CrossValidation):
         return self
 
     def assign(self, order: Array, groups: Array | None) -> Array:
+        # Each unit's rank, so that the folds follow the subjects' names and not the shuffle.
         return np.argsort(np.argsort(order))
 
     def describe(self, n_folds: int, n_test: int, unit_name: str) -> str:
@@ -114,7 +130,7 @@ class LeaveOneGroupOut(CrossValidation):
     method: Literal["leave_one_group_out"] = "leave_one_group_out"
 
     def assign(self, order: Array, groups: Array | None) -> Array:
-        return np.unique(np.asarray(groups)[order], return_inverse=True)[1]
+        return group_codes(np.asarray(groups)[order])
 
     def describe(self, n_folds: int, n_test: int, unit_name: str) -> str:
         return f"Leave-one-{self.group}-out cross-validation ({n_folds} folds)"
@@ -131,11 +147,14 @@ class SingleSplit(CrossValidation):
     """Draw the split this many times."""
 
     def assign(self, order: Array, groups: Array | None) -> Array:
-        """Evenly spaced through the order, and so through the classes; −1 is never tested."""
-        n_test = int(np.clip(round(self.test_size * len(order)), 1, len(order) - 1))
-        assigned = np.full(len(order), -1)
-        assigned[((np.arange(n_test) + 0.5) * len(order) / n_test).astype(int)] = 0
-        return assigned
+        """The one fold tests units that are evenly spaced in the order, and so in every class."""
+        n_units = len(order)
+        n_test = int(np.clip(round(self.test_size * n_units), 1, n_units - 1))
+        # The middle of each of `n_test` equal stretches: of 10 units, 2 would be those at 2 and 7.
+        tested = ((np.arange(n_test) + 0.5) * n_units / n_test).astype(int)
+        folds = np.full(n_units, NEVER_TESTED)
+        folds[tested] = 0
+        return folds
 
     def describe(self, n_folds: int, n_test: int, unit_name: str) -> str:
         return f"A random split by {unit_name}, with {n_test} test samples"

@@ -10,6 +10,15 @@ are never shuffled. The person, or the family, is the *unit*, and it is rearrang
 
 With one label for each person, only the swaps do anything. If everyone has the same conditions,
 only the flips do.
+
+One draw for three people of one stratum, in which A and B swap, and A and C are flipped:
+
+    person   ratings   mean   new mean   sign   drawn
+    A        1 2 6     3      8          −1     10 9 5
+    B        7 9       8      3          +1     2 4
+    C        4 6       5      5          −1     6 4
+
+`Exchangeability.targets` makes the draws. The strata come from `design.make_design`.
 """
 
 from dataclasses import dataclass
@@ -30,8 +39,13 @@ from graphfmri.numerics.groups import (
 
 FEWEST_RUNS_TO_FLIP = 8
 """With fewer runs of a single person, flips are too few for a test, and trials are the units."""
+
+# The target lies within people if more than this share of its variance does, or if the median
+# person has this many different values.
 _SHARE_WITHIN = 0.25
 _MANY_VALUES = 5
+
+_PERFECT_CORRELATION = 1 - 1e-9  # up to rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +62,7 @@ class Exchangeability:
     strata: Array
     """(n_units,) codes from 0. Only units of one stratum swap."""
     unit_name: str
+    """What a unit is called, such as `subject`."""
     nests: Array | None = None
     """(n_rows,) in a within-subject analysis, the person or run that a label must stay in."""
 
@@ -62,10 +77,16 @@ class Exchangeability:
         strata: Array,
         unit_name: str,
     ) -> "Exchangeability":
-        """With people or families as the `units`. All arrays have a label for each row."""
+        """Return the scheme whose `units` are people or families. All arrays are (n_rows,)."""
         units = group_codes(units)
-        unit_strata = group_codes(strata[first_rows(units)])
-        return cls(target, has_classes, units, group_codes(people), unit_strata, unit_name)
+        return cls(
+            target=target,
+            has_classes=has_classes,
+            units=units,
+            people=group_codes(people),
+            strata=group_codes(strata[first_rows(units)]),
+            unit_name=unit_name,
+        )
 
     @classmethod
     def across_runs(
@@ -79,20 +100,29 @@ class Exchangeability:
         strata: Array,
         unit_name: str,
     ) -> "Exchangeability":
-        """For `cv.within_subject`, where each person's run takes the place of a person.
+        """Return the scheme for `cv.within_subject`, where a person's run is the unit.
 
-        Labels stay with their person, or telling people apart would count as a signal. `series` is
-        the same for the windows of one series, which always keep one label.
+        Labels stay with their person, or telling people apart would count as a signal. All arrays
+        are (n_rows,). `series` is the same for the windows of one series, which keep one label.
         """
         units = group_codes(people, runs)
         nests = group_codes(people)
-        few_runs = nests.max() == 0 and units.max() + 1 < FEWEST_RUNS_TO_FLIP
-        if few_runs and not is_constant_within(target, units):
+        is_one_person = nests.max() == 0
+        has_few_runs = units.max() + 1 < FEWEST_RUNS_TO_FLIP
+        if is_one_person and has_few_runs and not is_constant_within(target, units):
+            # Trials then swap labels, each inside its run.
             nests = units
             units = group_codes(units, series)
             unit_name = "sample"
-        unit_strata = group_codes(strata, nests)[first_rows(units)]
-        return cls(target, has_classes, units, units, unit_strata, unit_name, nests)
+        return cls(
+            target=target,
+            has_classes=has_classes,
+            units=units,
+            people=units,
+            strata=group_codes(strata, nests)[first_rows(units)],
+            unit_name=unit_name,
+            nests=nests,
+        )
 
     @property
     def n_units(self) -> int:
@@ -110,103 +140,129 @@ class Exchangeability:
         False of age over two visits a year apart.
         """
         coded = one_hot(self.target) if self.has_classes else self.target[:, None]
-        within = centred_within(coded, self.people).var(axis=0).sum()
-        n_values = np.bincount(self.people[first_rows(group_codes(self.people, self.target))])
-        has_many_values = np.median(n_values) >= _MANY_VALUES
-        return bool(has_many_values or within > _SHARE_WITHIN * coded.var(axis=0).sum())
-
-    def swaps(self, count: int, seed: int) -> Array:
-        """(count, n_units) in each draw, the unit whose classes or mean each unit takes."""
-        return _shuffled_within(self._strata_by_shape, count, generator(seed, "permute units"))
-
-    def signs(self, count: int, seed: int) -> Array:
-        """(count, n_units) in each draw, −1 for the units that are flipped and 1 for the others."""
-        return generator(seed, "flip units").choice([-1.0, 1.0], (count, self.n_units))
+        variance_within = centred_within(coded, self.people).var(axis=0).sum()
+        if variance_within > _SHARE_WITHIN * coded.var(axis=0).sum():
+            return True
+        row_of_each_value = first_rows(group_codes(self.people, self.target))
+        values_per_person = np.bincount(self.people[row_of_each_value])
+        return bool(np.median(values_per_person) >= _MANY_VALUES)
 
     def targets(self, count: int, seed: int) -> Array:
-        """(n_rows, 1 + count) the true target, and then `count` rearrangements of it."""
+        """Return (n_rows, 1 + count) the true target, and then `count` rearrangements of it."""
         if self.has_classes or not self.varies_within_units:
             drawn = self._relabelled(count, seed)
         else:
             drawn = self._reflected(count, seed)
         return np.column_stack([self.target, drawn.T])
 
+    def swaps(self, count: int, seed: int) -> Array:
+        """Return (count, n_units) the unit whose classes or mean each unit takes, in each draw."""
+        return _shuffled_within(self._swap_groups, count, generator(seed, "permute units"))
+
+    def signs(self, count: int, seed: int) -> Array:
+        """Return (count, n_units) −1 for the units that each draw flips, and 1 for the others."""
+        return generator(seed, "flip units").choice([-1.0, 1.0], (count, self.n_units))
+
     def smallest_p_value(self, targets: Array) -> float:
-        """The share of `targets`, (n_rows, n_targets), that amount to the true one.
+        """Return the share of `targets`, (n_rows, n_targets), that amount to the true one.
 
         No p-value can go below it. Flipping every unit at once only renames the classes or turns
         the quantity round, which no model can tell from the truth. So 5 people give 2 / 2⁵ = 0.06.
         """
         if self.has_classes:
+            # Such a draw gives one name to all rows of each true class.
             classes = group_codes(self.target)
-            return float((targets == targets[first_rows(classes)][classes]).all(axis=0).mean())
-        groups = self.people if self.lies_within_people else np.zeros(len(targets), int)
-        deviations = centred_within(targets, groups)
-        sizes = np.linalg.norm(deviations, axis=0)
-        return float(
-            np.mean(np.abs(deviations[:, 0] @ deviations) >= (1 - 1e-9) * sizes[0] * sizes)
-        )
+            new_names = targets[first_rows(classes)]
+            is_like_truth = (targets == new_names[classes]).all(axis=0)
+        else:
+            # Such a draw correlates ±1 with the truth, within people if the target lies there.
+            groups = self.people if self.lies_within_people else np.zeros(len(targets), int)
+            deviations = centred_within(targets, groups)
+            norms = np.linalg.norm(deviations, axis=0)
+            products = np.abs(deviations[:, 0] @ deviations)
+            is_like_truth = products >= _PERFECT_CORRELATION * norms[0] * norms
+        return float(is_like_truth.mean())
 
     def describe(self, shared: list[str]) -> str:
-        """The scheme in words. `shared` names what the units of a stratum have in common."""
+        """Return the scheme in words. `shared` names what the units of a stratum have in common."""
+        is_reflected = self.varies_within_units and not self.has_classes
         parts = []
-        if self.varies_within_units and self.has_classes:
-            parts.append(f"the names of the classes permuted within each {self.unit_name}")
-        elif self.varies_within_units:
+        if is_reflected:
             parts.append(f"each {self.unit_name}'s values reflected about their mean at random")
-        if self._units_differ:
-            what = "means" if self.varies_within_units and not self.has_classes else "labels"
+        elif self.varies_within_units:
+            parts.append(f"the names of the classes permuted within each {self.unit_name}")
+        if self._swaps_change_anything:
+            swapped = "means" if is_reflected else "labels"
             alike = f" of the same {' and '.join(shared)}" if shared else ""
-            parts.append(f"{what} permuted between {plural(self.unit_name)}{alike}")
+            parts.append(f"{swapped} permuted between {plural(self.unit_name)}{alike}")
         return ", and ".join(parts) or "no labels that could be permuted"
 
-    @cached_property
-    def _cells(self) -> Array:
-        """(n_rows,) a code for each unit's rows of one label, in order of unit and label."""
-        return group_codes(self.units, self.target)
-
-    @cached_property
-    def _unit_of_cell(self) -> Array:
-        return self.units[first_rows(self._cells)]
-
-    @cached_property
-    def _strata_by_shape(self) -> Array:
-        """(n_units,) the strata, divided so that only units of one shape swap.
-
-        Their shape is their number of classes, or whether their quantity varies.
-        """
-        n_labels = np.bincount(self._unit_of_cell)
-        return group_codes(self.strata, n_labels if self.has_classes else n_labels > 1)
-
-    @property
-    def _units_differ(self) -> bool:
-        """Whether a swap can change anything."""
-        if self.has_classes:
-            levels = group_means(one_hot(self.target), self.units) > 0
-        else:
-            levels = group_means(self.target[:, None], self.units)
-        return bool(centred_within(1.0 * levels, self._strata_by_shape).any())
-
     def _relabelled(self, count: int, seed: int) -> Array:
-        """(count, n_rows) each cell takes the label of a cell of the unit that it swaps with."""
+        """Return (count, n_rows) draws of classes, or of a quantity that is constant in each unit.
+
+        A *cell* is a unit's rows of one label. Each unit takes the labels of the unit that it swaps
+        with, which has as many cells, and hands them to its own cells in a random order. That order
+        is the flip. A unit with one label has one cell, and simply takes the other's label.
+        """
         unit_of_cell = self._unit_of_cell
-        labels = self.target[first_rows(self._cells)]
-        first_cells = first_rows(unit_of_cell)
-        shuffled = _shuffled_within(unit_of_cell, count, generator(seed, "permute cells"))
-        place_in_unit = shuffled - first_cells[unit_of_cell]
-        sources = first_cells[self.swaps(count, seed)[:, unit_of_cell]] + place_in_unit
-        return labels[sources[:, self._cells]]
+        label_of_cell = self.target[first_rows(self._cell_of_row)]
+        # A unit's cells are numbered consecutively, so each is its unit's first plus a place.
+        first_cell_of_unit = first_rows(unit_of_cell)
+
+        # These four are (count, n_cells).
+        shuffled_cells = _shuffled_within(unit_of_cell, count, generator(seed, "permute cells"))
+        places = shuffled_cells - first_cell_of_unit[unit_of_cell]
+        source_units = self.swaps(count, seed)[:, unit_of_cell]
+        source_cells = first_cell_of_unit[source_units] + places
+        return label_of_cell[source_cells[:, self._cell_of_row]]
 
     def _reflected(self, count: int, seed: int) -> Array:
-        """(count, n_rows) another unit's mean, plus or minus each row's distance from its own."""
+        """Return (count, n_rows) draws of a quantity that varies within units.
+
+        Each row gets another unit's mean, plus or minus its deviation from its own unit's mean.
+        """
         means = group_means(self.target, self.units)
         deviations = self.target - means[self.units]
         new_means = means[self.swaps(count, seed)]
         return new_means[:, self.units] + self.signs(count, seed)[:, self.units] * deviations
 
+    @cached_property
+    def _cell_of_row(self) -> Array:
+        """(n_rows,) a code for each unit's rows of one label, in order of unit and label."""
+        return group_codes(self.units, self.target)
+
+    @cached_property
+    def _unit_of_cell(self) -> Array:
+        """(n_cells,) in rising order."""
+        return self.units[first_rows(self._cell_of_row)]
+
+    @cached_property
+    def _swap_groups(self) -> Array:
+        """(n_units,) a code that units share if they may swap.
+
+        They must be of one stratum, and have equally many classes. With a quantity, it must vary
+        within both or within neither.
+        """
+        n_labels = np.bincount(self._unit_of_cell)
+        return group_codes(self.strata, n_labels if self.has_classes else n_labels > 1)
+
+    @property
+    def _swaps_change_anything(self) -> bool:
+        """Whether any units that may swap differ in their classes, or in their mean."""
+        if self.has_classes:
+            has_class = group_means(one_hot(self.target), self.units) > 0
+            swapped = has_class.astype(float)
+        else:
+            swapped = group_means(self.target[:, None], self.units)
+        return bool(centred_within(swapped, self._swap_groups).any())
+
 
 def _shuffled_within(groups: Array, count: int, random: np.random.Generator) -> Array:
-    """(count, n) permutations of 0..n−1 that keep every index in its group."""
+    """Return (count, n) permutations of 0..n−1 that keep every index in its one of `groups`, (n,).
+
+    Sorting by a group's code plus a random fraction lists the groups in turn, each in a random
+    order. Sorting by the code alone lists them in the same turn, and so says where each goes.
+    """
     shuffled = np.empty((count, len(groups)), dtype=int)
     keys = groups + random.random(shuffled.shape)
     shuffled[:, np.argsort(groups, kind="stable")] = np.argsort(keys, axis=1)
