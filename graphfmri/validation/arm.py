@@ -35,16 +35,18 @@ class Arm:
     features: Features
     model: Model
     coding: Coding
+    """The covariates, and how each is read."""
     only_features: Array | None = None
-    """The indices of those that a lesion keeps."""
+    """(n_kept,) the indices of the features that a lesion keeps; None for all."""
     worker_memory: float = inf
     """The total bytes of a worker, as the plan found them. They bear on the route."""
 
     @property
     def scale(self) -> bool:
-        given = self.model.scale
-        usual = self.features.method.scaled_by_default and self.model.scaled_by_default
-        return usual if given is None else given
+        """Whether features are z-scored: as the config says, or else as method and model prefer."""
+        if self.model.scale is not None:
+            return self.model.scale
+        return self.features.method.scaled_by_default and self.model.scaled_by_default
 
     @cached_property
     def places(self) -> Domain:
@@ -54,16 +56,19 @@ class Arm:
 
     @cached_property
     def regression(self) -> RemoveCovariates | None:
-        names = (*self.coding, *self.nuisance)
-        return RemoveCovariates(tuple(dict.fromkeys(names)), self.nuisance) if names else None
+        """The step that regresses out the covariates and the tied nuisances, if there are any."""
+        names = tuple(dict.fromkeys([*self.coding, *self.nuisance]))
+        return RemoveCovariates(names, curved=self.nuisance) if names else None
 
     @property
     def removed(self) -> list[str]:
         """The names of the covariates and nuisances that are regressed out."""
-        return list(dict.fromkeys([*self.coding, *(n.name for n in self.design.regressed)]))
+        nuisances = [nuisance.name for nuisance in self.design.regressed]
+        return list(dict.fromkeys([*self.coding, *nuisances]))
 
     @cached_property
     def harmonisation(self) -> Combat | None:
+        """The step that makes the sites alike, if the model asks for it."""
         covariates = tuple(name for name in self.coding if name not in self.study.sites)
         return Combat(covariates) if self.model.harmonize else None
 
@@ -74,24 +79,27 @@ class Arm:
 
     @property
     def regressed_columns(self) -> list[str]:
-        """The same as `nuisance`, with those that are also covariates."""
-        regressed = [] if self.role == "control" else self.design.regressed
-        return [name for nuisance in regressed for name in nuisance.columns]
+        """The columns of all tied nuisances that are removed, even if they are covariates."""
+        if self.role == "control":  # it shows what those very columns predict
+            return []
+        return [name for nuisance in self.design.regressed for name in nuisance.columns]
 
     @cached_property
     def candidates(self) -> list[Steps]:
         """The lists of steps, from stored rows to the model, that inner folds choose among."""
-        corrections = tuple(filter(None, [self.harmonisation, self.regression]))
+        corrections = tuple(step for step in (self.harmonisation, self.regression) if step)
         lesion = () if self.only_features is None else (Keep(self.only_features),)
-        found = []
+        candidates = []
         for steps in self.features.method.steps(self.features.builder, corrections, self.scale):
+            # A lesion comes as late as it can, so that it shares the earlier steps with the whole.
             shared = before_reductions(steps)
-            found.append((*shared, *lesion, *steps[len(shared) :], *self.model.reductions()))
-        return found
+            reductions = steps[len(shared) :]
+            candidates.append((*shared, *lesion, *reductions, *self.model.reductions()))
+        return candidates
 
     @cached_property
     def table(self) -> SampleTable:
-        """The covariates, and the nuisances that are removed."""
+        """The columns that steps see, each (n_rows,): covariates, and the nuisances to remove."""
         study = self.study
         return prepare_table(
             study,
@@ -103,52 +111,63 @@ class Arm:
 
     @cached_property
     def data_key(self) -> str:
-        """Arms with the same key share the label-free work of each fold."""
+        """A key that arms have in common if they can share the label-free work of each fold."""
         shared = [[step.key for step in before_reductions(steps)] for steps in self.candidates]
         return key_of(self.features.keys, self.table, shared)
 
     @cached_property
     def key(self) -> str:
-        """Scaling and covariates count by what they come to, not by how they were spelt."""
+        """The cache's key for all that decides its outcomes, apart from the fold and the targets.
+
+        Scaling and covariates count by the steps that they come to, not by how they were spelt.
+        """
         options = self.model.model_dump(exclude={"scale", "covariates", "categorical", "harmonize"})
         steps = [[step.key for step in steps] for steps in self.candidates]
         return key_of(self.data_key, steps, options, self.model.n_classes, self.workload.cost.route)
 
     @property
     def is_tuned(self) -> bool:
+        """Whether inner folds have anything to choose."""
         return len(self.candidates) > 1 or self.model.is_tuned
 
     def describe_choice(self, candidate: int, value: float) -> dict[str, Any]:
-        """The hyperparameters behind a fold's `candidate` and `value`, by name."""
-        chosen = [item for step in self.candidates[candidate] for item in step.choice().items()]
-        return self.model.describe(value) | dict(chosen)
+        """Return the hyperparameters behind a fold's `candidate` and `value`, by name."""
+        chosen = self.model.describe(value)
+        for step in self.candidates[candidate]:
+            chosen = chosen | step.choice()
+        return chosen
 
     def n_features(self, n_rows: int) -> int:
+        """Return the number of features before any reduction, in a fold of `n_rows`."""
         return widths(before_reductions(self.candidates[0]), n_rows, self.features.row_size)[-1]
 
     @cached_property
     def workload(self) -> Workload:
-        design, first = self.design, self.design.folds[0]
-        regressors = self.regression.design(self.table, first.train) if self.regression else None
+        """Its sizes, from which its route and its cost follow."""
+        design = self.design
+        first_fold = design.folds[0]
+        n_regressors = 0
+        if self.regression:
+            n_regressors = self.regression.design(self.table, first_fold.train).shape[1]
         return Workload(
             candidates=self.candidates,
             model=self.model,
             n_rows=len(design.targets),
             row_size=self.features.row_size,
-            n_regressors=0 if regressors is None else regressors.shape[1],
-            n_inner=int(first.inner.max()) + 1,
-            n_targets=list(map(self.n_targets, design.folds)),
+            n_regressors=n_regressors,
+            n_inner=first_fold.n_inner,
+            n_targets=[self.n_targets(fold) for fold in design.folds],
             n_train=max(len(fold.train) for fold in design.folds),
-            has_gaps=any(sample.missing_regions for sample in self.study.samples),
+            has_missing_values=any(sample.missing_regions for sample in self.study.samples),
             worker_memory=self.worker_memory,
         )
 
     def model_in(self, fold: Fold) -> Model:
-        """The model with that fold's seed."""
+        """Return the model with that fold's seed."""
         return self.model.for_problem(self.model.n_classes, fold.seed)
 
     def n_targets(self, fold: Fold) -> int:
-        """The truth and its permutations. A shuffled graph is itself a null, and takes none."""
+        """Return how many targets a fold fits. A shuffled graph is a null, and is not permuted."""
         return 1 if self.role == "shuffle" else self.design.n_targets(fold)
 
     @property

@@ -22,7 +22,7 @@ from graphfmri.numerics.projection import Projection
 
 
 def without_baseline(targets: Array, projection: Projection | None, n_classes: int) -> Array:
-    """The training targets that a model is fitted to, in the shape of `targets`.
+    """Return what a model is fitted to, shaped like `targets`: (n_train,) or (n_train, n_targets).
 
     A quantity loses what the projection's regressors explain, and keeps its mean. Classes stay.
     """
@@ -32,10 +32,11 @@ def without_baseline(targets: Array, projection: Projection | None, n_classes: i
 
 
 def explained_share(effects: Array, variances: Array) -> Array:
-    """How much m(z) varies among some rows, as a share of the coded target's training variance.
+    """Return how much m(z) varies among some rows, as a share of the target's training variance.
 
-    `effects` are (n_rows, ..., n_coded), and `variances` (..., n_coded). Rows of sites that
-    training never saw give 0, since they all count as the average site.
+    `effects`, (n_rows, ..., n_coded), are m(z) less the training mean. `variances`, (..., n_coded),
+    are those of the coded target, and the result is (...). Rows of sites that training never saw
+    give 0, since they all count as the average site.
     """
     explained = (effects**2).sum(axis=0).sum(axis=-1) / max(len(effects), 1)
     total = variances.sum(axis=-1)
@@ -47,13 +48,16 @@ class Baseline:
     """m(z) for each of a fold's targets: the true one and its permutations."""
 
     projection: Projection
-    """Its rows are the fold's training rows, and then its test rows."""
+    """The regression on z. Its rows are the fold's training rows, and then its test rows."""
     coded: Array
-    """(n_train, n_targets, n_coded) the targets, with one output for each of over two classes."""
+    """(n_train, n_targets, n_coded) the targets. `n_coded` is 1, or that of over 2 classes."""
 
     @classmethod
     def fit(cls, regressors: Array, targets: Array, n_classes: int) -> "Baseline":
-        """From `regressors` of the training and then the test rows, and the training `targets`."""
+        """Return the baseline of the training rows' `targets`, (n_train, n_targets).
+
+        `regressors`, (n_train + n_test, n_regressors), are z in the training and the test rows.
+        """
         projection = Projection.fit(regressors, train=np.arange(len(targets)))
         return cls(projection, coded_targets(targets, n_classes))
 
@@ -65,25 +69,32 @@ class Baseline:
     @cached_property
     def effects(self) -> Array:
         """(n_train + n_test, n_targets, n_coded) m(z) less the training mean."""
-        fitted = self.projection.fitted(self._columns)
+        fitted = self.projection.fitted(self._coded_matrix)
         return fitted.reshape(-1, *self.means.shape) - self.means
+
+    @property
+    def test_effects(self) -> Array:
+        """(n_test, n_targets, n_coded) the `effects` in the test rows."""
+        n_train = len(self.coded)
+        return self.effects[n_train:]
 
     @property
     def explained_share(self) -> Array:
         """(n_targets,) the share of each target's variance that m(z) explains in the test rows."""
-        return explained_share(self.effects[len(self.coded) :], self.coded.var(axis=0))
+        return explained_share(self.test_effects, self.coded.var(axis=0))
 
     def inner_residuals(self, inner_rows: list[Array]) -> Array:
-        """(n_train, n_targets, n_coded) y − m(z), with m fitted without each row's inner fold."""
+        """Return (n_train, n_targets, n_coded) y − m(z), m fitted outside each row's inner fold."""
         # An inner fold starts from the outer fold's residuals, as its features do.
-        residuals = self.projection.residuals(self._columns)
-        held_out = np.empty_like(residuals)
-        for rows in inner_rows:
-            others = np.delete(self.projection.train, rows)
-            refitted = self.projection.refitted(others)
-            held_out[rows] = residuals[rows] - refitted.fitted(residuals[others], rows)
-        return held_out.reshape(self.coded.shape)
+        residuals = self.projection.residuals(self._coded_matrix)
+        inner_residuals = np.empty_like(residuals)
+        for test in inner_rows:
+            train = np.delete(self.projection.train, test)
+            refitted = self.projection.refitted(train)
+            inner_residuals[test] = residuals[test] - refitted.fitted(residuals[train], test)
+        return inner_residuals.reshape(self.coded.shape)
 
     @property
-    def _columns(self) -> Array:
+    def _coded_matrix(self) -> Array:
+        """(n_train, n_targets × n_coded) the form that a projection takes."""
         return self.coded.reshape(len(self.coded), -1)

@@ -1,13 +1,17 @@
-"""Cross-validates arms as small tasks, each of which leaves its result in the cache."""
+"""Cross-validates arms as small tasks, each of which leaves its result in the cache.
 
-from collections.abc import Iterator, Sequence
+The work is cut into `Piece`s: one arm in one fold, for one chunk of the targets. A piece is known
+by its content, so one that two arms share is fitted once, and a run that was stopped resumes.
+"""
 
-import numpy as np
+from collections.abc import Sequence
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
 from graphfmri.validation.arm import Arm
+from graphfmri.validation.deciding import join_targets
+from graphfmri.validation.design.design import Design
 from graphfmri.validation.design.folds import Fold
 from graphfmri.validation.exact.exact_route import ExactRoute
 from graphfmri.validation.iterative.iterative_route import IterativeRoute
@@ -18,28 +22,28 @@ _ROUTES: dict[str, Route] = {"exact": ExactRoute(), "iterative": IterativeRoute(
 
 
 def route_of(arm: Arm) -> Route:
-    """The route that the arm's workload chose, for its folds, its maps and its saved model."""
+    """Return the route that the arm's workload chose, for its folds, maps and saved model."""
     return _ROUTES[arm.workload.cost.route]
 
 
 def cross_validate(
     arms: Sequence[Arm], executor: Executor, score_inner: bool = False
 ) -> list[list[FoldOutcome]]:
-    """Each arm's outcome in each fold. `score_inner` asks for inner losses even without tuning."""
+    """Return each arm's outcome in each of its folds.
+
+    `score_inner` asks for the inner folds' losses even of variants that are not tuned, so that
+    `selected_outcomes` can choose among them.
+    """
     chunks = _TargetChunks()
-    pieces = [
-        [list(_pieces(arm, fold, chunks, score_inner)) for fold in arm.design.folds] for arm in arms
+    pieces_by_arm = [
+        [_pieces_of_fold(arm, fold, chunks, score_inner) for fold in arm.design.folds]
+        for arm in arms
     ]
-    wanted = {piece.key: piece for folds in pieces for parts in folds for piece in parts}
-    done = {key: found for key in wanted if (found := executor.cache.load("folds", key))}
-    missing = [piece for key, piece in wanted.items() if key not in done]
-    if missing:
-        for key in {piece.targets_key for piece in missing}:
-            executor.cache.save_matrix("targets", key, chunks.by_key[key])
-        for route in _ROUTES.values():
-            on_route = [piece for piece in wanted.values() if route_of(piece.arm) is route]
-            done |= route.run_folds(on_route, done, executor)
-    return [[_outcome(parts, done) for parts in folds] for folds in pieces]
+    distinct = {
+        piece.key: piece for of_arm in pieces_by_arm for of_fold in of_arm for piece in of_fold
+    }
+    outcomes = _load_or_run(list(distinct.values()), chunks, executor)
+    return [[_fold_outcome(of_fold, outcomes) for of_fold in of_arm] for of_arm in pieces_by_arm]
 
 
 class _TargetChunks:
@@ -47,34 +51,66 @@ class _TargetChunks:
 
     def __init__(self) -> None:
         self.by_key: dict[str, Array] = {}
-        self._keys: dict[tuple[object, int, int], str] = {}
+        self._keys: dict[tuple[Design, int, int], str] = {}
 
-    def key(self, arm: Arm, start: int, stop: int) -> str:
-        if (arm.design, start, stop) not in self._keys:
-            chunk = arm.design.targets[:, start:stop]
-            self._keys[arm.design, start, stop] = key = key_of(chunk)
+    def key(self, design: Design, start: int, stop: int) -> str:
+        """Return the key of the targets from `start` to `stop`, which are hashed only once."""
+        place = (design, start, stop)
+        if place not in self._keys:
+            chunk = design.targets[:, start:stop]
+            key = key_of(chunk)
+            self._keys[place] = key
             self.by_key[key] = chunk
-        return self._keys[arm.design, start, stop]
+        return self._keys[place]
 
 
-def _pieces(arm: Arm, fold: Fold, chunks: _TargetChunks, score_inner: bool) -> Iterator[Piece]:
-    n_targets, at_once = arm.n_targets(fold), arm.workload.cost.targets_at_once
+def _pieces_of_fold(arm: Arm, fold: Fold, chunks: _TargetChunks, score_inner: bool) -> list[Piece]:
+    """Return one piece for each chunk of the fold's targets."""
+    n_targets = arm.n_targets(fold)
+    chunk_size = arm.workload.cost.targets_at_once
+    # A tuned arm scores its inner folds anyway, so its key does not depend on being asked to.
     score_inner = arm.is_tuned or (score_inner and arm.role == "variant")
-    what = arm.key, score_inner
-    where = fold.train, fold.test, fold.inner, fold.seed
-    for start in range(0, n_targets, at_once):
-        targets_key = chunks.key(arm, start, min(start + at_once, n_targets))
-        yield Piece(arm, fold, targets_key, score_inner, key_of(what, where, targets_key))
+    fit_identity = (arm.key, score_inner)
+    fold_identity = (fold.train, fold.test, fold.inner, fold.seed)
+
+    pieces = []
+    for start in range(0, n_targets, chunk_size):
+        targets_key = chunks.key(arm.design, start, min(start + chunk_size, n_targets))
+        key = key_of(fit_identity, fold_identity, targets_key)
+        pieces.append(Piece(arm, fold, targets_key=targets_key, score_inner=score_inner, key=key))
+    return pieces
 
 
-def _outcome(parts: list[Piece], done: dict[str, Arrays]) -> FoldOutcome:
-    arm, fold = parts[0].arm, parts[0].fold
-    joined = {
-        name: np.concatenate([done[part.key][name] for part in parts], axis=-1)
-        for name in done[parts[0].key]
-    }
+def _load_or_run(
+    pieces: list[Piece], chunks: _TargetChunks, executor: Executor
+) -> dict[str, Arrays]:
+    """Return each piece's outcome by its key: from the cache, or else from its arm's route."""
+    outcomes = {}
+    missing = []
+    for piece in pieces:
+        cached = executor.cache.load("folds", piece.key)
+        if cached:
+            outcomes[piece.key] = cached
+        else:
+            missing.append(piece)
+    if not missing:
+        return outcomes
+
+    for key in {piece.targets_key for piece in missing}:
+        executor.cache.save_matrix("targets", key, chunks.by_key[key])
+    for route in _ROUTES.values():
+        on_route = [piece for piece in pieces if route_of(piece.arm) is route]
+        outcomes |= route.run_folds(on_route, finished=outcomes, executor=executor)
+    return outcomes
+
+
+def _fold_outcome(pieces: list[Piece], outcomes: dict[str, Arrays]) -> FoldOutcome:
+    """Return the outcome of one fold's pieces. Only here does it meet the test rows' targets."""
+    arm = pieces[0].arm
+    fold = pieces[0].fold
+    decided = join_targets([outcomes[piece.key] for piece in pieces])
     return FoldOutcome.of(
-        joined,
+        decided,
         split=fold.split,
         repeat=fold.repeat,
         index=fold.index,
@@ -82,8 +118,8 @@ def _outcome(parts: list[Piece], done: dict[str, Arrays]) -> FoldOutcome:
         subjects=arm.study.subjects[fold.test],
         units=arm.design.units[fold.test],
         sites=arm.design.sites[fold.test],
-        targets=arm.design.targets[fold.test, : len(joined["offset"])],
-        choice=arm.describe_choice(int(joined["candidate"][0]), float(joined["value"][0])),
+        targets=arm.design.targets[fold.test, : arm.n_targets(fold)],
+        choice=arm.describe_choice(int(decided["candidate"][0]), float(decided["value"][0])),
         is_tuned=arm.is_tuned,
-        converged=bool(joined["converged"].all()),
+        converged=bool(decided["converged"].all()),
     )

@@ -10,6 +10,8 @@ from graphfmri.methods.models.model import Model
 from graphfmri.validation.baseline import Baseline, without_baseline
 from graphfmri.validation.design.folds import Fold
 
+# The boundary is moved only if the largest class is more than this many times the smallest, as
+# with 70 and 30 rows. With 55 and 45, the mean score is near enough to the midpoint.
 _CLEARLY_UNEQUAL = 1.5
 
 
@@ -24,27 +26,38 @@ class Priors:
     """
 
     unequal: Array
-    """(n_targets,) whether the classes differ in size."""
+    """(n_targets,) whether the classes differ in size, and the model is to make up for that."""
     weights: Array
-    """(n_train, n_targets), with which every class weighs the same."""
+    """(n_train, n_targets) weights that sum to 1, with which every class weighs the same."""
     midpoints: Array | None
-    """(n_train, n_targets, n_outputs) weights that give that midpoint; None if none is needed."""
+    """(n_train, n_targets, n_outputs) weights with which the rows' scores sum to that midpoint.
+    They are 0 for a target whose boundary stays, and None if every target's does."""
 
     @classmethod
     def of(cls, model: Model, targets: Array) -> "Priors":
-        """Those of a model's training `targets`, (n_train, n_targets)."""
+        """Return the priors of a model's training `targets`, (n_train, n_targets)."""
+        n_train, n_targets = targets.shape
         if not model.n_classes:
-            return cls(np.zeros(targets.shape[1], bool), np.empty((len(targets), 0)), None)
-        codes = targets.astype(int)
-        sizes = np.array([(codes == code).sum(axis=0) for code in range(model.n_classes)])
-        by_row = 1 / np.take_along_axis(sizes, codes, axis=0)
+            no_weights = np.empty((n_train, 0))
+            return cls(unequal=np.zeros(n_targets, bool), weights=no_weights, midpoints=None)
+
+        classes = targets.astype(int)
+        # (n_classes, n_targets). A permutation can leave a class out of the training rows.
+        sizes = np.array([(classes == code).sum(axis=0) for code in range(model.n_classes)])
+        is_present = sizes > 0
         largest = sizes.max(axis=0)
-        smallest = np.where(sizes, sizes, len(targets)).min(axis=0)
+        smallest = np.where(is_present, sizes, n_train).min(axis=0)
         unequal = (largest > smallest) & (model.priors == "equal")
-        moved = unequal & (largest > _CLEARLY_UNEQUAL * smallest) & sizes.all(axis=0)
-        mix = model.midpoints() if moved.any() else None
-        midpoints = None if mix is None else mix[codes] * (by_row * moved)[..., None]
-        return cls(unequal, by_row / by_row.sum(axis=0), midpoints)
+        # Each row's weight in the mean of its own class.
+        weights_in_class = 1 / np.take_along_axis(sizes, classes, axis=0)
+
+        is_moved = unequal & (largest > _CLEARLY_UNEQUAL * smallest) & is_present.all(axis=0)
+        mix_of_classes = model.midpoints() if is_moved.any() else None
+        midpoints = None
+        if mix_of_classes is not None:
+            midpoints = mix_of_classes[classes] * np.where(is_moved, weights_in_class, 0)[..., None]
+        weights = weights_in_class / weights_in_class.sum(axis=0)
+        return cls(unequal=unequal, weights=weights, midpoints=midpoints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +67,26 @@ class FoldTargets:
     model: Model
     fold: Fold
     values: Array
-    """(n_train, n_targets)"""
+    """(n_train, n_targets) class indices, or a quantity."""
     baseline: Baseline | None
     """None where nothing is removed from the features."""
 
     @classmethod
     def of(cls, model: Model, fold: Fold, values: Array, regressors: Array | None) -> "FoldTargets":
-        """`regressors` are what is removed, for the training rows and then the test rows."""
+        """Return the targets with their baseline, if anything is removed.
+
+        `regressors`, (n_train + n_test, n_regressors), are what is removed, training rows first.
+        """
         baseline = None if regressors is None else Baseline.fit(regressors, values, model.n_classes)
-        return cls(model, fold, values, baseline)
+        return cls(model=model, fold=fold, values=values, baseline=baseline)
+
+    @property
+    def n_train(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def n_targets(self) -> int:
+        return self.values.shape[1]
 
     @cached_property
     def priors(self) -> Priors:
@@ -99,7 +123,7 @@ class FoldTargets:
         means = np.empty_like(self.to_fit)
         total = self.to_fit.sum(axis=0)
         for rows in self.fold.inner_rows:
-            means[rows] = (total - self.to_fit[rows].sum(axis=0)) / (len(means) - len(rows))
+            means[rows] = (total - self.to_fit[rows].sum(axis=0)) / (self.n_train - len(rows))
         return means
 
     @cached_property
@@ -113,4 +137,5 @@ class FoldTargets:
         """(n_train, n_targets) what a perfect model would give each row in its inner fold."""
         if self.baseline is None or self.model.n_classes:
             return self.values
+        # The inner model was fitted to a quantity without its baseline, but with its mean.
         return self.inner_means + self.inner_residuals[..., 0]

@@ -10,6 +10,8 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.model import constant_decision
 from graphfmri.validation.design.design import Design
 
+# The arrays of a `FoldOutcome`, by their first axes.
+_BY_ROW = ("samples", "subjects", "units", "sites")
 _BY_ROW_AND_TARGET = ("targets", "decisions", "baselines", "class_scores")
 _BY_TARGET = (
     "offsets",
@@ -26,23 +28,27 @@ class FoldOutcome:
     """The test rows of one fold. Target 0 is the true one, and the others are permutations."""
 
     split: str
+    """`cv`, or `test` for the hold-out."""
     repeat: int
     index: int
     samples: Array
+    """(n_test,) each row's `Sample.position`."""
     subjects: Array
+    """(n_test,) by name."""
     units: Array
+    """(n_test,) by name."""
     sites: Array
-    """Each row's site by name, or an empty text."""
+    """(n_test,) each row's site by name, or an empty text."""
     targets: Array
-    """(n_test, n_targets)"""
+    """(n_test, n_targets) class indices, or a quantity."""
     decisions: Array
-    """(n_test, n_targets)"""
+    """(n_test, n_targets) the prediction, the score of two classes, or the class of more."""
     offsets: Array
     """(n_targets,) the training rows' mean decision, or the training mean of a quantity."""
     spreads: Array
     """(n_targets,) the SD of the scores on the inner folds, or 1 if none were fitted."""
     inner_losses: Array
-    """(n_targets,)"""
+    """(n_targets,) the loss on the inner folds, or NaN if none were fitted."""
     explained_shares: Array
     """(n_targets,) the share of the target's variance that goes with what is removed."""
     baselines: Array | None = None
@@ -55,25 +61,29 @@ class FoldOutcome:
     mean_signs: Array | None = None
     """(n_targets,) for two classes, the training rows' mean with the classes coded as ±1."""
     candidate: int = 0
+    """The index into `Arm.candidates` that was chosen for the true target."""
     value: float = np.nan
+    """The value of the model's hyperparameter that was chosen with it."""
     choice: dict[str, Any] = field(default_factory=dict)
+    """Both of those by name, for `folds.csv`."""
     is_tuned: bool = False
     has_features: bool = True
+    """False if no feature varies among the training rows."""
     converged: bool = True
 
     @classmethod
     def of(cls, decided: Arrays, **facts: Any) -> "FoldOutcome":
-        """From the arrays that `decide` returns. `facts` are the fields that it cannot know."""
-        several = "class_scores" in decided
+        """Return the outcome of the arrays from `decide`. `facts` are the fields that it lacks."""
+        has_class_scores = "class_scores" in decided
         return cls(
             decisions=decided["decisions"],
             offsets=decided["offset"],
-            spreads=decided["spread"],
+            spreads=decided["inner_sd"],
             inner_losses=decided["inner_loss"],
             explained_shares=decided.get("explained_share", np.zeros(len(decided["offset"]))),
             baselines=decided.get("baselines"),
-            class_scores=decided["class_scores"].swapaxes(1, 2) if several else None,
-            class_offsets=decided["class_offsets"].T if several else None,
+            class_scores=decided["class_scores"].swapaxes(1, 2) if has_class_scores else None,
+            class_offsets=decided["class_offsets"].T if has_class_scores else None,
             mean_signs=decided.get("mean_sign"),
             candidate=int(decided["candidate"][0]),
             value=float(decided["value"][0]),
@@ -99,18 +109,18 @@ class FoldOutcome:
         return np.broadcast_to(means, self.decisions.shape)
 
     def truth_only(self) -> "FoldOutcome":
-        """The same without the permutations."""
+        """Return the outcome without its permutations."""
         by_row = {name: array[:, :1] for name, array in self._arrays(_BY_ROW_AND_TARGET).items()}
         by_target = {name: array[:1] for name, array in self._arrays(_BY_TARGET).items()}
         return replace(self, **by_row, **by_target)
 
     def take(self, rows: Array) -> "FoldOutcome":
-        """The same with only some of its rows."""
-        arrays = self._arrays(("samples", "subjects", "units", "sites", *_BY_ROW_AND_TARGET))
+        """Return the outcome of only some of its test rows."""
+        arrays = self._arrays((*_BY_ROW, *_BY_ROW_AND_TARGET))
         return replace(self, **{name: array[rows] for name, array in arrays.items()})
 
     def predicting(self, decision: float) -> "FoldOutcome":
-        """The outcome of giving every row this decision."""
+        """Return the outcome, for the true target, of giving every row this decision."""
         truth = self.truth_only()
         return replace(
             truth,
@@ -118,21 +128,23 @@ class FoldOutcome:
             offsets=np.array([decision]),
             explained_shares=np.zeros(1),
             baselines=None,
-            class_scores=None if truth.class_scores is None else 0 * truth.class_scores,
+            class_scores=None if truth.class_scores is None else np.zeros_like(truth.class_scores),
             choice={},
             converged=True,
         )
 
     def _arrays(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return those of the named arrays that it has."""
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
 
 def constant_outcomes(
     like: Sequence[FoldOutcome], design: Design, n_classes: int
 ) -> list[FoldOutcome]:
-    """Predicting each training set's mean, or the study's majority class, on the same folds.
+    """Return the outcomes of predicting each training set's mean, or the study's majority class.
 
-    A fold's own majority would always be the class that it did not leave out.
+    `like` are any arm's outcomes in the design's folds. With classes of equal size, a fold's own
+    majority would always be a class that it did not leave out.
     """
     outcomes = []
     for outcome, fold in zip(like, design.folds, strict=True):
@@ -142,41 +154,52 @@ def constant_outcomes(
 
 
 def selected_outcomes(variants: dict[str, list[FoldOutcome]]) -> list[FoldOutcome] | None:
-    """In each fold and for each permutation, the variant that did best on the inner folds.
+    """Return, in each fold, the outcome of the variant that did best on its inner folds.
 
-    None if the variants do not share their folds.
+    Each permutation chooses for itself, so that a test allows for the choice. The result is None
+    if the variants do not share their folds, and has no permutations if their rows differ.
     """
     if len({len(outcomes) for outcomes in variants.values()}) > 1:
         return None
-    names, folds = list(variants), list(zip(*variants.values(), strict=True))
-    if any(set(o.units) != set(fold[0].units) for fold in folds for o in fold):
+    rivals_by_fold = list(zip(*variants.values(), strict=True))
+    if not all(_test_the_same_units(rivals) for rivals in rivals_by_fold):
         return None
-    same_rows = all(np.array_equal(o.targets, fold[0].targets) for fold in folds for o in fold)
+    have_same_rows = all(_have_the_same_targets(rivals) for rivals in rivals_by_fold)
+
+    names = list(variants)
     selected = []
-    for fold in folds:
-        winners = np.argmin([outcome.inner_losses for outcome in fold], axis=0)
+    for rivals in rivals_by_fold:
+        winners = np.argmin([rival.inner_losses for rival in rivals], axis=0)  # (n_targets,)
+        true_winner = winners[0]
         # Choosing a variant is tuning, even among variants that are not tuned themselves.
-        winner = replace(fold[winners[0]], choice={"chosen": names[winners[0]]}, is_tuned=True)
-        if same_rows:
-            selected.append(_with_winners(winner, fold, winners))
+        outcome = replace(rivals[true_winner], choice={"chosen": names[true_winner]}, is_tuned=True)
+        if have_same_rows:
+            selected.append(replace(outcome, **_arrays_of_winners(rivals, winners)))
         else:  # as with windows of several lengths
-            selected.append(winner.truth_only())
+            selected.append(outcome.truth_only())
     return selected
 
 
-def _with_winners(base: FoldOutcome, fold: Sequence[FoldOutcome], winners: Array) -> FoldOutcome:
-    """`base` with each target's arrays from its own winner among the variants of the `fold`."""
-    if any(outcome.baselines is not None for outcome in fold):
-        fold = [replace(outcome, baselines=outcome.baselines_or_means) for outcome in fold]
-    picked = {
-        name: array.copy()
-        for name, array in fold[0]._arrays((*_BY_ROW_AND_TARGET, *_BY_TARGET)).items()
-    }
-    for index, outcome in enumerate(fold):
+def _test_the_same_units(rivals: Sequence[FoldOutcome]) -> bool:
+    return all(set(rival.units) == set(rivals[0].units) for rival in rivals)
+
+
+def _have_the_same_targets(rivals: Sequence[FoldOutcome]) -> bool:
+    return all(np.array_equal(rival.targets, rivals[0].targets) for rival in rivals)
+
+
+def _arrays_of_winners(rivals: Sequence[FoldOutcome], winners: Array) -> dict[str, Any]:
+    """Return the arrays by target, each target's part from its own winner among the `rivals`."""
+    if any(rival.baselines is not None for rival in rivals):
+        # A variant that removes nothing has the training mean for its baseline.
+        rivals = [replace(rival, baselines=rival.baselines_or_means) for rival in rivals]
+    of_first = rivals[0]._arrays((*_BY_ROW_AND_TARGET, *_BY_TARGET))
+    arrays = {name: array.copy() for name, array in of_first.items()}
+    for index, rival in enumerate(rivals):
         won = winners == index
-        for name, array in picked.items():
+        for name, array in arrays.items():
             if name in _BY_TARGET:
-                array[won] = getattr(outcome, name)[won]
+                array[won] = getattr(rival, name)[won]
             else:
-                array[:, won] = getattr(outcome, name)[:, won]
-    return replace(base, **picked)
+                array[:, won] = getattr(rival, name)[:, won]
+    return arrays

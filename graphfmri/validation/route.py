@@ -28,6 +28,7 @@ class Piece:
     targets_key: str
     """Where the cache holds that chunk, (n_rows, n_targets)."""
     score_inner: bool
+    """Whether to find the inner folds' loss even if there is nothing to tune."""
     key: str
     """Where the cache holds the outcome."""
 
@@ -39,7 +40,7 @@ class Choice(NamedTuple):
     candidate: int
     """An index into `Arm.candidates`."""
     value: float
-    """Of the model's hyperparameter."""
+    """The value of the model's hyperparameter."""
 
 
 class Refit(NamedTuple):
@@ -50,7 +51,15 @@ class Refit(NamedTuple):
     members: list[Arrays]
     """The states of the model, whose scores are averaged."""
     typical: Arrays
-    """The `means` and `spreads` of the stored training rows, and their `count`."""
+    """What `typical_values` returns for the stored training rows."""
+
+
+def typical_values(means: Array, variances: Array, n_train: int) -> Arrays:
+    """Return the arrays by which a saved model tells how unlike its training rows new ones are.
+
+    `means` and `variances` are (n_features,). The names are part of the model file's format.
+    """
+    return {"means": means, "spreads": np.sqrt(variances), "count": np.array(n_train)}
 
 
 class Route(ABC):
@@ -60,19 +69,19 @@ class Route(ABC):
     def run_folds(
         self, pieces: Sequence[Piece], finished: Container[str], executor: Executor
     ) -> dict[str, Arrays]:
-        """By key, the outcome of at least each piece that is not `finished`. They are cached."""
+        """Cache and return, by key, the outcome of at least each piece that is not `finished`."""
 
     @abstractmethod
     def tune(self, arm: Arm, executor: Executor) -> Arrays:
-        """The outcome, as `deciding.decide` describes it, of all rows outside the hold-out."""
+        """Return what `deciding.decide` gives for the truth, trained on all available rows."""
 
     @abstractmethod
     def refit(self, arm: Arm, choice: Choice, executor: Executor) -> Refit:
-        """The steps and the model, fitted to the true target of the choice's training rows."""
+        """Return the steps and the model, fitted to the truth in the choice's training rows."""
 
     @abstractmethod
     def maps(self, arm: Arm, choices: Sequence[Choice], executor: Executor) -> Array:
-        """(n_choices, 2, n_outputs, n_features) a linear model's pattern, and then its weights.
+        """Return (n_choices, 2, n_outputs, n_features) a linear model's pattern and weights.
 
         The pattern is each feature's covariance with the standardised decision (Haufe et al. 2014).
         Weights also cancel noise, so they can be large where there is no signal. Patterns are not.
@@ -80,10 +89,11 @@ class Route(ABC):
 
 
 FoldTask = Callable[[], dict[str, Arrays]]
+"""Fits some pieces on a worker, and returns their outcomes by key."""
 
 
 def run_tasks(tasks: Sequence[FoldTask], executor: Executor, task_bytes: int) -> dict[str, Arrays]:
-    """The outcomes of all the tasks' pieces, by key."""
+    """Run the tasks, each in up to `task_bytes`, and return all their pieces' outcomes by key."""
     results = executor.map(_call, tasks, "Folds", task_bytes)
     return {key: outcome for of_task in results for key, outcome in of_task.items()}
 
@@ -95,29 +105,33 @@ def _call(task: FoldTask) -> dict[str, Arrays]:
 def save_outcome(cache: Cache, key: str, outcome: Arrays, converged: bool) -> Arrays:
     """Put a piece's outcome in the cache, and return it as it is stored."""
     stored = outcome | {"converged": np.array([converged])}
-    del stored["shift"], stored["baseline_weights"]  # only a saved model needs them
+    # Only a saved model needs these.
+    del stored["shift"]
+    del stored["baseline_weights"]
     cache.save("folds", key, stored)
     return stored
 
 
 @contextmanager
-def convergence() -> Iterator[Callable[[], bool]]:
-    """Gives a way to ask whether every fit inside it converged."""
+def watch_convergence() -> Iterator[Callable[[], bool]]:
+    """Silence the warnings inside it, and yield a function that says whether all fits converged."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         yield lambda: not any(warning.category is ConvergenceWarning for warning in caught)
 
 
 def run_single_fit(
-    fit: Callable[[Array], Result], y: Array, executor: Executor, label: str, task_bytes: int
+    fit: Callable[[Array], Result], y: Array, executor: Executor, *, label: str, task_bytes: int
 ) -> Result:
-    """`fit(y)` as one task. No table will say if it did not converge, so the console does."""
-    ((result, converged),) = executor.map(partial(_watched, fit), [y], label, task_bytes)
+    """Return `fit(y)`, run as one task. No table will say if it did not converge, so this does."""
+    ((result, converged),) = executor.map(partial(_fit_watched, fit), [y], label, task_bytes)
     if not converged:
         print(f"{label}: some fits did not converge.", file=sys.stderr)
     return result
 
 
-def _watched(fit: Callable[[Array], Result], y: Array) -> tuple[Result, bool]:
-    with convergence() as converged:
-        return fit(y), converged()
+def _fit_watched(fit: Callable[[Array], Result], y: Array) -> tuple[Result, bool]:
+    """Return `fit(y)`, and whether it converged."""
+    with watch_convergence() as has_converged:
+        result = fit(y)
+    return result, has_converged()

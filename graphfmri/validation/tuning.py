@@ -1,7 +1,13 @@
-"""What the inner folds' scores say: each hyperparameter's loss, and how to correct the scores."""
+"""What the inner folds' scores say: each hyperparameter's loss, and how to correct the scores.
+
+Every training row is held out by one inner fold, so sums over all inner folds are sums over the
+training rows. In the subscripts of `einsum`, v is a value of the grid, r a row, t a target, o an
+output of the model, and c a coded target.
+"""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,142 +16,170 @@ from graphfmri.methods.models.model import predictions_from
 from graphfmri.validation.fold_targets import FoldTargets
 
 InnerScores = Iterable[Iterable[Array]]
-"""For each inner fold and each row of the grid, the scores of the held-out rows."""
+"""For each inner fold and each row of the grid, the scores of the held-out rows: (n_held_out,
+n_targets), with a last axis of outputs for more than two classes."""
+
+_LOSS_DECIMALS = 12  # so that equal error rates tie, whatever order they were summed in
 
 
 @dataclass(frozen=True, eq=False)
 class InnerResults:
-    """Every array begins with (n_values, n_targets), for the rows of the grid and the targets."""
+    """How each row of the grid did for each target."""
 
     criteria: Array
-    """What tuning minimises."""
+    """(n_values, n_targets) what tuning minimises: the loss, or a smooth stand-in for it."""
     losses: Array
-    """Comparable between models: the mean squared error, or the error rate with equal classes."""
-    spreads: Array
-    """The SD of the scores, which the penalty changes from fold to fold; 1 if it is unknown."""
+    """(n_values, n_targets) the mean squared error, or the error rate with the classes weighted
+    equally. Unlike the criteria, these are comparable between models."""
+    score_sds: Array
+    """(n_values, n_targets) the SD of the scores, which the penalty changes; 1 if it is unknown."""
     shifts: Array
-    """(..., n_outputs) what to take off the scores, for the sake of equal priors."""
+    """(n_values, n_targets, n_outputs) what to take off the scores, for equal priors."""
     baseline_weights: Array
-    """(..., n_coded, n_outputs) how much of m(z) to add to the scores: ρ, or 1 for a quantity."""
+    """(n_values, n_targets, n_coded, n_outputs) how much of m(z) to add to the scores: ρ, or 1 for
+    a quantity. `baseline.py` explains both."""
 
     @classmethod
     def neutral(cls, targets: FoldTargets, n_values: int) -> "InnerResults":
-        """Results that prefer no value and leave class scores as they are."""
+        """Return results that prefer no value and leave class scores as they are."""
         model = targets.model
-        shape = (n_values, targets.values.shape[1])
+        shape = (n_values, targets.n_targets)
         n_coded = 0 if targets.baseline is None else targets.baseline.coded.shape[2]
         weight = 0.0 if model.n_classes else 1.0
         return cls(
             criteria=np.zeros(shape),
             losses=np.full(shape, np.nan),
-            spreads=np.ones(shape),
+            score_sds=np.ones(shape),
             shifts=np.zeros((*shape, model.n_outputs)),
             baseline_weights=np.full((*shape, n_coded, model.n_outputs), weight),
         )
 
 
+class _ScoreChunk(NamedTuple):
+    """One inner fold's scores, for some rows of the grid."""
+
+    rows: Array
+    """(n_held_out,) positions among the training rows."""
+    grid_rows: slice
+    scores: Array
+    """(n_grid_rows, n_held_out, n_targets), with a last axis of outputs for over two classes."""
+
+
 def inner_results(inner: InnerScores, targets: FoldTargets, n_values: int) -> InnerResults:
-    """The losses and corrections that follow from all inner folds' scores."""
-    summarise = _results_for_classes if targets.model.n_classes else _results_for_a_quantity
-    return summarise(_batches(inner, targets), targets, InnerResults.neutral(targets, n_values))
+    """Return the losses and corrections that follow from all inner folds' scores."""
+    chunks = _score_chunks(inner, targets)
+    neutral = InnerResults.neutral(targets, n_values)
+    if targets.model.n_classes:
+        return _results_for_classes(chunks, targets, neutral)
+    return _results_for_a_quantity(chunks, targets, neutral)
 
 
-Batch = tuple[Array, slice, Array]
-"""An inner fold's rows, some rows of the grid, and their scores: (n_values, n_rows, n_targets),
-with a last axis of outputs for more than two classes."""
-
-
-def _batches(inner: InnerScores, targets: FoldTargets) -> Iterator[Batch]:
-    """A model gives an inner fold's scores for the whole grid at once, or for one row at a time."""
+def _score_chunks(inner: InnerScores, targets: FoldTargets) -> Iterator[_ScoreChunk]:
+    """Yield the scores as the model gives them: for the whole grid at once, or row by row."""
     for rows, by_value in zip(targets.fold.inner_rows, inner, strict=True):
         if isinstance(by_value, np.ndarray):
-            yield rows, slice(None), by_value
+            yield _ScoreChunk(rows, grid_rows=slice(None), scores=by_value)
         else:
             for index, scores in enumerate(by_value):
-                yield rows, slice(index, index + 1), scores[None]
+                yield _ScoreChunk(rows, grid_rows=slice(index, index + 1), scores=scores[None])
 
 
 def _results_for_a_quantity(
-    batches: Iterable[Batch], targets: FoldTargets, neutral: InnerResults
+    chunks: Iterable[_ScoreChunk], targets: FoldTargets, neutral: InnerResults
 ) -> InnerResults:
     squared_errors = np.zeros_like(neutral.criteria)
-    squared_scores = np.zeros_like(neutral.criteria)
-    for rows, values, scores in batches:
-        differences = scores - targets.inner_truth[rows]
-        squared_errors[values] += np.einsum("vrt,vrt->vt", differences, differences)
-        np.subtract(scores, targets.inner_means[rows], out=differences)
-        squared_scores[values] += np.einsum("vrt,vrt->vt", differences, differences)
-    n_train = len(targets.values)
-    losses = squared_errors / n_train
-    return InnerResults(
-        criteria=losses,
-        losses=losses,
-        spreads=_spreads(squared_scores / n_train, (targets.values**2).mean(axis=0)),
-        shifts=neutral.shifts,
-        baseline_weights=neutral.baseline_weights,
+    squared_deviations = np.zeros_like(neutral.criteria)
+    for rows, grid_rows, scores in chunks:
+        errors = scores - targets.inner_truth[rows]
+        squared_errors[grid_rows] += np.einsum("vrt,vrt->vt", errors, errors)
+        # With many permutations these arrays are large, so the second overwrites the first.
+        deviations = np.subtract(scores, targets.inner_means[rows], out=errors)
+        squared_deviations[grid_rows] += np.einsum("vrt,vrt->vt", deviations, deviations)
+
+    losses = squared_errors / targets.n_train
+    score_sds = _sds_or_one(
+        squared_deviations / targets.n_train, mean_squared_target=(targets.values**2).mean(axis=0)
     )
+    return replace(neutral, criteria=losses, losses=losses, score_sds=score_sds)
 
 
 def _results_for_classes(
-    batches: Iterable[Batch], targets: FoldTargets, neutral: InnerResults
+    chunks: Iterable[_ScoreChunk], targets: FoldTargets, neutral: InnerResults
 ) -> InnerResults:
-    model = targets.model
-    priors = targets.priors
+    midpoints = targets.priors.midpoints
     criteria = np.zeros_like(neutral.criteria)
     losses = np.zeros_like(neutral.criteria)
-    squared_scores = np.zeros_like(neutral.criteria)
+    squared_deviations = np.zeros_like(neutral.criteria)
     shifts = np.zeros_like(neutral.shifts)
-    # The sums of (y − m(z)) s, from which ρ follows.
-    products = np.zeros_like(neutral.baseline_weights)
+    products = np.zeros_like(neutral.baseline_weights)  # the sums of (y − m(z)) s, which give ρ
     if targets.corrects_classes:
         residuals = targets.inner_residuals - targets.inner_residuals.mean(axis=0)
 
-    for rows, values, scores in batches:
-        truth = targets.values[rows]
-        wrong = predictions_from(model.decisions(scores), model.n_classes) != truth
-        smooth = model.smooth_loss(scores, 2 * truth - 1) if model.n_classes == 2 else None
-        losses[values] += (wrong * priors.weights[rows]).sum(axis=1)
-        criteria[values] += ((wrong if smooth is None else smooth) * priors.weights[rows]).sum(1)
-        outputs = scores if model.n_classes > 2 else scores[..., None]
-        squared_scores[values] += len(rows) * outputs.var(axis=1).mean(axis=-1)
-        if priors.midpoints is not None:
-            shifts[values] += np.einsum("vrto,rto->vto", outputs, priors.midpoints[rows])
-        if targets.corrects_classes:
-            products[values] += residuals[rows].transpose(1, 2, 0) @ outputs.swapaxes(1, 2)
+    for rows, grid_rows, scores in chunks:
+        loss, criterion = _class_losses(scores, rows, targets)
+        losses[grid_rows] += loss
+        criteria[grid_rows] += criterion
 
-    weights = neutral.baseline_weights
+        outputs = scores if targets.model.n_classes > 2 else scores[..., None]
+        squared_deviations[grid_rows] += len(rows) * outputs.var(axis=1).mean(axis=-1)
+        if midpoints is not None:
+            shifts[grid_rows] += np.einsum("vrto,rto->vto", outputs, midpoints[rows])
+        if targets.corrects_classes:
+            # This is "rtc,vrto->vtco", as a matrix product.
+            products[grid_rows] += residuals[rows].transpose(1, 2, 0) @ outputs.swapaxes(1, 2)
+
+    baseline_weights = neutral.baseline_weights
     if targets.corrects_classes:
-        weights = _slopes_on_residuals(products, residuals)
-        shifts += _shifts_from_baseline(weights, targets)
+        baseline_weights = _slopes_on_residuals(products, residuals)
+        shifts += _shifts_from_baseline(baseline_weights, targets)
     return InnerResults(
-        # Rounded, so that ties are ties, and go to the first value of the grid.
-        criteria=criteria.round(12),
-        losses=losses.round(12),
-        spreads=_spreads(squared_scores / len(targets.values), 1.0),
+        criteria=criteria.round(_LOSS_DECIMALS),
+        losses=losses.round(_LOSS_DECIMALS),
+        score_sds=_sds_or_one(squared_deviations / targets.n_train, mean_squared_target=1.0),
         shifts=shifts,
-        baseline_weights=weights,
+        baseline_weights=baseline_weights,
     )
 
 
-def _slopes_on_residuals(products: Array, residuals: Array) -> Array:
-    """ρ: the least-squares slopes of each output on all the coded residuals.
+def _class_losses(scores: Array, rows: Array, targets: FoldTargets) -> tuple[Array, Array]:
+    """Return what some rows add to the error rate and to the criterion, each (n_values, n_targets).
 
-    It is not clipped at 0, since noise would then let a little of the site through on average.
+    The criterion is the model's smooth loss, if it has one and there are two classes.
+    """
+    model = targets.model
+    truth = targets.values[rows]
+    weights = targets.priors.weights[rows]
+    is_wrong = predictions_from(model.decisions(scores), model.n_classes) != truth
+    error_rates = (is_wrong * weights).sum(axis=1)
+    smooth = model.smooth_loss(scores, 2 * truth - 1) if model.n_classes == 2 else None
+    if smooth is None:
+        return error_rates, error_rates
+    return error_rates, (smooth * weights).sum(axis=1)
+
+
+def _slopes_on_residuals(products: Array, residuals: Array) -> Array:
+    """Return ρ, shaped like `products`: each output's least-squares slopes on the coded residuals.
+
+    With the residuals R = y − m(z), (n_train, n_targets, n_coded), and the scores S, that is
+    (RᵀR)⁺ RᵀS for each target, and `products` are RᵀS. It is not clipped at 0, since noise would
+    then let a little of the site through on average.
     """
     covariances = residuals.transpose(1, 2, 0) @ residuals.transpose(1, 0, 2)
     # The codes of several classes add up to a constant, hence the pseudo-inverse.
     return np.linalg.pinv(covariances, rtol=1e-10, hermitian=True) @ products
 
 
-def _shifts_from_baseline(weights: Array, targets: FoldTargets) -> Array | float:
-    """How far adding ρ m(z) moves the midpoint between the classes' inner scores."""
+def _shifts_from_baseline(baseline_weights: Array, targets: FoldTargets) -> Array | float:
+    """Return (n_values, n_targets, n_outputs) how far adding ρ m(z) moves the classes' midpoint."""
     if targets.baseline is None or targets.priors.midpoints is None:
         return 0.0
+    # m(z) less the training mean, as each row's inner fold fitted it.
     effects = targets.baseline.coded - targets.baseline.means - targets.inner_residuals
     at_midpoint = np.einsum("rtc,rto->tco", effects, targets.priors.midpoints)
-    return (weights * at_midpoint).sum(axis=2)
+    return (baseline_weights * at_midpoint).sum(axis=2)
 
 
-def _spreads(variances: Array, mean_squared_target: Array | float) -> Array:
+def _sds_or_one(variances: Array, mean_squared_target: Array | float) -> Array:
+    """Return the scores' SDs, with 1 where they vary only by rounding and cannot be divided by."""
     varies = exceeds_rounding(variances, np.asarray(mean_squared_target))
     return np.sqrt(np.where(varies, variances, 1))

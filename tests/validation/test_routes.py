@@ -30,7 +30,7 @@ def route(is_iterative):
     chosen = property(lambda work: is_iterative and work.can_iterate)
     with (
         mock.patch.object(cost.Workload, "is_iterative", chosen),
-        mock.patch.multiple(feature_chunks, _VALUES_IN_A_CHUNK=1, _NARROWEST=700),
+        mock.patch.multiple(feature_chunks, _VALUES_IN_A_CHUNK=1, _FEWEST_FEATURES_IN_A_CHUNK=700),
     ):
         yield
 
@@ -286,7 +286,7 @@ def test_two_cores_give_the_digits_of_one(wide, tmp_path, monkeypatch):
     # Without a site there is no control, and so a single task, which gets both cores.
     config = map_study(tmp_path, wide[0], y=wide[1].diagnosis) | {"cv": FOLDS}
     monkeypatch.setattr("graphfmri.runtime.executor._HEAVY_TASK_BYTES", 0)
-    read_chunk = feature_chunks.FeatureChunks._parts
+    read_chunk = feature_chunks.FeatureChunks._read
 
     def scores_and_threads(jobs):
         """The threads are those that read the features during the fit."""
@@ -296,7 +296,7 @@ def test_two_cores_give_the_digits_of_one(wide, tmp_path, monkeypatch):
             threads.add(threading.get_ident())
             return read_chunk(chunks, index)
 
-        with route(True), mock.patch.object(feature_chunks.FeatureChunks, "_parts", watched):
+        with route(True), mock.patch.object(feature_chunks.FeatureChunks, "_read", watched):
             results = graphfmri.run(config, jobs=jobs, cache=False, write=False)
         return results.predictions.score, threads
 

@@ -3,6 +3,7 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,159 +27,238 @@ from graphfmri.validation.route import (
     Piece,
     Refit,
     Route,
-    convergence,
     run_single_fit,
     run_tasks,
     save_outcome,
+    typical_values,
+    watch_convergence,
 )
+
+_MATRICES_IN_A_REFIT = 4  # a saved model's steps are fitted to all features at once
 
 
 class ExactRoute(Route):
+    """Fits the steps and the model to each fold's rows, as `fold.py` describes."""
+
     def run_folds(
         self, pieces: Sequence[Piece], finished: Container[str], executor: Executor
     ) -> dict[str, Arrays]:
         missing = [piece for piece in pieces if piece.key not in finished]
         task_bytes = max((piece.arm.fold_bytes for piece in missing), default=0)
-        return run_tasks(_tasks(missing, executor), executor, task_bytes)
+        return run_tasks(_make_tasks(missing, executor), executor, task_bytes)
 
     def tune(self, arm: Arm, executor: Executor) -> Arrays:
         executor.workers_for(_bytes_to_refit(arm), "Fitting")  # refuse now, and not after tuning
         fold = arm.design.final
-        ((rows, candidates),) = ready_for_folds([arm], executor)
-        tuning = partial(run_fold, FoldData(rows, arm.table, fold), candidates, arm.model_in(fold))
+        (ready,) = ready_for_folds([arm], executor)
+        data = FoldData(ready.rows, arm.table, fold)
+        tuning = partial(run_fold, data, ready.candidates, arm.model_in(fold))
         targets = arm.design.targets[fold.train, :1]
-        return run_single_fit(tuning, targets, executor, "Tuning", arm.fold_bytes)
+        return run_single_fit(tuning, targets, executor, label="Tuning", task_bytes=arm.fold_bytes)
 
     def refit(self, arm: Arm, choice: Choice, executor: Executor) -> Refit:
         # A saved model needs the state of every step, so none is moved ahead of the fold.
         (rows,) = extract([arm.features], executor)
-        data = FoldData(rows, arm.table, choice.fold)
-        steps = arm.candidates[choice.candidate]
-        fitting = partial(_refit, data, steps, arm.model_in(choice.fold), choice.value)
+        fitting = partial(
+            _refit,
+            data=FoldData(rows, arm.table, choice.fold),
+            steps=arm.candidates[choice.candidate],
+            model=arm.model_in(choice.fold),
+            value=choice.value,
+        )
         y = arm.design.targets[choice.fold.train, 0]
-        return run_single_fit(fitting, y, executor, "Fitting", _bytes_to_refit(arm))
+        task_bytes = _bytes_to_refit(arm)
+        return run_single_fit(fitting, y, executor, label="Fitting", task_bytes=task_bytes)
 
     def maps(self, arm: Arm, choices: Sequence[Choice], executor: Executor) -> Array:
-        ((rows, candidates),) = ready_for_folds([arm], executor)
-        y = arm.design.targets[:, 0]
-        of_choice = partial(_pattern_and_weights, rows, arm.table, candidates, arm.model, y)
+        (ready,) = ready_for_folds([arm], executor)
+        of_choice = partial(
+            _pattern_and_weights,
+            ready=ready,
+            table=arm.table,
+            model=arm.model,
+            target=arm.design.targets[:, 0],
+        )
         return np.array(executor.map(of_choice, choices, "Maps", arm.fold_bytes))
 
 
-def ready_for_folds(
-    arms: Sequence[Arm], executor: Executor
-) -> list[tuple[StoredRows, list[Steps]]]:
-    """Each arm's stored rows and candidates, once the work that no fold can change is done."""
+class ReadyRows(NamedTuple):
+    """What an arm's folds start from."""
+
+    rows: StoredRows
+    candidates: list[Steps]
+    """The steps that are left to fit to those rows."""
+
+
+def ready_for_folds(arms: Sequence[Arm], executor: Executor) -> list[ReadyRows]:
+    """Do the work that no fold can change, and return what is left of each arm."""
     ready = []
     computations = Computations()
-    for arm, rows in zip(arms, extract([arm.features for arm in arms], executor), strict=True):
-        candidates = arm.candidates
-        chunk = None
-        while chunk is None and len({steps[0].key for steps in candidates}) == 1:
-            first = candidates[0][0]
-            if (shortcut := first.ahead_of_folds(rows)) is None:
-                break
-            candidates = [(*shortcut.remainder, *steps[1:]) for steps in candidates]
-            if chunk := shortcut.chunk:
-                identity = key_of(first.key, rows.keys)
-                rows = replace(rows, keys=tuple(key_of(identity, key) for key in rows.keys))
-                computations |= {key: partial(chunk, i) for i, key in enumerate(rows.keys)}
-        ready.append((rows, candidates))
+    stored = extract([arm.features for arm in arms], executor)
+    for arm, rows in zip(arms, stored, strict=True):
+        of_arm, to_compute = _move_ahead_of_folds(rows, arm.candidates)
+        ready.append(of_arm)
+        computations |= to_compute
     store_missing(computations, executor, "Embeddings")
     return ready
 
 
+def _move_ahead_of_folds(
+    rows: StoredRows, candidates: list[Steps]
+) -> tuple[ReadyRows, Computations]:
+    """Return the rows and candidates after the first steps' shortcuts, and the chunks to store.
+
+    It stops at a step that differs between the candidates or has no shortcut. It also stops after
+    one that makes new rows, since a further shortcut would need those to be stored already.
+    """
+    while len({steps[0].key for steps in candidates}) == 1:
+        first_step = candidates[0][0]
+        shortcut = first_step.ahead_of_folds(rows)
+        if shortcut is None:
+            break
+        candidates = [(*shortcut.remainder, *steps[1:]) for steps in candidates]
+        if shortcut.chunk is not None:
+            identity = key_of(first_step.key, rows.keys)
+            keys = tuple(key_of(identity, key) for key in rows.keys)
+            computations: Computations = {
+                key: partial(shortcut.chunk, index) for index, key in enumerate(keys)
+            }
+            return ReadyRows(replace(rows, keys=keys), candidates), computations
+    return ReadyRows(rows, candidates), {}
+
+
+class _Fit(NamedTuple):
+    """What a worker needs of one `Piece`."""
+
+    key: str
+    candidates: list[Steps]
+    model: Model
+    score_inner: bool
+
+
 @dataclass(frozen=True, eq=False)
 class _Task:
-    """The models that share features, a fold and a chunk of targets."""
+    """The models that share features, a fold and a chunk of targets, and so one `FoldData`."""
 
     rows: StoredRows
     table: SampleTable
     fold: Fold
     targets_key: str
-    fits: list[tuple[str, list[Steps], Model, bool]]
-    """For each piece, its key, candidates, model and `score_inner`."""
+    fits: list[_Fit]
 
     def __call__(self) -> dict[str, Arrays]:
         cache = self.rows.cache
         data = FoldData(self.rows, self.table, self.fold)
         targets = cache.map_matrix("targets", self.targets_key)[self.fold.train]
         outcomes = {}
-        for key, candidates, model, score_inner in self.fits:
-            with convergence() as converged:
-                outcome = run_fold(data, candidates, model, targets, score_inner)
-            outcomes[key] = save_outcome(cache, key, outcome, converged())
+        for fit in self.fits:
+            with watch_convergence() as has_converged:
+                outcome = run_fold(data, fit.candidates, fit.model, targets, fit.score_inner)
+            outcomes[fit.key] = save_outcome(cache, fit.key, outcome, converged=has_converged())
         return outcomes
 
 
-def _tasks(pieces: list[Piece], executor: Executor) -> list[_Task]:
+def _make_tasks(pieces: list[Piece], executor: Executor) -> list[_Task]:
+    """Store all that the pieces' folds have in common, and return the pieces grouped into tasks."""
     arms = list(dict.fromkeys(piece.arm for piece in pieces))
     ready = dict(zip(arms, ready_for_folds(arms, executor), strict=True))
-    shared = {
-        arm.data_key: SharedGrams(rows, arm.workload.n_rows, arm.design.available, n_grams)
-        for arm, (rows, _) in ready.items()
-        if (n_grams := arm.workload.n_shared_grams)
-    }
-    store_grams(list(shared.values()), executor)
-    for arm, (rows, candidates) in ready.items():
-        if arm.data_key in shared:
-            ready[arm] = rows, shared[arm.data_key].used_in(candidates)
+    ready = _with_shared_grams(ready, executor)
 
     tasks: dict[object, _Task] = {}
     for piece in pieces:
         arm = piece.arm
-        rows, candidates = ready[arm]
-        task = _Task(rows, arm.table, piece.fold, piece.targets_key, fits=[])
-        task = tasks.setdefault((arm.data_key, piece.fold, piece.targets_key), task)
-        task.fits.append((piece.key, candidates, arm.model_in(piece.fold), piece.score_inner))
+        task_key = (arm.data_key, piece.fold, piece.targets_key)
+        if task_key not in tasks:
+            tasks[task_key] = _Task(
+                rows=ready[arm].rows,
+                table=arm.table,
+                fold=piece.fold,
+                targets_key=piece.targets_key,
+                fits=[],
+            )
+        fit = _Fit(
+            key=piece.key,
+            candidates=ready[arm].candidates,
+            model=arm.model_in(piece.fold),
+            score_inner=piece.score_inner,
+        )
+        tasks[task_key].fits.append(fit)
     return list(tasks.values())
 
 
+def _with_shared_grams(ready: dict[Arm, ReadyRows], executor: Executor) -> dict[Arm, ReadyRows]:
+    """Store the Gram matrices that are worth sharing, and return the arms' steps that use them."""
+    grams_by_data = {
+        arm.data_key: SharedGrams(
+            rows=of_arm.rows,
+            n_rows=arm.workload.n_rows,
+            available=arm.design.available,
+            n_bands=arm.workload.n_shared_grams,
+        )
+        for arm, of_arm in ready.items()
+        if arm.workload.n_shared_grams
+    }
+    store_grams(list(grams_by_data.values()), executor)
+
+    sharing = ready.copy()
+    for arm, of_arm in ready.items():
+        if arm.data_key in grams_by_data:
+            candidates = grams_by_data[arm.data_key].used_in(of_arm.candidates)
+            sharing[arm] = ReadyRows(of_arm.rows, candidates)
+    return sharing
+
+
 def _bytes_to_refit(arm: Arm) -> int:
-    """A fold's, and a few copies of the whole matrix of features."""
+    """Return the memory of a fold, and of a few copies of the whole matrix of features."""
     n_rows = arm.workload.n_rows
-    return arm.fold_bytes + 4 * 8 * n_rows * arm.n_features(n_rows)
+    return arm.fold_bytes + _MATRICES_IN_A_REFIT * 8 * n_rows * arm.n_features(n_rows)
 
 
-def _refit(data: FoldData, steps: Steps, model: Model, value: float, y: Array) -> Refit:
-    """The fit to the very arrays that cross-validation fits on, so that the two agree."""
+def _refit(y: Array, *, data: FoldData, steps: Steps, model: Model, value: float) -> Refit:
+    """Return the fit to the very arrays that cross-validation fits on, so that the two agree."""
     stored, *views = data.outer(steps, y)
-    states = [view.state() for view in views]
+    step_states = [view.state() for view in views]
     (unequal,) = Priors.of(model, y[:, None]).unequal
-    y = without_baseline(y, views[-1].projection, model.n_classes)
-    members = model.fit_view(views[-1], y, value, unequal)
-    return Refit(states, members, _typical_values(stored.space.matrix[stored.train]))
+    to_fit = without_baseline(y, views[-1].projection, model.n_classes)
+    return Refit(
+        step_states=step_states,
+        members=model.fit_view(views[-1], to_fit, value, unequal),
+        typical=_typical_values_of(stored.space.matrix[stored.train]),
+    )
 
 
-def _typical_values(rows: Array) -> Arrays:
+def _typical_values_of(rows: Array) -> Arrays:
+    """Return `Refit.typical` of the stored training rows, (n_train, n_features)."""
     means = observed_means(rows)
     variances = mean_squares(centred(rows, means))
-    spreads = np.sqrt(variances) * exceeds_rounding(variances, means**2 + variances)
-    return {"means": means, "spreads": spreads, "count": np.array(len(rows))}
+    varies = exceeds_rounding(variances, means**2 + variances)
+    return typical_values(means, np.where(varies, variances, 0), n_train=len(rows))
 
 
 def _pattern_and_weights(
-    rows: StoredRows,
-    table: SampleTable,
-    candidates: list[Steps],
-    model: Model,
-    target: Array,
-    choice: Choice,
+    choice: Choice, *, ready: ReadyRows, table: SampleTable, model: Model, target: Array
 ) -> Array:
-    """(2, n_outputs, n_features) one fold's part of `Route.maps`."""
+    """Return (2, n_outputs, n_features) one fold's part of `Route.maps`."""
     y = target[choice.fold.train]
-    view = FoldData(rows, table, choice.fold).outer(candidates[choice.candidate], y)[-1]
-    y = without_baseline(y, view.projection, model.n_classes)
+    data = FoldData(ready.rows, table, choice.fold)
+    view = data.outer(ready.candidates[choice.candidate], y)[-1]
+    to_fit = without_baseline(y, view.projection, model.n_classes)
+
     on_components = bool(view.pca) or model.needs == "gram"
     inputs = view.components[0] if on_components else view.features[0]
-    members = model.fit_members(inputs, y, choice.value, False, view.training_regressors)
-    coefficients = members[0]["coefficients"]
+    # Equal priors move only a linear model's intercept, which no map shows.
+    states = model.fit_members(
+        inputs, to_fit, choice.value, unequal=False, regressors=view.training_regressors
+    )
+    coefficients = states[0]["coefficients"]
     weights = coefficients
     if on_components:
-        # The weights are then a sum of training rows, so the features need not fit in memory.
+        # With scores S = X V and eigenvalues Λ, the axes are V = Xᵀ S Λ⁻¹. So the weights V c are a
+        # sum of training rows, and the features need not fit in memory.
         weights = view.project(inputs / view.eigenvalues @ coefficients)
+
     decisions = inputs @ coefficients
-    spread = decisions.std(axis=0)
-    standardised = decisions / np.where(spread > 0, spread, np.inf)
+    sds = decisions.std(axis=0)
+    standardised = decisions / np.where(sds > 0, sds, np.inf)
     pattern = view.space.plain.project(view.train, standardised) / len(y)
     return np.array([pattern.T, view.on_plain_features(weights).T])

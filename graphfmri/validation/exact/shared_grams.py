@@ -24,16 +24,19 @@ from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
 from graphfmri.runtime.rows import Computations, StoredRows, store_missing, typical_row
 
-_FEWEST_FOLDS = 3
+_FEWEST_FOLDS = 3  # fewer would save less than storing and reading the matrix costs
 _FEWEST_PRODUCTS = 1.125e10  # n²p; a smaller matrix takes under a quarter of a second
 
 
 def count_shared_grams(
     steps: Steps, model: Model, n_rows: int, n_features: int, n_folds: int
 ) -> int:
-    """How many Gram matrices are worth sharing: none, one, or one for each weighted band."""
-    first, *others = before_reductions(steps)
-    if others or not _only_centres(first):
+    """Return how many Gram matrices are worth sharing: none, one, or one for each weighted band.
+
+    Ridge on the 19,900 unscaled edges of 1,000 scans shares one. With 500 scans it shares none.
+    """
+    first_step, *later_steps = before_reductions(steps)
+    if later_steps or not _only_centres(first_step):
         return 0
     if n_folds < _FEWEST_FOLDS or n_features <= n_rows:
         return 0
@@ -53,18 +56,18 @@ class SharedGrams:
     rows: StoredRows
     n_rows: int
     available: Array
-    """The rows outside the hold-out."""
+    """(n_available,) the indices of the rows outside the hold-out."""
     n_bands: int
 
     @cached_property
     def stored(self) -> StoredRows:
-        """Each band's matrix is one chunk."""
+        """Where the cache holds the matrices, with each band's as one chunk."""
         identity = key_of("gram", self.rows.keys, self.available, self.n_bands)
         keys = tuple(key_of(identity, band) for band in range(self.n_bands))
         return StoredRows(self.rows.cache, keys, self.n_rows)
 
     def compute(self, band: int) -> Array:
-        """One band's matrix, in which a missing value gives NaN."""
+        """Return (n_rows, n_rows) one band's matrix, in which a missing value gives NaN."""
         width = self.rows.n_features // self.n_bands
         start = band * width
 
@@ -77,7 +80,8 @@ class SharedGrams:
         return Space(read, self.n_rows, width).grams(1)[0]
 
     def used_in(self, candidates: list[Steps]) -> list[Steps]:
-        """The candidates, taking their Gram matrices from these once they are stored."""
+        """Return the candidates with steps that bring these matrices, which must be stored."""
+        # A missing value makes a whole column NaN, so the first row tells.
         first_rows = (self.stored.chunk(band)[0] for band in range(self.n_bands))
         if any(np.isnan(row).any() for row in first_rows):
             return candidates  # each fold fills the missing values in its own way
@@ -86,13 +90,14 @@ class SharedGrams:
 
 
 def store_grams(wanted: Sequence[SharedGrams], executor: Executor) -> None:
-    """Compute those that the cache lacks."""
+    """Compute and store those of the matrices that the cache lacks."""
     computations: Computations = {
         key: partial(grams.compute, band)
         for grams in wanted
         for band, key in enumerate(grams.stored.keys)
     }
     n_rows = max((grams.n_rows for grams in wanted), default=1)
+    # The matrix and a chunk of features, each with two temporary copies.
     task_bytes = 8 * n_rows * 3 * (n_rows + features_in_a_chunk(n_rows))
     store_missing(computations, executor, "Gram matrices", task_bytes)
 
@@ -108,14 +113,15 @@ class _CentreSharedGrams(Standardise):
         return key_of(self.grams.keys)
 
     def in_fold(self, view: FoldView) -> FoldView:
-        rows = view.table[ROW]
-        weights = np.isin(range(len(rows)), view.train) / len(view.train)
+        rows = view.table[ROW]  # the fold's rows, as indices of the study's
+        weights = np.zeros(len(rows))
+        weights[view.train] = 1 / len(view.train)
         grams = np.empty((len(self.grams.keys), len(rows), len(rows)))
         for band, gram in enumerate(grams):
             # Only with a `mode` does NumPy write to `out` without a copy in between.
             self.grams.chunk(band).take(rows, axis=0).take(rows, axis=1, out=gram, mode="clip")
-            gram -= weights @ gram
-            gram -= (gram @ weights)[:, None]
+            gram -= weights @ gram  # (I − 1 wᵀ) G
+            gram -= (gram @ weights)[:, None]  # and that times (I − w 1ᵀ)
         centred = super().in_fold(view)
         centred.space.plain.remember(grams)
         return centred
