@@ -1,1 +1,14 @@
-"""From predictions to scores, intervals, tests and maps."""
+"""From predictions to scores, intervals, tests and maps.
+
+Scores, as `docs/statistics.md` describes them, are built in this order:
+
+- `pooled_folds` joins the test rows of the folds, and `metrics` scores them.
+- `guessing` says what a model that knows nothing would score on the same rows.
+- `statistics` adds standard errors and paired comparisons, and `intervals` shapes the intervals.
+- `p_values` has the permutation tests.
+- `summary` does all that for every row of the results, which `chance` and `breakdown` then read.
+
+The tests of features, as in `docs/explain.md`, go from `contrasts` (the linear model) through
+`robust_t` (its t and nulls) to `effects` (the corrections). `relevance` and `graph_fit` only
+describe, and test nothing about the target.
+"""

@@ -15,36 +15,54 @@ from graphfmri.inference.summary import Entry
 
 @dataclass(frozen=True, eq=False)
 class Part:
+    """The results of one class, or of one site."""
+
     name: str
     counts: dict[str, int]
-    """In the first repeat."""
+    """Numbers of rows and units in the first repeat, by their columns' names: `n_samples`, ..."""
     scores: dict[str, Score]
+    """By the metric's name."""
 
 
 def by_class(entry: Entry, split: str, classes: list[str]) -> Iterator[Part]:
-    """Each against all others."""
-    repeats, crossed = [p.take(slice(None)) for p in entry.pooled[split]], len(entry.on(split)) > 1
+    """Yield the counts and scores of each class against all the others."""
+    repeats = [pooled.truth_only() for pooled in entry.pooled[split]]
+    crossed = len(entry.on(split)) > 1
     for code, name in enumerate(classes):
-        own = [pooled.of_class(code) for pooled in repeats]
-        rows, predicted = own[0].targets[:, 0] == 1, own[0].predictions[:, 0] == 1
-        counts = _counts(own[0], rows) | {"n_predicted": int(predicted.sum())}
-        counts["n_correct"] = int((rows & predicted).sum())
-        yield Part(name, counts, {m.name: entry.score(m, own, crossed) for m in OF_A_CLASS})
+        one_against_rest = [pooled.of_class(code) for pooled in repeats]
+        first = one_against_rest[0]
+        in_class = first.targets[:, 0] == 1
+        predicted = first.predictions[:, 0] == 1
+        counts = _counts(first.units[in_class])
+        counts["n_predicted"] = int(predicted.sum())
+        counts["n_correct"] = int((in_class & predicted).sum())
+        scores = {
+            metric.name: entry.score(metric, one_against_rest, crossed) for metric in OF_A_CLASS
+        }
+        yield Part(name, counts, scores)
 
 
 def by_site(entry: Entry, split: str, classes: list[str] | None) -> Iterator[Part]:
-    """A site's rows are pooled over the folds."""
-    sites = set().union(*(pooled.sites.tolist() for pooled in entry.pooled[split])) - {""}
+    """Yield the counts and scores of each site, whose rows are pooled over the folds."""
+    repeats = entry.pooled[split]
+    sites = {site for pooled in repeats for site in pooled.sites.tolist() if site != ""}
     for site in sorted(sites, key=natural_key):
-        own = [p.take(p.sites == site) for p in entry.pooled[split] if site in p.sites]
-        crossed = len(own) > 1 or len(own[0].fold_rows) > 1
-        own = [replace(pooled, folds=0 * pooled.folds, by_site=False) for pooled in own]
-        counts = _counts(own[0], slice(None))
-        counts |= {
-            f"n_{name}": int((own[0].targets == n).sum()) for n, name in enumerate(classes or ())
-        }
-        yield Part(site, counts, {m.name: entry.score(m, own, crossed) for m in entry.metrics})
+        at_site = [pooled.take(pooled.sites == site) for pooled in repeats if site in pooled.sites]
+        # A site that is left out whole, and once, is decided by a single model.
+        crossed = len(at_site) > 1 or len(at_site[0].fold_rows) > 1
+        at_site = [_as_one_fold(pooled) for pooled in at_site]
+        counts = _counts(at_site[0].units)
+        for code, name in enumerate(classes or ()):
+            counts[f"n_{name}"] = int((at_site[0].targets == code).sum())
+        scores = {metric.name: entry.score(metric, at_site, crossed) for metric in entry.metrics}
+        yield Part(site, counts, scores)
 
 
-def _counts(pooled: Pooled, rows: Array | slice) -> dict[str, int]:
-    return {"n_samples": len(pooled.units[rows]), "n_units": len(np.unique(pooled.units[rows]))}
+def _as_one_fold(pooled: Pooled) -> Pooled:
+    """Return the same rows without their folds, so that AUC ranks them all together."""
+    return replace(pooled, folds=np.zeros_like(pooled.folds), by_site=False)
+
+
+def _counts(units: Array) -> dict[str, int]:
+    """Return the numbers of samples and of units, given the unit of each sample."""
+    return {"n_samples": len(units), "n_units": len(np.unique(units))}

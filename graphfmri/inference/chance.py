@@ -6,33 +6,48 @@ The levels themselves come from `guessing.py`.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
 
 from graphfmri.inference.metrics import METRICS, Metric
 from graphfmri.inference.summary import Entry, Summary
 
 SIGNIFICANT = 0.05
+"""The level of every test. A p-value that equals it is significant."""
+
+_RAISED_BY_A_LOPSIDED_GUESS = ("sensitivity", "specificity", "ppv", "npv")
+"""Calling everyone a patient has a sensitivity of 100%, so none of these shows skill by itself."""
+_WITH_A_FIXED_CHANCE_LEVEL = ("auc", "spearman", "pearson_within")
+"""Besides balanced accuracy and Pearson's r, which stand in for all other metrics."""
 
 
 def chance_level(entry: Entry, metric: Metric, constant: Entry, split: str = "cv") -> float:
-    """The mean under permuted labels; or else what guessing, or the baseline, would score."""
+    """Return the score that a report calls chance.
+
+    That is the mean score under permuted targets, if there are any. Otherwise it is what guessing
+    would score, or for a quantity its baseline. `constant` is the entry of the majority class or
+    the training mean.
+    """
     score = entry.scores[split, metric.name]
     if np.isfinite(score.permuted).any():
         return float(np.nanmean(score.permuted))
     if not entry.n_classes or metric.name in ("auc", "ppv", "npv"):
         return score.guess.level
     if entry.arm and entry.arm.model.priors == "training":
+        # With nothing to learn, such a model predicts the majority class.
         return constant.scores[split, metric.name].value
-    # With equal priors, a guess favours no class.
+    # With equal priors a guess favours no class, and is right 1 / n_classes of the time.
     return entry.scores[split, "balanced_accuracy"].guess.level
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The test of one entry against chance."""
+
     metric: Metric
+    """The one that was tested, which may stand in for the one that was asked about."""
     p_value: float
-    """Allowing for all the variants."""
+    """Corrected for the number of variants."""
     by_permutations: bool
+    """False if the p-value comes from the score's standard error."""
 
     @property
     def beats_chance(self) -> bool:
@@ -40,23 +55,35 @@ class Verdict:
 
 
 def beats_chance(entry: Entry, summary: Summary) -> bool:
-    """Whether its cross-validated predictions do so overall, or within people."""
+    """Return whether the cross-validated predictions beat chance, overall or within people."""
     return any(verdict(entry, summary, metric).beats_chance for metric in summary.tested)
 
 
 def verdict(entry: Entry, summary: Summary, metric: Metric, split: str = "cv") -> Verdict:
-    """Without permutations it rests on an interval, of a metric whose chance level is known."""
-    if metric.name in ("sensitivity", "specificity", "ppv", "npv"):  # a lopsided guess raises one
+    """Return the test of an entry against chance, by permutations if there are enough of them."""
+    if metric.name in _RAISED_BY_A_LOPSIDED_GUESS:
         metric = METRICS["balanced_accuracy"]
-    if len(entry.scores[split, metric.name].by_target) >= 1 / SIGNIFICANT:
-        return Verdict(metric, entry.p_values[split, metric.name][1], True)
-    if metric.name not in ("auc", "spearman", "pearson_within"):
+    n_targets = len(entry.scores[split, metric.name].by_target)
+    if n_targets >= 1 / SIGNIFICANT:  # no permutation p-value is below 1 / n_targets
+        familywise = entry.p_values[split, metric.name].familywise
+        return Verdict(metric, familywise, by_permutations=True)
+    return _verdict_from_interval(entry, summary, metric, split)
+
+
+def _verdict_from_interval(entry: Entry, summary: Summary, metric: Metric, split: str) -> Verdict:
+    """Return a two-sided t-test against chance, with Bonferroni's correction for the variants.
+
+    The p-value is 1 unless the whole interval lies above chance, so that a finding can never
+    contradict the interval that is printed beside it.
+    """
+    if metric.name not in _WITH_A_FIXED_CHANCE_LEVEL:
         metric = METRICS["balanced_accuracy" if entry.n_classes else "pearson"]
     score = entry.scores[split, metric.name]
-    level = score.guess.level
-    if not score.interval[0] > level:
-        return Verdict(metric, 1, False)
-    errors = [(error, freedom) for error, freedom in score.estimate.errors() if error]
-    tails = [2 * stdtr(freedom, (level - score.value) / error) for error, freedom in errors]
+    chance = score.guess.level
+    if not score.interval[0] > chance:  # which is also so if the interval is NaN
+        return Verdict(metric, p_value=1, by_permutations=False)
+    p_values = score.estimate.t_test_p_values(score.value - chance)
+    # Neither `selected` nor a score on the hold-out is the best of several.
     n_tests = 1 if entry is summary.selected or split != "cv" else len(summary.variants)
-    return Verdict(metric, min(n_tests * max(tails, default=0), 1), False)
+    corrected = min(n_tests * max(p_values, default=0), 1)
+    return Verdict(metric, corrected, by_permutations=False)

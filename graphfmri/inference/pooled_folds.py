@@ -11,23 +11,33 @@ from graphfmri.methods.models.model import predictions_from
 from graphfmri.numerics.groups import group_codes
 from graphfmri.validation.outcomes import FoldOutcome
 
-_MOST_EXPLAINED = 0.95  # so that a few far-out test rows cannot widen an interval without bound
+_MOST_EXPLAINED = 0.95
+"""So that a few far-out test rows cannot widen an interval without bound."""
+_ROUNDING = 1e-11
+"""A score that is within this share of its centre differs from it only by rounding."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pooled:
+    """The test rows of one repeat's folds, which is what a metric scores."""
+
     targets: Array
     """(n_rows, n_targets) the true target, and then its permutations."""
     predictions: Array
-    """(n_rows, n_targets)"""
+    """(n_rows, n_targets) the predicted quantity, or the code of the predicted class."""
     scores: Array
     """(n_rows, n_targets) what AUC and correlations compare between rows, with a last axis for more
-    than two classes. See `_comparable`."""
+    than two classes. See `_comparable_scores`."""
     folds: Array
+    """(n_rows,) the position of each row's fold among those that were pooled."""
     subjects: Array
+    """(n_rows,)"""
     units: Array
+    """(n_rows,) each row's person, family or run. Only different units are independent."""
     sites: Array
+    """(n_rows,) each row's site by name, or an empty text."""
     n_classes: int
+    """0 for a quantity."""
     explained_shares: Array
     """(n_targets,) the share of the target's variance that goes with what is removed."""
     baselines: Array | None = None
@@ -35,14 +45,16 @@ class Pooled:
     is_partial: bool = False
     """Whether something was removed from a quantity, so that the baselines are more than means."""
     by_site: bool = False
-    """The folds are sites, which may differ in both data and target."""
+    """Whether the folds are sites, which may differ in both data and target."""
 
     @cached_property
     def fold_rows(self) -> list[Array]:
+        """(n_rows,) a mask for each fold."""
         return [self.folds == fold for fold in np.unique(self.folds)]
 
     @cached_property
     def unit_codes(self) -> Array:
+        """(n_rows,) the units as codes from 0."""
         return group_codes(self.units)
 
     @cached_property
@@ -55,6 +67,7 @@ class Pooled:
 
     @cached_property
     def correct(self) -> Array:
+        """(n_rows, n_targets) whether the predicted class is the true one."""
         return self.predictions == self.targets
 
     @cached_property
@@ -73,17 +86,25 @@ class Pooled:
         return np.array([(self.predictions == code).mean(axis=0) for code in range(self.n_classes)])
 
     def of_class(self, code: int) -> "Pooled":
-        """That class against all others."""
+        """Return the same rows as two classes: that one as 1, and all others as 0."""
+        if self.n_classes > 2:
+            scores = self.scores[..., code]
+        else:  # the one score of two classes speaks for class 1
+            scores = self.scores if code == 1 else -self.scores
         return replace(
             self,
-            targets=1.0 * (self.targets == code),
-            predictions=1.0 * (self.predictions == code),
-            scores=self.scores[..., code] if self.n_classes > 2 else self.scores * (2 * code - 1),
+            targets=(self.targets == code).astype(float),
+            predictions=(self.predictions == code).astype(float),
+            scores=scores,
             n_classes=2,
         )
 
+    def truth_only(self) -> "Pooled":
+        """Return all the rows, without the permutations."""
+        return self.take(slice(None))
+
     def take(self, rows: Array | slice) -> "Pooled":
-        """Some rows, with the true target only."""
+        """Return some of the rows, without the permutations."""
         return replace(
             self,
             targets=self.targets[rows, :1],
@@ -99,35 +120,41 @@ class Pooled:
 
 
 def pool(outcomes: Sequence[FoldOutcome], n_classes: int, by_site: bool = False) -> Pooled:
-    """The rows of all these folds, in their order."""
+    """Return the test rows of all these folds, in their order."""
     sizes = [len(outcome.targets) for outcome in outcomes]
     decisions = np.concatenate([outcome.decisions for outcome in outcomes])
-    explained = np.average([o.explained_shares for o in outcomes], axis=0, weights=sizes)
+    shares_by_fold = [outcome.explained_shares for outcome in outcomes]
+    explained_shares = np.average(shares_by_fold, axis=0, weights=sizes)
+    baselines = None
+    if not n_classes:
+        baselines = np.concatenate([outcome.baselines_or_means for outcome in outcomes])
     return Pooled(
         targets=np.concatenate([outcome.targets for outcome in outcomes]),
         predictions=predictions_from(decisions, n_classes),
-        scores=np.concatenate([_comparable(outcome, n_classes) for outcome in outcomes]),
+        scores=np.concatenate([_comparable_scores(outcome, n_classes) for outcome in outcomes]),
         folds=np.repeat(np.arange(len(outcomes)), sizes),
         subjects=np.concatenate([outcome.subjects for outcome in outcomes]),
         units=np.concatenate([outcome.units for outcome in outcomes]),
         sites=np.concatenate([outcome.sites for outcome in outcomes]),
         n_classes=n_classes,
-        explained_shares=np.minimum(explained, _MOST_EXPLAINED),
-        baselines=None if n_classes else np.concatenate([o.baselines_or_means for o in outcomes]),
+        explained_shares=np.minimum(explained_shares, _MOST_EXPLAINED),
+        baselines=baselines,
         is_partial=not n_classes and any(outcome.baselines is not None for outcome in outcomes),
         by_site=by_site,
     )
 
 
-def _comparable(outcome: FoldOutcome, n_classes: int) -> Array:
-    """A fold's scores, made comparable with those of other folds.
+def _comparable_scores(outcome: FoldOutcome, n_classes: int) -> Array:
+    """Return a fold's part of `Pooled.scores`: (decision − centre) / the fold's `scales`.
 
-    They lose their training mean, which moves against the test rows' mean, or a quantity's whole
-    baseline. Then they are divided by the fold's `scales`.
+    The centre is the training rows' mean decision, or a quantity's whole baseline. A training mean
+    moves against the test rows' mean, so with it left in, noise would give a pooled AUC or
+    correlation near its minimum. Scores of more than two classes arrive without their offsets.
     """
     if outcome.class_scores is not None:
         return outcome.class_scores / outcome.scales[:, None].astype(np.float32)
     centres = outcome.offsets[None] if n_classes else outcome.baselines_or_means
     centred = outcome.decisions - centres
-    beyond_rounding = np.abs(centred) > 1e-11 * np.abs(centres).max(axis=0)
+    # A constant prediction must give ties, or its rounding errors would be ranked.
+    beyond_rounding = np.abs(centred) > _ROUNDING * np.abs(centres).max(axis=0)
     return np.where(beyond_rounding, centred, 0) / outcome.scales

@@ -1,10 +1,15 @@
-"""What a linear model relies on, and how steadily over the folds."""
+"""What a linear model relies on, and how steadily over the folds.
+
+Each feature has two values. Its *weight* is the model's coefficient. Its *pattern* is its
+covariance with the model's standardised decision (Haufe et al. 2014). Weights also cancel noise, so
+they can be large where there is no signal, and figures show the pattern. Neither is a test.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from graphfmri.arrays import Array, Arrays
+from graphfmri.arrays import Array, Arrays, evenly_spaced
 from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.steps.step import before_reductions
 from graphfmri.runtime.cache import key_of
@@ -15,71 +20,97 @@ from graphfmri.validation.outcomes import FoldOutcome
 from graphfmri.validation.route import Choice
 
 MOST_FOLDS = 10
-MOST_COSTLY_FOLDS = 2  # where refitting them all would double the run's time
+"""How many folds are fitted again for their maps."""
+MOST_COSTLY_FOLDS = 2
+"""The same where refitting them all would double the run's time."""
 _MANY_VALUES = 50_000_000
+"""A matrix of features with more entries than this, 400 MB, is costly to fit again."""
+
+_BYTES_PER_VALUE = 8
+_COPIES_PER_FOLD = 8  # a pattern and weights, and a few working copies of each
+_COPIES_FOR_FILES = 24
 
 
 @dataclass(frozen=True, eq=False)
 class Relevance:
+    """The maps of one arm's linear model."""
+
     arm: Arm
     layout: FeatureLayout
     outputs: list[str]
-    """What a positive value speaks for."""
+    """For each of the model's outputs, what a positive value speaks for."""
     values: Arrays
     """`pattern` and `weight`, their means over folds, and the share of folds that agree with each
     in sign, `pattern_stability` and `weight_stability`. All are (n_outputs, n_features)."""
     n_folds: int
 
     def located(self, name: str, output: int = 0) -> Array:
+        """Return one of the `values` as (n_layers, n_nodes) or (n_layers, n_nodes, n_nodes)."""
         return self.layout.locate(self.values[name][output])
 
 
 def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Relevance | None:
-    """Refits up to `MOST_FOLDS` folds with the hyperparameters that each chose.
+    """Return the maps of up to `MOST_FOLDS` folds, refitted with the hyperparameters they chose.
 
     None unless the model is linear, its features have a place, and a fold trained on every class.
     """
-    y, layout = arm.design.targets[:, 0], arm.features.layout
-    folds = [
-        (fold, outcome)
-        for fold, outcome in zip(arm.design.folds, outcomes, strict=False)  # later draws follow
-        if fold.split == "cv" and len(np.unique(y[fold.train])) >= arm.model.n_classes
+    target = arm.design.targets[:, 0]
+    layout = arm.features.layout
+    # With simulated draws, the outcomes of later draws follow those of the design's own folds.
+    usable = [
+        Choice(fold, outcome.candidate, outcome.value)
+        for fold, outcome in zip(arm.design.folds, outcomes, strict=False)
+        if fold.split == "cv" and len(np.unique(target[fold.train])) >= arm.model.n_classes
     ]
-    if not (folds and layout and arm.model.is_linear):
+    if not (usable and layout and arm.model.is_linear):
         return None
-    count = min(len(folds), _most_folds(arm))
-    spread = np.linspace(0, len(folds) - 1, count).round().astype(int)
-    folds = [folds[index] for index in spread]
-
-    choices = [Choice(fold, outcome.candidate, outcome.value) for fold, outcome in folds]
+    choices = [usable[index] for index in evenly_spaced(len(usable), _most_folds(arm))]
 
     def compute() -> Arrays:
-        found = route_of(arm).maps(arm, choices, executor)
-        means = found.mean(axis=0)
-        stability = (np.sign(found) * np.sign(means) > 0).mean(axis=0)
-        stability *= 1 if len(folds) > 1 else np.nan
-        names = "pattern", "weight", "pattern_stability", "weight_stability"
-        return dict(zip(names, [*means, *stability], strict=True))
+        return _means_and_stability(route_of(arm).maps(arm, choices, executor))
 
-    key = key_of(arm.key, y, [(fold.train, candidate, value) for fold, candidate, value in choices])
-    values = executor.cache.fetch("maps", key, compute)
+    fits = [(fold.train, candidate, value) for fold, candidate, value in choices]
+    values = executor.cache.fetch("maps", key_of(arm.key, target, fits), compute)
     classes = arm.study.classes
     outputs = arm.model.outputs(classes) if classes else [f"higher {arm.study.target_name}"]
-    return Relevance(arm, layout, outputs, values, len(folds))
+    return Relevance(arm=arm, layout=layout, outputs=outputs, values=values, n_folds=len(choices))
+
+
+def _means_and_stability(maps: Array) -> Arrays:
+    """Return `Relevance.values`, from the folds' `maps`, (n_folds, 2, n_outputs, n_features)."""
+    means = maps.mean(axis=0)
+    stability = (np.sign(maps) * np.sign(means) > 0).mean(axis=0)
+    if len(maps) == 1:  # a single fold agrees with itself, which says nothing
+        stability[:] = np.nan
+    return {
+        "pattern": means[0],
+        "weight": means[1],
+        "pattern_stability": stability[0],
+        "weight_stability": stability[1],
+    }
 
 
 def values_in_a_map(arm: Arm) -> int:
-    return arm.model.is_linear * arm.model.n_outputs * arm.n_features(len(arm.design.targets))
+    """Return n_outputs · n_features, or 0 if the model is not linear and so has no map."""
+    if not arm.model.is_linear:
+        return 0
+    return arm.model.n_outputs * arm.n_features(len(arm.design.targets))
 
 
 def bytes_for_maps(arm: Arm) -> int:
-    """A pattern and weights from each fold, a few copies of those, and the files."""
-    return 8 * values_in_a_map(arm) * (8 * min(len(arm.design.folds), _most_folds(arm)) + 24)
+    """Return an estimate of the memory that the arm's maps and their files take."""
+    n_folds = min(len(arm.design.folds), _most_folds(arm))
+    n_copies = _COPIES_PER_FOLD * n_folds + _COPIES_FOR_FILES
+    return _BYTES_PER_VALUE * values_in_a_map(arm) * n_copies
 
 
 def _most_folds(arm: Arm) -> int:
-    embedded_again = not all(step.featurewise for step in before_reductions(arm.candidates[0]))
+    """Return how many folds to refit: few if features are many, or each fold embeds its graphs."""
+    steps = before_reductions(arm.candidates[0])
+    embeds_in_each_fold = not all(step.featurewise for step in steps)
+    if embeds_in_each_fold and arm.features.method.reads != "signal":
+        return MOST_COSTLY_FOLDS
     n_rows = len(arm.design.targets)
-    costly = embedded_again and arm.features.method.reads != "signal"
-    costly = costly or n_rows * arm.n_features(n_rows) > _MANY_VALUES
-    return MOST_COSTLY_FOLDS if costly else MOST_FOLDS
+    if n_rows * arm.n_features(n_rows) > _MANY_VALUES:
+        return MOST_COSTLY_FOLDS
+    return MOST_FOLDS

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.inference import statistics
 from graphfmri.inference.metrics import METRICS, Metric, headline_metric, metrics_for, usual_metrics
+from graphfmri.inference.p_values import holm, permutation_p_values, tail_p_value
 from graphfmri.inference.pooled_folds import Pooled, pool
 from graphfmri.inference.statistics import Comparison, Sampling, Score
 from graphfmri.validation.arm import Arm
@@ -18,80 +20,114 @@ from graphfmri.validation.contenders import contenders
 from graphfmri.validation.outcomes import FoldOutcome, selected_outcomes
 
 Key = tuple[str, str]
-"""A split and a metric's name."""
+"""A split, `cv` or `test`, and a metric's name."""
+
+_RANKED_DECIMALS = 12  # so that variants that differ only by rounding keep the config's order
+
+
+class PValues(NamedTuple):
+    """The results of one score's permutation test."""
+
+    uncorrected: float
+    familywise: float
 
 
 @dataclass(eq=False)
 class Entry:
-    """One row of the results: a variant, `selected`, or a control."""
+    """One row of the results: a variant, `selected`, or a control.
+
+    Its scores are computed when they are first read. Its tests depend on other entries, and
+    `summarise` fills them in.
+    """
 
     name: str
     outcomes: list[FoldOutcome]
+    """One for each fold of each split. The folds of a repeat follow each other."""
     n_classes: int
     metrics: list[Metric]
     """All that suit the target."""
     sampling: Sampling = "units"
     arm: Arm | None = None
+    """None for `selected` and for the constant prediction."""
     holds_out_sites: bool = False
+    """Whether the hold-out is of new sites."""
     is_constant: bool = False
-    p_values: dict[Key, tuple[float, float]] = field(default_factory=dict)
-    """Its own, and family-wise."""
+    """Whether it is the majority class or the training mean, whose scores have no interval."""
+    p_values: dict[Key, PValues] = field(default_factory=dict)
+    """Empty without permutations."""
     comparisons: dict[str, tuple[Comparison, float]] = field(default_factory=dict)
-    """By metric, with Holm's p-value."""
+    """By metric, its difference from the baseline variant, and Holm's p-value for that."""
     shuffled: dict[str, Array] = field(default_factory=dict)
-    """By metric, the cross-validated score on each shuffled graph."""
+    """By metric, (n_shuffles,) the cross-validated score on each shuffled graph."""
 
     @property
     def splits(self) -> list[str]:
+        """Those of `cv` and `test` that it has."""
         return list(dict.fromkeys(outcome.split for outcome in self.outcomes))
 
     def on(self, split: str) -> list[FoldOutcome]:
+        """Return the outcomes of one split's folds."""
         return [outcome for outcome in self.outcomes if outcome.split == split]
 
     @cached_property
     def pooled(self) -> dict[str, list[Pooled]]:
-        """Each split's repeats. A hold-out of new sites is taken site by site."""
-        found = {}
-        for split in self.splits:
-            by_site = self.sampling == "sites" if split == "cv" else self.holds_out_sites
-            repeats = [list(folds) for _, folds in groupby(self.on(split), lambda o: o.repeat)]
+        """For each split, the test rows of each of its repeats."""
+        return {split: self._pool_repeats(split) for split in self.splits}
+
+    def _pool_repeats(self, split: str) -> list[Pooled]:
+        by_site = self.sampling == "sites" if split == "cv" else self.holds_out_sites
+        repeats = []
+        for _, outcomes in groupby(self.on(split), key=lambda outcome: outcome.repeat):
+            folds = list(outcomes)
             if by_site and split != "cv":
-                repeats = [[o.take(o.sites == s) for s in np.unique(o.sites)] for (o,) in repeats]
-            found[split] = [pool(folds, self.n_classes, by_site) for folds in repeats]
-        return found
+                # A hold-out of new sites is scored as if each had been a fold of its own.
+                (hold_out,) = folds
+                sites = hold_out.sites
+                folds = [hold_out.take(sites == site) for site in np.unique(sites)]
+            repeats.append(pool(folds, self.n_classes, by_site))
+        return repeats
 
     def score(self, metric: Metric, repeats: Sequence[Pooled], crossed: bool) -> Score:
-        found = statistics.score(metric, repeats, self.sampling, crossed)
-        return found.without_interval() if self.is_constant else found
+        """Return `statistics.score` of all or some of its rows, such as those of one site."""
+        score = statistics.score(metric, repeats, self.sampling, crossed)
+        return score.without_interval() if self.is_constant else score
 
     @cached_property
     def scores(self) -> dict[Key, Score]:
+        """Every metric on every split, pooled over the folds."""
         return {
-            (split, metric.name): self.score(metric, repeats, len(self.on(split)) > 1)
+            (split, metric.name): self.score(metric, repeats, crossed=len(self.on(split)) > 1)
             for split, repeats in self.pooled.items()
             for metric in self.metrics
         }
 
     @cached_property
     def fold_scores(self) -> dict[Key, Array]:
-        found = defaultdict(list)
+        """(n_folds,) the score of each fold on its own, or NaN where that is undefined."""
+        by_key = defaultdict(list)
         for outcome in self.outcomes:
             pooled = pool([outcome.truth_only()], self.n_classes)
             for metric in self.metrics:
-                found[outcome.split, metric.name].append(metric.score(pooled)[0][0])
-        return {key: np.array(values) for key, values in found.items()}
+                by_key[outcome.split, metric.name].append(metric.score(pooled).values[0])
+        return {key: np.array(values) for key, values in by_key.items()}
 
     def fold_mean_and_error(self, key: Key) -> tuple[float, float]:
-        """Over the folds where the metric is defined, if that is most of them."""
+        """Return the mean of the `fold_scores` that are defined, and SD / √(folds in a repeat).
+
+        Both are NaN unless most folds have a score. Papers often report this error, but no interval
+        or test here uses it, since folds share their training rows.
+        """
+        split, _ = key
         values = self.fold_scores[key]
         defined = values[np.isfinite(values)]
         if 2 * len(defined) <= len(values):
             return np.nan, np.nan
         if len(defined) == 1:
             return float(defined[0]), np.nan
-        # Repeats on the same data add no information about the error.
-        repeats = 1 if self.sampling == "draws" else len({o.repeat for o in self.on(key[0])})
-        return float(defined.mean()), float(defined.std(ddof=1) / np.sqrt(len(defined) / repeats))
+        n_folds: float = len(defined)
+        if self.sampling != "draws":  # repeats on the same data add no information about the error
+            n_folds /= len({outcome.repeat for outcome in self.on(split)})
+        return float(defined.mean()), float(defined.std(ddof=1) / np.sqrt(n_folds))
 
     @cached_property
     def is_uninformative(self) -> bool:
@@ -103,44 +139,54 @@ class Entry:
         if self.arm is None or self.arm.role != "control":
             return False
         score = self.scores["cv", "auc" if self.n_classes else "pearson"]
-        return not score.value > score.guess.level
+        return not score.value > score.guess.level  # which is also so if the score is NaN
 
     def shuffle_p_value(self, metric: Metric) -> float:
+        """Return (1 + the shuffled graphs that score as well as the real one) / (1 + all)."""
         observed = self.scores["cv", metric.name].value
         null = np.nan_to_num(metric.sign * self.shuffled[metric.name])
-        return statistics.tail_p_value(metric.sign * observed, null)
+        return tail_p_value(metric.sign * observed, null)
 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
+    """All rows of the results of one run."""
+
     variants: list[Entry]
+    """In the config's order."""
     eligible: list[Entry]
-    """The variants that may be chosen as the best."""
+    """The variants that may be chosen as the best: see `validation/contenders.py`."""
     selected: Entry | None
+    """In each fold, the eligible variant that did best on the inner folds. None unless the config
+    asks for it and the variants share their folds."""
     controls: list[Entry]
-    """The constant prediction first."""
+    """The constant prediction, and then the models on some columns of the table alone."""
     baseline: Entry | None
+    """The baseline variant, which the others are compared with."""
     metrics: list[Metric]
     """Those that tables show."""
 
     @property
     def headline(self) -> Metric:
-        """What ranks the variants, and what figures show."""
+        """The metric that ranks the variants, and that figures show."""
         return self.metrics[0]
 
     @property
     def tested(self) -> list[Metric]:
-        """The headline, and the correlation within people if that is shown."""
+        """The metrics of the finding: the headline, and any correlation within people."""
         within = [metric for metric in self.metrics[1:] if metric.name == "pearson_within"]
         return [self.headline, *within]
 
     @property
     def entries(self) -> list[Entry]:
-        return [*self.variants, *filter(None, [self.selected])]
+        """The variants, and then `selected` if there is one."""
+        if self.selected is None:
+            return list(self.variants)
+        return [*self.variants, self.selected]
 
     @property
     def leader(self) -> Entry:
-        """The one to describe in detail."""
+        """The entry to describe in detail: `selected`, or else the best eligible variant."""
         return self.selected or self.contenders[0]
 
     @property
@@ -150,15 +196,18 @@ class Summary:
 
     @cached_property
     def ranked(self) -> list[Entry]:
-        """Best first, on cross-validation alone."""
-        key, sign = ("cv", self.headline.name), self.headline.sign
-        return sorted(
-            self.variants,
-            key=lambda entry: np.nan_to_num(-sign * round(entry.scores[key].value, 12), nan=np.inf),
-        )
+        """All variants by their cross-validated headline: the best first, and any NaN last."""
+        headline = self.headline
+
+        def loss(entry: Entry) -> float:
+            value = round(entry.scores["cv", headline.name].value, _RANKED_DECIMALS)
+            return np.nan_to_num(-headline.sign * value, nan=np.inf)
+
+        return sorted(self.variants, key=loss)
 
     @cached_property
     def times_chosen(self) -> Counter[str]:
+        """By a variant's name, the number of folds in which `selected` chose it."""
         folds = self.selected.on("cv") if self.selected else []
         return Counter(outcome.choice["chosen"] for outcome in folds)
 
@@ -172,62 +221,101 @@ def summarise(
     sampling: Sampling,
     shown: Sequence[str],
 ) -> Summary:
-    """`shown` names the metrics that were asked for, if any were."""
+    """Return the scores and tests of all `arms`, given each one's `outcomes`.
+
+    `constant` has the outcomes of the constant prediction. `select` asks for `selected`, `baseline`
+    names the baseline variant, and `shown` names the metrics that were asked for, if any were.
+    """
     design = arms[0].design
     n_classes = arms[0].model.n_classes
     target = design.targets[design.available, 0]
     suited = metrics_for(n_classes, target, arms[0].study.subjects[design.available])
     usual = usual_metrics(headline_metric(target, n_classes), suited)
 
-    def entry(name: str, folds: list[FoldOutcome], arm: Arm | None = None) -> Entry:
-        return Entry(name, folds, n_classes, suited, sampling, arm, design.holds_out_sites)
+    def make_entry(name: str, folds: list[FoldOutcome], arm: Arm | None = None) -> Entry:
+        return Entry(
+            name=name,
+            outcomes=folds,
+            n_classes=n_classes,
+            metrics=suited,
+            sampling=sampling,
+            arm=arm,
+            holds_out_sites=design.holds_out_sites,
+        )
 
     by_role = defaultdict(list)
     for arm, folds in zip(arms, outcomes, strict=True):
-        by_role[arm.role].append(entry(arm.name, folds, arm))
+        by_role[arm.role].append(make_entry(arm.name, folds, arm))
     variants = by_role["variant"]
     eligible_arms = contenders([arm for arm in arms if arm.role == "variant"])
     eligible = [variant for variant in variants if variant.arm in eligible_arms]
-    chosen = selected_outcomes({e.name: e.outcomes for e in eligible}) if select else None
-    constant_entry = replace(entry(constant_name(n_classes), constant), is_constant=True)
+    selected = None
+    if select:
+        chosen = selected_outcomes({variant.name: variant.outcomes for variant in eligible})
+        selected = make_entry("selected", chosen) if chosen else None
+    constant_entry = replace(make_entry(constant_name(n_classes), constant), is_constant=True)
     summary = Summary(
         variants=variants,
         eligible=eligible,
-        selected=entry("selected", chosen) if chosen else None,
+        selected=selected,
         controls=[constant_entry, *by_role["control"]],
         baseline=next((variant for variant in variants if variant.name == baseline), None),
         metrics=[METRICS[name] for name in shown] or usual,
     )
-    for family in [variants, *([e] for e in [summary.selected, *by_role["control"]] if e)]:
-        add_p_values(family, design.smallest_p_value)
+
+    add_p_values(variants, design.smallest_p_value)
+    if selected:  # it chooses anew under each permutation, and so is a family of one
+        add_p_values([selected], design.smallest_p_value)
+    for control in by_role["control"]:
+        add_p_values([control], design.smallest_p_value)
     if summary.baseline:
-        add_comparisons([e for e in summary.entries if e is not summary.baseline], summary.baseline)
+        others = [entry for entry in summary.entries if entry is not summary.baseline]
+        add_comparisons(others, summary.baseline)
     for variant in variants:
-        if shuffles := [e for e in by_role["shuffle"] if e.name == variant.name]:
-            for metric in suited:
-                scores = [shuffle.scores["cv", metric.name].value for shuffle in shuffles]
-                variant.shuffled[metric.name] = np.array(scores)
+        _add_shuffled_scores(variant, by_role["shuffle"])
     return summary
 
 
 def constant_name(n_classes: int) -> str:
+    """Return the name of the control that predicts the same for every row."""
     return "majority class" if n_classes else "training mean"
 
 
 def add_p_values(family: list[Entry], smallest: float = 0) -> None:
-    """Fill in their `p_values`. In cross-validation none goes below the design's `smallest`."""
+    """Fill in the `p_values` of entries that are corrected together, for each split and metric.
+
+    In cross-validation none goes below `smallest`, the least that the design allows.
+    """
     for key, score in family[0].scores.items():
-        if len(score.by_target) > 1:
-            own, familywise = statistics.permutation_p_values([e.scores[key] for e in family])
-            floor = smallest if key[0] == "cv" else 0
-            for entry, both in zip(family, np.maximum([own, familywise], floor).T, strict=True):
-                entry.p_values[key] = both[0], both[1]
+        if len(score.by_target) == 1:  # no permutations
+            continue
+        split, _ = key
+        floor = smallest if split == "cv" else 0
+        uncorrected, familywise = permutation_p_values([entry.scores[key] for entry in family])
+        for index, entry in enumerate(family):
+            entry.p_values[key] = PValues(
+                uncorrected=np.maximum(uncorrected[index], floor),
+                familywise=np.maximum(familywise[index], floor),
+            )
 
 
 def add_comparisons(family: list[Entry], baseline: Entry) -> None:
+    """Fill in the entries' `comparisons`, with Holm's correction over them for each metric."""
     for metric in baseline.metrics:
-        key = "cv", metric.name
-        found = [statistics.compare(entry.scores[key], baseline.scores[key]) for entry in family]
-        adjusted = statistics.holm(np.array([comparison.p_value for comparison in found]))
-        for entry, comparison, p_holm in zip(family, found, adjusted, strict=True):
-            entry.comparisons[metric.name] = comparison, p_holm
+        key = ("cv", metric.name)
+        comparisons = [
+            statistics.compare(entry.scores[key], baseline.scores[key]) for entry in family
+        ]
+        adjusted = holm(np.array([comparison.p_value for comparison in comparisons]))
+        for entry, comparison, p_holm in zip(family, comparisons, adjusted, strict=True):
+            entry.comparisons[metric.name] = (comparison, p_holm)
+
+
+def _add_shuffled_scores(variant: Entry, all_shuffles: list[Entry]) -> None:
+    """Fill in a variant's `shuffled`. The entries of its shuffled graphs bear its name."""
+    shuffles = [entry for entry in all_shuffles if entry.name == variant.name]
+    if not shuffles:
+        return
+    for metric in variant.metrics:
+        scores = [shuffle.scores["cv", metric.name].value for shuffle in shuffles]
+        variant.shuffled[metric.name] = np.array(scores)

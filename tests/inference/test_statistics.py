@@ -9,7 +9,7 @@ from benchmarks.error_rates import Judge, findings_of
 from benchmarks.simulated_studies import LAYOUTS
 from graphfmri import InputError
 from graphfmri.data.study.samples.covariate_coding import infer_coding
-from graphfmri.inference.statistics import holm
+from graphfmri.inference.p_values import holm
 from tests.cases import analyse, map_study, ring, score, series_study
 
 
