@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.io import loadmat
 from scipy.signal import detrend
 
-from graphfmri.data.sources.bids import entity_table, find_runs
+from graphfmri.data.sources.bids_runs import entity_table, find_runs
 from graphfmri.errors import InputError
 from tests.data.builders import (
     SPACE,

@@ -4,216 +4,290 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import yaml
 
-from graphfmri.commands.init.discovery import Discovery, Question, discover
+from graphfmri.commands.init.discovery import discover
 from graphfmri.commands.init.folder_contents import id_column, label_image, surface_atlases
-from graphfmri.commands.init.likely_targets import is_likely, possible_targets
-from graphfmri.commands.init.survey import Survey, survey
+from graphfmri.commands.init.guessed_options import Discovery, Question
+from graphfmri.commands.init.likely_targets import is_named_like_a_target, possible_targets
+from graphfmri.commands.init.survey import Survey, survey_dataset
 from graphfmri.config.document import QUESTION
 from graphfmri.data.formats.surface_files import SurfaceScan
-from graphfmri.data.sources.companions import entities
+from graphfmri.data.sources.bids_names import entities
 from graphfmri.data.sources.registry import SOURCES
 from graphfmri.data.study.scans.layout import MATRICES
 from graphfmri.data.table.columns import as_labels, id_key, optional_column
 from graphfmri.errors import list_with_dots
 
-_SHOWN = 15
+# How much a comment lists, so that it stays one line.
+_MOST_NAMES = 15
+_MOST_CLASSES = 4
+_MOST_ATLASES = 3
 
 
 def draft_config(path: Path, config_folder: Path) -> str:
-    """YAML for the file or folder at `path`, with paths relative to `config_folder`."""
+    """Return YAML for the file or folder at `path`, with paths relative to `config_folder`."""
     path = Path(os.path.abspath(path))  # noqa: PTH100 (resolving links would rename the data)
     discovery = discover(path)
-    found = _surveyed(discovery)
-    folder = path if path.is_dir() else path.parent
-    lines = [
-        "# Drafted from your files. Read it, and answer any questions. Then run",
-        "# `graphfmri check` and `graphfmri run` on it.",
-        f"name: {_yaml(path.name if path.is_dir() else path.stem, config_folder)}",
-        "",
-        "dataset:",
-        *(f"  {line}" for line in _dataset(discovery, found, config_folder)),
-        "",
-        *_parcellation(found, folder, config_folder),
-        *_methods(found, _cuts_by_events(found)),
-        "",
-        _cross_validation(found, config_folder),
-    ]
-    return "\n".join(lines) + "\n"
+    draft = _Draft(path, config_folder, discovery=discovery, survey=_survey_of(discovery))
+    return "\n".join(draft.lines()) + "\n"
 
 
-def _surveyed(discovery: Discovery) -> Survey:
-    keys = {k: v.likeliest if isinstance(v, Question) else v for k, v in discovery.keys.items()}
-    if keys.get("path", "") is None:
-        return Survey(kind="map" if "maps" in keys else "series")
-    return survey(SOURCES[discovery.keys["source"]].model_validate(keys))
+def _survey_of(discovery: Discovery) -> Survey:
+    """Return the survey under the likeliest answers. Without a table there is nothing to open."""
+    options = discovery.likeliest_options()
+    lacks_table = "path" in options and options["path"] is None
+    if lacks_table:
+        return Survey(kind="map" if "maps" in options else "series")
+    return survey_dataset(SOURCES[options["source"]].model_validate(options))
 
 
-def _dataset(discovery: Discovery, found: Survey, folder: Path) -> list[str]:
-    problems = [f"To be mended: {problem}" for problem in found.problems[:1]]
-    lines = [_comment(remark) for remark in [*discovery.remarks, *problems]]
-    lines += [_line(key, value, folder) for key, value in discovery.keys.items()]
-    if found.subject is None and len(found.table):
-        lines.append(_subject(found, "variable" in discovery.keys, folder))
-    if found.image and len(layers := found.image.layers) > 1 and "index" not in found.table:
-        part = "map" if isinstance(found.image, SurfaceScan) else "part of the fifth dimension"
-        ask = f"Which {part} of each image to take: {', '.join(layers[:_SHOWN])}."
-        lines += [] if "maps" in discovery.keys else [_line("variable", Question(ask), folder)]
-    cut = _cuts_by_events(found)
-    if found.kind == "series" and found.conditions:
-        gaps = ", gaps: rest" if found.conditions == 1 else ""
-        lines.append("# Predict the events' conditions; lag is the haemodynamic delay in seconds.")
-        lines.append(f"{'' if cut else '# '}events: {{lag: 5{gaps}}}")
-    lines += _target(found, cut, folder)
-    if found.kind in MATRICES and "kind" not in discovery.keys:
-        lines.append(
-            f"kind: {found.kind}  # Check it: matrix, or fisher_z for z-transformed correlations."
-        )
-    if found.kind == "series":
-        lines += _series_options(found, cut, folder)
-    return lines
+@dataclass(frozen=True)
+class _Draft:
+    """Writes the config's lines. Each method returns those of one section or key."""
 
+    data_path: Path
+    config_folder: Path
+    discovery: Discovery
+    survey: Survey
 
-def _subject(found: Survey, of_several_arrays: bool, folder: Path) -> str:
-    if column := id_column(found.table):
-        return _line("subject", column, folder)
-    if "row" not in found.table:
-        ask = f"The column that names the person; add one if need be: {_columns(found.table)}."
-    elif "column" in found.table or of_several_arrays:
-        ask = "Which counts people: row, column, or [variable, row] if each array has its own."
-    else:
-        return "subject: row  # Check it: this takes each sample for another person."
-    return _line("subject", Question(ask), folder)
-
-
-def _target(found: Survey, cut: bool, folder: Path) -> list[str]:
-    targets, lines = possible_targets(found.table, found.subject), []
-    if not cut and targets and (len(targets) == 1 or is_likely(targets[0])):
-        values = as_labels(found.table[target := targets.pop(0)])[1]
-        span = ", ".join(values) if len(values) <= 4 else f"{values[0]} to {values[-1]}"
-        lines.append(
-            f"target: {_yaml(target, folder)}  {_comment(f'A guess at what to predict: {span}.')}"
-        )
-    elif not cut:
-        ask = f"The column to predict: {_columns(targets)}."
-        lacking = "What to predict. Add a column to the table, or give a table as `phenotypes`."
-        return [_line("target", Question(ask if targets else lacking), folder)]
-    return [*lines, *([_comment(f"Other columns: {_columns(targets)}")] if targets else [])]
-
-
-def _columns(names: Iterable[str]) -> str:
-    return list_with_dots(list(names), _SHOWN)
-
-
-def _cuts_by_events(found: Survey) -> bool:
-    targets = possible_targets(found.table, found.subject)
-    has_events = found.kind == "series" and found.conditions > 0
-    return has_events and not any(map(is_likely, targets)) and (found.knows_tr or not targets)
-
-
-def _series_options(found: Survey, cut: bool, folder: Path) -> list[str]:
-    lines = []
-    if found.regions:
-        lines.append(f"regions: {found.regions}  # The other axis of a file is time.")
-    elif found.shape:
-        rows, columns = found.shape
-        ask = (
-            f"{rows} or {columns}? The series are {rows} x {columns}, and do not say which is time."
-        )
-        lines.append(_line("regions", Question(ask), folder))
-    if not found.knows_tr and cut:
-        lines.append(_line("tr", Question("Seconds between volumes, for the events."), folder))
-    elif not found.knows_tr:
-        lines.append("# tr: 2.0  # Seconds between volumes, which frequency bands need.")
-    if found.confounds:
-        lines.append("# denoise: scrubbing  # Also censor motion. The default is simple.")
-    lines.append("# length: shortest  # Crop all series to one length.")
-    return lines
-
-
-def _parcellation(found: Survey, data: Path, folder: Path) -> list[str]:
-    if not found.image:
-        return []
-    if isinstance(found.image, SurfaceScan):
-        return [_line("parcellation", _surface_atlas(found.image, data, folder), folder)]
-    own = label_image(data)
-    space = entities(found.image.path).get("space", "MNI152")
-    atlas: object = {"atlas": own} if own else {"atlas": "basc", "resolution": 122}
-    if not (own or space.startswith("MNI152") or space == "MNI"):
-        atlas = Question(f"The path of a label image in the images' space, {space}.")
-    return [
-        "# In MNI space: aal, basc, schaefer or harvard_oxford. Or the path of a label image.",
-        _line("parcellation", atlas, folder),
-    ]
-
-
-def _surface_atlas(scan: SurfaceScan, data: Path, folder: Path) -> object:
-    atlases = surface_atlases(data)
-    if len(atlases) == 1:
-        return {"atlas": atlases[0]}
-    size = max(scan.points.meshes.values(), default=0)
-    here = " or ".join(_yaml({"atlas": atlas}, folder) for atlas in atlases[:3])
-    return Question(
-        f"An atlas on the scans' mesh of {size:,} vertices: "
-        + (here or "FILE.dlabel.nii, or {atlas: {left: FILE, right: FILE}} of .label.gii or .annot")
-    )
-
-
-def _methods(found: Survey, cut: bool) -> list[str]:
-    if found.kind == "map":
+    def lines(self) -> list[str]:
+        name = self.data_path.name if self.data_path.is_dir() else self.data_path.stem
         return [
-            "features: regions",
-            "model: ridge",
-            "# To compare with graph wavelets, give resting scans of the same regions and use:",
-            "# graph: {method: correlation, data: {source: table, path: rest/samples.tsv}}",
-            "# features: [regions, sgwt]",
+            "# Drafted from your files. Read it, and answer any questions. Then run",
+            "# `graphfmri check` and `graphfmri run` on it.",
+            self._line("name", name),
+            "",
+            "dataset:",
+            *(f"  {line}" for line in self._dataset()),
+            "",
+            *self._parcellation(),
+            *self._methods(),
+            "",
+            self._cross_validation(),
         ]
-    if found.kind != "series":
-        return ["graph: dataset", "features: direct", "model: ridge"]
-    features = ["logarithm", "direct", "regions"] if cut else ["logarithm", "direct"]
-    return [
-        "graph: correlation",
-        f"features: [{', '.join(features)}]",
-        "model: ridge",
-        "baseline: {features: direct}",
-    ]
+
+    @cached_property
+    def _targets(self) -> list[str]:
+        """The columns that could be predicted, the likeliest first."""
+        return possible_targets(self.survey.table, self.survey.subject)
+
+    @property
+    def _has_events(self) -> bool:
+        return self.survey.kind == "series" and self.survey.n_conditions > 0
+
+    @property
+    def _predicts_events(self) -> bool:
+        """Whether to cut the runs by their events, and predict the conditions.
+
+        Beside a column `age` that is done if the TR is known. Beside `diagnosis` it is not.
+        """
+        if not self._has_events or any(map(is_named_like_a_target, self._targets)):
+            return False
+        return self.survey.knows_tr or not self._targets
+
+    def _dataset(self) -> list[str]:
+        survey = self.survey
+        options = self.discovery.options
+        lines = [_comment(remark) for remark in self.discovery.remarks]
+        if survey.problems:
+            lines.append(_comment(f"To be mended: {survey.problems[0]}"))
+        lines += [self._line(key, value) for key, value in options.items()]
+        if survey.subject is None and len(survey.table) > 0:
+            lines.append(self._subject())
+        lines += self._variable()
+        lines += self._events()
+        lines += self._target()
+        if survey.kind in MATRICES and "kind" not in options:
+            advice = "Check it: matrix, or fisher_z for z-transformed correlations."
+            lines.append(f"kind: {survey.kind}  # {advice}")
+        if survey.kind == "series":
+            lines += self._series_options()
+        return lines
+
+    def _subject(self) -> str:
+        """Return the line for a table whose column of people has none of the usual names."""
+        table = self.survey.table
+        column = id_column(table)
+        if column:
+            return self._line("subject", column)
+        # `row` and `column` number the samples of a file that holds a whole study.
+        if "row" not in table:
+            text = f"The column that names the person; add one if need be: {_listed(table)}."
+        elif "column" in table or "variable" in self.discovery.options:
+            text = "Which counts people: row, column, or [variable, row] if each array has its own."
+        else:
+            return "subject: row  # Check it: this takes each sample for another person."
+        return self._line("subject", Question(text))
+
+    def _variable(self) -> list[str]:
+        """Return the question of which map to take, where each sample's image has several."""
+        image = self.survey.image
+        maps_are_samples = "index" in self.survey.table or "maps" in self.discovery.options
+        if not image or len(image.layers) < 2 or maps_are_samples:
+            return []
+        part = "map" if isinstance(image, SurfaceScan) else "part of the fifth dimension"
+        text = f"Which {part} of each image to take: {', '.join(image.layers[:_MOST_NAMES])}."
+        return [self._line("variable", Question(text))]
+
+    def _events(self) -> list[str]:
+        """Return the key `events`, commented out where a column is the likelier target."""
+        if not self._has_events:
+            return []
+        # A single condition can only be told from the time between its events.
+        gaps = ", gaps: rest" if self.survey.n_conditions == 1 else ""
+        line = f"events: {{lag: 5{gaps}}}"
+        return [
+            "# Predict the events' conditions; lag is the haemodynamic delay in seconds.",
+            line if self._predicts_events else f"# {line}",
+        ]
+
+    def _target(self) -> list[str]:
+        """Return the only or the obviously named target, or else a question; and the others."""
+        targets = self._targets
+        if self._predicts_events:
+            return _other_columns(targets)
+        if not targets:
+            text = "What to predict. Add a column to the table, or give a table as `phenotypes`."
+            return [self._line("target", Question(text))]
+        target, *others = targets
+        if others and not is_named_like_a_target(target):
+            return [self._line("target", Question(f"The column to predict: {_listed(targets)}."))]
+        _, values = as_labels(self.survey.table[target])
+        span = ", ".join(values) if len(values) <= _MOST_CLASSES else f"{values[0]} to {values[-1]}"
+        guess = _comment(f"A guess at what to predict: {span}.")
+        return [f"{self._line('target', target)}  {guess}", *_other_columns(others)]
+
+    def _series_options(self) -> list[str]:
+        survey = self.survey
+        lines = []
+        if survey.n_regions:
+            lines.append(f"regions: {survey.n_regions}  # The other axis of a file is time.")
+        elif survey.series_shape:
+            n_rows, n_columns = survey.series_shape
+            text = (
+                f"{n_rows} or {n_columns}? The series are {n_rows} x {n_columns}, and do not say "
+                "which is time."
+            )
+            lines.append(self._line("regions", Question(text)))
+        if not survey.knows_tr and self._predicts_events:
+            lines.append(self._line("tr", Question("Seconds between volumes, for the events.")))
+        elif not survey.knows_tr:
+            lines.append("# tr: 2.0  # Seconds between volumes, which frequency bands need.")
+        if survey.has_confounds:
+            lines.append("# denoise: scrubbing  # Also censor motion. The default is simple.")
+        lines.append("# length: shortest  # Crop all series to one length.")
+        return lines
+
+    def _parcellation(self) -> list[str]:
+        """Return the atlas for images: one that lies with the data, or else BASC in MNI space."""
+        image = self.survey.image
+        if not image:
+            return []
+        data_folder = self.data_path if self.data_path.is_dir() else self.data_path.parent
+        if isinstance(image, SurfaceScan):
+            return [self._line("parcellation", self._surface_atlas(image, data_folder))]
+        labels = label_image(data_folder)
+        space = entities(image.path).get("space", "MNI152")
+        atlas: object
+        if labels:
+            atlas = {"atlas": labels}
+        elif space.startswith("MNI152") or space == "MNI":
+            atlas = {"atlas": "basc", "resolution": 122}
+        else:
+            atlas = Question(f"The path of a label image in the images' space, {space}.")
+        return [
+            "# In MNI space: aal, basc, schaefer or harvard_oxford. Or the path of a label image.",
+            self._line("parcellation", atlas),
+        ]
+
+    def _surface_atlas(self, scan: SurfaceScan, data_folder: Path) -> object:
+        """Return the value of `parcellation`: the only atlas with the data, or else a question."""
+        atlases = surface_atlases(data_folder)
+        if len(atlases) == 1:
+            return {"atlas": atlases[0]}
+        if atlases:
+            choices = " or ".join(self._yaml({"atlas": atlas}) for atlas in atlases[:_MOST_ATLASES])
+        else:
+            choices = (
+                "FILE.dlabel.nii, or {atlas: {left: FILE, right: FILE}} of .label.gii or .annot"
+            )
+        n_vertices = max(scan.points.meshes.values(), default=0)
+        return Question(f"An atlas on the scans' mesh of {n_vertices:,} vertices: {choices}")
+
+    def _methods(self) -> list[str]:
+        if self.survey.kind == "map":
+            return [
+                "features: regions",
+                "model: ridge",
+                "# To compare with graph wavelets, give resting scans of the same regions and use:",
+                "# graph: {method: correlation, data: {source: table, path: rest/samples.tsv}}",
+                "# features: [regions, sgwt]",
+            ]
+        if self.survey.kind != "series":
+            return ["graph: dataset", "features: direct", "model: ridge"]
+        features = ["logarithm", "direct"]
+        if self._predicts_events:  # conditions of one run may differ in their mean activity too
+            features.append("regions")
+        return [
+            "graph: correlation",
+            f"features: [{', '.join(features)}]",
+            "model: ridge",
+            "baseline: {features: direct}",
+        ]
+
+    def _cross_validation(self) -> str:
+        """Return folds of people, or of runs where there is only one person."""
+        table = self.survey.table
+        subject = self.survey.subject
+        if subject is None or len(set(map(id_key, table[subject]))) > 1:
+            return "cv: kfold  # A person is never on both sides of a split."
+        group = self._yaml(optional_column(table, "run", "session") or "run")
+        return (
+            f"cv: {{method: leave_one_group_out, group: {group}, within_subject: true}}"
+            "  # One person only."
+        )
+
+    def _line(self, key: str, value: object) -> str:
+        if isinstance(value, Question):
+            return f"{key}: {QUESTION}  {_comment(value.text)}"
+        return f"{key}: {self._yaml(value)}"
+
+    def _yaml(self, value: object) -> str:
+        """Return a value on one line, in quotes wherever YAML might read it as something else.
+
+        `rest` and `data/a.tsv` are written as they are. `yes`, `01` and `{subject}.npy` are quoted.
+        """
+        if isinstance(value, dict):
+            entries = ", ".join(f"{key}: {self._yaml(entry)}" for key, entry in value.items())
+            return f"{{{entries}}}"
+        if isinstance(value, Path):
+            value = _relative(value, self.config_folder)
+        if not isinstance(value, str):
+            return json.dumps(value)
+        is_plain = re.fullmatch(r"[A-Za-z][\w./-]*", value) and yaml.safe_load(value) == value
+        return value if is_plain else json.dumps(value, ensure_ascii=False)
 
 
-def _cross_validation(found: Survey, folder: Path) -> str:
-    if found.subject is None or len(set(map(id_key, found.table[found.subject]))) > 1:
-        return "cv: kfold  # A person is never on both sides of a split."
-    group = _yaml(optional_column(found.table, "run", "session") or "run", folder)
-    return (
-        f"cv: {{method: leave_one_group_out, group: {group}, within_subject: true}}"
-        "  # One person only."
-    )
+def _other_columns(names: list[str]) -> list[str]:
+    return [_comment(f"Other columns: {_listed(names)}")] if names else []
 
 
-def _line(key: str, value: object, folder: Path) -> str:
-    if isinstance(value, Question):
-        return f"{key}: {QUESTION}  {_comment(value.text)}"
-    return f"{key}: {_yaml(value, folder)}"
+def _listed(names: Iterable[str]) -> str:
+    return list_with_dots(list(names), _MOST_NAMES)
 
 
 def _comment(text: str) -> str:
+    """Return the text as a comment on one line, whatever line breaks it has."""
     return f"# {' '.join(text.split())}"
 
 
-def _yaml(value: object, folder: Path) -> str:
-    """A value on one line, in quotes wherever YAML might read it as something else."""
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{key}: {_yaml(item, folder)}' for key, item in value.items())}}}"
-    if isinstance(value, Path):
-        value = _relative(value, folder)
-    if not isinstance(value, str):
-        return json.dumps(value)
-    is_plain = re.fullmatch(r"[A-Za-z][\w./-]*", value) and yaml.safe_load(value) == value
-    return value if is_plain else json.dumps(value, ensure_ascii=False)
-
-
 def _relative(path: Path, folder: Path) -> str:
-    same_drive = path.drive == folder.absolute().drive
-    return (Path(os.path.relpath(path, folder)) if same_drive else path).as_posix()
+    """Return the path from the folder, or the whole path if it is on another drive of Windows."""
+    if path.drive != folder.absolute().drive:
+        return path.as_posix()
+    return Path(os.path.relpath(path, folder)).as_posix()

@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from graphfmri.data.brain.surface_atlases import is_surface_atlas
-from graphfmri.data.formats.hemisphere_files import named_side, other_side
+from graphfmri.data.formats.hemisphere_files import SIDES, named_side, other_side
 from graphfmri.data.formats.nifti import is_image
 from graphfmri.data.formats.regional_files import TEXT_SUFFIXES
 from graphfmri.data.formats.surface_files import is_one_hemisphere, is_surface
 from graphfmri.data.formats.variables import ARRAY_SUFFIXES
-from graphfmri.data.sources.companions import stem
+from graphfmri.data.sources.bids_names import stem
 from graphfmri.data.sources.listing import SUBJECT_COLUMNS
 from graphfmri.data.table.columns import is_number, optional_column
 from graphfmri.data.table.roles import PERSON, has_role
@@ -21,100 +21,137 @@ from graphfmri.data.table.tables import TABLE_SUFFIXES, read_table
 from graphfmri.errors import InputError
 
 Tables = dict[Path, pd.DataFrame]
+"""Tables of text, by the file that each was read from."""
 
 _DATA_SUFFIXES = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES, ".nii", ".nii.gz", ".img", ".img.gz")
 _ATLAS_NAME = re.compile(r"(^|[_-])(labels?|atlas|parcellation|dseg)$", re.IGNORECASE)
+# Stems such as `sub-1_events`, `README` and SPM's `rp_run1`, but not `sub-1_emotion`.
 _NOT_A_SAMPLE = re.compile(
     r"(^|[_-])(events|confounds.*|regressors|motion|outliers|mask|t1w|t2w|boldref|readme|checksums"
     r"|terms|licen[cs]e|trinfo|headmotion)$|^rp_|^spm$",
     re.IGNORECASE,
 )
+_NUMBERING = re.compile(r"\d+|(?<=sub-)[^_/]+")
+"""What differs between the paths of files that there is one of for each person or run."""
+_MOST_TABLES_ALIKE = 3
+"""More files whose paths differ only in their numbering are signals, and no tables."""
+# These two keep `init` quick in a large folder.
 _LARGEST_TABLE_BYTES = 20_000_000
-_MOST_TABLES, _MOST_ALIKE = 30, 3
+_MOST_TABLES = 30
 
 
 def data_files(folder: Path) -> list[Path]:
-    """All that could hold signals or a table."""
-    files = [
-        path
-        for path in _visible(folder, "**/*")
-        if (path.name.lower().endswith(_DATA_SUFFIXES) or is_surface(path))
-        and not (_NOT_A_SAMPLE.search(stem(path)) or is_surface_atlas(path))
-    ]
-    pairs = {path.with_suffix(".mat") for path in files if path.suffix.lower() == ".img"}
-    return [path for path in files if path not in pairs and not is_label_image(path)]
-
-
-def is_label_image(path: Path) -> bool:
-    return is_image(path) and bool(_ATLAS_NAME.search(stem(path)))
+    """Return the files, at any depth, that could hold signals or a table."""
+    files = list(filter(_may_hold_data, _visible_files(folder, "**/*")))
+    # SPM keeps an Analyze image's affine in a `.mat` of the same name.
+    affines = {path.with_suffix(".mat") for path in files if path.suffix.lower() == ".img"}
+    return [path for path in files if path not in affines and not _is_label_image(path)]
 
 
 def label_image(folder: Path) -> Path | None:
-    return next(filter(is_label_image, _visible(folder, "*")), None)
+    """Return the first image directly in the folder that is named like an atlas, or None."""
+    return next(filter(_is_label_image, _visible_files(folder, "*")), None)
 
 
 def surface_atlases(folder: Path) -> list[Path | dict[str, Path]]:
-    """As `parcellation.atlas` takes them."""
-    files = [path for depth in ("*", "*/*") for path in _visible(folder, depth)]
-    found: list[Path | dict[str, Path]] = []
+    """Return the surface atlases in the folder or one below, as `parcellation.atlas` takes them.
+
+    That is one CIFTI file, or a left and a right file. Any other single hemisphere is passed over.
+    """
+    files = [*_visible_files(folder, "*"), *_visible_files(folder, "*/*")]
+    atlases: list[Path | dict[str, Path]] = []
     for path in filter(is_surface_atlas, files):
         other = other_side(path)
         if other and other.is_file():
-            if named_side(path) == 0:
-                found.append({"left": path, "right": other})
+            if _is_named_for(path, "left"):
+                atlases.append({"left": path, "right": other})
         elif path.suffix.lower() == ".nii":  # CIFTI, which can hold both hemispheres
-            found.append(path)
-    return found
+            atlases.append(path)
+    return atlases
 
 
 def without_right_halves(files: list[Path]) -> list[Path]:
-    """A left hemisphere's file brings the right one's along."""
-    return [path for path in files if not (is_one_hemisphere(path) and named_side(path) == 1)]
+    """Return the files less those of right hemispheres, which the left ones bring along."""
+    return [
+        path for path in files if not (is_one_hemisphere(path) and _is_named_for(path, "right"))
+    ]
+
+
+def read_unknown_table(path: Path) -> pd.DataFrame:
+    """Return a table that may list samples or people, whose header has any of the usual names."""
+    return read_table(path, ["file", *SUBJECT_COLUMNS, "id"])
 
 
 def tables_among(files: list[Path]) -> Tables:
-    """Those with a header, the least deep first. Signals come in numbers, and tables alone."""
+    """Return the files that are tables with a header, the least deep first.
+
+    Signals come in numbers, and tables alone: `clinical.csv` is read, but `sub01.csv` is not if
+    `sub02.csv` to `sub20.csv` lie beside it.
+    """
 
     def family(path: Path) -> str:
-        return re.sub(r"\d+|(?<=sub-)[^_/]+", "", path.as_posix())
+        return _NUMBERING.sub("", path.as_posix())
 
     paths = [path for path in files if path.suffix.lower() in TABLE_SUFFIXES]
-    sizes, tables = Counter(map(family, paths)), {}
-    paths = [path for path in paths if sizes[family(path)] <= _MOST_ALIKE]
-    for path in sorted(paths, key=lambda path: len(path.parts))[:_MOST_TABLES]:
-        if path.stat().st_size < _LARGEST_TABLE_BYTES:
-            with suppress(InputError):
-                table = read_table(path, ["file", *SUBJECT_COLUMNS, "id"])
-                if not all(map(is_number, table.columns)):
-                    tables[path] = table
+    family_sizes = Counter(map(family, paths))
+    paths = [path for path in paths if family_sizes[family(path)] <= _MOST_TABLES_ALIKE]
+    paths.sort(key=lambda path: len(path.parts))
+    tables = {}
+    for path in paths[:_MOST_TABLES]:
+        if path.stat().st_size >= _LARGEST_TABLE_BYTES:
+            continue
+        with suppress(InputError):
+            table = read_unknown_table(path)
+            has_header = not all(map(is_number, table.columns))
+            if has_header:
+                tables[path] = table
     return tables
 
 
 def tables_beside(folder: Path) -> Tables:
-    """A study's tables often lie next to its folder of scans."""
+    """Return the tables in the folder's parent, where a study often keeps its table of people.
+
+    A table with two or more rows for each person is something else, and is passed over.
+    """
     try:
-        tables = tables_among(_visible(folder.parent, "*"))
-    except OSError:
+        tables = tables_among(_visible_files(folder.parent, "*"))
+    except OSError:  # the parent may not be ours to read
         return {}
-    return {
-        path: table
-        for path, table in tables.items()
-        if not (column := id_column(table)) or 2 * table[column].nunique() > len(table)
-    }
+    return {path: table for path, table in tables.items() if not _repeats_people(table)}
 
 
 def id_column(table: pd.DataFrame) -> str | None:
-    named = (name for name in table if has_role(name, PERSON) or name.lower() == "sub")
-    return optional_column(table, *SUBJECT_COLUMNS) or next(named, None)
+    """Return the column whose name says that it holds people, such as `ID` or `Subj_No`."""
+    others = (name for name in table if has_role(name, PERSON) or name.lower() == "sub")
+    return optional_column(table, *SUBJECT_COLUMNS) or next(others, None)
 
 
-def _visible(folder: Path, pattern: str) -> list[Path]:
-    """The files, less hidden ones and the results of earlier runs."""
-    results = {path.parent for path in folder.glob(f"{pattern}/provenance.json")}
+def _repeats_people(table: pd.DataFrame) -> bool:
+    column = id_column(table)
+    return bool(column) and table[column].nunique() <= len(table) / 2
+
+
+def _may_hold_data(path: Path) -> bool:
+    is_readable = path.name.lower().endswith(_DATA_SUFFIXES) or is_surface(path)
+    return is_readable and not (_NOT_A_SAMPLE.search(stem(path)) or is_surface_atlas(path))
+
+
+def _is_label_image(path: Path) -> bool:
+    """Whether an image is named like an atlas: `my_atlas.nii`, but not `atlas-A_bold.nii`."""
+    return is_image(path) and bool(_ATLAS_NAME.search(stem(path)))
+
+
+def _is_named_for(path: Path, side: str) -> bool:
+    return named_side(path) == SIDES.index(side)
+
+
+def _visible_files(folder: Path, pattern: str) -> list[Path]:
+    """Return the matching files, less hidden ones, Office's locks and graphfmri's own results."""
+    result_folders = {path.parent for path in folder.glob(f"{pattern}/provenance.json")}
     return [
         path
         for path in sorted(folder.glob(pattern))
         if path.is_file()
         and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-        and results.isdisjoint(path.parents)
+        and result_folders.isdisjoint(path.parents)
     ]

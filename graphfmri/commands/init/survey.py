@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from graphfmri.arrays import Array
+from graphfmri.arrays import Array, evenly_spaced
 from graphfmri.data.formats.conn import is_connectivity_result
 from graphfmri.data.formats.grid import is_symmetric
 from graphfmri.data.formats.nifti import Image
@@ -26,110 +26,163 @@ from graphfmri.limits import MAX_REGIONS
 from graphfmri.runtime.cache import Cache
 
 _FILES_TO_OPEN = 24
+"""Enough to meet runs of different lengths, which show the axis of time, and still quick."""
+_HEMISPHERE_PAIRS_TO_OPEN = 3
+"""Fewer, since such files have no header and are read whole."""
 
 
 @dataclass
 class Survey:
+    """What the table and some of the files show. What was not reached keeps its default."""
+
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The rows that pass `where`."""
     subject: str | None = None
+    """The column of people, if the options or its name give it."""
     kind: str = "series"
+    """As in `dataset.kind`."""
     image: Image | SurfaceScan | None = None
+    """The first file, if the files hold voxels or vertices."""
     knows_tr: bool = False
-    regions: int | None = None
-    shape: tuple[int, int] | None = None
-    """Of a regional series."""
-    conditions: int = 0
-    """How many the first run's events have; 0 unless every run has events."""
-    confounds: bool = False
+    """Whether every file that was opened comes with its TR."""
+    n_regions: int | None = None
+    """Of regional series, if the files show which axis is time."""
+    series_shape: tuple[int, int] | None = None
+    """Of the first regional series, as it is stored."""
+    n_conditions: int = 0
+    """In the first run's events. It is 0 unless every run that was opened has events."""
+    has_confounds: bool = False
     problems: list[str] = field(default_factory=list)
 
 
-def survey(dataset: Dataset) -> Survey:
-    """As far as it gets: a problem is noted, and does not stop the draft."""
-    found, problems = Survey(), Problems()
+def survey_dataset(dataset: Dataset) -> Survey:
+    """Return what can be learned of a dataset. A problem is noted, and does not stop the draft."""
+    survey = Survey()
+    problems = Problems()
     with TemporaryDirectory() as folder, problems.collect():
         cache = Cache(Path(folder))
-        listing = dataset.model_copy(update={"events": Events()}).list_scans(Context(cache))
+        # A source looks for events files only if `events` is set.
+        with_events = dataset.model_copy(update={"events": Events()})
+        listing = with_events.list_scans(Context(cache))
         rows = np.flatnonzero(passes(listing.table, dataset.wanted_values, listing.origin))
-        found.table = listing.table.iloc[rows]
-        named = listing.subject or dataset.id_column
-        found.subject = named or optional_column(found.table, *SUBJECT_COLUMNS)
+        survey.table = listing.table.iloc[rows]
+        survey.subject = (
+            listing.subject or dataset.id_column or optional_column(survey.table, *SUBJECT_COLUMNS)
+        )
         if listing.maps:
-            found.kind = "matrix" if _are_edges(listing.maps.values.shape[1]) else "map"
+            n_values = listing.maps.values.shape[1]
+            survey.kind = "matrix" if _counts_edges(n_values) else "map"
         else:
-            _look_into(found, _readers(listing, rows, dataset, cache, problems))
-    found.problems = problems.found
-    return found
+            _describe_files(survey, _open_some(listing, rows, dataset, cache, problems))
+    survey.problems = problems.found
+    return survey
 
 
-def _readers(
+def _open_some(
     listing: Listing, rows: Array, dataset: Dataset, cache: Cache, problems: Problems
 ) -> list[Reader]:
-    """Of some files from all over the dataset, less those that cannot be read."""
+    """Return readers of files from all over the dataset. Unreadable files go to `problems`."""
     assert listing.scan is not None
     readers = []
-    for row in rows[np.unique(np.linspace(0, len(rows) - 1, _FILES_TO_OPEN).astype(int))].tolist():
+    for row in rows[evenly_spaced(len(rows), _FILES_TO_OPEN)].tolist():
         with problems.collect():
             reader = Reader(listing.scan(row), cache, dataset.variable)
-            _ = opened(reader.scan) if reader.is_image else reader.header()
+            # Either raises if the file cannot be read.
+            if reader.is_image:
+                opened(reader.scan)
+            else:
+                reader.header()
             readers.append(reader)
-        if len(readers) > 2 and readers[0].scan.right:  # such files are read whole
+        if len(readers) >= _HEMISPHERE_PAIRS_TO_OPEN and readers[0].scan.right:
             break
     return readers
 
 
-def _look_into(found: Survey, readers: list[Reader]) -> None:
+def _describe_files(survey: Survey, readers: list[Reader]) -> None:
+    """Fill in what the files hold, and whether they come with a TR, confounds and events."""
     if not readers:
         return
     scans = [reader.scan for reader in readers]
-    if all(reader.is_image for reader in readers):
-        found.image = first = opened(scans[0])
-        is_run = first.n_volumes > len(first.layers) and not scans[0].volume
-        others = [] if scans[0].right else map(opened, scans[1:])
-        found.kind, header_trs = "series" if is_run else "map", [i.tr for i in (first, *others)]
+    regional = [reader for reader in readers if not reader.is_image]
+    header_trs = (
+        _describe_regional(survey, regional) if regional else _describe_images(survey, scans)
+    )
+    survey.knows_tr = all(header_trs) or all(map(stated_tr, scans))
+    survey.has_confounds = any(scan.confounds for scan in scans)
+    if all(scan.event_files for scan in scans):
+        survey.n_conditions = _count_conditions(scans[0])
+
+
+def _describe_images(survey: Survey, scans: list[Scan]) -> list[float | None]:
+    """Fill in whether images are runs or maps, and return the TRs in their headers."""
+    first = opened(scans[0])
+    is_run = first.n_volumes > len(first.layers) and not scans[0].volume
+    survey.image = first
+    survey.kind = "series" if is_run else "map"
+    if scans[0].right:  # the others would be read whole once more
+        return [first.tr]
+    return [first.tr, *(opened(scan).tr for scan in scans[1:])]
+
+
+def _describe_regional(survey: Survey, readers: list[Reader]) -> list[float | None]:
+    """Fill in whether regional files are matrices, maps or series, and return their TRs."""
+    headers = {str(position): reader.header() for position, reader in enumerate(readers)}
+    first = headers["0"]
+    source = readers[0].scan.data
+    values = readers[0].values(first.key)
+    is_square = first.shape[0] == first.shape[1]
+    # A directed matrix is not symmetric, but unlike a square series it has a constant diagonal.
+    if first.symmetric or (is_square and len(np.unique(np.diag(values))) == 1):
+        survey.kind = first.kind or _kind_of_matrix(values, source)
+    elif 1 in first.shape:
+        survey.kind = "map"
     else:
-        header_trs = _look_into_regional(found, [r for r in readers if not r.is_image])
-    found.knows_tr = all(header_trs) or all(map(stated_tr, scans))
-    found.confounds = any(scan.confounds for scan in scans)
-    found.conditions = _conditions(scans[0]) if all(scan.event_files for scan in scans) else 0
+        survey.series_shape = first.shape
+        try:
+            region_axes, _ = settle_axes(headers, "series", None, Problems())
+            sizes = (headers[name].shape[axis] for name, axis in region_axes.items())
+            survey.n_regions = next(sizes, None)
+        except InputError:
+            # DPARSF names its files so, and always has a column for each region.
+            if isinstance(source, Path) and source.name.startswith("ROISignals"):
+                survey.n_regions = first.shape[1]
+    return [header.tr for header in headers.values()]
 
 
-def _conditions(scan: Scan) -> int:
+def _count_conditions(scan: Scan) -> int:
+    """Return how many conditions a run's events table or timing files have."""
     if not isinstance(scan.events, Path):
         return len(scan.event_files)
     events = read_table(scan.events, ["onset"])
     column = optional_column(events, Events().column)
-    return len(as_labels(events[column])[1]) if column else 0
+    if not column:
+        return 0
+    _, conditions = as_labels(events[column])
+    return len(conditions)
 
 
-def _look_into_regional(found: Survey, readers: list[Reader]) -> list[float | None]:
-    headers = {str(number): reader.header() for number, reader in enumerate(readers)}
-    first, data = headers["0"], readers[0].scan.data
-    values = readers[0].values(first.key)
-    is_square = first.shape[0] == first.shape[1]
-    if first.symmetric or (is_square and len(np.unique(np.diag(values))) == 1):
-        found.kind = first.kind or _matrix_kind(values, data)
-    elif 1 in first.shape:
-        found.kind = "map"
-    else:
-        found.shape = first.shape
-        try:
-            axes, _ = settle_axes(headers, "series", None, Problems())
-            found.regions = next((headers[n].shape[axis] for n, axis in axes.items()), None)
-        except InputError:
-            from_dparsf = isinstance(data, Path) and data.name.startswith("ROISignals")
-            found.regions = first.shape[1] if from_dparsf else None
-    return [header.tr for header in headers.values()]
+def _kind_of_matrix(values: Array, source: object) -> str:
+    """Return `fisher_z` if an (n_regions, n_regions) matrix looks like it, and else `matrix`.
 
-
-def _matrix_kind(values: Array, data: object) -> str:
-    edges, diagonal = np.nan_to_num(values[~np.eye(len(values), dtype=bool)]), np.diag(values)
-    exceeds_r = edges.min() < 0 and np.abs(edges).max() > 1 and not np.nan_to_num(diagonal).any()
-    if is_connectivity_result(data):  # only CONN's plain correlations are symmetric
+    Edges from −0.4 to 1.3 with an empty diagonal look like it, as does an infinite diagonal, which
+    is arctanh(1). Counts of fibres do not, since none is negative.
+    """
+    if is_connectivity_result(source):  # only CONN's plain correlations are symmetric
         return "fisher_z" if is_symmetric(values) else "matrix"
-    return "fisher_z" if exceeds_r or np.isinf(diagonal).any() else "matrix"
+    edges = np.nan_to_num(values[~np.eye(len(values), dtype=bool)])
+    diagonal = np.diag(values)
+    exceeds_correlations = edges.min() < 0 and np.abs(edges).max() > 1
+    has_empty_diagonal = not np.nan_to_num(diagonal).any()
+    if (exceeds_correlations and has_empty_diagonal) or np.isinf(diagonal).any():
+        return "fisher_z"
+    return "matrix"
 
 
-def _are_edges(count: int) -> bool:
-    """Too many for regions, and a triangle of a matrix."""
-    return count > MAX_REGIONS and math.isqrt(8 * count + 1) ** 2 == 8 * count + 1
+def _counts_edges(n_values: int) -> bool:
+    """Whether a row has too many values for regions, and as many as a triangle of a matrix.
+
+    m = n (n − 1) / 2 for a whole n exactly if 8 m + 1 is a square. So 6,105 are the edges of 111
+    regions, while 6,000 are not, and 4,005 may well be regions.
+    """
+    discriminant = 8 * n_values + 1
+    return n_values > MAX_REGIONS and math.isqrt(discriminant) ** 2 == discriminant

@@ -1,7 +1,10 @@
 """Regional series of ABIDE Preprocessed (C-PAC), through nilearn."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal
+
+import pandas as pd
 
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.sources.listing import REGION_TABLES, Context, Listing, Scan, downloading
@@ -20,15 +23,20 @@ SITE_TRS = {
 }
 """Seconds, by the start of FILE_ID where a site changed its protocol, and else by SITE_ID."""
 
-_PASSED = {
+# The raters' verdicts that count as passed; nilearn's `quality_checked` keeps the same.
+_PASSING_VERDICTS = {
     "qc_rater_1": ["OK"],
     "qc_anat_rater_2": ["OK", "maybe"],
     "qc_func_rater_2": ["OK", "maybe"],
     "qc_anat_rater_3": ["OK"],
     "qc_func_rater_3": ["OK"],
 }
-_FILTERED = {"filt": "band-pass filtered", "nofilt": "not band-pass filtered"}
-_GLOBAL = {"global": "with the global signal removed", "noglobal": "with the global signal kept"}
+# The halves of a folder's name, such as `nofilt_noglobal`, in the words of the methods text.
+_FILTERING = {"filt": "band-pass filtered", "nofilt": "not band-pass filtered"}
+_REGRESSION = {
+    "global": "with the global signal removed",
+    "noglobal": "with the global signal kept",
+}
 _CITATIONS = (
     "Di Martino A et al. (2014). The autism brain imaging data exchange: towards a large-scale "
     "evaluation of the intrinsic brain architecture in autism. Molecular Psychiatry 19, 659-667.",
@@ -58,33 +66,27 @@ class AbideSource(Dataset):
         root = data_folder() / "ABIDE_pcp"
         phenotypes = root / "Phenotypic_V1_0b_preprocessed1.csv"
         if not phenotypes.is_file():
-            _download(self, [])
-        table = read_table(phenotypes, ["SUB_ID"])
-        table = table[table["FILE_ID"] != "no_filename"]
-        if self.quality_checked:
-            for column, verdicts in _PASSED.items():
-                table = table[matches(table[column], verdicts)]
-        table = table.assign(mean_fd=table["func_mean_fd"])
+            _download(self, people=[])
+        table = self._people_with_scans(phenotypes)
 
         filtering = "filt" if self.band_pass_filtering else "nofilt"
         regression = "global" if self.global_signal_regression else "noglobal"
         folder = root / "cpac" / f"{filtering}_{regression}"
-        paths = [folder / f"{name}_{self.derivative}.1D" for name in table["FILE_ID"]]
+        paths = [folder / f"{file_id}_{self.derivative}.1D" for file_id in table["FILE_ID"]]
         trs = list(map(site_tr, table["SITE_ID"], table["FILE_ID"]))
 
-        def download(rows: Sequence[int]) -> None:
-            if absent := [
-                int(table["SUB_ID"].iloc[row]) for row in rows if not paths[row].is_file()
-            ]:
-                _download(self, absent)
+        def download_absent(rows: Sequence[int]) -> None:
+            absent = [int(table["SUB_ID"].iloc[row]) for row in rows if not paths[row].is_file()]
+            if absent:
+                _download(self, people=absent)
 
         return Listing(
-            table,
-            list(map(str, paths)),
-            "ABIDE's phenotype table",
-            "ABIDE (Di Martino et al. 2014)",
-            lambda row: Scan(paths[row], trs[row], regions_in_columns=True),
-            prepare=download,
+            table=table,
+            places=list(map(str, paths)),
+            origin="ABIDE's phenotype table",
+            description="ABIDE (Di Martino et al. 2014)",
+            scan=lambda row: Scan(paths[row], tr=trs[row], regions_in_columns=True),
+            prepare=download_absent,
             subject=self.id_column or "SUB_ID",
             positives={"DX_GROUP": "1"},
             class_labels={
@@ -94,20 +96,32 @@ class AbideSource(Dataset):
             regions=REGION_TABLES / "abide_ho.tsv" if self.derivative == "rois_ho" else None,
             files=(phenotypes,),
             methods=(
-                f"The series were C-PAC's, {_FILTERED[filtering]} and {_GLOBAL[regression]}.",
+                f"The series were C-PAC's, {_FILTERING[filtering]} and {_REGRESSION[regression]}.",
             ),
             citations=_CITATIONS,
         )
 
+    def _people_with_scans(self, phenotypes: Path) -> pd.DataFrame:
+        """Return the rows that have a usable scan, with their head motion as `mean_fd`."""
+        table = read_table(phenotypes, ["SUB_ID"])
+        table = table[table["FILE_ID"] != "no_filename"]
+        if self.quality_checked:
+            for column, verdicts in _PASSING_VERDICTS.items():
+                table = table[matches(table[column], verdicts)]
+        return table.assign(mean_fd=table["func_mean_fd"])
+
 
 def site_tr(site: str, file_id: str) -> float | None:
-    return SITE_TRS.get(file_id.rpartition("_")[0].lower()) or SITE_TRS.get(site.lower())
+    """Return a scan's TR in seconds, which ABIDE's series do not record: 1.5 for CMU_b_0050643."""
+    protocol = file_id.rpartition("_")[0]
+    return SITE_TRS.get(protocol.lower()) or SITE_TRS.get(site.lower())
 
 
 def _download(options: AbideSource, people: list[int]) -> None:
-    """The phenotype table, and the series of these people."""
+    """Download the phenotype table, and the series of the people with these SUB_IDs, if any."""
     from nilearn import datasets
 
+    row_filter = {"SUB_ID": people} if people else {}
     with downloading("ABIDE"):
         datasets.fetch_abide_pcp(
             data_dir=data_folder(),
@@ -116,5 +130,5 @@ def _download(options: AbideSource, people: list[int]) -> None:
             global_signal_regression=options.global_signal_regression,
             quality_checked=False,
             verbose=0,
-            **({"SUB_ID": people} if people else {}),
+            **row_filter,
         )

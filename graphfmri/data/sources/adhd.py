@@ -37,12 +37,13 @@ class AdhdSource(Dataset):
         # nilearn's phenotype rows are not in the files' order, and its one TR is not every site's.
         phenotypes = images[0].parents[2] / "ADHD200_40subs_motion_parameters_and_phenotypics.csv"
         people = text_table({"subject": [image.parent.name for image in images]})
+        table, _ = join_phenotypes(people, "subject", phenotypes)
         return Listing(
-            join_phenotypes(people, "subject", phenotypes)[0],
-            list(map(str, images)),
-            "ADHD-200's phenotype table",
-            "ADHD-200 (ADHD-200 Consortium 2012)",
-            lambda row: Scan(images[row], confounds=Path(fetched.confounds[row])),
+            table=table,
+            places=list(map(str, images)),
+            origin="ADHD-200's phenotype table",
+            description="ADHD-200 (ADHD-200 Consortium 2012)",
+            scan=lambda row: Scan(images[row], confounds=Path(fetched.confounds[row])),
             files=(phenotypes,),
             citations=(_CITATION,),
         )

@@ -18,7 +18,8 @@ from graphfmri.data.sources.listing import Context, Listing
 from graphfmri.limits import MAX_REGIONS, MAX_TR
 from graphfmri.options import Names, Options, Wanted
 
-Columns = dict[str, str | None]
+RowCells = dict[str, str | None]
+"""The cells of one row of a table, by the name of their column."""
 
 
 class Events(Options):
@@ -72,7 +73,8 @@ class Range(Options):
 
     def __str__(self) -> str:
         limits = {"at least": self.min, "at most": self.max}
-        return " and ".join(f"{word} {at:g}" for word, at in limits.items() if at is not None)
+        phrases = [f"{words} {limit:g}" for words, limit in limits.items() if limit is not None]
+        return " and ".join(phrases)
 
 
 NuisanceName = Literal["site", "motion", "length", "censoring", "tr", "coverage", "joins"]
@@ -92,13 +94,14 @@ class Nuisances(Options):
         return [value] if isinstance(value, str) else value
 
 
-def _kind_of_condition(value: object) -> str:
+def _condition_tag(value: object) -> str:
+    """Return the form that an entry of `where` has, so that errors speak of that form alone."""
     return "range" if isinstance(value, dict | Range) else "values"
 
 
 Condition = Annotated[
     Annotated[Wanted, Tag("values")] | Annotated[Range, Tag("range")],
-    Discriminator(_kind_of_condition),
+    Discriminator(_condition_tag),
 ]
 Denoising = Literal["none", "simple", "scrubbing", "compcor"] | Denoise
 
@@ -161,10 +164,11 @@ class Dataset(Options):
     """A strategy of nilearn's, or your own. `simple` where there are confounds, else `none`."""
 
     def list_scans(self, context: Context) -> Listing:
+        """Return the dataset's table, and a way to get each row's files. `where` comes later."""
         raise NotImplementedError
 
     def keeping(self, nuisance: NuisanceName) -> str | None:
-        """The setting that leaves this nuisance in the data, as users write it; or None."""
+        """Return the setting that leaves this nuisance in the data, as users write it, or None."""
         if self.nuisance == "keep":
             return "nuisance: keep"
         if isinstance(self.nuisance, Nuisances) and nuisance in self.nuisance.keep:
@@ -173,34 +177,42 @@ class Dataset(Options):
             return "length: keep"
         return None
 
-    def folder_of(self, columns: Columns) -> Path:
-        """That of the table that a row came from."""
+    def folder_of(self, columns: RowCells) -> Path:
+        """Return the folder that relative paths in this row start from: that of its table."""
         return Path.cwd()
 
-    def path_in(self, cell: str, columns: Columns) -> Path:
-        """The file that a cell of the row names."""
-        written = Path(os.path.expanduser(os.path.expandvars(cell).replace("\\", "/")))  # noqa: PTH111
+    def path_in(self, cell: str, columns: RowCells) -> Path:
+        """Return the file that `cell` names. `columns` is the row that the cell is in.
+
+        Variables and `~` are expanded, and a table written on Windows may have backslashes.
+        """
+        with_slashes = os.path.expandvars(cell).replace("\\", "/")
+        written = Path(os.path.expanduser(with_slashes))  # noqa: PTH111
         return Path(os.path.normpath(self.folder_of(columns) / written))
 
     @property
     def id_column(self) -> str | None:
+        """The column of people's ids, if the config names one: `id` of `subject: [site, id]`."""
         return self.subject[-1] if isinstance(self.subject, list) else self.subject
 
     @property
     def wanted_values(self) -> dict[str, list[str | None]]:
-        return {name: own for name, own in self.where.items() if not isinstance(own, Range)}
+        """The entries of `where` that list values, by column."""
+        return {name: entry for name, entry in self.where.items() if not isinstance(entry, Range)}
 
     @property
     def ranges(self) -> dict[str, Range]:
-        return {name: own for name, own in self.where.items() if isinstance(own, Range)}
+        """The entries of `where` that give a range, by column."""
+        return {name: entry for name, entry in self.where.items() if isinstance(entry, Range)}
 
     @property
     def naming_columns(self) -> list[str]:
-        """Those within whose values the ids count."""
+        """The columns that name a person together with the id: `site` of `subject: [site, id]`."""
         return self.subject[:-1] if isinstance(self.subject, list) else []
 
     @property
     def holds_matrices(self) -> bool:
+        """Whether `kind` says that each sample is a connectivity matrix."""
         return self.kind not in (None, "series", "map")
 
     @property

@@ -15,8 +15,8 @@ _CITATION = (
     "Richardson H, Lisandrelli G, Riobueno-Naylor A, Saxe R (2018). Development of the social "
     "brain from age three to twelve years. Nature Communications 9, 1027."
 )
-
-
+_TR_SECONDS = 2.0
+# Those that nilearn's `reduce_confounds` keeps.
 _DEVELOPMENT_CONFOUNDS = [
     *(f"{motion}_{axis}" for motion in ("trans", "rot") for axis in "xyz"),
     *(f"a_comp_cor_{component:02}" for component in range(6)),
@@ -46,12 +46,15 @@ class DevelopmentSource(Dataset):
         images = list(map(Path, fetched.func))
         participants = images[0].with_name("participants.tsv")
         people = text_table({"subject": [image.name.partition("_")[0] for image in images]})
+        table, _ = join_phenotypes(people, "subject", participants)
         return Listing(
-            join_phenotypes(people, "subject", participants)[0],
-            list(map(str, images)),
-            "The development dataset's participants table",
-            "development fMRI (Richardson et al. 2018)",
-            lambda row: Scan(images[row], tr=2.0, confounds=Path(fetched.confounds[row])),
+            table=table,
+            places=list(map(str, images)),
+            origin="The development dataset's participants table",
+            description="development fMRI (Richardson et al. 2018)",
+            scan=lambda row: Scan(
+                images[row], tr=_TR_SECONDS, confounds=Path(fetched.confounds[row])
+            ),
             files=(participants,),
             citations=(_CITATION,),
         )

@@ -1,24 +1,27 @@
 """Files found by a pattern whose placeholders become columns."""
 
-import glob
-import re
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 
-from graphfmri.data.sources.companions import PROCESSING, Companions, entities, stem
-from graphfmri.data.sources.dataset import Columns, Dataset
-from graphfmri.data.sources.hemisphere_pairs import paired
+from graphfmri.data.sources.bids_names import PROCESSING, entities, stem
+from graphfmri.data.sources.companions import Companions
+from graphfmri.data.sources.dataset import Dataset, RowCells
+from graphfmri.data.sources.hemisphere_pairs import with_hemispheres_paired
 from graphfmri.data.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.data.sources.phenotypes import join_phenotypes
+from graphfmri.data.sources.placeholders import (
+    Fields,
+    fill_pattern,
+    fixed_folder,
+    match_pattern,
+    require_known_placeholders,
+)
 from graphfmri.data.sources.timings import events_at
-from graphfmri.data.table.columns import natural_key, optional_column, stacked, text_table
-from graphfmri.errors import InputError, suggest
+from graphfmri.data.table.columns import optional_column, stacked, text_table
+from graphfmri.errors import InputError
 from graphfmri.options import ConfigPath
-
-_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
-_WILDCARD = re.compile(r"(\{[A-Za-z_]\w*\}|\*)")
 
 
 class FilesSource(Dataset):
@@ -42,130 +45,104 @@ class FilesSource(Dataset):
                 "`dataset.events_files` is only read with `dataset.events`. Add `events: {}` to "
                 "cut the runs by them, or remove it."
             )
-        found = match_pattern(self.pattern)
-        for sheet in match_pattern(self.phenotypes) if self.phenotypes else ():
-            found.pop(sheet, None)
-        if not found:
-            raise InputError(
-                f"No file matches {self.pattern}. A placeholder or `*` stands for part of one "
-                "name, so spell out every folder."
-            )
-        paths, fields = list(found), list(found.values())
+        fields_by_file = self._matching_files()
+        paths = list(fields_by_file)
+        fields = list(fields_by_file.values())
         table = text_table(fields)
         subject = optional_column(table, *filter(None, [self.id_column]), *SUBJECT_COLUMNS)
         notes: tuple[str, ...] = ()
         description = self.pattern.name
         if subject is None:
             description = "one person's files"  # the pattern may spell out their id
-            if self.phenotypes or self.subject:
-                raise InputError(f"{self.pattern} needs a {{subject}} placeholder. Add one.")
             subject = "subject"
-            person = stem(paths[0]) if len(paths) == 1 else "1"
-            table = text_table([{subject: person, **row} for row in fields])
-            if len(paths) > 1:
-                notes = ("The pattern has no {subject}, so all files count as one person's.",)
+            table, notes = self._table_of_one_person(paths, fields)
         for pattern in filter(None, [self.phenotypes, self.events_files, self.confounds_files]):
-            _check_placeholders(pattern, fields[0])
-        sheets = [_filled(self.phenotypes, row) for row in fields]
+            require_known_placeholders(pattern, fields[0])
+        people_files = [fill_pattern(self.phenotypes, row_fields) for row_fields in fields]
         if self.phenotypes:
-            table, unmatched = self._joined(table, subject, sheets)
-            notes += unmatched
+            table, notes_on_unmatched = self._with_phenotypes(table, subject, people_files)
+            notes += notes_on_unmatched
         companions = Companions()
 
         def scan(row: int) -> Scan:
-            given = _filled(self.events_files, fields[row])
-            events = events_at(given, paths[row], table[subject].iloc[row]) if given else None
-            confounds = _filled(self.confounds_files, fields[row])
+            events_file = fill_pattern(self.events_files, fields[row])
+            events = None
+            if events_file:
+                events = events_at(events_file, scan=paths[row], subject=table[subject].iloc[row])
+            confounds = fill_pattern(self.confounds_files, fields[row])
             return companions.scan(paths[row], self, events=events, confounds=confounds)
 
         listing = Listing(
-            table,
-            list(map(str, paths)),
-            str(self.phenotypes or self.pattern),
-            description,
-            scan,
-            prepare=lambda rows: _require_one_version([paths[row] for row in rows], found),
+            table=table,
+            places=list(map(str, paths)),
+            origin=str(self.phenotypes or self.pattern),
+            description=description,
+            scan=scan,
+            prepare=lambda rows: _require_one_version([paths[row] for row in rows], fields_by_file),
             subject=subject,
-            files=tuple(dict.fromkeys(filter(None, sheets))),
+            files=tuple(dict.fromkeys(filter(None, people_files))),
             notes=notes,
         )
-        return paired(listing, paths, self)
+        return with_hemispheres_paired(listing, paths, self)
 
-    def folder_of(self, columns: Columns) -> Path:
-        sheet = _filled(self.phenotypes, {k: v or "" for k, v in columns.items()})
-        return (
-            sheet.parent
-            if sheet
-            else Path(_WILDCARD.split(self.pattern.as_posix())[0] + "_").parent
-        )
+    def folder_of(self, columns: RowCells) -> Path:
+        fields = {name: cell or "" for name, cell in columns.items()}
+        people_file = fill_pattern(self.phenotypes, fields)
+        return people_file.parent if people_file else fixed_folder(self.pattern)
 
-    def _joined(
-        self, table: pd.DataFrame, subject: str, sheets: list[Path | None]
+    def _matching_files(self) -> dict[Path, Fields]:
+        """Return the files that match `pattern`, less any table of phenotypes among them."""
+        fields_by_file = match_pattern(self.pattern)
+        if self.phenotypes:
+            for people_file in match_pattern(self.phenotypes):
+                fields_by_file.pop(people_file, None)
+        if not fields_by_file:
+            raise InputError(
+                f"No file matches {self.pattern}. A placeholder or `*` stands for part of one "
+                "name, so spell out every folder."
+            )
+        return fields_by_file
+
+    def _table_of_one_person(
+        self, paths: list[Path], fields: list[Fields]
     ) -> tuple[pd.DataFrame, tuple[str, ...]]:
-        """Each file with the row of its own table of phenotypes."""
-        parts, notes = [], tuple[str, ...]()
-        for sheet in dict.fromkeys(filter(None, sheets)):
-            own = table[[other == sheet for other in sheets]]
-            joined, unmatched = join_phenotypes(own, subject, sheet, self)
-            parts.append(joined.set_axis(own.index))
-            notes += unmatched
-        return stacked(parts).sort_index(), notes
+        """Return the table for a pattern without {subject}, with that column added, and notes."""
+        if self.phenotypes or self.subject:
+            raise InputError(f"{self.pattern} needs a {{subject}} placeholder. Add one.")
+        if len(paths) == 1:
+            return text_table([{"subject": stem(paths[0]), **fields[0]}]), ()
+        table = text_table([{"subject": "1", **row_fields} for row_fields in fields])
+        return table, ("The pattern has no {subject}, so all files count as one person's.",)
+
+    def _with_phenotypes(
+        self, table: pd.DataFrame, subject: str, people_files: list[Path | None]
+    ) -> tuple[pd.DataFrame, tuple[str, ...]]:
+        """Return the table with row i joined to `people_files[i]`, and notes on unmatched ids."""
+        joined_parts = []
+        notes: tuple[str, ...] = ()
+        for people_file in dict.fromkeys(filter(None, people_files)):
+            part = table[[other == people_file for other in people_files]]
+            joined, notes_on_unmatched = join_phenotypes(part, subject, people_file, self)
+            joined_parts.append(joined.set_axis(part.index))
+            notes += notes_on_unmatched
+        return stacked(joined_parts).sort_index(), notes
 
 
-def match_pattern(pattern: Path) -> dict[Path, dict[str, str]]:
-    """The files that match, in natural order, with the text that each placeholder stands for."""
-    pieces = _WILDCARD.split(pattern.as_posix())
-    wildcard = "".join("*" if i % 2 else glob.escape(piece) for i, piece in enumerate(pieces))
-    shortest, longest = _regex(pieces, "[^/]+?"), _regex(pieces, "[^/]+")
-    found = {}
-    # Unlike Path.glob, this skips hidden files, such as the `._` copies that macOS leaves.
-    for name in sorted(glob.glob(wildcard), key=natural_key):  # noqa: PTH207
-        path = Path(name)
-        one, other = shortest.fullmatch(path.as_posix()), longest.fullmatch(path.as_posix())
-        if not (one and other) or path.is_dir():
-            continue
-        if one.groupdict() != other.groupdict():
-            raise InputError(
-                f"{path} fits the pattern in two ways: {one.groupdict()} and {other.groupdict()}. "
-                "Spell out more of the name, or list the files in a table."
-            )
-        found[path] = one.groupdict()
-    return found
+def _require_one_version(paths: list[Path], fields_by_file: dict[Path, Fields]) -> None:
+    """Refuse files that differ only in how they were processed, where a `*` has hidden that.
 
-
-def _require_one_version(paths: list[Path], fields: dict[Path, dict[str, str]]) -> None:
-    """A `*` can swallow what tells one version of a run from another."""
-    seen: dict[object, dict[str, str]] = {}
+    `{subject}_*.tsv` may match `sub-1_run-1.tsv` and `sub-1_run-2.tsv`, but not both
+    `sub-1_atlas-A.tsv` and `sub-1_atlas-B.tsv`.
+    """
+    first_of_run: dict[tuple[str, ...], dict[str, str]] = {}
     for path in paths:
-        own = entities(path)
-        recording = tuple(value for key, value in own.items() if key not in PROCESSING)
-        other = seen.setdefault((*fields[path].values(), *recording), own)
-        for key in (key for key in PROCESSING if own.get(key) != other.get(key)):
-            raise InputError(
-                f"{path} is one of several versions of a run, by `{key}` ({other.get(key)}, "
-                f"{own.get(key)}). Spell out one of them in `dataset.pattern`."
-            )
-
-
-def _regex(pieces: list[str], field: str) -> re.Pattern[str]:
-    parts = []
-    for i, piece in enumerate(pieces):
-        if i % 2 == 0:
-            parts.append(re.escape(piece))
-        elif piece == "*":
-            parts.append(field.replace("+", "*"))
-        elif piece in pieces[1:i:2]:
-            parts.append(f"(?P={piece[1:-1]})")
-        else:
-            parts.append(f"(?P<{piece[1:-1]}>{field})")
-    return re.compile("".join(parts))
-
-
-def _check_placeholders(pattern: Path, fields: dict[str, str]) -> None:
-    for name in _PLACEHOLDER.findall(str(pattern)):
-        if name not in fields:
-            raise InputError(f"{pattern}: `pattern` has no {{{name}}}. {suggest(name, fields)}")
-
-
-def _filled(pattern: Path | None, fields: dict[str, str]) -> Path | None:
-    return pattern and Path(_PLACEHOLDER.sub(lambda match: fields[match[1]], str(pattern)))
+        parts = entities(path)
+        recording = [value for key, value in parts.items() if key not in PROCESSING]
+        run = (*fields_by_file[path].values(), *recording)
+        first = first_of_run.setdefault(run, parts)
+        for key in PROCESSING:
+            if parts.get(key) != first.get(key):
+                raise InputError(
+                    f"{path} is one of several versions of a run, by `{key}` ({first.get(key)}, "
+                    f"{parts.get(key)}). Spell out one of them in `dataset.pattern`."
+                )

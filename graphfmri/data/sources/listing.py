@@ -16,7 +16,9 @@ from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.folders import data_folder
 
 REGION_TABLES = Path(__file__).with_name("regions")
+"""The folder of tables that name the regions of the datasets that can be downloaded."""
 SUBJECT_COLUMNS = ("subject", "participant_id")
+"""The columns that name the person unless `dataset.subject` says otherwise, the first foremost."""
 SESSION_COLUMNS = ("session", "session_id", "ses")
 
 
@@ -25,8 +27,9 @@ class OneVolume:
     """Which volume of a 4D image a sample is."""
 
     position: int
+    """Counted from 0."""
     digest: str
-    """Of the image's files, which all its samples share."""
+    """The hash of the image's files, computed once for all the samples in it."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class ToolRecords:
     """What is known of how a tool such as XCP-D treated a run, which may have cost it volumes."""
 
     tool: str | None
-    """Its name, if anything gives it."""
+    """The tool's name, or None if neither the files' names nor the folder's description give it."""
     sidecars: tuple[Path, ...] = ()
     """The JSON files that it wrote, as opposed to the raw dataset's."""
     summary: Path | None = None
@@ -50,21 +53,26 @@ class Scan:
     """One file of signals and the files that go with it."""
 
     data: Path | Grid | Array
-    """A stack gives the sample itself, and a simulator the (n_volumes, n_regions) series."""
+    """Usually a file. A file of many samples gives the one sample as a `Grid`, and a simulator
+    gives the (n_volumes, n_regions) series."""
     tr: float | None = None
+    """Seconds between volumes, where the source or the sample table states them."""
     sidecars: tuple[Path, ...] = ()
     """JSON files; the first that has a field wins."""
     events: Path | dict[str, Path] | pd.DataFrame | None = None
     """A table, or FSL's timings for each condition."""
     confounds: Path | None = None
+    """A table of regressors to denoise with, with a row for each volume."""
     motion: Path | None = None
     """Framewise displacement to report, for series that are denoised already."""
     outliers: Path | None = None
     """A 0/1 flag for each original volume."""
     mask: Path | None = None
+    """fMRIPrep's brain mask of this run."""
     regions_in_columns: bool = False
-    """Whether the source knows so."""
+    """True if the source knows that a series is (n_volumes, n_regions). False means unknown."""
     volume: OneVolume | None = None
+    """Set where `data` is an image that holds a map for each of many samples."""
     right: Path | None = None
     """The right hemisphere, where `data` is the left one."""
     records: ToolRecords | None = None
@@ -76,22 +84,24 @@ class Scan:
 
     @property
     def event_files(self) -> list[Path]:
+        """The events table or FSL's timing files. Simulated events have no file."""
         if isinstance(self.events, dict):
             return list(self.events.values())
         return [self.events] if isinstance(self.events, Path) else []
 
     @property
     def data_files(self) -> list[Path]:
-        """Those that are this sample's alone."""
+        """The files of signals that belong to this scan alone, and not to many samples."""
         if self.volume or not isinstance(self.data, Path):
             return []
         return [*image_files(self.data), *filter(None, [self.right])]
 
     @property
     def paths(self) -> list[Path]:
+        """The scan's `data_files`, and then the files that go with them."""
         summary = self.records.summary if self.records else None
-        others = filter(None, [self.confounds, self.motion, self.outliers, self.mask, summary])
-        return [*self.data_files, *self.event_files, *others, *self.sidecars]
+        companions = filter(None, [self.confounds, self.motion, self.outliers, self.mask, summary])
+        return [*self.data_files, *self.event_files, *companions, *self.sidecars]
 
 
 @dataclass(frozen=True)
@@ -101,26 +111,33 @@ class Context:
     cache: Cache
     seed: int = 0
     draw: int = 0
+    """Which of a simulator's independent studies to make, from 0."""
     on_surface: bool = False
-    """Whether the atlas is, for a folder that has its runs both as volumes and as surfaces."""
+    """Whether the atlas is on the surface. It decides where a folder has its runs both as volumes
+    and as surfaces."""
 
 
 @dataclass(frozen=True, eq=False)
 class Listing:
-    """A dataset before `where`. Row i of every field is the same scan or map."""
+    """A dataset before `where`. Row i of `table`, `places` and `maps`, and `scan(i)`, go together.
+
+    Listing is cheap: files are downloaded and looked for only once the wanted rows are known.
+    """
 
     table: pd.DataFrame
+    """Text cells, with None where a value is missing."""
     places: list[str]
     """How messages name each row."""
     origin: str
     """How messages name the table."""
     description: str
+    """How the report names the data."""
     scan: Callable[[int], Scan] | None = None
-    """The files of one row."""
+    """Returns the files of the row at this position, or raises an `InputError` about that row."""
     prepare: Callable[[Sequence[int]], None] = lambda rows: None
     """Called first with all the wanted rows: downloads their files, or refuses the selection."""
     maps: Grid | None = None
-    """In place of `scan`: (n_rows, n_regions)."""
+    """(n_rows, n_regions) the map of every row, in place of `scan`."""
     subject: str | None = None
     """The column that names the person, where the source knows it."""
     not_sites: tuple[str, ...] = ()
@@ -133,12 +150,15 @@ class Listing:
     """The files that the table was read from."""
     simulated: bool = False
     graph: Array | None = None
+    """(n_regions, n_regions) the graph that a simulator drew its signals on."""
     regions: Path | None = None
     """A table of the regions, for files that at most number them."""
     class_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     """What the codes of some columns mean."""
     notes: tuple[str, ...] = ()
+    """Sentences for the user on how the files were read. They may name files and people."""
     methods: tuple[str, ...] = ()
+    """Sentences for the methods text on how the data were made."""
     citations: tuple[str, ...] = ()
 
 

@@ -1,4 +1,9 @@
-"""The maps of a NeuroVault collection, kept in the layout of nilearn's cache."""
+"""The maps of a NeuroVault collection, kept in the layout of nilearn's cache.
+
+A collection's folder has an image and a file of metadata for each map. Beside those we keep the
+ids that the server listed, so that a download that stopped halfway is not taken for the whole
+collection, and a complete one needs no connection.
+"""
 
 import json
 from collections.abc import Iterator
@@ -20,7 +25,9 @@ from graphfmri.runtime.leftovers import temporary_folder
 API = "https://neurovault.org/api/"
 
 _LISTED = "listed_images.json"
-_PUBLISHED_MAPS = {1964: 822}  # Chang et al. 2015
+"""Holds the `ids` that the server listed and, after a complete download, those that are `gone`."""
+_PUBLISHED_MAPS = {1964: 822}
+"""How many maps a collection's paper analysed, by collection. 1964 is Chang et al. 2015."""
 _MOST_TO_NAME = 5
 _CITATION = (
     "Gorgolewski KJ et al. (2015). NeuroVault.org: a web-based repository for collecting and "
@@ -38,31 +45,32 @@ class NeurovaultSource(Dataset):
     def list_scans(self, context: Context) -> Listing:
         name = f"NeuroVault collection {self.collection}"
         folder = data_folder() / "neurovault" / f"collection_{self.collection}"
-        images = _complete_on_disk(folder)
+        images = _images_if_complete(folder)
         if images is None:
-            with downloading(f"the rest of {name} ({len(_on_disk(folder))} images are here)"):
+            with downloading(f"the rest of {name} ({len(_ids_on_disk(folder))} images are here)"):
                 images = _download(self.collection, folder)
-        paths = [_files(folder, image)[0] for image in images.present]
-        metadata = [_files(folder, image)[1] for image in images.present]
+        paths = [_image_file(folder, image_id) for image_id in images.present]
+        metadata_files = [_metadata_file(folder, image_id) for image_id in images.present]
 
         description = name
         notes = []
         if images.gone:
             description += f", less {counted(len(images.gone), 'listed image')} without a file"
             notes.append(_note_on_gone(name, images, folder))
-        if len(paths) < (published := _PUBLISHED_MAPS.get(self.collection, 0)):
-            shortfall = f", which offers only {len(paths)} of the study's {published} maps"
+        n_published = _PUBLISHED_MAPS.get(self.collection, 0)
+        if len(paths) < n_published:
+            shortfall = f", which offers only {len(paths)} of the study's {n_published} maps"
             description += shortfall
             notes.append(
                 f"This is {name}{shortfall}, so scores will differ from the published ones."
             )
         return Listing(
-            text_table([_text_fields(_read_json(path)) for path in metadata]),
-            list(map(str, paths)),
-            name,
-            description,
-            lambda row: Scan(paths[row]),
-            files=tuple(metadata),
+            table=text_table([_text_fields(_read_json(path)) for path in metadata_files]),
+            places=list(map(str, paths)),
+            origin=name,
+            description=description,
+            scan=lambda row: Scan(paths[row]),
+            files=tuple(metadata_files),
             notes=tuple(notes),
             citations=(_CITATION,),
         )
@@ -73,8 +81,9 @@ class _Images:
     """The sorted ids of a collection's images."""
 
     present: list[int]
+    """The images that are on disk."""
     gone: list[int]
-    """Those that NeuroVault lists, but has no file for."""
+    """The images that NeuroVault lists, but has no file for."""
 
 
 def _note_on_gone(name: str, images: _Images, folder: Path) -> str:
@@ -87,60 +96,74 @@ def _note_on_gone(name: str, images: _Images, folder: Path) -> str:
     )
 
 
-def _files(folder: Path, image: int) -> tuple[Path, Path]:
-    return folder / f"image_{image}.nii.gz", folder / f"image_{image}_metadata.json"
+def _image_file(folder: Path, image_id: int) -> Path:
+    return folder / f"image_{image_id}.nii.gz"
 
 
-def _on_disk(folder: Path) -> set[int]:
+def _metadata_file(folder: Path, image_id: int) -> Path:
+    return folder / f"image_{image_id}_metadata.json"
+
+
+def _ids_on_disk(folder: Path) -> set[int]:
+    """Return the ids of the images that have both their files in the folder."""
     ids = (int(path.name.split("_")[1]) for path in folder.glob("image_*_metadata.json"))
-    return {image for image in ids if _files(folder, image)[0].is_file()}
+    return {image_id for image_id in ids if _image_file(folder, image_id).is_file()}
 
 
-def _complete_on_disk(folder: Path) -> _Images | None:
-    """The images, if none is left to download."""
-    on_disk = _on_disk(folder)
+def _images_if_complete(folder: Path) -> _Images | None:
+    """Return the collection's images, or None if some may be left to download."""
+    on_disk = _ids_on_disk(folder)
     if (folder / _LISTED).is_file():
         listed = _read_json(folder / _LISTED)
-        present = [image for image in listed["ids"] if image in on_disk]
-        lacking = [image for image in listed["ids"] if image not in on_disk]
-        return _Images(present, lacking) if set(lacking) <= set(listed.get("gone", ())) else None
-    # nilearn keeps no list. `number_of_images` also counts archives of results.
+        present = [image_id for image_id in listed["ids"] if image_id in on_disk]
+        absent = [image_id for image_id in listed["ids"] if image_id not in on_disk]
+        if set(absent) <= set(listed.get("gone", ())):
+            return _Images(present=present, gone=absent)
+        return None
+    # nilearn keeps no list. `number_of_images` also counts archives of results, so it can show
+    # that a download is complete, but not that it is incomplete.
     summary = folder / "collection_metadata.json"
-    stated = _read_json(summary).get("number_of_images") if summary.is_file() else None
-    return _Images(sorted(on_disk), []) if stated and len(on_disk) >= stated else None
+    n_stated = _read_json(summary).get("number_of_images") if summary.is_file() else None
+    if n_stated and len(on_disk) >= n_stated:
+        return _Images(present=sorted(on_disk), gone=[])
+    return None
 
 
 def _download(collection: int, folder: Path) -> _Images:
-    """The images, after fetching those that are lacking. nilearn would skip any that fails."""
+    """Download the images that the folder lacks, and return all the collection's images.
+
+    nilearn's own downloader is not used, since it skips any image that fails.
+    """
     address = f"{API}collections/{collection}/"
     summary = download_json(address)
-    records = {record["id"]: record for record in _listed(f"{address}images/")}
+    records = {record["id"]: record for record in _records_of_all_pages(f"{address}images/")}
     if not records:
         raise ValueError("it lists no images")
     _write_json(folder / "collection_metadata.json", summary)
     _write_json(folder / _LISTED, {"ids": sorted(records)})
-    lacking = sorted(records.keys() - _on_disk(folder))
-    gone = [image for image in lacking if not _download_image(records[image], folder)]
+    gone = []
+    for image_id in sorted(records.keys() - _ids_on_disk(folder)):
+        if not _download_image(records[image_id], folder):
+            gone.append(image_id)
     if len(gone) == len(records):
         raise ValueError(f"none of the {len(records)} images that it lists has a file")
     _write_json(folder / _LISTED, {"ids": sorted(records), "gone": gone})
-    return _Images(sorted(records.keys() - gone), gone)
+    return _Images(present=sorted(records.keys() - gone), gone=gone)
 
 
 def _download_image(record: dict[str, Any], folder: Path) -> bool:
-    """Whether the image still has a file, which is then in the folder with its metadata."""
+    """Put an image and its metadata in the folder. Return False if the server has no file."""
     if not record.get("file"):
         return False
-    path, metadata = _files(folder, record["id"])
     try:
-        download_file(record["file"], path)
+        download_file(record["file"], _image_file(folder, record["id"]))
     except GoneError:
         return False
-    _write_json(metadata, record)
+    _write_json(_metadata_file(folder, record["id"]), record)
     return True
 
 
-def _listed(address: str | None) -> Iterator[dict[str, Any]]:
+def _records_of_all_pages(address: str | None) -> Iterator[dict[str, Any]]:
     while address:
         page = download_json(address)
         yield from page["results"]
@@ -148,9 +171,11 @@ def _listed(address: str | None) -> Iterator[dict[str, Any]]:
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write the file whole or not at all."""
     with temporary_folder(path.parent) as folder:
-        (folder / path.name).write_text(json.dumps(content), encoding="utf-8")
-        (folder / path.name).replace(path)
+        unfinished = folder / path.name
+        unfinished.write_text(json.dumps(content), encoding="utf-8")
+        unfinished.replace(path)
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -159,9 +184,10 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _text_fields(metadata: dict[str, Any]) -> dict[str, str]:
-    return {
-        field: str(value).strip()
-        for field, value in metadata.items()
-        if isinstance(value, str | int | float)
-        and str(value).strip().casefold() not in {*BLANKS, "none"}
-    }
+    """Return an image's row of the table: the fields that hold one value, as text."""
+    cells = {}
+    for field, value in metadata.items():
+        text = str(value).strip()
+        if isinstance(value, str | int | float) and text.casefold() not in {*BLANKS, "none"}:
+            cells[field] = text
+    return cells

@@ -1,11 +1,11 @@
-"""Several datasets as one study."""
+"""The options of several datasets as one study. `study/pool/` lists and joins the members."""
 
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, model_validator
 
-from graphfmri.data.sources.dataset import Columns, Dataset
+from graphfmri.data.sources.dataset import Dataset, RowCells
 from graphfmri.options import Names
 
 MEMBER = "dataset"
@@ -13,6 +13,7 @@ MEMBER = "dataset"
 INHERITED = ("target", "missing", "tr", "regions", "kind", "variable", "events", "denoise")
 """Given beside `datasets`, these hold for each member that does not set them."""
 _SHARED = ("problem", "positive", "nuisance", "combine", "min_volumes", "length", "window")
+"""These apply to the pool as a whole, so its members cannot differ in them."""
 
 
 class PooledSource(Dataset):
@@ -25,29 +26,34 @@ class PooledSource(Dataset):
     same_units: Names = Field(default_factory=list)
     """Columns that mean the same in every member, although their numbers differ greatly in size."""
 
-    def folder_of(self, columns: Columns) -> Path:
+    def folder_of(self, columns: RowCells) -> Path:
         return self.datasets[str(columns[MEMBER])].folder_of(columns)
 
     @model_validator(mode="before")
     @classmethod
-    def _lift_what_all_say(cls, values: dict[str, Any]) -> dict[str, Any]:
+    def _adopt_unanimous_options(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Return the pool's options, plus any shared one that all its members agree on."""
         members = values.get("datasets")
-        for option in _SHARED if isinstance(members, dict) else ():
-            said = {getattr(member, option, None) for member in values["datasets"].values()}
-            if len(said) == 1 and option not in values and None not in said:
-                values = {**values, option: said.pop()}
+        if not isinstance(members, dict):
+            return values
+        for option in _SHARED:
+            settings = {getattr(member, option, None) for member in members.values()}
+            is_unanimous = len(settings) == 1 and None not in settings
+            if is_unanimous and option not in values:
+                values = {**values, option: settings.pop()}
         return values
 
     @model_validator(mode="after")
     def _members_agree(self) -> Self:
+        """Refuse a pool within a pool, and a member that contradicts a shared option."""
         if isinstance(self.subject, str | list):
             raise ValueError("`subject` belongs to each member of `datasets`")
         for name, member in self.datasets.items():
             if isinstance(member, PooledSource) or member.n_draws > 1:
                 raise ValueError(f"'{name}' is several datasets itself; list each under `datasets`")
             for option in _SHARED:
-                unset = Dataset.model_fields[option].default
-                if getattr(member, option) not in (unset, getattr(self, option)):
+                default = Dataset.model_fields[option].default
+                if getattr(member, option) not in (default, getattr(self, option)):
                     raise ValueError(
                         f"`{option}` of '{name}' must hold for all members; set it once, beside "
                         "`datasets`"

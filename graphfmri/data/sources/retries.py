@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 PAUSES = (1, 3, 9)
 """The seconds before each further attempt."""
-_TIMEOUT = 60
+_TIMEOUT_SECONDS = 60  # of silence, so a large file may take longer
 _GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
 _BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
@@ -23,11 +23,11 @@ class GoneError(OSError):
 
 
 def download_json(address: str) -> dict[str, Any]:
-    """The object at this address."""
+    """Return the JSON object at this address."""
     import requests
 
     def attempt() -> dict[str, Any]:
-        reply = requests.get(address, timeout=_TIMEOUT)
+        reply = requests.get(address, timeout=_TIMEOUT_SECONDS)
         reply.raise_for_status()
         return dict(reply.json())
 
@@ -39,16 +39,25 @@ def download_file(address: str, path: Path, checksum: str | None = None) -> None
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT)
+    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
     with temporary_folder(path.parent) as folder:
         attempt = partial(
-            pooch.retrieve, address, checksum, path.name, folder, downloader=downloader
+            pooch.retrieve,
+            address,
+            known_hash=checksum,
+            fname=path.name,
+            path=folder,
+            downloader=downloader,
         )
         Path(_retried(attempt)).replace(path)
 
 
 def _retried(attempt: Callable[[], Result]) -> Result:
-    """The result of the first attempt that succeeds. A refusal is final, and is not tried again."""
+    """Return the result of the first attempt that succeeds, or raise the last one's error.
+
+    A busy or failing server (429, 503) is tried again. A refusal (403) is final, and a file that
+    is not there (404) raises `GoneError`.
+    """
     import requests
 
     pauses = list(PAUSES)
@@ -59,9 +68,10 @@ def _retried(attempt: Callable[[], Result]) -> Result:
             status = error.response.status_code
             if status in _GONE:
                 raise GoneError(str(error)) from error
-            if not pauses or (status < HTTPStatus.INTERNAL_SERVER_ERROR and status not in _BUSY):
+            may_pass = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _BUSY
+            if not (pauses and may_pass):
                 raise
-        except (requests.RequestException, ValueError):  # the latter is of a wrong checksum
+        except (requests.RequestException, ValueError):  # a wrong checksum is a ValueError
             if not pauses:
                 raise
         time.sleep(pauses.pop(0))

@@ -13,10 +13,18 @@ from graphfmri.data.table.roles import PERSON, has_role
 from graphfmri.errors import InputError
 
 Clue = Callable[[Axes], bool]
+"""Says whether something speaks for these axes being the ones that count the samples."""
+
+_MOST_EXAMPLES = 3
+_EXAMPLE_POSITION = 2  # messages show the index of the third sample
 
 
 def axes_for_indices(stack: Stack, largest: list[int]) -> Axes:
-    """Return the axes of indices such as `3` or `3,2`, whose numbers go up to `largest`."""
+    """Return the axes that indices such as `3` or `3,2` run along, if they go up to `largest`.
+
+    In a 200 x 90 x 40 array, indices up to 40 run along the last axis. Indices up to 30 fit every
+    axis, and are refused.
+    """
     candidates = _axes_that_reach(stack, largest)
     if not candidates:
         reach = ",".join(map(str, largest))
@@ -25,7 +33,11 @@ def axes_for_indices(stack: Stack, largest: list[int]) -> Axes:
 
 
 def axes_for_table(stack: Stack, n_samples: int, table_name: str) -> Axes:
-    """Return the one axis that has an entry for each of a table's samples."""
+    """Return the one axis that has an entry for each of a table's samples.
+
+    For 40 samples, that is the last axis of 200 x 90 x 40. An array of 40 x 90 x 40 series is
+    refused, and so is one of 200 x 90 x 41.
+    """
     candidates = [
         axes
         for axes in _axes_that_reach(stack, [n_samples])
@@ -40,7 +52,11 @@ def axes_for_table(stack: Stack, n_samples: int, table_name: str) -> Axes:
 
 
 def axes_without_table(stack: Stack) -> Axes:
-    """Return the axes of samples in a file that holds a whole study, with its ids and labels."""
+    """Return the axes of samples in a file that holds a whole study, with its ids and labels.
+
+    Beside a vector of 40 ids, that is the last axis of 200 x 90 x 40. Without any vector, that
+    array is refused.
+    """
     long_axes = tuple(axis for axis, size in enumerate(stack.values.shape) if size > 1)
     if stack.is_cell_array:
         return long_axes
@@ -53,7 +69,8 @@ def axes_without_table(stack: Stack) -> Axes:
         return all(stack.columns(size) for size in _sizes_along(stack, axes))
 
     # A sample takes two axes, or one if the array has only two.
-    candidates = list(combinations(long_axes, max(len(long_axes) - 2, 1)))
+    n_counting_axes = max(len(long_axes) - 2, 1)
+    candidates = list(combinations(long_axes, n_counting_axes))
     candidates = _likeliest(stack, candidates, [has_ids_of_people, has_vectors])
     if len(candidates) != 1:
         raise InputError(
@@ -73,14 +90,19 @@ def index_text(stack: Stack, axes: Axes, position: Sequence[int]) -> str:
 
 def _axes_that_reach(stack: Stack, largest: list[int]) -> list[Axes]:
     """Return the likeliest axes among those that are at least as long as `largest`."""
+    # What the other axes leave must be one cell, or else a map, a series or a matrix.
     n_axes_of_a_sample = (0,) if stack.is_cell_array else (1, 2)
-    candidates = [
-        axes
-        for axes in combinations(range(stack.values.ndim), len(largest))
-        if all(stack.values.shape[axis] >= size for axis, size in zip(axes, largest, strict=True))
-        and len(_sizes_left(stack, axes)) in n_axes_of_a_sample
-    ]
-    return _likeliest(stack, candidates, [lambda axes: _sizes_along(stack, axes) == largest])
+
+    def is_possible(axes: Axes) -> bool:
+        sizes = _sizes_along(stack, axes)
+        reaches = all(size >= needed for size, needed in zip(sizes, largest, strict=True))
+        return reaches and len(_sizes_left(stack, axes)) in n_axes_of_a_sample
+
+    def fits_exactly(axes: Axes) -> bool:
+        return _sizes_along(stack, axes) == largest
+
+    candidates = list(filter(is_possible, combinations(range(stack.values.ndim), len(largest))))
+    return _likeliest(stack, candidates, [fits_exactly])
 
 
 def _likeliest(stack: Stack, candidates: list[Axes], clues: list[Clue]) -> list[Axes]:
@@ -99,8 +121,12 @@ def _likeliest(stack: Stack, candidates: list[Axes], clues: list[Clue]) -> list[
 
 
 def _only_one(stack: Stack, candidates: list[Axes]) -> Axes:
+    """Return the only candidate, or ask which of several is meant."""
     if len(candidates) > 1:
-        examples = [f"`{index_text(stack, axes, [2] * len(axes))}`" for axes in candidates[:3]]
+        examples = [
+            f"`{index_text(stack, axes, [_EXAMPLE_POSITION] * len(axes))}`"
+            for axes in candidates[:_MOST_EXAMPLES]
+        ]
         raise InputError(
             f"{stack.description}. Nothing says which axis counts the samples. Give the sample "
             "table the columns `file` and `index`, and write each index in full, as in "

@@ -13,12 +13,13 @@ from graphfmri.data.formats.grid import Grid
 from graphfmri.data.formats.nifti import image_files
 from graphfmri.data.formats.variables import ARRAY_SUFFIXES
 from graphfmri.data.sources.companions import Companions
-from graphfmri.data.sources.dataset import Columns, Dataset
-from graphfmri.data.sources.hemisphere_pairs import paired, with_other_side
-from graphfmri.data.sources.indexed import IndexedFiles, own_table
+from graphfmri.data.sources.dataset import Dataset, RowCells
+from graphfmri.data.sources.hemisphere_pairs import with_hemispheres_paired, with_other_side
+from graphfmri.data.sources.indexed import IndexedFiles
 from graphfmri.data.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.data.sources.maps import MapsFile
 from graphfmri.data.sources.timings import events_at
+from graphfmri.data.sources.whole_study import table_of_whole_study
 from graphfmri.data.table.columns import (
     find_column,
     is_missing,
@@ -49,63 +50,77 @@ class TableSource(Dataset):
     their names or values settle it."""
 
     def list_scans(self, context: Context) -> Listing:
-        path = self.path
         self._refuse_idle_keys()
-        if path.suffix.lower() in ARRAY_SUFFIXES:
-            return self._whole_study(context)
-        table = read_table(path, ["file", self.id_column or "subject", *SUBJECT_COLUMNS])
-        places = [f"{path}, line {line}" for line in table.index]
-        listing = Listing(table, places, str(path), path.name, files=(path,))
+        if self._is_whole_study:
+            return self._list_whole_study(context)
+        table = read_table(self.path, ["file", self.id_column or "subject", *SUBJECT_COLUMNS])
+        listing = self._without_data(table, [f"{self.path}, line {line}" for line in table.index])
         if self.maps:
             return self._with_maps(listing, self.maps, context)
         if not optional_column(table, "file"):
-            find_column(
-                table, "file", f"{path} (it names each sample's file, unless `maps` is set)"
-            )
-        files = list(map(self._file, _cells(table, "file")))
-        return paired(self._with_files(listing), files, self)
+            # This raises, and suggests the nearest column.
+            asker = f"{self.path} (it names each sample's file, unless `maps` is set)"
+            find_column(table, "file", asker)
+        files = self._files_of(table)
+        return with_hemispheres_paired(self._with_files(listing, files), files, self)
 
-    def folder_of(self, columns: Columns) -> Path:
+    def folder_of(self, columns: RowCells) -> Path:
         return self.path.parent
+
+    @property
+    def _is_whole_study(self) -> bool:
+        """Whether `path` is a file of arrays that holds the signals too, and not a table."""
+        return self.path.suffix.lower() in ARRAY_SUFFIXES
 
     def _refuse_idle_keys(self) -> None:
         """Refuse a key that chooses data, where the others would leave it without effect."""
-        is_whole_study = self.path.suffix.lower() in ARRAY_SUFFIXES
-        if self.variables and not is_whole_study:
+        if self.variables and not self._is_whole_study:
             raise InputError("`dataset.variables` needs a .mat or .npz file as `path`. Remove it.")
         if self.variables and self.variable:
             raise InputError("Give `dataset.variable` or `dataset.variables`, not both.")
-        if self.maps and is_whole_study:
+        if self.maps and self._is_whole_study:
             raise InputError(
                 f"{self.path} would give the data itself, so `dataset.maps` would not be read. "
                 "Remove it, or give a table as `path`."
             )
 
-    def _whole_study(self, context: Context) -> Listing:
-        table, places = own_table(self.path, self.variables or [self.variable])
-        listing = Listing(table, places, str(self.path), self.path.name, files=(self.path,))
+    def _list_whole_study(self, context: Context) -> Listing:
+        table, places = table_of_whole_study(self.path, self.variables or [self.variable])
+        listing = self._without_data(table, places)
         if "index" in table:
-            return self._with_files(listing)
+            return self._with_files(listing, self._files_of(table))
         return self._with_maps(listing, self.path, context)
 
+    def _without_data(self, table: pd.DataFrame, places: list[str]) -> Listing:
+        """Return a listing of the table that has neither `scan` nor `maps` yet."""
+        return Listing(
+            table=table,
+            places=places,
+            origin=str(self.path),
+            description=self.path.name,
+            files=(self.path,),
+        )
+
     def _with_maps(self, listing: Listing, path: Path, context: Context) -> Listing:
-        maps = MapsFile(path, self, listing.table, listing.origin)
+        """Return the listing with the data of all its rows from the one file at `path`."""
+        maps = MapsFile(path, options=self, table=listing.table, origin=listing.origin)
         samples, notes = maps.samples(self.triangle, context.cache)
-        files = *image_files(path), *filter(None, with_other_side(path))
-        listing = replace(listing, files=(*listing.files, *files), notes=notes)
+        hemispheres = filter(None, with_other_side(path))
+        files = (*listing.files, *image_files(path), *hemispheres)
+        listing = replace(listing, files=files, notes=notes)
         if isinstance(samples, Grid):
             return replace(listing, maps=samples)
-        return replace(listing, scan=self._completing(listing.table, samples))
+        return replace(listing, scan=self._with_companions(listing.table, samples))
 
-    def _with_files(self, listing: Listing) -> Listing:
+    def _with_files(self, listing: Listing, files: list[Path | None]) -> Listing:
+        """Return the listing with each row's data from its file, or from its `index` in that."""
         if self.triangle:
             raise InputError("`dataset.triangle` is for rows of edges in one file. Remove it.")
-        files = [self._file(cell) for cell in _cells(listing.table, "file")]
-        same = [self.variable] * len(files)
-        variables = _cells(listing.table, "variable") if self.variables else same
-        indexed = IndexedFiles(files, variables, _cells(listing.table, "index"))
+        table = listing.table
+        variables = _cells(table, "variable") if self.variables else [self.variable] * len(files)
+        indexed = IndexedFiles(files, variables=variables, indices=_cells(table, "index"))
 
-        def scan(row: int) -> Scan:
+        def bare_scan(row: int) -> Scan:
             file = files[row]
             if file is None:
                 raise InputError("the column `file` is empty. Name the file, or delete the row.")
@@ -113,39 +128,55 @@ class TableSource(Dataset):
 
         return replace(
             listing,
-            scan=self._completing(listing.table, scan),
+            scan=self._with_companions(table, bare_scan),
             files=(*listing.files, *indexed.paths),
         )
 
-    def _completing(
-        self, table: pd.DataFrame, bare: Callable[[int], Scan]
+    def _with_companions(
+        self, table: pd.DataFrame, bare_scan: Callable[[int], Scan]
     ) -> Callable[[int], Scan]:
-        """Adds each row's TR, events and confounds to its data."""
-        trs, events, confounds = (_cells(table, name) for name in ("tr", "events", "confounds"))
-        subjects, companions = _cells(table, self.id_column or "", *SUBJECT_COLUMNS), Companions()
+        """Return a function like `bare_scan` that adds each row's TR, events and confounds."""
+        tr_cells = _cells(table, "tr")
+        events_cells = _cells(table, "events")
+        confounds_cells = _cells(table, "confounds")
+        subjects = _cells(table, self.id_column or "", *SUBJECT_COLUMNS)
+        companions = Companions()
 
         def scan(row: int) -> Scan:
-            found, tr = bare(row), None if self.tr else _seconds(trs[row])
-            given = self._file(events[row]) if self.events else None
-            own = found.data if isinstance(found.data, Path) else Path()
-            timing = events_at(given, own, subjects[row]) if given else None
-            if isinstance(found.data, Path) and not found.volume:
-                return companions.scan(found.data, self, tr, timing, self._file(confounds[row]))
-            return replace(found, tr=tr, events=timing, confounds=self._file(confounds[row]))
+            bare = bare_scan(row)
+            file = bare.data if isinstance(bare.data, Path) else None
+            tr = None if self.tr else _parse_tr(tr_cells[row])
+            events_file = self._file(events_cells[row]) if self.events else None
+            events = None
+            if events_file:
+                events = events_at(events_file, scan=file or Path(), subject=subjects[row])
+            confounds = self._file(confounds_cells[row])
+            if file and not bare.volume:  # only a file of the row's own has companions beside it
+                return companions.scan(file, self, tr=tr, events=events, confounds=confounds)
+            return replace(bare, tr=tr, events=events, confounds=confounds)
 
         return scan
 
+    def _files_of(self, table: pd.DataFrame) -> list[Path | None]:
+        return [self._file(cell) for cell in _cells(table, "file")]
+
     def _file(self, cell: str | None) -> Path | None:
-        return None if cell is None else self.path_in(cell, {})
+        return None if cell is None else self.path_in(cell, columns={})
 
 
 def _cells(table: pd.DataFrame, *names: str) -> list[str | None]:
+    """Return each row's cell in the first of these columns that exists, or None for no value."""
     column = optional_column(table, *names)
-    return [None if is_missing(c) else c for c in table[column]] if column else [None] * len(table)
+    if not column:
+        return [None] * len(table)
+    return [None if is_missing(cell) else cell for cell in table[column]]
 
 
-def _seconds(text: str | None) -> float | None:
-    require_no_doubt([text])
-    if text is not None and not (is_number(text) and 0 < float(text) <= MAX_TR):
-        raise InputError(f"`tr` is '{text}'. Give it as a number of seconds, such as 2 or 0.72.")
-    return None if text is None else float(text)
+def _parse_tr(cell: str | None) -> float | None:
+    """Return a cell of `tr` in seconds. `0.72` passes; `720`, in milliseconds, is refused."""
+    if cell is None:
+        return None
+    require_no_doubt([cell])
+    if not (is_number(cell) and 0 < float(cell) <= MAX_TR):
+        raise InputError(f"`tr` is '{cell}'. Give it as a number of seconds, such as 2 or 0.72.")
+    return float(cell)

@@ -31,22 +31,30 @@ class SimulatedSmoothSource(Dataset):
     """The standard deviation of the noise on the signals."""
 
     def list_scans(self, context: Context) -> Listing:
-        """S = R (I + D⁻¹W), y = log(S β) and X = S + noise, with R and β uniform on (0, 1)."""
+        """Return one draw of the graph, the signals and their target.
+
+        W is the adjacency matrix of an Erdős–Rényi graph, and D has its degrees. The smooth
+        signals are S = R (I + D⁻¹W), the target is y = log(S β), and the samples are S + noise.
+        R (n_samples, n_nodes) and β (n_nodes,) are uniform on (0, 1).
+        """
         random = generator(context.seed, "simulated_smooth", context.draw)
-        n_nodes, n_samples = self.nodes, self.samples
-        edges = np.triu(random.random((n_nodes, n_nodes)) < self.edge_probability, 1)
-        graph = (edges | edges.T).astype(float)
-        diffusion = np.eye(n_nodes) + graph / np.maximum(graph.sum(axis=1, keepdims=True), 1)
+        n_nodes = self.nodes
+        n_samples = self.samples
+        upper_edges = np.triu(random.random((n_nodes, n_nodes)) < self.edge_probability, k=1)
+        graph = (upper_edges | upper_edges.T).astype(float)
+        degrees = np.maximum(graph.sum(axis=1, keepdims=True), 1)  # a node may have no edge
+        diffusion = np.eye(n_nodes) + graph / degrees
         smooth = random.random((n_samples, n_nodes)) @ diffusion
-        target = np.log(smooth @ random.random(n_nodes))
+        weights = random.random(n_nodes)
+        target = np.log(smooth @ weights)
         signals = smooth + self.noise * random.standard_normal(smooth.shape)
 
         subjects = [str(sample + 1) for sample in range(n_samples)]
         return Listing(
-            text_table({"subject": subjects, "y": list(map(repr, target.tolist()))}),
-            [f"simulated sample {subject}" for subject in subjects],
-            "simulated_smooth",
-            "smooth signals on a random graph",
+            table=text_table({"subject": subjects, "y": list(map(repr, target.tolist()))}),
+            places=[f"simulated sample {subject}" for subject in subjects],
+            origin="simulated_smooth",
+            description="smooth signals on a random graph",
             # Rounded, so that the number of BLAS threads cannot change a sample's content.
             maps=Grid(signals.round(9)),
             simulated=True,

@@ -18,7 +18,10 @@ BASE_URL = (
     "eec1e5fbff228a84a27cfa3dc73bce6d363dff66/data/song2023elife/fmri/"
 )
 CHECKSUMS = Path(__file__).with_name("song_checksums.txt")
+"""A line for each file that exists, as in `sub-001/rest1.mat sha256:9f86...`."""
 
+_TR_SECONDS = 1.0
+# Any other run is a condition of its own.
 _CONDITIONS = {"rest1": "rest", "rest2": "rest", "sitcomep1": "movie", "sitcomep2": "movie"}
 _CITATION = (
     "Song H, Shim WM, Rosenberg MD (2023). Large-scale neural dynamics in a shared "
@@ -42,29 +45,30 @@ class SongSource(Dataset):
 
     def list_scans(self, context: Context) -> Listing:
         folder = data_folder() / "song"
-        registry = dict(map(str.split, CHECKSUMS.read_text(encoding="utf-8").splitlines()))
-        people = sorted({name.partition("/")[0] for name in registry})
+        checksums = dict(map(str.split, CHECKSUMS.read_text(encoding="utf-8").splitlines()))
+        people = sorted({name.partition("/")[0] for name in checksums})
         records = [
             {"subject": person, "run": run, "condition": _CONDITIONS.get(run, run)}
             for person in people
             for run in dict.fromkeys(self.runs)
-            if f"{person}/{run}.mat" in registry
+            if f"{person}/{run}.mat" in checksums
         ]
         names = ["{subject}/{run}.mat".format(**record) for record in records]
 
-        def download(rows: Sequence[int]) -> None:
-            for name in (names[row] for row in rows):
+        def download_absent(rows: Sequence[int]) -> None:
+            for row in rows:
+                name = names[row]
                 with downloading(f"SONG's {name}"):
-                    if not _is_intact(folder / name, registry[name]):
-                        download_file(BASE_URL + name, folder / name, registry[name])
+                    if not _is_intact(folder / name, checksums[name]):
+                        download_file(BASE_URL + name, folder / name, checksum=checksums[name])
 
         return Listing(
-            text_table(records),
-            [str(folder / name) for name in names],
-            "SONG",
-            "SONG (Song et al. 2023)",
-            lambda row: Scan(folder / names[row], tr=1.0, regions_in_columns=True),
-            prepare=download,
+            table=text_table(records),
+            places=[str(folder / name) for name in names],
+            origin="SONG",
+            description="SONG (Song et al. 2023)",
+            scan=lambda row: Scan(folder / names[row], tr=_TR_SECONDS, regions_in_columns=True),
+            prepare=download_absent,
             regions=REGION_TABLES / "schaefer200.tsv",
             citations=(_CITATION,),
         )

@@ -11,25 +11,30 @@ from graphfmri.data.table.roles import holds_ids
 from graphfmri.errors import InputError, Problems, suggest
 
 Conditions = Mapping[str, Sequence[str | None]]
+"""The values to keep, by column. None stands for a missing value."""
 
 
 def passes(table: pd.DataFrame, where: Conditions, what: str, subject: str | None = None) -> Array:
-    """Which rows have the wanted values. A value that no row has is taken for a typing error.
+    """Return (n_rows,) whether each row has a wanted value in every column of `where`.
 
-    `what` says who asks, such as `dataset.where`.
+    A value that no row has is refused as a typing error, and so is a choice that leaves no row.
+    `what` says who asks, such as `dataset.where`. In the column `subject`, as in any column of
+    ids, `7` also matches `sub-007`.
     """
-    passing, problems = np.ones(len(table), bool), Problems()
+    passing = np.ones(len(table), bool)
+    problems = Problems()
     for name, wanted in where.items():
         with problems.collect():
             column = find_column(table, name, what)
-            values, ids = table[column], column == subject or holds_ids(column)
+            cells = table[column]
+            are_ids = column == subject or holds_ids(column)
             for value in filter(None, wanted):
-                if not matches(values.drop_duplicates(), [value], ids).any():
-                    known = as_labels(values, id_key)[1]
+                if not matches(cells.drop_duplicates(), [value], are_ids).any():
+                    _, labels = as_labels(cells, id_key)
                     problems.add(
-                        f"{what}: no row has '{value}' as its `{name}`. {suggest(value, known)}"
+                        f"{what}: no row has '{value}' as its `{name}`. {suggest(value, labels)}"
                     )
-            passing &= matches(values, wanted, ids)
+            passing &= matches(cells, wanted, are_ids)
     problems.raise_any()
     if not passing.any():
         raise InputError(f"{what}: no row has all of those values at once. Loosen them.")
