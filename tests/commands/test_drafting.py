@@ -1,3 +1,5 @@
+"""The config that `graphfmri init PATH` drafts, and the study that it then loads."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,7 +30,10 @@ from tests.data.builders import (
 
 @pytest.fixture
 def draft(tmp_path, executor):
-    """The drafted config, and the study that it loads."""
+    """Return a function that gives a path's drafted config, and the study that this loads.
+
+    It takes the answers to the draft's questions, which must be exactly those that are asked.
+    """
 
     def drafted(path, **answers):
         context = {"folder": tmp_path / "configs"}
@@ -87,11 +92,8 @@ def test_matrices_with_a_phenotype_table(tmp_path, draft, given):
     for person in range(1, 5):
         np.savetxt(folder / f"fc_{person:03}.csv", np.corrcoef(noise(person).T), delimiter=",")
     config, study = draft(folder / given)
-    assert (config["graph"], study.kind, study.target.tolist()) == (
-        "dataset",
-        "matrix",
-        [0, 0, 1, 1],
-    )
+    assert (config["graph"], study.kind) == ("dataset", "matrix")
+    assert study.target.tolist() == [0, 0, 1, 1]
 
 
 def test_derivatives_are_narrowed_and_their_raw_dataset_found(tmp_path, data, draft):
@@ -138,7 +140,8 @@ def test_abide_as_it_is_downloaded(real_data, draft):
 @pytest.mark.parametrize("given", ["", "scans"])
 def test_a_table_elsewhere_is_found_by_its_ids(tmp_path, draft, name, ids, given):
     for person in range(3, 11):
-        (path := tmp_path / "study" / name.format(person)).parent.mkdir(parents=True, exist_ok=True)
+        path = tmp_path / "study" / name.format(person)
+        path.parent.mkdir(parents=True, exist_ok=True)
         np.savetxt(path, noise(person))
     people = {
         "age": [4, 5] * 4,
@@ -168,7 +171,8 @@ def test_check_asks_what_init_could_not_know(tmp_path):
     path = write_study(
         tmp_path, list(map(noise, range(12))), group=None, age=range(12), iq=[90, 99] * 6
     )
-    (config := tmp_path / "draft.yaml").write_text(draft_config(path, tmp_path))
+    config = tmp_path / "draft.yaml"
+    config.write_text(draft_config(path, tmp_path))
     with pytest.raises(InputError) as raised:
         graphfmri.check(config, jobs=1)
     target, regions = raised.value.problems
@@ -183,7 +187,8 @@ def test_a_draft_is_written_whatever_is_wrong(tmp_path):
     path = write_study(tmp_path, list(map(noise, range(4))))
     for file in tmp_path.glob("*.npy"):
         file.write_bytes(b"")
-    assert "To be mended" in (text := draft_config(path, tmp_path))
+    text = draft_config(path, tmp_path)
+    assert "To be mended" in text
     assert yaml.safe_load(text)["dataset"]["target"] == "group"
 
 
@@ -202,7 +207,8 @@ def test_a_whole_study_in_one_mat_file(tmp_path, draft):
 def test_halfpipe(tmp_path, draft):
     write_tsv(tmp_path / "participants.tsv", {"participant_id": range(6), "drug": list("ab") * 3})
     for seed in range(12):
-        person, feature = f"sub-{seed // 2}", ["corrMatrix", "corrMatrixGSR"][seed % 2]
+        person = f"sub-{seed // 2}"
+        feature = ["corrMatrix", "corrMatrixGSR"][seed % 2]
         stem = f"{person}/func/task-rest/{person}_task-rest_feature-{feature}_atlas-own"
         write_json(tmp_path / f"{stem}_timeseries.json", RepetitionTime=2, FDMean=0.25)
         np.savetxt(tmp_path / f"{stem}_timeseries.tsv", noise(seed), delimiter="\t")
@@ -217,7 +223,7 @@ def test_halfpipe(tmp_path, draft):
 
 @pytest.fixture
 def two_sites(tmp_path):
-    """Each numbers its people from 1, and has its own table with other diagnoses."""
+    """Return a study whose two sites each number their people from 1, and have their own table."""
     for number, (site, diagnoses) in enumerate({"north": "aabb", "south": "baab"}.items()):
         folder = tmp_path / "study" / site
         write_tsv(folder / "people.tsv", {"ID": range(1, 5), "Diagnosis": list(diagnoses)})
@@ -243,7 +249,8 @@ def test_one_table_for_both_sites_is_joined_on_the_folder_too(draft, two_sites):
 
 
 def test_one_sites_table_is_not_given_to_the_other(executor, two_sites):
-    pattern, sheet = two_sites / "{site}/{subject}.npy", two_sites / "north/people.tsv"
+    pattern = two_sites / "{site}/{subject}.npy"
+    sheet = two_sites / "north/people.tsv"
     options = {"source": "files", "subject": ["site", "ID"], "target": "Diagnosis"}
     with pytest.raises(InputError, match="does not say which `site` its rows belong to"):
         load(executor, pattern=pattern, phenotypes=sheet, **options)

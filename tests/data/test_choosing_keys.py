@@ -1,5 +1,7 @@
 """Keys that say which data to take, or what they are, are followed or refused."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from nibabel import cifti2
@@ -34,6 +36,7 @@ def write_pscalar(path, values, names):
 
 
 def contrast_table(folder, maps=MAPS, names=CONTRASTS):
+    """Write a `.pscalar.nii` of named contrasts for each person, and return their sample table."""
     files = [write_pscalar(folder / f"{n}.pscalar.nii", m, names) for n, m in enumerate(maps)]
     return write_table(folder, files)
 
@@ -134,6 +137,7 @@ def test_the_diagonal_of_fishers_z_may_be_anything(diagonal, tmp_path, executor)
 
 
 def read_edges(folder, executor, matrices, pairs, **section):
+    """Return the matrices as they are read back from a file with a row of these edges for each."""
     np.save(folder / "edges.npy", matrices[:, *pairs])
     path = write_tsv(folder / "people.tsv", {"subject": range(len(matrices))})
     study = load(executor, call=UNUSED, path=path, maps=folder / "edges.npy", **section)
@@ -149,10 +153,10 @@ HALVES = {"upper": np.triu_indices(8, 1), "lower": np.tril_indices(8, -1)}
 def test_edges_that_fit_neither_order_or_both_are_asked_about(
     triangle, matrices, tmp_path, executor
 ):
-    arguments = tmp_path, executor, matrices, HALVES[triangle]
+    read = partial(read_edges, tmp_path, executor, matrices, pairs=HALVES[triangle])
     with pytest.raises(InputError, match=r"edges\.npy: Nothing says .* `dataset\.triangle: upper`"):
-        read_edges(*arguments, kind="matrix")
-    assert_allclose(read_edges(*arguments, kind="matrix", triangle=triangle), matrices, atol=1e-12)
+        read(kind="matrix")
+    assert_allclose(read(kind="matrix", triangle=triangle), matrices, atol=1e-12)
 
 
 @pytest.mark.parametrize("triangle", HALVES)
@@ -169,8 +173,8 @@ def test_edges_that_are_possible_only_when_scrambled_are_not_scrambled(
 @pytest.mark.parametrize("pairs", [np.triu_indices(8), np.tril_indices(8)])
 def test_a_diagonal_of_variances_is_no_further_region(pairs, tmp_path, executor):
     covariances = np.array([np.cov((noise(n, 60, 8) @ noise(9, 8, 8)).T) for n in range(4)])
-    arguments = tmp_path, executor, covariances, pairs
+    read = partial(read_edges, tmp_path, executor, covariances, pairs=pairs)
     with pytest.raises(InputError, match="9 regions without the diagonal, or 8 with it"):
-        read_edges(*arguments, kind="matrix")
-    assert_allclose(read_edges(*arguments, kind="matrix", regions=8), covariances)
-    assert_allclose(read_edges(*arguments, kind="covariance"), covariances)
+        read(kind="matrix")
+    assert_allclose(read(kind="matrix", regions=8), covariances)
+    assert_allclose(read(kind="covariance"), covariances)

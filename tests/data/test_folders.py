@@ -47,8 +47,8 @@ def real_runs(real_data):
 def assert_same_samples(study, expected):
     assert study.target.tolist() == expected.target.tolist()
     assert study.trs.tolist() == expected.trs.tolist()
-    for ours, theirs in zip(study.stored, expected.stored, strict=True):
-        assert_allclose(ours.load().series, theirs.load().series, atol=1e-9)
+    for sample, expected_sample in zip(study.stored, expected.stored, strict=True):
+        assert_allclose(sample.load().series, expected_sample.load().series, atol=1e-9)
 
 
 @pytest.mark.parametrize("naming", ["timeseries", "regressors"])
@@ -160,9 +160,8 @@ def test_a_star_does_not_hide_copies_of_a_run(tmp_path, executor, runs):
 def test_xcpd_concatenations_that_keep_their_direction_are_skipped(tmp_path, executor):
     stems = [f"sub-{n}_task-rest_dir-AP{run}" for n in "12" for run in ("_run-1", "_run-2", "")]
     write_xcpd(tmp_path, {stem: noise(seed) for seed, stem in enumerate(stems)}, "0.6")
-    assert load(executor, source="bids", path=tmp_path, target="run").table["run"].tolist() == list(
-        "1212"
-    )
+    study = load(executor, source="bids", path=tmp_path, target="run")
+    assert study.table["run"].tolist() == list("1212")
 
 
 def test_null_chooses_the_matrices_that_have_no_desc(tmp_path, executor, runs):
@@ -186,9 +185,8 @@ def test_xcpd_motion_is_the_filtered_one_under_any_hash(tmp_path, executor, runs
     }
     for path in tmp_path.rglob("*_motion.tsv"):
         write_tsv(path, {name: [value] * 60 for name, value in columns.items()})
-    assert set(load(executor, source="bids", path=tmp_path, target="task").quality["mean_fd"]) == {
-        0.25
-    }
+    study = load(executor, source="bids", path=tmp_path, target="task")
+    assert set(study.quality["mean_fd"]) == {0.25}
 
 
 def test_xcpd_without_atlases_has_its_images_read(tmp_path, executor, atlas, runs):
@@ -201,13 +199,14 @@ def test_xcpd_without_atlases_has_its_images_read(tmp_path, executor, atlas, run
 
 
 def test_events_and_participants_come_from_the_raw_dataset(tmp_path, executor, atlas, runs):
-    root, raw = tmp_path / "fmriprep", tmp_path / "raw"
+    root = tmp_path / "fmriprep"
+    raw = tmp_path / "raw"
     write_fmriprep(root, runs, LABELS)
     write_tsv(raw / "participants.tsv", {"participant_id": ["sub-02", "sub-01"], "age": [30, 20]})
     events = {"onset": [10, 40], "duration": [10, 10], "trial_type": ["a", "b"]}
     write_tsv(raw / "task-movie_events.tsv", events)
-    own = raw / "sub-02/ses-a/func/sub-02_ses-a_task-movie_run-01_events.tsv"
-    write_tsv(own, events | {"onset": [21, 60]})
+    events_of_one_run = raw / "sub-02/ses-a/func/sub-02_ses-a_task-movie_run-01_events.tsv"
+    write_tsv(events_of_one_run, events | {"onset": [21, 60]})
     write_json(next(root.glob("sub-02/**/*movie*bold.json")), RepetitionTime=2, StartTime=1)
     study = load(
         executor,

@@ -34,7 +34,7 @@ LABELS = slab_labels(6)
 
 @pytest.fixture
 def server(tmp_path):
-    """The address at which the folder `served` can be downloaded."""
+    """Yield the address at which the folder `served` can be downloaded."""
     httpd = HTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
     )
@@ -68,9 +68,8 @@ def test_song_is_downloaded_verified_and_then_read_in_place(
     lines = []
     for seed, name in enumerate(["sub-001/rest1.mat", "sub-001/sitcomep2.mat"]):
         savemat(tmp_path / "served" / name, {"ts": noise(seed)})
-        lines.append(
-            f"{name} sha256:{hashlib.sha256((tmp_path / 'served' / name).read_bytes()).hexdigest()}"
-        )
+        checksum = hashlib.sha256((tmp_path / "served" / name).read_bytes()).hexdigest()
+        lines.append(f"{name} sha256:{checksum}")
     (tmp_path / "checksums.txt").write_text("\n".join(lines))
     monkeypatch.setattr(song, "CHECKSUMS", tmp_path / "checksums.txt")
     monkeypatch.setattr(song, "BASE_URL", server)
@@ -85,11 +84,8 @@ def test_song_is_downloaded_verified_and_then_read_in_place(
 
 def test_real_song(real_data, executor):
     study = load(executor, source="song", where={"subject": ["001", "002"]})
-    assert (study.classes, study.volumes.tolist(), len(study.domain.names)) == (
-        ["movie", "rest"],
-        [600] * 4,
-        200,
-    )
+    assert study.classes == ["movie", "rest"]
+    assert (study.volumes.tolist(), len(study.domain.names)) == ([600] * 4, 200)
     regions = pd.read_table(real_data / "atlases/schaefer200_regions.tsv")
     assert study.domain.names == regions["name"].tolist()
     assert study.domain.networks == regions["network"].tolist()
@@ -209,11 +205,8 @@ class TestNeurovault:
 
 def test_simulated_blocks_follow_the_protocol(executor):
     study = load(executor, source="simulated_blocks", subjects=2, length="keep")
-    assert (study.classes, len(study.domain.names), study.simulated) == (
-        ["movie", "rest"],
-        90,
-        True,
-    )
+    assert study.simulated
+    assert (study.classes, len(study.domain.names)) == (["movie", "rest"], 90)
     assert_allclose(study.volumes[:2], [9 * 50 / 1.1, (9 * 90 - 5) / 1.1], atol=2)
 
 

@@ -30,6 +30,7 @@ UNUSED = {"target": "unused"}
 
 
 def cells(items, shape):
+    """Return an array of objects, which `savemat` writes as a cell array."""
     array = np.empty(len(items), object)
     for position, item in enumerate(items):
         array[position] = item
@@ -41,6 +42,7 @@ def loaded(study, what):
 
 
 def table(folder, count=8, **columns):
+    """Write a sample table of people p0, p1 and so on, with an alternating target `y`."""
     defaults = {"subject": [f"p{n}" for n in range(count)], "y": np.arange(count) % 2}
     return write_tsv(folder / "table.tsv", defaults | columns)
 
@@ -65,6 +67,7 @@ def test_a_stack_is_joined_by_its_ids(tmp_path, executor, stack):
 
 
 def save_cells_v73(path, items):
+    """Write 8 arrays as a 4 x 2 cell array `ts`, in the HDF5 layout of MATLAB's -v7.3."""
     with h5py.File(path, "w", userblock_size=512) as file:
         stored = [file.create_dataset(f"#refs#/{n}", data=a.T).ref for n, a in enumerate(items)]
         file["ts"] = np.array(stored, h5py.ref_dtype).reshape(4, 2).T
@@ -283,6 +286,6 @@ def test_one_bare_scan_is_predicted(tmp_path, name):
     np.save(tmp_path / "new.npy", series)
     np.savetxt(tmp_path / "new.tsv", series.T, delimiter="\t")
     savemat(tmp_path / "new.mat", {"ts": series})
-    found = graphfmri.predict(model, tmp_path / name, jobs=1, write=False)
-    assert found.subject.tolist() == ["new"]
-    assert_allclose(found.score, expected.score[3:4])
+    predicted = graphfmri.predict(model, tmp_path / name, jobs=1, write=False)
+    assert predicted.subject.tolist() == ["new"]
+    assert_allclose(predicted.score, expected.score[3:4])

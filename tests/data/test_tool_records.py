@@ -32,7 +32,7 @@ SERIES = {
 
 
 def write_run(root, ending, values, stem="sub-01_task-t", **sidecar):
-    """Returns a function that gives the path of a file beside the run, from its ending."""
+    """Write one run, and return a function from an ending to the path of a file beside it."""
     folders = [part for part in stem.split("_") if part.startswith(("sub-", "ses-"))]
     folder = root.joinpath(*folders, "func")
     folder.mkdir(parents=True, exist_ok=True)
@@ -47,6 +47,7 @@ def read(executor, root, call=UNUSED, **options):
 
 
 def cut(executor, tmp_path, **options):
+    """Return the study in `out`, cut by `EVENTS`. Its first event is volumes 30 to 39."""
     write_tsv(tmp_path / "raw/task-t_events.tsv", EVENTS)
     section = {"raw": tmp_path / "raw", "tr": 2, "events": {"lag": 0}} | options
     return read(executor, tmp_path / "out", **section)
@@ -199,7 +200,7 @@ def test_an_unknown_tools_motion_mask_is_asked_about(tmp_path, executor):
     with pytest.raises(InputError, match="motion_mask.mat seems to list volumes to censor"):
         read(executor, tmp_path)
     assert read(executor, tmp_path, denoise="none").volumes.tolist() == [40]
-    write_tsv(beside("outliers.tsv"), {"censor": 1 * moved})
+    write_tsv(beside("outliers.tsv"), {"censor": moved.astype(int)})
     assert read(executor, tmp_path).stored[0].load().kept.tolist() == (~moved).tolist()
 
 
@@ -253,9 +254,8 @@ class TestSessions:
 
     def test_the_users_own_table_is_not_overruled_in_silence(self, tmp_path, executor):
         phenotypes = tmp_path / "participants.tsv"
-        assert (
-            len(read(executor, tmp_path, call={}, target="sex", phenotypes=phenotypes).samples) == 4
-        )
+        study = read(executor, tmp_path, call={}, target="sex", phenotypes=phenotypes)
+        assert len(study.samples) == 4
         with pytest.raises(InputError, match="line 2: `age` is 10.5, but 8 in"):
             read(executor, tmp_path, call={}, target="age", phenotypes=phenotypes)
         visits = {"subject": [0, 0, 1, 1], "session": [1, 2, 1, 2], "age": [1, 2, 3, 4]}

@@ -48,7 +48,7 @@ def server():
 
 @pytest.fixture
 def collection(tmp_path, data, server, executor, atlas, monkeypatch):
-    """A function that loads the six maps which the server lists."""
+    """Return a function that loads the six maps which the server lists."""
     monkeypatch.setattr(neurovault, "API", server.address)
     images = []
     for n, values in enumerate(MAPS):
@@ -100,7 +100,8 @@ def test_song_outlasts_passing_faults(tmp_path, data, server, executor, monkeypa
     lines = []
     for seed, name in enumerate(["sub-001/rest1.mat", "sub-001/sitcomep2.mat"]):
         savemat(tmp_path / "run.mat", {"ts": noise(seed)})
-        server.files[f"/{name}"] = content = (tmp_path / "run.mat").read_bytes()
+        content = (tmp_path / "run.mat").read_bytes()
+        server.files[f"/{name}"] = content
         server.faults[f"/{name}"] = [503, "cut", "garbled"]
         lines.append(f"{name} sha256:{hashlib.sha256(content).hexdigest()}")
     (tmp_path / "checksums.txt").write_text("\n".join(lines))

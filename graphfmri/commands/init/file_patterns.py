@@ -6,6 +6,7 @@ versions of the same scan, of which one is kept:
 
     p1/rest_aal.txt
     p1/rest_cc200.txt    ->    {subject}/{condition}_aal.txt
+    p1/film_aal.txt
     p2/film_aal.txt
 
 Every guess lands in a draft that the user reads, so these rules need only cover the usual cases.
