@@ -286,9 +286,42 @@ def test_pearsons_correlation_is_the_suggested_version(tmp_path, executor, runs)
         load(executor, source="bids", path=tmp_path, target="task", kind="matrix")
 
 
-def test_one_persons_pattern_is_not_described_by_their_id(tmp_path, executor):
+@pytest.mark.parametrize("folder", ["NDAR07X", "{subject}"])
+def test_one_persons_pattern_is_not_described_by_their_id(tmp_path, executor, folder):
+    (tmp_path / "NDAR07X").mkdir()
     for seed, task in enumerate(["rest", "film"]):
-        np.save(tmp_path / f"NDAR07X_{task}.npy", noise(seed))
-    pattern = tmp_path / "NDAR07X_{task}.npy"
+        np.save(tmp_path / f"NDAR07X/NDAR07X_{task}.npy", noise(seed))
+    pattern = tmp_path / folder / "NDAR07X_{task}.npy"
     study = load(executor, source="files", pattern=pattern, target="task", regions=6)
     assert study.description == "one person's files"
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_shown"),
+    [
+        ("sub-NDAR07X", False),
+        ("ndar07x_denoised", False),
+        ("sub-01", False),
+        ("s1", False),
+        ("rerun_001", False),
+        ("derivatives", True),
+        ("run12", True),
+        ("tool-23.1.0", True),
+    ],
+)
+@pytest.mark.parametrize(
+    ("ending", "description"),
+    [
+        ("seg-A_stat-mean_timeseries.tsv", "XCP-D output"),
+        ("atlas-A_timeseries.tsv", "Derivatives"),
+    ],
+)
+def test_a_folder_that_is_named_for_a_person_is_not_described_by_its_name(
+    tmp_path, executor, folder, is_shown, ending, description
+):
+    for seed, person in enumerate(["sub-01", "sub-NDAR07X"]):
+        path = tmp_path / folder / person / "func" / f"{person}_task-rest_{ending}"
+        path.parent.mkdir(parents=True)
+        np.savetxt(path, noise(seed), delimiter="\t")
+    study = load(executor, source="bids", path=tmp_path / folder, call={"target": "unused"})
+    assert study.description == (f"{description} in {folder}" if is_shown else description)

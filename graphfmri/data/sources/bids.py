@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -20,6 +21,7 @@ from graphfmri.data.sources.companions import (
 )
 from graphfmri.data.sources.dataset import Dataset, RowCells
 from graphfmri.data.sources.hemisphere_pairs import with_hemispheres_paired
+from graphfmri.data.sources.ids_in_names import may_name_a_person
 from graphfmri.data.sources.listing import SESSION_COLUMNS, SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.data.sources.phenotypes import join_phenotypes
 from graphfmri.data.sources.run_versions import require_one_version
@@ -66,7 +68,7 @@ class BidsSource(Dataset):
             table=table,
             places=list(map(str, paths)),
             origin=str(root),
-            description=f"{tool} output in {root.name}" if tool else f"Derivatives in {root.name}",
+            description=_description(root, tool, ids=runs["subject"]),
             scan=lambda row: self._scan(paths[row], companions, tool, needs_denoising),
             prepare=lambda rows: require_one_version(runs.iloc[list(rows)], root),
             subject="subject",
@@ -157,6 +159,12 @@ def participants_file(root: Path, raw: Path | None) -> Path | None:
     """Return the raw dataset's `participants.tsv`, or else that of the derivatives, or None."""
     candidates = (folder / "participants.tsv" for folder in (raw, root) if folder)
     return next(filter(Path.is_file, candidates), None)
+
+
+def _description(root: Path, tool: str | None, ids: Iterable[str]) -> str:
+    """Return how the report names the data: by their tool, and by their folder if it has no id."""
+    output = f"{tool} output" if tool else "Derivatives"
+    return output if may_name_a_person(root.name, ids) else f"{output} in {root.name}"
 
 
 def _described_tool(root: Path) -> str | None:

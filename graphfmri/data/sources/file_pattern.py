@@ -9,6 +9,7 @@ from graphfmri.data.sources.bids_names import PROCESSING, entities, stem
 from graphfmri.data.sources.companions import Companions
 from graphfmri.data.sources.dataset import Dataset, RowCells
 from graphfmri.data.sources.hemisphere_pairs import with_hemispheres_paired
+from graphfmri.data.sources.ids_in_names import may_name_a_person
 from graphfmri.data.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
 from graphfmri.data.sources.phenotypes import join_phenotypes
 from graphfmri.data.sources.placeholders import (
@@ -51,9 +52,8 @@ class FilesSource(Dataset):
         table = text_table(fields)
         subject = optional_column(table, *filter(None, [self.id_column]), *SUBJECT_COLUMNS)
         notes: tuple[str, ...] = ()
-        description = self.pattern.name
+        description = self._description(ids=set(table[subject]) if subject else None)
         if subject is None:
-            description = "one person's files"  # the pattern may spell out their id
             subject = "subject"
             table, notes = self._table_of_one_person(paths, fields)
         for pattern in filter(None, [self.phenotypes, self.events_files, self.confounds_files]):
@@ -89,6 +89,14 @@ class FilesSource(Dataset):
         fields = {name: cell or "" for name, cell in columns.items()}
         people_file = fill_pattern(self.phenotypes, fields)
         return people_file.parent if people_file else fixed_folder(self.pattern)
+
+    def _description(self, ids: set[str] | None) -> str:
+        """Return how the report names the data. `ids` is None if the pattern has no {subject}."""
+        # What the names of several people's files have in common is no one's id.
+        is_of_one_person = ids is None or len(ids) == 1
+        if is_of_one_person and may_name_a_person(self.pattern.name, ids):
+            return "one person's files"
+        return self.pattern.name
 
     def _matching_files(self) -> dict[Path, Fields]:
         """Return the files that match `pattern`, less any table of phenotypes among them."""
