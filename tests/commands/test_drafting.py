@@ -96,7 +96,9 @@ def test_matrices_with_a_phenotype_table(tmp_path, draft, given):
     assert study.target.tolist() == [0, 0, 1, 1]
 
 
-def test_derivatives_are_narrowed_and_their_raw_dataset_found(tmp_path, data, draft):
+def test_derivatives_are_narrowed_and_their_raw_dataset_found(tmp_path, draft, monkeypatch):
+    data = tmp_path / "data"
+    monkeypatch.setenv("GRAPHFMRI_DATA", str(data))
     raw = tmp_path / "raw"
     runs = {f"sub-0{person}_task-faces": noise(person, 60) for person in range(2)}
     write_basc(data, slab_labels(6), 122, "sym")
