@@ -1,5 +1,9 @@
 """Stage results on disk, found by the content that they were computed from.
 
+An entry is the file `STAGE/KEY-CODE.graphfmri.npz`, or `.npy` for a matrix that is memory-mapped.
+KEY is the `key_of` its inputs and options, and CODE is the `code_version`. So nothing is ever
+invalidated: after a change of data, options or code, the old entry is just not asked for.
+
 Entries appear whole or not at all and carry a checksum, so several commands can share a cache and
 a damaged entry is simply computed again.
 """
@@ -19,7 +23,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from importlib.metadata import version
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -29,41 +33,67 @@ from pydantic import BaseModel
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import RunError
 from graphfmri.runtime.leftovers import clear_leftovers
-from graphfmri.runtime.privacy import GROUP, create, make_folder
+from graphfmri.runtime.privacy import GROUP_VARIABLE, create_private_file, make_private_folder
 
+# A new version of any of these may change a number.
 _LIBRARIES = (
-    *("numpy", "scipy", "scikit-learn", "numba", "pywavelets", "pygsp"),
-    *("nibabel", "nilearn", "pandas", "h5py", "openpyxl"),
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "numba",
+    "pywavelets",
+    "pygsp",
+    "nibabel",
+    "nilearn",
+    "pandas",
+    "h5py",
+    "openpyxl",
 )
-_READING_STAGES = ("grids", "headers", "values")
+READING_STAGES = ("grids", "headers", "values")
+"""The stages that hold an atlas's nodes, parsed files and averaged images."""
+
 # A stale entry is a wrong result. So all code counts unless it is listed here, and a file that is
 # added, moved or renamed can only cost time.
 PRESENTING_CODE = ("api.py", "cli.py", "commands/init", "config", "report")
-"""What computes no cache entry."""
+"""What computes no cache entry. It may ask for one, or choose options that become its key."""
 CODE_THAT_READS_NOTHING = (
-    *("commands", "pipeline.py", "plan", "inference", "validation", "methods", "numerics/solvers"),
-    *("data/sources/dataset.py", "data/brain/atlases.py"),  # what they give is part of the keys
+    "commands",
+    "pipeline.py",
+    "plan",
+    "inference",
+    "validation",
+    "methods",
+    "numerics/solvers",
+    # These two steer the reading, but the options and voxels that they give are part of the keys.
+    "data/sources/dataset.py",
+    "data/brain/atlases.py",
 )
 """What computes no entry of the reading stages."""
+
 _ENTRY_SUFFIXES = (".graphfmri.npz", ".graphfmri.npy", ".graphfmri.part")
-_UNFINISHED, _DAY = ".graphfmri-unfinished", 86_400
+_UNFINISHED_FOLDER = ".graphfmri-unfinished"
+_SECONDS_IN_A_DAY = 86_400
+_CHECKSUM_BYTES = 4  # CRC-32
 
 
 def key_of(*parts: object) -> str:
-    """A cache key from JSON-like values, arrays, options and dataclasses.
+    """Return a cache key for JSON-like values, arrays, options and dataclasses.
 
-    Paths are refused: pass `file_hash(path)`, so that the key follows the content.
+    An object with a `cache_identity` method counts as what that returns. Paths are refused: pass
+    `file_hash(path)`, so that the key follows the content.
     """
-    text = json.dumps(parts, sort_keys=True, default=_describe)
+    text = json.dumps(parts, sort_keys=True, default=_as_json)
     return hashlib.sha256(text.encode()).hexdigest()[:40]
 
 
 def file_hash(path: Path) -> str:
+    """Return the SHA-256 of the file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _describe(value: object) -> Any:
+def _as_json(value: object) -> Any:
+    """Return what stands in a key for a value that JSON has no form for."""
     if hasattr(value, "cache_identity"):
         return value.cache_identity()
     if is_dataclass(value):
@@ -73,7 +103,7 @@ def _describe(value: object) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, np.ndarray):
-        if value.dtype.kind in "OUT":
+        if value.dtype.kind in "OUT":  # objects and text, whose bytes are pointers or padded
             return value.tolist()
         return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
     raise TypeError(f"a {type(value).__name__} cannot be part of a cache key")
@@ -81,12 +111,15 @@ def _describe(value: object) -> Any:
 
 @cache
 def code_version(only_reading: bool = False) -> str:
-    """A hash of the code and libraries that entries depend on.
+    """Return a hash of the code and libraries that entries depend on.
 
     Parsing files and averaging images is slow, so with `only_reading` it leaves out later stages.
     """
-    left_out = {*PRESENTING_CODE, *(CODE_THAT_READS_NOTHING if only_reading else ())}
-    digest = hashlib.sha256(" ".join(map(version, _LIBRARIES)).encode())
+    left_out: tuple[str, ...] = PRESENTING_CODE
+    if only_reading:
+        left_out += CODE_THAT_READS_NOTHING
+    library_versions = " ".join(version(library) for library in _LIBRARIES)
+    digest = hashlib.sha256(library_versions.encode())
     package = Path(__file__).parents[1]
     for source in sorted(package.rglob("*.py")):
         name = source.relative_to(package)
@@ -101,39 +134,47 @@ class Cache:
 
     root: Path
     scratch: Path | None = None
-    """Where to keep memory-mapped matrices that are not worth keeping, if not with the rest."""
+    """Where memory-mapped matrices go if they are not worth keeping; otherwise under `root`."""
     command: str = "any"
     """A name for the command that is using it."""
     group: str | None = None
-    """Who may read it besides its owner."""
+    """The Unix group that may read and write it besides its owner."""
 
     @property
     def unfinished(self) -> Path:
-        """The command's temporary files, which go when it ends."""
-        return self.root / _UNFINISHED / self.command
+        """The folder of the command's temporary files, which goes when it ends."""
+        return self.root / _UNFINISHED_FOLDER / self.command
 
     def prepare(self) -> None:
-        """A folder that the user made may hold other things, so only those inside it are closed."""
-        with self._failing_clearly():
+        """Make the folders that writing needs, and close the stages' folders to other users.
+
+        A root that the user made may hold other things, so it keeps its permissions.
+        """
+        with self._explaining_failed_writes():
             if not self.root.exists():
-                make_folder(self.root, self.group)
-            for stage in {path.parent for path in self.entries(most=1)} | {self.unfinished.parent}:
-                make_folder(stage, self.group)
-            make_folder(self.unfinished, self.group)
+                make_private_folder(self.root, self.group)
+            stage_folders = {path.parent for path in self.entries(most=1)}
+            for folder in stage_folders | {self.unfinished.parent}:
+                make_private_folder(folder, self.group)
+            make_private_folder(self.unfinished, self.group)
 
     def load(self, stage: str, key: str) -> Arrays | None:
-        """The entry's arrays, or None if it is absent or damaged."""
+        """Return the entry's arrays, or None if it is absent or damaged."""
         try:
-            with _used(self._path(stage, key, "npz")).open("rb") as file, np.load(file) as entry:
-                return dict(entry)
+            path = self._path(stage, key, "npz")
+            _mark_as_used(path)
+            with path.open("rb") as file, np.load(file) as entry:
+                return dict(entry)  # reading checks the zip file's own checksums
         except (OSError, ValueError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile):
             return None
 
     def save(self, stage: str, key: str, arrays: Arrays) -> None:
+        """Store named arrays for `load`, in place of any entry with that key."""
         with self._writing(self._path(stage, key, "npz")) as file:
             np.savez(file, allow_pickle=False, **arrays)
 
     def fetch(self, stage: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        """Return the entry's arrays, which are computed and stored if they cannot be loaded."""
         arrays = self.load(stage, key)
         if arrays is None:
             arrays = compute()
@@ -148,16 +189,18 @@ class Cache:
             file.write(_checksum(matrix))
 
     def has_matrix(self, stage: str, key: str) -> bool:
-        """Whether the matrix is there and intact. This reads all of it."""
+        """Return whether the matrix is there and intact. This reads all of it."""
         path = self._path(stage, key, "npy")
+        _mark_as_used(path)
         try:
-            with _used(path).open("rb") as file:
-                file.seek(-4, os.SEEK_END)
+            with path.open("rb") as file:
+                file.seek(-_CHECKSUM_BYTES, os.SEEK_END)
                 return file.read() == _checksum(np.load(path, mmap_mode="r"))
         except Exception:  # a damaged header can fail anywhere in NumPy's parser
             return False
 
     def map_matrix(self, stage: str, key: str) -> Array:
+        """Return the matrix as a read-only memory map. Only `has_matrix` checks it for damage."""
         try:
             return np.asarray(np.load(self._path(stage, key, "npy"), mmap_mode="r"))
         except FileNotFoundError as error:
@@ -166,97 +209,107 @@ class Cache:
             ) from error
 
     def usage(self) -> dict[str, tuple[int, int]]:
-        """Each stage's number of entries and bytes."""
-        sizes = defaultdict(list)
+        """Return each stage's number of entries, and their bytes."""
+        sizes_by_stage = defaultdict(list)
         for path in sorted(self.entries()):
-            sizes[path.parent.name].append(path.stat().st_size)
-        return {stage: (len(found), sum(found)) for stage, found in sizes.items()}
+            sizes_by_stage[path.parent.name].append(path.stat().st_size)
+        return {stage: (len(sizes), sum(sizes)) for stage, sizes in sizes_by_stage.items()}
 
     def prune(self, days: float = math.inf, size: float = math.inf) -> tuple[int, int]:
-        """Delete what was not used in so many days, and then the least recently used down to this
-        size. Returns the number of entries and bytes that went."""
-        now, found = time.time(), [(path, path.stat()) for path in self.entries()]
-        found.sort(key=lambda entry: -max(entry[1].st_atime, entry[1].st_mtime))
-        totals = accumulate(status.st_size for _, status in found)
-        gone = [
-            (path, status.st_size)
-            for (path, status), total in zip(found, totals, strict=True)
-            if total > size or now - max(status.st_atime, status.st_mtime) > days * _DAY
-        ]
-        for path, _ in gone:
-            path.unlink(missing_ok=True)
+        """Delete entries unused for so many `days`, and the least recently used beyond `size`.
+
+        Return the number of entries that went, and their bytes.
+        """
+        now = time.time()
+        statuses = {path: path.stat() for path in self.entries()}
+        newest_first = sorted(statuses, key=lambda path: -_last_use(statuses[path]))
+        bytes_so_far = 0
+        deleted_sizes = []
+        for path in newest_first:
+            status = statuses[path]
+            bytes_so_far += status.st_size
+            is_old = now - _last_use(status) > days * _SECONDS_IN_A_DAY
+            if is_old or bytes_so_far > size:
+                path.unlink(missing_ok=True)
+                deleted_sizes.append(status.st_size)
         clear_leftovers(self.root)
-        for folder in self.root.glob(f"{_UNFINISHED}/*"):  # left by commands that were killed
-            if size == 0 or now - folder.stat().st_mtime > _DAY:
+        for folder in self.root.glob(f"{_UNFINISHED_FOLDER}/*"):  # left by killed commands
+            if size == 0 or now - folder.stat().st_mtime > _SECONDS_IN_A_DAY:
                 shutil.rmtree(folder, ignore_errors=True)
-        return len(gone), sum(size for _, size in gone)
+        return len(deleted_sizes), sum(deleted_sizes)
 
     def entries(self, most: int | None = None) -> list[Path]:
-        """The files that graphfmri wrote here, and no others; at `most` so many of each stage."""
-        found: list[Path] = []
-        for stage in self.root.glob("*/"):
-            with suppress(OSError), os.scandir(stage) as files:  # it may be someone else's
-                own = (Path(file) for file in files if file.name.endswith(_ENTRY_SUFFIXES))
-                found += islice(own, most)
-        return found
+        """Return the files that graphfmri wrote here, and no others; up to `most` of each stage."""
+        paths: list[Path] = []
+        for stage_folder in self.root.glob("*/"):
+            with suppress(OSError), os.scandir(stage_folder) as files:  # it may be someone else's
+                entries = (Path(file) for file in files if file.name.endswith(_ENTRY_SUFFIXES))
+                paths += islice(entries, most)
+        return paths
 
     def _path(self, stage: str, key: str, extension: str) -> Path:
-        code = code_version(only_reading=stage in _READING_STAGES)
+        code = code_version(only_reading=stage in READING_STAGES)
         root = self.scratch if self.scratch and extension == "npy" else self.root
         return root / stage / f"{key}-{code}.graphfmri.{extension}"
 
     @contextmanager
     def _writing(self, path: Path) -> Iterator[BinaryIO]:
+        """Yield a temporary file that is renamed to `path` once it is complete."""
         partial = self.unfinished / f"{uuid.uuid4().hex}.graphfmri.part"
-        with self._failing_clearly():
+        with self._explaining_failed_writes():
             if not self.unfinished.exists():
                 self.prepare()
-            make_folder(path.parent, self.group)
+            make_private_folder(path.parent, self.group)
             try:
-                with create(partial, self.group) as file:
+                with create_private_file(partial, self.group) as file:
                     yield file
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)
 
     @contextmanager
-    def _failing_clearly(self) -> Iterator[None]:
+    def _explaining_failed_writes(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            remedy = (
-                f"To share it, all need {GROUP};"
-                if isinstance(error, PermissionError)
-                else "Free some space,"
-            )
+            if isinstance(error, PermissionError):
+                remedy = f"To share it, all need {GROUP_VARIABLE};"
+            else:
+                remedy = "Free some space,"
             raise RunError(
                 f"Cannot write to the cache at {self.root}: {error.strerror or error}. {remedy} or "
                 "point GRAPHFMRI_CACHE elsewhere. Then run again; finished work is kept."
             ) from error
 
 
-def _used(path: Path) -> Path:
-    """Many file systems do not record reading, which pruning goes by."""
+def _mark_as_used(path: Path) -> None:
+    """Set the file's access time, which pruning goes by and many file systems do not record."""
     with suppress(OSError):
         os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
-    return path
+
+
+def _last_use(status: os.stat_result) -> float:
+    return max(status.st_atime, status.st_mtime)
 
 
 def _checksum(matrix: Array) -> bytes:
-    layout = f"{matrix.dtype.str}{matrix.shape}".encode()
-    return zlib.crc32(matrix.data, zlib.crc32(layout)).to_bytes(4)
+    """Return the CRC-32 of a contiguous matrix's type, shape and values."""
+    type_and_shape = f"{matrix.dtype.str}{matrix.shape}".encode()
+    return zlib.crc32(matrix.data, zlib.crc32(type_and_shape)).to_bytes(_CHECKSUM_BYTES)
 
 
 def pack_facts(**facts: object) -> Arrays:
-    """JSON-like values in the form of a cache entry."""
+    """Return JSON-like values as an array named `facts`, since an entry holds only arrays."""
     return {"facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)}
 
 
 def unpack_facts(entry: Arrays) -> dict[str, Any]:
+    """Return the values that `pack_facts` put in the entry. Tuples come back as lists."""
     return json.loads(entry["facts"].tobytes())
 
 
 def require_entry(cache: Cache, stage: str, key: str) -> Arrays:
+    """Return an entry that this run stored or saw earlier, and stop the run if it is gone."""
     entry = cache.load(stage, key)
     if entry is None:
         raise RunError(

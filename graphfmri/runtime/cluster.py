@@ -19,14 +19,20 @@ _WAIT_FOR_WORKERS_SECONDS = 3600  # a batch queue can take a while to start them
 
 @dataclass(frozen=True)
 class Cluster:
+    """A connection to a Dask scheduler."""
+
     client: Any
+    """A `distributed.Client`. Dask is optional, so it is imported only where it is used."""
 
     def map(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
+        """Yield `function` of each task, in order."""
         from distributed import KilledWorker
 
         try:
             with parallel_config("dask", client=self.client):
-                parallel = Parallel(-1, return_as="generator", batch_size=1, pre_dispatch="all")
+                parallel = Parallel(
+                    n_jobs=-1, return_as="generator", batch_size=1, pre_dispatch="all"
+                )
                 yield from parallel(delayed(function)(task) for task in tasks)
         except KilledWorker as error:
             raise RunError(
@@ -35,13 +41,14 @@ class Cluster:
             ) from error
 
     def memories(self) -> list[int]:
-        """The bytes of each thread of each worker."""
+        """Return the bytes that each thread of each worker has: an even share of its worker's."""
         self.client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
         workers = self.client.run(_memory_and_threads).values()
         return [memory // threads for memory, threads in workers for _ in range(threads)]
 
     def require_visible(self, paths: Sequence[Path], what: str) -> None:
-        for worker, missing in self.client.run(_missing, list(paths)).items():
+        """Refuse if a worker lacks one of the paths. The message calls them `what`."""
+        for worker, missing in self.client.run(_missing_paths, list(paths)).items():
             if missing:
                 raise InputError(
                     f"Dask worker {worker} cannot see {what}: {missing[0]} is not there. Keep the "
@@ -51,16 +58,18 @@ class Cluster:
 
 
 def _memory_and_threads(dask_worker: Any) -> tuple[int, int]:
+    """Return a worker's bytes and threads. Dask passes the worker to a parameter of this name."""
     limit = dask_worker.memory_manager.memory_limit or total_memory()
     return int(limit), dask_worker.state.nthreads
 
 
-def _missing(paths: list[Path]) -> list[Path]:
+def _missing_paths(paths: list[Path]) -> list[Path]:
     return [path for path in paths if not path.exists()]
 
 
 @contextmanager
 def connect(address: str, cache_root: Path) -> Iterator[Cluster]:
+    """Yield the cluster once it has a worker. Refuse workers that lack our code or our cache."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -85,8 +94,9 @@ def connect(address: str, cache_root: Path) -> Iterator[Cluster]:
 
 
 def _require_same_code(client: Any) -> None:
-    for worker, key in client.run(code_version, on_error="return").items():
-        if key != code_version():
+    # A worker that lacks a library returns its error, which equals no version.
+    for worker, its_version in client.run(code_version, on_error="return").items():
+        if its_version != code_version():
             raise InputError(
                 f"Dask worker {worker} does not have this graphfmri and its libraries. Start the "
                 "workers from the same environment as this command."

@@ -1,4 +1,10 @@
-"""Runs small pure tasks: in this process, on local workers or on a Dask cluster."""
+"""Runs small pure tasks: in this process, on local workers or on a Dask cluster.
+
+A stage hands its tasks to `Executor.map`. Starting local workers takes longer than many a stage,
+so tasks run in this process until their pace shows that workers will pay. Once started, the workers
+serve all later stages. A task has one BLAS thread wherever it runs, so that its digits do not
+depend on the place; only a heavy task gets more, when cores would otherwise be idle.
+"""
 
 import os
 import shutil
@@ -10,7 +16,6 @@ from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,7 +38,11 @@ Result = TypeVar("Result")
 
 WORKER_BYTES = 300_000_000  # an interpreter with the scientific stack loaded
 _SECONDS_TO_START_WORKERS = 1.5
-_LIGHT_TASK_BYTES, _HEAVY_TASK_BYTES = 20_000_000, 150_000_000
+# Before a task has run, its memory is all that tells how long it will take.
+_LIGHT_TASK_BYTES = 20_000_000
+_HEAVY_TASK_BYTES = 150_000_000
+_FEW_TASKS_PER_WORKER = 10  # with fewer, it costs too much to run one alone to learn their pace
+_BATCHES_PER_WORKER = 16  # on a cluster: enough for the workers to finish at about the same time
 _MOST_IN_A_BATCH = 64
 
 
@@ -43,11 +52,16 @@ class Executor:
 
     cache: Cache
     jobs: int = 1
+    """The most local workers to use."""
     cluster: Cluster | None = None
     progress: bool = False
+    """Whether to show a progress bar in a terminal."""
     tasks_run: Counter[str] = field(default_factory=Counter)
+    """The number of tasks so far under each label."""
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
-    _workers_started: bool = False
+    """The time that they took, by the clock."""
+    _uses_local_workers: bool = False
+    """Whether workers have been found worth starting, in this stage or an earlier one."""
 
     def map(
         self,
@@ -56,21 +70,28 @@ class Executor:
         label: str,
         task_bytes: int = 0,
     ) -> list[Result]:
-        """`function` of each task, in order. `task_bytes` is the peak memory of one task."""
+        """Return `function` of each task, in order.
+
+        `label` names the stage in the progress bar and the counts. `task_bytes` is the peak memory
+        of one task.
+        """
         if not tasks:
             return []
         started = time.perf_counter()
-        console = Console(stderr=True)
-        columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
-        hidden = not (self.progress and console.is_terminal)
-        with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
-            workers = min(self.workers_for(task_bytes, label), len(tasks))
-            if workers > 1 and task_bytes > _LIGHT_TASK_BYTES and len(tasks) < 10 * workers:
-                self._workers_started = True  # too few tasks to spend one on finding out
-            if not self.cluster and task_bytes > _HEAVY_TASK_BYTES and self.jobs >= 2 * workers:
-                function = partial(_on_threads, self.jobs // workers, function)
+        with self._progress_bar() as bar:
+            n_workers = min(self.workers_for(task_bytes, label), len(tasks))
+            are_few = len(tasks) < _FEW_TASKS_PER_WORKER * n_workers
+            if n_workers > 1 and task_bytes > _LIGHT_TASK_BYTES and are_few:
+                self._uses_local_workers = True
+            threads_per_task = self.jobs // n_workers
+            if not self.cluster and task_bytes > _HEAVY_TASK_BYTES and threads_per_task > 1:
+                function = partial(_with_blas_threads, threads_per_task, function)
+            if self.cluster:
+                results = _on_cluster(self.cluster, function, tasks, n_workers)
+            else:
+                results = self._on_this_machine(function, tasks, n_workers)
             # Closing stops the workers at once if an interrupt arrives between two results.
-            with closing(self._results(function, tasks, workers)) as results:
+            with closing(results):
                 finished = list(bar.track(results, total=len(tasks), description=label))
         self.tasks_run[label] += len(tasks)
         self.seconds[label] += time.perf_counter() - started
@@ -79,12 +100,13 @@ class Executor:
     def try_each(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str, task_bytes: int
     ) -> list[Result | InputError]:
-        """`map` with each task's input error for its result, so that one pass finds them all."""
-        return self.map(partial(_or_error, function), tasks, label, task_bytes)
+        """Return each task's result or else its input error, so that one pass finds all errors."""
+        return self.map(partial(_result_or_error, function), tasks, label, task_bytes)
 
     def workers_for(self, task_bytes: int, label: str) -> int:
-        """How many tasks of this size fit in memory at once. Refuses if not even one does."""
-        if task_bytes > (memory := self.task_memory()):
+        """Return how many tasks of this size can run at once. Refuse if not even one fits."""
+        memory = self.task_memory()
+        if task_bytes > memory:
             whose = "each of Dask's threads has" if self.cluster else "this machine has"
             raise InputError(
                 f"{label}: one task needs about {format_bytes(task_bytes)} of memory, but "
@@ -92,10 +114,12 @@ class Executor:
             )
         if self.cluster:
             return len(self.cluster.memories())
-        return max(1, min(self.jobs, (memory - WORKER_BYTES) // (task_bytes + WORKER_BYTES)))
+        # This process is an interpreter too, beside one for each task.
+        n_fitting = (memory - WORKER_BYTES) // (task_bytes + WORKER_BYTES)
+        return max(1, min(self.jobs, n_fitting))
 
     def task_memory(self) -> int:
-        """The most that one task can have."""
+        """Return the most bytes that one task can have."""
         if self.cluster:
             return max(min(self.cluster.memories()) - WORKER_BYTES, 0)
         return available_memory()
@@ -105,44 +129,65 @@ class Executor:
         if self.cluster:
             self.cluster.require_visible(paths, "the data")
 
-    def _results(
-        self, function: Callable[[Task], Result], tasks: Sequence[Task], workers: int
+    def _progress_bar(self) -> Progress:
+        console = Console(stderr=True)
+        description, bar = Progress.get_default_columns()[:2]
+        is_shown = self.progress and console.is_terminal
+        return Progress(
+            description,
+            bar,
+            MofNCompleteColumn(),
+            console=console,
+            transient=True,
+            disable=not is_shown,
+        )
+
+    def _on_this_machine(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], n_workers: int
     ) -> Generator[Result, None, None]:
-        if self.cluster:
-            # Short tasks, such as reading files, go in batches. Those of joblib grow too slowly,
-            # and would leave each task to limit its own threads, which takes 3 ms.
-            size = min(max(len(tasks) // (16 * workers), 1), _MOST_IN_A_BATCH)
-            batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]
-            each = partial(_on_threads, 1, partial(_in_turn, function))
-            yield from chain.from_iterable(self.cluster.map(each, batches))
-            return
-        done = 0  # tasks run here until their pace shows that workers are worth starting
-        while done < len(tasks) and not (workers > 1 and self._workers_started):
+        """Yield the results: from this process, until the pace shows that workers will pay."""
+        for position, task in enumerate(tasks):
+            if n_workers > 1 and self._uses_local_workers:
+                yield from _in_local_workers(function, tasks[position:], n_workers)
+                return
             started = time.perf_counter()
-            yield function(tasks[done])
-            done += 1
-            ahead = (time.perf_counter() - started) * (len(tasks) - done)
-            if workers > 1 and ahead > 2 * _SECONDS_TO_START_WORKERS:
-                self._workers_started = True
-        if done < len(tasks):
-            yield from _in_local_workers(function, tasks[done:], workers)
+            yield function(task)
+            n_left = len(tasks) - position - 1
+            seconds_left = (time.perf_counter() - started) * n_left
+            # Two workers would save half of that.
+            if n_workers > 1 and seconds_left > 2 * _SECONDS_TO_START_WORKERS:
+                self._uses_local_workers = True
 
 
-def _or_error(function: Callable[[Task], Result], task: Task) -> Result | InputError:
-    try:
-        return function(task)
-    except InputError as error:
-        return error
+def _on_cluster(
+    cluster: Cluster, function: Callable[[Task], Result], tasks: Sequence[Task], n_workers: int
+) -> Generator[Result, None, None]:
+    """Yield the results of tasks that are sent in batches, since many are as short as a file read.
+
+    joblib's own batches grow too slowly, and would leave each task to limit its own threads, which
+    takes 3 ms.
+    """
+    batch_size = len(tasks) // (_BATCHES_PER_WORKER * n_workers)
+    batch_size = min(max(batch_size, 1), _MOST_IN_A_BATCH)
+    batches = [tasks[start : start + batch_size] for start in range(0, len(tasks), batch_size)]
+    for results in cluster.map(partial(_run_batch, function), batches):
+        yield from results
+
+
+def _run_batch(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    with threadpool_limits(1):
+        return [function(task) for task in tasks]
 
 
 def _in_local_workers(
-    function: Callable[[Task], Result], tasks: Sequence[Task], workers: int
+    function: Callable[[Task], Result], tasks: Sequence[Task], n_workers: int
 ) -> Iterator[Result]:
     try:
         with parallel_config(
             "loky", inner_max_num_threads=1, initializer=end_with_parent, initargs=(os.getpid(),)
         ):
-            parallel = Parallel(workers, return_as="generator", max_nbytes=None)
+            # Large arrays go by way of the cache, so joblib need not map any to its own files.
+            parallel = Parallel(n_jobs=n_workers, return_as="generator", max_nbytes=None)
             yield from parallel(delayed(function)(task) for task in tasks)
     except BrokenExecutor as error:
         raise RunError(
@@ -151,13 +196,16 @@ def _in_local_workers(
         ) from error
 
 
-def _on_threads(count: int, function: Callable[[Task], Result], task: Task) -> Result:
-    with threadpool_limits(count):
+def _result_or_error(function: Callable[[Task], Result], task: Task) -> Result | InputError:
+    try:
         return function(task)
+    except InputError as error:
+        return error
 
 
-def _in_turn(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    return list(map(function, tasks))
+def _with_blas_threads(n_threads: int, function: Callable[[Task], Result], task: Task) -> Result:
+    with threadpool_limits(n_threads):
+        return function(task)
 
 
 @contextmanager
@@ -167,19 +215,27 @@ def open_executor(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> Iterator[Executor]:
-    """An executor for one command. Without `cache`, stages go to a folder removed afterwards."""
-    name = temporary_name()
-    root = cache_folder()
-    for parent in (Cache(root).unfinished.parent, root, Path(tempfile.gettempdir())):
+    """Yield an executor for one command, and remove the command's temporary files afterwards.
+
+    Without `cache`, all stages go to a temporary folder. `scheduler` is a Dask cluster's address.
+    """
+    command = temporary_name()
+    cache_root = cache_folder()
+    system_temporary = Path(tempfile.gettempdir())
+    for parent in (Cache(cache_root).unfinished.parent, cache_root, system_temporary):
         clear_leftovers(parent)
-    if not cache:  # Dask's workers cannot see this machine's temporary folder
-        root = (root if scheduler else Path(tempfile.gettempdir())) / name
-    store = Cache(root, command=name, group=sharing_group() if cache else None)
-    leftovers = store.unfinished if cache else root
+    if cache:
+        store = Cache(cache_root, command=command, group=sharing_group())
+        temporary = store.unfinished
+    else:
+        # Dask's workers cannot see this machine's temporary folder.
+        temporary = (cache_root if scheduler else system_temporary) / command
+        store = Cache(temporary, command=command)
+    remove_temporary = partial(shutil.rmtree, temporary, ignore_errors=True)
     with ExitStack() as stack:
         # One BLAS thread unless cores are idle: no oversubscription, and the same digits.
         stack.enter_context(threadpool_limits(1))
-        stack.enter_context(stopping_cleanly(partial(shutil.rmtree, leftovers, ignore_errors=True)))
+        stack.enter_context(stopping_cleanly(remove_temporary))
         store.prepare()
-        cluster = stack.enter_context(connect(scheduler, root)) if scheduler else None
-        yield Executor(store, jobs or available_cores(), cluster, progress)
+        cluster = stack.enter_context(connect(scheduler, store.root)) if scheduler else None
+        yield Executor(store, jobs=jobs or available_cores(), cluster=cluster, progress=progress)

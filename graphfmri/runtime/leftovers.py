@@ -17,18 +17,21 @@ from pathlib import Path
 
 import psutil
 
-_NAME = re.compile(r"\.?graphfmri-(?P<machine>[0-9a-f]{8})-(?P<pid>\d{1,10})-[0-9a-f]{12}")
-_WEEK = 7 * 86_400
+# It accepts `.graphfmri-1a2b3c4d-4711-0123456789ab`, and refuses a user's `graphfmri-results`.
+_TEMPORARY_NAME = re.compile(
+    r"\.?graphfmri-(?P<machine>[0-9a-f]{8})-(?P<pid>\d{1,10})-[0-9a-f]{12}"
+)
+_SECONDS_IN_A_WEEK = 7 * 86_400
 
 
 def temporary_name() -> str:
-    """A new name for a file or folder that only this process needs. A dot may be put before it."""
+    """Return a new name for a file or folder that only this process needs. A dot may precede it."""
     return f"graphfmri-{_machine()}-{os.getpid()}-{uuid.uuid4().hex[:12]}"
 
 
 @contextmanager
 def temporary_folder(parent: Path) -> Iterator[Path]:
-    """A new hidden folder within `parent`, for as long as the block lasts."""
+    """Yield a new hidden folder within `parent`, and delete it afterwards."""
     clear_leftovers(parent)
     folder = parent / f".{temporary_name()}"
     try:
@@ -55,29 +58,33 @@ def clear_leftovers(parent: Path) -> None:
 
 
 def is_alive(pid: int) -> bool:
-    """Whether this process of this machine can still do anything."""
+    """Return whether a process of this machine is running. A zombie is not."""
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-    except psutil.AccessDenied:
+    except psutil.AccessDenied:  # it is another user's
         return True
 
 
 def _is_abandoned(path: Path) -> bool:
-    name = _NAME.fullmatch(path.name)
+    name = _TEMPORARY_NAME.fullmatch(path.name)
     if name is None:
         return False
     if name["machine"] == _machine():
         return not is_alive(int(name["pid"]))
     # Another machine's processes cannot be seen from here, but their writing can.
     last_change = max(part.stat().st_mtime for part in (path, *path.glob("*")))
-    return time.time() - last_change > _WEEK
+    return time.time() - last_change > _SECONDS_IN_A_WEEK
 
 
 @cache
 def _machine() -> str:
-    """A short name for the set of processes that this one can see, which a container narrows."""
-    namespace = Path("/proc/self/ns/pid")
-    identity = f"{socket.gethostname()} {namespace.readlink() if namespace.is_symlink() else ''}"
+    """Return a short name for the set of processes that this one can see.
+
+    A container numbers its processes by itself, so it counts as a machine of its own.
+    """
+    link = Path("/proc/self/ns/pid")
+    pid_namespace = link.readlink() if link.is_symlink() else ""
+    identity = f"{socket.gethostname()} {pid_namespace}"
     return hashlib.sha256(identity.encode()).hexdigest()[:8]

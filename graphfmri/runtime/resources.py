@@ -1,4 +1,4 @@
-"""The cores and memory that this process may really use."""
+"""The cores and memory that this process may really use, and sizes and times as text."""
 
 import os
 from contextlib import suppress
@@ -11,67 +11,91 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 from graphfmri.errors import InputError
 
 _CGROUPS = Path("/sys/fs/cgroup")
+_SLURM_MEGABYTE = 2**20
+_MINUTE = 60
+_HOUR = 60 * _MINUTE
+_DAY = 24 * _HOUR
 
 
 def available_cores() -> int:
-    """Cores after CPU affinity, container quotas and a SLURM allocation."""
+    """Return the number of cores after CPU affinity, container quotas and a SLURM allocation."""
     cores = joblib.cpu_count()
-    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))
+    return min(cores, _whole_number_in("SLURM_CPUS_PER_TASK", default=cores))
 
 
 def available_memory() -> int:
-    """The bytes that are free now, within container limits and a SLURM allocation."""
-    return min([psutil.virtual_memory().available, *_memory_limits()])
+    """Return the bytes that are free now, within container limits and a SLURM allocation."""
+    return min([psutil.virtual_memory().available, *_cgroup_limits(), *_slurm_limits()])
 
 
 def total_memory() -> int:
-    """The bytes within those limits, however many of them are in use."""
-    return min([psutil.virtual_memory().total, *_memory_limits()])
+    """Return the bytes within container limits and a SLURM allocation, whether in use or not."""
+    return min([psutil.virtual_memory().total, *_cgroup_limits(), *_slurm_limits()])
 
 
-def _memory_limits() -> list[int]:
-    limits = _cgroup_limits()
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
-        limits.append(megabytes * 2**20)
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_CPU") or 0):
-        cores = int(os.environ.get("SLURM_CPUS_ON_NODE") or available_cores())
-        limits.append(megabytes * 2**20 * cores)
+def _slurm_limits() -> list[int]:
+    """Return the bytes that a job's `--mem` and `--mem-per-cpu` allow, where they are set."""
+    limits = []
+    per_node = _whole_number_in("SLURM_MEM_PER_NODE", default=0)
+    if per_node:
+        limits.append(per_node * _SLURM_MEGABYTE)
+    per_core = _whole_number_in("SLURM_MEM_PER_CPU", default=0)
+    if per_core:
+        cores = _whole_number_in("SLURM_CPUS_ON_NODE", default=available_cores())
+        limits.append(per_core * _SLURM_MEGABYTE * cores)
     return limits
 
 
-def format_bytes(size: float) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
-
-
-def parse_bytes(text: str) -> int:
-    """A bare number is refused: read as bytes, a 20 that meant GB would empty the cache."""
-    with suppress(ValidationError):
-        if text.strip()[-1:].isalpha():
-            return int(TypeAdapter(ByteSize).validate_python(text.strip()))
-    raise InputError(f"'{text}' is not a size. Give it with its unit, as in 20GB or 500MB.")
-
-
-def format_seconds(seconds: float) -> str:
-    """To one digit, since it is an estimate."""
-    units = [(86_400 * 2, 86_400, "days"), (5400, 3600, "hours"), (90, 60, "minutes")]
-    size, name = next(
-        ((size, name) for least, size, name in units if seconds >= least), (1, "seconds")
-    )
-    return f"{float(f'{max(seconds / size, 2):.1g}'):,.0f} {name}"
+def _whole_number_in(variable: str, default: int) -> int:
+    return int(os.environ.get(variable) or default)
 
 
 def _cgroup_limits() -> list[int]:
-    """The memory limits of this process's control group and its ancestors, version 1 or 2."""
+    """Return the bytes that this process's control groups and their ancestors allow."""
     membership = Path("/proc/self/cgroup")
     if not membership.exists():
         return []
     files = []
     for line in membership.read_text().splitlines():
-        group = Path(line.split(":", 2)[2].lstrip("/"))
+        _, _, group_path = line.split(":", maxsplit=2)  # as in `0::/user.slice/session-2.scope`
+        group = Path(group_path.lstrip("/"))
         for folder in (group, *group.parents):
-            files += [
-                _CGROUPS / folder / "memory.max",
-                _CGROUPS / "memory" / folder / "memory.limit_in_bytes",
-            ]
-    values = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
-    return [int(value) for value in values if value.isdigit()]
+            files.append(_CGROUPS / folder / "memory.max")  # version 2
+            files.append(_CGROUPS / "memory" / folder / "memory.limit_in_bytes")  # version 1
+    limits = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
+    return [int(limit) for limit in limits if limit.isdigit()]  # no limit is written `max`
+
+
+def format_bytes(size: float) -> str:
+    """Return a size in decimal units, as in `1.7 GB` or `300 MB`."""
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def parse_bytes(text: str) -> int:
+    """Return the bytes in a size such as `20GB`.
+
+    A bare number is refused: read as bytes, a 20 that meant GB would empty the cache.
+    """
+    size = text.strip()
+    ends_in_unit = size[-1:].isalpha()
+    if ends_in_unit:
+        with suppress(ValidationError):
+            return int(TypeAdapter(ByteSize).validate_python(size))
+    raise InputError(f"'{text}' is not a size. Give it with its unit, as in 20GB or 500MB.")
+
+
+def format_seconds(seconds: float) -> str:
+    """Return an estimated time to one significant digit, as in `20 minutes` for 1,400 seconds."""
+    if seconds >= 2 * _DAY:
+        return _roughly(seconds / _DAY, "days")
+    if seconds >= 1.5 * _HOUR:
+        return _roughly(seconds / _HOUR, "hours")
+    if seconds >= 1.5 * _MINUTE:
+        return _roughly(seconds / _MINUTE, "minutes")
+    return _roughly(seconds, "seconds")
+
+
+def _roughly(amount: float, units: str) -> str:
+    plural_amount = max(amount, 2)
+    rounded = float(f"{plural_amount:.1g}")
+    return f"{rounded:,.0f} {units}"

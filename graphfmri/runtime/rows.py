@@ -1,4 +1,8 @@
-"""Matrices that stay in the cache, in chunks of rows."""
+"""Matrices that stay in the cache, in chunks of rows.
+
+Each chunk is one memory-mapped entry. So a task is sent a few keys and not the matrix, and a change
+to one sample costs only its chunk.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,19 +14,24 @@ from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor
 
 _STAGE = "features"
+_ROWS_FOR_A_MEDIAN = 32  # an offset need only be near the values, and sorting all would be slow
 
 Computations = dict[str, Callable[[], Array]]
+"""For each chunk's cache key, the function that returns the chunk."""
 
 
 @dataclass(frozen=True)
 class StoredRows:
-    """A samples x features matrix on disk, of which only the part being read is in memory."""
+    """A matrix (n_rows, n_features) on disk, of which only the part being read is in memory."""
 
     cache: Cache
     keys: tuple[str, ...]
+    """The cache key of each chunk, in order."""
     chunk_size: int
+    """The number of rows in a chunk. The last may have fewer."""
 
     def chunk(self, index: int) -> Array:
+        """Return (n_rows_in_chunk, n_features) one chunk, as a read-only memory map."""
         return self.cache.map_matrix(_STAGE, self.keys[index])
 
     @property
@@ -30,32 +39,43 @@ class StoredRows:
         return int(self.chunk(0).shape[1])
 
     def take(self, rows: Array, features: slice = slice(None)) -> Array:
-        taken = np.empty((len(rows), len(range(self.n_features)[features])))
-        chunks, offsets = np.divmod(rows, self.chunk_size)
-        for index in np.unique(chunks):
-            taken[chunks == index] = self.chunk(index)[offsets[chunks == index], features]
+        """Return (len(rows), n_taken_features) a copy of these rows, in the order of `rows`."""
+        n_taken_features = len(range(self.n_features)[features])
+        taken = np.empty((len(rows), n_taken_features))
+        chunk_of_row, place_in_chunk = np.divmod(rows, self.chunk_size)
+        for index in np.unique(chunk_of_row):
+            is_in_chunk = chunk_of_row == index
+            taken[is_in_chunk] = self.chunk(index)[place_in_chunk[is_in_chunk], features]
         return taken
 
 
 def typical_row(values: Array, among: Array) -> Array:
-    """The median of some rows: an offset to take off before products, which no outlier moves."""
-    some = np.sort(values[among[:: max(len(among) // 32, 1)]], axis=0)  # gaps come last
-    middle = np.maximum(np.isfinite(some).sum(axis=0) - 1, 0) // 2
-    return np.nan_to_num(np.take_along_axis(some, middle[None], 0)[0])
+    """Return (n_features,) the median of some of the rows `among` of (n_rows, n_features) `values`.
+
+    It is an offset to subtract before products, so that they lose no digits, and no outlier moves
+    it. Missing values are passed over, and a feature that has no others gets 0.
+    """
+    stride = max(len(among) // _ROWS_FOR_A_MEDIAN, 1)
+    ascending = np.sort(values[among[::stride]], axis=0)  # missing values come last
+    n_observed = np.isfinite(ascending).sum(axis=0)
+    middle = np.maximum(n_observed - 1, 0) // 2
+    medians = np.take_along_axis(ascending, middle[None], axis=0)[0]
+    return np.nan_to_num(medians)
 
 
 def store_missing(
     computations: Computations, executor: Executor, label: str, task_bytes: int = 0
 ) -> None:
+    """Compute and store the chunks that are absent from the cache or damaged, each as one task."""
     cache = executor.cache
-    missing = [
+    tasks = [
         (cache, key, compute)
         for key, compute in computations.items()
         if not cache.has_matrix(_STAGE, key)
     ]
-    executor.map(_store, missing, label, task_bytes)
+    executor.map(_store_chunk, tasks, label, task_bytes)
 
 
-def _store(task: tuple[Cache, str, Callable[[], Array]]) -> None:
+def _store_chunk(task: tuple[Cache, str, Callable[[], Array]]) -> None:
     cache, key, compute = task
     cache.save_matrix(_STAGE, key, compute())

@@ -1,4 +1,9 @@
-"""A scheduler's SIGTERM ends a command as cleanly as Ctrl-C does, and no worker outlives it."""
+"""A scheduler's SIGTERM ends a command as cleanly as Ctrl-C does, and no worker outlives it.
+
+The signal becomes a `SystemExit` in the main thread, so that `with` and `finally` tidy up as usual.
+But Python handles a signal only between two calls, and one call to LAPACK can take minutes. So a
+second thread is told of it too, and tidies up and ends the process if the main one has not.
+"""
 
 import os
 import signal
@@ -11,29 +16,33 @@ from typing import NoReturn
 
 from graphfmri.runtime.leftovers import is_alive
 
-_STATUS = 128 + signal.SIGTERM
+_EXIT_STATUS = 128 + signal.SIGTERM  # what a shell reports of a process that the signal killed
 _SECONDS_TO_UNWIND = 2
 _SECONDS_BETWEEN_LOOKS = 0.5
-_tidying: list[Callable[[], None]] = []
+_NO_WAKEUP_FILE = -1
+
+_pending_tidying: list[Callable[[], None]] = []
+"""The `tidy` of each `stopping_cleanly` that has not ended, the outermost first."""
 
 
 @contextmanager
 def stopping_cleanly(tidy: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """`tidy` runs at the end, also after a SIGTERM, and then once no worker has a task.
+    """Call `tidy` at the end of the `with`. After a SIGTERM, that is once no worker has a task.
 
     A program that handles the signal itself is left to do so.
     """
-    _tidying.append(tidy)
-    is_free = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    _pending_tidying.append(tidy)
+    is_unhandled = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    may_set_handlers = threading.current_thread() is threading.main_thread()
     try:
-        if is_free and threading.current_thread() is threading.main_thread():
-            with _handling():
+        if is_unhandled and may_set_handlers:
+            with _handling_sigterm():
                 yield
         else:
             yield
     finally:
         tidy()
-        _tidying.remove(tidy)
+        _pending_tidying.remove(tidy)
 
 
 def end_with_parent(parent_pid: int) -> None:
@@ -48,38 +57,49 @@ def end_with_parent(parent_pid: int) -> None:
 
 
 @contextmanager
-def _handling() -> Iterator[None]:
-    """Python handles a signal only between two calls, and one call to LAPACK can take minutes. So
-    a thread is told of it too, and ends the process if the main one has not."""
-    listening, told = socket.socketpair()
-    told.setblocking(False)
-    earlier = signal.set_wakeup_fd(told.fileno())
-    if earlier != -1:  # an event loop has it
-        signal.set_wakeup_fd(earlier)
-    threading.Thread(target=_watch, args=[listening], daemon=True).start()
+def _handling_sigterm() -> Iterator[None]:
+    """Turn SIGTERM into `SystemExit`, with a second thread that stands by."""
+    # The interpreter writes each signal's number to the wakeup file at once, even during a call.
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    earlier_wakeup_file = signal.set_wakeup_fd(sender.fileno())
+    if earlier_wakeup_file != _NO_WAKEUP_FILE:  # an event loop has it, and keeps it
+        signal.set_wakeup_fd(earlier_wakeup_file)
+    threading.Thread(target=_exit_if_stuck, args=[receiver], daemon=True).start()
     signal.signal(signal.SIGTERM, _unwind)
     try:
         yield
     finally:
         if signal.getsignal(signal.SIGTERM) is _unwind:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.set_wakeup_fd(earlier)
-        told.close()
+        signal.set_wakeup_fd(earlier_wakeup_file)
+        sender.close()
 
 
 def _unwind(*_: object) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not interrupt the tidying
-    raise SystemExit(_STATUS)  # on its way out, joblib kills the workers that have tasks
+    raise SystemExit(_EXIT_STATUS)  # on its way out, joblib kills the workers that have tasks
 
 
-def _watch(listening: socket.socket) -> None:
-    with listening:
-        while signal.SIGTERM not in (numbers := listening.recv(64)):
-            if not numbers:
-                return
+def _exit_if_stuck(receiver: socket.socket) -> None:
+    """After a SIGTERM, tidy up and end the process, unless the main thread soon tidies up."""
+    if not _wait_for_sigterm(receiver):
+        return
     time.sleep(_SECONDS_TO_UNWIND)
     # A main thread that is deep in a call has given the workers no task. They `end_with_parent`.
-    if _tidying:
-        for tidy in _tidying[::-1]:
+    if _pending_tidying:
+        innermost_first = _pending_tidying[::-1]  # a copy, since the main thread may yet wake
+        for tidy in innermost_first:
             tidy()
-        os._exit(_STATUS)
+        os._exit(_EXIT_STATUS)
+
+
+def _wait_for_sigterm(receiver: socket.socket) -> bool:
+    """Return True when the signal arrives, or False when the sender is closed without it."""
+    with receiver:
+        while True:
+            signal_numbers = receiver.recv(64)  # one byte for each signal
+            if not signal_numbers:
+                return False
+            if signal.SIGTERM in signal_numbers:
+                return True

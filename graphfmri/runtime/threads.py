@@ -9,8 +9,12 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 @contextmanager
 def thread_map() -> Iterator[Callable[..., Iterator]]:
-    """A `map` on as many threads as the task was given for BLAS. Unlike BLAS's own, these give
-    the same digits however many they are."""
-    given = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-    with threadpool_limits(1), ThreadPoolExecutor(count := min(given, default=1)) as pool:
-        yield pool.map if count > 1 else map
+    """Yield a `map` that runs on as many threads as the task was given for BLAS.
+
+    BLAS has one thread meanwhile. Its own threads divide a sum in ways that depend on their number,
+    whereas these give the same digits however many they are.
+    """
+    blas_pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    n_threads = min((pool["num_threads"] for pool in blas_pools), default=1)
+    with threadpool_limits(1), ThreadPoolExecutor(n_threads) as threads:
+        yield threads.map if n_threads > 1 else map
