@@ -18,9 +18,11 @@ from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import FixedStep, Steps
 
+_TOO_MANY_DEMEANED = 0.25  # as a share of the samples; a few may have means near 0 by chance
+
 
 class OnActivity(FeatureMethod):
-    """Methods whose rows are a map, or a series' mean."""
+    """Methods whose rows are (n_nodes,) a map, or a series' mean activity."""
 
     reads = "signal"
     graph_use: ClassVar[GraphUse] = "none"
@@ -65,6 +67,8 @@ class GlobalMean(OnActivity):
 
 
 class _MeanOverNodes(FixedStep):
+    """Turns rows (n_rows, n_nodes) into their means, (n_rows, 1)."""
+
     name = "global_mean"
 
     @staticmethod
@@ -76,11 +80,18 @@ class _MeanOverNodes(FixedStep):
 
 
 def require_means(method: FeatureMethod, study: Study) -> None:
-    """Of a series without a mean, what cropping or censoring leaves over would be decoded."""
-    demeaned = [sample.demeaned for sample in study.samples]
-    if not study.dataset.events and 4 * sum(demeaned) >= len(demeaned):
+    """Refuse features of mean activity if a quarter or more of the series have been demeaned.
+
+    All that could be decoded from those is what cropping or censoring leaves over. With events,
+    activity is measured against the rest of the run, and needs no mean.
+    """
+    if study.dataset.events:
+        return
+    n_samples = len(study.samples)
+    n_demeaned = sum(sample.demeaned for sample in study.samples)
+    if n_demeaned >= _TOO_MANY_DEMEANED * n_samples:
         raise InputError(
-            f"features '{method.method}' need each sample's mean activity, but {sum(demeaned)} of "
-            f"{len(demeaned)} series have had their means removed. Give dataset.events, or use "
+            f"features '{method.method}' need each sample's mean activity, but {n_demeaned} of "
+            f"{n_samples} series have had their means removed. Give dataset.events, or use "
             "features of the series such as logarithm or energy."
         )

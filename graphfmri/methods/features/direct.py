@@ -1,6 +1,5 @@
 """A graph as the vector of its edges."""
 
-import math
 from typing import Literal, Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -10,11 +9,11 @@ from graphfmri.arrays import Array
 from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMethod
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.numerics.graphs.edges import check_stack, pack
+from graphfmri.numerics.graphs.edges import check_stack, count_edges, pack
 
 
 class OnEdges(FeatureMethod):
-    """Methods whose rows are the weights of a sample's edges."""
+    """Methods whose rows are (n_edges,) the weights of a sample's edges."""
 
     citations = (
         "Richiardi J, Van De Ville D, Riesen K, Bunke H (2010). Vector space embedding of "
@@ -29,7 +28,7 @@ class OnEdges(FeatureMethod):
         return "edges", builder
 
     def row_size(self, builder: GraphBuilder) -> int:
-        return math.comb(builder.n_nodes, 2)
+        return count_edges(builder.n_nodes)
 
 
 class Direct(OnEdges):
@@ -51,14 +50,17 @@ class DirectEmbedding(TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: Array, y: object = None) -> Self:
+        """Check the shape of X. There is nothing to learn."""
         check_stack(X)
         return self
 
     def transform(self, X: Array) -> Array:
+        """Return (n_samples, n_edges) each graph's upper triangle, row by row."""
         return pack(check_stack(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
         tags.requires_fit = False
         return tags

@@ -40,62 +40,93 @@ class Dissimilarity(OnEdges):
 
 @dataclass(frozen=True, eq=False)
 class _Distances(Step):
+    """Turns rows of edges into (n_rows, n_prototypes) their distances to some training rows.
+
+    Its state is those `prototypes`, (n_prototypes, n_edges), and the two options of the distance.
+    """
+
     name = "dissimilarity"
     holds_rows = True
-    refit_in_inner_folds = True
+    refit_in_inner_folds = True  # a prototype lies at 0 from itself, as no new row does
     options: Dissimilarity
     seed: int
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        measure = self.options.model_dump(include={"distance", "missing_cost"})
-        prototypes = self.estimator(self.options.distance).fit(rows).prototypes_
-        return {"prototypes": prototypes} | {name: np.array(v) for name, v in measure.items()}
+        embedding = self.estimator(self.options.distance).fit(rows)
+        return {
+            "prototypes": embedding.prototypes_,
+            "distance": np.array(self.options.distance),
+            "missing_cost": np.array(self.options.missing_cost),
+        }
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
-        distance, cost = str(state["distance"]), float(state["missing_cost"])
-        return graph_distances(rows, state["prototypes"], distance, cost)
+        return graph_distances(
+            rows,
+            state["prototypes"],
+            distance=str(state["distance"]),
+            missing_cost=float(state["missing_cost"]),
+        )
 
     def width(self, n_rows: int, n_features: int) -> int:
         return min(n_rows, self.options.prototypes or n_rows)
 
     def memory(self, n_rows: int, n_features: int) -> int:
+        """Return the bytes of three matrices of distances, which are all that a fold reads."""
         return 8 * 3 * n_rows**2
 
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut:
-        """A distance depends on its two samples alone, so one matrix serves all folds."""
-        return Shortcut(partial(self._to_all, rows), (_PrototypeColumns(self),))
+        """Store all distances once, since each depends on its two samples alone."""
+        return Shortcut(partial(self._distances_to_all, rows), remainder=(_PickPrototypes(self),))
 
     def stored_features(self, n_rows: int, n_features: int) -> int:
         return n_rows
 
     def estimator(self, distance: str) -> "DissimilarityEmbedding":
-        options = self.options.model_dump(exclude={"method", "distance"})
-        return DissimilarityEmbedding(distance, **options, random_state=self.seed)
-
-    def _to_all(self, rows: StoredRows, index: int) -> Array:
-        own, measure = (
-            np.array(rows.chunk(index)),
-            (self.options.distance, self.options.missing_cost),
+        """Return an unfitted estimator with this `distance`, and otherwise the step's options."""
+        return DissimilarityEmbedding(
+            distance=distance,
+            missing_cost=self.options.missing_cost,
+            prototypes=self.options.prototypes,
+            selection=self.options.selection,
+            random_state=self.seed,
         )
-        chunks = (np.array(rows.chunk(other)) for other in range(len(rows.keys)))
-        return np.hstack([graph_distances(own, chunk, *measure) for chunk in chunks])
+
+    def _distances_to_all(self, rows: StoredRows, index: int) -> Array:
+        """Return (n_rows_in_chunk, n_rows) the distances from one chunk's rows to all rows."""
+        # Copies, since Numba would compile the loop once more for read-only memory maps.
+        chunk = np.array(rows.chunk(index))
+        to_each_chunk = [
+            graph_distances(
+                chunk,
+                np.array(rows.chunk(other_index)),
+                distance=self.options.distance,
+                missing_cost=self.options.missing_cost,
+            )
+            for other_index in range(len(rows.keys))
+        ]
+        return np.hstack(to_each_chunk)
 
 
 @dataclass(frozen=True, eq=False)
-class _PrototypeColumns(Step):
-    """Of the distances to all samples, those to the prototypes among the training rows."""
+class _PickPrototypes(Step):
+    """Keeps, of the distances to all samples, those to prototypes among the training rows.
+
+    It stands in for `_Distances` within folds, and is never saved in a model.
+    """
 
     refit_in_inner_folds = True
     distances: _Distances
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        chosen = self.distances.estimator("precomputed").fit(rows[:, table[ROW]]).indices_
-        return {"columns": table[ROW][chosen]}
+        training_samples = table[ROW]
+        among_training = rows[:, training_samples]
+        embedding = self.distances.estimator("precomputed").fit(among_training)
+        return {"prototype_samples": training_samples[embedding.indices_]}
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
-        return rows[:, state["columns"]]
+        return rows[:, state["prototype_samples"]]
 
 
 class DissimilarityEmbedding(TransformerMixin, BaseEstimator):
@@ -106,12 +137,17 @@ class DissimilarityEmbedding(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     distance : "l1", "edit" or "precomputed"
-        See `graph_distances`. With "precomputed", X holds distances to the training graphs.
+        "l1" sums the absolute differences of the weights, and "edit" counts the edges that differ
+        at all. With "precomputed", X holds distances to the training graphs.
     missing_cost : float
+        What "l1" charges for an edge whose weight is 0 in only one of the two graphs.
     prototypes : int or None
         How many training graphs to keep; None keeps all.
     selection : "k_centres" or "random"
+        "k_centres" starts with the most central graph, and keeps adding the one that is farthest
+        from those chosen.
     random_state : int, RandomState or None
+        For the "random" selection.
 
     Attributes
     ----------
@@ -134,6 +170,7 @@ class DissimilarityEmbedding(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Array, y: object = None) -> Self:
+        """Choose the prototypes among the graphs of X."""
         X = validate_data(self, as_edges(X))
         if self.selection not in ("k_centres", "random"):
             raise ValueError(f"selection must be 'k_centres' or 'random', not {self.selection!r}")
@@ -149,6 +186,7 @@ class DissimilarityEmbedding(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Array) -> Array:
+        """Return (n_samples, n_prototypes) each graph's distance to each prototype."""
         check_is_fitted(self)
         X = validate_data(self, as_edges(X), reset=False)
         if self.distance == "precomputed":
@@ -156,7 +194,9 @@ class DissimilarityEmbedding(TransformerMixin, BaseEstimator):
         return self._distances(X, self.prototypes_)
 
     def _distances(self, edges: Array, others: Array) -> Array:
-        return graph_distances(edges, others, self.distance, self.missing_cost)
+        return graph_distances(
+            edges, others, distance=self.distance, missing_cost=self.missing_cost
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,6 +2,11 @@
 
 `row` sees one sample and is cached. `steps` may learn from several and are fitted inside the fold.
 A method has no other way to see data, so it cannot leak.
+
+    sample --row--> stored row --embeddings--> features --corrections, Standardise--> the model
+
+`row_size` is the length of a stored row, and `layout` describes the features. The two agree unless
+an embedding changes the row, as `fourier` does when it keeps only some modes.
 """
 
 from dataclasses import dataclass
@@ -16,88 +21,122 @@ from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.graph.graph_methods import GraphMethod
 from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import Steps
-from graphfmri.numerics.graphs.edges import unpack
+from graphfmri.numerics.graphs.edges import count_edges, unpack
 from graphfmri.numerics.graphs.wavelets import Bank
 from graphfmri.options import Method
 
 GraphUse = Literal["none", "own", "any", "group"]
+"""The graph that a method takes: none, each sample's own, either, or one for all samples."""
 ACTIVITY = "activity"
 """The `row_identity` of a sample's plain activity."""
 
 
 @dataclass(frozen=True)
 class FeatureLayout:
-    """What each feature means: a node or an edge, in a band or scale. Layers follow each other."""
+    """What each feature means: a node or an edge, in one of several layers such as bands or scales.
+
+    All features of the first layer come before those of the second. Within a layer, edges are in
+    the order of `edges.pack`.
+    """
 
     of: Literal["nodes", "edges"]
     layers: list[str]
+    """The name of each layer."""
     diagonal: bool = False
-    """Whether a node's edge to itself has a column."""
+    """Whether a node's edge to itself is a feature."""
     modes: int = 0
-    """Where the nodes are not the study's but so many modes of its graph."""
+    """If not 0, the features belong to so many modes of the graph, and not to the study's nodes."""
 
     def places(self, domain: Domain) -> Domain:
-        return Modes([f"mode {n + 1}" for n in range(self.modes)]) if self.modes else domain
+        """Return what the features belong to: the study's `domain`, or else its graph's modes."""
+        if self.modes:
+            return Modes([f"mode {number}" for number in range(1, self.modes + 1)])
+        return domain
 
     def count(self, n_nodes: int) -> int:
-        n_nodes = self.modes or n_nodes
-        n_edges = n_nodes * (n_nodes + 1 if self.diagonal else n_nodes - 1) // 2
-        return len(self.layers) * (n_nodes if self.of == "nodes" else n_edges)
+        """Return the number of features of a study with so many nodes."""
+        n_places = self.modes or n_nodes
+        per_layer = n_places if self.of == "nodes" else count_edges(n_places, self.diagonal)
+        return len(self.layers) * per_layer
 
     def ends(self, n_nodes: int) -> tuple[Array, Array]:
-        """The two nodes of each of a layer's features; a node's own has it twice."""
+        """Return the first and the second node of each feature in a layer, both (n_per_layer,).
+
+        A node's feature has that node at both ends. `n_nodes` is the number of `places`.
+        """
         if self.of == "nodes":
             return np.arange(n_nodes), np.arange(n_nodes)
-        first, second = np.triu_indices(n_nodes, 0 if self.diagonal else 1)
+        first, second = np.triu_indices(n_nodes, k=0 if self.diagonal else 1)
         return first, second
 
     def locate(self, values: Array) -> Array:
-        """One value for each feature as (n_layers, n_nodes) or (n_layers, n_nodes, n_nodes)."""
+        """Return (n_features,) values as (n_layers, n_nodes), or (n_layers, n_nodes, n_nodes)."""
         by_layer = values.reshape(len(self.layers), -1)
         return by_layer if self.of == "nodes" else unpack(by_layer, self.diagonal)
 
 
 class FeatureMethod(Method):
+    """The options of a `features.method`. A new one needs only `row` and `layout`."""
+
     reads: ClassVar[Literal["graph", "series", "signal"]] = "graph"
+    """What it needs of a sample: connectivity, the series itself, or activity at each node."""
     graph_use: ClassVar[GraphUse] = "own"
-    """Whether it takes each sample's own graph, a group graph, or either."""
     takes_training_graph: ClassVar[bool] = False
+    """Whether it can learn its graph in each fold, as `graph.data: training` asks."""
     needs_covariance: ClassVar[bool] = False
+    """Whether it needs whole correlation or covariance matrices, with no edge altered."""
     scaled_by_default: ClassVar[bool] = True
+    """Whether its features may be z-scored where the model's `scale` is not set."""
     nodes: ClassVar[type[Domain]] = Domain
+    """The type of domain that it works on: regions, unless it asks for voxels."""
 
     def row(self, sample: Signals, builder: GraphBuilder) -> Array:
+        """Return (row_size,) what is stored of one sample. NaN is a missing value."""
         raise NotImplementedError
 
     def row_identity(self, builder: GraphBuilder) -> object:
-        """All that decides `row`. Methods with equal identities share their rows."""
+        """Return all that decides `row` besides the sample, as a part of its cache key.
+
+        Methods with equal identities share their rows. So it may leave out only what `row` does
+        not depend on, or else a variant is silently given the rows of another.
+        """
         return self, builder
 
     def row_size(self, builder: GraphBuilder) -> int:
+        """Return the length of `row`, so that memory can be planned before any is computed."""
         layout = self.layout(builder)
         assert layout is not None, "a method without a `layout` must give its `row_size`"
         return layout.count(builder.n_nodes)
 
     def layout(self, builder: GraphBuilder) -> FeatureLayout | None:
-        """What the features mean after the embedding, or None if they have no place."""
+        """Return what the features mean after the embedding, or None if they have no place."""
         return None
 
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
-        """From rows to features. Inner folds choose among several."""
+        """Return the alternative steps from stored rows to features, for inner folds to choose.
+
+        The default is one alternative with no step: the rows are the features.
+        """
         return [()]
 
     def steps(self, builder: GraphBuilder, corrections: Steps, scale: bool) -> list[Steps]:
-        """The alternatives to tune over, each from stored rows to centred features."""
-        return [(*steps, *corrections, Standardise(scale)) for steps in self.embeddings(builder)]
+        """Return the alternatives to tune over, each from stored rows to centred features.
+
+        `corrections` are the steps that remove sites and covariates.
+        """
+        return [
+            (*embedding, *corrections, Standardise(scale)) for embedding in self.embeddings(builder)
+        ]
 
     @property
     def n_alternatives(self) -> int:
-        """How many lists `steps` gives."""
-        return len(self.steps(GraphBuilder(2, tr=1), (), scale=False))
+        """The number of alternatives that `steps` gives, which is the same for any study."""
+        any_builder = GraphBuilder(n_nodes=2, tr=1)
+        return len(self.steps(any_builder, corrections=(), scale=False))
 
     @property
     def subbands(self) -> int:
-        """How many temporal subbands it splits a series into."""
+        """The number of temporal subbands that it splits a series into."""
         return 0
 
     @property
@@ -106,18 +145,18 @@ class FeatureMethod(Method):
         return False
 
     def bank(self, builder: GraphBuilder) -> Bank | None:
-        """Its filters on the group graph, if it has both."""
+        """Return its filters on the group graph, or None if it lacks either."""
         return None
 
     def require_fit(self, builder: GraphBuilder) -> None:
         """Refuse options that this graph cannot serve."""
 
     def only_rotates(self, builder: GraphBuilder) -> bool:
-        """Whether the features are the regions' values in other coordinates."""
+        """Return whether the features are the regions' values with all their distances intact."""
         return False
 
     def conflict(self, graph: GraphMethod) -> tuple[str, str] | None:
-        """The section to change and the reason, if it cannot work on this graph with any data."""
+        """Return the section to change and why, if it cannot work on this graph with any data."""
         name = f"features '{self.method}'"
         if self.graph_use == "own" and (graph.is_shared or graph.shuffles):
             return "graph", f"{name} describe each sample's own graph, not a group graph"
@@ -127,7 +166,8 @@ class FeatureMethod(Method):
             return "graph", f"{name} need one graph for all samples: give graph.path"
         if graph.data == "training" and not self.takes_training_graph:
             return "graph", f"{name} cannot use `data: training`; name a separate dataset"
-        altered = graph.drops_edges or graph.binary or graph.negative != "keep"
-        if self.needs_covariance and (altered or not graph.gives_covariance):
+        alters_edges = graph.drops_edges or graph.binary or graph.negative != "keep"
+        if self.needs_covariance and (alters_edges or not graph.gives_covariance):
             return "features", f"{name} need a whole correlation or covariance matrix"
-        return ("graph", reason) if (reason := graph.conflict()) else None
+        reason = graph.conflict()
+        return ("graph", reason) if reason else None

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -21,18 +20,24 @@ from graphfmri.numerics.graphs.modes import connected_modes
 from graphfmri.options import Count
 from graphfmri.runtime.rows import StoredRows
 
+_IF_NO_EDGES = "Lower graph.threshold, or check its data."
+
 
 class OnSpectrum(FeatureMethod):
+    """Methods that use the eigenvectors of a graph's Laplacian, which are called its modes."""
+
     laplacian: Literal["combinatorial", "normalized"] = "combinatorial"
     """The graph's Laplacian."""
 
-    def spectrum(self, graph: Array | None) -> tuple[Array, Array]:
-        with advising("Lower graph.threshold, or check its data."):
-            return graph_spectrum(np.asarray(graph), self.laplacian)
+    def spectrum(self, graph: Array) -> tuple[Array, Array]:
+        """Return (n_nodes,) all eigenvalues, ascending, and (n_nodes, n_nodes) their vectors."""
+        with advising(_IF_NO_EDGES):
+            return graph_spectrum(graph, self.laplacian)
 
-    def modes_of(self, graph: Array | None) -> Array:
-        with advising("Lower graph.threshold, or check its data."):
-            return connected_modes(np.asarray(graph), self.laplacian)
+    def modes_of(self, graph: Array) -> Array:
+        """Return (n_nodes, n_modes) the modes, smoothest first, less those of isolated nodes."""
+        with advising(_IF_NO_EDGES):
+            return connected_modes(graph, self.laplacian)
 
 
 class Fourier(OnSpectrum, OnActivity):
@@ -58,7 +63,7 @@ class Fourier(OnSpectrum, OnActivity):
             )
 
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
-        return [(Fill(), _Modes(self, builder))]
+        return [(Fill(), _OntoModes(self, builder))]
 
     def only_rotates(self, builder: GraphBuilder) -> bool:
         return self.modes in (None, builder.n_nodes)
@@ -66,16 +71,21 @@ class Fourier(OnSpectrum, OnActivity):
 
 @dataclass(frozen=True, eq=False)
 class OnGroupGraph(FixedStep):
+    """A linear map of activity that the group graph alone decides."""
+
     method: OnSpectrum
     builder: GraphBuilder
 
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
-        """Hundreds of shuffled graphs would fill the disk to save little."""
-        return super().ahead_of_folds(rows) if self.builder.shuffle is None else None
+        if self.builder.shuffle is not None:
+            return None  # hundreds of shuffled graphs would fill the disk to save little
+        return super().ahead_of_folds(rows)
 
 
 @dataclass(frozen=True, eq=False)
-class _Modes(OnGroupGraph):
+class _OntoModes(OnGroupGraph):
+    """Projects activity on the `eigenvectors` in its state, (n_nodes, n_modes)."""
+
     name = "graph_fourier"
     method: Fourier
 
@@ -83,9 +93,12 @@ class _Modes(OnGroupGraph):
         return self.method.modes or n_features
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        if count := self.method.modes:
-            return {"eigenvectors": self.method.modes_of(self.builder.shared)[:, :count]}
-        return {"eigenvectors": self.method.spectrum(self.builder.shared)[1]}
+        graph = self.builder.shared_graph
+        if self.method.modes:
+            eigenvectors = self.method.modes_of(graph)[:, : self.method.modes]
+        else:  # a whole basis, in which an isolated node's activity is kept too
+            _, eigenvectors = self.method.spectrum(graph)
+        return {"eigenvectors": eigenvectors}
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
@@ -100,10 +113,11 @@ class GraphFourierTransform(TransformerMixin, BaseEstimator):
     graph : (n_regions, n_regions) array or None
         Signed weights. None takes the correlation between regions across the training samples.
     laplacian : "combinatorial" or "normalized"
+        D − W, or D^(−1/2) (D − W) D^(−1/2), where the degrees D sum absolute weights.
 
     Attributes
     ----------
-    eigenvalues_ : (n_regions,)
+    eigenvalues_ : (n_regions,), ascending
     eigenvectors_ : (n_regions, n_regions), one in each column
     """
 
@@ -112,19 +126,22 @@ class GraphFourierTransform(TransformerMixin, BaseEstimator):
         self.laplacian = laplacian
 
     def fit(self, X: Array, y: object = None) -> Self:
-        X = validate_data(
-            self, X, ensure_min_features=2, ensure_min_samples=2 if self.graph is None else 1
-        )
+        """Decompose the graph's Laplacian. X is learnt from only if no graph was given."""
+        fewest_samples = 2 if self.graph is None else 1
+        X = validate_data(self, X, ensure_min_features=2, ensure_min_samples=fewest_samples)
+        n_regions = X.shape[1]
         graph = correlation(X.astype(float)) if self.graph is None else check_array(self.graph)
-        if graph.shape != (X.shape[1],) * 2:
-            raise ValueError(f"graph has shape {graph.shape}, but X has {X.shape[1]} regions")
+        if graph.shape != (n_regions, n_regions):
+            raise ValueError(f"graph has shape {graph.shape}, but X has {n_regions} regions")
         self.eigenvalues_, self.eigenvectors_ = graph_spectrum(graph, self.laplacian)
         return self
 
     def transform(self, X: Array) -> Array:
+        """Return (n_samples, n_regions) each signal's coefficients, the smoothest mode first."""
         check_is_fitted(self)
         return validate_data(self, X, reset=False) @ self.eigenvectors_
 
     def inverse_transform(self, X: Array) -> Array:
+        """Return (n_samples, n_regions) the signals that have the coefficients X."""
         check_is_fitted(self)
         return check_array(X) @ self.eigenvectors_.T

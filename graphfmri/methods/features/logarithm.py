@@ -16,6 +16,8 @@ RAISE_SHRINKAGE = "Raise features.shrinkage."
 
 
 class OnCovariances(FeatureMethod):
+    """Methods that take the logarithm of a whole correlation or covariance matrix."""
+
     needs_covariance = True
     scaled_by_default = False
 
@@ -23,6 +25,7 @@ class OnCovariances(FeatureMethod):
         return FeatureLayout("edges", ["edges"], diagonal=True)
 
     def covariance(self, sample: Signals, builder: GraphBuilder) -> Array:
+        """Return (n_nodes, n_nodes) the sample's matrix, with ones for a diagonal of zeros."""
         matrix = builder.matrix(sample)
         # Correlation matrices are often saved with their diagonal blanked.
         return matrix if matrix.diagonal().any() else matrix + np.eye(len(matrix))

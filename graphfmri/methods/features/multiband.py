@@ -34,19 +34,21 @@ class Multiband(OnCovariances):
         return self.levels
 
     def row(self, sample: Signals, builder: GraphBuilder) -> Array:
-        matrices = list(map(builder.options.measure, builder.bands(sample, self.levels)))
+        matrices = [builder.options.measure(band) for band in builder.bands(sample, self.levels)]
         with advising(RAISE_SHRINKAGE):
             return np.concatenate([shrunk_logarithm(matrix, self.shrinkage) for matrix in matrices])
 
     def row_identity(self, builder: GraphBuilder) -> object:
-        return self.model_dump(exclude={"weights"}), builder
+        return self.model_dump(exclude={"weights"}), builder  # they apply only in the fold
 
     def layout(self, builder: GraphBuilder) -> FeatureLayout:
         return FeatureLayout("edges", builder.band_names(self.levels), diagonal=True)
 
     def steps(self, builder: GraphBuilder, corrections: Steps, scale: bool) -> list[Steps]:
+        """Return an alternative for each profile of weights over the bands."""
         bands = builder.band_names(self.levels)
         profiles = smooth_profiles(len(bands)) if self.weights == "auto" else [np.ones(len(bands))]
         return [
-            (*corrections, Standardise(scale), Weigh(bands, p, equalize=True)) for p in profiles
+            (*corrections, Standardise(scale), Weigh(bands, profile, equalize=True))
+            for profile in profiles
         ]

@@ -21,13 +21,16 @@ from graphfmri.methods.steps.step import Steps
 from graphfmri.numerics.graphs.kernels import FEWEST_FILTERS, filter_bank, frame_bounds
 from graphfmri.numerics.graphs.wavelets import Bank, analyze, synthesize
 
-_WARPED = (
+_TIGHT_WITHIN = 1e-9  # how far rounding may take a tight frame's gain from 1
+_WARPED_CITATIONS = (
     "Shuman DI, Wiesmeyr C, Holighaus N, Vandergheynst P (2015). Spectrum-adapted tight graph "
     "wavelet and vertex-frequency frames. IEEE Transactions on Signal Processing 63, 4223-4235.",
 )
 
 
 class OnWavelets(OnSpectrum):
+    """Methods that apply a bank of filters to a graph's spectrum, one for each scale."""
+
     citations = (
         "Hammond DK, Vandergheynst P, Gribonval R (2011). Wavelets on graphs via spectral graph "
         "theory. Applied and Computational Harmonic Analysis 30, 129-150.",
@@ -42,30 +45,36 @@ class OnWavelets(OnSpectrum):
 
     @model_validator(mode="after")
     def _covers_the_spectrum(self) -> Self:
-        if self.filters < (fewest := FEWEST_FILTERS[self.kernel]):
+        fewest = FEWEST_FILTERS[self.kernel]
+        if self.filters < fewest:
             raise ValueError(f"the {self.kernel} kernel needs `filters` of at least {fewest}")
         return self
 
     def cites(self) -> tuple[str, ...]:
-        return self.citations + _WARPED if self.kernel == "warped" else self.citations
+        if self.kernel == "warped":
+            return self.citations + _WARPED_CITATIONS
+        return self.citations
 
-    def bank_on(self, graph: Array | None) -> Bank:
+    def bank_on(self, graph: Array) -> Bank:
+        """Return its filters on the spectrum of (n_nodes, n_nodes) weights."""
         eigenvalues, vectors = self.spectrum(graph)
-        return Bank(
-            self.kernel, eigenvalues, vectors, filter_bank(self.kernel, eigenvalues, self.filters)
-        )
+        responses = filter_bank(self.kernel, eigenvalues, self.filters)
+        return Bank(self.kernel, eigenvalues=eigenvalues, vectors=vectors, responses=responses)
 
     def bank(self, builder: GraphBuilder) -> Bank | None:
-        return None if builder.group is None else self.bank_on(builder.shared)
+        return None if builder.group is None else self.bank_on(builder.shared_graph)
 
     @property
-    def scales(self) -> list[str]:
+    def scale_names(self) -> list[str]:
+        """A name for each filter; `scale 1` is the low-pass."""
         return [f"scale {number}" for number in range(1, self.filters + 1)]
 
 
 class _WaveletsOfActivity(OnWavelets, OnActivity):
+    """Methods whose features are the wavelet coefficients of a sample's activity."""
+
     def layout(self, builder: GraphBuilder) -> FeatureLayout:
-        return FeatureLayout("nodes", self.scales)
+        return FeatureLayout("nodes", self.scale_names)
 
 
 class Sgwt(_WaveletsOfActivity):
@@ -75,26 +84,39 @@ class Sgwt(_WaveletsOfActivity):
     method: Literal["sgwt"] = "sgwt"
 
     def row(self, sample: Signals, builder: GraphBuilder) -> Array:
+        """Return the coefficients on the sample's own graph, or the activity for a group graph.
+
+        A step then applies the group graph, so that all kernels and shuffles share the rows.
+        """
         signal = super().row(sample, builder)
         if builder.group is not None:
             return signal
         # A region without signal has no edges in this graph, so it reaches no other coefficient.
         bank = self.bank_on(builder.graph(sample))
         coefficients = analyze(np.nan_to_num(signal)[None], bank.vectors, bank.responses)[0]
-        return np.where(np.tile(np.isnan(signal), self.filters), np.nan, coefficients)
+        is_missing = np.tile(np.isnan(signal), self.filters)
+        return np.where(is_missing, np.nan, coefficients)
 
     def row_identity(self, builder: GraphBuilder) -> object:
-        return (self, builder) if builder.group is None else ACTIVITY
+        if builder.group is not None:
+            return ACTIVITY
+        return self, builder
 
     def row_size(self, builder: GraphBuilder) -> int:
-        return self.filters * builder.n_nodes if builder.group is None else builder.n_nodes
+        if builder.group is not None:
+            return builder.n_nodes
+        return self.filters * builder.n_nodes
 
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
-        return [()] if builder.group is None else [(Fill(), _Wavelets(self, builder))]
+        if builder.group is not None:
+            return [(Fill(), _Wavelets(self, builder))]
+        return super().embeddings(builder)
 
     def only_rotates(self, builder: GraphBuilder) -> bool:
         bank = self.bank(builder)
-        return bank is not None and np.allclose(frame_bounds(bank.responses), 1, rtol=0, atol=1e-9)
+        if bank is None:
+            return False
+        return np.allclose(frame_bounds(bank.responses), 1, rtol=0, atol=_TIGHT_WITHIN)
 
 
 class WeightedSgwt(_WaveletsOfActivity):
@@ -108,19 +130,30 @@ class WeightedSgwt(_WaveletsOfActivity):
         return [(Fill(), _Wavelets(self, builder))]
 
     def steps(self, builder: GraphBuilder, corrections: Steps, scale: bool) -> list[Steps]:
-        regions = Standardise(scale=True) if scale else Fill()
-        steps = regions, _Wavelets(self, builder), *corrections, Standardise(scale=False)
-        profiles = smooth_profiles(self.filters)
-        return [(*steps, Weigh(self.scales, profile, equalize=False)) for profile in profiles]
+        """Return an alternative for each profile of weights over the scales.
+
+        It is the regions that are z-scored, so that the weights alone set the scales' sizes.
+        """
+        on_regions = Standardise(scale=True) if scale else Fill()
+        unweighted = (on_regions, _Wavelets(self, builder), *corrections, Standardise(scale=False))
+        return [
+            (*unweighted, Weigh(self.scale_names, profile, equalize=False))
+            for profile in smooth_profiles(self.filters)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
 class _Wavelets(OnGroupGraph):
+    """Turns activity into (n_rows, n_filters · n_nodes) its coefficients on the group graph.
+
+    Its state is the `eigenvectors`, (n_nodes, n_nodes), and the `responses`, (n_filters, n_nodes).
+    """
+
     name = "graph_wavelets"
     method: OnWavelets
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        bank = self.method.bank_on(self.builder.shared)
+        bank = self.method.bank_on(self.builder.shared_graph)
         return {"eigenvectors": bank.vectors, "responses": bank.responses}
 
     @staticmethod
@@ -147,7 +180,8 @@ class GraphWaveletTransform(GraphFourierTransform):
     Attributes
     ----------
     responses_ : (filters, n_regions), each filter at each eigenvalue
-    frame_bounds_ : (2,)
+    frame_bounds_ : (2,), the least and greatest gain in energy; equal for a tight frame
+    mean_, scale_ : (n_regions,), what regions are z-scored with; 0 and 1 without `standardize`
 
     Examples
     --------
@@ -170,21 +204,27 @@ class GraphWaveletTransform(GraphFourierTransform):
         self.standardize = standardize
 
     def fit(self, X: Array, y: object = None) -> Self:
+        """Lay the filters on the graph's spectrum, and learn the z-scoring if it is asked for."""
         super().fit(X)
         self.responses_ = filter_bank(self.kernel, self.eigenvalues_, self.filters)
         self.frame_bounds_ = np.array(frame_bounds(self.responses_))
-        self.mean_, self.scale_ = np.zeros(self.n_features_in_), np.ones(self.n_features_in_)
         if self.standardize:
             scaler = StandardScaler().fit(X)
-            self.mean_, self.scale_ = scaler.mean_, scaler.scale_
+            self.mean_ = scaler.mean_
+            self.scale_ = scaler.scale_
+        else:
+            self.mean_ = np.zeros(self.n_features_in_)
+            self.scale_ = np.ones(self.n_features_in_)
         return self
 
     def transform(self, X: Array) -> Array:
+        """Return (n_samples, filters · n_regions) the coefficients, one filter after another."""
         check_is_fitted(self)
         signals = (validate_data(self, X, reset=False) - self.mean_) / self.scale_
         return analyze(signals, self.eigenvectors_, self.responses_)
 
     def inverse_transform(self, X: Array) -> Array:
+        """Return (n_samples, n_regions) the signals that have the coefficients X."""
         check_is_fitted(self)
         signals = synthesize(check_array(X), self.eigenvectors_, self.responses_)
         return signals * self.scale_ + self.mean_

@@ -1,4 +1,4 @@
-"""The eigenspace of a set of graphs."""
+"""A graph in the eigenspace of the training graphs: a PCA of their weights."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -13,7 +13,7 @@ from graphfmri.methods.features.direct import OnEdges
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Step, Steps
-from graphfmri.numerics.graphs.edges import as_edges, pack
+from graphfmri.numerics.graphs.edges import as_edges, count_edges, pack
 from graphfmri.numerics.graphs.laplacian import laplacian
 from graphfmri.numerics.solvers.principal_components import principal_axes
 from graphfmri.options import Count
@@ -38,12 +38,12 @@ class Spectral(OnEdges):
         return super().row(sample, builder)
 
     def row_identity(self, builder: GraphBuilder) -> object:
-        return (
-            ("laplacian", builder) if self.matrix == "laplacian" else super().row_identity(builder)
-        )
+        if self.matrix == "laplacian":
+            return "laplacian", builder
+        return super().row_identity(builder)
 
     def row_size(self, builder: GraphBuilder) -> int:
-        return super().row_size(builder) + (builder.n_nodes if self.matrix == "laplacian" else 0)
+        return count_edges(builder.n_nodes, diagonal=self.matrix == "laplacian")
 
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
         return [(_Eigenspace(self.components),)]
@@ -51,8 +51,13 @@ class Spectral(OnEdges):
 
 @dataclass(frozen=True, eq=False)
 class _Eigenspace(Step):
+    """Projects rows on the training rows' principal axes.
+
+    Its state is their `mean`, (n_edges,), and the `axes`, (n_edges, n_components).
+    """
+
     name = "spectral"
-    refit_in_inner_folds = True
+    refit_in_inner_folds = True  # rows vary more along axes that were fitted to them
     components: int
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
@@ -75,7 +80,7 @@ class SpectralEmbedding(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     components : int
-        Fewer are returned if the training graphs span fewer dimensions.
+        The number of eigenvectors, or fewer if the training graphs span fewer dimensions.
 
     Attributes
     ----------
@@ -87,11 +92,14 @@ class SpectralEmbedding(TransformerMixin, BaseEstimator):
         self.components = components
 
     def fit(self, X: Array, y: object = None) -> Self:
+        """Find the mean and the principal axes of the graphs' weights."""
         X = validate_data(self, as_edges(X), dtype=np.float64)
         self.mean_ = X.mean(axis=0)
         self.axes_ = principal_axes(X - self.mean_, self.components)
         return self
 
     def transform(self, X: Array) -> Array:
+        """Return (n_samples, n_components) each graph's scores on the axes."""
         check_is_fitted(self)
-        return (validate_data(self, as_edges(X), reset=False) - self.mean_) @ self.axes_
+        edges = validate_data(self, as_edges(X), reset=False)
+        return (edges - self.mean_) @ self.axes_

@@ -12,6 +12,8 @@ from graphfmri.numerics.graphs.modes import log_energies, moments_of
 
 
 class SeriesOnModes(OnSpectrum):
+    """Methods that describe a z-scored series by the graph's modes."""
+
     citations = (
         "Preti MG, Van De Ville D (2019). Decoupling of brain function from structure reveals "
         "regional behavioral specialization in humans. Nature Communications 10, 4747.",
@@ -25,11 +27,13 @@ class SeriesOnModes(OnSpectrum):
     def leaves_out_isolated(self) -> bool:
         return True
 
-    def moments(self, sample: Signals) -> Array:
+    def correlations(self, sample: Signals) -> Array:
+        """Return (n_nodes, n_nodes) those of the kept volumes, with all 0 for a flat region."""
         assert sample.series is not None
         return moments_of(sample.series[sample.kept])
 
     def modes_for(self, sample: Signals, builder: GraphBuilder) -> Array:
+        """Return (n_nodes, n_modes) the modes of the group graph, or else of the sample's own."""
         if builder.group is None:
             return self.modes_of(builder.graph(sample))
         return shared_modes(self, builder)
@@ -37,7 +41,8 @@ class SeriesOnModes(OnSpectrum):
 
 @lru_cache(maxsize=1)
 def shared_modes(method: OnSpectrum, builder: GraphBuilder) -> Array:
-    return method.modes_of(builder.shared)
+    """Return (n_nodes, n_modes) the group graph's modes, computed once for a chunk of samples."""
+    return method.modes_of(builder.shared_graph)
 
 
 class Spectrum(SeriesOnModes):
@@ -46,7 +51,7 @@ class Spectrum(SeriesOnModes):
     method: Literal["spectrum"] = "spectrum"
 
     def row(self, sample: Signals, builder: GraphBuilder) -> Array:
-        return log_energies(self.moments(sample), self.modes_for(sample, builder))
+        return log_energies(self.correlations(sample), self.modes_for(sample, builder))
 
     def layout(self, builder: GraphBuilder) -> FeatureLayout:
         return FeatureLayout("nodes", [self.method], modes=builder.n_nodes)

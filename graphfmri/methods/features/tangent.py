@@ -1,4 +1,7 @@
-"""Connectivity matrices in the tangent space at their mean."""
+"""Connectivity matrices in the tangent space at their mean.
+
+The mean is learnt from the training samples, so a stored row is just the matrix's upper triangle.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -51,16 +54,26 @@ class Tangent(OnCovariances):
         return pack(self.covariance(sample, builder), diagonal=True)
 
     def row_identity(self, builder: GraphBuilder) -> object:
-        return "matrix", builder
+        return "matrix", builder  # the same for every shrinkage
 
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
-        value = self.shrinkage
-        shrinkages = _AUTO_SHRINKAGES if value == "auto" else getattr(value, "tune", [value])
-        return [(_TangentSpace(shrinkage),) for shrinkage in shrinkages]
+        return [(_TangentSpace(shrinkage),) for shrinkage in self._shrinkages_to_try()]
+
+    def _shrinkages_to_try(self) -> list[float]:
+        if self.shrinkage == "auto":
+            return _AUTO_SHRINKAGES
+        if isinstance(self.shrinkage, TuneShare):
+            return self.shrinkage.tune
+        return [self.shrinkage]
 
 
 @dataclass(frozen=True, eq=False)
 class _TangentSpace(Step):
+    """Turns the triangles of matrices into tangent vectors of the same length.
+
+    Its state is the `reference`, (n_nodes, n_nodes), and the `shrinkage`.
+    """
+
     name = "tangent"
     shrinkage: float
 
@@ -93,17 +106,19 @@ class TangentEmbedding(TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
-    reference_ : (n_regions, n_regions)
+    reference_ : (n_regions, n_regions), the geometric mean R of the shrunk training matrices
     """
 
     def __init__(self, shrinkage: float = 0.1) -> None:
         self.shrinkage = shrinkage
 
     def fit(self, X: Array, y: object = None) -> Self:
+        """Find the geometric mean of the shrunk matrices."""
         self.reference_ = geometric_mean(self._shrunk(X))
         return self
 
     def transform(self, X: Array) -> Array:
+        """Return (n_samples, n_regions (n_regions + 1) / 2) each matrix's tangent vector."""
         check_is_fitted(self)
         matrices = self._shrunk(X)
         if matrices.shape[1:] != self.reference_.shape:
@@ -114,13 +129,15 @@ class TangentEmbedding(TransformerMixin, BaseEstimator):
         )
 
     def _shrunk(self, X: Array) -> Array:
+        """Return (n_samples, n_regions, n_regions) shrunk copies of the matrices or triangles."""
         X = np.asarray(X)
         matrices = check_stack(unpack(X, diagonal=True) if X.ndim == 2 else X.copy())
-        for matrix in matrices:
+        for matrix in matrices:  # in place, since the stack can be most of a fold's memory
             matrix[:] = shrink(matrix, self.shrinkage)
         return matrices
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
         return tags

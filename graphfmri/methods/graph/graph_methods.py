@@ -1,4 +1,8 @@
-"""The ways to make a graph."""
+"""The options of each `graph.method`, and what sets it apart from the others.
+
+A method either measures a series (`measure`, and perhaps `learn`), or is ready made
+(`given_matrix` for all samples, or `given_to_each`). `GraphBuilder` does what they all share.
+"""
 
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal, Self
@@ -20,18 +24,26 @@ from graphfmri.arrays import Array
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.study.study import Study
 from graphfmri.errors import InputError, advising, suggest
-from graphfmri.methods.graph.connectomes import Connectome, ConnectomeReader, OwnGraphs, own_graphs
+from graphfmri.methods.graph.connectomes import (
+    Connectome,
+    ConnectomeReader,
+    OwnGraphs,
+    read_sample_graphs,
+)
 from graphfmri.numerics.graphs.connectivity import correlation, covariance, partial_correlation
 from graphfmri.numerics.graphs.kalofolias import kalofolias_graph
-from graphfmri.numerics.graphs.laplacian import as_weights
+from graphfmri.numerics.graphs.laplacian import as_weights, has_edges
 from graphfmri.options import ConfigPath, Count, Level, Method, Share
 from graphfmri.runtime.executor import Executor
+
+_ORTHOGONAL_FAMILIES = ("haar", "db", "sym", "coif")
 
 
 class GraphMethod(Method):
     """Options of every graph. Edges are dropped in the order given here."""
 
     gives_covariance: ClassVar[bool] = False
+    """Whether its matrices can be covariances or correlations, as a matrix logarithm needs."""
     is_complete: ClassVar[bool] = False
     """Whether every pair of regions has an edge, until some are dropped."""
     is_ready_made: ClassVar[bool] = False
@@ -65,16 +77,17 @@ class GraphMethod(Method):
 
     @field_validator("wavelet")
     @classmethod
-    def _orthogonal(cls, name: str) -> str:
-        known = [w for family in ("haar", "db", "sym", "coif") for w in pywt.wavelist(family)]
+    def _require_orthogonal(cls, name: str) -> str:
+        known = [wavelet for family in _ORTHOGONAL_FAMILIES for wavelet in pywt.wavelist(family)]
         if name not in known:
             raise ValueError(f"'{name}' is not an orthogonal wavelet. {suggest(name, known)}")
         return name
 
     @property
     def drops_edges(self) -> bool:
-        dropping = (self.semi_local, self.threshold, self.density, self.knn)
-        return any(dropping) or self.negative == "zero"
+        """Whether any option sets some weights to 0."""
+        sparsifiers = (self.semi_local, self.threshold, self.density, self.knn)
+        return any(sparsifiers) or self.negative == "zero"
 
     @property
     def is_shared(self) -> bool:
@@ -87,22 +100,23 @@ class GraphMethod(Method):
         return False
 
     def measure(self, series: Array) -> Array:
-        """A matrix that can be averaged over scans."""
+        """Return (n_regions, n_regions) connectivity of (n_volumes, n_regions), fit to average."""
         raise NotImplementedError
 
     def learn(self, matrix: Array) -> Array:
-        """From that matrix, or the average, to the graph."""
+        """Return (n_regions, n_regions) the graph of a measured matrix, or of their average."""
         return matrix
 
     def given_matrix(self, study: Study) -> Connectome | None:
-        """A matrix for all samples that needs no scans, in the study's order of regions."""
+        """Return the matrix for all samples, if the method has one that needs no scans."""
         return None
 
     def given_to_each(self, study: Study, executor: Executor) -> OwnGraphs | None:
+        """Return each sample's graph, if they come in files of their own."""
         return None
 
     def conflict(self) -> str | None:
-        """Why these options cannot work together on any data."""
+        """Return why these options cannot work together on any data, or None if they can."""
         if self.shuffles and not (self.is_shared or self.is_ready_made):
             return "shuffles need one graph for all samples: give graph.data"
         if self.shuffles and self.data == "training":
@@ -165,10 +179,14 @@ class Kalofolias(GraphMethod):
         return correlation(series)
 
     def learn(self, matrix: Array) -> Array:
-        usable = np.flatnonzero(as_weights(matrix).any(axis=1))
-        among, weights = np.ix_(usable, usable), np.zeros_like(matrix)
+        # Flat regions are left out, or the barrier on degrees would give them edges.
+        usable = np.flatnonzero(has_edges(matrix))
+        among_usable = np.ix_(usable, usable)
+        # Two centred series of norm 1 lie at a squared distance of 2 (1 − r).
+        distances = 2 * (1 - as_weights(matrix[among_usable]))
+        weights = np.zeros_like(matrix)
         with advising("The key is graph.degree."):
-            weights[among] = kalofolias_graph(2 * (1 - as_weights(matrix[among])), self.degree)
+            weights[among_usable] = kalofolias_graph(distances, self.degree)
         return weights
 
 
@@ -187,7 +205,7 @@ class GraphFile(GraphMethod):
     """What becomes of negative weights. `auto` keeps them, unless the weights are logarithms."""
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _require_one_source(self) -> Self:
         if (self.path is None) == (self.column is None):
             raise ValueError("give `path` for one graph, or `column` for each sample's own")
         return self
@@ -208,16 +226,21 @@ class GraphFile(GraphMethod):
         return reader.read(self.path)
 
     def given_to_each(self, study: Study, executor: Executor) -> OwnGraphs | None:
-        return (
-            own_graphs(study, self.column, self._reader(study), executor) if self.column else None
-        )
+        if not self.column:
+            return None
+        return read_sample_graphs(study, self.column, self._reader(study), executor)
 
     def conflict(self) -> str | None:
-        return "a graph from a file takes no `data`" if self.data else super().conflict()
+        if self.data:
+            return "a graph from a file takes no `data`"
+        return super().conflict()
 
     def _reader(self, study: Study) -> ConnectomeReader:
-        nodes = replace(study.domain, volume=None, surface=None)  # it goes to every worker
-        return ConnectomeReader(nodes, self.variable, self.negative == "auto")
+        # The reader goes to every worker, which has no use for the voxels or vertices.
+        regions = replace(study.domain, volume=None, surface=None)
+        return ConnectomeReader(
+            domain=regions, variable=self.variable, finds_logarithms=self.negative == "auto"
+        )
 
 
 class Distance(GraphMethod):
@@ -235,21 +258,23 @@ class Distance(GraphMethod):
         return True
 
     def given_matrix(self, study: Study) -> Connectome:
-        places = study.domain.coordinates
-        if places is None or np.isnan(places).any():
+        centres = study.domain.coordinates
+        if centres is None or np.isnan(centres).any():
             raise InputError(
                 "graph 'distance' needs every region's position. Give `parcellation` an atlas, a "
                 "surface atlas its `mesh`, or `names` the columns x, y and z."
             )
-        distances = cdist(places, places)
-        np.fill_diagonal(distances, np.inf)
+        distances = cdist(centres, centres)
+        np.fill_diagonal(distances, np.inf)  # no region is its own neighbour, or has a loop
         length = self.length or float(np.median(distances.min(axis=1)))
         if not length:
             raise InputError("most regions share their position with another. Correct x, y and z.")
         return Connectome(np.exp(-distances / length))
 
     def conflict(self) -> str | None:
-        return "a graph of distances takes no `data`" if self.data else super().conflict()
+        if self.data:
+            return "a graph of distances takes no `data`"
+        return super().conflict()
 
 
 class DatasetGraph(GraphMethod):
@@ -275,3 +300,4 @@ GRAPHS: dict[str, type[GraphMethod]] = {
         DatasetGraph,
     )
 }
+"""The class behind each `graph.method`."""

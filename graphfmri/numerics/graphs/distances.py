@@ -9,41 +9,54 @@ from graphfmri.numerics.compiling import compiled
 def graph_distances(
     edges: Array, others: Array, distance: str = "l1", missing_cost: float = 2.0
 ) -> Array:
-    """Distances (n, m) between rows of edge weights, in which 0 is a missing edge.
+    """Return (n_graphs, n_others) the distance from each graph to each of the `others`.
 
-    `l1` sums |w − w'| over edges that both graphs have, and `missing_cost` for each edge that only
-    one has. `edit` is the graph edit distance: the number of edges that differ at all.
+    `edges` is (n_graphs, n_edges) and `others` is (n_others, n_edges). A weight of 0 is a missing
+    edge. `l1` sums |w − w'| over edges that both graphs have, and `missing_cost` for each edge that
+    only one has. `edit` is the graph edit distance: the number of edges that differ at all.
     """
     if distance not in ("l1", "edit"):
         raise ValueError(f"distance must be 'l1' or 'edit', not {distance!r}")
-    edges, others = (np.ascontiguousarray(rows, dtype=float) for rows in (edges, others))
-    return _distances(edges, others, distance == "edit", float(missing_cost))
+    return _distances(
+        np.ascontiguousarray(edges, dtype=float),
+        np.ascontiguousarray(others, dtype=float),
+        count_edits=distance == "edit",
+        missing_cost=float(missing_cost),
+    )
 
 
-@compiled(fastmath={"reassoc"})
-def _distances(edges: Array, others: Array, edit: bool, missing_cost: float) -> Array:
+@compiled(fastmath={"reassoc"})  # a sum that may be reordered can use vector instructions
+def _distances(edges: Array, others: Array, count_edits: bool, missing_cost: float) -> Array:
     distances = np.empty((len(edges), len(others)))
-    for row in range(len(edges)):
-        for column in range(len(others)):
-            first, second = edges[row], others[column]
+    for graph in range(len(edges)):
+        for other in range(len(others)):
+            weights = edges[graph]
+            other_weights = others[other]
             total = 0.0
-            if edit:
-                for edge in range(len(first)):
-                    total += first[edge] != second[edge]
+            if count_edits:
+                for edge in range(len(weights)):
+                    total += 1.0 if weights[edge] != other_weights[edge] else 0.0
             else:
-                for edge in range(len(first)):
-                    a, b = first[edge], second[edge]
-                    total += missing_cost if (a == 0) != (b == 0) else abs(a - b)
-            distances[row, column] = total
+                for edge in range(len(weights)):
+                    weight = weights[edge]
+                    other_weight = other_weights[edge]
+                    is_in_only_one = (weight == 0) != (other_weight == 0)
+                    total += missing_cost if is_in_only_one else abs(weight - other_weight)
+            distances[graph, other] = total
     return distances
 
 
 def k_centres(distances: Array, k: int) -> Array:
-    """Start at the most central graph, then keep adding the one farthest from those chosen."""
-    chosen = [int(distances.sum(axis=1).argmin())]
-    gaps = distances[chosen[0]].astype(float)
+    """Return (k,) the indices of graphs that lie far apart, from (n_graphs, n_graphs) distances.
+
+    The first is the most central graph, and each further one is the farthest from those chosen.
+    """
+    most_central = int(distances.sum(axis=1).argmin())
+    chosen = [most_central]
+    to_nearest_chosen = distances[most_central].astype(float)
     while len(chosen) < k:
-        gaps[chosen] = -np.inf
-        chosen.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, distances[chosen[-1]])
+        to_nearest_chosen[chosen] = -np.inf  # or one of several equal graphs could be chosen twice
+        farthest = int(to_nearest_chosen.argmax())
+        chosen.append(farthest)
+        to_nearest_chosen = np.minimum(to_nearest_chosen, distances[farthest])
     return np.array(chosen)

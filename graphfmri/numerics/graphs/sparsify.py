@@ -1,7 +1,7 @@
 """Ways to drop edges from symmetric weights (n_regions, n_regions) with a zero diagonal.
 
-"Strongest" always means the largest absolute weight. Signs are kept, and ties go to the lower
-index.
+Each returns new weights of that shape, with 0 for a dropped edge. "Strongest" always means the
+largest absolute weight. Signs are kept, and ties go to the lower index.
 """
 
 import numpy as np
@@ -10,33 +10,40 @@ from scipy.spatial.distance import cdist
 
 from graphfmri.arrays import Array
 
+_ROUNDING_MM = 1e-9  # so that the edge which sets the radius is within it
+
 
 def keep_above(weights: Array, threshold: float) -> Array:
+    """Keep the edges whose absolute weight is at least `threshold`."""
     return np.where(np.abs(weights) >= threshold, weights, 0.0)
 
 
 def keep_density(weights: Array, density: float) -> Array:
-    """The strongest `density` share of all possible edges."""
-    rows, columns = np.triu_indices(len(weights), 1)
-    strongest = np.argsort(-np.abs(weights[rows, columns]), kind="stable")
-    chosen = strongest[: round(density * len(rows))]
+    """Keep the strongest edges, up to the share `density` of all possible ones."""
+    first_ends, second_ends = np.triu_indices(len(weights), k=1)
+    strongest_first = np.argsort(-np.abs(weights[first_ends, second_ends]), kind="stable")
+    chosen = strongest_first[: round(density * len(strongest_first))]
     keep = np.zeros(weights.shape, dtype=bool)
-    keep[rows[chosen], columns[chosen]] = True
+    keep[first_ends[chosen], second_ends[chosen]] = True
     return np.where(keep | keep.T, weights, 0.0)
 
 
 def keep_nearest(weights: Array, k: int) -> Array:
-    """Each node's `k` strongest edges. An edge stays if either end chose it."""
-    strongest = np.argsort(-np.abs(weights), axis=1, kind="stable")[:, :k]
+    """Keep each node's `k` strongest edges. An edge stays if either end chose it."""
+    neighbours = np.argsort(-np.abs(weights), axis=1, kind="stable")[:, :k]
     keep = np.zeros(weights.shape, dtype=bool)
-    np.put_along_axis(keep, strongest, True, axis=1)
+    np.put_along_axis(keep, neighbours, values=True, axis=1)
     return np.where(keep | keep.T, weights, 0.0)
 
 
 def keep_local(weights: Array, centroids: Array, radius: float | None = None) -> Array:
-    """Edges no longer than `radius`: by default the shortest that leaves all centroids joined."""
+    """Keep the edges that are no longer than `radius`, between (n_regions, 3) centroids.
+
+    By default that is the shortest radius that leaves all centroids joined: the longest edge of
+    their minimum spanning tree.
+    """
     distances = cdist(centroids, centroids)
     if radius is None:
         # SciPy reads a distance of 0 as no edge, which coinciding centroids would have.
         radius = minimum_spanning_tree(distances + 1).max() - 1
-    return np.where(distances <= radius + 1e-9, weights, 0.0)
+    return np.where(distances <= radius + _ROUNDING_MM, weights, 0.0)

@@ -1,11 +1,18 @@
-"""Exact spectral transforms of signals on a graph (Hammond et al. 2011)."""
+"""Exact spectral transforms of signals on a graph (Hammond et al. 2011).
+
+A filter is the matrix G = U diag(g) Uᵀ. Its row i is the wavelet at region i. Throughout, `vectors`
+are the Laplacian's eigenvectors U, (n_regions, n_regions), and `responses` are each filter's g at
+each eigenvalue, (n_filters, n_regions).
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.numerics.graphs.kernels import NEGLIGIBLE
+
+_EMPTY_WAVELET_NORM = 1e-12
+_ENERGY_FLOOR = 1e-6  # beside a region's variance of 1; it gives an empty wavelet a logarithm
 
 
 class Bank(NamedTuple):
@@ -13,47 +20,57 @@ class Bank(NamedTuple):
 
     kernel: str
     eigenvalues: Array
+    """(n_regions,) the Laplacian's, ascending."""
     vectors: Array
+    """(n_regions, n_regions) with `vectors[:, k]` for eigenvalue k."""
     responses: Array
+    """(n_filters, n_regions) each filter at each eigenvalue."""
 
 
 def analyze(signals: Array, vectors: Array, responses: Array) -> Array:
-    """Coefficients (n_samples, n_filters · n_regions); column m · n_regions + i is filter m at
-    region i."""
+    """Return (n_samples, n_filters · n_regions) the coefficients of (n_samples, n_regions) signals.
+
+    Coefficient m · n_regions + i is that of filter m at region i.
+    """
     spectra = signals @ vectors
     coefficients = np.hstack([(spectra * response) @ vectors.T for response in responses])
     # An empty wavelet leaves rounding residue, which a scaler would blow up into a feature.
-    norms = np.sqrt(responses**2 @ (vectors**2).T).ravel()
-    coefficients[:, norms < NEGLIGIBLE] = 0
+    wavelet_norms = np.sqrt(responses**2 @ (vectors**2).T).ravel()
+    coefficients[:, wavelet_norms < _EMPTY_WAVELET_NORM] = 0
     return coefficients
 
 
 def synthesize(coefficients: Array, vectors: Array, responses: Array) -> Array:
-    """The inverse of `analyze`, for any frame, tight or not."""
-    spectra = coefficients.reshape(len(coefficients), len(responses), -1) @ vectors
-    duals = responses / (responses**2).sum(axis=0)
-    return (spectra * duals).sum(axis=1) @ vectors.T
+    """Return (n_samples, n_regions) the signals that `analyze` turned into these coefficients.
+
+    It filters with the dual frame, g_m / Σ g², so the frame need not be tight.
+    """
+    by_filter = coefficients.reshape(len(coefficients), len(responses), -1)
+    spectra = by_filter @ vectors
+    dual_responses = responses / (responses**2).sum(axis=0)
+    return (spectra * dual_responses).sum(axis=1) @ vectors.T
 
 
 def wavelet_operators(vectors: Array, responses: Array) -> Array:
-    """Each filter as a matrix, (n_filters, n_regions, n_regions)."""
+    """Return (n_filters, n_regions, n_regions) each filter's matrix G."""
     return (vectors * responses[:, None, :]) @ vectors.T
 
 
 def log_energy(covariances: Array, operators: Array) -> Array:
-    """Log variance over time of each wavelet coefficient, (n_bands · n_filters · n_regions,).
+    """Return (n_bands · n_filters · n_regions,) the log variance over time of each coefficient.
 
-    `covariances` is (n_bands, n_regions, n_regions); the variances are diag(G C G).
+    For each of the (n_bands, n_regions, n_regions) covariances C and each of the
+    `wavelet_operators` G, the variances are diag(G C G). So the series itself is not needed.
     """
-    rows = operators.reshape(-1, operators.shape[-1])
-    energy = np.einsum("bij,ij->bi", rows @ covariances, rows)
-    return np.log(np.maximum(energy, 0) + 1e-6).ravel()
+    wavelets = operators.reshape(-1, operators.shape[-1])
+    energy = np.einsum("bij,ij->bi", wavelets @ covariances, wavelets)
+    return np.log(np.maximum(energy, 0) + _ENERGY_FLOOR).ravel()
 
 
 def band_covariances(bands: Array) -> Array:
-    """(n_bands, n_regions, n_regions) from (n_bands, n_volumes, n_regions).
+    """Return (n_bands, n_regions, n_regions) the covariances of (n_bands, n_volumes, n_regions).
 
-    Each region is scaled to a variance of 1 over all bands, so that a scanner's units drop out.
+    Each region is scaled so that its bands' variances sum to 1, and a scanner's units drop out.
     """
     centred = bands - bands.mean(axis=1, keepdims=True)
     norms = np.sqrt((centred**2).sum(axis=(0, 1)))

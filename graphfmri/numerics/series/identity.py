@@ -6,26 +6,34 @@ import numpy as np
 
 from graphfmri.arrays import Array
 
-_BUCKETS, _FEWEST_VALUES = 131, 500  # a prime, so that a bucket seldom holds whole regions
+_SKETCH_BITS = 131  # a prime, so that a bit's steps seldom all come from the same few regions
+_FEWEST_STEPS = 500  # some four for each bit; with few, different series could share a sketch
 
 
 def identity_of(values: Array) -> str:
-    """A hash that is the same whether the numbers were saved in single or double precision."""
-    single = np.where(np.isfinite(values), values + 0.0, np.inf).astype(np.float32)
+    """Return a hash that is the same whether the numbers were saved in single or double precision.
+
+    All values that are not finite count as the same, and so do 0 and −0.
+    """
+    without_negative_zeros = values + 0.0
+    single = np.where(np.isfinite(values), without_negative_zeros, np.inf).astype(np.float32)
     return hashlib.sha256(single.tobytes()).hexdigest()
 
 
 def sketch_of(series: Array) -> str:
-    """A hash that nearly always survives rounding, scaling and demeaning; empty for tiny series.
+    """Return a hash of (n_volumes, n_regions) that nearly always survives rounding and z-scoring.
 
-    It has one bit for the sign of each of some sums of steps between volumes. Steps are clipped,
-    or else a spike that all scans begin with would make them alike.
+    The steps from each volume to the next are dealt out in turn to a number of sums, and the sign
+    of each sum is one bit. A series with too few steps gives an empty string.
     """
     steps = np.diff(np.where(np.isfinite(series), series, np.nan), axis=0)
     steps[np.isnan(steps)] = 0
-    if np.count_nonzero(steps) < _FEWEST_VALUES:
+    if np.count_nonzero(steps) < _FEWEST_STEPS:
         return ""
-    sizes = np.abs(steps).mean(axis=0)
-    steps = (steps / np.where(sizes > 0, sizes, 1)).clip(-1, 1).ravel()
-    sums = np.bincount(np.arange(len(steps)) % _BUCKETS, steps)
-    return hashlib.sha256((sums > 0).tobytes() + str(series.shape).encode()).hexdigest()
+    mean_sizes = np.abs(steps).mean(axis=0)
+    relative_steps = steps / np.where(mean_sizes > 0, mean_sizes, 1)
+    # Unclipped, a spike that all scans begin with would make them alike.
+    clipped = relative_steps.clip(-1, 1).ravel()
+    sums = np.bincount(np.arange(len(clipped)) % _SKETCH_BITS, weights=clipped)
+    bits = sums > 0
+    return hashlib.sha256(bits.tobytes() + str(series.shape).encode()).hexdigest()
