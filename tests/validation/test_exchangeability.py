@@ -40,11 +40,11 @@ def across_runs(target, people, runs, series=None):
 
 def test_people_with_one_label_swap_it_inside_their_stratum():
     people = np.array([0, 0, 1, 2, 2, 2, 3, 4, 5, 5])
-    own = scheme(people, people, strata=people // 3, has_classes=False)
-    for target in drawn(own).T:
+    exchangeability = scheme(people, people, strata=people // 3, has_classes=False)
+    for target in drawn(exchangeability).T:
         assert is_constant_within(target, people)
         assert set(target[:6]) == {0, 1, 2}
-    assert own.describe(["site"]) == "labels permuted between subjects of the same site"
+    assert exchangeability.describe(["site"]) == "labels permuted between subjects of the same site"
 
 
 def test_every_permutation_is_equally_likely():
@@ -55,16 +55,18 @@ def test_every_permutation_is_equally_likely():
 
 
 def test_two_conditions_are_swapped_for_all_of_a_persons_rows_or_for_none():
-    people, y = np.repeat(range(6), 5), np.tile([0, 1, 1, 0, 0], 6)
-    own = scheme(y, people)
-    changed = drawn(own) != y[:, None]
+    people = np.repeat(range(6), 5)
+    y = np.tile([0, 1, 1, 0, 0], 6)
+    exchangeability = scheme(y, people)
+    changed = drawn(exchangeability) != y[:, None]
     assert all(is_constant_within(column, people) for column in changed.T)
     assert changed.mean() == pytest.approx(0.5, abs=0.05)
-    assert own.describe([]) == "the names of the classes permuted within each subject"
+    assert exchangeability.describe([]) == "the names of the classes permuted within each subject"
 
 
 def test_more_classes_trade_names_within_each_person():
-    people, y = np.repeat(range(4), 6), np.tile([0, 1, 2], 8)
+    people = np.repeat(range(4), 6)
+    y = np.tile([0, 1, 2], 8)
     targets = drawn(scheme(y, people))
     for target in targets.T:
         assert is_constant_within(target, 3 * people + y)
@@ -88,13 +90,14 @@ def test_a_quantity_is_reflected_about_each_persons_mean_and_the_means_are_swapp
 
 @pytest.mark.parametrize("classes", [[0, 1, 2, 3], [0, 2, 1, 3]], ids=["by group", "by task"])
 def test_classes_that_cross_a_group_with_a_task_are_permuted_alike_in_any_order(classes):
-    people, task = np.repeat(range(10), 2), np.tile([0, 1], 10)
-    own = scheme(np.array(classes)[2 * (people % 2) + task], people)
-    targets = drawn(own, 400)
+    people = np.repeat(range(10), 2)
+    task = np.tile([0, 1], 10)
+    exchangeability = scheme(np.array(classes)[2 * (people % 2) + task], people)
+    targets = drawn(exchangeability, 400)
     pairs = {frozenset(pair) for pair in targets.T.reshape(-1, 2)}
     assert pairs == {frozenset(classes[:2]), frozenset(classes[2:])}
     np.testing.assert_allclose(np.bincount(targets[0].astype(int)) / 400, 0.25, atol=0.07)
-    assert own.lies_within_people
+    assert exchangeability.lies_within_people
 
 
 def test_age_over_two_visits_lies_between_people():
@@ -105,7 +108,8 @@ def test_age_over_two_visits_lies_between_people():
 
 
 def test_a_family_flips_together_and_keeps_who_agrees_with_whom():
-    people, y = np.repeat(range(8), 2), np.tile([0, 1], 8)
+    people = np.repeat(range(8), 2)
+    y = np.tile([0, 1], 8)
     changed = drawn(scheme(y, people, families=people // 2)) != y[:, None]
     assert all(is_constant_within(column, people // 2) for column in changed.T)
 
@@ -118,7 +122,8 @@ def test_a_family_flips_together_and_keeps_who_agrees_with_whom():
 
 
 def test_within_subjects_a_runs_label_stays_with_its_person():
-    people, runs = np.repeat([0, 1], 8), np.tile(np.arange(8) // 2, 2)
+    people = np.repeat([0, 1], 8)
+    runs = np.tile(np.arange(8) // 2, 2)
     y = (runs < 1 + 2 * people) * 1
     for target in drawn(across_runs(y, people, runs)).T:
         assert is_constant_within(target, 4 * people + runs)
@@ -127,7 +132,8 @@ def test_within_subjects_a_runs_label_stays_with_its_person():
 
 @pytest.mark.parametrize(("n_runs", "flips_runs"), [(8, True), (4, False)])
 def test_one_persons_runs_are_flipped_unless_they_are_too_few(n_runs, flips_runs):
-    runs, series = np.arange(n_runs * 12) // 12, np.arange(n_runs * 12) // 2
+    runs = np.arange(n_runs * 12) // 12
+    series = np.arange(n_runs * 12) // 2
     y = series % 2
     targets = drawn(across_runs(y, np.zeros(len(y)), runs, series))
     assert all(is_constant_within(target, series) for target in targets.T)
@@ -139,5 +145,9 @@ def test_one_persons_runs_are_flipped_unless_they_are_too_few(n_runs, flips_runs
 @pytest.mark.parametrize("has_classes", [True, False])
 @pytest.mark.parametrize("n_people", [4, 5, 7])
 def test_the_smallest_p_value_counts_flipping_everyone_as_the_truth(n_people, has_classes):
-    own = scheme(np.tile([0, 1], n_people), np.repeat(range(n_people), 2), has_classes=has_classes)
-    assert own.smallest_p_value(own.targets(8000, 0)) == pytest.approx(2 / 2**n_people, rel=0.25)
+    exchangeability = scheme(
+        np.tile([0, 1], n_people), np.repeat(range(n_people), 2), has_classes=has_classes
+    )
+    assert exchangeability.smallest_p_value(exchangeability.targets(8000, 0)) == pytest.approx(
+        2 / 2**n_people, rel=0.25
+    )

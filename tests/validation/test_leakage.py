@@ -60,7 +60,8 @@ def test_a_held_out_samples_data_change_no_other_prediction_of_its_fold(tmp_path
 
 def test_the_hold_out_influences_no_score_or_choice_of_cross_validation(tmp_path):
     random = np.random.default_rng(0)
-    maps, y = random.normal(size=(40, 12)), random.normal(size=40)
+    maps = random.normal(size=(40, 12))
+    y = random.normal(size=40)
     maps[5, 3] = np.nan
     parts = ["train"] * 30 + ["test"] * 10
     settings = {
@@ -71,7 +72,8 @@ def test_the_hold_out_influences_no_score_or_choice_of_cross_validation(tmp_path
         "permutations": 5,
     }
     first = analyse(map_study(tmp_path / "a", maps, ring(12), y=y, part=parts), **settings)
-    maps[30:], y[30:] = 100 * maps[30:] + 7, 50 * y[30:]
+    maps[30:] = 100 * maps[30:] + 7
+    y[30:] = 50 * y[30:]
     second = analyse(map_study(tmp_path / "b", maps, ring(12), y=y, part=parts), **settings)
     assert first.scores.query("split == 'cv'").equals(second.scores.query("split == 'cv'"))
     choices = ["variant", "split", "alpha", "chosen"]
@@ -115,13 +117,15 @@ def test_a_subjects_windows_stay_in_one_fold(tmp_path, cv):
 
 
 def test_within_subject_cannot_score_by_recognising_people(tmp_path):
-    random, person = np.random.default_rng(0), np.repeat(np.arange(8), 6)
+    random = np.random.default_rng(0)
+    person = np.repeat(np.arange(8), 6)
     maps = 5 * random.normal(size=(8, 10))[person] + random.normal(size=(48, 10))
     cv = {"method": "leave_one_group_out", "group": "run", "within_subject": True}
     columns = {"subject": person, "run": np.tile([1, 1, 2, 2, 3, 3], 8)}
     with pytest.raises(InputError, match="only need to recognise people"):
         analyse(map_study(tmp_path, maps, y=person % 2, **columns), cv=cv)
-    scores, p_values = [], []
+    scores = []
+    p_values = []
     for _ in range(8):
         config = map_study(tmp_path, maps, y=person + random.normal(size=48), **columns)
         results = analyse(config, cv=cv, permutations=39)
@@ -142,7 +146,7 @@ def test_nothing_about_a_held_out_series_reaches_the_training_rows(tmp_path, cha
         "cv": {"folds": 2, "holdout": {"part": "test"}},
         "permutations": 9,
     }
-    found = []
+    cv_tables = []
     for name in ("before", "after"):
         config = series_study(
             tmp_path / name, series, part=["train"] * 20 + ["test"] * 8, **columns
@@ -150,7 +154,7 @@ def test_nothing_about_a_held_out_series_reaches_the_training_rows(tmp_path, cha
         results = analyse(
             config, dataset=config["dataset"] | {"tr": None, "length": length}, **settings
         )
-        found.append(
+        cv_tables.append(
             [frame.query("split == 'cv'") for frame in (results.predictions, results.scores)]
         )
         if change == "length":
@@ -164,7 +168,7 @@ def test_nothing_about_a_held_out_series_reaches_the_training_rows(tmp_path, cha
                 "site": ("site", "zz"),
             }[change]
             columns[column][-2:] = values
-    for before, after in zip(*found, strict=True):
+    for before, after in zip(*cv_tables, strict=True):
         np.testing.assert_array_equal(before.select_dtypes("number"), after.select_dtypes("number"))
 
 

@@ -42,12 +42,14 @@ def test_real_scans_with_invented_labels_are_at_chance_unless_an_effect_is_plant
 ):
     """The limits allow for 4 studies; `make nulls` and `make calibration` have hundreds."""
     tasks = [(design, seed, False) for seed in range(4)]
-    found = findings_of(calibration.acquisition_study, tasks, jobs=1).mean()
+    findings = findings_of(calibration.acquisition_study, tasks, jobs=1).mean()
     metric, chance = next(
-        m for m in [("auc", 0.5), ("pearson", 0), ("balanced_accuracy", 1 / 3)] if m[0] in found
+        m for m in [("auc", 0.5), ("pearson", 0), ("balanced_accuracy", 1 / 3)] if m[0] in findings
     )
-    assert found[metric]["score"] == pytest.approx(chance, abs=0.2 if metric == "pearson" else 0.13)
-    assert found[metric]["family"] <= 2 / 4
+    assert findings[metric]["score"] == pytest.approx(
+        chance, abs=0.2 if metric == "pearson" else 0.13
+    )
+    assert findings[metric]["family"] <= 2 / 4
     planted = real_nulls.analyse(design, 0, {}, planted=True, **SMALL)
     assert score(planted, metric) > chance + 0.2
 
@@ -59,7 +61,8 @@ def test_length_is_removed_with_the_censoring_that_shortened_peoples_scans(real_
 
 def paired_study(folder, seed, effect=0.0):
     """People differ far more than their two maps do, and all moved more in the second."""
-    y, person = np.arange(80) % 2, np.arange(80) // 2
+    y = np.arange(80) % 2
+    person = np.arange(80) // 2
     maps = 3 * noise(40, 300, seed=seed)[person] + noise(80, 300, seed=seed + 50)
     motion = 0.7 * y + noise(40, seed=seed + 100)[person] + 0.5 * noise(80, seed=seed + 150)
     part = np.where(person < 30, "train", "test")
@@ -79,8 +82,8 @@ def test_a_saved_model_keeps_the_slopes_between_and_within_people(tmp_path):
     config = paired_study(tmp_path, 0) | {"cv": {"folds": 3, "holdout": {"part": "test"}}}
     expected = analyse(config).predictions.query("split == 'test'")
     model = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
-    found = graphfmri.predict(model, with_dataset(config, where={"part": "test"}), write=False)
-    np.testing.assert_allclose(found.score, expected.score, atol=1e-6)
+    predicted = graphfmri.predict(model, with_dataset(config, where={"part": "test"}), write=False)
+    np.testing.assert_allclose(predicted.score, expected.score, atol=1e-6)
 
 
 @pytest.mark.parametrize("design", ["blocks", "lengths", "coverage", "trs", "sites"])
@@ -99,7 +102,8 @@ def test_a_tied_site_is_removed_and_shown(tmp_path, model):
     aucs = []
     for seed in range(4):
         config = site_study(tmp_path, seed=seed) | {"model": model}
-        results, kept = analyse(config), analyse(with_dataset(config, nuisance="keep"))
+        results = analyse(config)
+        kept = analyse(with_dataset(config, nuisance="keep"))
         aucs.append([score(results, "auc"), score(kept, "auc")])
     removed, as_it_is = np.mean(aucs, axis=0)
     assert removed == pytest.approx(0.5, abs=0.1)
@@ -128,7 +132,8 @@ def test_any_column_can_be_named_as_the_site_or_none(tmp_path):
 def test_without_a_tie_nothing_changes(tmp_path):
     series = [scan[: 40 + 5 * (row // 2 % 8)] for row, scan in enumerate(coupled_series(20))]
     config = one_each(tmp_path, series, [0, 1] * 20, site=np.arange(40) // 20)
-    results, kept = analyse(config), analyse(with_dataset(config, nuisance="keep"))
+    results = analyse(config)
+    kept = analyse(with_dataset(config, nuisance="keep"))
     assert results.predictions.equals(kept.predictions)
     assert "Tied" not in results.table
 
@@ -193,14 +198,19 @@ def test_motion_can_be_the_target(tmp_path):
 
 @pytest.mark.parametrize("name", ["site", "length", "censoring", "TR", "missing regions"])
 def test_what_cannot_be_told_from_the_target_is_refused_by_name(tmp_path, name):
-    series, labels = list(noise(20, 80, 8)), np.arange(20) % 2
+    series = list(noise(20, 80, 8))
+    labels = np.arange(20) % 2
     for row in np.flatnonzero(labels):
-        series[row] = series[row][: 40 + 2 * row] if name == "length" else series[row]
-        series[row][5:15] *= np.nan if name == "censoring" else 1
-        series[row][:, 0] *= name != "missing regions"
-    columns = {"site": labels} if name == "site" else {"tr": 1 + labels} if name == "TR" else {}
+        if name == "length":
+            series[row] = series[row][: 40 + 2 * row]
+        elif name == "censoring":
+            series[row][5:15] = np.nan
+        elif name == "missing regions":
+            series[row][:, 0] = 0
+    columns = {"site": {"site": labels}, "TR": {"tr": 1 + labels}}.get(name, {})
     config = with_dataset(one_each(tmp_path, series, labels, **columns), tr=None)
-    config = with_dataset(config, length="shortest") if name == "censoring" else config
+    if name == "censoring":
+        config = with_dataset(config, length="shortest")
     with pytest.raises(InputError, match=f"{name} predicts the target by itself"):
         analyse(config)
     key = {"missing regions": "coverage", "TR": "tr"}.get(name, name)
@@ -208,7 +218,9 @@ def test_what_cannot_be_told_from_the_target_is_refused_by_name(tmp_path, name):
 
 
 def test_a_tie_within_sites_is_found_behind_their_differences(tmp_path):
-    random, site, labels = np.random.default_rng(0), np.arange(80) // 40, np.arange(80) % 2
+    random = np.random.default_rng(0)
+    site = np.arange(80) // 40
+    labels = np.arange(80) % 2
     lengths = np.where(site, 200, 30) + np.where(site, 0, 4 * labels) + random.integers(8, size=80)
     series = [noise(length, 4, seed=row) for row, length in enumerate(lengths)]
     assert "length (explains" in analyse(one_each(tmp_path, series, labels, site=site)).table
@@ -224,10 +236,10 @@ def test_a_saved_model_carries_the_correction(real_data, tmp_path, design, model
     config |= {"model": model, "cv": {"folds": 2, "holdout": {"subject": new}}}
     expected = analyse(config).predictions.query("split == 'test'")
     saved = graphfmri.fit(config, with_training_data=True, out=tmp_path / "out", jobs=1)
-    found = graphfmri.predict(
+    predicted = graphfmri.predict(
         saved, with_dataset(config, where={"subject": new}), jobs=1, write=False
     )
-    np.testing.assert_allclose(found.score, expected.score, atol=1e-6)
+    np.testing.assert_allclose(predicted.score, expected.score, atol=1e-6)
 
 
 def test_new_data_without_the_site_are_predicted_with_a_note(tmp_path, capsys):
@@ -246,7 +258,7 @@ def test_the_residuals_of_absent_edges_do_not_give_a_covariate_to_trees(tmp_path
     assert score(results, "accuracy") == pytest.approx(0.5, abs=0.12)
 
 
-def test_nor_to_a_regressor_that_is_not_linear(tmp_path):
+def test_the_residuals_of_absent_edges_do_not_give_a_covariate_to_a_nonlinear_regressor(tmp_path):
     severity = noise(100, seed=1)
     config = one_each(
         tmp_path, noise(100, 40, 12), severity + 0.3 * noise(100, seed=2), severity=severity
@@ -260,7 +272,8 @@ def test_nor_to_a_regressor_that_is_not_linear(tmp_path):
 
 
 def test_a_covariate_does_not_spoil_tuning(tmp_path):
-    site, trait = np.arange(120) % 4, noise(120, seed=1)
+    site = np.arange(120) % 4
+    trait = noise(120, seed=1)
     maps = (
         noise(120, 2000)
         + 0.25 * np.outer(trait, noise(2000, seed=2))
@@ -301,7 +314,7 @@ def test_the_means_of_nearly_demeaned_series_are_refused(tmp_path, features):
         )
 
 
-def test_so_are_those_of_song(real_data):
+def test_the_means_of_the_song_data_are_refused(real_data):
     with pytest.raises(InputError, match="means removed"):
         graphfmri.check({"dataset": "song", "features": "regions", "model": "ridge"}, jobs=1)
 
@@ -338,10 +351,8 @@ def test_a_split_does_not_fall_in_step_with_the_sites(tmp_path):
 
 
 def test_another_column_is_not_taken_for_the_models_site(tmp_path):
-    saved, maps = (
-        graphfmri.fit(site_study(tmp_path / "a"), out=tmp_path / "out", jobs=1),
-        noise(3, 20),
-    )
+    saved = graphfmri.fit(site_study(tmp_path / "a"), out=tmp_path / "out", jobs=1)
+    maps = noise(3, 20)
     unknown, other, named = (
         graphfmri.predict(
             saved, map_study(tmp_path / "b", maps, **columns), set=changes, write=False

@@ -28,7 +28,8 @@ def test_explain_keeps_its_error_rate_where_rows_are_not_exchangeable(real_data,
 
 def test_run_keeps_its_error_rate_where_people_have_effects_of_their_own(tmp_path):
     """Each person's pattern is strong, so permuting rows would fire in a fifth of these."""
-    person, y = np.repeat(range(12), 20), np.tile([0, 1], 120)
+    person = np.repeat(range(12), 20)
+    y = np.tile([0, 1], 120)
     p_values = []
     for seed in range(30):
         maps = noise(seed, 240, 4) + 3 * (y - 0.5)[:, None] * noise(seed + 50, 12, 4)[person]
@@ -42,12 +43,15 @@ def test_run_keeps_its_error_rate_where_people_have_effects_of_their_own(tmp_pat
 @pytest.mark.parametrize("design", hard_designs.DESIGNS)
 def test_run_finds_a_planted_effect_in_every_hard_design(real_data, design):
     findings = calibration.hard_study(design, 0, effect=2)
-    assert all(found for (_, test), found in findings.items() if test == "permutation")
+    assert all(
+        is_significant for (_, test), is_significant in findings.items() if test == "permutation"
+    )
 
 
 def test_flips_that_even_out_the_classes_do_not_make_guessing_significant(tmp_path):
     """Always naming the common class is right in 80% of rows, and in 50% after flips."""
-    person, y = np.repeat(range(16), 10), np.tile(np.arange(10) < 2, 16)
+    person = np.repeat(range(16), 10)
+    y = np.tile(np.arange(10) < 2, 16)
     config = map_study(tmp_path, noise(0, 160, 5), y=y, subject=person)
     results = analyse(config, model={"method": "ridge", "priors": "training"}, permutations=99)
     assert score(results, "accuracy") > 0.75
@@ -55,7 +59,8 @@ def test_flips_that_even_out_the_classes_do_not_make_guessing_significant(tmp_pa
 
 
 def test_pearson_is_0_on_average_for_a_target_of_noise(tmp_path):
-    scaled, plain = [], []
+    scaled = []
+    plain = []
     for seed in range(40):
         config = map_study(tmp_path, noise(seed, 30, 20), y=noise(seed + 50, 30, 1)[:, 0])
         (variant,) = hard_designs.summary_of(config | {"cv": "kfold"}).variants
@@ -68,26 +73,28 @@ def test_pearson_is_0_on_average_for_a_target_of_noise(tmp_path):
 
 def test_an_effect_within_people_is_scored_tested_and_in_the_finding(tmp_path):
     """People's own levels swamp it, in the ratings and in the maps."""
-    person, trial = np.repeat(range(16), 20), noise(0, 320, 1)[:, 0]
+    person = np.repeat(range(16), 20)
+    trial = noise(0, 320, 1)[:, 0]
     maps = noise(1, 320, 6) + 0.6 * trial[:, None] + 0.3 * noise(2, 16, 6)[person]
     y = trial + 6 * noise(3, 16, 1)[person, 0]
     config = map_study(tmp_path, maps, y=y, subject=person) | {"permutations": 99}
     results = graphfmri.run(config | {"model": {"method": "linear"}}, out=tmp_path / "out", jobs=1)
-    found = results.predictions[["y_true", "y_pred", "subject"]]
-    centred = found[["y_true", "y_pred"]] - found.groupby("subject").transform("mean")
+    rows = results.predictions[["y_true", "y_pred", "subject"]]
+    centred = rows[["y_true", "y_pred"]] - rows.groupby("subject").transform("mean")
     assert score(results, "pearson_within") == pytest.approx(centred.y_true.corr(centred.y_pred))
     assert "Tests of cross-validated Pearson within people" in results.table
     assert "It had a Pearson within people of" in (tmp_path / "out/report.html").read_text()
 
 
 def test_explain_tests_ratings_within_people_however_much_their_levels_differ(tmp_path):
-    person, trial = np.repeat(range(16), 10), noise(0, 160, 1)[:, 0]
+    person = np.repeat(range(16), 10)
+    trial = noise(0, 160, 1)[:, 0]
     maps = noise(1, 160, 6)
     maps[:, 2] += trial
-    found = explain(
+    explanation = explain(
         map_study(tmp_path, maps, y=trial + 9 * noise(2, 16, 1)[person, 0], subject=person)
     )
-    assert found.effects.query("p_familywise <= 0.01").region.tolist() == ["3"]
+    assert explanation.effects.query("p_familywise <= 0.01").region.tolist() == ["3"]
     visits = explain(
         map_study(
             tmp_path,
@@ -100,7 +107,8 @@ def test_explain_tests_ratings_within_people_however_much_their_levels_differ(tm
 
 
 def test_four_people_get_no_significant_p_value_from_swapping_their_means(tmp_path):
-    person, trial = np.repeat(range(4), 12), noise(0, 48, 1)[:, 0]
+    person = np.repeat(range(4), 12)
+    trial = noise(0, 48, 1)[:, 0]
     y = trial + 5 * noise(2, 4, 1)[person, 0]
     config = map_study(tmp_path, noise(1, 48, 3) + 3 * trial[:, None], y=y, subject=person)
     results = analyse(config, permutations=499)
@@ -127,8 +135,8 @@ def test_pearson_within_needs_a_target_that_varies_within_people(tmp_path):
 def test_the_auc_of_small_folds_uses_every_pair_of_people(tmp_path):
     y = np.arange(20) % 2
     results = analyse(map_study(tmp_path, noise(0, 20, 5) + 0.5 * y[:, None], y=y), cv="kfold")
-    found = results.predictions
-    scores = ((found.score - found.training_mean) / found.inner_sd).groupby(found.y_true)
+    rows = results.predictions
+    scores = ((rows.score - rows.training_mean) / rows.inner_sd).groupby(rows.y_true)
     controls, patients = (group.to_numpy() for _, group in scores)
     assert score(results, "auc") == pytest.approx((patients[:, None] > controls).mean())
 
@@ -148,9 +156,11 @@ def test_five_people_are_said_to_be_too_few_by_both_commands(tmp_path):
 def random_study(seed):
     """Maps and a table, with a weak effect, a tied site and a covariate."""
     random = np.random.default_rng(seed)
-    n_classes, rows_each = (0, 2, 3)[seed % 3], (1, 3)[seed // 3 % 2]
+    n_classes = (0, 2, 3)[seed % 3]
+    rows_each = (1, 3)[seed // 3 % 2]
     person = np.repeat(range(60 // rows_each + 12), rows_each)
-    site, age = person % 2, random.normal(size=len(person))
+    site = person % 2
+    age = random.normal(size=len(person))
     y = random.normal(size=len(person)) + 1.2 * site + 0.5 * age
     maps = random.normal(size=(len(person), 8)) + (0.15 * y + site + age)[:, None]
     if n_classes:
@@ -169,7 +179,8 @@ def outcomes(folder, maps, table, **dataset):
 
 
 def assert_alike(first, second, score_error, p_error):
-    (scores, effects), (other_scores, other_effects) = first, second
+    scores, effects = first
+    other_scores, other_effects = second
     np.testing.assert_allclose(scores.value, other_scores.value, atol=score_error)
     np.testing.assert_allclose(scores.p_value, other_scores.p_value, atol=p_error)
     np.testing.assert_allclose(effects.t, other_effects.t, atol=1e-7)
@@ -193,15 +204,14 @@ def test_the_names_of_classes_change_nothing_beyond_the_draws(tmp_path, seed):
     renamed = table.assign(y=table.y.map({"a": "3a", "b": "2b", "c": "1c"}))
     positive = {"positive": "2b"} if table.y.nunique() == 2 else {}
     # Folds are dealt class by class, so that their order changes the draw.
-    first, second = (
-        outcomes(tmp_path / "a", maps, table),
-        outcomes(tmp_path / "b", maps, renamed, **positive),
-    )
+    first = outcomes(tmp_path / "a", maps, table)
+    second = outcomes(tmp_path / "b", maps, renamed, **positive)
     assert_alike(first, second, 0.1, 0.15)
 
 
 def test_classes_that_cross_a_group_with_a_task_get_one_p_value_in_either_spelling(tmp_path):
-    person, task = np.repeat(range(20), 2), np.tile([0, 1], 20)
+    person = np.repeat(range(20), 2)
+    task = np.tile([0, 1], 20)
     maps = noise(0, 40, 10) + 2 * np.outer(person % 2, np.arange(10) < 4)
     for template in ("group{0}_task{1}", "task{1}_group{0}"):
         y = [template.format(*pair) for pair in zip(person % 2, task, strict=True)]

@@ -20,8 +20,8 @@ def noise(*shape, seed=0):
 
 
 def recalls(results):
-    found = results.predictions
-    return (found.y_pred == found.y_true).groupby([found.variant, found.y_true]).mean()
+    rows = results.predictions
+    return (rows.y_pred == rows.y_true).groupby([rows.variant, rows.y_true]).mean()
 
 
 @pytest.mark.parametrize("sizes", [(160, 40), (140, 30, 30)], ids=str)
@@ -47,14 +47,14 @@ def test_a_strong_effect_costs_the_common_class_nothing(tmp_path, sizes):
 def test_leaving_one_subject_out_is_at_chance_on_noise(tmp_path, n_classes):
     models = [{"method": "ridge", "alpha": 1e6}, {"method": "svm", "C": 1e-6}]
     models += [{"method": "logistic", "C": 1e-6}, "DummyClassifier", {**TREES, "min_leaf": 99}]
-    found = []
+    accuracies = []
     for seed in range(5):
         config = map_study(
             tmp_path, noise(24, 50, seed=seed), y=list("abc"[:n_classes]) * (24 // n_classes)
         )
         results = analyse(config, model=models, cv="leave_one_subject_out", seed=seed)
-        found.append(results.scores.query("metric == 'accuracy'").value)
-    np.testing.assert_allclose(np.mean(found, axis=0), 1 / n_classes, atol=0.15)
+        accuracies.append(results.scores.query("metric == 'accuracy'").value)
+    np.testing.assert_allclose(np.mean(accuracies, axis=0), 1 / n_classes, atol=0.15)
     assert results.controls.value[0] == pytest.approx(1 / n_classes)
     biased = analyse(config, model={**models[0], "priors": "training"}, cv="leave_one_subject_out")
     assert score(biased, "accuracy") == 0
@@ -75,7 +75,8 @@ def test_balanced_training_sets_are_fitted_as_scikit_learn_would(tmp_path):
 
 
 def test_subsets_have_classes_alike_in_number_and_in_their_covariates():
-    age, y = noise(2000), np.arange(2000) % 4 == 0
+    age = noise(2000)
+    y = np.arange(2000) % 4 == 0
     age += 1.5 * y
     subsets = balanced_subsets(y, age[:, None], True, 0)
     assert len(subsets) > 1
@@ -104,13 +105,12 @@ def test_rare_classes_of_real_scans_are_found(real_data, tmp_path, study):
     people["file"] = [folder / f"{name}_rois_ho.1D" for name in people.FILE_ID]
     people = people[(people.SITE_ID == "NYU") & people.file.map(Path.exists)]
     if study == "25 patients":
-        people, least = people.drop(people.index[people.DX_GROUP == 1][25:]), 0.65 - 0.03
+        people = people.drop(people.index[people.DX_GROUP == 1][25:])
+        least = 0.65 - 0.03
         people["y"] = people.DX_GROUP == 1
     else:
-        people, least = (
-            people.assign(y=people.AGE_AT_SCAN.quantile(0.8) < people.AGE_AT_SCAN),
-            0.79 - 0.03,
-        )
+        people = people.assign(y=people.AGE_AT_SCAN.quantile(0.8) < people.AGE_AT_SCAN)
+        least = 0.79 - 0.03
     path = write_tsv(tmp_path / "people.tsv", people[["file", "subject", "y"]])
     dataset = {"source": "table", "path": path, "target": "y", "regions": 111}
     config = {"dataset": dataset, "features": "logarithm", "model": ["ridge", "svm", "logistic"]}

@@ -1,28 +1,35 @@
-"""Removing a site or a covariate costs a real effect only what it must, on real edges."""
+"""Removing a site or a covariate costs a real effect only what it must."""
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.neighbors import KNeighborsRegressor
 
 import graphfmri
 from benchmarks import hard_designs
-from benchmarks.real_nulls import resting_scans
 from graphfmri import InputError
 from tests.cases import analyse, map_study, score, series_study
 from tests.data.builders import noise
+from tests.validation.table_studies import sites_with
 from tests.validation.test_routes import assert_same_predictions
 
 CLASSIFIERS = ["ridge", "svm", "logistic"]
 SIX_SITES = ["NYU", "USM", "UCLA_1", "PITT", "YALE", "KKI"]
 
 
-@pytest.fixture
-def edges(real_data, monkeypatch):
-    """(n_people, 1540) z-scored edges of the people at NYU, between every second region."""
-    monkeypatch.setenv("GRAPHFMRI_DATA", str(real_data))
+@pytest.fixture(scope="module")
+def edges():
+    """(175, 1540) z-scored edges between 56 regions, whose 8 networks vary between people."""
+    random = np.random.default_rng(0)
     upper = np.triu_indices(56, 1)
-    scans = resting_scans("NYU").values()
-    # Shrunk partial correlations, which share less between edges than plain ones do.
-    values = np.array([np.linalg.inv(np.corrcoef(s[:, ::2].T) + np.eye(56))[upper] for s in scans])
+    common_loadings = random.normal(0, 0.4, (8, 56))
+    rows = []
+    for _ in range(175):
+        loadings = common_loadings + random.normal(0, 0.2, common_loadings.shape)
+        series = random.normal(size=(176, 8)) @ loadings + random.normal(size=(176, 56))
+        # Shrunk partial correlations, which share less between edges than plain ones do.
+        rows.append(np.linalg.inv(np.corrcoef(series.T) + np.eye(56))[upper])
+    values = np.array(rows)
     return (values - values.mean(axis=0)) / values.std(axis=0)
 
 
@@ -33,12 +40,12 @@ def pattern(edges, seed):
 
 def batches(folder, edges, counts, effect, seed=0):
     """Two batches that leave no mark, with so many people of each class."""
-    y = np.concatenate([np.repeat(range(len(own)), own) for own in counts])
+    batch, y = sites_with(*counts)
     rows = edges[np.random.default_rng(seed).permutation(len(edges))[: len(y)]]
     for code in range(1, y.max() + 1):
         rows = rows + effect * np.outer(y == code, pattern(edges, code))
-    batch = np.repeat(["first", "second"], np.sum(counts, axis=1))
-    return map_study(folder, rows, y=np.array(list("abc"))[y], batch=batch)
+    batch_names = np.array(["first", "second"])[batch]
+    return map_study(folder, rows, y=np.array(list("abc"))[y], batch=batch_names)
 
 
 def values(results, metric):
@@ -80,30 +87,45 @@ def cohorts(folder, edges):
     return map_study(folder, rows, y=y, cohort=np.array(["young", "old"])[cohort], part=part)
 
 
-@pytest.mark.parametrize(
-    "model", ["ridge", "svm", "cpm", {"method": "lasso", "pca": 20}, "KNeighborsRegressor"], ids=str
-)
+@pytest.mark.parametrize("model", ["ridge", "svm", "cpm", {"method": "lasso", "pca": 20}], ids=str)
 def test_a_quantity_is_predicted_on_its_own_scale_in_each_cohort(tmp_path, edges, model):
     results = analyse(cohorts(tmp_path, edges), model=model, cv={"holdout": {"part": "test"}})
-    found = results.predictions
-    errors = (found.y_pred - found.y_true).groupby([found.split, found.site]).mean()
+    rows = results.predictions
+    errors = (rows.y_pred - rows.y_true).groupby([rows.split, rows.site]).mean()
     assert errors["cv"].abs().max() < 0.1
     assert errors["test"].abs().max() < 0.4  # of 15 people each; 1 without the baseline
-    assert score(results, "r2") > (0.5 if model == "KNeighborsRegressor" else 0.8)
+    assert score(results, "r2") > 0.8
+
+
+def test_any_regressor_predicts_the_baseline_plus_its_fit_to_the_residuals(tmp_path, edges):
+    config = cohorts(tmp_path, edges)
+    rows = analyse(config, model="KNeighborsRegressor").predictions.sort_values("sample")
+    X = np.load(config["dataset"]["maps"])
+    y = rows.y_true.to_numpy()
+    is_old = (rows.site == "old").to_numpy(float)[:, None]
+    for fold in set(rows.fold):
+        train = (rows.fold != fold).to_numpy()
+        baseline = LinearRegression().fit(is_old[train], y[train]).predict(is_old)
+        residuals = X - LinearRegression().fit(is_old[train], X[train]).predict(is_old)
+        features = residuals / residuals[train].std(axis=0)
+        neighbours = KNeighborsRegressor().fit(features[train], (y - baseline)[train])
+        expected = baseline + neighbours.predict(features)
+        np.testing.assert_allclose(rows.y_pred[~train], expected[~train], atol=1e-9)
 
 
 def test_r2_and_r_are_partial_and_chance_is_what_is_removed(tmp_path, edges):
     config = cohorts(tmp_path, edges)
     results = analyse(config, model=["ridge", "svm"], selected=True, permutations=19)
-    for variant, found in results.predictions.groupby("variant"):
-        for fold, rows in found.groupby("fold"):
-            training_means = found[found.fold != fold].groupby("site").y_true.mean()
+    for variant, predictions in results.predictions.groupby("variant"):
+        for fold, rows in predictions.groupby("fold"):
+            training_means = predictions[predictions.fold != fold].groupby("site").y_true.mean()
             np.testing.assert_allclose(rows.baseline, training_means[rows.site])
-        left, gained = found.y_true - found.baseline, found.y_pred - found.baseline
+        left = predictions.y_true - predictions.baseline
+        gained = predictions.y_pred - predictions.baseline
         r2 = 1 - ((left - gained) ** 2).mean() / left.var(ddof=0)
         assert score(results, "r2", variant) == pytest.approx(r2)
         assert score(results, "pearson", variant) == pytest.approx(
-            left.corr(gained / found.inner_sd)
+            left.corr(gained / predictions.inner_sd)
         )
     assert f"alone gives an RMSE of {np.sqrt((left**2).mean()):.4g}" in results.table
     assert "R² and correlations are partial" in results.table
@@ -133,17 +155,23 @@ def test_both_routes_and_a_saved_model_agree(tmp_path, n_classes):
     assert "site (explains" in exact.table
     expected = exact.predictions.query("split == 'test'")
     model = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
-    found = graphfmri.predict(model, config, set=["dataset.where={part: 1}"], jobs=1, write=False)
-    columns = list(found.filter(regex="score|baseline|y_pred").select_dtypes(float).dropna(axis=1))
-    np.testing.assert_allclose(found[columns], expected[columns], atol=1e-5)
+    predictions = graphfmri.predict(
+        model, config, set=["dataset.where={part: 1}"], jobs=1, write=False
+    )
+    columns = list(
+        predictions.filter(regex="score|baseline|y_pred").select_dtypes(float).dropna(axis=1)
+    )
+    np.testing.assert_allclose(predictions[columns], expected[columns], atol=1e-5)
 
 
 def test_age_is_right_on_average_at_each_of_six_sites(real_data):
     dataset = {"source": "abide", "target": "AGE_AT_SCAN", "where": {"SITE_ID": SIX_SITES}}
     results = analyse({"dataset": dataset, "features": "logarithm", "model": "ridge"})
-    found = results.predictions
+    predictions = results.predictions
     assert score(results, "rmse") < 4.7
-    assert (found.y_pred - found.y_true).groupby(found.site).mean().abs().max() < 1
+    assert (predictions.y_pred - predictions.y_true).groupby(
+        predictions.site
+    ).mean().abs().max() < 1
 
 
 def test_a_baseline_that_is_fitted_to_too_few_people_is_pointed_out(tmp_path):

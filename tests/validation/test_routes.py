@@ -36,27 +36,28 @@ def route(is_iterative):
 
 
 def by_both_routes(function, *arguments, **options):
-    found = []
+    results = []
     for is_iterative in (False, True):
         with route(is_iterative):
-            found.append(function(*arguments, **options))
-    return found
+            results.append(function(*arguments, **options))
+    return results
 
 
-def assert_close(found, exact):
-    found, exact = np.asarray(found, float), np.asarray(exact, float)
-    assert np.abs(found - exact).max() < 0.001 * exact.std()
+def assert_close(iterated, exact):
+    iterated = np.asarray(iterated, float)
+    exact = np.asarray(exact, float)
+    assert np.abs(iterated - exact).max() < 0.001 * exact.std()
 
 
 def assert_same_predictions(config):
-    exact, found = by_both_routes(analyse, config)
-    assert "Columns" in found.provenance["tasks_run"]
+    exact, iterated = by_both_routes(analyse, config)
+    assert "Columns" in iterated.provenance["tasks_run"]
     assert "Columns" not in exact.provenance["tasks_run"]
     for variant, rows in exact.predictions.groupby("variant"):
-        own = found.predictions[found.predictions.variant == variant]
+        iterated_rows = iterated.predictions[iterated.predictions.variant == variant]
         columns = list(rows.filter(like="score").dropna(axis=1)) or ["y_pred"]
-        assert_close(own[columns], rows[columns])
-    return exact, found
+        assert_close(iterated_rows[columns], rows[columns])
+    return exact, iterated
 
 
 def simulated_edges(effect_on_factors):
@@ -117,13 +118,12 @@ def test_an_effect_that_only_a_weak_penalty_finds(tmp_path):
 
 
 def test_gaps_offsets_units_and_constant_features(wide, tmp_path):
-    edges, random = wide[0].copy(), np.random.default_rng(0)
+    edges = wide[0].copy()
+    random = np.random.default_rng(0)
     edges[random.random(edges.shape) < 0.01] = np.nan
-    edges[:, :100], edges[:, 100:200], edges[:, 200] = (
-        edges[:, :100] + 1e4,
-        edges[:, 100:200] / 1e9,
-        3,
-    )
+    edges[:, :100] += 1e4
+    edges[:, 100:200] /= 1e9
+    edges[:, 200] = 3
     config = edge_study(tmp_path, edges, wide[1], wide[1].diagnosis)
     assert_same_predictions(config | {"dataset": config["dataset"] | {"nuisance": "keep"}})
 
@@ -171,9 +171,9 @@ def scans(tmp_path):
 def test_band_weights_selection_and_permutations(scans):
     features = ["direct", "logarithm", {"method": "multiband", "levels": 2}]
     changes = {"features": features, "selected": True, "permutations": 9}
-    exact, found = assert_same_predictions(scans | changes)
-    pd.testing.assert_frame_equal(found.folds, exact.folds, rtol=1e-4, atol=0.01)
-    assert score(found, "auc", "selected", column="p_value") == 0.1
+    exact, iterated = assert_same_predictions(scans | changes)
+    pd.testing.assert_frame_equal(iterated.folds, exact.folds, rtol=1e-4, atol=0.01)
+    assert score(iterated, "auc", "selected", column="p_value") == 0.1
 
 
 def test_maps(scans):
@@ -185,18 +185,18 @@ def test_maps(scans):
             (outcomes,) = cross_validate(plan.variants, executor)
             return relevance(plan.variants[0], outcomes, executor).values
 
-    exact, found = by_both_routes(maps)
+    exact, iterated = by_both_routes(maps)
     for name in ("pattern", "weight"):
-        assert np.abs(found[name] - exact[name]).max() < 0.002 * np.abs(exact[name]).max()
+        assert np.abs(iterated[name] - exact[name]).max() < 0.002 * np.abs(exact[name]).max()
 
 
 def test_lesions(scans, tmp_path):
     names = pd.DataFrame({"name": [f"r{n}" for n in range(28)], "network": list("abcd" * 7)})
     names.to_csv(tmp_path / "names.csv", index=False)
     config = scans | {"parcellation": {"names": str(tmp_path / "names.csv")}, "permutations": 20}
-    exact, found = by_both_routes(graphfmri.explain, config, jobs=1, write=False)
+    exact, iterated = by_both_routes(graphfmri.explain, config, jobs=1, write=False)
     assert len(exact.networks.dropna(axis=1, how="all").filter(like="without").columns)
-    pd.testing.assert_frame_equal(found.networks, exact.networks, atol=0.02)
+    pd.testing.assert_frame_equal(iterated.networks, exact.networks, atol=0.02)
 
 
 @pytest.mark.parametrize("target", ["sex", "age"])
@@ -208,14 +208,16 @@ def test_a_saved_model(wide, tmp_path, target):
 
     def predictions():
         model = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
-        found = graphfmri.predict(model, new, jobs=1, write=False)
-        return found.score if target == "sex" else found.y_pred
+        predicted = graphfmri.predict(model, new, jobs=1, write=False)
+        return predicted.score if target == "sex" else predicted.y_pred
 
-    assert_close(*by_both_routes(predictions)[::-1])
+    exact, iterated = by_both_routes(predictions)
+    assert_close(iterated, exact)
 
 
 def test_labels_that_only_follow_the_site_score_at_chance(wide, tmp_path):
-    (edges, table), scores = wide, []
+    edges, table = wide
+    scores = []
     for seed in range(10, 14):  # not those that made the edges
         probabilities = np.where(table.site == "a", 0.75, 0.25)
         y = 1 * (np.random.default_rng(seed).random(len(table)) < probabilities)
@@ -225,7 +227,8 @@ def test_labels_that_only_follow_the_site_score_at_chance(wide, tmp_path):
 
 
 def test_a_test_rows_label_and_data_reach_no_other_prediction_of_its_fold(wide, tmp_path):
-    edges, table = wide[0].copy(), wide[1]
+    edges = wide[0].copy()
+    table = wide[1]
     y = np.random.default_rng(0).normal(size=len(edges)) + 5 * edges[:, 0]
 
     def held_out(name):
@@ -233,11 +236,12 @@ def test_a_test_rows_label_and_data_reach_no_other_prediction_of_its_fold(wide, 
         config = map_study(tmp_path / name, edges, y=y, part=part, age=table.age)
         config |= {"model": {"method": "ridge", "covariates": ["age"]}}
         with route(True):
-            found = analyse(config, cv=FOLDS | {"holdout": {"part": "test"}}).predictions
-        return found.query("split == 'test'").sort_values("sample").y_pred.to_numpy()
+            predictions = analyse(config, cv=FOLDS | {"holdout": {"part": "test"}}).predictions
+        return predictions.query("split == 'test'").sort_values("sample").y_pred.to_numpy()
 
     before = held_out("a")
-    y[::5], edges[0] = 1000 * y[::5], -20 * edges[0]
+    y[::5] = 1000 * y[::5]
+    edges[0] = -20 * edges[0]
     assert_close(held_out("b")[1:], before[1:])
 
 
@@ -250,7 +254,8 @@ def test_a_test_rows_label_and_data_reach_no_other_prediction_of_its_fold(wide, 
     ],
 )
 def test_a_solver_that_stops_early_says_so(tmp_path, model, limit):
-    config, options = series_study(tmp_path) | {"model": model}, {"jobs": 1, "cache": False}
+    config = series_study(tmp_path) | {"model": model}
+    options = {"jobs": 1, "cache": False}
     with route(True):
         assert "converge" not in graphfmri.run(config, write=False, **options).table
         with mock.patch.object(*limit, 1):
@@ -309,7 +314,8 @@ def test_two_cores_give_the_digits_of_one(wide, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("alpha", ["auto", 200])
 def test_a_wild_test_row_does_not_end_the_fit_early(wide, tmp_path, alpha):
-    edges, table = wide[0].copy(), wide[1]
+    edges = wide[0].copy()
+    table = wide[1]
     edges[0] *= 1e5
     part = np.where(np.arange(len(edges)) % 5, "train", "test")
     config = map_study(tmp_path, edges, y=table.age, part=part)
@@ -317,8 +323,8 @@ def test_a_wild_test_row_does_not_end_the_fit_early(wide, tmp_path, alpha):
         "model": {"method": "ridge", "alpha": alpha},
         "cv": FOLDS | {"holdout": {"part": "test"}},
     }
-    exact, found = (
-        own.predictions.query("split == 'test' and sample > 0").y_pred
-        for own in by_both_routes(analyse, config)
+    exact, iterated = (
+        results.predictions.query("split == 'test' and sample > 0").y_pred
+        for results in by_both_routes(analyse, config)
     )
-    assert_close(found, exact)
+    assert_close(iterated, exact)

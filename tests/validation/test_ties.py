@@ -127,10 +127,10 @@ def test_the_hold_out_neither_makes_a_tie_nor_hides_one():
 def test_sites_that_determine_the_class_are_refused_unless_they_are_kept():
     site, y = sites_with((32, 8), (8, 32))
     assert ties_of(y, site=site) == {"site": pytest.approx(1 - (1 - 0.6**2) * 79 / 78)}
-    site, y = sites_with((40, 0), (0, 40))
-    with pytest.raises(InputError, match=r"site predicts the target by itself \(100%"):
+    site, y = sites_with((39, 1), (2, 38))
+    with pytest.raises(InputError, match=r"site predicts the target by itself \(85%"):
         ties_of(y, site=site)
-    assert ties_of(y, site=site, keep=["site"]) == {"site": pytest.approx(1)}
+    assert ties_of(y, site=site, keep=["site"]) == {"site": pytest.approx(0.85, abs=0.01)}
 
 
 def test_a_site_that_holds_one_of_three_classes_is_refused():

@@ -13,7 +13,7 @@ Covariates are removed in an inner fold like this:
 3. When the model asks that view for its features or Gram matrix, the view regresses the outer
    residuals on the same regressors, fitted on the inner training rows alone. The outer fit is
    linear in those regressors, so the second regression undoes all that it took from the inner test
-   rows. Only the features' scaling stays that of the outer fold.
+   rows. How regressors are coded, missing values filled and features scaled stays as it was.
 4. `_inner_scores` residualises a quantity to predict in the same way. Classes stay as they are.
 
 If an earlier step is fitted again, as ComBat is, then so is `RemoveCovariates` itself, and 2 and 3

@@ -24,7 +24,7 @@ from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
 from graphfmri.runtime.rows import Computations, StoredRows, store_missing, typical_row
 
-_FEWEST_FOLDS = 3  # fewer would save less than storing and reading the matrix costs
+_FEWEST_FOLDS = 3  # with fewer, the matrix of all rows costs more than the folds' own
 _FEWEST_PRODUCTS = 1.125e10  # n²p; a smaller matrix takes under a quarter of a second
 
 
