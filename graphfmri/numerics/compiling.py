@@ -7,7 +7,7 @@ from numba import njit
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """A decorator like `njit`, which keeps the machine code on disk wherever it can.
+    """Return a decorator like `njit`, which keeps the machine code on disk wherever it can.
 
     Numba looks for a writable folder when a function is decorated. In many containers neither the
     package nor the home folder is one, and then each process compiles for itself.

@@ -1,6 +1,11 @@
 """ComBat: each site's mean and variance of every feature, shrunk towards those of all features.
 
-It follows the parametric method of Johnson et al. (2007), and never sees the target.
+It follows the parametric method of Johnson et al. (2007), and never sees the target. A feature of
+a row at site i is modelled as
+
+    x = mean + covariates · slopes + σ (shift_i + scale_i · noise),
+
+where σ is the feature's SD within sites. Harmonising sets each shift to 0 and each scale to 1.
 """
 
 from dataclasses import dataclass, replace
@@ -12,119 +17,200 @@ from graphfmri.methods.steps.covariates import centred_regressors, regressor_nam
 from graphfmri.methods.steps.space import FoldView, SampleTable
 from graphfmri.methods.steps.standardise import centred, mean_squares, observed_means
 from graphfmri.methods.steps.step import Step
-from graphfmri.numerics.groups import centred_within, group_codes
+from graphfmri.numerics.groups import centred_within, group_codes, one_hot
 from graphfmri.numerics.projection import Projection
 
-SITE, SUBJECT = "(site)", "(subject)"
-"""The columns that it needs."""
+SITE = "(site)"
+"""The table's column of each sample's site. A row with an empty text is left as it is."""
+SUBJECT = "(subject)"
+"""The table's column of who each sample is, by which the people at a new site are counted.
+
+`covariates.PERSON` is a second key for the same values. That one is also a switch, which changes
+how covariates are regressed out, so ComBat cannot ask for it.
+"""
 FEWEST_AT_A_NEW_SITE = 10
+"""People. The mean of fewer says too much of themselves, and too little of their site."""
 CITATIONS = (
     "Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in microarray expression data "
     "using empirical Bayes methods. Biostatistics 8, 118-127.",
     "Fortin JP et al. (2017). Harmonization of multi-site diffusion tensor imaging data. "
     "NeuroImage 161, 149-170.",
 )
-_CONVERGED = 1e-4  # neuroCombat's rule, so that the two agree
+_CONVERGED = 1e-4  # a relative change; neuroCombat's rule, so that the two agree
+_NO_VARIANCE = 1e-20  # in units of σ², in which a real variance is near 1
 
 
 @dataclass(frozen=True, eq=False)
 class Combat(Step):
-    """The effects of `covariates` stay in the features. A site that training never saw is
-    estimated from its own rows if it has enough people, and is otherwise left as it is."""
+    """Give every site the same mean and variance in each feature.
+
+    The effects of `covariates` stay in the features. A site that training never saw is estimated
+    from its own rows if it has enough people, and is otherwise left as it is.
+
+    Its state is the arrays of `regressor_names`, and:
+
+    - `centres`, (n_regressors,), and `means`, (n_features,): the training means.
+    - `slopes`, (n_regressors, n_features), fitted within sites.
+    - `spreads`, (n_features,): σ, or 0 for a feature that is constant within sites.
+    - `sites`, (n_sites,), with their `shifts` and `scales`, each (n_sites, n_features).
+    """
 
     name = "combat"
     refit_in_inner_folds = True
     covariates: tuple[str, ...]
 
     def in_fold(self, view: FoldView) -> FoldView:
-        """In an inner fold, the outer test rows must not help to estimate a new site."""
-        seen = np.isin(np.arange(len(view.table[SITE])), np.concatenate([view.train, view.test]))
-        table = view.table | {SITE: np.where(seen, view.table[SITE], "")}
-        return replace(super().in_fold(replace(view, table=table)), table=view.table)
+        # An inner fold's space still has the outer test rows, which must not help to estimate a
+        # new site. So their sites are blanked while this step is fitted and applied.
+        sites = view.table[SITE]
+        is_in_view = np.isin(np.arange(len(sites)), np.concatenate([view.train, view.test]))
+        blanked = view.table | {SITE: np.where(is_in_view, sites, "")}
+        harmonised = super().in_fold(replace(view, table=blanked))
+        return replace(harmonised, table=view.table)
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        n_features = rows.shape[1]
         sites = fitted_sites(table[SITE])
-        members = table[SITE] == sites[:, None]
-        used, sizes = members.any(axis=0), members.sum(axis=1)
-        names = regressor_names({c: table[c] for c in self.covariates}, self.covariates)
+        used = np.isin(table[SITE], sites)
+        site_of_row = table[SITE][used]
+        is_at_site = one_hot(site_of_row).T  # (n_sites, n_used)
+        sizes = is_at_site.sum(axis=1)
+        averaging = is_at_site / sizes[:, None]
+
+        # Take off the means and the covariates' effects. The slopes are fitted within sites, so
+        # that they take up no difference between sites.
+        covariate_table = {name: table[name] for name in self.covariates}  # without `PERSON`
+        names = regressor_names(covariate_table, self.covariates)
         values = regressors(names, table)[used]
-        centres, means = observed_means(values), observed_means(rows[used])
-        design, deviations = centred(values, centres), centred(rows[used], means)
-        averaging = members[:, used] / sizes[:, None]
-        slopes = np.zeros((len(centres), len(means)))
+        centres = observed_means(values)
+        design = centred(values, centres)
+        means = observed_means(rows[used])
+        deviations = centred(rows[used], means)
+        slopes = np.zeros((len(centres), n_features))
         if used.any():
-            within_sites = centred_within(design + centres, group_codes(table[SITE][used]))
+            within_sites = centred_within(design + centres, group_codes(site_of_row))
             slopes = Projection.fit(within_sites).slopes(deviations)
         deviations -= design @ slopes
+
+        # Take off each site's mean. What is left gives σ, and each site's variance.
         site_means = averaging @ deviations
-        deviations -= members[:, used].T @ site_means
-        deviations **= 2
-        variances = deviations.mean(axis=0) if used.any() else np.zeros(len(means))
+        deviations -= is_at_site.T @ site_means
+        squares = np.square(deviations, out=deviations)
+        site_variances = averaging @ squares
+        variances = squares.mean(axis=0) if used.any() else np.zeros(n_features)
         varies = exceeds_rounding(variances, means**2 + variances)
-        spreads = np.sqrt(np.where(varies, variances, 0))
-        safe = np.where(varies, spreads, 1)
-        found = [
-            _site_effects(mean / safe, squares / safe**2, size, varies)
-            for mean, squares, size in zip(site_means, averaging @ deviations, sizes, strict=True)
-        ]
-        effects: Array = np.array(found).reshape(len(sites), 2, len(means))
-        state = {"centres": centres, "means": means, "slopes": slopes, "spreads": spreads}
-        return names | state | {"sites": sites, "shifts": effects[:, 0], "scales": effects[:, 1]}
+        sds = np.sqrt(np.where(varies, variances, 0))
+
+        units = np.where(varies, sds, 1)
+        shifts = np.empty((len(sites), n_features))
+        scales = np.empty((len(sites), n_features))
+        for index, size in enumerate(sizes):
+            shifts[index], scales[index] = _shifts_and_scales(
+                means=site_means[index] / units,
+                variances=site_variances[index] / units**2,
+                n_rows=size,
+                varies=varies,
+            )
+        return names | {
+            "centres": centres,
+            "means": means,
+            "slopes": slopes,
+            "spreads": sds,
+            "sites": sites,
+            "shifts": shifts,
+            "scales": scales,
+        }
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         expected = centred_regressors(state, table) @ state["slopes"]
         expected += state["means"]
-        spreads, deviations = state["spreads"], rows - expected
-        effects = dict(
-            zip(state["sites"], zip(state["shifts"], state["scales"], strict=True), strict=True)
-        )
+        deviations = rows - expected
+        sds = state["spreads"]
+
+        effects = {
+            site: (state["shifts"][index], state["scales"][index])
+            for index, site in enumerate(state["sites"])
+        }
         for site in estimated_sites(table, state["sites"]):
-            own = deviations[table[SITE] == site] / np.where(spreads > 0, spreads, 1)
-            means = observed_means(own)
-            effects[site] = _site_effects(
-                means, mean_squares(centred(own, means)), len(own), spreads > 0
-            )
-        for site, (shift, scale) in effects.items():
-            own = table[SITE] == site
-            deviations[own] = (deviations[own] - shift * spreads) / scale
+            effects[site] = _effects_of_a_new_site(deviations[table[SITE] == site], sds)
+
+        for site, (shifts, scales) in effects.items():
+            is_at_site = table[SITE] == site
+            deviations[is_at_site] = (deviations[is_at_site] - shifts * sds) / scales
         deviations += expected
         return deviations
 
 
 def fitted_sites(labels: Array) -> Array:
-    """One row has no variance."""
+    """Return the sorted sites that have at least two of these rows, and so a variance."""
     sites, sizes = np.unique(labels, return_counts=True)
     return sites[(sizes > 1) & (sites != "")]
 
 
 def estimated_sites(table: SampleTable, fitted: Array) -> list[str]:
-    """The new ones that have enough people to be estimated from their own rows."""
-    new = sorted(set(table[SITE].tolist()) - {"", *fitted})
-    return [s for s in new if len(set(table[SUBJECT][table[SITE] == s])) >= FEWEST_AT_A_NEW_SITE]
+    """Return the sites that are not among the `fitted`, but have enough people to be estimated."""
+    new_sites = sorted(set(table[SITE].tolist()) - {"", *fitted})
+
+    def n_people(site: str) -> int:
+        return len(set(table[SUBJECT][table[SITE] == site]))
+
+    return [site for site in new_sites if n_people(site) >= FEWEST_AT_A_NEW_SITE]
 
 
-def _site_effects(means: Array, variances: Array, size: int, varies: Array) -> tuple[Array, Array]:
-    """A site's shift and scale, from the mean and variance of its standardised features."""
-    shifts, scales = np.zeros(len(means)), np.ones(len(means))
+def _effects_of_a_new_site(deviations: Array, sds: Array) -> tuple[Array, Array]:
+    """Return a site's shifts and scales, from its rows' `deviations` from what is expected."""
+    varies = sds > 0
+    standardised = deviations / np.where(varies, sds, 1)
+    means = observed_means(standardised)
+    variances = mean_squares(centred(standardised, means))
+    return _shifts_and_scales(means, variances, n_rows=len(standardised), varies=varies)
+
+
+def _shifts_and_scales(
+    means: Array, variances: Array, n_rows: int, varies: Array
+) -> tuple[Array, Array]:
+    """Return a site's shifts and scales, each (n_features,), from its moments in units of σ.
+
+    A feature that does not vary gets 0 and 1, and has no say in the priors.
+    """
+    shifts = np.zeros(len(means))
+    squared_scales = np.ones(len(means))
     if varies.any():
-        shifts[varies], scales[varies] = _posterior(means[varies], variances[varies], size)
-    return shifts, np.sqrt(scales)
+        shifts[varies], squared_scales[varies] = _shrunk(means[varies], variances[varies], n_rows)
+    return shifts, np.sqrt(squared_scales)
 
 
-def _posterior(means: Array, variances: Array, size: int) -> tuple[Array, Array]:
-    """With a normal prior on the means and an inverse gamma on the variances, fitted by moments."""
-    shift, scale = means, np.where(variances > 1e-20, variances * size / (size - 1), 1)
-    if len(means) < 2 or scale.var() < 1e-20 or means.var() < 1e-20:  # as with a single site
-        return shift, scale
-    certainty, typical = size * means.var(ddof=1), scale.mean()
-    shape = 2 + typical**2 / scale.var(ddof=1)
+def _shrunk(means: Array, variances: Array, n_rows: int) -> tuple[Array, Array]:
+    """Return the empirical Bayes estimates of a site's means and variances, each (n_features,).
+
+    The priors are fitted to the moments of all features' estimates: a normal one for the means,
+    with mean m and variance τ², and an inverse gamma for the variances, with shape λ and scale θ.
+    A feature's posterior mean γ and variance δ² depend on each other, so they are iterated:
+
+        γ = (n τ² mean + δ² m) / (n τ² + δ²)
+        δ² = (Σ (x − γ)² / 2 + θ) / (n / 2 + λ − 1)
+    """
+    unbiased = np.where(variances > _NO_VARIANCE, variances * n_rows / (n_rows - 1), 1)
+    if len(means) < 2 or unbiased.var() < _NO_VARIANCE or means.var() < _NO_VARIANCE:
+        return means, unbiased  # no prior can be fitted, as with a single site
+
+    prior_mean = means.mean()  # m
+    data_weight = n_rows * means.var(ddof=1)  # n τ²
+    prior_shape = 2 + unbiased.mean() ** 2 / unbiased.var(ddof=1)  # λ
+    prior_scale = unbiased.mean() * (prior_shape - 1)  # θ
+
+    gamma = means
+    delta2 = unbiased
     change = np.inf
     while change > _CONVERGED:
-        new_shift = (certainty * means + scale * means.mean()) / (certainty + scale)
-        squares = size * (variances + (means - new_shift) ** 2)
-        new_scale = (squares / 2 + typical * (shape - 1)) / (size / 2 + shape - 1)
-        moved = np.abs(new_shift - shift) / np.where(shift > 0, shift, np.inf)
-        change = max(moved.max(), (np.abs(new_scale - scale) / scale).max())
-        shift, scale = new_shift, new_scale
-    return shift, scale
+        new_gamma = (data_weight * means + delta2 * prior_mean) / (data_weight + delta2)
+        sums_of_squares = n_rows * (variances + (means - new_gamma) ** 2)
+        new_delta2 = (sums_of_squares / 2 + prior_scale) / (n_rows / 2 + prior_shape - 1)
+        # neuroCombat divides by γ with its sign, so that only positive ones count.
+        gamma_changes = np.abs(new_gamma - gamma) / np.where(gamma > 0, gamma, np.inf)
+        delta2_changes = np.abs(new_delta2 - delta2) / delta2
+        change = max(gamma_changes.max(), delta2_changes.max())
+        gamma = new_gamma
+        delta2 = new_delta2
+    return gamma, delta2

@@ -1,8 +1,19 @@
-"""Regressing columns of the sample table out of the features."""
+"""Regressing columns of the sample table out of the features.
+
+A covariate is a column of the table. It becomes one or more regressors, which are numbers:
+
+- A column of labels gives a regressor of 0 and 1 for each level.
+- A column of numbers gives itself.
+- A `curved` column gives one regressor for each segment of a broken line. Ages from 20 to 80 with
+  a median of 35 give the age clipped to [20, 35], and the age clipped to [35, 80].
+
+`regressor_names` settles that coding on the training rows, and `regressors` applies it to any rows.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,126 +21,55 @@ from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.steps.moments import Moments
 from graphfmri.methods.steps.space import FoldView, SampleTable
 from graphfmri.methods.steps.standardise import centred, mean_squares, observed_means
-from graphfmri.methods.steps.step import Step
+from graphfmri.methods.steps.step import Step, rows_of_table
+from graphfmri.numerics.groups import group_codes, group_sums
 from graphfmri.numerics.projection import Projection
 
 PERSON = "(person)"
-"""Where the table has this column, slopes are fitted apart between and within people."""
-_ROWS_PER_SEGMENT, _FEW_VALUES = 20, 4
+"""The table's column of who each sample is. Its presence is also a switch: where the table has it,
+slopes are fitted apart between and within people.
 
+`combat.SUBJECT` is a second key for the same values. ComBat has to count people in every design,
+and with this key it would turn that switch on.
+"""
 
-def regressor_names(
-    table: SampleTable, covariates: Sequence[str], curved: Collection[str] = ()
-) -> Arrays:
-    """Each regressor's covariate, and its level or else the bounds that a number is clipped to.
-
-    A `curved` number gets one regressor for each segment of a broken line.
-    """
-    found: list[tuple[str, str, Sequence[float]]] = []
-    for name in covariates:
-        column = table[name]
-        if column.dtype.kind == "U":
-            found += [(name, level, (0, 1)) for level in sorted(set(column) - {""})]
-        else:
-            knots = _knots(column[np.isfinite(column)]) if name in curved else [-np.inf, np.inf]
-            found += [(name, "", segment) for segment in pairwise(knots)]
-    names = {
-        "covariates": np.array([name for name, _, _ in found], str),
-        "levels": np.array([level for _, level, _ in found], str),
-        "bounds": np.array([bounds for _, _, bounds in found], float).reshape(-1, 2),
-        "averaged": np.zeros(len(found), bool),
-    }
-    return _with_averages(names, table) if PERSON in table else names
-
-
-def _with_averages(names: Arrays, table: SampleTable) -> Arrays:
-    """Add each person's average of a regressor that varies both between and within people.
-
-    A common slope would pick up how people happen to differ, and write that into the difference
-    between a person's conditions, in training and test rows alike.
-    """
-    values = regressors(names, table)
-    values = centred(values, observed_means(values))
-    between, total = mean_squares(_averages(values, table[PERSON])), mean_squares(values)
-    mixed = np.minimum(between, total - between) > 1e-9 * total
-    averages = names | {"averaged": mixed}
-    return {name: np.concatenate([names[name], averages[name][mixed]]) for name in names}
-
-
-def _averages(values: Array, people: Array) -> Array:
-    """Over each row's person, of the values that are known."""
-    person, known = np.unique(people, return_inverse=True)[1], ~np.isnan(values)
-    sums, counts = np.zeros((2, person.max() + 1, values.shape[1]))
-    np.add.at(sums, person, np.where(known, values, 0))
-    np.add.at(counts, person, known)
-    return (sums / np.where(counts, counts, np.nan))[person]
-
-
-def _knots(values: Array) -> list[float]:
-    """One bend follows a smooth effect. More would follow the target too, and take power away."""
-    distinct = np.unique(values)
-    if len(distinct) <= min(_FEW_VALUES, max(len(values) // _ROWS_PER_SEGMENT, 1) + 1):
-        return distinct.tolist()
-    shares = [0, 0.5, 1] if len(values) >= 2 * _ROWS_PER_SEGMENT else [0, 1]
-    return np.unique(np.quantile(values, shares)).tolist()
-
-
-def regressors(names: Arrays, table: SampleTable) -> Array:
-    """(n_rows, n_regressors), with NaN for a value that is missing or a level that is unknown."""
-    covariates, levels = names["covariates"], names["levels"]
-    values = np.empty((len(next(iter(table.values()))), len(levels)))
-    for name in set(covariates):
-        column, own = table[name], covariates == name
-        if column.dtype.kind == "U":
-            members = column[:, None] == levels[own]
-            values[:, own] = np.where(members.any(axis=1, keepdims=True), members, np.nan)
-        else:
-            values[:, own] = column[:, None].clip(*names["bounds"][own].T)
-    if (averaged := names["averaged"]).any():
-        values[:, averaged] = _averages(values[:, averaged], table[PERSON])
-    return values
+_ROWS_PER_SEGMENT = 20  # the fewest that earn a curved covariate a further slope
+_MOST_VALUES_AS_KNOTS = 4  # a number with so few values is a setting, such as the TR
+_NEGLIGIBLE_SHARE = 1e-9  # of a regressor's variance: far above rounding, far below any effect
 
 
 @dataclass(frozen=True, eq=False)
 class RemoveCovariates(Step):
-    """A missing value, or a level that training never saw, counts as the training average."""
+    """Replace each feature by its residuals from a least-squares fit on the covariates.
+
+    A missing value, or a level that training never saw, counts as the training average.
+
+    Its state is the arrays of `regressor_names`, and:
+
+    - `centres`, (n_regressors,), and `means`, (n_features,): the training means.
+    - `slopes`, (n_regressors, n_features).
+    - `kept`, (n_features,): False where the covariates explain a feature fully. It is then set to
+      0, since its residuals are rounding errors that a later step would scale up.
+    """
 
     name = "covariates"
-    featurewise = works_on_moments = True
+    featurewise = True
+    works_on_moments = True
     covariates: tuple[str, ...]
     curved: tuple[str, ...] = ()
-
-    def in_fold(self, view: FoldView) -> FoldView:
-        """Inner folds regress again, which a view can do on its Gram matrix. Residuals sum to 0
-        within a site, so that otherwise inner test rows would mirror inner training rows."""
-        design = self.design(view.table, view.train)
-        return replace(super().in_fold(view), regressors=design, regress_again=False)
-
-    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
-        names, kept = (
-            regressor_names(moments.table, self.covariates, self.curved),
-            moments.residual_variances > 0,
-        )
-        centres = observed_means(regressors(names, moments.table))
-        state = {"centres": centres, "means": moments.means, "slopes": moments.slopes, "kept": kept}
-        return names | state, replace(moments, variances=moments.residual_variances).times(kept)
-
-    def design(self, table: SampleTable, train: Array) -> Array:
-        """(n_rows, n_regressors) every row's regressors, as the `train` rows define them."""
-        training = {name: column[train] for name, column in table.items()}
-        values = regressors(regressor_names(training, self.covariates, self.curved), table)
-        return np.where(np.isnan(values), observed_means(values[train]), values)
+    """The covariates that enter as a broken line if they are numbers."""
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
         names = regressor_names(table, self.covariates, self.curved)
         values = regressors(names, table)
         centres = observed_means(values)
         projection = Projection.fit(np.where(np.isnan(values), centres, values))
+
         means = observed_means(rows)
         deviations = centred(rows, means)
         slopes = projection.slopes(deviations)
-        left = mean_squares(deviations - centred(values, centres) @ slopes)
-        kept = exceeds_rounding(left, means**2 + mean_squares(deviations))
+        residual_variances = mean_squares(deviations - centred(values, centres) @ slopes)
+        kept = exceeds_rounding(residual_variances, means**2 + mean_squares(deviations))
         return names | {"centres": centres, "means": means, "slopes": slopes, "kept": kept}
 
     @staticmethod
@@ -137,7 +77,139 @@ class RemoveCovariates(Step):
         explained = centred_regressors(state, table) @ state["slopes"]
         return (centred(rows, state["means"]) - explained) * state["kept"]
 
+    def in_fold(self, view: FoldView) -> FoldView:
+        """Return the view of the residuals, with the regressors noted in it.
+
+        An inner fold that starts from this view regresses them out again, on its own training
+        rows. `space.py` shows why and how.
+        """
+        design = self.design(view.table, view.train)
+        residuals = super().in_fold(view)
+        # This fit is on the view's own training rows, even if the view is an inner fold's.
+        return replace(residuals, regressors=design, regress_again=False)
+
+    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
+        names = regressor_names(moments.table, self.covariates, self.curved)
+        centres = observed_means(regressors(names, moments.table))
+        kept = moments.residual_variances > 0
+        state = {"centres": centres, "means": moments.means, "slopes": moments.slopes, "kept": kept}
+        residual_moments = replace(moments, variances=moments.residual_variances)
+        return names | state, residual_moments.centred_and_scaled(kept)
+
+    def design(self, table: SampleTable, train: Array) -> Array:
+        """Return (n_rows, n_regressors) all rows' regressors, coded and filled as in `train`."""
+        names = regressor_names(rows_of_table(table, train), self.covariates, self.curved)
+        values = regressors(names, table)
+        return np.where(np.isnan(values), observed_means(values[train]), values)
+
+
+class _Regressor(NamedTuple):
+    covariate: str
+    level: str = ""
+    bounds: tuple[float, float] = (0, 1)
+
+
+def regressor_names(
+    table: SampleTable, covariates: Sequence[str], curved: Collection[str] = ()
+) -> Arrays:
+    """Return what each regressor stands for, from the training rows' `table`.
+
+    - `covariates`, (n_regressors,): the column that it is made from.
+    - `levels`, (n_regressors,): the label that it marks, or an empty text for a number.
+    - `bounds`, (n_regressors, 2): the range that a number is clipped to.
+    - `averaged`, (n_regressors,): whether it is then averaged over each person's rows.
+    """
+    listed: list[_Regressor] = []
+    for name in covariates:
+        column = table[name]
+        if _holds_labels(column):
+            levels = sorted(set(column) - {""})
+            listed += [_Regressor(name, level=level) for level in levels]
+        else:
+            knots = _knots(column[np.isfinite(column)]) if name in curved else [-np.inf, np.inf]
+            listed += [_Regressor(name, bounds=segment) for segment in pairwise(knots)]
+    names = {
+        "covariates": np.array([regressor.covariate for regressor in listed], str),
+        "levels": np.array([regressor.level for regressor in listed], str),
+        "bounds": np.array([regressor.bounds for regressor in listed], float).reshape(-1, 2),
+        "averaged": np.zeros(len(listed), bool),
+    }
+    return _with_person_means(names, table) if PERSON in table else names
+
+
+def regressors(names: Arrays, table: SampleTable) -> Array:
+    """Return (n_rows, n_regressors) the values of the regressors that `regressor_names` listed.
+
+    A value that is missing, or a level that is not listed, gives NaN.
+    """
+    any_column = next(iter(table.values()))
+    values = np.empty((len(any_column), len(names["covariates"])))
+    for name in set(names["covariates"]):
+        column = table[name]
+        from_column = names["covariates"] == name
+        if _holds_labels(column):
+            has_level = column[:, None] == names["levels"][from_column]
+            is_listed = has_level.any(axis=1, keepdims=True)
+            values[:, from_column] = np.where(is_listed, has_level, np.nan)
+        else:
+            lower, upper = names["bounds"][from_column].T
+            values[:, from_column] = column[:, None].clip(lower, upper)
+    averaged = names["averaged"]
+    if averaged.any():
+        values[:, averaged] = _person_means(values[:, averaged], table[PERSON])
+    return values
+
 
 def centred_regressors(state: Arrays, table: SampleTable) -> Array:
-    """(n_rows, n_regressors) the regressors of a fitted step, less their training means."""
+    """Return (n_rows, n_regressors) a fitted step's regressors, less their training means."""
     return centred(regressors(state, table), state["centres"])
+
+
+def _holds_labels(column: Array) -> bool:
+    return column.dtype.kind == "U"
+
+
+def _knots(values: Array) -> list[float]:
+    """Return the ends and bends of the broken line for a covariate's known training `values`.
+
+    One bend follows a smooth effect. More would follow the target too, and take power away.
+
+    - The ages 1 to 41 give 1, 21 and 41. The ages 1 to 39 are too few for a bend, and give 1, 39.
+    - 60 rows with a TR of 1, 2, 2.5 or 3 give those four, so that each TR has a mean of its own.
+    """
+    distinct = np.unique(values)
+    most_segments = max(len(values) // _ROWS_PER_SEGMENT, 1)
+    if len(distinct) <= min(_MOST_VALUES_AS_KNOTS, most_segments + 1):
+        return distinct.tolist()
+    quantiles = [0, 0.5, 1] if most_segments >= 2 else [0, 1]
+    return np.unique(np.quantile(values, quantiles)).tolist()
+
+
+def _with_person_means(names: Arrays, table: SampleTable) -> Arrays:
+    """Return `names` with an averaged copy of each regressor that varies between and within people.
+
+    Head motion gets such a copy. Age, which is the same in all of a person's rows, does not.
+
+    A common slope would pick up how people happen to differ, and write that into the difference
+    between a person's conditions, in training and test rows alike.
+    """
+    values = regressors(names, table)
+    deviations = centred(values, observed_means(values))
+    total_variances = mean_squares(deviations)
+    between = mean_squares(_person_means(deviations, table[PERSON]))
+    within = total_variances - between
+    varies_both_ways = np.minimum(between, within) > _NEGLIGIBLE_SHARE * total_variances
+
+    copies = {key: array[varies_both_ways] for key, array in names.items()}
+    copies["averaged"][:] = True
+    return {key: np.concatenate([names[key], copies[key]]) for key in names}
+
+
+def _person_means(values: Array, people: Array) -> Array:
+    """Return (n_rows, n_regressors) the mean of each row's person's known `values`, or else NaN."""
+    person_of_row = group_codes(people)
+    is_known = ~np.isnan(values)
+    sums = group_sums(np.where(is_known, values, 0), person_of_row)
+    counts = group_sums(is_known.astype(float), person_of_row)
+    means = sums / np.where(counts > 0, counts, np.nan)
+    return means[person_of_row]

@@ -1,4 +1,8 @@
-"""A fold's features by a few numbers for each feature, which is all that some steps need."""
+"""Each feature's mean and variance in a fold, from which the iterative route fits its steps.
+
+That route never transforms the stored features. It needs only steps that centre a feature, regress
+covariates out of it or multiply it by a number, and such a step's state follows from these moments.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -8,19 +12,26 @@ from graphfmri.methods.steps.space import SampleTable
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Of the training rows, after some steps. Each array has a last axis of features."""
+    """The moments of a fold's training rows, after some steps."""
 
     table: SampleTable
+    """The training rows' columns, each (n_train,)."""
     means: Array
+    """(n_features,)"""
     variances: Array
-    """0 where only rounding varies."""
+    """(n_features,) exactly 0 where a feature varies only by rounding."""
     slopes: Array
-    """On the regressors that a step is to remove."""
+    """(n_regressors, n_features) of the stored features, on what `RemoveCovariates` removes."""
     residual_variances: Array
+    """(n_features,) what that regression leaves of the stored features' variances."""
     factors: Array
-    """What the steps so far have multiplied the features by."""
+    """(n_features,) what the steps so far have multiplied the features by."""
 
-    def times(self, factors: Array) -> "Moments":
-        """Once they are centred, and multiplied by these."""
-        variances, factors = self.variances * factors**2, self.factors * factors
-        return replace(self, means=0 * self.means, variances=variances, factors=factors)
+    def centred_and_scaled(self, factors: Array) -> "Moments":
+        """Return the moments of the features once centred, and multiplied by `factors`."""
+        return replace(
+            self,
+            means=0 * self.means,
+            variances=self.variances * factors**2,
+            factors=self.factors * factors,
+        )

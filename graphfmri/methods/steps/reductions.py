@@ -1,4 +1,9 @@
-"""Weights on groups of features, selection and principal components."""
+"""Lesions, weights on bands of features, selection and principal components.
+
+A list of steps has them last, and in that order. None transforms the rows in a fold: its `in_fold`
+notes in the view what is to be done, and the view does it when a model asks, on a Gram matrix if it
+can (see `space.py`). `transform` does the same plainly, for a saved model.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -8,102 +13,130 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.steps.moments import Moments
 from graphfmri.methods.steps.space import FoldView, SampleTable, Weighted
 from graphfmri.methods.steps.step import Reduction
+from graphfmri.numerics.groups import one_hot
+
+_PROFILE_WIDTHS = (2, 1)  # the SDs of the broad and the narrow Gaussians, in bands
 
 
 @dataclass(frozen=True, eq=False)
 class Keep(Reduction):
-    """Features that were chosen beforehand, such as those of a network."""
+    """Keep features that were chosen beforehand, such as those of a network.
+
+    Only lesions use it. They are never saved, so it has no `name` and no `transform`.
+    """
 
     works_on_moments = True
     features: Array
-
-    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
-        return {}, moments.times(np.isin(np.arange(len(moments.means)), self.features))
+    """(n_kept,) sorted indices, equally many from each band."""
 
     def in_fold(self, view: FoldView) -> FoldView:
         return replace(view, space=Weighted(view.space.plain.subset(self.features)))
+
+    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
+        # The iterative route cannot drop a feature, so the others are multiplied by 0.
+        is_kept = np.isin(np.arange(len(moments.means)), self.features)
+        return {}, moments.centred_and_scaled(is_kept)
 
     def width(self, n_rows: int, n_features: int) -> int:
         return len(self.features)
 
     def memory(self, n_rows: int, n_features: int) -> int:
-        return 8 * n_rows * 2 * n_features
+        return 8 * n_rows * 2 * n_features  # the whole matrix, and a copy of the part
 
 
 @dataclass(frozen=True, eq=False)
 class Weigh(Reduction):
-    """The features lie in equal runs, and a weight multiplies a run's Gram matrix."""
+    """Multiply each band's Gram matrix by a weight, and so its features by the weight's root.
+
+    The bands are consecutive groups of features, of equal size. Its state is `factors`,
+    (n_features,).
+    """
 
     name = "weigh"
     works_on_moments = True
     layers: list[str]
+    """The bands' names."""
     profile: Array
+    """(n_bands,) their weights."""
     equalize: bool
-    """First give every run the same variance in the training rows."""
+    """Whether every band is first given the same variance in the training rows."""
 
     def in_fold(self, view: FoldView) -> FoldView:
         plain = view.space.plain
-        weights = (
-            self._equalised(plain.energies(len(self.layers), view.train))
-            if self.equalize
-            else self.profile
-        )
-        space = Weighted(plain, weights)
-        return replace(view, space=space, state=lambda: {"factors": space.factors})
+        weights = self.profile
+        if self.equalize:
+            weights = self._equalised(plain.sums_of_squares(len(self.layers), view.train))
+        weighted = Weighted(plain, weights)
+        return replace(view, space=weighted, state=lambda: {"factors": weighted.factors})
 
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
-        by_layer = moments.variances.reshape(len(self.layers), -1)
-        weights = self._equalised(by_layer.sum(axis=1)) if self.equalize else self.profile
-        factors = np.repeat(np.sqrt(weights), by_layer.shape[1])
-        return {"factors": factors}, moments.times(factors)
+        variances_by_band = moments.variances.reshape(len(self.layers), -1)
+        weights = self.profile
+        if self.equalize:
+            weights = self._equalised(variances_by_band.sum(axis=1))
+        factors = np.repeat(np.sqrt(weights), variances_by_band.shape[1])
+        return {"factors": factors}, moments.centred_and_scaled(factors)
 
-    def _equalised(self, energies: Array) -> Array:
-        return self.profile * (energies.mean() / np.where(energies > 0, energies, np.inf))
+    def _equalised(self, variances: Array) -> Array:
+        """Return (n_bands,) the profile over each band's relative variance, or 0 if it has none."""
+        return self.profile * (variances.mean() / np.where(variances > 0, variances, np.inf))
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return rows * state["factors"]
 
     def memory(self, n_rows: int, n_features: int) -> int:
-        return 8 * len(self.layers) * n_rows**2
+        return 8 * len(self.layers) * n_rows**2  # a Gram matrix for each band
 
     def choice(self) -> dict[str, float]:
         weights = zip(self.layers, self.profile.tolist(), strict=True)
-        return {f"weight {layer}": weight for layer, weight in weights}
+        return {f"weight {band}": weight for band, weight in weights}
 
 
 def smooth_profiles(n_groups: int) -> Array:
-    """Candidate weights (n_candidates, n_groups), each with mean 1.
+    """Return (1 + 2 n_groups, n_groups) candidates for `Weigh.profile`, each with a mean of 1.
 
     Equal weights come first, so they win ties. Then come a broad and a narrow Gaussian centred on
-    each group. A small fixed family keeps tuning stable, and lets permutations share its kernels.
+    each band. A small fixed family keeps tuning stable, and lets permutations share its kernels.
     """
-    offsets = np.arange(n_groups) - np.arange(n_groups)[:, None]
-    bumps = [np.exp(-0.5 * (offsets / width) ** 2) for width in (2, 1)]
-    profiles = np.vstack([np.ones(n_groups), *bumps])
+    bands = np.arange(n_groups)
+    distances = bands - bands[:, None]
+    gaussians = [np.exp(-0.5 * (distances / width) ** 2) for width in _PROFILE_WIDTHS]
+    profiles = np.vstack([np.ones(n_groups), *gaussians])
     return profiles / profiles.mean(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Select(Reduction):
-    """The features that `SelectKBest` keeps with `f_classif` or `f_regression`."""
+    """Keep the `count` features that `SelectKBest` would, with `f_classif` or `f_regression`.
+
+    Its state is `columns`, (count,): their indices, in ascending order.
+    """
 
     name = "select"
     refit_in_inner_folds = True
     uses_target = True
     count: int
     classes: bool
+    """Whether the target is a class, and not a quantity."""
 
     def in_fold(self, view: FoldView) -> FoldView:
-        """F rises with the share of a feature's variance that the target explains: rank that."""
-        deviations, y = view.before_pca[0], np.asarray(view.target)
-        basis = 1.0 * (y[:, None] == np.unique(y)) if self.classes else (y - y.mean())[:, None]
-        basis /= np.maximum(np.linalg.norm(basis, axis=0), np.finfo(float).tiny)
+        # F = R² / (1 − R²) times a constant, so R² ranks the features alike.
+        r_squared = self._r_squared(view.before_pca[0], np.asarray(view.target))
+        best = np.argsort(r_squared, kind="stable")[-self.count :]
+        selected = np.sort(best)
+        return replace(view, selected=selected, state=lambda: {"columns": selected})
+
+    def _r_squared(self, deviations: Array, y: Array) -> Array:
+        """Return (n_features,) the share of each centred feature's variance that `y` explains.
+
+        A constant feature gets −1, so that it comes last.
+        """
+        basis = one_hot(y) if self.classes else (y - y.mean())[:, None]
+        basis /= np.maximum(np.linalg.norm(basis, axis=0), np.finfo(float).tiny)  # orthonormal
         total = np.einsum("ij,ij->j", deviations, deviations)
         explained = ((basis.T @ deviations) ** 2).sum(axis=0)
-        shares = np.divide(explained, total, out=np.full(len(total), -1.0), where=total > 0)
-        features = np.sort(np.argsort(shares, kind="stable")[-self.count :])
-        return replace(view, selected=features, state=lambda: {"columns": features})
+        return np.divide(explained, total, out=np.full(len(total), -1.0), where=total > 0)
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
@@ -115,14 +148,23 @@ class Select(Reduction):
 
 @dataclass(frozen=True, eq=False)
 class Pca(Reduction):
+    """Keep the scores on the training rows' first `count` principal axes.
+
+    Its state is `axes`, (n_features, n_components).
+    """
+
     name = "pca"
     refit_in_inner_folds = True
     count: int
 
     def in_fold(self, view: FoldView) -> FoldView:
+        """Return the view with the count noted in it. `FoldView.components` does the PCA."""
+
         def state() -> Arrays:
-            fitted = replace(view, pca=self.count)
-            return {"axes": fitted.project(fitted.components[0] / fitted.eigenvalues)}
+            # The scores are S = X V, and XᵀX V = V Λ, so the axes are V = Xᵀ S / Λ.
+            reduced = replace(view, pca=self.count)
+            train_scores = reduced.components[0]
+            return {"axes": reduced.project(train_scores / reduced.eigenvalues)}
 
         return replace(view, pca=self.count, state=state)
 
@@ -131,7 +173,8 @@ class Pca(Reduction):
         return rows @ state["axes"]
 
     def width(self, n_rows: int, n_features: int) -> int:
-        return min(self.count, n_rows - 1, n_features)
+        return min(self.count, n_rows - 1, n_features)  # centring takes one dimension away
 
     def memory(self, n_rows: int, n_features: int) -> int:
+        # The smaller of the Gram and covariance matrices, its eigenvectors, and room to work.
         return 8 * 5 * n_rows * min(n_rows, n_features)

@@ -1,4 +1,86 @@
-"""One fold's features in the forms that models can share: a matrix, its Gram matrix, its PCA."""
+"""A fold's features, as a plan that is carried out only when a model asks for numbers.
+
+A study may have 1,000 rows of 500,000 features. Most models need only the rows' inner products,
+the Gram matrix X Xᵀ, which is 500 times smaller than X. So a step does not hand the next one a
+matrix. It hands on a `FoldView`, which notes what is to be done, in three layers:
+
+- `Space` reads some features of all the fold's rows, through the steps so far. It keeps the whole
+  matrix and the Gram matrices, once either has been asked for.
+- `Weighted` is a space with a weight for each band of features. Candidates that differ only in
+  their weights share one space, and so one pass over the features.
+- `FoldView` says which rows train and which are tested, and what is left to do with the training
+  rows. An outer fold and its inner folds are different views, usually of the same space.
+
+Whatever the model asks for, a view does the same things in the same order:
+
+1. Read the space, with its weights.
+2. Keep the `selected` features.
+3. Centre on the training rows.
+4. If `regress_again`, regress the `regressors` out.
+5. Keep `pca` principal components.
+
+Where there are more features than training rows, 3 to 5 are done on the Gram matrix.
+
+One fold
+--------
+Take ridge with `covariates: [age]` and `pca: 10`, on 6,216 edges of 80 training and 20 test rows.
+`FoldData.outer`, in `validation/exact/fold.py`, starts from a space that reads the stored rows,
+and calls each step's `in_fold`. None of these calls reads a feature:
+
+- `RemoveCovariates` returns a view of a new space, whose `read` reads the old one, fits the slopes
+  on age, and returns the residuals. It notes the ages as the view's `regressors`.
+- `Standardise` wraps that space in a further one, in the same way.
+- `Pca` sets `pca` to 10.
+
+Then ridge asks for `components`. That reads the edges through both steps in two chunks, (100, 4096)
+and (100, 2120), and adds up their Gram matrices to one of (100, 100), which the space keeps. The
+view cuts out the training rows' (80, 80) and the test rows' (20, 80), and centres both. The leading
+eigenvectors of the first give the scores, (80, 10) and (20, 10).
+
+Covariates in an inner fold
+---------------------------
+`FoldData.inner` copies the outer view as it was before `Pca`, with 64 of the 80 rows as `train`,
+the other 16 as `test`, and `regress_again` set. The space is the same, so the inner fold reads no
+feature. But that space holds residuals of a regression that saw the 16 held-out rows.
+
+Here is why that matters, with one feature, and three training rows from each of two sites:
+
+>>> from dataclasses import replace
+>>> from graphfmri.methods.steps.covariates import RemoveCovariates
+>>> feature = np.array([[1.0], [2], [6], [10], [14], [9]])
+>>> table = {"site": np.array(["a", "a", "a", "b", "b", "b"])}
+>>> stored = FoldView(Weighted(Space.of(feature)), table, train=np.arange(6), test=np.arange(0))
+>>> outer = RemoveCovariates(("site",)).in_fold(stored)
+>>> outer.features[0].ravel().round(6).tolist()
+[-2.0, -1.0, 3.0, -1.0, 3.0, -2.0]
+
+Hold out each site's last row. Residuals sum to 0 within a site, so the rows that are left mirror
+it: those of a average −1.5 against its 3, and those of b average 1 against its −2. A model would
+learn the site from them, and get it backwards in the held-out rows. So the view regresses again:
+
+>>> inner = replace(outer, train=np.array([0, 1, 3, 4]), test=np.array([2, 5]), regress_again=True)
+>>> [rows.ravel().round(6).tolist() for rows in inner.features]
+[[-0.5, 0.5, -2.0, 2.0], [4.5, -3.0]]
+
+That is what the stored feature gives with the inner training rows' site means, 6 − 1.5 and 9 − 12:
+the first regression took off a combination of the regressors, which the second absorbs. What stays
+as the outer fold fitted it is the coding of the regressors, the mean of a site that is held out
+whole, and the other steps, such as scaling.
+
+Two cases go another way. After a step with `refit_in_inner_folds`, such as ComBat, the inner fold
+fits `RemoveCovariates` itself, which turns `regress_again` off. And ridge without `select` or `pca`
+usually gets the same result from the outer view alone, in `Ridge.solve_inner_folds`.
+
+Changing this
+-------------
+- Never change a view: copy it with `dataclasses.replace`. The copy shares the space and what that
+  has computed, but none of the view's own cached results.
+- Never write to an array that a space or a view returns. Other models are given the same one.
+- A new step needs nothing here, since `Step.in_fold` wraps its `fit` and `transform`. But that
+  reads the plain space, and sees nothing that is only noted, so reductions must come last.
+- Whatever is done to the features in `before_pca` must also be done to the Gram matrix in
+  `_gram_before_pca`. `tests/methods/test_shortcuts.py` checks both against scikit-learn.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,74 +97,90 @@ from graphfmri.numerics.solvers.principal_components import (
 )
 
 SampleTable = Arrays
-"""Columns of the sample table: numbers with NaN where missing, or labels with an empty text."""
+"""Columns by name, each (n_rows,): numbers with NaN where missing, or labels with an empty text."""
+
+_VALUES_IN_A_CHUNK = 8_000_000  # 64 MB, of which each step makes a few copies
+_FEWEST_FEATURES_IN_A_CHUNK = 256  # products of thinner matrices are slow
+_MOST_FEATURES_IN_A_CHUNK = 4096
 
 
 def features_in_a_chunk(n_rows: int) -> int:
-    return int(np.clip(8_000_000 // n_rows, 256, 4096))
+    """Return how many features of `n_rows` rows are read at a time."""
+    fitting = _VALUES_IN_A_CHUNK // n_rows
+    return int(np.clip(fitting, _FEWEST_FEATURES_IN_A_CHUNK, _MOST_FEATURES_IN_A_CHUNK))
 
 
 @dataclass(eq=False)
 class Space:
-    """A fold's rows, read a few features at a time so that they need not fit in memory."""
+    """A fold's rows, read a few features at a time so that they need not fit in memory.
+
+    The features may lie in bands: consecutive groups of equal size, such as the edges of each
+    frequency band. `n_groups` is the number of bands, which is 1 where there are none.
+    """
 
     read: Callable[[slice], Array]
+    """Returns (n_rows, n_read) some features of all rows. Each call may fit steps anew."""
     n_rows: int
     n_features: int
     _grams: dict[int, Array] = field(default_factory=dict)
+    """The results of `grams`, by `n_groups`."""
     _subsets: dict[bytes, "Space"] = field(default_factory=dict)
-
-    def chunks(self, start: int, stop: int) -> list[slice]:
-        step = features_in_a_chunk(self.n_rows)
-        return [slice(i, min(i + step, stop)) for i in range(start, stop, step)]
-
-    def remember(self, grams: Array) -> None:
-        """Take these for the result of `grams`, which need then not be computed."""
-        self._grams[len(grams)] = grams
-
-    def subset(self, features: Array) -> "Space":
-        """Some features, equally many from each of any runs."""
-        if (key := features.tobytes()) not in self._subsets:
-            self._subsets[key] = _Subset(self, features)
-        return self._subsets[key]
+    """The results of `subset`, by their features."""
 
     @staticmethod
     def of(matrix: Array) -> "Space":
-        return Space(lambda features: matrix[:, features], *matrix.shape)
+        """Return the space of a `matrix` in memory, (n_rows, n_features)."""
+        n_rows, n_features = matrix.shape
+        return Space(lambda features: matrix[:, features], n_rows, n_features)
+
+    def subset(self, features: Array) -> "Space":
+        """Return the space of some `features`: sorted indices, equally many from each band."""
+        key = features.tobytes()
+        if key not in self._subsets:
+            self._subsets[key] = _Subset(self, features)
+        return self._subsets[key]
 
     @cached_property
     def matrix(self) -> Array:
+        """(n_rows, n_features) all features, in memory."""
         matrix = np.empty((self.n_rows, self.n_features))
-        for features in self.chunks(0, self.n_features):
+        for features in self._chunks(0, self.n_features):
             matrix[:, features] = self.read(features)
         return matrix
 
     def grams(self, n_groups: int) -> Array:
-        """One Gram matrix for each equal run of features, (n_groups, n_rows, n_rows)."""
+        """Return (n_groups, n_rows, n_rows) the Gram matrix of each band."""
         if n_groups not in self._grams:
-            grams, width = (
-                np.zeros((n_groups, self.n_rows, self.n_rows)),
-                self.n_features // n_groups,
-            )
-            for group, gram in enumerate(grams):
-                for features in self.chunks(group * width, (group + 1) * width):
+            grams = np.zeros((n_groups, self.n_rows, self.n_rows))
+            band_size = self.n_features // n_groups
+            for band, gram in enumerate(grams):
+                for features in self._chunks(band * band_size, (band + 1) * band_size):
                     chunk = self.read(features)
                     gram += chunk @ chunk.T
-            self._grams[n_groups] = grams
+            self.remember(grams)
         return self._grams[n_groups]
 
-    def energies(self, n_groups: int, rows: Array) -> Array:
-        """The sum of squares of some rows, in each equal run of features."""
+    def remember(self, grams: Array) -> None:
+        """Keep `grams`, (n_groups, n_rows, n_rows), as the result of the method of that name."""
+        self._grams[len(grams)] = grams
+
+    def sums_of_squares(self, n_groups: int, rows: Array) -> Array:
+        """Return (n_groups,) each band's sum of squares over some `rows`."""
         if self.n_features <= len(rows):  # then nothing else needs a Gram matrix
-            squares = np.einsum("ij,ij->j", self.matrix[rows], self.matrix[rows])
-            return squares.reshape(n_groups, -1).sum(axis=1)
-        return np.einsum("gii->gi", self.grams(n_groups))[:, rows].sum(axis=1)
+            by_feature = np.einsum("ij,ij->j", self.matrix[rows], self.matrix[rows])
+            return by_feature.reshape(n_groups, -1).sum(axis=1)
+        diagonals = np.einsum("gii->gi", self.grams(n_groups))
+        return diagonals[:, rows].sum(axis=1)
 
     def project(self, rows: Array, values: Array) -> Array:
-        """Xᵀ values over some rows, (n_features, k), for `values` of shape (n_rows, k)."""
-        return np.vstack(
-            [self.read(chunk)[rows].T @ values for chunk in self.chunks(0, self.n_features)]
-        )
+        """Return (n_features, k) the product X[rows]ᵀ values, for `values` of (len(rows), k)."""
+        chunks = self._chunks(0, self.n_features)
+        return np.vstack([self.read(features)[rows].T @ values for features in chunks])
+
+    def _chunks(self, start: int, stop: int) -> list[slice]:
+        """Return the slices in which the features from `start` to `stop` are read."""
+        size = features_in_a_chunk(self.n_rows)
+        return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
 class _Subset(Space):
@@ -102,152 +200,203 @@ class _Subset(Space):
         self._left_out = np.setdiff1d(np.arange(whole.n_features), features)
 
     def grams(self, n_groups: int) -> Array:
-        if n_groups not in self._grams and 0 < len(self._left_out) < self.n_features:
-            of_left_out = self._whole.subset(self._left_out).grams(n_groups)
-            self.remember(self._whole.grams(n_groups) - of_left_out)
+        fewer_are_left_out = 0 < len(self._left_out) < self.n_features
+        if fewer_are_left_out and n_groups not in self._grams:
+            left_out_grams = self._whole.subset(self._left_out).grams(n_groups)
+            self.remember(self._whole.grams(n_groups) - left_out_grams)
         return super().grams(n_groups)
 
 
 @dataclass(eq=False)
 class Weighted:
-    """A space with a weight on the Gram matrix of each equal run of its features."""
+    """A space with a weight on the Gram matrix of each band.
+
+    Multiplying band b by √w_b gives the Gram matrix Σ w_b G_b. So further weights cost only a sum
+    of the matrices G_b, which the plain space keeps.
+    """
 
     plain: Space
     weights: Array | None = None
+    """(n_bands,), or None to leave the features as they are."""
 
     @property
     def factors(self) -> Array:
+        """(n_features,) what each plain feature is multiplied by."""
         weights = np.ones(1) if self.weights is None else self.weights
-        return np.repeat(np.sqrt(weights), self.plain.n_features // len(weights))
+        band_size = self.plain.n_features // len(weights)
+        return np.repeat(np.sqrt(weights), band_size)
 
     @cached_property
     def matrix(self) -> Array:
-        return self.plain.matrix if self.weights is None else self.plain.matrix * self.factors
+        """(n_rows, n_features) the weighted features."""
+        if self.weights is None:
+            return self.plain.matrix
+        return self.plain.matrix * self.factors
 
     @cached_property
     def gram(self) -> Array:
+        """(n_rows, n_rows) the Gram matrix of the weighted features."""
         if self.weights is None:
             return self.plain.grams(1)[0]
-        return np.tensordot(self.weights, self.plain.grams(len(self.weights)), 1)
+        return np.tensordot(self.weights, self.plain.grams(len(self.weights)), axes=1)
 
 
 @dataclass(eq=False)
 class FoldView:
     """A fold's rows after some steps, as training and test rows, centred on the former.
 
-    Weights, selection and PCA are only noted here, so that they can be done on a Gram matrix. Each
-    pair has the training rows first, and is computed when a model first asks for it.
+    A model asks for them in one of three forms: `features`, `kernel` or `components`. Each is a
+    pair of arrays, for the training rows and the test rows, and is computed when first asked for.
     """
 
     space: Weighted
     table: SampleTable
+    """Its columns have a value for each of the space's n_rows rows."""
     train: Array
+    """(n_train,) positions among the space's rows, in ascending order."""
     test: Array
+    """(n_test,) positions too. An inner fold leaves the outer test rows out of both."""
     selected: Array | None = None
+    """(n_selected,) the features that `Select` keeps, or None for all."""
     pca: int | None = None
+    """How many components `Pca` keeps at most."""
     regressors: Array | None = None
-    """The covariates that a step removed, (n_rows, n_regressors)."""
+    """(n_rows, n_regressors) what `RemoveCovariates` regressed out of the space."""
     regress_again: bool = False
-    """Whether that step saw other training rows than these."""
+    """Whether that step was fitted on more rows than `train`, as it was for an inner fold."""
     target: Array | None = None
-    """Of the training rows, and only for steps that ask for it."""
+    """(n_train,) only for a step with `uses_target`."""
     state: Callable[[], Arrays] = dict
-    """What the last step learnt."""
+    """Returns what the last step learnt. It may be costly, and only a saved model needs it."""
+
+    # The forms that models ask for.
+
+    @cached_property
+    def features(self) -> tuple[Array, Array]:
+        """(n_train, n_features) and (n_test, n_features): the rows after all steps."""
+        return self.components if self.pca else self.before_pca
+
+    @cached_property
+    def kernel(self) -> tuple[Array, Array]:
+        """(n_train, n_train) and (n_test, n_train): inner products with the training `features`."""
+        if self.pca or self._is_narrow:
+            train, test = self.features
+            return train @ train.T, test @ train.T
+        return self._gram_before_pca
+
+    @cached_property
+    def components(self) -> tuple[Array, Array]:
+        """(n_train, n_components) and (n_test, n_components): scores on the principal axes.
+
+        Without `pca` all axes with any variance are kept, which only rotates the training rows.
+        The training scores of different components are orthogonal.
+        """
+        if self._is_narrow:
+            train, test = self.before_pca
+            axes = principal_axes(train, self.pca)
+            return train @ axes, test @ axes
+        # With X Xᵀ = U Λ Uᵀ, the axes are V = Xᵀ U / √Λ. So the training scores X V are U √Λ,
+        # and those of test rows T are (T Xᵀ) U / √Λ.
+        train_gram, test_gram = self._gram_before_pca
+        eigenvalues, vectors = leading_eigenpairs(train_gram, self.pca)
+        vectors = vectors * score_signs(vectors)
+        return vectors * np.sqrt(eigenvalues), test_gram @ (vectors / np.sqrt(eigenvalues))
+
+    @cached_property
+    def eigenvalues(self) -> Array:
+        """(n_components,) each component's sum of squares in the training rows, largest first."""
+        train_scores = self.components[0]
+        return np.einsum("ij,ij->j", train_scores, train_scores)
+
+    @cached_property
+    def sum_of_squares(self) -> float:
+        """The sum of squares of all training `features`."""
+        if self.pca or self._is_narrow:
+            train = self.features[0]
+            return float(np.vdot(train, train))
+        return float(np.trace(self._gram_before_pca[0]))
+
+    @property
+    def total_variance(self) -> float:
+        """The training features' summed variance, which scales `auto` penalties; 1 if it is 0."""
+        return self.sum_of_squares / len(self.train) or 1.0
+
+    # The covariates.
 
     @property
     def training_regressors(self) -> Array | None:
+        """(n_train, n_regressors), or None if nothing was regressed out."""
         return None if self.regressors is None else self.regressors[self.train]
 
     @cached_property
     def projection(self) -> Projection | None:
-        """The regression on the removed covariates, fitted on the training rows."""
+        """The regression on the `regressors`, fitted on this view's training rows."""
         return None if self.regressors is None else Projection.fit(self.regressors, self.train)
 
+    # From a fitted model back to the features.
+
     def project(self, duals: Array) -> Array:
-        """A sum of training rows, as weights on the features before any PCA."""
+        """Return (n_selected, k) sums of an outer fold's training rows, as they are `before_pca`.
+
+        `duals` are the rows' weights in each sum, (n_train, k).
+        """
         if self.selected is not None:
             return self.before_pca[0].T @ duals
         return self.space.plain.project(self.train, duals) * self.space.factors[:, None]
 
     def on_plain_features(self, weights: Array) -> Array:
-        """Weights on the features before any PCA, as weights on those of the plain space."""
-        spread = np.zeros((self.space.plain.n_features, weights.shape[1]))
-        spread[slice(None) if self.selected is None else self.selected] = weights
-        return spread * self.space.factors[:, None]
+        """Return (n_plain_features, k) weights that undo the selection and the bands' weights.
 
-    @cached_property
-    def features(self) -> tuple[Array, Array]:
-        return self.components if self.pca else self.before_pca
+        They give the same scores on the plain space as `weights`, (n_selected, k), `before_pca`.
+        """
+        all_weights = np.zeros((self.space.plain.n_features, weights.shape[1]))
+        kept = slice(None) if self.selected is None else self.selected
+        all_weights[kept] = weights
+        return all_weights * self.space.factors[:, None]
 
-    @cached_property
-    def kernel(self) -> tuple[Array, Array]:
-        """Inner products with the training rows."""
-        if self.pca or self._is_narrow:
-            train, test = self.features
-            return train @ train.T, test @ train.T
-        return self._gram
-
-    @cached_property
-    def components(self) -> tuple[Array, Array]:
-        """Scores on the principal axes, all of them without `pca`. In training, orthogonal."""
-        if self._is_narrow:
-            train, test = self.before_pca
-            axes = principal_axes(train, self.pca)
-            return train @ axes, test @ axes
-        train, test = self._gram
-        eigenvalues, vectors = leading_eigenpairs(train, self.pca)
-        vectors = vectors * score_signs(vectors)
-        return vectors * np.sqrt(eigenvalues), test @ (vectors / np.sqrt(eigenvalues))
-
-    @cached_property
-    def eigenvalues(self) -> Array:
-        return np.einsum("ij,ij->j", self.components[0], self.components[0])
-
-    @cached_property
-    def sum_of_squares(self) -> float:
-        """That of all the training rows' features."""
-        if self.pca or self._is_narrow:
-            return float(np.vdot(self.features[0], self.features[0]))
-        return float(np.trace(self._gram[0]))
-
-    @property
-    def total_variance(self) -> float:
-        """The scale that penalties are measured against; 1 if nothing varies."""
-        return self.sum_of_squares / len(self.train) or 1.0
-
-    @cached_property
-    def before_pca(self) -> tuple[Array, Array]:
-        """The selected features, before any PCA."""
-        matrix = self.space.matrix if self.selected is None else self.space.matrix[:, self.selected]
-        train = matrix[self.train]
-        mean = train.mean(axis=0)
-        train -= mean
-        return self._regressed(train, matrix[self.test] - mean)
-
-    def _regressed(self, train: Array, test: Array) -> tuple[Array, Array]:
-        """Centred rows, less what the regressors explain of them in training."""
-        if self.projection is None or not self.regress_again:
-            return train, test
-        return self.projection.residuals(train), test - self.projection.fitted(train, self.test)
+    # Selecting, centring and regressing again: once on features, and once on a Gram matrix.
 
     @property
     def _is_narrow(self) -> bool:
-        width = self.space.plain.n_features if self.selected is None else len(self.selected)
-        return width <= len(self.train)
+        """Whether the training rows' features are no larger than their Gram matrix."""
+        n_selected = self.space.plain.n_features if self.selected is None else len(self.selected)
+        return n_selected <= len(self.train)
 
     @cached_property
-    def _gram(self) -> tuple[Array, Array]:
+    def before_pca(self) -> tuple[Array, Array]:
+        """(n_train, n_selected) and (n_test, n_selected): the rows after all steps but PCA."""
+        matrix = self.space.matrix
         if self.selected is not None:
+            matrix = matrix[:, self.selected]
+        train = matrix[self.train]  # a copy
+        means = train.mean(axis=0)
+        train -= means
+        test = matrix[self.test] - means
+        if self.projection is None or not self.regress_again:
+            return train, test
+        return self._residualised(self.projection, train, test)
+
+    @cached_property
+    def _gram_before_pca(self) -> tuple[Array, Array]:
+        """(n_train, n_train) and (n_test, n_train): X Xᵀ and T Xᵀ, where X, T = `before_pca`."""
+        if self.selected is not None:  # the space's Gram matrix sums over all features
             train, test = self.before_pca
             return train @ train.T, test @ train.T
         train = self.space.gram[self.train][:, self.train]
         test = self.space.gram[self.test][:, self.train]
+        # Centring and regressing are linear in the rows: if they turn X into A X, they turn X Xᵀ
+        # into A (X Xᵀ) Aᵀ. So each is done down the Gram matrix, as to features, and then across.
         means = train.mean(axis=0)
-        for part in (train, test):
-            part -= means
-            part -= part.mean(axis=1, keepdims=True)
+        for gram in (train, test):
+            gram -= means
+            gram -= gram.mean(axis=1, keepdims=True)
         if self.projection is None or not self.regress_again:
             return train, test
-        # A Gram matrix is regressed on both sides, since its columns are training rows too.
-        train, test = self._regressed(train, test)
+        train, test = self._residualised(self.projection, train, test)
         return self.projection.residuals(train.T).T, self.projection.residuals(test.T).T
+
+    def _residualised(
+        self, projection: Projection, train: Array, test: Array
+    ) -> tuple[Array, Array]:
+        """Return both sets of rows less what the regressors predict, as fitted on the first."""
+        return projection.residuals(train), test - projection.fitted(train, self.test)

@@ -12,28 +12,30 @@ from graphfmri.runtime.rows import StoredRows
 
 
 def observed_means(train: Array) -> Array:
-    """Feature means without the missing values; 0 for a feature that has no other."""
+    """Return (n_features,) each feature's mean without its missing values, or 0 if all are."""
     means = train.sum(axis=0) / max(len(train), 1)
-    gaps = np.flatnonzero(np.isnan(means))
-    counts = np.isfinite(train[:, gaps]).sum(axis=0)
-    means[gaps] = np.nansum(train[:, gaps], axis=0) / np.maximum(counts, 1)
+    # `nansum` is slow, so it gets only the features that need it.
+    incomplete = np.flatnonzero(np.isnan(means))
+    counts = np.isfinite(train[:, incomplete]).sum(axis=0)
+    means[incomplete] = np.nansum(train[:, incomplete], axis=0) / np.maximum(counts, 1)
     return means
 
 
 def centred(X: Array, means: Array) -> Array:
-    """X − means, in which a missing value is 0, that is the mean."""
+    """Return (n_rows, n_features) X − means. A missing value counts as the mean, and gives 0."""
     deviations = X - means
-    if np.isnan(deviations.sum()):
+    if np.isnan(deviations.sum()):  # one pass, and no mask where nothing is missing
         deviations[np.isnan(deviations)] = 0
     return deviations
 
 
 def mean_squares(X: Array) -> Array:
+    """Return (n_features,) each feature's mean square, which is its variance if X is centred."""
     return np.einsum("ij,ij->j", X, X) / len(X)
 
 
 class Fill(Step):
-    """A missing value takes its feature's training mean."""
+    """Replace each missing value by its feature's training mean."""
 
     name = "fill"
     featurewise = True
@@ -46,36 +48,49 @@ class Fill(Step):
         return np.where(np.isnan(rows), state["means"], rows)
 
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
-        gaps = any(np.isnan(rows.chunk(index)).any() for index in range(len(rows.keys)))
-        return None if gaps else Shortcut(None)
+        """Drop the step if no value is missing, so that the next may run ahead of the folds."""
+        for index in range(len(rows.keys)):
+            if np.isnan(rows.chunk(index)).any():
+                return None
+        return Shortcut(chunk=None)
 
 
 @dataclass(frozen=True, eq=False)
 class Standardise(Step):
-    """Fill and centre each feature, and perhaps scale it to a variance of 1."""
+    """Fill and centre each feature, and with `scale` give it a training variance of 1.
+
+    Its state is `means` and `factors`, each (n_features,). A feature that is constant in the
+    training rows gets a factor of 0, so that its rounding errors are not scaled up.
+    """
 
     name = "standardise"
-    featurewise = works_on_moments = True
+    featurewise = True
+    works_on_moments = True
     scale: bool
-
-    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
-        factors = self._factors(moments.variances > 0, moments.variances)
-        return {"means": moments.means, "factors": factors}, moments.times(factors)
 
     def fit_transform(
         self, rows: Array, table: SampleTable, train: Rows, target: Array | None
     ) -> tuple[Arrays, Array]:
-        """In one pass, since with few samples this is most of a fold's work."""
+        # There is no `fit`, which would centre the training rows a second time. With few samples
+        # this step is most of a fold's work.
         means = observed_means(rows[train])
-        adjusted = centred(rows, means)
-        variances = mean_squares(adjusted[train])
-        factors = self._factors(exceeds_rounding(variances, means**2 + variances), variances)
-        adjusted *= factors
-        return {"means": means, "factors": factors}, adjusted
+        standardised = centred(rows, means)
+        variances = mean_squares(standardised[train])
+        varies = exceeds_rounding(variances, means**2 + variances)
+        factors = self._factors(variances, varies)
+        standardised *= factors
+        return {"means": means, "factors": factors}, standardised
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return centred(rows, state["means"]) * state["factors"]
 
-    def _factors(self, varies: Array, variances: Array) -> Array:
-        return varies / np.sqrt(np.where(varies & self.scale, variances, 1))
+    def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
+        factors = self._factors(moments.variances, varies=moments.variances > 0)
+        return {"means": moments.means, "factors": factors}, moments.centred_and_scaled(factors)
+
+    def _factors(self, variances: Array, varies: Array) -> Array:
+        """Return (n_features,) 0 for a constant feature, and else 1 / SD, or 1 without `scale`."""
+        factors = np.zeros(len(variances))
+        factors[varies] = 1 / np.sqrt(variances[varies]) if self.scale else 1
+        return factors

@@ -1,13 +1,19 @@
 """What learns from several samples, and so is fitted on a fold's training rows alone.
 
-A step holds its options. `fit` returns what it learnt as named arrays, and `transform` needs
-nothing else, so that a saved model is a list of step names with their arrays.
+A step holds its options. `fit` returns its state, which is what it learnt as named arrays, and
+`transform` needs nothing else. So a saved model is a list of step names with their states.
+
+A new step needs only a `name`, `fit` and `transform`. They are reached in three ways:
+
+- The exact route calls `in_fold`, which wraps both in a lazy view. `space.py` explains views.
+- The iterative route calls `in_moments` in their place, which only some steps have.
+- `predict` calls `transform` with a saved state.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import accumulate, takewhile
+from itertools import takewhile
 from typing import ClassVar, NamedTuple
 
 from graphfmri.arrays import Array, Arrays
@@ -17,121 +23,172 @@ from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.rows import StoredRows
 
 STEP_TYPES: dict[str, type["Step"]] = {}
-ROW, TARGET = "(row)", "(target)"
-"""Two more columns that a step sees: each sample's number, and the target if it asks for it."""
+"""Every step's class by its `name`, for reading saved models. Defining the class adds it."""
+
+ROW = "(row)"
+"""A column that the exact route adds to the table: each row's position in the study."""
+TARGET = "(target)"
+"""A column that `fit` finds in its table if the step `uses_target`."""
 
 Steps = tuple["Step", ...]
 Rows = slice | Array
+"""Some of a matrix's rows, as an index."""
 
 
 class Shortcut(NamedTuple):
     """The part of a first step that no fold can change, to be done once for all of them."""
 
     chunk: Callable[[int], Array] | None
-    """Each chunk of new stored rows, or None if they stay as they are."""
+    """Returns the new stored rows of the chunk with that index. None if they stay as they are."""
     remainder: Steps = ()
+    """What each fold still has to do in the step's place."""
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
+    """One transformation of the features. Its fields are its options, and make up its `key`."""
+
     name: ClassVar[str]
     """Saved models know it by this, and its state by the names of its arrays."""
     refit_in_inner_folds: ClassVar[bool] = False
-    """True where it treats its own training rows unlike new ones. Later steps are refitted too.
-    Covariates need no such flag: they leave their `regressors` in the view, to regress again."""
+    """Whether inner folds fit it again, and all later steps. Otherwise they keep the outer fit.
+
+    A step needs this if it treats its own training rows unlike new ones. `RemoveCovariates` does
+    so too, but leaves its `regressors` in the view, which regresses again at less cost.
+    """
     uses_target: ClassVar[bool] = False
+    """Whether it sees the training rows' target, and so is fitted anew for each permutation."""
     featurewise: ClassVar[bool] = False
-    """Whether it treats each feature on its own, so that a few can be read at a time."""
+    """Whether it turns each feature into one new feature, whatever the others are.
+
+    It is then fitted on one chunk of features at a time, each time that the chunk is read.
+    """
     works_on_moments: ClassVar[bool] = False
     """Whether it has `in_moments`, without which no study can take the iterative route."""
     holds_rows: ClassVar[bool] = False
     """Whether its state has the training rows in it, or gives them away."""
 
     def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
+        if "name" in vars(cls):  # an inherited name still belongs to the parent
             STEP_TYPES[cls.name] = cls
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        """Return the state learnt from the training `rows`, (n_train, n_features), and their table.
+
+        The rows may be shared with other steps, so do not write to them.
+        """
         return {}
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        """Return (n_rows, width) the new features of any `rows`, (n_rows, n_features).
+
+        It is static because a saved model has the step's state, but not its options.
+        """
         raise NotImplementedError
 
     def width(self, n_rows: int, n_features: int) -> int:
-        """How many features it gives."""
+        """Return how many features it makes of `n_features`."""
         return n_features
 
     def memory(self, n_rows: int, n_features: int) -> int:
-        """The bytes that it adds to a fold's peak."""
-        width = self.width(n_rows, n_features)
-        return 0 if self.featurewise else 8 * n_rows * (4 * n_features + 2 * width)
+        """Return the bytes that it adds to a fold's peak."""
+        if self.featurewise:
+            return 0  # it sees only a chunk, which the fold's own estimate counts
+        # This allows for four copies of its input and two of its output.
+        return 8 * n_rows * (4 * n_features + 2 * self.width(n_rows, n_features))
 
     def choice(self) -> dict[str, float]:
-        """What sets it apart from its alternatives, for `folds.csv`."""
+        """Return the options that set it apart from other candidates' steps, for `folds.csv`."""
         return {}
 
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
+        """Return the part of its work that can be done once on the stored `rows`, if any."""
         return None
 
     def stored_features(self, n_rows: int, n_features: int) -> int:
-        """How many that leaves in the cache."""
+        """Return how many features of each row `ahead_of_folds` adds to the cache."""
         return 0
 
     @cached_property
     def key(self) -> str:
+        """A hash of its class and options. Steps with the same key share their results."""
         return key_of(self)
 
     def fit_transform(
         self, rows: Array, table: SampleTable, train: Rows, target: Array | None
     ) -> tuple[Arrays, Array]:
-        """The state from the training rows, and all rows transformed."""
-        own = {name: column[train] for name, column in table.items()}
-        state = self.fit(rows[train], own if target is None else own | {TARGET: target})
+        """Return the state learnt from the `train` rows, and (n_rows, width) all rows transformed.
+
+        `target` is that of the training rows, (n_train,), if the step `uses_target`.
+        """
+        training_table = rows_of_table(table, train)
+        if target is not None:
+            training_table[TARGET] = target
+        state = self.fit(rows[train], training_table)
         return state, self.transform(state, rows, table)
 
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
-        """Its state, and the fold after it, from each feature's moments alone."""
+        """Return the state that `fit` would, and the features' moments after this step."""
         raise NotImplementedError
 
     def in_fold(self, view: FoldView) -> FoldView:
-        """The fold after this step."""
-        space, n_train = view.space.plain, len(view.train)
-        train = slice(n_train) if view.train[-1] == n_train - 1 else view.train  # spares a copy
+        """Return the view after this step. A `featurewise` step is not fitted until it is read."""
+        space = view.space.plain
+        n_train = len(view.train)
+        # An outer fold's training rows come first, and a slice of them spares a copy.
+        train = slice(n_train) if view.train[-1] == n_train - 1 else view.train
 
-        def fitted(features: slice = slice(None)) -> tuple[Arrays, Array]:
+        def fit_and_transform(features: slice) -> tuple[Arrays, Array]:
             return self.fit_transform(space.read(features), view.table, train, view.target)
 
-        if self.featurewise:
-            lazy = Space(lambda features: fitted(features)[1], space.n_rows, space.n_features)
-            return replace(view, space=Weighted(lazy), state=lambda: fitted()[0])
-        state, rows = fitted()
-        return replace(view, space=Weighted(Space.of(rows)), state=lambda: state)
+        if not self.featurewise:
+            state, rows = fit_and_transform(slice(None))
+            return replace(view, space=Weighted(Space.of(rows)), state=lambda: state)
+
+        def read(features: slice) -> Array:
+            return fit_and_transform(features)[1]
+
+        def state_of_all_features() -> Arrays:
+            return fit_and_transform(slice(None))[0]
+
+        transformed = Space(read, space.n_rows, space.n_features)
+        return replace(view, space=Weighted(transformed), state=state_of_all_features)
 
 
 class FixedStep(Step):
-    """It learns nothing from the rows, so it can be applied before any fold."""
+    """A step that learns nothing from the rows, and so can be applied before any fold."""
 
     def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
-        return Shortcut(partial(self._chunk, rows))
+        return Shortcut(chunk=partial(self._transformed_chunk, rows))
 
     def stored_features(self, n_rows: int, n_features: int) -> int:
         return self.width(n_rows, n_features)
 
-    def _chunk(self, rows: StoredRows, index: int) -> Array:
-        return self.fit_transform(rows.chunk(index), {}, slice(None), None)[1]
+    def _transformed_chunk(self, rows: StoredRows, index: int) -> Array:
+        return self.fit_transform(rows.chunk(index), table={}, train=slice(None), target=None)[1]
 
 
 class Reduction(Step):
-    """A linear map of centred features, which comes last. It is fitted by its own `in_fold`."""
+    """A linear map of centred features, which comes after all other steps.
+
+    It has no `fit`. Its `in_fold` notes the map in the view, which carries it out when asked.
+    """
+
+
+def rows_of_table(table: SampleTable, rows: Rows) -> SampleTable:
+    """Return a new table with only these rows of each column."""
+    return {name: column[rows] for name, column in table.items()}
 
 
 def before_reductions(steps: Steps) -> Steps:
+    """Return the steps up to the first `Reduction`."""
     return tuple(takewhile(lambda step: not isinstance(step, Reduction), steps))
 
 
 def widths(steps: Steps, n_rows: int, n_features: int) -> list[int]:
-    """The number of features before each step, and after the last."""
-    return list(
-        accumulate(steps, lambda width, step: step.width(n_rows, width), initial=n_features)
-    )
+    """Return the number of features before each step, and after the last."""
+    counts = [n_features]
+    for step in steps:
+        counts.append(step.width(n_rows, counts[-1]))
+    return counts
