@@ -1,1 +1,1 @@
-"""One module for each model, with its options and its exact shortcuts."""
+"""One module for each model, with its options and its exact shortcuts. `model.py` comes first."""

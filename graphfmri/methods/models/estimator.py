@@ -1,7 +1,8 @@
 """scikit-learn's classifiers and regressors by class name. Nothing else can be named.
 
-The state is the training data, since only a pickle could hold the estimator itself. A grid value
-is an index into the combinations of tuned `params`.
+Only a pickle could hold a fitted estimator, and a saved model has none. So `fit` keeps the training
+data as its state, and `decide` does the fitting. A `value` from the grid is not a hyperparameter,
+but an index into the combinations of tuned `params`.
 """
 
 import inspect
@@ -21,15 +22,27 @@ from graphfmri.errors import InputError, suggest
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.steps.space import FoldView
 
+# An estimator's own prediction stands, even where its scores tie or say otherwise.
+_WINNING_MARGIN = 1e-9
+_LEAST_POSITIVE_SCORE = 1e-300
+
 
 @cache
 def estimator_classes() -> dict[str, Any]:
-    """Those that can be built from plain values, which leaves out wrappers of other estimators."""
+    """Return scikit-learn's classifiers and regressors that need no argument, by name.
+
+    `RandomForestClassifier` is one. `VotingClassifier` is not: it has to be given other estimators.
+    """
     return {
-        name: estimator
-        for name, estimator in all_estimators(["classifier", "regressor"])
-        if all(p.default is not p.empty for p in inspect.signature(estimator).parameters.values())
+        name: estimator_class
+        for name, estimator_class in all_estimators(["classifier", "regressor"])
+        if _needs_no_argument(estimator_class)
     }
+
+
+def _needs_no_argument(estimator_class: Any) -> bool:
+    parameters = inspect.signature(estimator_class).parameters.values()
+    return all(parameter.default is not parameter.empty for parameter in parameters)
 
 
 class Estimator(Model):
@@ -41,7 +54,8 @@ class Estimator(Model):
 
     @model_validator(mode="after")
     def _has_its_params(self) -> Self:
-        known = inspect.signature(estimator_classes()[self.method]).parameters
+        """Refuse a parameter that the class lacks, and a `tune` that lists no values."""
+        known = inspect.signature(self._estimator_class).parameters
         for key, value in self.params.items():
             if key not in known:
                 raise ValueError(f"{self.method} has no parameter '{key}'. {suggest(key, known)}")
@@ -54,67 +68,78 @@ class Estimator(Model):
         return "from scikit-learn"
 
     def solves(self) -> tuple[str, ...]:
-        classifier = is_classifier(estimator_classes()[self.method]())
-        return ("classification" if classifier else "regression",)
+        return ("classification",) if is_classifier(self._estimator_class()) else ("regression",)
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
-        params = {**self.params, **self.describe(value)}
-        if "random_state" in estimator_classes()[self.method]().get_params():
+        params = self.params | self.describe(value)
+        if "random_state" in self._estimator_class().get_params():
             params.setdefault("random_state", self._seed)
         return {"X": X, "y": y, "params": np.array(json.dumps(params))}
 
     def decide(self, state: Arrays, X: Array) -> Array:
-        estimator = estimator_classes()[self.method](**json.loads(str(state["params"])))
+        estimator = self._estimator_class(**json.loads(str(state["params"])))
+        y = state["y"].astype(int) if self.n_classes else state["y"]
         try:
-            estimator.fit(state["X"], state["y"].astype(int) if self.n_classes else state["y"])
+            estimator.fit(state["X"], y)
             predictions = np.ravel(estimator.predict(X)).astype(float)
         except (ValueError, TypeError) as error:
             raise InputError(
                 f"{self.method} refused: {error} Check its `params`; it was given "
-                f"{len(state['y'])} training rows."
+                f"{len(y)} training rows."
             ) from error
         if not self.n_classes:
             return predictions
-        if self.n_classes > 2:
-            votes = predictions[:, None] == estimator.classes_
-            scores = _graded(estimator, X, 1.0 * votes)
-            top = scores.max(axis=1, keepdims=True) + 1e-9  # so that its own choice stands
-            return self._by_class(np.where(votes, top, scores), estimator.classes_)
-        if hasattr(estimator, "decision_function"):
-            scores = estimator.decision_function(X)
-        elif hasattr(estimator, "predict_proba"):
-            scores = estimator.predict_proba(X)[:, 1] - 0.5
-        else:
-            scores = predictions - 0.5
-        # At a tie the estimator's own choice stands.
-        return np.where(predictions == 1, np.maximum(scores, 1e-300), np.minimum(scores, 0))
+        if self.n_classes == 2:
+            return _scores_of_two_classes(estimator, X, predictions)
+        outputs = _scores_of_several_classes(estimator, X, predictions)
+        return self._scores_from_outputs(outputs, estimator.classes_)
 
     def grid(self, view: FoldView, targets: Array) -> Array:
-        return np.arange(len(self._choices))[:, None] + np.zeros(targets.shape[1])
+        indices = np.arange(self.n_values, dtype=float)
+        return np.repeat(indices[:, None], targets.shape[1], axis=1)
 
     @property
     def n_values(self) -> int:
-        return math.prod(map(len, self._choices.param_grid[0].values()))
+        return math.prod(len(values) for values in self._tuned_params.values())
 
     def describe(self, value: Any) -> dict[str, Any]:
-        return dict(self._choices[int(value)])
+        return dict(ParameterGrid(self._tuned_params)[int(value)])
 
     @property
-    def _choices(self) -> ParameterGrid:
-        params = self.params
-        return ParameterGrid({key: v["tune"] for key, v in params.items() if _is_tuned(v)})
+    def _estimator_class(self) -> Any:
+        return estimator_classes()[self.method]
 
-
-def _graded(estimator: Any, X: Array, votes: Array) -> Array:
-    """A score for each class, if the estimator has one."""
-    for name in ("predict_proba", "decision_function"):
-        if (
-            hasattr(estimator, name)
-            and (scores := getattr(estimator, name)(X)).shape == votes.shape
-        ):
-            return np.asarray(scores)
-    return votes
+    @property
+    def _tuned_params(self) -> dict[str, list[Any]]:
+        """The values to choose from, for each parameter that is tuned."""
+        return {key: value["tune"] for key, value in self.params.items() if _is_tuned(value)}
 
 
 def _is_tuned(value: object) -> TypeGuard[dict[str, Any]]:
     return isinstance(value, dict) and set(value) == {"tune"}
+
+
+def _scores_of_two_classes(estimator: Any, X: Array, predictions: Array) -> Array:
+    """Return (n_rows,) the estimator's scores, positive exactly where it predicts class 1."""
+    if hasattr(estimator, "decision_function"):
+        scores = estimator.decision_function(X)
+    elif hasattr(estimator, "predict_proba"):
+        scores = estimator.predict_proba(X)[:, 1] - 0.5
+    else:
+        scores = predictions - 0.5
+    positive = np.maximum(scores, _LEAST_POSITIVE_SCORE)
+    return np.where(predictions == 1, positive, np.minimum(scores, 0))
+
+
+def _scores_of_several_classes(estimator: Any, X: Array, predictions: Array) -> Array:
+    """Return (n_rows, n_fitted_classes) the estimator's scores, highest for its prediction."""
+    is_predicted = predictions[:, None] == estimator.classes_
+    scores = is_predicted.astype(float)  # unless it has a graded score for each class
+    for name in ("predict_proba", "decision_function"):
+        if hasattr(estimator, name):
+            graded = np.asarray(getattr(estimator, name)(X))
+            if graded.shape == scores.shape:  # it may have one for each pair of classes
+                scores = graded
+                break
+    winning = scores.max(axis=1, keepdims=True) + _WINNING_MARGIN
+    return np.where(is_predicted, winning, scores)

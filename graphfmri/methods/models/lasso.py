@@ -1,4 +1,4 @@
-"""The Lasso, in closed form after PCA."""
+"""The Lasso: by scikit-learn's coordinate descent, or in closed form after PCA."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
@@ -11,7 +11,8 @@ from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter
 from graphfmri.methods.steps.space import FoldView
 
-_LASSO_ITERATIONS = 10_000
+_MOST_ITERATIONS = 10_000  # ten times scikit-learn's default, for the weakest penalties
+_AUTO_DECADES = 3  # from the strongest penalty to the weakest, as in `LassoCV`
 
 
 class Lasso(LinearModel):
@@ -30,36 +31,50 @@ class Lasso(LinearModel):
         return bool(self.pca)
 
     def estimator(self, value: float) -> Any:
-        return linear_model.Lasso(value, max_iter=_LASSO_ITERATIONS)
+        return linear_model.Lasso(alpha=value, max_iter=_MOST_ITERATIONS)
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
-        # At the top, by Cauchy and Schwarz, every coefficient is 0.
-        largest = view.features[0].std(axis=0).max(initial=0) * targets.std(axis=0)
-        return np.outer(np.logspace(0, -3, self.auto_values), np.where(largest > 0, largest, 1))
+        # All coefficients are 0 once alpha reaches the largest covariance of a feature with the
+        # target. By Cauchy and Schwarz, that is at most the product of their SDs.
+        largest_feature_sd = view.features[0].std(axis=0).max(initial=0)
+        strongest = largest_feature_sd * targets.std(axis=0)
+        shares = np.logspace(0, -_AUTO_DECADES, self.auto_values)
+        return np.outer(shares, np.where(strongest > 0, strongest, 1))
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
         means = targets.mean(axis=0)
-        solver = self._soft_threshold if view.pca else self._coordinate_descent
-        for decisions in solver(view, targets - means, grid):
-            decisions += means
-            yield decisions
+        solver = _soft_threshold if view.pca else _coordinate_descent
+        for predictions in solver(view, targets - means, grid):
+            predictions += means
+            yield predictions
 
-    def _soft_threshold(self, view: FoldView, targets: Array, grid: Array) -> Iterator[Array]:
-        """Principal components are orthogonal, so each coefficient has a closed form."""
-        train, test = view.components
-        covariances = train.T @ targets / len(train)
-        sizes, test = np.abs(covariances), test * (len(train) / view.eigenvalues)
-        largest = sizes.max(axis=1)
-        for alphas in grid:
-            used = largest > alphas.min()  # most components are out at most penalties
-            shrunk = sizes[used] - alphas
-            np.maximum(shrunk, 0, out=shrunk)
-            yield test[:, used] @ np.copysign(shrunk, covariances[used], out=shrunk)
 
-    def _coordinate_descent(self, view: FoldView, targets: Array, grid: Array) -> Iterator[Array]:
-        train, test = np.asfortranarray(view.features[0]), view.features[1]
-        decisions = np.empty((len(grid), len(test), targets.shape[1]))
-        for target, (y, alphas) in enumerate(zip(targets.T, grid.T, strict=True)):
-            path = linear_model.lasso_path(train, y, alphas=alphas, max_iter=_LASSO_ITERATIONS)[1]
-            decisions[np.argsort(-alphas, kind="stable"), :, target] = (test @ path).T
-        yield from decisions
+def _soft_threshold(view: FoldView, deviations: Array, grid: Array) -> Iterator[Array]:
+    """Yield (n_test, n_targets) predictions of the centred targets, for each row of the grid.
+
+    Principal components are orthogonal, so each coefficient has a closed form. With a component's
+    variance v and its covariance c with the target, it is sign(c) max(|c| − α, 0) / v.
+    """
+    train, test = view.components
+    covariances = train.T @ deviations / len(train)  # (n_components, n_targets)
+    magnitudes = np.abs(covariances)
+    largest_magnitudes = magnitudes.max(axis=1)
+    test_over_variances = test * (len(train) / view.eigenvalues)
+    for alphas in grid:
+        used = largest_magnitudes > alphas.min()  # most components are out at most penalties
+        shrunk = magnitudes[used] - alphas
+        np.maximum(shrunk, 0, out=shrunk)
+        np.copysign(shrunk, covariances[used], out=shrunk)
+        yield test_over_variances[:, used] @ shrunk
+
+
+def _coordinate_descent(view: FoldView, deviations: Array, grid: Array) -> Iterator[Array]:
+    """Yield the same as `_soft_threshold` for any features, from one path for each target."""
+    train, test = view.features
+    train = np.asfortranarray(train)  # or scikit-learn would copy it for each target
+    predictions = np.empty((len(grid), len(test), deviations.shape[1]))
+    for target, (y, alphas) in enumerate(zip(deviations.T, grid.T, strict=True)):
+        _, path, _ = linear_model.lasso_path(train, y, alphas=alphas, max_iter=_MOST_ITERATIONS)
+        largest_first = np.argsort(-alphas, kind="stable")  # the order of the path
+        predictions[largest_first, :, target] = (test @ path).T
+    yield from predictions

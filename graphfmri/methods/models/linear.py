@@ -1,4 +1,8 @@
-"""Linear models that scikit-learn fits, and least squares."""
+"""What linear models share, and ordinary least squares.
+
+The state of a linear model has `coefficients`, (n_features, n_outputs), and `intercepts`,
+(n_outputs,). Most have `classes` too: those in the training rows, which the outputs stand for.
+"""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -12,9 +16,12 @@ from graphfmri.methods.steps.space import FoldView
 
 
 class LinearModel(Model):
+    """A model whose scores are X @ coefficients + intercepts."""
+
     is_linear = True
 
     def estimator(self, value: float) -> Any:
+        """Return the scikit-learn estimator that `fit` uses, unless that is overridden."""
         raise NotImplementedError
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
@@ -25,42 +32,58 @@ class LinearModel(Model):
             "classes": getattr(fitted, "classes_", np.empty(0)),
         }
 
+    def decide(self, state: Arrays, X: Array) -> Array:
+        outputs = X @ state["coefficients"] + state["intercepts"]
+        return self._scores_from_outputs(outputs, state["classes"])
+
     def fit_members(
         self, X: Array, y: Array, value: float, unequal: bool, regressors: Array | None
     ) -> list[Arrays]:
-        """Regressing covariates out is enough here, and the class shares are in the intercepts."""
+        """Return a single state, fitted to all rows.
+
+        A linear model needs no balanced subsets. It cannot see covariates that were regressed out,
+        and the classes' shares can be taken out of its intercepts.
+        """
         state = self.fit(X, y, value)
-        return [state | {"intercepts": self.fair_intercepts(state, X, y)} if unequal else state]
+        if unequal:
+            state["intercepts"] = self.fair_intercepts(state, X, y)
+        return [state]
 
     def fair_intercepts(self, state: Arrays, X: Array, y: Array) -> Array:
-        """Those that make the training rows' mean score 0. X is centred."""
+        """Return (n_outputs,) intercepts that do not favour the larger classes.
+
+        These give the training rows X a mean score of 0. As X is centred, they are 0.
+        """
         return np.zeros_like(state["intercepts"])
 
     def midpoints(self) -> Array | None:
         return np.full((self.n_classes, self.n_outputs), 1 / self.n_classes)
 
-    def decide(self, state: Arrays, X: Array) -> Array:
-        return self._by_class(X @ state["coefficients"] + state["intercepts"], state["classes"])
-
 
 class OnSigns(LinearModel):
     """Least squares on a matrix of targets, in which each class is coded as ±1."""
 
+    def code(self, targets: Array) -> Array:
+        """Return (n_rows, n_targets * n_outputs) the coded targets, each one's outputs together."""
+        return coded_targets(targets, self.n_classes).reshape(len(targets), -1)
+
+    def intercepts(self, means: Array, unequal: Array) -> Array:
+        """Return (n_targets * n_outputs,) the intercepts, from the coded targets' training `means`.
+
+        On centred features they are those means, or 0 for an `unequal` target. A mean of ±1 always
+        stays, so that a class that training lacks is never chosen.
+        """
+        has_both_signs = np.abs(means) < 1
+        return np.where(np.repeat(unequal, self.n_outputs) & has_both_signs, 0, means)
+
     def smooth_loss(self, decisions: Array, signs: Array) -> Array:
         return (decisions - signs) ** 2
 
-    def intercepts(self, means: Array, unequal: Array) -> Array:
-        """A class that training lacks keeps its −1."""
-        return np.where(np.repeat(unequal, self.n_outputs) & (np.abs(means) < 1), 0, means)
-
-    def code(self, targets: Array) -> Array:
-        """(n_rows, n_targets * n_outputs) the coded targets, side by side."""
-        return coded_targets(targets, self.n_classes).reshape(len(targets), -1)
-
-    def _by_output(self, fitted: Array) -> Array:
-        return (
-            fitted.reshape(*fitted.shape[:-1], -1, self.n_classes) if self.n_classes > 2 else fitted
-        )
+    def _with_axis_of_outputs(self, fitted: Array) -> Array:
+        """Return a fit to `code`'s targets as scores: (..., n_targets, n_outputs) for over 2."""
+        if self.n_classes <= 2:
+            return fitted
+        return fitted.reshape(*fitted.shape[:-1], -1, self.n_classes)
 
 
 class Linear(LinearModel):
@@ -80,9 +103,11 @@ class Linear(LinearModel):
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
         train, test = view.features
-        if not train.shape[1]:
+        if train.shape[1] == 0:  # scikit-learn would refuse
             return super().solve(view, targets, grid, unequal)
-        return [self.estimator(0).fit(train, targets).predict(test).reshape(len(test), -1)]
+        predictions = linear_model.LinearRegression().fit(train, targets).predict(test)
+        return [predictions.reshape(len(test), -1)]  # the grid has one row
 
     def memory(self, size: Size) -> int:
+        # Although a Gram matrix would do, `solve` hands the features to scikit-learn.
         return super().memory(size) + 8 * 5 * size.n_rows * size.n_features

@@ -1,4 +1,4 @@
-"""A small neural network."""
+"""A small neural network. scikit-learn trains it, and its state is the two layers' weights."""
 
 import warnings
 from typing import Annotated, Literal
@@ -12,6 +12,8 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.model import Model
 from graphfmri.options import Tune
 
+_TRAINING_STEPS = 200  # part of the method, so stopping there is no failure to converge
+
 
 class Mlp(Model):
     """A perceptron with one hidden layer of rectifiers, trained by L-BFGS."""
@@ -24,26 +26,30 @@ class Mlp(Model):
     """As in scikit-learn's `MLPClassifier`."""
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
-        network = (MLPClassifier if self.n_classes else MLPRegressor)(
+        network_class = MLPClassifier if self.n_classes else MLPRegressor
+        network = network_class(
             hidden_layer_sizes=(self.hidden,),
             alpha=value,
             solver="lbfgs",
-            max_iter=200,
+            max_iter=_TRAINING_STEPS,
             random_state=self._seed,
         )
-        # In standard units, so that the target's own units do not change the penalty.
-        mean, spread = (0.0, 1.0) if self.n_classes else (y.mean(), y.std())
+        # A quantity is z-scored, so that its unit does not change the penalty. The output layer
+        # is then scaled back.
+        mean = 0.0 if self.n_classes else y.mean()
+        sd = 1.0 if self.n_classes else y.std()
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # the budget is part of the method
-            network.fit(X, (y - mean) / spread)
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            network.fit(X, (y - mean) / sd)
         return {
             "hidden": network.coefs_[0],
             "hidden_bias": network.intercepts_[0],
-            "output": network.coefs_[1] * spread,
-            "output_bias": network.intercepts_[1] * spread + mean,
+            "output": network.coefs_[1] * sd,
+            "output_bias": network.intercepts_[1] * sd + mean,
             "classes": getattr(network, "classes_", np.empty(0)),
         }
 
     def decide(self, state: Arrays, X: Array) -> Array:
-        activity = np.maximum(X @ state["hidden"] + state["hidden_bias"], 0)
-        return self._by_class(activity @ state["output"] + state["output_bias"], state["classes"])
+        activations = np.maximum(X @ state["hidden"] + state["hidden_bias"], 0)
+        outputs = activations @ state["output"] + state["output_bias"]  # of classes, the logits
+        return self._scores_from_outputs(outputs, state["classes"])

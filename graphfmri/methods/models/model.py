@@ -1,9 +1,21 @@
 """What the fold loop asks of a model.
 
+A new model needs only `fit` and `decide`, for one target and one value of its hyperparameter. The
+rest is built on those two, and a model overrides whatever it can do faster:
+
+- `fit_members` calls `fit`, on balanced subsets if the class is unequal or tied to covariates.
+- `solve` calls that and `decide` for every target and every value. It serves cross-validation.
+- `fit_view` gives the states that a saved model keeps. They must give the same scores as `solve`.
+
+These arguments mean the same in every model:
+
+- `targets`, (n_train, n_targets): the truth and its permutations. `y`, (n_train,), is one of them.
+  Classes are numbered from 0.
+- `grid`, (n_values, n_targets): the hyperparameter's values for each target. `value` is one.
+- `unequal`, (n_targets,): the targets whose classes' shares of the rows must not move the decision.
+
 A model returns *scores*: the prediction in regression, or one number that is positive for the
 second of two classes. With more there is a last axis of outputs, usually one for each class.
-Targets come as a matrix, (n_train, n_targets), and hyperparameters as a grid, (n_values,
-n_targets). `unequal` marks the targets in which the classes' shares of the rows must not count.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,42 +29,68 @@ from graphfmri.methods.models.balancing import balanced_subsets
 from graphfmri.methods.steps import combat
 from graphfmri.methods.steps.reductions import Pca, Select
 from graphfmri.methods.steps.space import FoldView
-from graphfmri.methods.steps.step import Steps
+from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.options import Count, Method, Names, Tune
 
 Hyperparameter = PositiveFloat | Literal["auto"] | Tune
 
+_OUTPUTS_PER_TARGET = 8  # that `targets_per_task` allows for; with more, a task takes fewer
+
 
 class Size(NamedTuple):
-    """Of the work in one fold."""
+    """The sizes of the work in one fold, from which its memory and time are estimated."""
 
     n_rows: int
+    """The training and test rows together."""
     n_train: int
     n_features: int
+    """After all steps."""
     n_targets: int
     n_inner: int
+    """The number of inner folds."""
     refitted: bool
     """Whether steps are fitted again in the inner folds."""
 
     @property
     def rank(self) -> int:
+        """The most principal components that the training rows can have."""
         return min(self.n_train, self.n_features)
 
     @property
     def suits_hat_matrix(self) -> bool:
-        """Whether ridge's inner folds can follow from the outer fit, and sooner than refitted."""
+        """Whether ridge's inner folds can follow from the outer fit, faster than by refitting."""
         return self.n_train / self.n_inner <= self.rank and not self.refitted
 
 
 def predictions_from(decisions: Array, n_classes: int) -> Array:
+    """Return the predicted classes or quantities, in the shape of `Model.decisions`' result."""
     return (decisions > 0).astype(float) if n_classes == 2 else decisions
 
 
 def coded_targets(targets: Array, n_classes: int) -> Array:
-    """(n_rows, n_targets, n_coded) a quantity as it is; two classes, or each of more, as ±1."""
+    """Return (n_rows, n_targets, n_coded) the `targets` as numbers that least squares can fit.
+
+    A quantity stays as it is, and two classes become −1 and 1; n_coded is then 1. Of more classes,
+    each gets a variable that is 1 for its own rows and −1 for the others.
+    """
     if n_classes > 2:
-        return 2.0 * (targets[..., None] == np.arange(n_classes)) - 1
-    return (2 * targets - 1 if n_classes else targets)[..., None]
+        is_class = targets[..., None] == np.arange(n_classes)
+        return np.where(is_class, 1.0, -1.0)
+    if n_classes:
+        return (2 * targets - 1)[..., None]
+    return targets[..., None]
+
+
+def constant_decision(y: Array, n_classes: int) -> float:
+    """Return the decision of a model without features, from the training target.
+
+    That is the mean of a quantity, the mean of two classes coded as ±1, or the largest of more.
+    """
+    if n_classes > 2:
+        return float(np.bincount(y.astype(int)).argmax())
+    if n_classes:
+        return float(2 * y.mean() - 1)
+    return float(y.mean())
 
 
 class Model(Method):
@@ -60,14 +98,15 @@ class Model(Method):
 
     problems: ClassVar[tuple[str, ...]] = ("classification", "regression")
     hyperparameter: ClassVar[str | None] = None
+    """The name of the option that inner folds may tune."""
+    auto_values: ClassVar[int] = 1
+    """How many values `auto` tries."""
     targets_per_task: ClassVar[int] = 32
     """Few where each target is a fit of its own, so that permutations spread over the workers."""
     needs: ClassVar[Literal["gram", "rows"]] = "rows"
-    """A Gram matrix will do where rotating the features changes nothing."""
+    """What it reads of a view. A Gram matrix will do if rotating the features changes nothing."""
     works_by_products: ClassVar[bool] = False
-    """Whether products with the features will do too, which is the route for large studies."""
-    auto_values: ClassVar[int] = 1
-    """How many values `auto` tries."""
+    """Whether it can take the iterative route, which only multiplies vectors by the features."""
     is_linear: ClassVar[bool] = False
     """Whether its state has `coefficients`, (n_features, n_outputs), of which maps can be made."""
     scaled_by_default: ClassVar[bool] = True
@@ -94,169 +133,227 @@ class Model(Method):
     scikit-learn's way."""
 
     _n_classes: int = 0
-    """0 in regression."""
     _seed: int = 0
 
+    # The problem, and what the plan asks before any fit.
+
     def for_problem(self, n_classes: int, seed: int = 0) -> Self:
+        """Return a copy that is ready to fit `n_classes` classes, or a quantity if that is 0."""
         model = self.model_copy()
-        model._n_classes, model._seed = n_classes, seed
+        model._n_classes = n_classes
+        model._seed = seed
         return model
 
     @property
     def n_classes(self) -> int:
+        """The number of classes in the study, or 0 in regression."""
         return self._n_classes
 
     @property
+    def n_outputs(self) -> int:
+        """How many scores it gives a row."""
+        return self.n_classes if self.n_classes > 2 else 1
+
+    def outputs(self, classes: list[str]) -> list[str]:
+        """Return what a positive value speaks for, in each output of a linear model."""
+        if len(classes) == 2:
+            return [f"{classes[1]} over {classes[0]}"]
+        return [f"{name} over the others" for name in classes]
+
+    def solves(self) -> tuple[str, ...]:
+        """Return the problems that it can take: `classification`, `regression` or both."""
+        return self.problems
+
+    def cites(self) -> tuple[str, ...]:
+        return self.citations + combat.CITATIONS if self.harmonize else self.citations
+
+    def reductions(self) -> Steps:
+        """Return the steps for its `select` and `pca`, which end every candidate."""
+        steps: list[Step] = []
+        if self.select:
+            steps.append(Select(self.select, classes=self.n_classes > 0))
+        if self.pca:
+            steps.append(Pca(self.pca))
+        return tuple(steps)
+
+    @property
     def targets_at_once(self) -> int:
-        return max(self.targets_per_task // max(self.n_outputs // 8, 1), 1)
+        """How many targets one task of the exact route fits."""
+        size_of_a_target = max(self.n_outputs // _OUTPUTS_PER_TARGET, 1)
+        return max(self.targets_per_task // size_of_a_target, 1)
 
     @property
     def solves_targets_together(self) -> bool:
         """Whether `solve` fits all permutations in one matrix product, and not one by one."""
         return False
 
-    def cites(self) -> tuple[str, ...]:
-        return self.citations + combat.CITATIONS if self.harmonize else self.citations
-
-    def solves(self) -> tuple[str, ...]:
-        return self.problems
-
-    def reductions(self) -> Steps:
-        selection = (Select(self.select, self.n_classes > 0),) if self.select else ()
-        return (*selection, Pca(self.pca)) if self.pca else selection
-
     def memory(self, size: Size) -> int:
-        """The bytes that it adds to a fold's peak."""
-        n, rank = size.n_rows, size.rank
-        features = 4 * n * rank + 4 * rank**2 if self.needs == "gram" else 4 * n * size.n_features
-        return 8 * (features + 12 * n * size.n_targets * self.n_outputs)
+        """Return the bytes that it adds to a fold's peak."""
+        # The factors allow for the copies that exist at once.
+        if self.needs == "gram":
+            n_inputs = 4 * size.n_rows * size.rank + 4 * size.rank**2
+        else:
+            n_inputs = 4 * size.n_rows * size.n_features
+        n_scores = 12 * size.n_rows * size.n_targets * self.n_outputs
+        return 8 * (n_inputs + n_scores)
 
-    def outputs(self, classes: list[str]) -> list[str]:
-        """What a positive value speaks for, in each output of a linear model."""
-        if len(classes) == 2:
-            return [f"{classes[1]} over {classes[0]}"]
-        return [f"{name} over the others" for name in classes]
+    # One target and one value.
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
-        """The fitted model as arrays. `y` holds at least two classes."""
+        """Return the state fitted to X, (n_train, n_features). `y` is not constant."""
         raise NotImplementedError
 
     def decide(self, state: Arrays, X: Array) -> Array:
-        """Scores, (n_rows,) or (n_rows, n_outputs)."""
+        """Return the scores of the rows X: (n_rows,), or (n_rows, n_outputs) for over 2 classes."""
         raise NotImplementedError
 
     def fit_members(
         self, X: Array, y: Array, value: float, unequal: bool, regressors: Array | None
     ) -> list[Arrays]:
-        """States whose mean score leans neither on the classes' shares nor on the covariates.
+        """Return states whose mean score leans neither on the classes' shares nor on covariates.
 
-        A quantity comes with the covariates already regressed out of it.
+        `regressors`, (n_train, n_regressors), are what was regressed out of X. A quantity comes
+        with them regressed out too, so that one fit will do. Classes get a fit to each of several
+        balanced subsets of the rows.
         """
-        if not self.n_classes or (regressors is None and not unequal):
+        needs_balancing = self.n_classes > 0 and (unequal or regressors is not None)
+        if not needs_balancing:
             return [self.fit(X, y, value)]
-        subsets = balanced_subsets(y, regressors, self.priors == "equal", self._seed)
+        subsets = balanced_subsets(y, regressors, equal=self.priors == "equal", seed=self._seed)
         return [self.fit(X[rows], y[rows], value) for rows in subsets]
 
     def fit_view(self, view: FoldView, y: Array, value: float, unequal: bool) -> list[Arrays]:
-        """The states that give `solve`'s scores, from a view's training rows."""
+        """Return the states that give `solve`'s scores, fitted to a view's training features."""
         return self.fit_members(view.features[0], y, value, unequal, view.training_regressors)
 
     def decide_together(self, members: Sequence[Arrays], X: Array) -> Array:
+        """Return the mean of several states' scores, in the shape of `decide`'s."""
         return np.mean([self.decide(state, X) for state in members], axis=0)
 
-    def decisions(self, scores: Array) -> Array:
-        """The class index where there are more than two classes, and else the scores."""
-        return scores.argmax(axis=-1) if self.n_classes > 2 else scores
-
-    def class_scores(self, scores: Array) -> Array:
-        """Of more than two classes: one for each, with a mean of 0 in every row."""
-        return scores - scores.mean(axis=-1, keepdims=True)
-
-    @property
-    def n_outputs(self) -> int:
-        return self.n_classes if self.n_classes > 2 else 1
-
-    def midpoints(self) -> Array | None:
-        """(n_classes, n_outputs): each boundary lies at this mix of the classes' mean scores.
-
-        None where the scores need no such correction.
-        """
-        return None
+    # All targets and all values.
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
-        """Scores (n_test, n_targets) for each row of the grid. Shortcuts override this."""
+        """Give the test rows' scores for each row of the grid. Shortcuts override this.
+
+        Each array is (n_test, n_targets), with a last axis of outputs for over 2 classes.
+        """
         train, test = self.inputs(view)
         regressors = view.training_regressors
 
-        def scores(y: Array, value: float, unequal: bool) -> Array:
-            if train.shape[1] and np.ptp(y) > 0:
-                return self.decide_together(
-                    self.fit_members(train, y, value, unequal, regressors), test
-                )
-            constant = constant_decision(y, self.n_classes)
-            if self.n_classes > 2:
-                return self._by_class(np.ones((len(test), 1)), np.array([constant]))
-            return np.full(len(test), 0 if unequal and np.ptp(y) > 0 else constant, float)
+        def test_scores(y: Array, value: float, is_unequal: bool) -> Array:
+            if train.shape[1] == 0 or np.ptp(y) == 0:
+                return self._constant_scores(y, is_unequal, n_test=len(test))
+            states = self.fit_members(train, y, value, is_unequal, regressors)
+            return self.decide_together(states, test)
 
         for values in grid:
-            yield np.stack(list(map(scores, targets.T, values, unequal)), axis=1)
+            by_target = [
+                test_scores(y, value, is_unequal)
+                for y, value, is_unequal in zip(targets.T, values, unequal, strict=True)
+            ]
+            yield np.stack(by_target, axis=1)
 
     def solve_inner_folds(
         self, view: FoldView, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
     ) -> Iterable[Array] | None:
-        """For each set of held-out training rows, what `solve` would give, if there is a way to
-        get that from the outer view alone."""
+        """Give what `solve` would in each inner fold, from the outer `view` alone, or return None.
+
+        `folds` are each inner fold's held-out rows. Each array is (n_values, n_held_out,
+        n_targets), with a last axis of outputs for over 2 classes. After None, the fold loop
+        calls `solve` on a view of each inner fold.
+        """
         return None
 
     def inputs(self, view: FoldView) -> tuple[Array, Array]:
+        """Return the form of a view's training and test rows that `Model.solve` fits on."""
         return view.features
 
+    def _constant_scores(self, y: Array, unequal: bool, n_test: int) -> Array:
+        """Return one target's test scores where there are no features, or `y` is constant."""
+        decision = constant_decision(y, self.n_classes)
+        if self.n_classes > 2:
+            return self._scores_from_outputs(np.ones((n_test, 1)), classes=np.array([decision]))
+        if unequal and np.ptp(y) > 0:
+            return np.zeros(n_test)  # the larger class has no advantage
+        return np.full(n_test, decision)
+
+    # From scores to decisions.
+
+    def decisions(self, scores: Array) -> Array:
+        """Return the scores as they are, or for over 2 classes the winner in place of its axis."""
+        return scores.argmax(axis=-1) if self.n_classes > 2 else scores
+
+    def class_scores(self, scores: Array) -> Array:
+        """Return (..., n_classes) a score for each of over 2 classes, with a mean of 0 in a row."""
+        return scores - scores.mean(axis=-1, keepdims=True)
+
+    def midpoints(self) -> Array | None:
+        """Return (n_classes, n_outputs) the mix of the classes' mean scores at each boundary.
+
+        Under equal priors the boundary is moved there. None leaves it where it is, which suits a
+        model that was fitted to balanced subsets.
+        """
+        return None
+
+    def _scores_from_outputs(self, outputs: Array, classes: Array) -> Array:
+        """Return scores in the shape of `decide`'s, from those of the `classes` that training had.
+
+        `outputs` is (n_rows, len(classes)), or (n_rows, 1) for a quantity or two classes. A class
+        that training lacked scores below all others, so that it never wins.
+        """
+        if self.n_classes <= 2:
+            return outputs[:, -1]
+        if len(classes) == 2 and outputs.shape[1] == 1:
+            outputs = np.hstack([-outputs, outputs])
+        below_all = outputs.min(axis=1, keepdims=True) - 1
+        scores = np.repeat(below_all, self.n_classes, axis=1)
+        scores[:, classes.astype(int)] = outputs
+        return scores
+
+    # Tuning.
+
     def grid(self, view: FoldView, targets: Array) -> Array:
-        value = self._setting
-        values = (
-            self.auto_grid(view, targets) if value == "auto" else getattr(value, "tune", [value])
-        )
-        by_value = np.asarray(values, dtype=float).reshape(len(values), -1)
-        return np.broadcast_to(by_value, (len(values), targets.shape[1]))
+        """Return (n_values, n_targets) the hyperparameter's values to try for each target."""
+        if self._setting == "auto":
+            values = np.asarray(self.auto_grid(view, targets), dtype=float)
+        else:
+            values = np.array(self._listed_values, dtype=float)
+        return np.broadcast_to(values.reshape(len(values), -1), (len(values), targets.shape[1]))
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
-        """Values suited to the training rows' scale, the strongest penalty first."""
+        """Return (auto_values,) or (auto_values, n_targets) values that suit the training rows.
+
+        The strongest penalty comes first, so that it wins a tie.
+        """
         raise NotImplementedError
 
     @property
-    def is_tuned(self) -> bool:
-        return self._setting == "auto" or self.n_values > 1
+    def n_values(self) -> int:
+        """The number of rows in its `grid`."""
+        return self.auto_values if self._setting == "auto" else len(self._listed_values)
 
     @property
-    def n_values(self) -> int:
-        """The size of its grid."""
-        setting = self._setting
-        return self.auto_values if setting == "auto" else len(getattr(setting, "tune", [setting]))
+    def is_tuned(self) -> bool:
+        """Whether inner folds choose its hyperparameter."""
+        return self._setting == "auto" or self.n_values > 1
 
     def describe(self, value: float) -> dict[str, Any]:
+        """Return the options that a `value` from the grid stands for, by name."""
         return {self.hyperparameter: value} if self.hyperparameter else {}
 
     def smooth_loss(self, decisions: Array, signs: Array) -> Array | None:
-        """For two classes, a steadier guide to tuning than counting errors, if there is one."""
+        """Return each decision's loss for two classes, whose truth is in `signs` as ±1.
+
+        It is a steadier guide to tuning than counting errors, which is done after None.
+        """
         return None
 
     @property
     def _setting(self) -> Any:
+        """The hyperparameter as the config has it: a number, `auto` or a list to `tune` over."""
         return getattr(self, self.hyperparameter) if self.hyperparameter else 0.0
 
-    def _by_class(self, scores: Array, classes: Array) -> Array:
-        """Scores from one for each fitted class, or a single one for two. Others never win."""
-        if self.n_classes <= 2:
-            return scores[:, -1]
-        if len(classes) == 2 and scores.shape[1] == 1:
-            scores = np.hstack([-scores, scores])
-        every = np.repeat(scores.min(axis=1, keepdims=True) - 1, self.n_classes, axis=1)
-        every[:, classes.astype(int)] = scores
-        return every
-
-
-def constant_decision(y: Array, n_classes: int) -> float:
-    """The training mean, or the majority class."""
-    if n_classes > 2:
-        return float(np.bincount(y.astype(int)).argmax())
-    return float(2 * y.mean() - 1 if n_classes else y.mean())
+    @property
+    def _listed_values(self) -> list[float]:
+        """The one or several values in a setting that is not `auto`."""
+        return getattr(self._setting, "tune", [self._setting])

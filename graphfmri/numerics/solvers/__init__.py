@@ -1,1 +1,1 @@
-"""The inner loops of models."""
+"""The numerical algorithms behind the models, which know nothing of folds or options."""

@@ -1,49 +1,76 @@
-"""Exact principal components, through the smaller matrix."""
+"""Exact principal components, from the smaller of XᵀX and X Xᵀ."""
 
 import numpy as np
 from scipy import linalg
 
 from graphfmri.arrays import Array
 
+_SMALL_MATRIX = 100  # up to this order, computing all eigenvectors takes next to no time
 
-def leading_eigenpairs(matrix: Array, count: int | None = None) -> tuple[Array, Array]:
-    """At most `count` eigenvalues of a Gram matrix, largest first, and their vectors as columns.
-
-    Directions that hold only rounding error are dropped.
-    """
-    if not len(matrix):
-        return np.empty(0), np.empty((0, 0))
-    if count and 2 * count < len(matrix) and len(matrix) > 100:
-        eigenvalues, vectors = _top_eigenpairs(matrix, count)
-    else:
-        eigenvalues, vectors = np.linalg.eigh(matrix)
-    floor = max(eigenvalues[-1], 0) * max(len(matrix), 100) * 10 * np.finfo(float).eps
-    keep = np.flatnonzero(eigenvalues > floor)[::-1][:count]
-    return eigenvalues[keep], vectors[:, keep]
-
-
-def _top_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
-    """LAPACK's divide and conquer, but only the wanted vectors leave the tridiagonal basis.
-
-    That beats both the full decomposition and LAPACK's own drivers for a subset.
-    """
-    work = 64 * len(matrix) + 4160
-    reflectors, diagonal, beside, scales, _ = linalg.lapack.dsytrd(matrix.T, lower=1, lwork=work)
-    eigenvalues, vectors = linalg.eigh_tridiagonal(diagonal, beside, lapack_driver="stevd")
-    vectors = vectors[:, -count:]
-    vectors[1:] = linalg.lapack.dormqr("L", "N", reflectors[1:, :-1], scales, vectors[1:], work)[0]
-    return eigenvalues[-count:], vectors
+# The workspace with which LAPACK can work on 64 reflectors at a time.
+_WORK_PER_ROW = 64
+_EXTRA_WORK = 65 * 64
 
 
 def principal_axes(centred: Array, count: int | None = None) -> Array:
-    """Unit axes (n_features, n_components) of centred rows, each signed by `score_signs`."""
-    if centred.shape[1] <= len(centred):
-        axes = leading_eigenpairs(centred.T @ centred, count)[1]
+    """Return (n_features, n_components) at most `count` unit axes of `centred` rows.
+
+    The axis with the most variance comes first, and each is signed by `score_signs`.
+    """
+    n_rows, n_features = centred.shape
+    if n_features <= n_rows:
+        _, axes = leading_eigenpairs(centred.T @ centred, count)
         return axes * score_signs(centred @ axes)
+    # With X Xᵀ = U Λ Uᵀ, the axes are Xᵀ U / √Λ, and the scores U √Λ.
     eigenvalues, vectors = leading_eigenpairs(centred @ centred.T, count)
     return centred.T @ (vectors * score_signs(vectors) / np.sqrt(eigenvalues))
 
 
 def score_signs(scores: Array) -> Array:
-    """Signs that give each column a positive skew, so that every route finds the same axes."""
-    return np.where(np.einsum("ij,ij,ij->j", scores, scores, scores) < 0, -1.0, 1.0)
+    """Return (n_components,) signs that give the `scores`, (n_rows, n_components), a positive skew.
+
+    An eigenvector's sign is arbitrary. With this rule, XᵀX and X Xᵀ lead to the same axes.
+    """
+    sums_of_cubes = np.einsum("ij,ij,ij->j", scores, scores, scores)
+    return np.where(sums_of_cubes < 0, -1.0, 1.0)
+
+
+def leading_eigenpairs(matrix: Array, count: int | None = None) -> tuple[Array, Array]:
+    """Return a Gram matrix's eigenvalues, (k,), largest first, and its eigenvectors, (n, k).
+
+    k is at most `count`. Directions that hold only rounding error are dropped.
+    """
+    order = len(matrix)
+    if order == 0:
+        return np.empty(0), np.empty((0, 0))
+    if count and 2 * count < order and order > _SMALL_MATRIX:
+        eigenvalues, vectors = _largest_eigenpairs(matrix, count)
+    else:
+        eigenvalues, vectors = np.linalg.eigh(matrix)
+    # `matrix_rank` allows the largest eigenvalue times the order times ε. This is at least ten
+    # times that, since summing and centring the matrix added errors of their own.
+    rounding = max(eigenvalues[-1], 0) * max(order, 100) * 10 * np.finfo(float).eps
+    largest_first = np.flatnonzero(eigenvalues > rounding)[::-1]
+    kept = largest_first[:count]
+    return eigenvalues[kept], vectors[:, kept]
+
+
+def _largest_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
+    """Return the last `count` eigenvalues and eigenvectors that `np.linalg.eigh` would.
+
+    It takes the same three steps, but the last only for the wanted vectors. That beats both the
+    full decomposition and LAPACK's own drivers for a subset.
+    """
+    work = _WORK_PER_ROW * len(matrix) + _EXTRA_WORK
+    # Reduce the matrix to a tridiagonal one, Qᵀ A Q, where Q is a product of reflectors.
+    reflectors, diagonal, off_diagonal, reflector_scales, _ = linalg.lapack.dsytrd(
+        matrix.T, lower=1, lwork=work
+    )
+    # Decompose that, by divide and conquer.
+    eigenvalues, vectors = linalg.eigh_tridiagonal(diagonal, off_diagonal, lapack_driver="stevd")
+    # Multiply the wanted vectors by Q, which leaves their first entry as it is.
+    vectors = vectors[:, -count:]
+    vectors[1:] = linalg.lapack.dormqr(
+        side="L", trans="N", a=reflectors[1:, :-1], tau=reflector_scales, c=vectors[1:], lwork=work
+    )[0]
+    return eigenvalues[-count:], vectors
