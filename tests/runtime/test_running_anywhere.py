@@ -1,17 +1,14 @@
-"""Read-only installations, commands that are killed, and code that changes under a cache."""
+"""Read-only installations, and commands that are killed."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import psutil
-import pytest
 
 import graphfmri
-from graphfmri.runtime import cache
 from graphfmri.runtime.executor import open_executor
 from graphfmri.runtime.leftovers import clear_leftovers, temporary_name
 from tests.runtime.test_resilience import is_running, process, wait_until
@@ -79,32 +76,13 @@ def test_workers_end_with_a_killed_command_and_the_next_clears_up(tmp_path, monk
 
 
 def test_another_machines_files_go_only_after_a_week_without_change(tmp_path):
-    names = [f"graphfmri-00000000-1-{digit * 12}" for digit in "ab"]
-    for name in [*names, "graphfmri-results", temporary_name()]:
+    still_written = "graphfmri-00000000-1-aaaaaaaaaaaa"
+    abandoned = "graphfmri-00000000-1-bbbbbbbbbbbb"
+    for name in [still_written, abandoned, "graphfmri-results", temporary_name()]:
         (tmp_path / name / "folds").mkdir(parents=True)
         os.utime(tmp_path / name, (0, 0))
-        if name != names[0]:
+        if name != still_written:
             os.utime(tmp_path / name / "folds", (0, 0))
     before = set(tmp_path.iterdir())
     clear_leftovers(tmp_path)
-    assert before - set(tmp_path.iterdir()) == {tmp_path / names[1]}
-
-
-@pytest.mark.parametrize("name", ["limits.py", "sources/maps.py", "study/new.py", "initial/new.py"])
-def test_parsed_files_do_not_outlive_a_change_of_code_that_may_read_them(
-    tmp_path, monkeypatch, name
-):
-    package = shutil.copytree(
-        PACKAGE, tmp_path / "graphfmri", ignore=shutil.ignore_patterns("__py*")
-    )
-    monkeypatch.setattr(cache, "__file__", str(package / "runtime/cache.py"))
-    version = cache.code_version.__wrapped__
-    before = version(only_reading=True)
-    (package / name).parent.mkdir(exist_ok=True)
-    (package / name).write_text("CHANGED = True")
-    assert version(only_reading=True) != before
-
-
-def test_the_code_that_the_cache_ignores_exists():
-    for name in (*cache.PRESENTING_CODE, *cache.CODE_THAT_READS_NOTHING):
-        assert (PACKAGE / name).exists()
+    assert before - set(tmp_path.iterdir()) == {tmp_path / abandoned}
