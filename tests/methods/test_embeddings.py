@@ -1,3 +1,5 @@
+"""The embeddings of graphs, against SciPy, scikit-learn and nilearn."""
+
 import numpy as np
 import pytest
 from nilearn.connectome import ConnectivityMeasure

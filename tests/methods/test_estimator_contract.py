@@ -1,3 +1,5 @@
+"""The public estimators behave as scikit-learn expects."""
+
 import numpy as np
 import pytest
 from sklearn.base import clone

@@ -1,3 +1,5 @@
+"""Wavelets on graphs, against PyGSP and the properties of a frame."""
+
 import numpy as np
 import pytest
 from pygsp import filters, graphs
@@ -26,7 +28,10 @@ GRAPHS = {
 def test_warped_translates_on_a_path():
     eigenvalues, _ = graph_spectrum(2 * np.eye(5, k=1))
     np.testing.assert_allclose(eigenvalues, [0, 0.381966, 1.381966, 2.618034, 3.618034], atol=1e-6)
-    a, b, c = 0.707107, 0.235702, 0.942809
+    # The Hann window √(8/9) sin²(πt), at t = 1/3, 1/6 and 1/2.
+    a = 0.707107
+    b = 0.235702
+    c = 0.942809
     expected = [[a, b, 0, 0, 0], [a, c, a, b, 0], [0, b, a, c, a], [0, 0, 0, b, a]]
     np.testing.assert_allclose(filter_bank("warped", eigenvalues, 4), expected, atol=1e-6)
 

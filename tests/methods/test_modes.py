@@ -17,6 +17,7 @@ from tests.data.builders import noise, slab_labels, write_image, write_study, wr
 
 
 def random_graph(seed, n=24):
+    """Return (n, n) weights of which most are weak, as in a connectome."""
     weights = np.triu(np.random.default_rng(seed).random((n, n)) ** 6, 1)
     return weights + weights.T
 
@@ -37,6 +38,7 @@ def config_of(table, graph, features, **dataset):
 
 
 def exported(config, tmp_path):
+    """Return (n_samples, n_features) the config's features."""
     return np.load(graphfmri.export_features(config, out=tmp_path / "x", jobs=1) / "features.npy")
 
 
@@ -52,38 +54,44 @@ def hcp_series(hcp):
 
 @pytest.mark.parametrize("cutoff", [21, 150])
 def test_decoupling_equals_nigsp(cutoff, hcp, tmp_path):
-    path, features = hcp / "structure_glasser360.npy", {"method": "decoupling", "cutoff": cutoff}
+    path = hcp / "structure_glasser360.npy"
+    features = {"method": "decoupling", "cutoff": cutoff}
     config = config_of(hcp / "rest.tsv", {"method": "file", "path": path}, features, regions=360)
     expected = [nigsp_index(series, np.load(path), cutoff) for series in hcp_series(hcp)]
     np.testing.assert_allclose(exported(config, tmp_path), expected, rtol=0, atol=1e-6)
 
 
 def test_each_person_has_their_own_asymmetric_graph(real_data, tmp_path):
-    folder, graph = real_data / "own_graphs", {"method": "file", "column": "graph"}
+    folder = real_data / "own_graphs"
+    graph = {"method": "file", "column": "graph"}
     table = pd.read_csv(folder / "samples.tsv", sep="\t")
     runs = [scipy.io.loadmat(folder / name)["tc"].T for name in table.file]
     graphs = [scipy.io.loadmat(folder / name)["sc"].astype(float) for name in table.graph]
 
-    def found(features):
+    def export(features):
         return exported(config_of(folder / "samples.tsv", graph, features, regions=94), tmp_path)
 
     expected = [nigsp_index(*pair, 12) for pair in zip(runs, graphs, strict=True)]
-    np.testing.assert_allclose(found({"method": "decoupling", "cutoff": 12}), expected, atol=1e-6)
+    np.testing.assert_allclose(export({"method": "decoupling", "cutoff": 12}), expected, atol=1e-6)
     energy = [
         ((zscore(x) @ nigsp_modes(g)) ** 2).mean(0) for x, g in zip(runs, graphs, strict=True)
     ]
-    np.testing.assert_allclose(found("spectrum"), np.log(energy), atol=1e-6)
+    np.testing.assert_allclose(export("spectrum"), np.log(energy), atol=1e-6)
 
 
-@pytest.mark.parametrize("own", [False, True])
-def test_the_cutoff_halves_the_energy_of_the_training_rows_alone(own, tmp_path):
-    graphs = [random_graph(seed * own) for seed in range(16)]
+@pytest.mark.parametrize("graph_for_each", [False, True])
+def test_the_cutoff_halves_the_energy_of_the_training_rows_alone(graph_for_each, tmp_path):
+    graphs = [random_graph(seed if graph_for_each else 0) for seed in range(16)]
+    # The 12 training runs have most of their energy in smooth modes, and the 4 others in rough.
     decay = np.arange(1, 25.0) ** np.repeat([[-0.3], [2]], [12, 4], axis=0)
     runs = [noise(n, 80, 24) * decay[n] @ nigsp_modes(g).T for n, g in enumerate(graphs)]
     for number, weights in enumerate(graphs):
         np.save(tmp_path / f"g{number}.npy", weights)
     columns = {"sc": [f"g{n}.npy" for n in range(16)], "part": ["train"] * 12 + ["test"] * 4}
-    graph = {"method": "file"} | ({"column": "sc"} if own else {"path": tmp_path / "g0.npy"})
+    if graph_for_each:
+        graph = {"method": "file", "column": "sc"}
+    else:
+        graph = {"method": "file", "path": tmp_path / "g0.npy"}
     table = write_study(tmp_path, runs, **columns)
     config = config_of(table, graph, "decoupling", target="group", regions=24)
     config["cv"] = {"folds": 3, "holdout": {"part": "test"}}
@@ -91,8 +99,8 @@ def test_the_cutoff_halves_the_energy_of_the_training_rows_alone(own, tmp_path):
     cutoff = int(np.searchsorted(energy.cumsum(), energy.sum() / 2)) + 1
 
     def held_out(changes):
-        found = graphfmri.run(config | changes, write=False, jobs=1).predictions
-        return found.query("split == 'test'").score
+        predictions = graphfmri.run(config | changes, write=False, jobs=1).predictions
+        return predictions.query("split == 'test'").score
 
     fixed = held_out({"features": {"method": "decoupling", "cutoff": cutoff}})
     np.testing.assert_allclose(held_out({}), fixed, atol=1e-9)
@@ -105,10 +113,13 @@ def test_the_cutoff_halves_the_energy_of_the_training_rows_alone(own, tmp_path):
 
 def test_pieces_have_their_own_modes_and_isolated_regions_none():
     graph = np.zeros((25, 25))
-    graph[1:9, 1:9], graph[9:, 9:] = random_graph(0, 8), random_graph(1, 16)
+    graph[1:9, 1:9] = random_graph(0, 8)
+    graph[9:, 9:] = random_graph(1, 16)
     vectors = modes.connected_modes(graph, "normalized")
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(24), atol=1e-12)
-    assert not (vectors[0].any() or vectors[:9, 0].any() or vectors[9:, 1].any())
+    assert not vectors[0].any()  # the isolated region
+    assert not vectors[:9, 0].any()  # the first mode lies on the larger piece,
+    assert not vectors[9:, 1].any()  # and the second on the smaller
 
     series = noise(0, 60, 25)
     series[:, 20] = 0
@@ -121,14 +132,17 @@ def test_pieces_have_their_own_modes_and_isolated_regions_none():
 
 
 def test_smoothness_is_in_deviations_over_shuffles():
-    graph, random = random_graph(0), np.random.default_rng(0)
+    graph = random_graph(0)
+    random = np.random.default_rng(0)
     moments = modes.moments_of(noise(0, 50, 24) @ (np.eye(24) + graph / 9) + noise(1, 50, 1))
     scaled = graph / np.sqrt(np.outer(graph.sum(0), graph.sum(0)))
-    null = [np.vdot(scaled[np.ix_(o := random.permutation(24), o)], moments) for _ in range(20_000)]
+    orders = (random.permutation(24) for _ in range(20_000))
+    null = [np.vdot(scaled[np.ix_(order, order)], moments) for order in orders]
     expected = (np.vdot(scaled, moments) - np.mean(null)) / np.std(null)
     assert modes.smoothness(graph, moments).as_given == pytest.approx(expected, rel=0.02)
     moved = modes.smoothness(np.roll(graph, 5, (0, 1)), moments)
-    assert (moved.shift, moved.shifted) == (5, pytest.approx(expected, rel=0.02))
+    assert moved.shift == 5
+    assert moved.shifted == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize("data", ["rest", "task_maps"])
@@ -151,7 +165,10 @@ def test_another_order_of_regions_is_pointed_out(data, order, warning, hcp, tmp_
         maps = {"maps": hcp / "task_maps.npy", "target": "task"}
         config = config_of(hcp / "task_maps.tsv", graph, "fourier", **maps)
     plan = " ".join(graphfmri.check(config, jobs=1).split())
-    assert warning in plan if warning else "order of regions" not in plan
+    if warning:
+        assert warning in plan
+    else:
+        assert "order of regions" not in plan
 
 
 @pytest.mark.parametrize(
@@ -170,10 +187,10 @@ def test_connectomes_as_they_are_saved(form, finding, weights, tmp_path):
     counts[0, 1] = counts[1, 0] = 0.5
     with np.errstate(divide="ignore"):
         np.savetxt(tmp_path / "sc.csv", form(counts), delimiter=",")
-    reader = ConnectomeReader(Domain([""] * 24, named=False), None, True)
-    found = reader.read(tmp_path / "sc.csv")
-    assert found.findings == finding
-    np.testing.assert_allclose(found.weights, weights(counts))
+    reader = ConnectomeReader(Domain([""] * 24, named=False), variable=None, finds_logarithms=True)
+    connectome = reader.read(tmp_path / "sc.csv")
+    assert connectome.findings == finding
+    np.testing.assert_allclose(connectome.weights, weights(counts))
 
 
 @pytest.mark.parametrize("are_lengths", [False, True])
@@ -211,17 +228,21 @@ def test_distance_and_smooth_modes(tmp_path):
 @pytest.mark.parametrize(("features", "place"), [("spectrum", "mode 4"), ("decoupling", "7")])
 def test_explain_finds_a_planted_mode_or_region(features, place, tmp_path):
     graph = random_graph(0)
-    vectors, runs = nigsp_modes(graph), []
+    vectors = nigsp_modes(graph)
+    runs = []
     for n in range(30):
         run = noise(n, 200, 24) * np.arange(1, 25) ** -0.8 @ vectors.T
         planted = 0.3 * vectors[:, 3] if features == "spectrum" else 0.3 * np.eye(24)[6]
-        runs.append(run + n % 2 * noise(100 + n, 200, 1) * planted)
+        if n % 2 == 1:
+            run += noise(100 + n, 200, 1) * planted
+        runs.append(run)
     np.save(tmp_path / "g.npy", graph)
     graph = {"method": "file", "path": tmp_path / "g.npy"}
     config = config_of(write_study(tmp_path, runs), graph, features, target="group", regions=24)
     effects = graphfmri.explain(config, out=tmp_path / "explained", jobs=1).effects
     top = effects.loc[effects.t.idxmax()]
-    assert (top.region, top.p_familywise < 0.01) == (place, True)
+    assert top.region == place
+    assert top.p_familywise < 0.01
     folder = graphfmri.run(config, out=tmp_path / "run", jobs=1).folder
     energy = pd.read_csv(folder / "maps/graph_spectrum.csv").energy
     expected = np.mean([((zscore(run) @ vectors) ** 2).mean(axis=0) for run in runs], axis=0)
@@ -247,10 +268,10 @@ def test_the_report_draws_modes_and_decoupling(atlas, real_data, tmp_path):
         "surface": {"parcellation": {"atlas": annots}},
         "mesh": {"parcellation": {"atlas": annots, "mesh": meshes}},
     }[atlas]
-    found = graphfmri.run(config, out=tmp_path / "out", jobs=1)
-    figures = {path.stem for path in (found.folder / "figures").iterdir()}
+    results = graphfmri.run(config, out=tmp_path / "out", jobs=1)
+    figures = {path.stem for path in (results.folder / "figures").iterdir()}
     assert {"graph_spectrum", "graph_modes", "decoupling_brain"} <= figures
-    assert "taken for logarithms of counts" in (found.folder / "report.html").read_text()
+    assert "taken for logarithms of counts" in (results.folder / "report.html").read_text()
     if atlas != "volume":  # Preti and Van De Ville found sensory cortex the most coupled
-        index = pd.read_csv(found.folder / "maps/decoupling.csv").groupby("network").decoupling
+        index = pd.read_csv(results.folder / "maps/decoupling.csv").groupby("network").decoupling
         assert index.mean()[["Vis", "SomMot"]].max() < index.mean()[["Default", "Limbic"]].min()

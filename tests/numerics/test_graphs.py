@@ -1,3 +1,5 @@
+"""Connectivity, Laplacians, learnt graphs and the ways to drop edges."""
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -49,10 +51,10 @@ def test_a_flat_region_has_no_edges_and_changes_no_others(series, estimate):
 
 
 @pytest.mark.parametrize(
-    ("kind", "expected"), [("combinatorial", [1, 1, 4]), ("normalized", [0.5, 0.5, 2])]
+    ("form", "expected"), [("combinatorial", [1, 1, 4]), ("normalized", [0.5, 0.5, 2])]
 )
-def test_signed_triangle(kind, expected):
-    np.testing.assert_allclose(graph_spectrum(squareform([1.0, 1, -1]), kind)[0], expected)
+def test_the_spectrum_of_a_signed_triangle(form, expected):
+    np.testing.assert_allclose(graph_spectrum(squareform([1.0, 1, -1]), form)[0], expected)
 
 
 def test_a_graph_without_edges_is_refused():

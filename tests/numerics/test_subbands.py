@@ -1,3 +1,5 @@
+"""Wavelets in time against PyWavelets, and resampling."""
+
 import numpy as np
 import pytest
 import pywt
@@ -33,7 +35,7 @@ def test_energy_is_preserved_at_any_length(n_volumes):
     np.testing.assert_allclose((bands**2).sum(axis=(0, 1)), (series**2).sum(axis=0))
 
 
-def test_bands_and_filter_lengths_of_paper_1():
+def test_bands_and_filter_lengths_at_a_tr_of_1_1_seconds():
     bands = [np.round(band_in_hz(subband, 1.1), 2).tolist() for subband in (1, 2, 3, 4)]
     assert bands == [[0.23, 0.45], [0.11, 0.23], [0.06, 0.11], [0.03, 0.06]]
     assert [filter_length(subband, "sym4") for subband in (1, 2, 3, 4)] == [8, 22, 50, 106]
@@ -41,9 +43,10 @@ def test_bands_and_filter_lengths_of_paper_1():
 
 def test_resampling_keeps_slow_signal_drops_aliases_and_moves_censoring():
     time = np.arange(400) * 1.5
-    slow, fast = np.sin(2 * np.pi * 0.05 * time), np.sin(2 * np.pi * 0.31 * time)
+    slow = np.sin(2 * np.pi * 0.05 * time)
+    fast = np.sin(2 * np.pi * 0.31 * time)  # above the new Nyquist frequency of 0.2 Hz
     kept = time != 30
-    series, kept = resample(1e4 + np.column_stack([slow, fast]), kept, 1.5, 2.5)
+    series, kept = resample(1e4 + np.column_stack([slow, fast]), kept, tr=1.5, new_tr=2.5)
     new_time = np.arange(len(series)) * 2.5
     expected = np.column_stack([np.sin(2 * np.pi * 0.05 * new_time), 0 * new_time])
     np.testing.assert_allclose(series[15:-15], expected[15:-15], atol=0.01)

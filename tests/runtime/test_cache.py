@@ -18,16 +18,16 @@ def open_umask():
     os.umask(earlier)
 
 
-def modes(cache):
+def permissions(cache):
     return {stat.filemode(path.stat().st_mode) for path in (cache, *cache.rglob("*"))}
 
 
-def test_only_its_owner_can_read_it(tmp_path, open_umask):
+def test_only_its_owner_can_read_the_cache(tmp_path, open_umask):
     analyse(series_study(tmp_path))
-    assert modes(tmp_path / "cache") == {"drwx------", "-rw-------"}
+    assert permissions(tmp_path / "cache") == {"drwx------", "-rw-------"}
 
 
-def test_one_that_was_open_is_closed(tmp_path):
+def test_stages_that_were_open_to_others_are_closed(tmp_path):
     config = series_study(tmp_path)
     analyse(config)
     stages = list((tmp_path / "cache").iterdir())
@@ -37,10 +37,11 @@ def test_one_that_was_open_is_closed(tmp_path):
     assert {stat.filemode(folder.stat().st_mode) for folder in stages} == {"drwx------"}
 
 
-def test_a_named_group_can_share_it(tmp_path, monkeypatch):
+def test_a_named_group_can_share_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("GRAPHFMRI_CACHE_GROUP", grp.getgrgid(os.getgid()).gr_name)
-    analyse(config := series_study(tmp_path))
-    assert modes(tmp_path / "cache") == {"drwxrws---", "-rw-rw----"}
+    config = series_study(tmp_path)
+    analyse(config)
+    assert permissions(tmp_path / "cache") == {"drwxrws---", "-rw-rw----"}
     monkeypatch.setenv("GRAPHFMRI_CACHE_GROUP", "no such group")
     with pytest.raises(InputError, match="cannot be given to the group 'no such group'"):
         analyse(config)
@@ -51,8 +52,9 @@ def test_pruning_by_age_and_size_keeps_what_was_used_last(tmp_path):
         return set(tmp_path.glob("cache/*/*.np?"))
 
     def make_older(days):
+        then = time.time() - days * 86_400
         for path in entries():
-            os.utime(path, (time.time() - days * 86_400,) * 2)
+            os.utime(path, (then, then))
 
     config = series_study(tmp_path)
     analyse(config, features="logarithm")
@@ -71,5 +73,6 @@ def test_pruning_by_age_and_size_keeps_what_was_used_last(tmp_path):
     assert entries() == used
 
     refused = command("cache", "--max-size", 20)
-    assert (refused.returncode, entries()) == (2, used)
+    assert refused.returncode == 2
+    assert entries() == used
     assert "as in 20GB" in refused.stderr

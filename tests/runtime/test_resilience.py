@@ -35,10 +35,11 @@ def config(tmp_path):
     return series_study(tmp_path / "data", coupled_series(coupling=0.5)) | {"report": False}
 
 
-def assert_same(found, expected):
+def assert_same(results, expected):
     for name in ("predictions", "scores"):
-        left, right = getattr(found, name), getattr(expected, name)
-        pd.testing.assert_frame_equal(left, right, check_exact=True, check_dtype=False)
+        pd.testing.assert_frame_equal(
+            getattr(results, name), getattr(expected, name), check_exact=True, check_dtype=False
+        )
 
 
 def uncached(config):
@@ -46,6 +47,7 @@ def uncached(config):
 
 
 def fitted(results):
+    """Return the number of folds that a run fitted, and did not take from the cache."""
     return results.provenance["tasks_run"].get("Folds", 0)
 
 
@@ -62,6 +64,7 @@ def wait_until(condition, seconds=120):
 
 @contextmanager
 def process(*words, **options):
+    """Run `python -m` with these words, and afterwards kill it with its children if need be."""
     words = [sys.executable, "-m", *map(str, words)]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(words, start_new_session=True, **quiet, **options) as started:
@@ -95,7 +98,7 @@ def test_only_what_depends_on_a_change_is_computed_again(tmp_path):
     runs = len(list(tmp_path.glob("cache/runs/*")))
     np.save(tmp_path / "scan0.npy", coupled_series(seed=9)[0])
     edited = analyse(config)
-    assert edited.provenance["tasks_run"]["Features"] == 1  # of two blocks
+    assert edited.provenance["tasks_run"]["Features"] == 1  # of two chunks
     assert len(list(tmp_path.glob("cache/runs/*"))) == runs + 1
     assert_same(edited, uncached(config))
 
@@ -115,9 +118,9 @@ def test_damaged_cache_entries_are_computed_again(config, tmp_path, damage):
                 byte ^ 0x10 for byte in content[start : start + 300]
             )
         path.write_bytes(content)
-    found = analyse(config)
-    assert_same(found, expected)
-    assert fitted(found) == 6
+    repaired = analyse(config)
+    assert_same(repaired, expected)
+    assert fitted(repaired) == 6
 
 
 def test_a_killed_run_resumes_and_leaves_earlier_results_whole(config, tmp_path):
@@ -136,25 +139,29 @@ def test_a_killed_run_resumes_and_leaves_earlier_results_whole(config, tmp_path)
 
 @pytest.mark.parametrize("options", [(), ("--no-cache",)])
 def test_sigterm_leaves_no_process_or_temporary_file_and_the_run_resumes(config, tmp_path, options):
-    config, temporary = config | SLOW | {"permutations": 60}, tmp_path / "temporary"
+    config = config | SLOW | {"permutations": 60}
+    temporary = tmp_path / "temporary"
     temporary.mkdir()
     words = "run", write_config(tmp_path, config), "--out", tmp_path / "out", "--jobs", 2
     with process("graphfmri", *words, *options, env=os.environ | {"TMPDIR": str(temporary)}) as run:
-        wait_until(lambda: [*folds_in_cache(tmp_path), *temporary.glob("*/folds/*.npz")][2:])
+        wait_until(lambda: len([*folds_in_cache(tmp_path), *temporary.glob("*/folds/*.npz")]) > 2)
         family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
         assert len(family) >= 3
         run.terminate()
         assert run.wait(timeout=60) == 128 + signal.SIGTERM
         wait_until(lambda: not any(map(is_running, family)), seconds=5)
     assert not [*temporary.iterdir(), *tmp_path.glob("cache/.*/*"), *tmp_path.glob("*out*")]
-    if finished := len(folds_in_cache(tmp_path)):
+    finished = len(folds_in_cache(tmp_path))
+    if "--no-cache" in options:
+        assert finished == 0
+    else:
+        assert finished > 0
         assert 0 < fitted(analyse(config)) == 40 - finished
-    assert bool(finished) != bool(options)
 
 
-def is_running(member):
+def is_running(watched):
     with suppress(psutil.NoSuchProcess):
-        return member.status() != psutil.STATUS_ZOMBIE
+        return watched.status() != psutil.STATUS_ZOMBIE
     return False
 
 
@@ -165,7 +172,8 @@ def test_sigterm_ends_a_command_that_is_deep_in_one_call(tmp_path):
         "    pathlib.Path(sys.argv[1]).touch()\n"
         "    hashlib.pbkdf2_hmac('sha512', b'a', b'b', 2**31 - 1)"
     )
-    (temporary := tmp_path / "temporary").mkdir()
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
     (tmp_path / "stuck.py").write_text(script)
     with process(
         "stuck", "began", cwd=tmp_path, env=os.environ | {"TMPDIR": str(temporary)}
@@ -194,6 +202,7 @@ def test_two_commands_can_share_a_cache_and_a_folder(config, tmp_path):
 
 
 def disk_fills_after(count, write):
+    """Return a stand-in for the function `write` that fails after so many calls."""
     calls = []
 
     def writing(*arguments, **options):
@@ -294,7 +303,8 @@ def test_dask_gives_the_same_results_even_when_a_worker_is_killed(config, tmp_pa
         with pytest.raises(InputError, match="there is room for 1.7 GB"):
             graphfmri.run(large | {"model": "svm"}, scheduler=address, write=False)
 
-        path, out = write_config(tmp_path, config | SLOW), tmp_path / "out"
+        path = write_config(tmp_path, config | SLOW)
+        out = tmp_path / "out"
         with process("graphfmri", "run", path, "--scheduler", address, "--out", out) as run:
             wait_until(lambda: folds_in_cache(tmp_path))
             workers[0].kill()

@@ -16,7 +16,7 @@ def test_two_jobs_fit_in_other_processes_and_give_the_digits_of_one(tmp_path, mo
         "model": ["ridge", {"method": "mlp", "hidden": 2}, "KNeighborsClassifier"],
         "permutations": 2,
     }
-    # Or so small a study would never start its workers.
+    # So small a study would otherwise never start its workers.
     monkeypatch.setattr("graphfmri.runtime.executor._SECONDS_TO_START_WORKERS", 0)
 
     def results_and_fits_here(jobs):
@@ -26,13 +26,13 @@ def test_two_jobs_fit_in_other_processes_and_give_the_digits_of_one(tmp_path, mo
         with mock.patch.object(KNeighborsClassifier, "fit", autospec=True, side_effect=fit) as spy:
             return graphfmri.run(config, jobs=jobs, write=False), spy.call_count
 
-    of_one, fits_here_of_one = results_and_fits_here(jobs=1)
-    of_two, fits_here_of_two = results_and_fits_here(jobs=2)
+    serial, fits_here_if_serial = results_and_fits_here(jobs=1)
+    parallel, fits_here_if_parallel = results_and_fits_here(jobs=2)
 
-    assert of_two.provenance["tasks_run"] == of_one.provenance["tasks_run"]  # none was cached
-    assert fits_here_of_one > 0
-    assert fits_here_of_two == 0
+    assert parallel.provenance["tasks_run"] == serial.provenance["tasks_run"]  # none was cached
+    assert fits_here_if_serial > 0
+    assert fits_here_if_parallel == 0
     for name in ("predictions", "scores", "folds"):
         pd.testing.assert_frame_equal(
-            getattr(of_two, name), getattr(of_one, name), check_exact=True
+            getattr(parallel, name), getattr(serial, name), check_exact=True
         )
