@@ -81,8 +81,7 @@ def listed(dataset: Dataset, context: Context, use: TargetUse) -> Selection:
     problems = Problems()
     try:
         rows = _passing_rows(selection, problems)
-        samples = row_filter.with_listed_target_recoded(list(rows.values()), listing.table)
-        samples = row_filter.within_listed_ranges(samples)
+        samples = row_filter.before_reading(list(rows.values()))
         rows = dict(zip(rows, samples, strict=True))
     except InputError as error:
         problems.add(*error.problems)

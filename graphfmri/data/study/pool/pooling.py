@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
 from graphfmri.data.sources.dataset import Dataset
@@ -21,7 +22,7 @@ from graphfmri.data.study.read import Reading
 from graphfmri.data.study.samples.conditions import RowFilter, new_name
 from graphfmri.data.study.samples.motion_columns import names_motion
 from graphfmri.data.study.samples.people import require_own_ids
-from graphfmri.data.study.samples.targets import target_column, target_name
+from graphfmri.data.study.samples.targets import target_column, target_name, unless_unlabelled
 from graphfmri.data.study.scans.runs import CleanedRun, Cleaner
 from graphfmri.data.study.select import Selection, TargetUse, fetched, listed
 from graphfmri.data.study.study import Sample, remaining, table_of
@@ -59,18 +60,9 @@ def select_members(pooled: PooledSource, context: Context, use: TargetUse) -> Se
     dataset = pooled.model_copy(update={"target": target, "events": events})
 
     rows = _listed_as_one(members, dataset)
-    table = _known_before_reading(table_of(rows), dataset)
+    table = _known_before_reading(table_of(rows), members, dataset)
     row_filter = RowFilter(dataset, table, _ORIGIN, needs_target=use == "required")
-    passing = row_filter.has_listed_values(SUBJECT)
-    rows = row_filter.within_listed_ranges(rows)
-
-    # The pool's target is recoded in `joined`, so each member only learns which rows are wanted.
-    places = [(name, number) for name, member in members.items() for number in member.rows]
-    wanted: dict[str, dict[int, Sample]] = {}
-    for (name, number), row, passed in zip(places, rows, passing, strict=True):
-        if passed:
-            member_row = replace(members[name].rows[number], left_out=row.left_out)
-            wanted.setdefault(name, {})[number] = member_row
+    wanted = _wanted_rows(members, rows, row_filter)
     for name, member_rows in wanted.items():
         with _of(name, problems):
             members[name] = fetched(replace(members[name], rows=member_rows), alone=False)
@@ -92,12 +84,43 @@ def _listed_as_one(members: dict[str, Selection], pooled: Dataset) -> list[Sampl
     return _as_one(rows, members, pooled.target, pooled_sites(rows, site_names, pooled.site))
 
 
-def _known_before_reading(table: pd.DataFrame, pooled: Dataset) -> pd.DataFrame:
+def _known_before_reading(
+    table: pd.DataFrame, members: dict[str, Selection], pooled: Dataset
+) -> pd.DataFrame:
     """Return the table without the columns that some member may only get from its files."""
-    waiting = {column_key(name) for name in pooled.ranges if names_motion(table, name)}
-    if pooled.events:
+    waiting = set()
+    for name in pooled.ranges:
+        all_list_it = all(optional_column(m.listing.table, name) for m in members.values())
+        if names_motion(table, name) and not all_list_it:
+            waiting.add(column_key(name))
+    if pooled.events and not all(member.listed_target for member in members.values()):
         waiting.add(column_key(pooled.target or ""))
     return table[[name for name in table if column_key(name) not in waiting]]
+
+
+def _wanted_rows(
+    members: dict[str, Selection], pooled_rows: list[Sample], row_filter: RowFilter
+) -> dict[str, dict[int, Sample]]:
+    """Return the rows of each member that pass the pool's filter, by their number in its listing.
+
+    `pooled_rows` are all members' rows in order, with the pool's columns. A member learns only
+    which rows are dropped or left out: it keeps its own columns and its own names for the classes.
+    A member without a wanted row has no entry.
+    """
+    addresses = [(name, number) for name, member in members.items() for number in member.rows]
+    passing = np.flatnonzero(row_filter.has_listed_values(SUBJECT))
+    filtered = row_filter.before_reading([pooled_rows[index] for index in passing])
+    target = row_filter.listed_target
+
+    wanted: dict[str, dict[int, Sample]] = {}
+    for index, row in zip(passing, filtered, strict=True):
+        # `recode: {3: null}` spares those rows the reading. A member sees to its own empty cells.
+        if row_filter.needs_target and target and pooled_rows[index].columns[target] is not None:
+            row = unless_unlabelled(row, target)
+        name, number = addresses[index]
+        member_row = replace(members[name].rows[number], left_out=row.left_out)
+        wanted.setdefault(name, {})[number] = member_row
+    return wanted
 
 
 def _of(name: str, problems: Problems) -> AbstractContextManager[None]:
@@ -188,7 +211,7 @@ def joined(
     sites = pooled_sites(parts, site_names, dataset.site)
     samples = _as_one(parts, members, dataset.target, sites)
     samples = [replace(sample, position=position) for position, sample in enumerate(samples)]
-    samples = selection.row_filter.with_listed_target_recoded(samples, table_of(samples))
+    samples = selection.row_filter.with_listed_target_recoded(samples)
     settled = {"site": next(iter(sites.names), "none"), "subject": [SUBJECT]}
     selection = replace(
         selection,

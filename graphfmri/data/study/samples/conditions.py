@@ -59,14 +59,17 @@ class RowFilter:
         }
         return self._passes(self.listed, where, subject)
 
-    def with_listed_target_recoded(self, samples: list[Sample], rows: pd.DataFrame) -> list[Sample]:
-        """Return the samples with the target's new names. `rows` must have all the old ones."""
-        return self._recoded(samples, self.listed_target, rows)
+    def before_reading(self, samples: list[Sample]) -> list[Sample]:
+        """Return the samples recoded, and then with those outside a listed range left out.
 
-    def within_listed_ranges(self, samples: list[Sample]) -> list[Sample]:
-        """Return all the samples, with those outside the range of a listed column left out."""
+        Give it only the rows that `has_listed_values`: a stray word in another row is no error.
+        """
         names = [name for name in self.dataset.ranges if self._is_listed(name)]
-        return self._within_ranges(samples, names)
+        return self._within_ranges(self.with_listed_target_recoded(samples), names)
+
+    def with_listed_target_recoded(self, samples: list[Sample]) -> list[Sample]:
+        """Return the samples with the target's new names, unless it comes with the events."""
+        return self._recoded(samples, self.listed_target, self.listed)
 
     def after_reading(self, samples: list[Sample]) -> list[Sample]:
         """Return the samples after the conditions and the recoding that had to wait for files."""
