@@ -8,6 +8,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from graphfmri.config.loading import load_dataset
 from graphfmri.data.formats.nifti import open_image
 from graphfmri.data.sources.listing import Context
 from graphfmri.data.sources.registry import SOURCES
@@ -26,21 +27,33 @@ XCPD_NAMINGS = {
 
 
 def load(executor, atlas=None, call=None, **section):
-    """The study of a `dataset` section; `call` holds further arguments of the stages."""
-    call, section = dict(call or {}), {"source": "table", **section}
+    """Return the study of a `dataset` section, whose source is `table` unless it says otherwise.
+
+    `call` holds further arguments of `build_study`, the `target`'s use and a simulator's `draw`.
+    """
+    arguments = dict(call or {})
+    section = {"source": "table", **section}
     dataset = SOURCES[section["source"]].model_validate(section)
-    context = Context(executor.cache, draw=call.pop("draw", 0))
-    selection = select(dataset, context, call.pop("target", "required"))
-    return build_study(selection, atlas, executor, **call)
+    context = Context(executor.cache, draw=arguments.pop("draw", 0))
+    selection = select(dataset, context, use=arguments.pop("target", "required"))
+    return build_study(selection, atlas, executor, **arguments)
+
+
+def load_section(executor, section):
+    """Return the study of a section that goes through the config's loader, as a pool's must."""
+    dataset, _ = load_dataset({"dataset": section})
+    return build_study(select(dataset, Context(executor.cache)), None, executor)
 
 
 def region_averages(path, atlas):
+    """Return an image's (n_volumes, n_regions) means over an atlas."""
     with tempfile.TemporaryDirectory() as folder:
         cache = Cache(Path(folder))
         return Averager(open_image(path), cache, StoredNodes.of(atlas, cache)).sample(None)
 
 
 def noise(seed, n_volumes=40, n_regions=6):
+    """Return (n_volumes, n_regions) standard normal values, the same for the same seed."""
     return np.random.default_rng(seed).normal(size=(n_volumes, n_regions))
 
 
@@ -57,7 +70,7 @@ def write_json(path, **fields):
 
 
 def write_study(folder, arrays, **columns):
-    """A sample table of .npy files. By default each is another person, in alternating classes."""
+    """Save the arrays as scan0.npy, scan1.npy and so on, and return the path of their table."""
     folder.mkdir(parents=True, exist_ok=True)
     names = [f"scan{number}.npy" for number in range(len(arrays))]
     for name, array in zip(names, arrays, strict=True):
@@ -66,6 +79,7 @@ def write_study(folder, arrays, **columns):
 
 
 def write_table(folder, files, **columns):
+    """Return the path of a new sample table. By default people differ, and classes alternate."""
     defaults = {
         "file": list(map(str, files)),
         "subject": [f"p{number}" for number in range(len(files))],
@@ -85,24 +99,26 @@ def write_image(path, values, affine=AFFINE, tr=None, unit="sec"):
 
 
 def slab_labels(n_regions):
-    """(n_regions + 2, 4, 4) labels: one slice for each region, inside a border of background."""
+    """Return (n_regions + 2, 4, 4) labels: a slice for each region, in a border of background."""
     labels = np.zeros((n_regions + 2, 4, 4), np.int16)
     labels[1:-1, 1:3, 1:3] = np.arange(1, n_regions + 1)[:, None, None]
     return labels
 
 
 def paint(signals, labels):
-    """Voxels that hold their region's map (n_regions,) or series (n_volumes, n_regions)."""
+    """Return voxels that hold their region's map (n_regions,) or series (n_volumes, n_regions)."""
     by_region = np.asarray(signals, float).T
     return np.concatenate([np.zeros_like(by_region[:1]), by_region])[labels]
 
 
 def fmriprep_confounds(seed, n_volumes, non_steady=0):
+    """Return random confounds under fMRIPrep's names, in which `scrubbing` censors nothing."""
     random = np.random.default_rng(seed)
     table = {}
     for name in [*MOTION, "csf", "white_matter", "global_signal"]:
         values = pd.Series(random.normal(size=n_volumes))
-        table[name], table[f"{name}_derivative1"] = values, values.diff()
+        table[name] = values
+        table[f"{name}_derivative1"] = values.diff()
         table[f"{name}_power2"] = values**2
         table[f"{name}_derivative1_power2"] = values.diff() ** 2
     table["framewise_displacement"] = [np.nan, *random.uniform(0, 0.3, n_volumes - 1)]
@@ -111,14 +127,19 @@ def fmriprep_confounds(seed, n_volumes, non_steady=0):
     for component in range(6):
         table[f"a_comp_cor_{component:02}"] = random.normal(size=n_volumes)
     for volume in range(non_steady):
-        table[f"non_steady_state_outlier{volume:02}"] = (np.arange(n_volumes) == volume) * 1
+        is_this_volume = np.arange(n_volumes) == volume
+        table[f"non_steady_state_outlier{volume:02}"] = is_this_volume.astype(int)
     return pd.DataFrame(table)
 
 
 def write_fmriprep(
     root, runs, labels, tr=2.0, spaces=(SPACE,), confounds="timeseries", affine=AFFINE
 ):
-    """`runs` maps stems such as `sub-01_task-rest` to series. Returns the confounds files."""
+    """Write fMRIPrep's folder, and return the paths of its confounds files.
+
+    `runs` maps stems such as `sub-01_task-rest` to (n_volumes, n_regions) series. Only the sidecars
+    have the right TR.
+    """
     files = []
     for seed, (stem, series) in enumerate(runs.items()):
         folder = _func_folder(root, stem)
@@ -136,12 +157,12 @@ def write_fmriprep(
 
 
 def write_xcpd(root, runs, version="26.0", tr=2.0, atlases=("Glasser",), censored=()):
-    """As `write_fmriprep`. The `censored` volumes are removed, as in XCP-D's linc mode."""
+    """Write XCP-D's folder of `runs`. The `censored` volumes are removed, as in its linc mode."""
     for stem, series in runs.items():
         folder = _func_folder(root, stem)
-        flags = np.isin(np.arange(len(series)), censored)
+        is_censored = np.isin(np.arange(len(series)), censored)
         names = [f"Parcel_{region + 1}" for region in range(series.shape[1])]
-        table = pd.DataFrame(series[~flags], columns=names)
+        table = pd.DataFrame(series[~is_censored], columns=names)
         for atlas in atlases:
             name = f"{stem}_space-{SPACE}_{XCPD_NAMINGS[version].format(atlas=atlas)}"
             write_tsv(folder / name, table)
@@ -150,8 +171,11 @@ def write_xcpd(root, runs, version="26.0", tr=2.0, atlases=("Glasser",), censore
         write_json(
             folder / f"{stem}_space-{SPACE}_res-2_desc-denoised_bold.json", RepetitionTime=tr
         )
-        write_tsv(folder / f"{stem}_outliers.tsv", {"framewise_displacement": flags * 1})
-        write_tsv(folder / f"{stem}_motion.tsv", {"framewise_displacement": 0.125 + flags})
+        write_tsv(
+            folder / f"{stem}_outliers.tsv", {"framewise_displacement": is_censored.astype(int)}
+        )
+        motion = np.where(is_censored, 1.125, 0.125)
+        write_tsv(folder / f"{stem}_motion.tsv", {"framewise_displacement": motion})
 
 
 def _func_folder(root, stem):
@@ -160,7 +184,7 @@ def _func_folder(root, stem):
 
 
 def write_neurovault(data, collection, maps, metadata, affine=AFFINE, downloaded=None):
-    """nilearn's cache of a collection, whose download stopped after `downloaded` images."""
+    """Write nilearn's cache of a collection, whose download stopped after `downloaded` images."""
     folder = data / "neurovault" / f"collection_{collection}"
     write_json(folder / "collection_metadata.json", id=collection, number_of_images=len(maps))
     for number, (values, fields) in enumerate(list(zip(maps, metadata, strict=True))[:downloaded]):
@@ -172,7 +196,7 @@ def write_neurovault(data, collection, maps, metadata, affine=AFFINE, downloaded
 
 
 def write_adhd(data, runs, affine=AFFINE):
-    """nilearn's cache for the first people, one for each 4D array. TRs alternate 2 and 2.5."""
+    """Write nilearn's cache of ADHD, with a person for each 4D array. TRs alternate 2 and 2.5."""
     from nilearn.datasets.func import adhd_ids
 
     ids = adhd_ids()[: len(runs)]
@@ -189,7 +213,7 @@ def write_adhd(data, runs, affine=AFFINE):
 
 
 def write_development(data, runs, affine=AFFINE):
-    """nilearn's cache, as if the dataset had one person for each 4D array; the last is an adult."""
+    """Write nilearn's cache of that dataset, with a person for each 4D array, the last an adult."""
     folder = data / "development_fmri"
     ids = [f"sub-pixar{number + 1:03}" for number in range(len(runs))]
     for seed, (person, values) in enumerate(zip(ids, runs, strict=True)):
@@ -203,7 +227,7 @@ def write_development(data, runs, affine=AFFINE):
 
 
 def write_basc(data, labels, resolution=444, version="asym", affine=AFFINE):
-    """nilearn's cache of BASC, with your own label volume."""
+    """Write nilearn's cache of BASC with these labels, and return the image's path."""
     folder = data / "basc_multiscale_2015" / f"template_cambridge_basc_multiscale_nii_{version}"
     name = f"template_cambridge_basc_multiscale_{version}_scale{resolution:03}.nii.gz"
     return write_image(folder / name, labels, affine)

@@ -11,19 +11,20 @@ from tests.data.builders import load, noise, write_study, write_tsv
 
 
 def whole(*sizes):
+    """Return the masks of blocks of these sizes, in which nothing is censored."""
     return [np.ones(size, bool) for size in sizes]
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_pieces_are_equally_many_pair_up_in_usable_length_and_never_overlap(seed):
     random = np.random.default_rng(seed)
-    samples = [
-        [
-            np.append(random.random(size) > 0.2, True)
-            for size in random.integers(0, 90, random.integers(1, 9))
-        ]
-        for _ in range(3)
-    ]
+
+    def censored_blocks():
+        """Return the masks of 1 to 8 blocks, each with at least one usable volume."""
+        sizes = random.integers(0, 90, random.integers(1, 9))
+        return [np.append(random.random(size) > 0.2, True) for size in sizes]
+
+    samples = [censored_blocks() for _ in range(3)]
     sizes = []
     for blocks, pieces in zip(samples, matched_blocks(samples), strict=True):
         sizes.append([blocks[index][start:stop].sum() for index, start, stop in pieces])

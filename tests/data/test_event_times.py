@@ -17,6 +17,7 @@ FORMATS = Path(__file__).parents[1] / "formats"
 
 
 def cut_one_run(folder, executor, onsets, durations, n_volumes=60, **options):
+    """Return the study of one run at a TR of 1 s, whose events alternate between a and b."""
     conditions = ["ab"[number % 2] for number in range(len(onsets))]
     events = {"onset": onsets, "duration": durations, "trial_type": conditions}
     write_tsv(folder / "scan0_events.tsv", events)
@@ -26,6 +27,7 @@ def cut_one_run(folder, executor, onsets, durations, n_volumes=60, **options):
 
 
 def assert_holds(sample, volumes):
+    """Assert that a sample is one block of these volumes, which is detrended on its own."""
     assert_allclose(sample.load().series, detrend(volumes, axis=0), atol=1e-9)
 
 

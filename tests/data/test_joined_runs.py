@@ -10,6 +10,7 @@ RUNS = [noise(seed, 60) + noise(seed + 10, 60, 1) for seed in range(2)]
 
 
 def joined(folder, executor, runs, call=None, **options):
+    """Return the signals of one person's runs after `combine`."""
     path = write_study(folder, runs, subject=["p"] * len(runs), group=["a"] * len(runs))
     call = {"target": "unused", **(call or {})}
     study = load(executor, path=path, regions=6, combine="subject", call=call, **options)

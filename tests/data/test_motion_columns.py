@@ -3,17 +3,15 @@
 import numpy as np
 import pytest
 
-from graphfmri.config.loading import load_dataset
-from graphfmri.data.sources.listing import Context
-from graphfmri.data.study.building import build_study, select
 from graphfmri.errors import InputError
 from tests.cases import analyse, map_study
-from tests.data.builders import load, noise, write_study
+from tests.data.builders import load, load_section, noise, write_study
 
 MILLIMETRES = [0.1, 0.15, 0.12, 0.4, 0.18, 0.3]
 
 
 def study_with(folder, executor, columns, **options):
+    """Return a study of 6 maps, whose table has these further columns."""
     path = write_study(folder, list(noise(0, 6)), **columns)
     return load(executor, path=path, target="group", **options)
 
@@ -69,8 +67,7 @@ def test_each_members_range_counts_only_its_own_exclusions(tmp_path, executor):
         motion = [None, 0.25, 0.35, *np.linspace(0.1, 0.19, 17)]
         config = map_study(tmp_path / str(seed), noise(seed, 20), y=[0, 1] * 10, mean_fd=motion)
         members[f"m{seed}"] = config["dataset"] | {"where": {"mean_fd": {"max": limit}}}
-    dataset, _ = load_dataset({"dataset": {"source": "pooled", "datasets": members}})
-    study = build_study(select(dataset, Context(executor.cache)), None, executor)
+    study = load_section(executor, {"source": "pooled", "datasets": members})
     assert study.exclusions == [
         "Keeping mean_fd at most 0.2 left out 3 samples (1 without a value): "
         "2 of 20 '0', 1 of 20 '1'.",

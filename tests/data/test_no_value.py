@@ -26,11 +26,12 @@ LABELS = slab_labels(6)
 
 
 def target_of(folder, executor, values, **options):
+    """Return the classes or numbers that are left of a target with these cells."""
     path = write_study(folder, list(noise(0, len(values))), y=values)
     study = load(executor, path=path, target="y", **options)
-    return (
-        [study.classes[code] for code in study.target] if study.classes else study.target.tolist()
-    )
+    if study.classes:
+        return [study.classes[code] for code in study.target]
+    return study.target.tolist()
 
 
 @pytest.mark.parametrize(
@@ -49,8 +50,8 @@ def target_of(folder, executor, values, **options):
 def test_a_likely_code_is_asked_about(tmp_path, executor, values, code):
     with pytest.raises(InputError, match=r"in 2 of 8 samples.*`dataset\.missing: \["):
         target_of(tmp_path, executor, [code, *values, code])
-    found = target_of(tmp_path, executor, [code, *values, code], missing=[code])
-    assert found == target_of(tmp_path, executor, values)
+    without_code = target_of(tmp_path, executor, [code, *values, code], missing=[code])
+    assert without_code == target_of(tmp_path, executor, values)
     assert len(target_of(tmp_path, executor, [code, *values, code], missing=[])) == 8
 
 
@@ -58,7 +59,7 @@ def test_a_likely_code_is_asked_about(tmp_path, executor, values, code):
     "values",
     [[-1, 1], [-1, 0, 1], [80, 99, 120], [1, 5, 9], [420, 999, 730], [7, 8, 9], ["none", "drug"]],
 )
-def test_real_values_are_not(tmp_path, executor, values):
+def test_real_values_are_not_asked_about(tmp_path, executor, values):
     assert len(target_of(tmp_path, executor, values * 2)) == 2 * len(values)
 
 
@@ -89,7 +90,8 @@ def test_check_shows_numbered_classes_that_would_be_a_regression(tmp_path):
 def test_a_point_that_may_separate_thousands_is_ambiguous_where_it_is_used(tmp_path, executor):
     write_study(tmp_path, list(noise(0, 3)))
     rows = ["file;subject;rt;age", "scan0.npy;1;980;20", "scan1.npy;2;1.234;30", "scan2.npy;3;7;45"]
-    (path := tmp_path / "t.csv").write_text("\n".join(rows))
+    path = tmp_path / "t.csv"
+    path.write_text("\n".join(rows))
     assert load(executor, path=path, target="age").target.tolist() == [20, 30, 45]
     with pytest.raises(InputError, match=r"line 3: '1\.234' is ambiguous.*1,234 or 1234"):
         load(executor, path=path, target="rt")
@@ -104,13 +106,13 @@ def test_rows_of_zeros_are_censored_like_rows_of_nan(tmp_path):
     random = np.random.default_rng(0)
     censored = random.random((20, 80, 1)) < np.resize([0.1, 0.2], 20)[:, None, None]
     series = random.normal(size=(20, 80, 8))
-    zeros, nans = (
-        analyse(
-            series_study(tmp_path / str(blank), np.where(censored, blank, series)),
-            graph="covariance",
-        )
-        for blank in (0, np.nan)
-    )
+
+    def results_with(blank):
+        config = series_study(tmp_path / str(blank), np.where(censored, blank, series))
+        return analyse(config, graph="covariance")
+
+    zeros = results_with(0)
+    nans = results_with(np.nan)
     assert zeros.predictions.equals(nans.predictions)
     assert zeros.quality["censored_volumes"].sum() > 100
 
@@ -126,7 +128,8 @@ def test_a_run_that_is_cut_short_is_left_out_by_name(tmp_path, executor):
 @pytest.mark.parametrize("residue", ["scaled integers", "resampling"])
 def test_residue_is_background_in_images_and_masks(tmp_path, atlas, residue):
     values = paint(2 + noise(0)[0], LABELS)
-    values[:, 1, 1], values[0, 0, 0] = 0, -3.3
+    values[:, 1, 1] = 0
+    values[0, 0, 0] = -3.3
     inside = values != 0
     if residue == "resampling":
         write_image(tmp_path / "map.nii", values + 1e-12 * noise(1, 8, 16).reshape(values.shape))
@@ -140,12 +143,8 @@ def test_residue_is_background_in_images_and_masks(tmp_path, atlas, residue):
 def test_labels_in_scaled_integers(tmp_path):
     labels = np.array([0.0, 17, 53, 1003, 2035])[slab_labels(4)]
     nib.Nifti1Image(labels, AFFINE, dtype="i2").to_filename(tmp_path / "atlas.nii")
-    assert load_atlas(Parcellation(atlas=tmp_path / "atlas.nii")).labels.tolist() == [
-        17,
-        53,
-        1003,
-        2035,
-    ]
+    atlas = load_atlas(Parcellation(atlas=tmp_path / "atlas.nii"))
+    assert atlas.labels.tolist() == [17, 53, 1003, 2035]
     nib.Nifti1Image(labels, AFFINE, dtype="u1").to_filename(tmp_path / "atlas.nii")
     with pytest.raises(InputError, match="too coarsely"):
         load_atlas(Parcellation(atlas=tmp_path / "atlas.nii"))

@@ -18,6 +18,7 @@ NAMES = list("abcdefgh")
 
 
 def pooled(**datasets):
+    """Return a config that pools these members."""
     return {
         "dataset": {"source": "pooled", "datasets": datasets},
         "features": "direct",
@@ -26,9 +27,10 @@ def pooled(**datasets):
 
 
 def named_study(folder, series, names, **columns):
+    """Return the section of a dataset whose files have these names of regions as their header."""
     files = [
-        write_tsv(folder / f"{n}.tsv", pd.DataFrame(scan, columns=names))
-        for n, scan in enumerate(series)
+        write_tsv(folder / f"{row}.tsv", pd.DataFrame(scan, columns=names))
+        for row, scan in enumerate(series)
     ]
     return {"source": "table", "path": write_table(folder, files, **columns), "target": "group"}
 
@@ -48,9 +50,9 @@ def test_a_pooled_study_equals_one_table_of_the_same_scans(tmp_path, members):
     subjects = [f"{'ab'[row // 20]}/p{row % 20}" for row in range(40)]
     columns = {"subject": subjects, "group": ["hc", "sz"] * 20, "site": list("a" * 20 + "b" * 20)}
     expected = analyse(pooled(), dataset=named_study(tmp_path / "one", SERIES, NAMES, **columns))
-    found = analyse(pooled(a=members[0], b=members[1]))
-    pd.testing.assert_frame_equal(found.predictions, expected.predictions)
-    assert found.sites.site.tolist() == ["a", "b"]
+    results = analyse(pooled(a=members[0], b=members[1]))
+    pd.testing.assert_frame_equal(results.predictions, expected.predictions)
+    assert results.sites.site.tolist() == ["a", "b"]
 
 
 def test_the_resolved_config_of_a_pooled_study_is_the_same_study(members):
@@ -80,10 +82,8 @@ def test_members_that_do_not_fit_get_one_message(members, change, message):
 
 
 def test_codes_that_partly_overlap_and_other_kinds_of_sample_are_refused(tmp_path):
-    first, second = (
-        map_study(tmp_path / str(n), noise(n, 20, 8), y=np.arange(20) % 2 + n)["dataset"]
-        for n in (0, 1)
-    )
+    first = map_study(tmp_path / "a", noise(0, 20, 8), y=[0, 1] * 10)["dataset"]
+    second = map_study(tmp_path / "b", noise(1, 20, 8), y=[1, 2] * 10)["dataset"]
     with pytest.raises(InputError, match="0, 1 in 'a', but 1, 2 in 'b'"):
         analyse(pooled(a=first, b=second), features="regions")
     with pytest.raises(InputError, match="'a' holds a map and 'b' a series"):
@@ -116,30 +116,27 @@ def test_the_same_scan_or_person_cannot_come_in_twice(tmp_path, members):
         analyse(config, features="energy", graph={"data": rest})
 
 
-def test_equal_site_codes_of_two_members_are_other_sites(members, tmp_path):
-    first, second = (
-        map_study(tmp_path / str(n), noise(n, 40, 8), y=[0, 1] * 20, site=np.arange(40) // 20 + n)[
-            "dataset"
-        ]
-        for n in (1, 2)
-    )
-    found = analyse(pooled(a=first, b=second), features="regions")
-    assert found.sites.site.tolist() == ["1", "3", "a/2", "b/2"]
+def test_equal_site_codes_of_two_members_are_other_sites(tmp_path):
+    first = map_study(tmp_path / "a", noise(1, 40, 8), y=[0, 1] * 20, site=np.repeat([1, 2], 20))
+    second = map_study(tmp_path / "b", noise(2, 40, 8), y=[0, 1] * 20, site=np.repeat([2, 3], 20))
+    results = analyse(pooled(a=first["dataset"], b=second["dataset"]), features="regions")
+    assert results.sites.site.tolist() == ["1", "3", "a/2", "b/2"]
 
 
 @pytest.mark.parametrize("model", ["ridge", {"method": "ridge", "harmonize": "combat"}], ids=str)
 def test_pooled_and_predict_give_the_same_figures(real_data, tmp_path, model):
-    nyu, ucla = ({"source": "abide", "where": {"SITE_ID": site}} for site in ("NYU", "UCLA_1"))
+    nyu = {"source": "abide", "where": {"SITE_ID": "NYU"}}
+    ucla = {"source": "abide", "where": {"SITE_ID": "UCLA_1"}}
     config = pooled(nyu=nyu, ucla=ucla) | {"features": "logarithm", "model": model}
-    expected = analyse(config, cv={"folds": 2, "holdout": {"dataset": "ucla"}}).scores.query(
-        "split == 'test'"
-    )
+    held_out = analyse(config, cv={"folds": 2, "holdout": {"dataset": "ucla"}})
+    expected = held_out.scores.query("split == 'test'")
     saved = graphfmri.fit(config | {"dataset": nyu}, out=tmp_path / "model", jobs=1)
-    found = graphfmri.predict(saved, {"dataset": ucla}, out=tmp_path / "out", jobs=1)
-    scores, columns = pd.read_csv(tmp_path / "out/scores.csv"), ["value", "ci_low", "ci_high"]
+    predictions = graphfmri.predict(saved, {"dataset": ucla}, out=tmp_path / "out", jobs=1)
+    scores = pd.read_csv(tmp_path / "out/scores.csv")
+    columns = ["value", "ci_low", "ci_high"]
     np.testing.assert_allclose(scores[columns], expected[columns])
     assert scores.set_index("metric").value["auc"] > 0.6
-    assert "motion alone" in found.attrs["table"]
+    assert "motion alone" in predictions.attrs["table"]
 
 
 @pytest.fixture
@@ -148,25 +145,27 @@ def saved(tmp_path):
 
 
 def predicted(saved, folder, series, *changes, **columns):
+    """Return the model's predictions for new series, with `changes` as for `--set`."""
     series_study(folder, series, **columns)
     return graphfmri.predict(saved, folder / "samples.tsv", set=changes, out=folder / "out", jobs=1)
 
 
 def test_predict_scores_only_new_people_with_a_target(saved, tmp_path):
     series = np.concatenate([SERIES[:1], coupled_series(seed=1)[1:]])
-    found = predicted(saved, tmp_path / "new", series, group=["rest", "task"] * 9 + ["n/a"] * 2)
-    assert "16 samples from 8 subjects" in found.attrs["table"]
+    predictions = predicted(
+        saved, tmp_path / "new", series, group=["rest", "task"] * 9 + ["n/a"] * 2
+    )
+    assert "16 samples from 8 subjects" in predictions.attrs["table"]
     accuracy = pd.read_csv(tmp_path / "new/out/scores.csv").set_index("metric").value["accuracy"]
-    assert accuracy == (found.y_true == found.y_pred)[2:18].mean()
+    assert accuracy == (predictions.y_true == predictions.y_pred)[2:18].mean()
 
 
 def test_predict_asks_for_recode_where_the_classes_differ(saved, tmp_path, capsys):
     series = coupled_series(seed=1)
     assert not predicted(saved, tmp_path / "new", series, group=[0, 1] * 10).attrs
     assert "Name them alike with `dataset.recode`" in capsys.readouterr().err
-    assert predicted(
-        saved, tmp_path / "new", series, "dataset.recode={0: rest, 1: task}", group=[0, 1] * 10
-    ).attrs
+    recode = "dataset.recode={0: rest, 1: task}"
+    assert predicted(saved, tmp_path / "new", series, recode, group=[0, 1] * 10).attrs
 
 
 def test_predict_names_a_tie_in_the_new_data(saved, tmp_path):
@@ -208,9 +207,8 @@ def test_a_model_holds_no_ids_or_paths(tmp_path):
     config["model"] = {"method": "ridge", "harmonize": "combat"}
     variant = load_config(config).variants[0].name
     assert "secret" in variant
-    with zipfile.ZipFile(
-        graphfmri.fit(config, variant=variant, out=tmp_path / "out", jobs=1)
-    ) as archive:
+    model = graphfmri.fit(config, variant=variant, out=tmp_path / "out", jobs=1)
+    with zipfile.ZipFile(model) as archive:
         content = b"".join(map(archive.read, archive.namelist())).replace(b"\0", b"")
     assert not any(word in content for word in (b"secret", b"hidden", b"scan0"))
     config = series_study(tmp_path, SERIES, family=ids) | {
@@ -221,20 +219,23 @@ def test_a_model_holds_no_ids_or_paths(tmp_path):
 
 
 def test_dropped_regions_stay_dropped_in_graph_files_and_saved_models(tmp_path):
-    maps, y, graph = noise(0, 30, 8), noise(1, 30, 1)[:, 0], ring(8)
+    maps = noise(0, 30, 8)
+    y = noise(1, 30, 1)[:, 0]
+    graph = ring(8)
     kept = [0, 1, 3, 4, 5, 6, 7]
-    less = map_study(tmp_path / "less", maps[:, kept], graph[np.ix_(kept, kept)], y=y) | {
-        "features": "sgwt"
-    }
-    config = map_study(tmp_path / "all", maps, graph, y=y) | {"features": "sgwt"}
-    whole, config["dataset"] = config["dataset"], config["dataset"] | {"drop_regions": 3}
-    np.testing.assert_allclose(analyse(config).predictions.y_pred, analyse(less).predictions.y_pred)
-    model = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
-    found = [
-        graphfmri.predict(model, {"dataset": d}, jobs=1, write=False).y_pred
-        for d in (whole, less["dataset"], config["dataset"])
-    ]
-    np.testing.assert_allclose(found[1:], [found[0]] * 2)
+    sgwt = {"features": "sgwt"}
+    lacking = map_study(tmp_path / "less", maps[:, kept], graph[np.ix_(kept, kept)], y=y) | sgwt
+    whole = map_study(tmp_path / "all", maps, graph, y=y) | sgwt
+    dropping = whole | {"dataset": whole["dataset"] | {"drop_regions": 3}}
+    expected = analyse(lacking).predictions.y_pred
+    np.testing.assert_allclose(analyse(dropping).predictions.y_pred, expected)
+
+    model = graphfmri.fit(dropping, out=tmp_path / "out", jobs=1)
+    first, *others = (
+        graphfmri.predict(model, {"dataset": config["dataset"]}, jobs=1, write=False).y_pred
+        for config in (whole, lacking, dropping)
+    )
+    np.testing.assert_allclose(others, [first, first])
 
 
 def test_a_number_that_is_also_a_regions_name_is_asked_about(tmp_path):
@@ -270,15 +271,19 @@ def test_recode_merges_and_drops_classes_and_where_takes_either_name(tmp_path):
 
 def test_a_series_is_recognised_after_rounding_and_scaling(saved, tmp_path):
     again = (100 + 3 * SERIES[:4]).round(4)
-    found = predicted(saved, tmp_path / "new", np.concatenate([again, coupled_series(seed=1)[4:]]))
-    assert "16 samples from 8 subjects" in found.attrs["table"]
+    predictions = predicted(
+        saved, tmp_path / "new", np.concatenate([again, coupled_series(seed=1)[4:]])
+    )
+    assert "16 samples from 8 subjects" in predictions.attrs["table"]
     with pytest.raises(InputError, match="hold the same data"):
         analyse(series_study(tmp_path / "twice", np.concatenate([SERIES[:18], again[:2]])))
 
 
 def test_scans_that_share_a_spike_a_drift_and_a_task_are_not_taken_for_copies():
     time = np.arange(100)[:, None]
-    shared = 50 * (time == 0) + 0.2 * time + 3 * (time % 20 < 10)
+    spike = np.where(time == 0, 50, 0)
+    task = np.where(time % 20 < 10, 3, 0)
+    shared = spike + 0.2 * time + task
     assert len({sketch_of(shared + noise(seed, 100, 20)) for seed in range(2000)}) == 2000
 
 
@@ -300,8 +305,13 @@ def test_predict_notices_a_covariate_in_another_unit(tmp_path, capsys):
 
 def test_a_table_of_regions_names_orders_and_places_regional_data(tmp_path):
     rows = (
-        "Our "
-        "regions\n\nIndex;Name;Network;X;Y;Z\n2;b;Vis;1,5;2;3\n0;Background;;;;\n1;a;vis;4;5;6\n3;c;;7;8;9\n"
+        "Our regions\n"
+        "\n"
+        "Index;Name;Network;X;Y;Z\n"
+        "2;b;Vis;1,5;2;3\n"
+        "0;Background;;;;\n"
+        "1;a;vis;4;5;6\n"
+        "3;c;;7;8;9\n"
     )
     (tmp_path / "regions.csv").write_text(rows)
     config = pooled() | {"parcellation": {"names": tmp_path / "regions.csv"}}

@@ -10,7 +10,7 @@ from graphfmri.data.sources.listing import Context
 from graphfmri.data.study.building import build_study, select
 from graphfmri.errors import InputError
 from tests.cases import map_study
-from tests.data.builders import noise, write_study, write_tsv
+from tests.data.builders import load_section, noise, write_study, write_tsv
 
 N_ROWS = 24
 MAPS = noise(0, N_ROWS)
@@ -108,7 +108,7 @@ def test_a_pools_range_of_the_target_is_in_its_new_values(tmp_path, executor):
         for seed, name in enumerate("ab")
     }
     options = {"recode": {1: 3, 3: 1}, "where": {"y": {"max": 2}}}
-    study = study_of(dataset_of({"source": "pooled", "datasets": members, **options}), executor)
+    study = load_section(executor, {"source": "pooled", "datasets": members, **options})
     assert study.table["y"].tolist() == ["2", "1"] * 4
 
 

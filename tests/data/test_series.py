@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import detrend
 from scipy.stats import zscore
 
-from graphfmri.data.study.scans import scan_reader as reading
+from graphfmri.data.study.scans import scan_reader
 from graphfmri.errors import InputError
 from graphfmri.numerics.series.cleaning import denoise
 from tests.data.builders import fmriprep_confounds, load, noise, write_study, write_tsv
@@ -17,6 +17,7 @@ BAND = {"high_pass": 0.01, "low_pass": 0.1}
 
 
 def one_run(tmp_path, executor, series, confounds=None, **options):
+    """Return the study of a single run of 6 regions, at a TR of 2 s unless that is given."""
     columns = {} if confounds is None else {"confounds": [write_tsv(tmp_path / "c.tsv", confounds)]}
     path = write_study(tmp_path, [series], **columns)
     return load(executor, path=path, regions=6, call=UNUSED, **{"tr": 2} | options)
@@ -30,17 +31,13 @@ def test_flat_and_missing_regions_are_exactly_zero_after_filtering(tmp_path, exe
     sample = study.stored[0].load()
     assert sample.series.any(axis=0).tolist() == [False] * 4 + [True] * 2
     assert np.isnan(sample.signal).tolist() == [True] * 4 + [False] * 2
-    assert study.quality.loc[0, ["flat_regions", "missing_regions", "volumes"]].tolist() == [
-        3,
-        1,
-        100,
-    ]
+    counts = study.quality.loc[0, ["flat_regions", "missing_regions", "volumes"]]
+    assert counts.tolist() == [3, 1, 100]
 
 
 def test_tiny_units_are_not_flat(tmp_path, executor):
-    assert_array_equal(
-        one_run(tmp_path, executor, noise(0) * 1e-13).stored[0].load().series, noise(0) * 1e-13
-    )
+    tiny = noise(0) * 1e-13
+    assert_array_equal(one_run(tmp_path, executor, tiny).stored[0].load().series, tiny)
 
 
 def test_missing_values_censor_their_volumes(tmp_path, executor):
@@ -58,7 +55,8 @@ def test_missing_values_censor_their_volumes(tmp_path, executor):
 @pytest.mark.parametrize("linear", [False, True])
 @pytest.mark.filterwarnings("ignore")
 def test_denoising_agrees_with_nilearn(tmp_path, executor, filters, linear):
-    series, confounds = 100 + noise(0, 120), fmriprep_confounds(1, 120)
+    series = 100 + noise(0, 120)
+    confounds = fmriprep_confounds(1, 120)
     columns = ["csf", "trans_x", "rot_z_derivative1"]
     options = {"columns": columns, "detrend": linear, **filters}
     sample = one_run(tmp_path, executor, series, confounds, denoise=options).stored[0].load()
@@ -72,10 +70,11 @@ def test_denoising_agrees_with_nilearn(tmp_path, executor, filters, linear):
 
 def test_a_censored_spike_reaches_no_kept_volume():
     kept = ~np.isin(np.arange(100), [30, 69])
-    series, confounds = noise(0, 100), noise(1, 100, 2)
+    series = noise(0, 100)
+    confounds = noise(1, 100, 2)
     calm, spiked = (
         denoise(series + spike, kept, confounds + spike, linear_trend=True, low_pass=0.2)
-        for spike in (0, 1000 * ~kept[:, None])
+        for spike in (0, np.where(kept, 0, 1000)[:, None])
     )
     assert_array_equal(calm, spiked)
 
@@ -178,7 +177,8 @@ class TestEvents:
             events={"lag": 0, "unit": "block"},
             target="rating",
         )
-        assert (study.target.tolist(), study.positions.tolist()) == ([1, 2, 4], [0, 1, 2])
+        assert study.target.tolist() == [1, 2, 4]
+        assert study.positions.tolist() == [0, 1, 2]
         assert study.volumes.tolist() == [4, 4, 4]
 
     def test_onsets_past_the_end_point_to_a_wrong_unit(self, tmp_path, executor):
@@ -195,7 +195,8 @@ class TestLengths:
     def test_a_persons_samples_are_cropped_to_their_shortest(self, tmp_path, executor):
         people = {"subject": list("xxyy")}
         study = self.study(tmp_path, executor, [20, 40, 30, 50], people)
-        assert (study.volumes.tolist(), study.matching) == ([20, 20, 30, 30], "blocks")
+        assert study.volumes.tolist() == [20, 20, 30, 30]
+        assert study.matching == "blocks"
         assert_array_equal(study.stored[3].load().series, noise(3, 50)[:30])
         call = {"target": "optional", "matching": "blocks"}
         new = self.study(tmp_path, executor, [20, 40, 30, 50], people, target="absent", call=call)
@@ -206,7 +207,8 @@ class TestLengths:
         long[3:8] = np.nan
         path = write_study(tmp_path, [noise(0, 20), long], subject=["x", "x"])
         sample = load(executor, path=path, target="group").stored[1].load()
-        assert (len(sample.series), sample.kept.sum()) == (25, 20)
+        assert len(sample.series) == 25
+        assert sample.kept.sum() == 20
 
     @pytest.mark.parametrize(
         ("options", "volumes"),
@@ -217,39 +219,38 @@ class TestLengths:
             ({"length": "keep", "min_volumes": 31}, [40, 50]),
         ],
     )
-    def test_other_rules(self, tmp_path, executor, options, volumes):
-        assert (
-            self.study(tmp_path, executor, [20, 40, 50, 30], **options).volumes.tolist() == volumes
-        )
+    def test_lengths_where_everyone_has_one_sample(self, tmp_path, executor, options, volumes):
+        study = self.study(tmp_path, executor, [20, 40, 50, 30], **options)
+        assert study.volumes.tolist() == volumes
 
     def test_windows_share_their_origin_and_drop_the_remainder(self, tmp_path, executor):
         study = self.study(tmp_path, executor, [25, 39], tr=2, window=20)
-        assert (study.origins.tolist(), study.positions.tolist()) == (
-            [0, 0, 1, 1, 1],
-            [0, 1, 2, 3, 4],
-        )
+        assert study.origins.tolist() == [0, 0, 1, 1, 1]
+        assert study.positions.tolist() == [0, 1, 2, 3, 4]
         assert_array_equal(study.stored[4].load().series, noise(1, 39)[20:30])
 
     def test_combined_runs_are_centred_first(self, tmp_path, executor):
         runs = [noise(0) + 500, noise(1), noise(2), noise(3)]
         path = write_study(tmp_path, runs, subject=["x"] * 4, run=[1, 1, 2, 2])
         study = load(executor, path=path, regions=6, target="group", combine="subject")
-        assert (study.table["group"].tolist(), study.table["run"].tolist()) == (
-            ["a", "b"],
-            [None, None],
-        )
+        assert study.table["group"].tolist() == ["a", "b"]
+        assert study.table["run"].tolist() == [None, None]
         expected = np.vstack([zscore(run) for run in runs[::2]])
         assert_allclose(zscore(study.stored[0].load().series), expected, atol=1e-10)
 
 
 def test_only_what_changed_is_read_again_and_damage_is_mended(tmp_path, executor, monkeypatch):
-    read, read_grid = [], reading.read_grid
-    monkeypatch.setattr(
-        reading, "read_grid", lambda path, *more: read.append(path.name) or read_grid(path, *more)
-    )
+    parsed_files = []
+    read_grid = scan_reader.read_grid
+
+    def recording_read_grid(path, *arguments):
+        parsed_files.append(path.name)
+        return read_grid(path, *arguments)
+
+    monkeypatch.setattr(scan_reader, "read_grid", recording_read_grid)
 
     def keys():
-        read.clear()
+        parsed_files.clear()
         study = load(executor, path=tmp_path / "samples.tsv", target="group", regions=6)
         assert_array_equal(study.stored[0].load().series, noise(0))
         return [sample.key for sample in study.stored]
@@ -257,10 +258,15 @@ def test_only_what_changed_is_read_again_and_damage_is_mended(tmp_path, executor
     write_study(tmp_path, [noise(0), noise(1)])
     before = keys()
     write_study(tmp_path, [noise(0), noise(1)], group=["yes", "no"])
-    assert (keys(), read) == (before, [])
+    assert keys() == before
+    assert parsed_files == []
+
     np.save(tmp_path / "scan1.npy", noise(2))
     after = keys()
-    assert (after[0] == before[0], after[1] == before[1], read) == (True, False, ["scan1.npy"])
+    assert after[0] == before[0]
+    assert after[1] != before[1]
+    assert parsed_files == ["scan1.npy"]
+
     for entry in executor.cache.entries():
         entry.write_bytes(entry.read_bytes()[:100])
     assert keys() == after

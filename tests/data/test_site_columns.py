@@ -7,23 +7,21 @@ import pandas as pd
 import pytest
 
 import graphfmri
-from graphfmri.config.loading import load_dataset
-from graphfmri.data.sources.listing import Context
-from graphfmri.data.study.building import build_study, select
 from graphfmri.data.study.pool.pooled_units import require_like_units
 from graphfmri.data.study.samples.covariate_coding import infer_coding
 from graphfmri.data.study.samples.sites import site_columns
 from graphfmri.data.table.columns import text_table
 from graphfmri.errors import InputError
 from tests.cases import analyse, map_study, score
-from tests.data.builders import noise
+from tests.data.builders import load_section, noise
 
 ROWS = np.arange(48)
 
 
 def sites_of(**columns):
+    """Return the columns of sites in a table of these, in which each row is another person."""
     table = text_table({name: list(map(str, cells)) for name, cells in columns.items()})
-    return site_columns(table, list(map(str, ROWS)), None)
+    return site_columns(table, people=list(map(str, ROWS)), stated=None)
 
 
 @pytest.mark.parametrize(
@@ -81,23 +79,24 @@ def test_a_column_for_each_site_is_asked_about_unless_one_column_tells_them(mark
 def test_ages_that_a_program_wrapped_are_no_labels(form):
     table = text_table({"age": [form.format(20 + row % 6) for row in ROWS]})
     with pytest.raises(InputError, match="'age' seems to hold numbers"):
-        infer_coding(table, ["age"], [], None)
-    assert len(infer_coding(table, ["age"], ["age"], None)["age"]) == 6
+        infer_coding(table, ["age"], categorical=[], codes=None)
+    assert len(infer_coding(table, ["age"], categorical=["age"], codes=None)["age"]) == 6
 
 
 def test_labels_are_refused_if_hardly_anyone_shares_them():
     bins = ["(20, 25]", "(25, 30]", "(30, 35]"]
     table = text_table({"bin": bins * 16, "remark": [f"age {row}" for row in ROWS]})
-    assert infer_coding(table, ["bin"], [], None) == {"bin": bins}
+    assert infer_coding(table, ["bin"], categorical=[], codes=None) == {"bin": bins}
     with pytest.raises(InputError, match="48 of 48 samples a label that no other has"):
-        infer_coding(table, ["remark"], [], None)
+        infer_coding(table, ["remark"], categorical=[], codes=None)
 
 
 def test_the_finest_column_comes_first_in_any_order():
     nested = {"scanner_make": ROWS % 2, "site": ROWS % 4, "scanner_id": ROWS % 8}
     for order in permutations(nested):
         columns = sites_of(**{name: nested[name] for name in order})
-        assert (columns[0], set(columns)) == ("scanner_id", set(nested))
+        assert columns[0] == "scanner_id"
+        assert set(columns) == set(nested)
 
 
 def test_a_merge_that_repeats_the_site_gives_the_fuller_column():
@@ -113,12 +112,16 @@ def test_crossed_columns_give_the_site_or_a_question():
 
 
 def tied_to_sites(folder, seed, names):
-    """Maps of noise and a mark for each of four sites, two of which have most of the patients."""
+    """Return a config of noise and a mark for each of four sites; two have most of the patients.
+
+    `names` says which columns the table has, each holding the `site` or its `vendor`.
+    """
     site = np.arange(80) % 4
     patient = np.arange(80) // 4 < np.where(site % 2, 4, 16)
     maps = noise(seed, 80, 30) + noise(seed + 100, 4, 30)[site]
     cells = {"vendor": site // 2, "site": [f"s{seed}{number}" for number in site]}
-    return map_study(folder, maps, y=1 * patient, **{n: cells[what] for n, what in names.items()})
+    columns = {name: cells[content] for name, content in names.items()}
+    return map_study(folder, maps, y=patient.astype(int), **columns)
 
 
 def test_a_site_with_a_suffix_is_removed_like_any_other(tmp_path):
@@ -138,12 +141,12 @@ def test_vendors_do_not_replace_the_sites_of_a_pool(tmp_path, stated):
 
 
 def pool(tmp_path, executor, first, second, **options):
+    """Return the study of two members, `a` and `b`, with these further columns."""
     members = {
         name: map_study(tmp_path / name, noise(seed, 48), y=ROWS // 24, **columns)["dataset"]
         for seed, (name, columns) in enumerate({"a": first, "b": second}.items())
     }
-    dataset, _ = load_dataset({"dataset": {"source": "pooled", "datasets": members, **options}}, [])
-    return build_study(select(dataset, Context(executor.cache)), None, executor)
+    return load_section(executor, {"source": "pooled", "datasets": members, **options})
 
 
 def test_a_pool_keeps_a_members_own_site_column_beside_a_finer_one(tmp_path, executor):
@@ -176,13 +179,15 @@ def test_a_column_named_beside_the_members_is_the_site_of_all(tmp_path, executor
 def test_a_covariate_of_spoilt_numbers_is_refused_unless_called_categorical(cells):
     table = text_table({"age": cells})
     with pytest.raises(InputError, match="'age' seems to hold numbers"):
-        infer_coding(table, ["age"], [], None)
-    assert set(infer_coding(table, ["age"], ["age"], None)["age"]) == set(cells)
+        infer_coding(table, ["age"], categorical=[], codes=None)
+    assert set(infer_coding(table, ["age"], categorical=["age"], codes=None)["age"]) == set(cells)
 
 
 @pytest.mark.parametrize("levels", [["1.5T", "3T"], ["22-25", "26-30", "31-35", "36+"]])
 def test_bands_and_pairs_are_labels(levels):
-    assert infer_coding(text_table({"x": levels * 5}), ["x"], [], None) == {"x": levels}
+    assert infer_coding(text_table({"x": levels * 5}), ["x"], categorical=[], codes=None) == {
+        "x": levels
+    }
 
 
 SPREAD = np.linspace(0.8, 1.2, 20)

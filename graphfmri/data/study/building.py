@@ -1,4 +1,7 @@
-"""The stages of a study in order. Each takes the earlier ones' results and returns a new record."""
+"""The stages of a study in order.
+
+`select` is apart from `build_study`, so that one selection can be read on several atlases.
+"""
 
 from dataclasses import replace
 
@@ -8,22 +11,24 @@ from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.sources.listing import Context
 from graphfmri.data.sources.pooled import PooledSource
 from graphfmri.data.study.assemble import assemble
-from graphfmri.data.study.clean import clean, without_duplicates
+from graphfmri.data.study.clean import Cleaning, clean
 from graphfmri.data.study.cut import Holdout, cut
-from graphfmri.data.study.pool import pooling
+from graphfmri.data.study.duplicates import check_duplicates
+from graphfmri.data.study.pool.joining import join_members
 from graphfmri.data.study.pool.pooled_regions import read_members
+from graphfmri.data.study.pool.pooled_selection import select_members
 from graphfmri.data.study.read import Reading, read
-from graphfmri.data.study.select import Selection, TargetUse, fetched, listed
+from graphfmri.data.study.select import Selection, TargetUse, fetch_files, list_rows
 from graphfmri.data.study.study import Matching, Study
 from graphfmri.errors import InputError, Problems
 from graphfmri.runtime.executor import Executor
 
 
 def select(dataset: Dataset, context: Context, use: TargetUse = "required") -> Selection:
-    """Stage 1."""
+    """Return a dataset's wanted rows and their files, which are downloaded if need be: stage 1."""
     if isinstance(dataset, PooledSource):
-        return pooling.select_members(dataset, context, use)
-    return fetched(listed(dataset, context, use))
+        return select_members(dataset, context, use)
+    return fetch_files(list_rows(dataset, context, use))
 
 
 def build_study(
@@ -36,45 +41,43 @@ def build_study(
     onto: Domain | None = None,
     for_early_model: bool = False,
 ) -> Study:
-    """Stages 2 to 5, or one `InputError` with the problems of all files.
+    """Return the study that stages 2 to 5 make, or raise one error with the problems of all files.
 
-    `onto` are a saved model's regions, which the data must have. Models of formats 1 and 2 are
-    given their data `for_early_model`, as in their training: runs are joined without being put
-    on one scale, and events do not allow for the volumes that another tool dropped.
+    `nodes` is `Domain` for regions, or else `Voxels` or `Vertices`. `holdout` is `cv.holdout`.
+
+    The last three arguments prepare new data for a saved model. `matching` is that of its training,
+    and `onto` are its regions, which the data must have. Models of formats 1 and 2 are given their
+    data `for_early_model`, as in their training: runs are joined without being put on one scale,
+    and events do not allow for the volumes that another tool dropped.
     """
+    # A faulty file does not stop the others from being read and cleaned.
     problems = Problems(selection.problems)
-    parts = selection.parts
     with problems.collect():
-        if not nodes.keeps_series:
-            _require_regions_to_drop(selection, atlas)
-        if atlas and not nodes.keeps_series and (dropped := selection.dataset.drop_regions):
-            atlas = atlas.take(atlas.others_than(dropped))
-        domain = nodes.for_scans([scan for part in parts for scan in part.scans.values()], atlas)
-        if selection.members:
-            readings = read_members(selection, domain, executor, problems)
-        else:
-            readings = [read(selection, domain, executor, problems, onto)]
-        if onto:
-            order = match_regions(onto, readings[0].domain, "The data", "the model").order
-            readings = [reading.on(onto, order) for reading in readings]
+        domain = _nodes_to_read_on(selection, atlas, nodes)
+        readings = _read_parts(selection, domain, executor, problems, onto)
         if for_early_model:
-            readings = list(map(_ignoring_dropped_volumes, readings))
-        cleanings = [clean(*pair, executor, problems) for pair in zip(parts, readings, strict=True)]
-        reading, cleaning = readings[0], cleanings[0]
-        if selection.members:
-            problems.raise_any()
-            selection, reading, cleaning = pooling.joined(selection, readings, cleanings)
-        cleaning = without_duplicates(cleaning, selection, problems)
+            readings = [_ignoring_dropped_volumes(reading) for reading in readings]
+        selection, reading, cleaning = _clean_and_join(selection, readings, executor, problems)
+        cleaning = check_duplicates(cleaning, selection, problems)
     problems.raise_any()
+
     cutting = cut(selection, cleaning, holdout or {}, matching)
     return assemble(
         selection, reading, cleaning, cutting, executor, scales_runs=not for_early_model
     )
 
 
-def _ignoring_dropped_volumes(reading: Reading) -> Reading:
-    files = {row: replace(file, counts_dropped=False) for row, file in reading.files.items()}
-    return replace(reading, files=files)
+def _nodes_to_read_on(
+    selection: Selection, atlas: Domain | None, nodes: type[Domain]
+) -> Domain | None:
+    """Return the domain that images are averaged over, or None to take the files' own columns."""
+    # Regions are dropped after reading. Voxels and vertices must be dropped before.
+    if not nodes.keeps_series:
+        _require_regions_to_drop(selection, atlas)
+        if atlas and selection.dataset.drop_regions:
+            atlas = atlas.take(atlas.others_than(selection.dataset.drop_regions))
+    scans = [scan for part in selection.parts for scan in part.scans.values()]
+    return nodes.for_scans(scans, atlas)
 
 
 def _require_regions_to_drop(selection: Selection, atlas: Domain | None) -> None:
@@ -88,3 +91,43 @@ def _require_regions_to_drop(selection: Selection, atlas: Domain | None) -> None
             "`dataset.drop_regions` needs an atlas to say which voxels those are. Set "
             "`parcellation.atlas`, or remove it."
         )
+
+
+def _read_parts(
+    selection: Selection,
+    domain: Domain | None,
+    executor: Executor,
+    problems: Problems,
+    onto: Domain | None,
+) -> list[Reading]:
+    """Return a reading for each of `selection.parts`, all on the same nodes in the same order."""
+    if selection.members:
+        readings = read_members(selection, domain, executor, problems)
+    else:
+        readings = [read(selection, domain, executor, problems, onto)]
+    if not onto:
+        return readings
+    order = match_regions(onto, readings[0].domain, "The data", "the model").order
+    return [reading.on(onto, order) for reading in readings]
+
+
+def _ignoring_dropped_volumes(reading: Reading) -> Reading:
+    """Return the reading with onsets that count from the first volume of each file."""
+    files = {
+        number: replace(cleaner, counts_dropped=False) for number, cleaner in reading.files.items()
+    }
+    return replace(reading, files=files)
+
+
+def _clean_and_join(
+    selection: Selection, readings: list[Reading], executor: Executor, problems: Problems
+) -> tuple[Selection, Reading, Cleaning]:
+    """Return the records of stages 1 to 3 for the whole dataset, whether it is pooled or plain."""
+    cleanings = [
+        clean(part, reading, executor, problems)
+        for part, reading in zip(selection.parts, readings, strict=True)
+    ]
+    if not selection.members:
+        return selection, readings[0], cleanings[0]
+    problems.raise_any()
+    return join_members(selection, readings, cleanings)

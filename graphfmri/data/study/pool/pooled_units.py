@@ -14,6 +14,7 @@ from graphfmri.errors import InputError
 _SUSPECT_RATIO = 5  # children and young adults differ by less, and months and years by 12
 _OLDEST_IN_YEARS = 110
 _USUAL_CODES = {-1, 0, 1, 2}
+"""Those from which a table takes two for a column such as sex."""
 
 
 def require_like_units(
@@ -32,25 +33,26 @@ def require_like_units(
             member: numbers[(table[MEMBER] == member).to_numpy() & np.isfinite(numbers)]
             for member in table[MEMBER].unique()
         }
-        for (small, ours), (large, theirs) in permutations(values.items(), 2):
-            if _seem_coded_differently(ours, theirs) or _seem_in_a_smaller_unit(name, theirs, ours):
+        for (first, in_first), (second, in_second) in permutations(values.items(), 2):
+            codes_differ = _seem_coded_differently(in_first, in_second)
+            if codes_differ or _seem_in_a_smaller_unit(name, in_second, in_first):
                 raise InputError(
-                    f"`{name}` goes from {ours.min():g} to {ours.max():g} in '{small}', but from "
-                    f"{theirs.min():g} to {theirs.max():g} in '{large}'. Is it in another unit or "
-                    "code there? If so, convert it in one of the tables. If it means the same in "
-                    f"both, set `same_units: [{name}]` beside `datasets`."
+                    f"`{name}` goes from {in_first.min():g} to {in_first.max():g} in '{first}', "
+                    f"but from {in_second.min():g} to {in_second.max():g} in '{second}'. Is it in "
+                    "another unit or code there? If so, convert it in one of the tables. If it "
+                    f"means the same in both, set `same_units: [{name}]` beside `datasets`."
                 )
 
 
 def _seem_coded_differently(first: Array, second: Array) -> bool:
-    """Whether each has two of the usual codes, but not the same two, as 0 and 1 beside 1 and 2."""
+    """Return whether each has two usual codes, but not the same two: 0 and 1 beside 1 and 2."""
     codes = [set(values.tolist()) for values in (first, second)]
     are_codes = all(len(pair) == 2 and pair <= _USUAL_CODES for pair in codes)
     return are_codes and codes[0] != codes[1]
 
 
 def _seem_in_a_smaller_unit(name: str, values: Array, others: Array) -> bool:
-    """Whether `values` are too large to share a unit with the `others`.
+    """Return whether `values` are too large to share a unit with the `others`.
 
     Suspect: ages around 140 and 11, or 119 and 29; heights of 170 and 1.7; scores and z-scores.
     Not suspect: ages around 35 and 10; a dose that is 0 for everyone in one member.
@@ -60,6 +62,7 @@ def _seem_in_a_smaller_unit(name: str, values: Array, others: Array) -> bool:
     size = np.median(np.abs(values[values != 0]))
     other_size = np.median(np.abs(others[others != 0]))
     is_age = "age" in column_key(name).split("_")
+    # Children in months can be under five times as "old" as adults in years.
     if is_age and size > _OLDEST_IN_YEARS > 2 * other_size:
         return True
     return bool(size >= _SUSPECT_RATIO * other_size)

@@ -1,7 +1,7 @@
 """The row filter: the values and ranges of `dataset.where`, and `dataset.recode`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.sources.where import Conditions, passes
 from graphfmri.data.study.samples.missing import refuse_likely_codes
 from graphfmri.data.study.samples.motion_columns import displacements, names_motion
-from graphfmri.data.study.samples.targets import target_name
+from graphfmri.data.study.samples.targets import optional_target_column, target_name
 from graphfmri.data.study.study import OutOfRange, Sample, table_of
 from graphfmri.data.table.columns import (
     as_labels,
@@ -33,8 +33,14 @@ class RowFilter:
     A listed column, such as `age`, is known at once. One that the files give, such as the events'
     `trial_type` or the confounds' `mean_fd`, waits for `after_reading`.
 
-    A row with an unwanted value is dropped. One outside a range is kept and marked as left out, so
-    that it can be counted.
+    Before and after reading, the order is the same:
+
+    1. A row with an unwanted value is dropped. The target's may be given by old or new names.
+    2. The target is recoded. Each old name must occur in some row, even if in a dropped one.
+    3. A row outside a range is marked as left out, and stays so that it can be counted. A range of
+       the target is in its new values.
+
+    A caller takes `has_listed_values` for step 1, and gives those rows to `before_reading`.
     """
 
     dataset: Dataset
@@ -48,7 +54,7 @@ class RowFilter:
     @property
     def listed_target(self) -> str | None:
         """The target's column, unless it only comes with the events."""
-        return optional_column(self.listed, target_name(self.dataset) or "")
+        return optional_target_column(self.listed, self.dataset)
 
     def has_listed_values(self, subject: str | None) -> Array:
         """Return (n_listed,) whether each row has the wanted values. `subject` holds the ids."""
@@ -62,7 +68,7 @@ class RowFilter:
     def before_reading(self, samples: list[Sample]) -> list[Sample]:
         """Return the samples recoded, and then with those outside a listed range left out.
 
-        Give it only the rows that `has_listed_values`: a stray word in another row is no error.
+        Give it only rows that pass `has_listed_values`: a stray word in another row is no error.
         """
         names = [name for name in self.dataset.ranges if self._is_listed(name)]
         return self._within_ranges(self.with_listed_target_recoded(samples), names)
@@ -97,6 +103,7 @@ class RowFilter:
         return wanted
 
     def _with_wanted_events(self, samples: list[Sample]) -> list[Sample]:
+        """Return the cuts whose events have the wanted values, recoded if those give the target."""
         table = table_of(samples)
         where = {
             name: values
@@ -111,15 +118,16 @@ class RowFilter:
         ]
         if self.listed_target:  # and so is recoded already
             return wanted
-        return self._recoded(wanted, optional_column(table, target_name(self.dataset) or ""), table)
+        return self._recoded(wanted, optional_target_column(table, self.dataset), table)
 
     def _recoded(
-        self, samples: list[Sample], column: str | None, rows: pd.DataFrame
+        self, samples: list[Sample], column: str | None, all_rows: pd.DataFrame
     ) -> list[Sample]:
+        """Return the samples with new names in `column`. `all_rows` must have every old one."""
         if not (column and self.dataset.recode):
             return samples
         if self.needs_target:
-            _require_old_names(rows[column], self.dataset)
+            _require_old_names(all_rows[column], self.dataset)
         values = {sample.columns.get(column) for sample in samples}
         new_names = {value: new_name(value, self.dataset) for value in values}
         return [
@@ -130,6 +138,7 @@ class RowFilter:
         ]
 
     def _within_ranges(self, samples: list[Sample], names: Sequence[str]) -> list[Sample]:
+        """Return all the samples, with those left out that are outside a range or lack a value."""
         marked = samples
         for name in names:
             limits = self.dataset.ranges[name]
@@ -163,6 +172,7 @@ def _old_names(value: str | None, dataset: Dataset) -> list[str | None]:
 
 
 def _require_old_names(values: pd.Series, dataset: Dataset) -> None:
+    """Refuse a `recode` of a value that no row has, which is likely a typing error."""
     known = as_labels(values)[1]
     for old in dataset.recode:
         if label_key(old) not in map(label_key, known):
@@ -194,27 +204,35 @@ def _numbers_for_range(samples: Sequence[Sample], name: str, codes: Sequence[str
     return numbers
 
 
-def exclusions(
-    samples: Sequence[Sample], datasets: Sequence[Dataset], column: str | None
-) -> Iterator[str]:
-    """Yield a sentence on what each range left out, by the classes in `column`.
+def range_exclusions(
+    samples: Sequence[Sample], datasets: Sequence[Dataset], class_column: str | None
+) -> list[str]:
+    """Return a sentence on what each range of the datasets left out.
 
-    They are counted by class since motion often differs between patients and controls.
+    With a `class_column` they are counted by class, since motion often differs between patients
+    and controls.
     """
     ranges = dict.fromkeys(item for dataset in datasets for item in dataset.ranges.items())
+    sentences = []
     for name, limits in ranges:
         outside = OutOfRange(name, limits, has_value=True)
         unknown = OutOfRange(name, limits, has_value=False)
         is_lost = np.array([sample.left_out in (outside, unknown) for sample in samples])
         text = f"Keeping {name} {limits} left out {counted(int(is_lost.sum()), 'sample')}"
-        if n_unknown := sum(sample.left_out == unknown for sample in samples):
+        n_unknown = sum(sample.left_out == unknown for sample in samples)
+        if n_unknown:
             text += f" ({n_unknown} without a value)"
-        if column and is_lost.any():
-            codes, classes = as_labels(sample.columns.get(column) for sample in samples)
-            n_listed = Counter(codes.tolist())
-            n_lost = Counter(codes[is_lost].tolist())
-            text += ": " + ", ".join(
-                f"{n_lost[code]} of {n_listed[code]} '{label}'"
-                for code, label in enumerate(classes)
-            )
-        yield f"{text}."
+        if class_column and is_lost.any():
+            text += f": {_losses_by_class(samples, is_lost, class_column)}"
+        sentences.append(f"{text}.")
+    return sentences
+
+
+def _losses_by_class(samples: Sequence[Sample], is_lost: Array, column: str) -> str:
+    """Return a phrase such as `1 of 20 'control', 10 of 20 'patient'`."""
+    codes, classes = as_labels(sample.columns.get(column) for sample in samples)
+    n_listed = Counter(codes.tolist())
+    n_lost = Counter(codes[is_lost].tolist())
+    return ", ".join(
+        f"{n_lost[code]} of {n_listed[code]} '{label}'" for code, label in enumerate(classes)
+    )

@@ -21,6 +21,7 @@ from graphfmri.data.table.numerals import looks_like_a_number
 from graphfmri.errors import InputError
 
 _MOST_LEVELS_OF_ONE_ROW = 10
+"""So many rare labels are accepted in any study, however small."""
 
 Coding = dict[str, list[str] | None]
 """Each covariate's levels, or None if it is a number."""
@@ -32,22 +33,27 @@ def infer_coding(
     categorical: Sequence[str],
     codes: Sequence[str] | None,
 ) -> Coding:
-    """`codes` are those of `dataset.missing`."""
-    labels = {find_column(table, name, "model.categorical") for name in categorical}
+    """Return the coding of the named covariates, by the table's spelling of their columns.
+
+    A column is labels if it holds text, is listed as `categorical`, or is named for a site. `codes`
+    are those of `dataset.missing`.
+    """
+    categorical_columns = {find_column(table, name, "model.categorical") for name in categorical}
     coding: Coding = {}
     for name in names:
         column = find_column(table, name, "model.covariates")
         levels = as_labels(table[column])[1]
         if not levels:
             raise InputError(f"model.covariates: column '{column}' is empty.")
-        numbers = as_numbers(table[column])
-        named = column in labels or is_named_for_a_site(table, column)
-        if not named and numbers is not None:
+        if column in categorical_columns or is_named_for_a_site(table, column):
+            coding[column] = levels
+        elif as_numbers(table[column]) is not None:
             refuse_likely_codes(table[column], column, codes)
-        elif not named:
+            coding[column] = None
+        else:
             _refuse_spoilt_numbers(column, table[column])
             _refuse_unshared_labels(column, table[column])
-        coding[column] = levels if named or numbers is None else None
+            coding[column] = levels
     return coding
 
 
@@ -61,10 +67,12 @@ def _refuse_spoilt_numbers(column: str, cells: pd.Series) -> None:
     if len(levels) <= 2:
         return
     counts = np.bincount(codes[codes >= 0])
-    numeric = np.array([looks_like_a_number(level) for level in levels])
-    mostly_numeric = numeric.mean() >= 0.5 or counts[numeric].sum() >= counts.sum() / 2
-    n_single = sum(level[:1].isdigit() and n == 1 for level, n in zip(levels, counts, strict=True))
-    if mostly_numeric or n_single > max(_MOST_LEVELS_OF_ONE_ROW, len(levels) / 2):
+    is_numeric = np.array([looks_like_a_number(level) for level in levels])
+    # Half of the levels, or half of the samples.
+    mostly_numeric = is_numeric.mean() >= 0.5 or counts[is_numeric].sum() >= counts.sum() / 2
+    begins_with_digit = np.array([level[:1].isdigit() for level in levels])
+    n_unshared = np.count_nonzero(begins_with_digit & (counts == 1))
+    if mostly_numeric or n_unshared > max(_MOST_LEVELS_OF_ONE_ROW, len(levels) / 2):
         text = next(level for level in levels if not is_number(level))
         raise InputError(
             f"model.covariates: column '{column}' seems to hold numbers, but '{text}' is no plain "
@@ -91,7 +99,7 @@ def _refuse_unshared_labels(column: str, cells: pd.Series) -> None:
 
 
 def typed_columns(table: pd.DataFrame, coding: Coding) -> Arrays:
-    """Numbers with NaN where missing, or labels in one spelling with an empty text."""
+    """Return each covariate as (n_rows,) numbers with NaN where missing, or as `label_keys`."""
     columns = {}
     for name, levels in coding.items():
         values = table[find_column(table, name, "model.covariates")]
@@ -103,6 +111,7 @@ def typed_columns(table: pd.DataFrame, coding: Coding) -> Arrays:
 
 
 def label_keys(values: Iterable[object]) -> Array:
+    """Return (n_values,) texts with one spelling for each label, and empty where missing."""
     return np.array(
         ["" if is_missing(value) else id_key(label_key(value)) for value in values], str
     )

@@ -9,12 +9,21 @@ from graphfmri.data.table.roles import SAVED_INDEX, has_role, holds_ids
 from graphfmri.errors import InputError
 
 _WORDS = {"none", "null", "nil", "missing", "unknown", "n.a.", "n.a", "nd", "?", "-", "--"}
-_LONG_CODES = {sign * int(digit * n) for digit in "789" for n in range(2, 7) for sign in (1, -1)}
-_LONG_CODES |= {555, 666, 997, 998, 9997, 9998, -100, -1000}
+_LONG_CODES = {
+    sign * int(digit * length) for digit in "789" for length in range(2, 7) for sign in (1, -1)
+} | {555, 666, 997, 998, 9997, 9998, -100, -1000}
+"""Repeated digits, from 77 to 999999 and with either sign, and a few other usual codes."""
 _SHORT_CODES = {-1, -9, 9}
+"""These are often real values too."""
+_CLEARLY_BELOW_ZERO = 9
+"""A code this far below 0 stands apart from values that are never negative, however they spread."""
+
+# When negative numbers that are none of those codes are asked about.
 _MOST_NEGATIVE_CODES = 2  # ADNI has -1 and -4
-_FEWEST_OTHER_VALUES = 5
+_FEWEST_OTHER_VALUES = 5  # to tell the usual step between values
 _STEPS_APART = 4
+
+# When zeros are asked about.
 _FEWEST_VALUES_BESIDE_ZERO = 10
 _LARGEST_SHARE_OF_ZEROS = 0.1
 _ZERO_SDS_APART = 4
@@ -23,14 +32,19 @@ _ZERO_SDS_APART = 4
 def without_codes(
     columns: Mapping[str, str | None], codes: Collection[str] | None, subject: str | None = None
 ) -> dict[str, str | None]:
-    """A row with None for its missing values. Ids can be any number or word."""
-    keys = set(map(label_key, codes or ()))
+    """Return a row with None for its missing values. `codes` are those of `dataset.missing`.
+
+    The column `subject` stays as it is, and no code applies to other ids: 999 can be a person.
+    """
+    code_keys = set(map(label_key, codes or ()))
 
     def is_absent(name: str, cell: str | None) -> bool:
         if name == subject or isinstance(cell, Doubtful):
             return False
-        coded = bool(keys) and label_key(cell) in keys
-        return is_missing(cell) or (coded and not (holds_ids(name) or has_role(name, SAVED_INDEX)))
+        if is_missing(cell):
+            return True
+        is_code = bool(code_keys) and label_key(cell) in code_keys
+        return is_code and not (holds_ids(name) or has_role(name, SAVED_INDEX))
 
     return {name: None if is_absent(name, cell) else cell for name, cell in columns.items()}
 
@@ -38,10 +52,13 @@ def without_codes(
 def refuse_likely_codes(
     values: Iterable[object], column: str, codes: Collection[str] | None
 ) -> None:
-    """Once `dataset.missing` is given, even empty, the user has answered."""
-    present = [label_key(value) for value in values if not is_missing(value)]
+    """Ask about values of a column that look like codes for a missing value.
+
+    `codes` are those of `dataset.missing`. Once that is given, even empty, the user has answered.
+    """
     if codes is not None:
         return
+    present = [label_key(value) for value in values if not is_missing(value)]
     likely = _likely_codes(set(present))
     if not likely:
         _refuse_stray_zeros(present, column)
@@ -56,7 +73,13 @@ def refuse_likely_codes(
 
 
 def _likely_codes(distinct: set[str]) -> list[str]:
-    if (words := distinct & _WORDS) and len(distinct - words) > 1:
+    """Return those of a column's distinct label keys that look like codes.
+
+    Found: 999 beside 1 and 2; `none` beside `patient` and `control`. Not found: 99 between 80 and
+    120; -1 beside 1; `none` beside `drug` alone.
+    """
+    words = distinct & _WORDS
+    if words and len(distinct - words) > 1:
         return sorted(words)
     if not all(map(is_number, distinct)):
         return []
@@ -64,19 +87,27 @@ def _likely_codes(distinct: set[str]) -> list[str]:
     ordinary = numbers - _LONG_CODES - _SHORT_CODES
     if not ordinary:
         return []
-    low, high = min(ordinary), max(ordinary)
-
-    def stands_apart(code: float) -> bool:
-        if code in _SHORT_CODES and len(ordinary) < 2:  # such as classes of -1 and 1
-            return False
-        # Short codes among the values may be real, and then widen their range.
-        nearer = [number for number in numbers & _SHORT_CODES if abs(number) < abs(code)]
-        span = [low, high, *(nearer if code in _LONG_CODES else [])]
-        gap = max(min(span) - code, code - max(span))
-        return gap > max(span) - min(span) or (code <= -9 and low >= 0 and gap >= 9)
-
-    apart = set(filter(stands_apart, numbers - ordinary))
+    apart = {code for code in numbers - ordinary if _stands_apart(code, ordinary, numbers)}
     return [label_key(code) for code in sorted(apart | _lone_negatives(numbers - apart))]
+
+
+def _stands_apart(code: float, ordinary: set[float], numbers: set[float]) -> bool:
+    """Return whether a usual code lies further from the `ordinary` values than those spread.
+
+    `numbers` are all of the column's values, usual codes included.
+    """
+    if code in _SHORT_CODES and len(ordinary) < 2:  # such as classes of -1 and 1
+        return False
+    real = set(ordinary)
+    if code in _LONG_CODES:  # short codes among the values may be real, and then widen their range
+        real |= {number for number in numbers & _SHORT_CODES if abs(number) < abs(code)}
+    lowest = min(real)
+    highest = max(real)
+    distance = max(lowest - code, code - highest)
+    if distance > highest - lowest:
+        return True
+    is_clearly_negative = code <= -_CLEARLY_BELOW_ZERO and distance >= _CLEARLY_BELOW_ZERO
+    return is_clearly_negative and min(ordinary) >= 0
 
 
 def _lone_negatives(numbers: set[float]) -> set[float]:
@@ -89,8 +120,9 @@ def _lone_negatives(numbers: set[float]) -> set[float]:
     if not 0 < len(negatives) <= _MOST_NEGATIVE_CODES or len(others) < _FEWEST_OTHER_VALUES:
         return set()
     steps = np.diff(others)
-    gap = others[0] - max(negatives)
-    is_apart = gap >= _STEPS_APART * np.median(steps) and gap > steps[: len(steps) // 2].max()
+    distance = others[0] - max(negatives)
+    largest_low_step = steps[: len(steps) // 2].max()  # a long upper tail must not hide a code
+    is_apart = distance >= _STEPS_APART * np.median(steps) and distance > largest_low_step
     return negatives if is_apart and all(number.is_integer() for number in negatives) else set()
 
 

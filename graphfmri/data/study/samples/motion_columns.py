@@ -31,6 +31,7 @@ _SURE_NAME = re.compile(
 )
 _POSSIBLE_NAME = re.compile(rf"{_SCAN}(m?fd|framewisedisplacement|headmotion){_METHOD}{_ENDING}")
 _LARGEST_USUAL_MM = 1
+"""Under a possible name, most values must be below this to count as motion."""
 
 
 def motion_columns(table: pd.DataFrame) -> list[str]:
@@ -71,6 +72,7 @@ def displacements(
 
 
 def _numbers(cells: pd.Series) -> Array:
+    """Return (n_cells,) each cell's number, or NaN for anything else."""
     return np.array([float(cell) if is_number(str(cell)) else np.nan for cell in cells])
 
 

@@ -1,4 +1,8 @@
-"""What can shift a sample's features without being its brain: the site, motion, acquisition."""
+"""What can shift a sample's features without being its brain: the site, motion, acquisition.
+
+This module only measures them. Whether one is tied to the target, and so is removed, is decided
+with the design of the folds.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,10 +17,24 @@ from graphfmri.data.study.study import Sample, Study
 from graphfmri.data.table.columns import as_labels, id_key, label_key
 from graphfmri.numerics.series.cleaning import stretches
 
-VOLUMES, CENSORED, GAPS = "(1 / volumes)", "(censored share)", "(censored stretches)"
-JOINS, TR, NO_TR, ABSENT = "(joins)", "(TR)", "(no TR)", "(absent regions)"
+# The names of measured columns. Saved models hold them, so they are part of the file format.
+VOLUMES = "(1 / volumes)"
+CENSORED = "(censored share)"
+CENSORED_STRETCHES = "(censored stretches)"
+JOINS = "(joins)"
+TR = "(TR)"
+NO_TR = "(no TR)"
+ABSENT = "(absent regions)"
 MOTION = "(motion)"
+
+_NO_SITE = "(none)"
 _MOST_BLANK_SHARE = 0.125
+"""Up to this share of the regions is blanked in all samples, rather than regressed on."""
+_SAMPLES_PER_ABSENCE_COLUMN = 5
+"""Each such column costs a degree of freedom, so a small study gets only the commonest."""
+_MOST_REGIONS_NAMED = 5
+
+# Remedies for a nuisance that cannot be told from the target.
 _NARROW = "Keep samples that are alike in that, with `dataset.where`"
 _CROP = "Set `dataset.length` to `shortest` or a number of volumes"
 _EQUAL_JOINS = "Give the samples equally many blocks or runs"
@@ -28,11 +46,14 @@ _FOR_A_SITE = (
 
 @dataclass(frozen=True, eq=False)
 class Nuisance:
+    """One thing besides the brain that differs between a study's samples."""
+
     name: str
+    """What messages call it; for a site, its column."""
     key: NuisanceName
     """What `dataset.nuisance` calls it."""
     columns: Arrays
-    """Numbers or labels, as steps see them. The first is the main one."""
+    """Each (n_samples,) numbers or labels, as steps see them. The first is the main one."""
     remedy: str
     """What to do where it cannot be told from the target."""
     kept_by: str | None = None
@@ -42,44 +63,57 @@ class Nuisance:
 
     @property
     def main(self) -> Array:
+        """(n_samples,) the first of its columns."""
         return next(iter(self.columns.values()))
 
     @property
     def is_site(self) -> bool:
+        """Whether it is a column of sites, which alone holds labels."""
         return self.main.dtype.kind == "U"
 
 
 def acquisition(samples: Sequence[Sample]) -> Arrays:
-    """Noise falls with the number of volumes, so counts are taken for each volume."""
-    volumes = np.array([max(sample.volumes, 1) for sample in samples])
-    censored = np.array([sample.censored for sample in samples])
-    gaps = [len(stretches(~np.asarray(s.kept))) if s.censored else 0 for s in samples]
+    """Return the (n_samples,) measures of how each sample was acquired, by name; NaN if unknown.
+
+    The variance of an estimate goes with 1 / volumes, so length enters as that, and counts are
+    taken per usable volume.
+    """
+    n_volumes = np.array([max(sample.volumes, 1) for sample in samples])
+    n_censored = np.array([sample.censored for sample in samples])
+    n_stretches = np.array([_n_censored_stretches(sample) for sample in samples])
+    n_joins = np.array([sample.joins for sample in samples])
+    # Among voxels or vertices, the absent ones are counted but not listed.
+    n_absent = [
+        len(sample.absent) or sample.flat_regions + sample.missing_regions for sample in samples
+    ]
     return {
-        VOLUMES: 1 / volumes,
-        CENSORED: censored / (censored + volumes),
-        GAPS: gaps / volumes,
-        JOINS: [sample.joins for sample in samples] / volumes,
+        VOLUMES: 1 / n_volumes,
+        CENSORED: n_censored / (n_censored + n_volumes),
+        CENSORED_STRETCHES: n_stretches / n_volumes,
+        JOINS: n_joins / n_volumes,
         MOTION: np.array([sample.mean_fd for sample in samples], float),
         TR: np.array([sample.tr for sample in samples], float),
         NO_TR: np.array([sample.tr is None for sample in samples], float),
-        ABSENT: np.array(
-            [len(s.absent) or s.flat_regions + s.missing_regions for s in samples], float
-        ),
+        ABSENT: np.array(n_absent, float),
     }
 
 
+def _n_censored_stretches(sample: Sample) -> int:
+    return len(stretches(~np.asarray(sample.kept))) if sample.censored else 0
+
+
 def site_labels(values: Iterable[object]) -> Array:
-    """Samples that name no site may well share one."""
+    """Return (n_values,) one spelling for each site. Samples that name none count as one site."""
     labels = label_keys(values)
-    return np.where(labels == "", "(none)", labels)
+    return np.where(labels == "", _NO_SITE, labels)
 
 
 def site_names(study: Study) -> Array:
-    """Each sample's site as the user wrote it, by the first column of sites; or empty texts."""
+    """Return (n_samples,) each sample's finest site as the user wrote it; or empty texts."""
     if not study.sites:
         return np.full(len(study.samples), "")
     codes, names = as_labels(study.table[study.sites[0]], lambda value: id_key(label_key(value)))
-    return np.array([*names, "(none)"])[codes]
+    return np.array([*names, _NO_SITE])[codes]  # an empty cell has the code -1
 
 
 def _absence_name(region: int) -> str:
@@ -87,9 +121,9 @@ def _absence_name(region: int) -> str:
 
 
 def absences(samples: Sequence[Sample], regions: Iterable[int]) -> Arrays:
-    """Which samples lack each region."""
+    """Return a (n_samples,) column for each region, with 1 at the samples that lack it."""
     return {
-        _absence_name(region): np.array([region in s.absent for s in samples], float)
+        _absence_name(region): np.array([region in sample.absent for sample in samples], float)
         for region in regions
     }
 
@@ -105,36 +139,41 @@ def measured_columns(study: Study, names: Sequence[str]) -> Arrays:
 
 
 def nuisances(study: Study) -> list[Nuisance]:
-    """Those that vary outside the hold-out, sites first."""
+    """Return the nuisances that vary outside the hold-out, sites first."""
     measured = acquisition(study.samples)
-    training = [sample for sample in study.samples if not sample.held_out]
 
     def nuisance(name: str, key: NuisanceName, columns: Arrays, remedy: str) -> Nuisance:
-        return Nuisance(name, key, columns, remedy, study.dataset.keeping(key))
+        kept_by = study.dataset.keeping(key)
+        return Nuisance(name=name, key=key, columns=columns, remedy=remedy, kept_by=kept_by)
 
     def measures(*names: str) -> Arrays:
         return {name: measured[name] for name in names}
 
     possible = [
-        *(nuisance(n, "site", {n: site_labels(study.table[n])}, _FOR_A_SITE) for n in study.sites),
+        nuisance(column, "site", {column: site_labels(study.table[column])}, _FOR_A_SITE)
+        for column in study.sites
+    ]
+    possible += [
         nuisance("length", "length", measures(VOLUMES), _CROP),
-        nuisance("censoring", "censoring", measures(CENSORED, GAPS), _NARROW),
+        nuisance("censoring", "censoring", measures(CENSORED, CENSORED_STRETCHES), _NARROW),
         nuisance("TR", "tr", measures(TR, NO_TR), _NARROW),
         _missing_regions(study, measured[ABSENT]),
     ]
-    if len({sample.joins for sample in training}) > 1:  # or else it is length once more
+    numbers_of_joins = {sample.joins for sample in study.samples if not sample.held_out}
+    if len(numbers_of_joins) > 1:  # or else joins per volume are the length once more
         possible.append(nuisance("joins", "joins", measures(JOINS), _EQUAL_JOINS))
-    if of_motion := motion(study):
-        possible.append(nuisance("motion", "motion", of_motion, _NARROW))
-    return [
-        n
-        for n in possible
-        if any(_varies(column[~study.held_out]) for column in n.columns.values())
-    ]
+    motion_columns = motion(study)
+    if motion_columns:
+        possible.append(nuisance("motion", "motion", motion_columns, _NARROW))
+
+    def varies_in_training(nuisance: Nuisance) -> bool:
+        return any(_varies(column[~study.held_out]) for column in nuisance.columns.values())
+
+    return list(filter(varies_in_training, possible))
 
 
 def motion(study: Study) -> Arrays:
-    """The column of head motion; or none, if it is unknown, constant or the target itself."""
+    """Return the (n_samples,) column of motion, unless it is unknown, constant or the target."""
     mean_fd = np.array([sample.mean_fd for sample in study.samples], float)
     known = np.isfinite(mean_fd) & ~study.held_out
     is_target = not study.classes and np.allclose(mean_fd[known], np.asarray(study.target)[known])
@@ -142,12 +181,12 @@ def motion(study: Study) -> Arrays:
 
 
 def _missing_regions(study: Study, counts: Array) -> Nuisance:
-    """How many regions each sample lacks, and which."""
+    """Return the nuisance of absent regions: the (n_samples,) `counts` of them, and which."""
     training = [sample for sample in study.samples if not sample.held_out]
     absent = sorted(frozenset().union(*(sample.absent for sample in training)))
     remedy = "Keep what all images cover, with `parcellation.mask`"
     if absent:
-        named = ", ".join(study.domain.names[region] for region in absent[:5])
+        named = ", ".join(study.domain.names[region] for region in absent[:_MOST_REGIONS_NAMED])
         remedy = f"Take those regions (such as {named}) out of every file, or out of the atlas"
     are_few = len(absent) <= _MOST_BLANK_SHARE * len(study.domain)
     return Nuisance(
@@ -161,19 +200,26 @@ def _missing_regions(study: Study, counts: Array) -> Nuisance:
 
 
 def _common_absences(study: Study) -> Arrays:
-    """Two groups can lack equally many regions, but not the same ones."""
-    lacking = defaultdict(list)
-    for row in np.flatnonzero(~study.held_out).tolist():
+    """Return `absences` for the regions that training samples most often lack.
+
+    A count alone would miss two groups that lack equally many regions, but not the same ones.
+    """
+    training_rows = np.flatnonzero(~study.held_out).tolist()
+    rows_lacking = defaultdict(list)
+    for row in training_rows:
         for region in study.samples[row].absent:
-            lacking[region].append(row)
+            rows_lacking[region].append(row)
     # Regions that are always absent together need one column, and a single case teaches nothing.
-    patterns = {tuple(rows): region for region, rows in sorted(lacking.items()) if len(rows) > 1}
-    commonest = sorted(patterns, key=len, reverse=True)[: max((~study.held_out).sum() // 5, 1)]
-    return absences(study.samples, [patterns[rows] for rows in commonest])
+    region_by_rows = {
+        tuple(rows): region for region, rows in sorted(rows_lacking.items()) if len(rows) > 1
+    }
+    most_columns = max(len(training_rows) // _SAMPLES_PER_ABSENCE_COLUMN, 1)
+    commonest = sorted(region_by_rows, key=len, reverse=True)[:most_columns]
+    return absences(study.samples, [region_by_rows[rows] for rows in commonest])
 
 
 def _varies(column: Array) -> bool:
-    """Whether the known values differ, and by more than rounding: 3 / 30 and 1 / 10 may not."""
+    """Return whether the known values differ by more than rounding, as 3 / 30 and 1 / 10 may."""
     if column.dtype.kind == "U":
         return len(np.unique(column)) > 1
     known = column[np.isfinite(column)]

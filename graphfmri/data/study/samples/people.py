@@ -1,4 +1,4 @@
-"""Who is who."""
+"""Which rows are one person. Folds keep a person's rows together, so a mistake here leaks."""
 
 import re
 from collections import defaultdict
@@ -14,40 +14,43 @@ from graphfmri.errors import InputError
 
 
 def person_columns(table: pd.DataFrame, listing: Listing, dataset: Dataset) -> list[str]:
-    """Those that together name a person, with the ids last."""
-    ids = subject_column(table, listing.subject or dataset.id_column, listing.origin)
-    return [
-        *(
-            find_column(table, name, f"{listing.origin} (dataset.subject)")
-            for name in dataset.naming_columns
-        ),
-        ids,
-    ]
+    """Return the columns that together name a person, with the ids last, as in [site, subject]."""
+    id_column = subject_column(table, listing.subject or dataset.id_column, listing.origin)
+    asker = f"{listing.origin} (dataset.subject)"
+    return [*(find_column(table, name, asker) for name in dataset.naming_columns), id_column]
 
 
 def is_group_of_people(name: str) -> bool:
+    """Return whether a class is one that nobody moves in or out of between scans.
+
+    Accepted: `patients`, `HC`. Refused: `control`, which is as often a condition of a task.
+    """
     return bool(re.fullmatch("(patient|case|healthy|hc)s?", name, re.IGNORECASE))
 
 
-def require_own_ids(samples: list[Sample], sites: list[str], subject: str | None) -> None:
-    """Sites, like patients and controls, are often numbered from 1 each.
+def require_own_ids(samples: list[Sample], group_columns: list[str], subject: str | None) -> None:
+    """Ask about an id that occurs in two groups, such as two sites, within one session.
 
-    Different sessions show that a person moved.
+    Sites, like patients and controls, are often numbered from 1 each. Asked: `01` at NYU and at
+    UCLA. Accepted: the same in the sessions 1 and 2, which shows that the person moved. `subject`
+    is the column of ids.
     """
-    table = table_of(samples) if sites else pd.DataFrame()
-    session = optional_column(table, *SESSION_COLUMNS, "visit", "timepoint", "wave")
-    for site in sites:
-        visited: dict[tuple[str, str], dict[str, object]] = defaultdict(dict)
+    if not group_columns:
+        return
+    session = optional_column(table_of(samples), *SESSION_COLUMNS, "visit", "timepoint", "wave")
+    for column in group_columns:
+        groups_by_visit: dict[tuple[str, str], dict[str, object]] = defaultdict(dict)
         for sample in samples:
             visit = id_key(sample.columns.get(session or ""))
-            if not is_missing(value := sample.columns.get(site)):
-                visited[sample.subject, visit].setdefault(id_key(value), value)
-        for (person, _), places in visited.items():
-            if len(places) > 1:
-                first, second, *_ = places.values()
+            group = sample.columns.get(column)
+            if not is_missing(group):
+                groups_by_visit[sample.subject, visit].setdefault(id_key(group), group)
+        for (person, _), groups in groups_by_visit.items():
+            if len(groups) > 1:
+                first, second, *_ = groups.values()
                 raise InputError(
-                    f"Is '{person}' at the {site} '{first}' the same person as '{person}' at "
-                    f"'{second}'? If each {site} has its own numbering, set `dataset.subject: "
-                    f"[{site}, {subject}]`. If they are one person, set `dataset.subject: "
+                    f"Is '{person}' at the {column} '{first}' the same person as '{person}' at "
+                    f"'{second}'? If each {column} has its own numbering, set `dataset.subject: "
+                    f"[{column}, {subject}]`. If they are one person, set `dataset.subject: "
                     f"[{subject}]`."
                 )

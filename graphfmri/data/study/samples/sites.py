@@ -1,4 +1,9 @@
-"""Which columns say where a sample was scanned. Datasets, pools and `init` share this rule."""
+"""Which columns say where a sample was scanned. Datasets, pools and `init` share this rule.
+
+A missed site can pass for an effect, and a false one removes real signal. So a column needs both a
+name with a word such as "site", and cells that are codes which people share. Where that leaves a
+doubt that matters, the user is asked.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -36,6 +41,7 @@ _SYNONYMS = {
 _NAMING_WORD = re.compile(rf"{_SITE_WORD}|{_QUALIFIER}|[a-z]|\d+")
 _PREPOSITIONS = frozenset({"in", "at", "to", "from", "by", "per", "since", "outside", "inside"})
 _MOST_SITES_OF_ONE_PERSON = 10
+"""So many sites with a single person are accepted in any study. Many more are ids or dates."""
 
 
 def site_columns(
@@ -45,7 +51,7 @@ def site_columns(
     ignored: Collection[str | None] = (),
     may_ask: bool = True,
 ) -> list[str]:
-    """The table's columns of sites, the finest first.
+    """Return the table's columns of sites, the finest first.
 
     `people` names each row's person, `stated` is `dataset.site`, and the `ignored` columns, such
     as the target, are never inferred to be sites. Without `may_ask`, a doubt is no error: that is
@@ -75,7 +81,7 @@ def site_columns(
 
 
 def is_named_for_a_site(table: pd.DataFrame, column: str) -> bool:
-    """Whether the name says "site" and no more, and the cells are codes.
+    """Return whether the name says "site" and no more, and the cells are codes.
 
     Accepted: `SITE_ID`, `site_id_l`, `Site.x`, `imaging_centre`, `scansite`, `scanner_model`.
     Refused: `composite_score`, `age_centered`, `time_in_scanner`, `scanner_anxiety`.
@@ -84,7 +90,7 @@ def is_named_for_a_site(table: pd.DataFrame, column: str) -> bool:
 
 
 def _words(name: str) -> list[str]:
-    """The name in lower-case words: `MRISiteID2` and `mrisiteid2` give mri, site, id and 2."""
+    """Return the name's lower-case words: `MRISiteID2` and `mrisiteid2` give mri, site, id, 2."""
     words = []
     spaced = _AFTER_ACRONYM.sub(" ", name)
     for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", spaced):
@@ -97,11 +103,15 @@ def _words(name: str) -> list[str]:
 
 
 def _site_word_position(words: list[str]) -> int | None:
-    return next((n for n, word in enumerate(words) if re.fullmatch(_SITE_WORD, word)), None)
+    """Return the index of the first word such as "site" or "scanner", if there is one."""
+    return next((index for index, word in enumerate(words) if re.fullmatch(_SITE_WORD, word)), None)
 
 
 def _is_plain_name(column: str) -> bool:
-    """Whether the name is about the site: no preposition precedes the word, and no noun follows."""
+    """Return whether no preposition precedes the name's word for a site, and no noun follows it.
+
+    Accepted: `imaging_site_id`. Refused: `time_in_scanner` and `scanner_anxiety`.
+    """
     words = _words(column)
     position = _site_word_position(words)
     if position is None or _PREPOSITIONS.intersection(words[:position]):
@@ -110,7 +120,7 @@ def _is_plain_name(column: str) -> bool:
 
 
 def _holds_codes(table: pd.DataFrame, column: str) -> bool:
-    """Whether the cells are labels or whole numbers; or, under a bare name, a few shared fractions.
+    """Return whether the cells are labels or whole numbers; or shared fractions under a bare name.
 
     Accepted: `site` or `site_id` of 1.1, 1.2 and 2.1. Refused: `distance_site` with the same.
     """
@@ -119,11 +129,13 @@ def _holds_codes(table: pd.DataFrame, column: str) -> bool:
         return True
     known = numbers[~np.isnan(numbers)]
     words = [word for word in _words(column) if not re.fullmatch(_JOINED_PREFIX, word)]
-    return all(map(_NAMING_WORD.fullmatch, words)) and 2 * len(np.unique(known)) <= len(known)
+    is_bare_name = all(map(_NAMING_WORD.fullmatch, words))
+    are_shared = 2 * len(np.unique(known)) <= len(known)
+    return is_bare_name and are_shared
 
 
 def _may_name_sites(table: pd.DataFrame, column: str, people: Sequence[str]) -> bool:
-    """Whether the name has the word, and the cells are codes that people share.
+    """Return whether the name has the word, and the cells are codes that people share.
 
     Accepted: `site_of_scan`. Refused, by their cells: `site_subject_id`, `site_visit_date`.
     """
@@ -133,24 +145,26 @@ def _may_name_sites(table: pd.DataFrame, column: str, people: Sequence[str]) -> 
     if len(words) == 1:
         return True
     codes = _site_codes(table[column])
-    n_people = pd.Series(list(people))[codes >= 0].groupby(codes[codes >= 0]).nunique()
-    n_alone = int((n_people == 1).sum())
-    return n_alone <= max(_MOST_SITES_OF_ONE_PERSON, n_people.sum() / 2)
+    is_known = codes >= 0
+    n_people_by_site = pd.Series(list(people))[is_known].groupby(codes[is_known]).nunique()
+    n_alone = int((n_people_by_site == 1).sum())
+    return n_alone <= max(_MOST_SITES_OF_ONE_PERSON, n_people_by_site.sum() / 2)
 
 
 def _site_codes(cells: pd.Series) -> Array:
-    """(n_rows,) an integer for each site, and -1 where the cell is empty."""
+    """Return (n_rows,) an integer for each site, and -1 where the cell is empty."""
     return as_labels(cells, lambda cell: id_key(label_key(cell)))[0]
 
 
 def _determines(fine: Array, coarse: Array) -> bool:
-    """Whether the first codes tell the second where those are known, as a site tells its vendor."""
+    """Return whether `fine` tells `coarse` wherever that is known, as a site tells its vendor."""
     known = coarse >= 0
     pairs = set(zip(fine[known].tolist(), coarse[known].tolist(), strict=True))
     return len(pairs) == len(set(fine[known].tolist()))
 
 
 def _subdivides(fine: Array, coarse: Array) -> bool:
+    """Return whether `fine` tells `coarse` and more, as a site with two scanners is subdivided."""
     return _determines(fine, coarse) and not _determines(coarse, fine)
 
 
@@ -160,22 +174,24 @@ def _refuse_indicators(table: pd.DataFrame, codes: dict[str, Array]) -> None:
     Refused: `site_NYU` and `site_USM` of 0 and 1, with people in neither. Accepted: the same beside
     a column `site` that tells them.
     """
-    marks = {}
+    indicators = {}
     for column in codes:
         cells = [label_key(cell) for cell in table[column] if not is_missing(cell)]
         if set(cells) in ({"0", "1"}, {"false", "true"}):
-            marks[column] = codes[column] == 1
-    if len(marks) < 2:
+            indicators[column] = codes[column] == 1
+    if len(indicators) < 2:
         return
-    is_marked = np.column_stack(list(marks.values()))
-    if is_marked.sum(axis=1).max() > 1:
+    is_marked = np.column_stack(list(indicators.values()))
+    if is_marked.sum(axis=1).max() > 1:  # nobody is at two sites at once
         return
-    marked_site = np.where(is_marked.any(axis=1), is_marked.argmax(axis=1), len(marks))
-    if not any(_determines(of_column, marked_site) for of_column in codes.values()):
-        first, second, *_ = marks
+    # Those with no mark are at one more site, whose column was left out.
+    marked_site = np.where(is_marked.any(axis=1), is_marked.argmax(axis=1), len(indicators))
+    if not any(_determines(column_codes, marked_site) for column_codes in codes.values()):
+        first, second, *_ = indicators
         raise InputError(
-            f"{len(marks)} columns, such as `{first}` and `{second}`, each mark one site. Add a "
-            "column `site` with each sample's site. If they are no sites, set `dataset.site: none`."
+            f"{len(indicators)} columns, such as `{first}` and `{second}`, each mark one site. "
+            "Add a column `site` with each sample's site. If they are no sites, set "
+            "`dataset.site: none`."
         )
 
 
@@ -192,7 +208,7 @@ def _refuse_doubtful(doubtful: list[str], certain: list[str], codes: dict[str, A
 
 
 def _finest_first(codes: dict[str, Array], may_ask: bool) -> list[str]:
-    """The columns, less repetitions. The first is one that no other column subdivides.
+    """Return the columns without repetitions, led by one that no other subdivides.
 
     If several cross each other, as sites and batches may, it is the one that is called a site.
     """
@@ -216,11 +232,12 @@ def _finest_first(codes: dict[str, Array], may_ask: bool) -> list[str]:
 
 
 def _are_same_groups(first: Array, second: Array) -> bool:
+    """Return whether two columns' codes divide the rows alike, whatever they call the groups."""
     n_pairs = len(set(zip(first.tolist(), second.tolist(), strict=True)))
     return n_pairs == len(set(first.tolist())) == len(set(second.tolist()))
 
 
 def _is_called_a_site(column: str) -> bool:
-    """Whether it is plainly named for a site or centre, and not for a scanner, cohort or batch."""
+    """Return whether it is plainly named for a site or centre, not a scanner, cohort or batch."""
     has_place = any(re.fullmatch(rf"({_PLACE})s?", word) for word in _words(column))
     return has_place and _is_plain_name(column)

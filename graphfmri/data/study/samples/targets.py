@@ -19,14 +19,23 @@ from graphfmri.data.table.columns import (
 from graphfmri.data.table.numerals import is_numeral
 from graphfmri.errors import InputError, suggest
 
-_MAX_CLASSES_OF_ONE = 10
+_MOST_CLASSES_OF_ONE_SAMPLE = 10
+"""With more, and if they are most of the classes, the column holds ids or spoilt numbers."""
+_MOST_CELLS_NAMED = 5
 
 
 def target_name(dataset: Dataset) -> str | None:
+    """Return what the config calls the target: `target`, or else the events' condition."""
     return dataset.target or (dataset.events.column if dataset.events else None)
 
 
-def target_column(table: pd.DataFrame, dataset: Dataset, origin: str) -> str:
+def optional_target_column(table: pd.DataFrame, dataset: Dataset) -> str | None:
+    """Return the table's spelling of the target's column, if it has that."""
+    return optional_column(table, target_name(dataset) or "")
+
+
+def require_target_column(table: pd.DataFrame, dataset: Dataset, origin: str) -> str:
+    """Return the table's spelling of the target's column, or refuse. `origin` names the table."""
     name = target_name(dataset)
     if name is None:
         raise InputError(f"Set `dataset.target` to the column to predict. {suggest('', table)}")
@@ -35,14 +44,19 @@ def target_column(table: pd.DataFrame, dataset: Dataset, origin: str) -> str:
     return find_column(table, name, f"{origin} (dataset.target)")
 
 
-def unless_unlabelled(sample: Sample, column: str) -> Sample:
+def left_out_if_unlabelled(sample: Sample, column: str) -> Sample:
+    """Return the sample, left out if it has no value in the target's `column`."""
     return sample.left_out_if(is_missing(sample.columns.get(column)), f"no value for `{column}`")
 
 
 def encode_target(
     samples: list[Sample], column: str, dataset: Dataset, default_positive: str | None = None
 ) -> tuple[Array, list[str] | None]:
-    """Each sample's number, or its index into the classes, of which the positive one is last."""
+    """Return (n_samples,) numbers and None, or (n_samples,) indices and the classes they index.
+
+    Unless `dataset.problem` says, numbers with over two values in training are a quantity. Of two
+    classes the positive one is last: `dataset.positive`, or else the source's `default_positive`.
+    """
     values = [str(sample.columns[column]) for sample in samples]
     codes, classes = as_labels(values)
     if len(classes) < 2:
@@ -52,11 +66,10 @@ def encode_target(
         )
     numbers = as_numbers(values)
     if numbers is None and dataset.problem != "classification":
-        _refuse_stray_text(samples, values, column, dataset.problem == "regression")
+        _refuse_stray_text(samples, values, column, must_be_numbers=dataset.problem == "regression")
     refuse_likely_codes(values, column, dataset.missing)
-    n_values = len({code for code, s in zip(codes, samples, strict=True) if not s.held_out})
-    inferred = "regression" if numbers is not None and n_values > 2 else "classification"
-    if numbers is not None and (dataset.problem or inferred) == "regression":
+
+    if numbers is not None and _is_quantity(samples, codes, dataset):
         if dataset.positive is not None:
             raise InputError(
                 f"`dataset.positive` needs classes, but `{column}` is read as a quantity. Remove "
@@ -64,17 +77,32 @@ def encode_target(
             )
         return numbers, None
 
-    if (np.bincount(codes) == 1).sum() > max(_MAX_CLASSES_OF_ONE, len(classes) / 2):
+    n_classes_of_one = (np.bincount(codes) == 1).sum()
+    if n_classes_of_one > max(_MOST_CLASSES_OF_ONE_SAMPLE, len(classes) / 2):
         raise InputError(
             f"`{column}` has {len(classes)} classes, most with one sample, such as '{classes[0]}'. "
             "If it is a quantity, write plain numbers with a decimal point and no unit."
         )
-    positive = default_positive if dataset.positive is None else dataset.positive
-    keys = list(map(label_key, classes))
-    suits = len(classes) == 2 and label_key(positive) in keys
-    if positive is None or not (suits or dataset.positive is not None):
-        return codes, classes
-    if label_key(positive) not in keys:
+    positive = default_positive  # which counts only where it fits
+    if dataset.positive is not None:
+        positive = dataset.positive
+        _require_one_of_two(positive, classes, column)
+    if positive is not None and len(classes) == 2 and label_key(classes[0]) == label_key(positive):
+        return 1 - codes, classes[::-1]
+    return codes, classes
+
+
+def _is_quantity(samples: list[Sample], codes: Array, dataset: Dataset) -> bool:
+    """Return whether a column of numbers is for regression. Held-out samples have no say."""
+    if dataset.problem:
+        return dataset.problem == "regression"
+    in_training = {code for code, sample in zip(codes, samples, strict=True) if not sample.held_out}
+    return len(in_training) > 2
+
+
+def _require_one_of_two(positive: str, classes: list[str], column: str) -> None:
+    """Refuse a `dataset.positive` that is no class, or that is one of more than two."""
+    if label_key(positive) not in map(label_key, classes):
         raise InputError(
             f"`dataset.positive`: `{column}` has no class '{positive}'. "
             f"{suggest(positive, classes)}"
@@ -84,23 +112,25 @@ def encode_target(
             f"`dataset.positive` needs two classes, but `{column}` has {len(classes)}. Remove it, "
             "or keep two with `dataset.where`."
         )
-    return (codes, classes) if keys[1] == label_key(positive) else (1 - codes, classes[::-1])
 
 
 def _refuse_stray_text(
     samples: list[Sample], values: list[str], column: str, must_be_numbers: bool
 ) -> None:
-    """One '?' among numbers would otherwise turn every number into a class."""
-    texts = [position for position, value in enumerate(values) if not is_number(value)]
-    digits = [position for position in texts if is_numeral(values[position])]
-    numeric = {label_key(value) for value in values if is_number(value)}
-    mostly_numbers = len(numeric) > 1 and 2 * len(texts) < len(values)
-    if must_be_numbers or mostly_numbers or len(digits) == len(texts):
+    """Refuse text among numbers, since one `?` would turn every number into a class.
+
+    Refused: 21, 34, 40 and `?`. Accepted: `control` in half of the samples, beside 1 and 2.
+    """
+    text_rows = [row for row, value in enumerate(values) if not is_number(value)]
+    distinct_numbers = {label_key(value) for value in values if is_number(value)}
+    are_mostly_numbers = len(distinct_numbers) > 1 and 2 * len(text_rows) < len(values)
+    all_texts_are_numerals = all(is_numeral(values[row]) for row in text_rows)
+    if must_be_numbers or are_mostly_numbers or all_texts_are_numerals:
         raise InputError(
             *(
-                f"{samples[position].place}: `{column}` is '{values[position]}', which is not a "
+                f"{samples[row].place}: `{column}` is '{values[row]}', which is not a "
                 "plain number. Correct it in the table, list it under `dataset.missing`, or set "
                 "`dataset.problem: classification`."
-                for position in texts[:5]
+                for row in text_rows[:_MOST_CELLS_NAMED]
             )
         )

@@ -1,4 +1,8 @@
-"""What averaging over nodes has in common for volumes and for surfaces."""
+"""What averaging over nodes has in common for volumes and for surfaces.
+
+A *layer* is the part of a file that `dataset.variable` names: one of a surface file's maps, or one
+position along an image's fifth dimension.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -12,9 +16,12 @@ from graphfmri.data.formats.surface_files import SurfaceScan
 from graphfmri.errors import InputError
 
 _MIN_COVERAGE = 0.25
+"""A scan with data in less of the atlas is thresholded, a slab, or in another space."""
 
 
 class Averages(NamedTuple):
+    """A scan's means over the nodes."""
+
     means: Array
     """(n_volumes, n_nodes), NaN where a node has no data."""
     coverage: float
@@ -53,10 +60,12 @@ class NodeAverager(ABC):
         """Return whether `layer` picks a part of this file."""
 
     @abstractmethod
-    def _average_layer(self, layer: str | None) -> Averages: ...
+    def _average_layer(self, layer: str | None) -> Averages:
+        """Return the averages of all volumes of one layer."""
 
     @abstractmethod
-    def _average_each_volume(self) -> Iterator[Averages]: ...
+    def _average_each_volume(self) -> Iterator[Averages]:
+        """Yield the averages of each volume of the file on its own."""
 
     def _require_coverage(self, coverage: float) -> None:
         if coverage < _MIN_COVERAGE:

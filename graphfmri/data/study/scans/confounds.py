@@ -1,4 +1,7 @@
-"""Confounds files: which columns to regress out and which volumes to censor."""
+"""Confounds files: which columns to regress out and which volumes to censor.
+
+The strategies `simple`, `scrubbing` and `compcor` are nilearn's, on fMRIPrep's names for columns.
+"""
 
 import json
 import re
@@ -23,7 +26,12 @@ _GLOBAL_SIGNAL = re.compile(r"global(_?signal)?|gs")
 _MOTION = [f"{motion}_{axis}" for motion in ("trans", "rot") for axis in "xyz"]
 _TISSUES = ["csf", "white_matter"]
 _EXPANSIONS = ("", "_derivative1", "_power2", "_derivative1_power2")
-_MAX_DISPLACEMENT_MM, _MAX_STD_DVARS, _SHORTEST_STRETCH = 0.5, 1.5, 5
+"""With these, 6 motion parameters become 24, and 2 tissues 8."""
+
+# The limits of `scrubbing`, which the methods paragraph states.
+_MAX_DISPLACEMENT_MM = 0.5
+_MAX_STD_DVARS = 1.5
+_SHORTEST_STRETCH = 5
 
 STRATEGY_DESCRIPTIONS = {
     "simple": "24 motion parameters, the white-matter and CSF signals and cosine drifts were "
@@ -43,28 +51,32 @@ class Confounds:
 
     path: Path
     columns: dict[str, Array]
+    """Each (n_volumes,), by the `column_key` of its name."""
     has_header: bool
 
     @classmethod
     def read(cls, path: Path, n_volumes: int | None = None) -> "Confounds":
+        """Return a file's columns. With `n_volumes`, it must have that many rows."""
         grid = read_text_grid(path, every_column=True)
         if n_volumes not in (None, len(grid.values)):
             raise InputError(
                 f"{path} has {len(grid.values)} rows, but its run has {n_volumes} volumes. They "
                 "must match row for row; if volumes were dropped, drop the same rows."
             )
-        names = grid.column_names or [str(n + 1) for n in range(grid.values.shape[1])]
+        names = grid.column_names or [str(index + 1) for index in range(grid.values.shape[1])]
         columns: dict[str, Array] = {}
         for key, values in zip(map(column_key, names), grid.values.T, strict=True):
-            columns[f"{key}.{len(columns) + 1}" if key in columns else key] = values
-        return cls(path, columns, grid.column_names is not None)
+            # A repeated name gets its column's number, so that `all` still takes both.
+            unique_key = f"{key}.{len(columns) + 1}" if key in columns else key
+            columns[unique_key] = values
+        return cls(path, columns, has_header=grid.column_names is not None)
 
     @property
     def n_volumes(self) -> int:
         return len(next(iter(self.columns.values())))
 
     def mean_displacement(self) -> float | None:
-        """The mean framewise displacement: the filtered one if there is one, as XCP-D uses it."""
+        """Return the mean framewise displacement; the filtered one if any, as XCP-D uses that."""
         names = [f"{_DISPLACEMENT}_filtered", _DISPLACEMENT, "framewisedisplacement"]
         if _ONLY_DISPLACEMENT.search(self.path.name):
             names += self.columns
@@ -75,15 +87,21 @@ class Confounds:
         return float(known.mean()) if known.size else None
 
     def includes_global_signal(self, denoising: Denoising) -> bool:
-        return any(_GLOBAL_SIGNAL.fullmatch(column_key(name)) for name in self._names(denoising))
+        """Return whether the global signal is among the columns that `denoising` regresses out."""
+        return any(
+            _GLOBAL_SIGNAL.fullmatch(column_key(name)) for name in self._regressor_names(denoising)
+        )
 
     def regressors(self, denoising: Denoising) -> Array | None:
-        names = self._names(denoising)
+        """Return the (n_volumes, n_confounds) columns to regress out, or None if there are none."""
+        names = self._regressor_names(denoising)
         if not names:
             return None
         values = np.column_stack([self._column(name, denoising) for name in names])
         values[0] = np.where(np.isnan(values[0]), values[1], values[0])  # derivatives start as n/a
-        for volume, column in np.argwhere(~np.isfinite(values))[:1]:
+        empty_cells = np.argwhere(~np.isfinite(values))
+        if len(empty_cells):
+            volume, column = empty_cells[0]
             raise InputError(
                 f"{self.path}: `{names[column]}` has no value at volume {volume + 1}. Fill it in, "
                 "or choose other columns under `dataset.denoise`."
@@ -91,33 +109,35 @@ class Confounds:
         return values
 
     def kept(self, denoising: Denoising) -> Array:
-        """False at volumes before the steady state, and at those that `scrubbing` removes."""
+        """Return (n_volumes,) False before the steady state, and where `scrubbing` censors."""
         kept = np.ones(self.n_volumes, bool)
         if denoising == "scrubbing":
             moved = self._column(_DISPLACEMENT, denoising) > _MAX_DISPLACEMENT_MM
             jumped = self._column("std_dvars", denoising) > _MAX_STD_DVARS
             kept = scrub(moved | jumped, _SHORTEST_STRETCH)
-        for name in self._starting("non_steady_state"):
+        for name in self._names_starting("non_steady_state"):
             kept &= self.columns[name] != 1
         return kept
 
-    def _names(self, denoising: Denoising) -> list[str]:
+    def _regressor_names(self, denoising: Denoising) -> list[str]:
         if isinstance(denoising, Denoise):
             return list(self.columns) if denoising.columns == ["all"] else denoising.columns
-        extra = {
-            "simple": lambda: _TISSUES,
-            "scrubbing": lambda: _expanded(_TISSUES),
-            "compcor": self._combined_components,
-        }
-        return [*_expanded(_MOTION), *extra[denoising](), *self._starting("cosine")]
+        if denoising == "compcor":
+            physiological = self._combined_components()
+        elif denoising == "scrubbing":
+            physiological = _expanded(_TISSUES)
+        else:
+            physiological = _TISSUES
+        return [*_expanded(_MOTION), *physiological, *self._names_starting("cosine")]
 
     def _combined_components(self) -> list[str]:
+        """Return the names of the aCompCor components of white matter and CSF together."""
         sidecar = self.path.with_suffix(".json")
         with reading(sidecar, "fMRIPrep's description of the confounds"):
             described = json.loads(sidecar.read_bytes())
             names = [
                 name
-                for name in self._starting("a_comp_cor")
+                for name in self._names_starting("a_comp_cor")
                 if described.get(name, {}).get("Mask") == "combined"
             ]
         if not names:
@@ -127,10 +147,11 @@ class Confounds:
             )
         return names
 
-    def _starting(self, prefix: str) -> list[str]:
+    def _names_starting(self, prefix: str) -> list[str]:
         return [name for name in self.columns if name.startswith(prefix)]
 
     def _column(self, name: str, denoising: Denoising) -> Array:
+        """Return a (n_volumes,) column, or refuse the `denoising` that asks for it."""
         if column_key(name) in self.columns:
             return self.columns[column_key(name)]
         if isinstance(denoising, Denoise):
@@ -142,15 +163,16 @@ class Confounds:
 
 
 def mean_displacement(scan: Scan, *tables: Confounds | None) -> float | None:
-    """A scan's mean framewise displacement, from the first table that has it or else a sidecar."""
+    """Return a scan's mean framewise displacement, from the first table with one or a sidecar."""
     means = (table.mean_displacement() for table in tables if table)
     mean = next((mean for mean in means if mean is not None), None)
     return sidecars.mean_displacement(scan) if mean is None else mean
 
 
 def read_outliers(path: Path) -> Array:
-    """XCP-D's flags: True at each volume that it censored."""
+    """Return (n_volumes,) True at each volume that XCP-D censored."""
     columns = Confounds.read(path).columns
+    # Failing these names, the flags are the first column.
     names = ["denoising", f"{_DISPLACEMENT}_filtered", _DISPLACEMENT, *columns]
     flags = next(columns[name] for name in names if name in columns)
     if not np.isin(flags, (0, 1)).all():

@@ -21,7 +21,21 @@ from graphfmri.errors import InputError
 from graphfmri.runtime.cache import Cache, key_of, require_entry
 
 _CHILD_TEMPLATE = re.compile("pediatric|infant|dhcp|neonat", re.IGNORECASE)
-_OWN_SPACES = {"t1w", "t2w", "anat", "func", "individual", "fsnative", "native", "orig", "boldref"}
+_NATIVE_SPACES = {
+    "t1w",
+    "t2w",
+    "anat",
+    "func",
+    "individual",
+    "fsnative",
+    "native",
+    "orig",
+    "boldref",
+}
+"""BIDS's names for the spaces of one person, in lower case."""
+_MOST_EMPTY_VOLUMES = 20
+"""How far into a run to look for a volume that shows the brain: censored ones may be all 0."""
+_MOST_LAYERS_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -34,21 +48,24 @@ class StoredNodes:
 
     @classmethod
     def of(cls, domain: Domain | None, cache: Cache) -> "StoredNodes | None":
+        """Cache a domain's voxels or vertices and return their handle, or None if it has none."""
         if domain is None or not (domain.volume or domain.surface):
             return None
         arrays = domain.surface.arrays() if domain.surface else vars(domain.volume)
-        cache.fetch("grids", key := key_of(arrays), lambda: arrays)
-        return cls(key, domain.keeps_series, domain.surface is not None)
+        key = key_of(arrays)
+        cache.fetch("grids", key, lambda: arrays)
+        return cls(key=key, keeps_series=domain.keeps_series, on_surface=domain.surface is not None)
 
 
 @dataclass(frozen=True, eq=False)
 class Averager(NodeAverager):
-    """Of a NIfTI image, whose volumes are read one at a time."""
+    """Averages a NIfTI image over the nodes, reading one volume at a time."""
 
     scan: Image
     cache: Cache
-    volume: StoredNodes
+    nodes: StoredNodes
     mask: Path | None = None
+    """The scan's own brain mask. Voxels outside it are not averaged."""
 
     remedy_for_coverage = (
         "Use unthresholded images in the atlas's space; if they cover part of the brain, set "
@@ -60,46 +77,60 @@ class Averager(NodeAverager):
 
     def _average_layer(self, layer: str | None) -> Averages:
         volumes = _volumes_of_layer(self.scan, layer)
-        members = self._members(is_series=len(volumes) > 1)
-        stream = stream_volumes(self.scan, members.voxels)
+        node_voxels = self._checked_membership(is_series=len(volumes) > 1)
+        stream = stream_volumes(self.scan, node_voxels.voxels)
         chosen = (values for number, values in enumerate(stream) if number in volumes)
-        return Averages(*average_regions(chosen, members))
+        return Averages(*average_regions(chosen, node_voxels))
 
     def _average_each_volume(self) -> Iterator[Averages]:
-        members = self._members(is_series=False)
-        for values in stream_volumes(self.scan, members.voxels):
-            yield Averages(*average_regions([values], members))
+        node_voxels = self._checked_membership(is_series=False)
+        for values in stream_volumes(self.scan, node_voxels.voxels):
+            yield Averages(*average_regions([values], node_voxels))
 
-    def _members(self, is_series: bool) -> Membership:
+    def _checked_membership(self, is_series: bool) -> Membership:
+        """Return which of the image's voxels belong to each node, or refuse it as misplaced."""
         image = self.scan
-        members = _membership(self.cache, self.volume, image.shape, image.affine.tobytes())
+        node_voxels = _membership(self.cache, self.nodes, image.shape, image.affine.tobytes())
         if self.mask:
             brain = read_mask(self.mask, image.shape, image.affine)
-            members = members.within(brain)
+            node_voxels = node_voxels.within(brain)
         else:
-            filled = (volume for volume in islice(stream_volumes(image), 20) if volume.any())
-            first = next(filled, np.zeros(image.shape))
-            brain = brain_of(first.reshape(image.shape, order="F"), is_series)
-        if offset := _placement(self.cache, self.volume).offset(brain, image.affine):
+            brain = brain_of(_first_filled_volume(image), is_series)
+        offset = _placement(self.cache, self.nodes).offset(brain, image.affine)
+        if offset:
+            millimetres, degrees = offset
             raise InputError(
                 f"{image.path} is not in the atlas's space: its brain is off by about "
-                f"{offset[0]:.0f} mm and {offset[1]:.0f} degrees. Register the images to the "
+                f"{millimetres:.0f} mm and {degrees:.0f} degrees. Register the images to the "
                 "atlas's template, or give an atlas in their space as `parcellation.atlas`."
             )
-        return members
+        return node_voxels
+
+
+def _first_filled_volume(image: Image) -> Array:
+    """Return the first (x, y, z) volume that is not all 0, or zeros if there is none early on."""
+    early_volumes = islice(stream_volumes(image), _MOST_EMPTY_VOLUMES)
+    first = next((volume for volume in early_volumes if volume.any()), np.zeros(image.shape))
+    return first.reshape(image.shape, order="F")
 
 
 def check_named_spaces(paths: Iterable[Path], domain: Domain) -> list[str]:
-    """A child's template, or a person's own space, can overlap an adult atlas closely."""
+    """Refuse images whose names put them in another space than an MNI152 atlas, or return notes.
+
+    A child's template, or a person's own space, can overlap an adult atlas too closely for the
+    voxels to show it. Refused: `space-T1w` and `space-MNIPediatricAsym`. Noted: the same with an
+    atlas in an unknown space, and fMRIPrep's runs without a `space`.
+    """
     notes = []
     for path in paths:
-        named = entities(path).get("space", "")
-        space = named or ("native" if stem(path).endswith(FMRIPREP_BOLD) else "")
-        if space == domain.space or not (
-            _CHILD_TEMPLATE.search(space) or space.lower() in _OWN_SPACES
-        ):
+        named_space = entities(path).get("space", "")
+        space = named_space
+        if not named_space and stem(path).endswith(FMRIPREP_BOLD):
+            space = "native"
+        is_suspect = _CHILD_TEMPLATE.search(space) or space.lower() in _NATIVE_SPACES
+        if space == domain.space or not is_suspect:
             continue
-        if named and (domain.space or "").startswith("MNI152"):
+        if named_space and (domain.space or "").startswith("MNI152"):
             raise InputError(
                 f"{path} is in the space {space}, but the atlas is for the adult MNI152 template. "
                 "Take images in that space, as with `where: {space: MNI152NLin2009cAsym}`, or give "
@@ -110,34 +141,43 @@ def check_named_spaces(paths: Iterable[Path], domain: Domain) -> list[str]:
 
 
 def _volumes_of_layer(image: Image, layer: str | None) -> range:
-    names, count = image.layers, image.n_volumes // len(image.layers)
-    numbers = [str(number + 1) for number in range(len(names))]
+    """Return which volumes of the file are the layer with this name, or this number from 1."""
+    names = image.layers
+    n_volumes = image.n_volumes // len(names)
     if len(names) == 1:
-        return range(count)
+        return range(n_volumes)
+    numbers = [str(number + 1) for number in range(len(names))]
     if layer not in (*names, *numbers):
+        choices = ", ".join(names[:_MOST_LAYERS_NAMED])
         raise InputError(
             f"{image.path} has {len(names)} parts along a fifth dimension, such as a beta and its "
-            f"statistics. Say which to take as `dataset.variable`: {', '.join(names[:12])}."
+            f"statistics. Say which to take as `dataset.variable`: {choices}."
         )
-    position = (names if layer in names else numbers).index(layer)
-    return range(position * count, (position + 1) * count)
+    position = names.index(layer) if layer in names else numbers.index(layer)
+    return range(position * n_volumes, (position + 1) * n_volumes)
 
 
 @lru_cache(maxsize=4)
 def _membership(
     cache: Cache, stored: StoredNodes, shape: tuple[int, ...], affine: bytes
 ) -> Membership:
+    """Return the nodes' voxels on an image's grid, which most of a study's images share.
+
+    The (4, 4) `affine` comes as bytes, since an array cannot be a key of `lru_cache`.
+    """
     return membership(_placement(cache, stored).atlas, shape, np.frombuffer(affine).reshape(4, 4))
 
 
 @lru_cache(maxsize=2)
 def _placement(cache: Cache, stored: StoredNodes) -> Placement:
     arrays = require_entry(cache, "grids", stored.key)
-    return Placement(Volume(arrays["nodes"], arrays["affine"], int(arrays["n_nodes"])), _mni_brain)
+    atlas = Volume(arrays["nodes"], arrays["affine"], int(arrays["n_nodes"]))
+    return Placement(atlas, _mni_brain)
 
 
 def _mni_brain() -> tuple[Array, Array]:
-    from nilearn.datasets import load_mni152_brain_mask
+    """Return the (x, y, z) mask of the MNI152 brain at 2 mm, and its (4, 4) affine."""
+    from nilearn.datasets import load_mni152_brain_mask  # slow to import
 
     mask = load_mni152_brain_mask(resolution=1)
     return np.asarray(mask.dataobj)[::2, ::2, ::2] > 0, mask.affine @ np.diag([2, 2, 2, 1])

@@ -1,4 +1,8 @@
-"""The volumes that another tool removed from a run, and what is then known of the others' times."""
+"""The volumes that another tool removed from a run, and what is known of the others' times.
+
+Volumes that were *dropped* from the start only shift the times, which events allow for. Those that
+are *unplaced* were removed anywhere, so events, filters and windows cannot be used at all.
+"""
 
 import re
 from dataclasses import dataclass
@@ -12,8 +16,9 @@ from graphfmri.errors import InputError, counted
 _DROPPED_FIELDS = ("DummyScans", "NumberOfVolumesDiscardedByNonsteadyStatesDetector")
 """HALFpipe's and giga_connectome's."""
 _SCRUBBED_FIELD = "NumberOfVolumesDiscardedByMotionScrubbing"
+"""giga_connectome's."""
 _XCPD_DROPPED_COLUMN = "num_dummy_volumes"
-STATE_DROPPED = (
+HOW_TO_STATE_DROPPED = (
     'If it only dropped the first N volumes, write {"DummyScans": N} into the series\' JSON '
     "sidecar, or into a file timeseries.json for its whole folder."
 )
@@ -32,11 +37,16 @@ class LostVolumes:
 
     @classmethod
     def of(cls, scan: Scan, tr: float | None) -> "LostVolumes":
+        """Return what a scan's records say. A scan without any has lost nothing."""
         records = scan.records
         if records is None:
             return cls()
         scrubbed = first_number(records.sidecars, _SCRUBBED_FIELD)
-        return cls(_dropped(records, tr), round(scrubbed or 0), records.raw_volumes)
+        return cls(
+            dropped=_n_dropped(records, tr),
+            scrubbed=round(scrubbed or 0),
+            acquired=records.raw_volumes,
+        )
 
     @property
     def start_is_assumed(self) -> bool:
@@ -44,7 +54,7 @@ class LostVolumes:
         return self.dropped is None and self.acquired is None
 
     def unplaced(self, n_volumes: int, n_motion_rows: int | None) -> int:
-        """How many volumes a series of `n_volumes` lacks at unknown places.
+        """Return how many volumes a series of `n_volumes` lacks at unknown places.
 
         Where the tool does not say, a longer record of motion or a longer raw image shows it.
         """
@@ -56,15 +66,16 @@ class LostVolumes:
 
 
 def unknown_times(n_unplaced: int, needed_by: str) -> InputError:
-    """The error for something that needs each volume's time, such as `dataset.events`."""
+    """Return the error for something that needs each volume's time, such as `dataset.events`."""
     return InputError(
         f"the tool that wrote it removed {counted(n_unplaced, 'volume')} without saying where, so "
         f"the times of the others are unknown, and {needed_by} cannot be used. Run the tool again "
-        f"without scrubbing. {STATE_DROPPED}"
+        f"without scrubbing. {HOW_TO_STATE_DROPPED}"
     )
 
 
-def _dropped(records: ToolRecords, tr: float | None) -> int | None:
+def _n_dropped(records: ToolRecords, tr: float | None) -> int | None:
+    """Return how many volumes were dropped from the start, by the first record that says."""
     count = first_number(records.sidecars, *_DROPPED_FIELDS)
     if count is not None:
         return round(count)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,26 +14,41 @@ from graphfmri.data.sources.listing import Scan
 from graphfmri.errors import InputError
 from graphfmri.limits import MAX_TR, MIN_TR
 
+_MOST_JITTER = 0.02
+"""The share of the TR by which steps between volumes may differ, as when times were rounded."""
+
+
+class _Field(NamedTuple):
+    """One field of one sidecar."""
+
+    path: Path
+    name: str
+    value: Array
+    """One number, or one for each volume."""
+
 
 def stated_tr(scan: Scan) -> float | None:
-    """The TR that the table or a sidecar gives, in seconds."""
+    """Return the TR that the table or a sidecar gives, in seconds."""
     if scan.tr:
         return scan.tr
-    if fields := _fields(scan.sidecars, "RepetitionTime", "VolumeTiming"):
-        path, name, value = fields[0]
-        return _plausible_tr(np.diff(value).mean() if value.size > 1 else value.sum(), path, name)
-    # Other tools use the field otherwise: HALFpipe puts the TR itself there.
+    field = _first_field(scan.sidecars, "RepetitionTime", "VolumeTiming")
+    if field:
+        has_times = field.value.size > 1
+        return _plausible_tr(np.diff(field.value).mean() if has_times else field.value.sum(), field)
+    # Other tools use that field otherwise: HALFpipe puts the TR itself there.
     is_in_hertz = scan.records and scan.records.tool == GIGA_CONNECTOME
-    if is_in_hertz and (fields := _fields(scan.sidecars, "SamplingFrequency")):
-        path, name, value = fields[0]
-        return _plausible_tr(1 / value.sum() if value.sum() else 0, path, name)
+    field = _first_field(scan.sidecars, "SamplingFrequency") if is_in_hertz else None
+    if field:
+        hertz = field.value.sum()
+        return _plausible_tr(1 / hertz if hertz else 0, field)
     return None
 
 
-def _plausible_tr(seconds: float, path: Path, field: str) -> float:
+def _plausible_tr(seconds: float, field: _Field) -> float:
+    """Return the TR that a field gives, or refuse one that is likely in another unit."""
     if not MIN_TR <= seconds <= MAX_TR:
         raise InputError(
-            f"{path}: {field} gives a TR of {seconds:g}. Correct it to seconds, or set "
+            f"{field.path}: {field.name} gives a TR of {seconds:g}. Correct it to seconds, or set "
             "`dataset.tr`."
         )
     return round(float(seconds), 9)  # the inverse of 1 / 0.72 is not quite 0.72
@@ -40,31 +56,36 @@ def _plausible_tr(seconds: float, path: Path, field: str) -> float:
 
 def require_even_times(scan: Scan) -> None:
     """Refuse a run whose `VolumeTiming` has unequal steps, as in sparse sampling."""
-    for path, _, times in _fields(scan.sidecars, "VolumeTiming")[:1]:
-        if times.size > 2 and np.ptp(steps := np.diff(times)) > 0.02 * steps.mean():
-            raise InputError(
-                f"{path}: by its VolumeTiming the volumes are not evenly spaced, which events and "
-                "filters need. Estimate a map for each event, and give those. Without events, "
-                "`dataset.tr` treats them as evenly spaced."
-            )
+    times = _first_field(scan.sidecars, "VolumeTiming")
+    if times is None or times.value.size <= 2:
+        return
+    steps = np.diff(times.value)
+    if np.ptp(steps) > _MOST_JITTER * steps.mean():
+        raise InputError(
+            f"{times.path}: by its VolumeTiming the volumes are not evenly spaced, which events "
+            "and filters need. Estimate a map for each event, and give those. Without events, "
+            "`dataset.tr` treats them as evenly spaced."
+        )
 
 
 def start_time(scan: Scan) -> float:
-    """The time of the run's first volume on the events' clock, which slice timing moves."""
-    for path, name, value in _fields(scan.sidecars, "StartTime", "VolumeTiming"):
-        if not 0 <= (seconds := float(value.flat[0])) <= MAX_TR:
-            raise InputError(f"{path}: {name} is {seconds:g}. Give it in seconds.")
-        return seconds
-    return 0
+    """Return the time of the run's first volume on the events' clock, which slice timing moves."""
+    field = _first_field(scan.sidecars, "StartTime", "VolumeTiming")
+    if field is None:
+        return 0
+    seconds = float(field.value.flat[0])
+    if not 0 <= seconds <= MAX_TR:
+        raise InputError(f"{field.path}: {field.name} is {seconds:g}. Give it in seconds.")
+    return seconds
 
 
 def mean_displacement(scan: Scan) -> float | None:
-    """The mean framewise displacement, as HALFpipe and giga_connectome record it."""
+    """Return the mean framewise displacement, as HALFpipe and giga_connectome record it."""
     return first_number(scan.sidecars, "FDMean", "MeanFramewiseDisplacement")
 
 
 def first_number(sidecars: Sequence[Path], *names: str) -> float | None:
-    """The first value of any of these fields, each a count or a size; None if there is none."""
+    """Return the first value of any of these fields, each a count or a size; or else None."""
     for path, name, value in _fields(sidecars, *names):
         if np.isnan(value).all():
             continue
@@ -74,12 +95,18 @@ def first_number(sidecars: Sequence[Path], *names: str) -> float | None:
     return None
 
 
-def _fields(sidecars: Sequence[Path], *names: str) -> list[tuple[Path, str, Array]]:
-    """The file, name and numbers of each of these fields that a sidecar has."""
-    values = []
+def _first_field(sidecars: Sequence[Path], *names: str) -> _Field | None:
+    fields = _fields(sidecars, *names)
+    return fields[0] if fields else None
+
+
+def _fields(sidecars: Sequence[Path], *names: str) -> list[_Field]:
+    """Return those of the named fields that have a value, sidecar by sidecar."""
+    fields = []
     for path in sidecars:
         with reading(path, "a JSON sidecar"):
-            fields = json.loads(path.read_bytes())
-            given = [name for name in names if fields.get(name) not in (None, [], "n/a")]
-            values += [(path, name, np.array(fields[name], float)) for name in given]
-    return values
+            content = json.loads(path.read_bytes())
+            for name in names:
+                if content.get(name) not in (None, [], "n/a"):
+                    fields.append(_Field(path, name, np.array(content[name], float)))
+    return fields
