@@ -28,7 +28,12 @@ def without_baseline(targets: Array, projection: Projection | None, n_classes: i
     """
     if projection is None or n_classes:
         return targets
-    return projection.residuals(targets) + targets.mean(axis=0)
+    adjusted = projection.residuals(targets) + targets.mean(axis=0)
+    if targets.ndim == 2:
+        # Products of matrices round differently from those of vectors, and a tree chooses between
+        # equal splits by the last digit. The true target's fit must not depend on its company.
+        adjusted[:, 0] = without_baseline(targets[:, 0].copy(), projection, n_classes)
+    return adjusted
 
 
 def explained_share(effects: Array, variances: Array) -> Array:

@@ -101,9 +101,14 @@ def _outcome_of_candidate(
         effects = targets.baseline.effects[:, target_indices]
         added = (effects.swapaxes(0, 1) @ baseline_weights).swapaxes(0, 1)
         scores += added.reshape(scores.shape)
+    n_train = targets.n_train
+    if model.n_classes == 2:
+        # A test row can be equally like every training row. Its score is then 0, and must not
+        # take a sign from rounding errors.
+        usual_size = (scores[:n_train] ** 2).mean(axis=0)
+        scores[n_train:][~exceeds_rounding(scores[n_train:] ** 2, usual_size)] = 0
     decisions = model.decisions(scores).astype(float)
 
-    n_train = targets.n_train
     in_training = decisions[:n_train] if model.n_classes else targets.values[:, target_indices]
     outcome = {
         "decisions": decisions[n_train:],

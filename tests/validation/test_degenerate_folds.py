@@ -7,7 +7,9 @@ from graphfmri.methods.models.cpm import Cpm
 from graphfmri.methods.models.ridge import Ridge
 from graphfmri.methods.steps.combat import SITE, SUBJECT, Combat
 from graphfmri.methods.steps.space import FoldView, Space, Weighted
-from tests.cases import analyse, map_study, score
+from graphfmri.numerics.projection import Projection
+from graphfmri.validation.baseline import without_baseline
+from tests.cases import analyse, map_study, score, series_study
 
 HOLD_OUT = {"folds": 2, "inner": 2, "holdout": {"part": "test"}}
 
@@ -63,3 +65,19 @@ def test_combat_changes_nothing_where_every_site_has_one_row():
     table = {SITE: np.array(list("abc")), SUBJECT: np.array(list("pqr"))}
     state = Combat(()).fit(rows, table)
     np.testing.assert_allclose(Combat.transform(state, rows, table), rows)
+
+
+def test_a_graph_that_is_equally_far_from_all_training_graphs_scores_zero(tmp_path):
+    # No two noisy graphs share an edge's weight, so all edit distances between them are equal.
+    features = {"method": "dissimilarity", "distance": "edit"}
+    results = analyse(series_study(tmp_path), features=features)
+    assert (results.predictions.score == 0).all()
+    assert score(results, "accuracy") == 0.5
+
+
+def test_permutations_do_not_change_the_last_digit_of_what_is_fitted():
+    random = np.random.default_rng(0)
+    targets = random.normal(size=(50, 20))
+    projection = Projection.fit(random.normal(size=(50, 3)))
+    alone = without_baseline(targets[:, 0].copy(), projection, n_classes=0)
+    np.testing.assert_array_equal(without_baseline(targets, projection, n_classes=0)[:, 0], alone)
