@@ -1,4 +1,7 @@
-"""`--set KEY=VALUE` and `--over KEY=A,B`, applied to a config before it is validated."""
+"""`--set KEY=VALUE` and `--over KEY=A,B`, applied to a config before it is validated.
+
+Throughout, `origin` is what a message about the value begins with, such as `--set model.C`.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,11 +11,14 @@ from graphfmri.config.sections import KINDS, entries, option_names, options_clas
 from graphfmri.config.variants import SIZE
 from graphfmri.errors import InputError, suggest
 
-_OF_ONE_ATLAS = ("resolution", "version", "names")
+_OPTIONS_OF_ONE_ATLAS = ("resolution", "version", "names")
+"""They would be wrong for any other atlas, so a sweep over atlases does not pass them on."""
 SAME_FOR_ALL_VARIANTS = ("source", "target", "problem", "positive", "subject", "draws", "recode")
+"""The options of `dataset` that say what the question is, and so cannot be an axis."""
 
 
 def parse_assignment(text: str, option: str) -> tuple[str, Any]:
+    """Return the key and the value of `KEY=VALUE`. If `option` is `--over`, the value is a list."""
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         example = "features.kernel=meyer,warped" if option == "--over" else "model.C=1"
@@ -27,26 +33,35 @@ def parse_assignment(text: str, option: str) -> tuple[str, Any]:
 
 
 def set_value(document: Document, key: str, value: Any, origin: str) -> None:
-    """Replace one value. In a list of methods, every one that has the option gets it."""
+    """Replace one value. In a list of methods, every one that has the option gets it.
+
+    With `model: [ridge, svm]`, the key `model.C` changes `svm` alone.
+    """
     section, *path = key.split(".")
     if not path or section not in KINDS:
         document.values = _with_value(document.values, [section, *path], value)
         document.overrides[section, *path] = origin
         return
-    found = entries(section, document.values.get(section))
-    takers = [index for index, (_, entry) in enumerate(found) if _takes(section, entry, path[0])]
-    changed = [entry for _, entry in found]
-    for index in takers or range(len(found)):  # where none has it, validation says so
-        entry = changed[index]
-        if path[0] == "data" and isinstance(entry.get("data"), str) and len(path) > 1:
+    raw = document.values.get(section)
+    located = entries(section, raw)
+    option = path[0]
+    # Where no method has the option all of them get it, and validation then says so.
+    is_known = any(_has_option(section, entry, option) for _, entry in located)
+    changed = []
+    for location, entry in located:
+        if is_known and not _has_option(section, entry, option):
+            changed.append(entry)
+            continue
+        if option == "data" and len(path) > 1 and isinstance(entry.get("data"), str):
+            # `data: song` is short for a mapping, and must keep its source beside the new key.
             entry = {**entry, "data": {"source": entry["data"]}}
-        changed[index] = _with_value(entry, path, value)
-        document.overrides[*found[index][0], *path] = origin
-    listed = isinstance(document.values.get(section), list)
-    document.values[section] = changed if listed or len(changed) > 1 else changed[0]
+        changed.append(_with_value(entry, path, value))
+        document.overrides[*location, *path] = origin
+    document.values[section] = changed if isinstance(raw, list) or len(changed) > 1 else changed[0]
 
 
 def check_axis(key: str, origin: str) -> None:
+    """Refuse a key that cannot differ between variants, or that no method has."""
     section, *path = key.split(".")
     sweepable = [name for name in KINDS if name != "cv"]
     if section not in sweepable and key != SIZE:
@@ -61,31 +76,47 @@ def check_axis(key: str, origin: str) -> None:
 
 
 def add_axis(document: Document, key: str, values: list[Any], origin: str) -> None:
-    """Give a stage one variant for each value, keeping its other options where they apply."""
+    """Give a stage one entry for each of the `values`, keeping its other options where they apply.
+
+    A method that lacks the option stays as it is. Its copies merge when variants are combined.
+    """
     section, *path = key.split(".")
     tag = KINDS[section].tag
+    varies_method = path in ([], [tag])
     original = [entry for _, entry in entries(section, document.values.get(section))]
     varied = []
     for entry in original:
         for value in values:
-            if path in ([], [tag]):
-                chosen = entries(section, value)[0][1]
-                own = () if chosen.get(tag) == entry.get(tag) else _OF_ONE_ATLAS
-                kept = {
-                    k: v for k, v in entry.items() if _takes(section, chosen, k) and k not in own
-                }
-                varied.append({**kept, **chosen})
-            elif _takes(section, entry, path[0]):
+            if varies_method:
+                varied.append(_with_method(section, entry, value))
+            elif _has_option(section, entry, path[0]):
                 varied.append(_with_value(entry, path, value))
             else:
                 varied.append(entry)
-    if path and not any(_takes(section, entry, path[0]) for entry in original):
+    if path and not any(_has_option(section, entry, path[0]) for entry in original):
         raise InputError(f"{origin}: no {section} {tag} in this config has that option.")
     document.values[section] = varied
     document.overrides[(section,)] = f"{document.where((section,))} with {origin}"
 
 
-def _takes(section: str, entry: dict[str, Any], option: str) -> bool:
+def _with_method(section: str, entry: dict[str, Any], method: Any) -> dict[str, Any]:
+    """Return another `method`, given as a name or a mapping, with the entry's options that it has.
+
+    `{method: svm, C: 1, covariates: age}` with `ridge` keeps `covariates`, and loses `C`.
+    """
+    tag = KINDS[section].tag
+    _, replacement = entries(section, method)[0]
+    dropped = () if replacement.get(tag) == entry.get(tag) else _OPTIONS_OF_ONE_ATLAS
+    kept = {
+        option: value
+        for option, value in entry.items()
+        if _has_option(section, replacement, option) and option not in dropped
+    }
+    return kept | replacement
+
+
+def _has_option(section: str, entry: dict[str, Any], option: str) -> bool:
+    """Return whether the entry's method has such an option, be it set or not."""
     try:
         return option in options_class(section, entry.get(KINDS[section].tag)).model_fields
     except InputError:  # an unknown method is reported by validation
@@ -93,6 +124,8 @@ def _takes(section: str, entry: dict[str, Any], option: str) -> bool:
 
 
 def _with_value(mapping: Any, path: list[str], value: Any) -> dict[str, Any]:
-    current = dict(mapping) if isinstance(mapping, Mapping) else {}
-    first, *rest = path
-    return {**current, first: _with_value(current.get(first), rest, value) if rest else value}
+    """Return a copy of `mapping` with `value` at `path`, making any mappings that are missing."""
+    copied = dict(mapping) if isinstance(mapping, Mapping) else {}
+    key, *deeper = path
+    copied[key] = _with_value(copied.get(key), deeper, value) if deeper else value
+    return copied

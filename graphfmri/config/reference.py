@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 from graphfmri.config.sections import KINDS, LITERAL_OPTIONS, all_classes
 from graphfmri.config.settings import ExplainOptions, Settings, TableLayout
@@ -23,104 +24,158 @@ _BASES: dict[str, type[BaseModel]] = {
     "model": Model,
     "cv": CrossValidation,
 }
+"""For each section, the class with the options that all its methods share."""
 _INTRODUCTION = """\
 # Config reference
 
 Generated from the schema by `make reference`. [Configs](configs.md) explains lists, paths and
 overrides.
 """
+_TABLE_HEADER = "| Key | Values | Default | Meaning |\n|---|---|---|---|\n"
+_TYPE_NAMES = {"null": "", "string": "text", "object": "mapping", "boolean": "`true`, `false`"}
+"""The page's words for JSON's types. `number` and `integer` keep their own."""
+
+Schema = dict[str, Any]
 
 
 def json_schema() -> str:
+    """Return the JSON Schema of a config, with which editors complete and check one.
+
+    Pydantic describes validated options. This adds the short forms that a file may use: a method's
+    name alone, and lists that make variants.
+    """
     schema = Settings.model_json_schema()
     definitions = schema.setdefault("$defs", {})
-    for section, kind in KINDS.items():
-        forms: list[Any] = []
-        for options in all_classes(section):
-            own = options.model_json_schema()
-            definitions |= own.pop("$defs", {})
-            forms.append(_with_lists(own, list(kind.classes)) if kind.expands else own)
-        names: list[Any] = [{"enum": list(kind.classes or NAMED_ATLASES)}]
-        names += [{"type": "string"}] if section in ("model", "parcellation") else []
-        definitions[section] = {"anyOf": [*names, *forms]}
+    for section, rules in KINDS.items():
+        _define_section(section, definitions)
         entry = {"$ref": f"#/$defs/{section}"}
-        schema["properties"][section] = _or_list(entry) if kind.expands else entry
-    for form in definitions["graph"]["anyOf"][1:]:
-        data = form["properties"]["data"]
-        data["anyOf"] = [{"$ref": "#/$defs/dataset"}, {"enum": ["training", None]}]
-    for form in definitions["dataset"]["anyOf"][1:]:
-        if members := form["properties"].get("datasets"):
-            members["additionalProperties"] = {"$ref": "#/$defs/dataset"}
-    schema["$defs"]["TableLayout"]["properties"]["metrics"] = _or_list(
-        schema["$defs"]["TableLayout"]["properties"]["metrics"]["items"]
-    )
+        schema["properties"][section] = _or_list(entry) if rules.expands else entry
+    _allow_nested_datasets(definitions)
+    table_options = definitions["TableLayout"]["properties"]
+    table_options["metrics"] = _or_list(table_options["metrics"]["items"])
     schema |= {"title": "graphfmri config", "required": ["dataset", "features", "model"]}
     return json.dumps(schema, separators=(",", ":")) + "\n"
 
 
-def _or_list(schema: dict[str, Any]) -> dict[str, Any]:
+def _define_section(section: str, definitions: Schema) -> None:
+    """Add to `definitions` one entry of a section: a name, or the mapping of any method."""
+    rules = KINDS[section]
+    forms: list[Schema] = [{"enum": list(rules.classes or NAMED_ATLASES)}]
+    if rules.fallback:  # the name of a scikit-learn class, or an atlas's file
+        forms.append({"type": "string"})
+    for options in all_classes(section):
+        form = options.model_json_schema()
+        definitions |= form.pop("$defs", {})
+        if rules.expands:
+            _allow_lists(form, methods=list(rules.classes))
+        forms.append(form)
+    definitions[section] = {"anyOf": forms}
+
+
+def _allow_lists(form: Schema, methods: list[str]) -> None:
+    """Let each option of one method's schema be a list of its values too."""
+    for name, option in form["properties"].items():
+        if name in LITERAL_OPTIONS:
+            continue
+        # Editors show these only if they stand outside the alternatives.
+        annotations = {key: option.pop(key) for key in ("description", "default") if key in option}
+        if "const" in option:  # the method's name, or a list of methods that includes this one
+            listed = {"type": "array", "contains": option, "items": {"enum": methods}}
+            form["properties"][name] = annotations | {"anyOf": [option, listed]}
+        else:
+            form["properties"][name] = annotations | _or_list(option)
+
+
+def _allow_nested_datasets(definitions: Schema) -> None:
+    """Let `graph.data` and the members of a pool take any form that `dataset` does."""
+    any_dataset = {"$ref": "#/$defs/dataset"}
+    _, *graph_forms = definitions["graph"]["anyOf"]  # the first form is a name alone
+    for form in graph_forms:
+        form["properties"]["data"]["anyOf"] = [any_dataset, {"enum": ["training", None]}]
+    _, *dataset_forms = definitions["dataset"]["anyOf"]
+    for form in dataset_forms:
+        if "datasets" in form["properties"]:
+            form["properties"]["datasets"]["additionalProperties"] = any_dataset
+
+
+def _or_list(schema: Schema) -> Schema:
+    """Return the schema of one such value, or of a list of them."""
     return {"anyOf": [schema, {"type": "array", "items": schema}]}
 
 
-def _with_lists(schema: dict[str, Any], methods: list[str]) -> dict[str, Any]:
-    for name, option in schema["properties"].items():
-        if name not in LITERAL_OPTIONS:
-            about = {key: option.pop(key) for key in ("description", "default") if key in option}
-            schema["properties"][name] = {**about, **_or_list(option)}
-            if "const" in option:  # a list of methods that includes this one
-                listed = {"type": "array", "contains": option, "items": {"enum": methods}}
-                schema["properties"][name]["anyOf"][1] = listed
-    return schema
-
-
 def reference_page() -> str:
+    """Return the text of `docs/reference.md`."""
     parts = [_INTRODUCTION, "## Top level\n", _table(Settings)]
-    for section, kind in KINDS.items():
-        base = _BASES[section]
-        parts += [f"## {section}\n", _summary(base) if section != "features" else "", _table(base)]
-        named: dict[str, type[BaseModel]] = {**kind.classes}
-        named |= {"A scikit-learn class": Estimator} if section == "model" else {}
-        for name, options in named.items():
-            title = name if " " in name else f"`{section}: {name}`"
-            parts += [f"### {title}\n", _summary(options), _table(options, base)]
-        if section == "dataset":
-            for name, options in (("events", Events), ("denoise", Denoise)):
-                parts += [f"### `dataset.{name}`\n", _summary(options), _table(options)]
+    for section in KINDS:
+        parts += _section_parts(section)
     parts += ["## table\n", _table(TableLayout), "## explain\n", _table(ExplainOptions)]
-    return "\n".join(filter(None, parts))
+    return "\n".join(part for part in parts if part)
+
+
+def _section_parts(section: str) -> list[str]:
+    """Return a section's headings, paragraphs and tables: what its methods share, and then each."""
+    base = _BASES[section]
+    parts = [f"## {section}\n"]
+    if section != "features":  # whose base class has no text for users
+        parts.append(_summary(base))
+    parts.append(_table(base))
+    for name, options in KINDS[section].classes.items():
+        parts += [f"### `{section}: {name}`\n", _summary(options), _table(options, base)]
+    if section == "model":
+        parts += ["### A scikit-learn class\n", _summary(Estimator), _table(Estimator, base)]
+    if section == "dataset":
+        parts += ["### `dataset.events`\n", _summary(Events), _table(Events)]
+        parts += ["### `dataset.denoise`\n", _summary(Denoise), _table(Denoise)]
+    return parts
 
 
 def _summary(options: type[BaseModel]) -> str:
+    """Return the class's docstring as a paragraph on one line."""
     return " ".join(str(options.__doc__).split()) + "\n"
 
 
-def _table(options: type[BaseModel], inherited: type[BaseModel] | None = None) -> str:
-    schema, rows = options.model_json_schema()["properties"], []
+def _table(options: type[BaseModel], base: type[BaseModel] | None = None) -> str:
+    """Return a table of the options that have a docstring, less those that `base` describes alike.
+
+    With no such option it is an empty text.
+    """
+    schemas = options.model_json_schema()["properties"]
+    inherited = base.model_fields if base else {}
+    rows = []
     for name, field in options.model_fields.items():
-        above = inherited.model_fields.get(name) if inherited else None
-        if field.description is None or (above and above.description == field.description):
+        if field.description is None:
             continue
-        default = field.get_default(call_default_factory=True)
-        if isinstance(default, BaseModel):
-            default = default.model_dump(exclude_defaults=True)
-        unset = field.is_required() or default in (None, [], {})
-        shown = "" if unset else "`" + json.dumps(default).replace('"', "") + "`"
-        description = " ".join(field.description.split())
-        rows.append(f"| `{name}` | {_values(schema[name])} | {shown} | {description} |\n")
-    return (
-        "| Key | Values | Default | Meaning |\n|---|---|---|---|\n" + "".join(rows) if rows else ""
-    )
+        if name in inherited and inherited[name].description == field.description:
+            continue
+        values = _describe_values(schemas[name])
+        meaning = " ".join(field.description.split())
+        rows.append(f"| `{name}` | {values} | {_describe_default(field)} | {meaning} |\n")
+    return _TABLE_HEADER + "".join(rows) if rows else ""
 
 
-def _values(schema: dict[str, Any]) -> str:
+def _describe_default(field: FieldInfo) -> str:
+    """Return an option's default as a config would spell it; empty if it is required or unset."""
+    default = field.get_default(call_default_factory=True)
+    if isinstance(default, BaseModel):
+        default = default.model_dump(exclude_defaults=True)
+    if field.is_required() or default in (None, [], {}):
+        return ""
+    as_yaml = json.dumps(default).replace('"', "")
+    return f"`{as_yaml}`"
+
+
+def _describe_values(schema: Schema) -> str:
+    """Return what an option's schema allows, such as `number` or `list of text`."""
     if "anyOf" in schema:
-        return ", ".join(dict.fromkeys(filter(None, map(_values, schema["anyOf"]))))
+        alternatives = dict.fromkeys(_describe_values(form) for form in schema["anyOf"])
+        return ", ".join(text for text in alternatives if text)
     if "enum" in schema or "const" in schema:
         return ", ".join(f"`{value}`" for value in schema.get("enum") or [schema["const"]])
     if "$ref" in schema or "oneOf" in schema:
         return "`{tune: [..]}`" if "Tune" in schema.get("$ref", "") else "mapping"
     if schema.get("type") == "array":
-        return f"list of {_values(schema['items'])}"
-    kinds = {"null": "", "string": "text", "object": "mapping", "boolean": "`true`, `false`"}
-    kind = str(schema.get("type", "text or a list"))
-    return "path" if schema.get("format") == "path" else kinds.get(kind, kind)
+        return f"list of {_describe_values(schema['items'])}"
+    if schema.get("format") == "path":
+        return "path"
+    json_type = str(schema.get("type", "text or a list"))
+    return _TYPE_NAMES.get(json_type, json_type)

@@ -1,14 +1,18 @@
-"""From one section's raw values to validated options, with errors that name the line."""
+"""From one section's raw values to validated options, with errors that name the line.
 
-from collections import defaultdict
+A section holds *entries*, each of which names a method and gives its options. Lists multiply them:
+`model: [ridge, {method: svm, C: [1, 10]}]` has two entries, which expand to three sets of options.
+"""
+
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
+from graphfmri.config.complaints import describe_errors
 from graphfmri.config.document import Document, Location
 from graphfmri.data.brain.atlases import Parcellation
 from graphfmri.data.sources.pooled import INHERITED, PooledSource
@@ -23,126 +27,164 @@ from graphfmri.options import Options, Section
 from graphfmri.validation.design.cv_methods import CROSS_VALIDATIONS
 
 LITERAL_OPTIONS = ("covariates", "categorical", "params", "data")
+"""The options in which a list is one value, and makes no variants."""
 
 
 @dataclass(frozen=True)
-class Kind:
-    """A section whose `tag` key selects its class of options."""
+class SectionRules:
+    """How one section of a config is read."""
 
     tag: str
+    """The key that names the method, and so selects the class of options."""
     classes: Mapping[str, type[Options]]
+    """By the method's name."""
     expands: bool = False
+    """Whether a list, of entries or of an option's values, makes variants."""
     default: str | None = None
-    otherwise: type[Options] | None = None
+    """The method of an entry that names none."""
+    fallback: type[Options] | None = None
+    """The class for names that are not among the `classes`."""
 
 
 KINDS = {
-    "dataset": Kind("source", SOURCES),
-    "parcellation": Kind("atlas", {}, expands=True, otherwise=Parcellation),
-    "graph": Kind("method", GRAPHS, expands=True, default="correlation"),
-    "features": Kind("method", FEATURES, expands=True),
-    "model": Kind("method", MODELS, expands=True, otherwise=Estimator),
-    "cv": Kind("method", CROSS_VALIDATIONS, default="kfold"),
+    "dataset": SectionRules("source", SOURCES),
+    "parcellation": SectionRules("atlas", {}, expands=True, fallback=Parcellation),
+    "graph": SectionRules("method", GRAPHS, expands=True, default="correlation"),
+    "features": SectionRules("method", FEATURES, expands=True),
+    "model": SectionRules("method", MODELS, expands=True, fallback=Estimator),
+    "cv": SectionRules("method", CROSS_VALIDATIONS, default="kfold"),
 }
+"""Every section of a config, in the pipeline's order."""
 
 
 def options_class(section: str, name: Any) -> type[Options]:
-    kind = KINDS[section]
-    if section == "parcellation":
+    """Return the class of options of a section's method. An unknown `name` is refused."""
+    rules = KINDS[section]
+    if section == "parcellation":  # any name may be that of an atlas's file
         return Parcellation
-    if isinstance(name, str) and name in kind.classes:
-        return kind.classes[name]
-    known = [*kind.classes, *(estimator_classes() if kind.otherwise is Estimator else ())]
-    if name in known:
+    if isinstance(name, str) and name in rules.classes:
+        return rules.classes[name]
+    estimators = list(estimator_classes()) if rules.fallback is Estimator else []
+    if name in estimators:
         return Estimator
     if name is None:
-        raise InputError(f"{section} needs a `{kind.tag}`. Choose from: {', '.join(kind.classes)}.")
-    raise InputError(f"unknown {section} {kind.tag} '{name}'. {suggest(name, known)}")
+        raise InputError(
+            f"{section} needs a `{rules.tag}`. Choose from: {', '.join(rules.classes)}."
+        )
+    hint = suggest(name, [*rules.classes, *estimators])
+    raise InputError(f"unknown {section} {rules.tag} '{name}'. {hint}")
 
 
 def option_names(section: str) -> list[str]:
-    """The options that any method of a section has."""
-    return list(dict.fromkeys(name for c in all_classes(section) for name in c.model_fields))
+    """Return the options that any method of a section has."""
+    names = [name for options in all_classes(section) for name in options.model_fields]
+    return list(dict.fromkeys(names))
 
 
 def all_classes(section: str) -> list[type[Options]]:
-    """The named methods' classes, and the one that any other name selects."""
-    kind = KINDS[section]
-    return [*kind.classes.values(), *filter(None, [kind.otherwise])]
+    """Return the named methods' classes, and the one that any other name selects."""
+    rules = KINDS[section]
+    classes = list(rules.classes.values())
+    if rules.fallback:
+        classes.append(rules.fallback)
+    return classes
 
 
 def entries(section: str, raw: Any) -> list[tuple[Location, dict[str, Any]]]:
-    """A name, a mapping or a list of those, as mappings with their locations."""
-    kind = KINDS[section]
-    listed = isinstance(raw, list) and kind.expands
-    found: list[tuple[Location, dict[str, Any]]] = []
-    for index, entry in enumerate(raw if listed else [raw]):
-        mapping = dict(entry) if isinstance(entry, Mapping) else {kind.tag: entry}
-        if mapping.get(kind.tag) is None and kind.default:
-            mapping[kind.tag] = kind.default
-        names = mapping.get(kind.tag)
-        for name in names if kind.expands and isinstance(names, list) and names else [names]:
-            found.append(((section, index) if listed else (section,), {**mapping, kind.tag: name}))
-    return found
+    """Return a section's entries with their locations, each as a mapping that names one method.
+
+    `raw` is a name, a mapping, or a list of those. `ridge` becomes `{method: ridge}`, and
+    `{method: [ridge, svm]}` becomes two entries at one location. Nothing is validated yet.
+    """
+    rules = KINDS[section]
+    written: list[tuple[Location, Any]] = [((section,), raw)]
+    if rules.expands and isinstance(raw, list):
+        written = [((section, index), entry) for index, entry in enumerate(raw)]
+    located = []
+    for location, entry in written:
+        mapping = dict(entry) if isinstance(entry, Mapping) else {rules.tag: entry}
+        method = mapping.get(rules.tag)
+        if method is None:
+            method = rules.default
+        names_several = rules.expands and isinstance(method, list) and len(method) > 0
+        names: Any = method if names_several else [method]
+        located += [(location, {**mapping, rules.tag: name}) for name in names]
+    return located
 
 
 def read_section(section: str, raw: Any, document: Document) -> list[Any]:
-    """The options of every variant of a section."""
+    """Return the validated options of every variant of a section, or report all its problems."""
     problems = Problems()
-    found: list[Options] = []
+    validated: list[Options] = []
     if raw == []:
         problems.add(f"{document.where((section,))}: {section} is an empty list.")
-    for location, mapping in entries(section, raw):
+    for location, entry in entries(section, raw):
         with problems.collect():
-            for values in _expand(section, mapping, location, document, len(found)):
-                found.append(_read_entry(section, values, location, document))
+            for values in _expand(section, entry, location, document, n_earlier=len(validated)):
+                validated.append(_read_entry(section, values, location, document))
     problems.raise_any()
-    return found
+    return validated
 
 
 def _expand(
-    section: str, mapping: dict[str, Any], location: Location, document: Document, so_far: int
+    section: str, entry: dict[str, Any], location: Location, document: Document, n_earlier: int
 ) -> Iterator[dict[str, Any]]:
-    choices = {
-        key: value
-        if isinstance(value, list) and KINDS[section].expands and key not in LITERAL_OPTIONS
-        else [value]
-        for key, value in mapping.items()
-    }
+    """Yield an entry once for each combination of its listed values.
+
+    The section's earlier entries gave `n_earlier` combinations, which count towards the limit.
+    """
+    choices = {}
+    for key, value in entry.items():
+        is_axis = isinstance(value, list) and KINDS[section].expands and key not in LITERAL_OPTIONS
+        choices[key] = value if is_axis else [value]
     count = prod(map(len, choices.values()))
     if count == 0:
         raise InputError(f"{document.where(location)}: {section} has an empty list of values.")
-    if so_far + count > MAX_VARIANTS:
-        raise InputError(
-            f"{document.where(location)}: more than {MAX_VARIANTS:,} variants. Shorten the lists."
-        )
+    require_few_variants(n_earlier + count, origin=document.where(location))
     for values in product(*choices.values()):
         yield dict(zip(choices, values, strict=True))
+
+
+def require_few_variants(count: int, origin: str) -> None:
+    """Refuse more variants than the limit, with a message that begins with `origin`."""
+    if count > MAX_VARIANTS:
+        raise InputError(f"{origin}: more than {MAX_VARIANTS:,} variants. Shorten the lists.")
 
 
 def _read_entry(
     section: str, values: dict[str, Any], location: Location, document: Document
 ) -> Options:
+    """Return the validated options of one expanded entry, and of any datasets within it."""
     tag = KINDS[section].tag
     try:
         options = options_class(section, values.get(tag))
     except InputError as error:
         raise InputError(f"{document.where((*location, tag))}: {error}") from None
     if section == "graph" and values.get("data") not in (None, "none", "training"):
-        data = entries("dataset", values["data"])[0][1]
-        values = {**values, "data": _read_entry("dataset", data, (*location, "data"), document)}
+        values = {**values, "data": _read_dataset(values["data"], (*location, "data"), document)}
     if options is PooledSource and isinstance(values.get("datasets"), dict):
-        values = {**values, "datasets": _members(values, (*location, "datasets"), document)}
+        values = {**values, "datasets": _read_members(values, (*location, "datasets"), document)}
     return validate(options, values, location, document)
 
 
-def _members(values: dict[str, Any], location: Location, document: Document) -> dict[str, Options]:
-    inherited = {key: values[key] for key in INHERITED if values.get(key) is not None}
-    members, problems = {}, Problems()
-    for name, raw in values["datasets"].items():
+def _read_dataset(
+    raw: Any, location: Location, document: Document, inherited: dict[str, Any] | None = None
+) -> Options:
+    """Return a dataset that lies within another entry. Its own options beat `inherited` ones."""
+    _, entry = entries("dataset", raw)[0]
+    return _read_entry("dataset", (inherited or {}) | entry, location, document)
+
+
+def _read_members(
+    pool: dict[str, Any], location: Location, document: Document
+) -> dict[str, Options]:
+    """Return, by name, the validated datasets of a pool."""
+    inherited = {key: pool[key] for key in INHERITED if pool.get(key) is not None}
+    members = {}
+    problems = Problems()
+    for name, raw in pool["datasets"].items():
         with problems.collect():
-            own = inherited | entries("dataset", raw)[0][1]
-            members[name] = _read_entry("dataset", own, (*location, name), document)
+            members[name] = _read_dataset(raw, (*location, name), document, inherited)
     problems.raise_any()
     return members
 
@@ -150,64 +192,8 @@ def _members(values: dict[str, Any], location: Location, document: Document) -> 
 def validate(
     options: type[Section], values: dict[str, Any], location: Location, document: Document
 ) -> Section:
+    """Return `values` as validated `options`, with paths that start from the document's folder."""
     try:
         return options.model_validate(values, context={"folder": document.folder})
     except ValidationError as error:
-        complaints: dict[Location, list[str]] = defaultdict(list)
-        for detail in error.errors():
-            path, owner = _follow(options, values, detail["loc"])
-            complaints[path].append(_complaint(detail, owner))
-        # Each branch of a union complains; the one that got furthest is the one that was meant.
-        deepest = [
-            path
-            for path in complaints
-            if not any(other != path and other[: len(path)] == path for other in complaints)
-        ]
-        raise InputError(
-            *(_message((*location, *path), complaints[path], document) for path in deepest)
-        ) from None
-
-
-def _follow(
-    options: type[BaseModel], values: Any, steps: Location
-) -> tuple[Location, type[BaseModel]]:
-    """The config keys among pydantic's steps, and the class that the last of them belongs to."""
-    path: list[str | int] = []
-    owner = inner = options
-    for step in steps:
-        if isinstance(step, int) or step in inner.model_fields or _holds(values, step):
-            path.append(step)
-            owner = inner
-            values = values[step] if _holds(values, step) else None
-            if field := owner.model_fields.get(str(step)):
-                nested = [field.annotation, *get_args(field.annotation)]
-                classes = [c for c in nested if isinstance(c, type) and issubclass(c, BaseModel)]
-                inner = classes[0] if classes else owner
-    return tuple(path), owner
-
-
-def _holds(values: Any, step: str | int) -> bool:
-    return isinstance(values, dict) and step in values
-
-
-def _complaint(detail: Any, owner: type[BaseModel]) -> str:
-    value = detail["input"]
-    match detail["type"]:
-        case "extra_forbidden" if owner is Estimator:
-            return "is not a known key here. An estimator's own arguments go under `params`."
-        case "extra_forbidden":
-            return f"is not a known key here. {suggest(detail['loc'][-1], owner.model_fields)}"
-        case "missing":
-            return "is required."
-        case "value_error":
-            return f"is wrong: {str(detail['ctx']['error']).rstrip('.')}."
-        case "model_type":
-            return f"should be a mapping, not {value!r}."
-    return f"{detail['msg'].removeprefix('Input ').removeprefix('List ')}, not {value!r}."
-
-
-def _message(location: Location, complaints: list[str], document: Document) -> str:
-    key = ".".join(step for step in location if isinstance(step, str))
-    *others, last = dict.fromkeys(complaints)
-    text = " or ".join([*(other.rsplit(", not ", 1)[0] for other in others), last])
-    return f"{document.where(location)}: {key} {text.replace(' or should be ', ' or ')}"
+        raise InputError(*describe_errors(error, options, values, location, document)) from None

@@ -1,4 +1,4 @@
-"""The config's plain keys, and its `table` section."""
+"""The config's plain keys, and its `table` and `explain` sections."""
 
 from typing import Annotated, Literal
 
@@ -12,6 +12,7 @@ MetricName = Literal[
     "rmse", "mse", "r2", "pearson", "mae", "spearman",
     "pearson_within",
 ]  # fmt: skip
+"""The names in `inference.metrics.METRICS`, written out so that the schema can list them."""
 
 
 class TableLayout(Options):
@@ -28,6 +29,7 @@ class TableLayout(Options):
     @model_validator(mode="before")
     @classmethod
     def _one_metric(cls, values: object) -> object:
+        """Accept `metrics: auc` for `metrics: [auc]`."""
         if isinstance(values, dict) and isinstance(values.get("metrics"), str):
             return {**values, "metrics": [values["metrics"]]}
         return values

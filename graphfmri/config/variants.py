@@ -1,8 +1,12 @@
-"""One analysis for each combination of the stages' options."""
+"""One analysis for each combination of the stages' options, and its name.
+
+An *axis* is a key in which the variants differ. A variant is named after its values on those, with
+its features and its model always included: `subband=2,direct,svm`.
+"""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -19,15 +23,19 @@ from graphfmri.methods.models.model import Model
 from graphfmri.validation.design.cv_methods import CrossValidation
 
 STAGES = ("dataset", "parcellation", "graph", "features", "model")
+"""The sections in which variants may differ freely."""
 SIZE = "cv.training_subjects"
 """The one key of `cv` that can be an axis."""
 
 
 @dataclass(frozen=True)
 class Variant:
+    """One combination of a config's options."""
+
     dataset: Dataset
     parcellation: Parcellation | None
     graph: GraphMethod | None
+    """None if its features use no graph."""
     features: FeatureMethod
     model: Model
     cv: CrossValidation
@@ -36,49 +44,69 @@ class Variant:
     """Its value, as text, on each axis that varies; empty where that option is absent or unset."""
 
     def value(self, key: str) -> Any:
-        """The option that a key such as `model` or `graph.knn` names; None if it has none."""
+        """Return the option that a key such as `graph.knn` names, or None if it has none.
+
+        A section alone, such as `model`, gives the name of its method.
+        """
         section, *path = key.split(".")
         value = getattr(self, section)
-        for step in path or [KINDS[section].tag]:
-            value = value.get(step) if isinstance(value, dict) else getattr(value, step, None)
+        for name in path or [KINDS[section].tag]:
+            value = value.get(name) if isinstance(value, dict) else getattr(value, name, None)
         return value
+
+    def identity_in(self, sections: Sequence[str]) -> str:
+        """Return a text that is equal for variants whose options are equal in these sections."""
+        return identity(*(getattr(self, section) for section in sections))
 
     @property
     def telling_axes(self) -> dict[str, str]:
         """`axes` without the options that are unset, or off by default and off here."""
-        off = {
+        off_by_default = {
             f"{stage}.{name}" for stage in STAGES for name in _off_by_default(getattr(self, stage))
         }
         return {
-            k: text for k, text in self.axes.items() if text and not (text == "false" and k in off)
+            key: text
+            for key, text in self.axes.items()
+            if text and not (text == "false" and key in off_by_default)
         }
 
     def name_without(self, keys: tuple[str, ...]) -> str:
-        """Its name, less the axes that begin so."""
+        """Return its name, less the axes that begin with any of these `keys`."""
         axes = {key: text for key, text in self.axes.items() if not key.startswith(keys)}
         return _name(replace(self, axes=axes))
 
     def matches(self, pattern: dict[str, Any]) -> bool:
-        return all(self._has(key, wanted) for key, wanted in pattern.items())
+        """Return whether it has every value of a pattern, as `exclude` and `baseline` give them.
 
-    def _has(self, key: str, wanted: Any) -> bool:
+        An SVM with a C of 1 matches `{model: [ridge, svm]}`, `{model.C: 1}` and `{model: {C: 1}}`.
+        It does not match `{model: svm, model.C: 10}`.
+        """
+        return all(self._has_value(key, wanted) for key, wanted in pattern.items())
+
+    def _has_value(self, key: str, wanted: Any) -> bool:
         if isinstance(wanted, dict) and key in STAGES:
             return self.matches({f"{key}.{name}": value for name, value in wanted.items()})
+        # A list is first tried as one value, such as `covariates`, and then as alternatives.
         if as_text(self.value(key)) == as_text(wanted):
             return True
-        return isinstance(wanted, list) and any(self._has(key, item) for item in wanted)
+        return isinstance(wanted, list) and any(self._has_value(key, item) for item in wanted)
 
 
 def _off_by_default(options: BaseModel | None) -> list[str]:
-    fields = type(options).model_fields if options else {}
-    return [name for name, option in fields.items() if option.default is False]
+    """Return the names of the options whose default is `false`."""
+    if options is None:
+        return []
+    return [name for name, option in type(options).model_fields.items() if option.default is False]
 
 
 def as_text(value: Any) -> str:
-    """An option's value as it is shown in names and tables."""
+    """Return an option's value as it is shown in names and tables.
+
+    `[age, sex]` is `age+sex`, `{tune: [1, 10]}` is `tune:1+10`, and a path is its file's name.
+    """
     if isinstance(value, BaseModel):
-        tags = {"source": value.source} if isinstance(value, Dataset) else {}
-        value = {**tags, **value.model_dump(exclude_defaults=True)}
+        source = {"source": value.source} if isinstance(value, Dataset) else {}
+        value = source | value.model_dump(exclude_defaults=True)
     if isinstance(value, dict):
         return " ".join(f"{key}:{as_text(item)}" for key, item in value.items()) or "none"
     if isinstance(value, list | tuple):
@@ -87,69 +115,105 @@ def as_text(value: Any) -> str:
         return value.name
     if isinstance(value, float):
         return f"{value:.12g}"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
-def combine(stages: dict[str, list[Any]]) -> list[Variant]:
-    """Every combination, without the options that it does not use, and each only once."""
-    found = {}
-    for options in product(*(stages[name] for name in STAGES), stages["cv"][0].by_size()):
-        variant = _without_unused(Variant(*options))
-        found[identity(*(getattr(variant, name) for name in STAGES), variant.cv)] = variant
-    return list(found.values())
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    return str(value)
 
 
 def identity(*options: BaseModel | None) -> str:
-    """Text that is equal for equal options."""
-    return json.dumps([item and item.model_dump(mode="json") for item in options], sort_keys=True)
+    """Return a text that is equal for equal options."""
+    dumps = [None if item is None else item.model_dump(mode="json") for item in options]
+    return json.dumps(dumps, sort_keys=True)
 
 
-def _without_unused(variant: Variant) -> Variant:
-    graph, features = variant.graph, variant.features
+def combine(sections: dict[str, list[Any]]) -> list[Variant]:
+    """Return every combination of the sections' options, as yet unnamed.
+
+    Each loses the options that it does not use, and those that are then equal become one. So two
+    graphs with `features: [direct, regions]` give three variants, since `regions` uses no graph.
+    """
+    (cv,) = sections["cv"]
+    by_identity = {}
+    for dataset, parcellation, graph, features, model, sized_cv in product(
+        *(sections[stage] for stage in STAGES), cv.by_size()
+    ):
+        variant = Variant(
+            dataset=dataset,
+            parcellation=parcellation,
+            graph=_graph_as_used(graph, features),
+            features=features,
+            model=model,
+            cv=sized_cv,
+        )
+        by_identity[variant.identity_in((*STAGES, "cv"))] = variant
+    return list(by_identity.values())
+
+
+def _graph_as_used(graph: GraphMethod | None, features: FeatureMethod) -> GraphMethod | None:
+    """Return the graph with defaults in place of the options that these features ignore."""
     if graph is None or features.graph_use == "none":
-        return replace(variant, graph=None)
-    unused = ["subband"] if features.subbands and features.graph_use == "own" else []
-    if not features.subbands and graph.subband is None:
+        return None
+    unused = []
+    if features.subbands and features.graph_use == "own":  # they choose their bands themselves
+        unused.append("subband")
+    if not features.subbands and graph.subband is None:  # no series is split into bands
         unused += ["wavelet", "boundary"]
     defaults = {name: GraphMethod.model_fields[name].default for name in unused}
-    return replace(variant, graph=graph.model_copy(update=defaults))
+    return graph.model_copy(update=defaults)
 
 
 def with_names(variants: list[Variant], dataset_axes: Iterable[str]) -> list[Variant]:
-    """The variants with their axes, and with names such as `subband=2,direct,svm`."""
+    """Return the variants with their `axes` and `name`. `dataset_axes` are the swept keys there."""
     axes = [key for key in dataset_axes if _differ(variant.value(key) for variant in variants)]
-    for section in STAGES[1:]:
-        axes += _varying_keys(variants, section)
-    axes += [SIZE] if any(variant.value(SIZE) for variant in variants) else []
+    for stage in STAGES:
+        if stage != "dataset":
+            axes += _varying_keys(variants, stage)
+    if any(variant.value(SIZE) for variant in variants):
+        axes.append(SIZE)
     texts = {key: _axis_texts([variant.value(key) for variant in variants]) for key in axes}
-    placed = [replace(v, axes={key: texts[key][i] for key in axes}) for i, v in enumerate(variants)]
-    return [replace(variant, name=_name(variant)) for variant in placed]
+    named = []
+    for index, variant in enumerate(variants):
+        with_axes = replace(variant, axes={key: texts[key][index] for key in axes})
+        named.append(replace(with_axes, name=_name(with_axes)))
+    return named
 
 
 def _axis_texts(values: list[Any]) -> list[str]:
-    """Different values that read alike, such as files of one name in two folders, are numbered."""
-    alike: dict[str, list[Any]] = defaultdict(list)
+    """Return a text for each variant's value on one axis, which is empty where that is unset.
+
+    Different values that read alike are numbered: `a/sc.npy` is `sc.npy`, and `b/sc.npy` is then
+    `sc.npy#2`.
+    """
+    values_by_text: dict[str, list[Any]] = defaultdict(list)
     texts = []
     for value in values:
         text = "" if value in (None, [], {}) else as_text(value)
-        if value not in alike[text]:
-            alike[text].append(value)
-        number = alike[text].index(value) + 1
+        if value not in values_by_text[text]:
+            values_by_text[text].append(value)
+        number = values_by_text[text].index(value) + 1
         texts.append(f"{text}#{number}" if text and number > 1 else text)
     return texts
 
 
 def _varying_keys(variants: list[Variant], section: str) -> list[str]:
+    """Return the keys of a section that are axes, such as `model` and `model.C`.
+
+    An option is compared only among the methods that have it with the same default. Two methods
+    that are each left at a default of their own make no axis of it.
+    """
     tag = KINDS[section].tag
-    used = [options for variant in variants if (options := getattr(variant, section))]
-    values = defaultdict(list)
-    for options in used:
+    values_by_option = defaultdict(list)
+    for variant in variants:
+        options = getattr(variant, section)
+        if options is None:
+            continue
         for name, value in options:
-            # An option that several methods share, but with other defaults, is not an axis.
             default = type(options).model_fields[name].get_default(call_default_factory=True)
-            values[name, repr(default) if name != tag else ""].append(value)
-    varying = dict.fromkeys(name for (name, _), found in values.items() if _differ(found))
-    return [section if name == tag else f"{section}.{name}" for name in varying]
+            # Each method has its own name as the default of the tag, which is always compared.
+            shared_default = "" if name == tag else repr(default)
+            values_by_option[name, shared_default].append(value)
+    varying = [name for (name, _), values in values_by_option.items() if _differ(values)]
+    return [section if name == tag else f"{section}.{name}" for name in dict.fromkeys(varying)]
 
 
 def _differ(values: Iterable[Any]) -> bool:
@@ -158,10 +222,14 @@ def _differ(values: Iterable[Any]) -> bool:
 
 
 def _name(variant: Variant) -> str:
-    parts, axes = [], variant.telling_axes
+    """Return the name that follows from a variant's `axes`: each method, and then its options."""
+    axes = variant.telling_axes
+    parts = []
     for section in (*STAGES, "cv"):
-        if section in axes or section in ("features", "model"):
-            parts.append(axes.get(section) or as_text(variant.value(section)))
+        if section in axes:
+            parts.append(axes[section])
+        elif section in ("features", "model"):
+            parts.append(as_text(variant.value(section)))
         for key, text in axes.items():
             if key.startswith(f"{section}."):
                 parts.append(f"{key.split('.')[-1]}={text}")
