@@ -1,4 +1,7 @@
-"""What `explain` found, as data frames; and the names of a variant's features."""
+"""What `explain` found, as data frames; and the names of a variant's features.
+
+Each frame is written as the CSV file of its name. `docs/explain.md` describes their columns.
+"""
 
 import numpy as np
 import pandas as pd
@@ -6,29 +9,51 @@ import pandas as pd
 from graphfmri.commands.explain.explanation import Explanation
 from graphfmri.data.study.study import Study
 from graphfmri.data.table.columns import optional_column
-from graphfmri.inference.effects import global_share
-from graphfmri.inference.statistics import compare
+from graphfmri.inference.effects import counts_in_means, global_share
+from graphfmri.inference.statistics import Score, compare
+from graphfmri.inference.summary import Entry
 from graphfmri.methods.features.features import Features
 from graphfmri.report.text.feature_names import feature_frame, named_feature_frame
 
+# The files have these columns even if they have no rows.
+_COMPONENT_COLUMNS = [
+    "component", "layer", "class", "sign", "size", "n_regions", "hub", "p_familywise",
+]  # fmt: skip
+_NETWORK_COLUMNS = [
+    "network", "other_network", "layer", "class", "effect", "p_familywise",
+    "metric", "score_whole", "score_alone", "score_without",
+    "score_alone_low", "score_alone_high", "score_without_low", "score_without_high",
+    "change_low", "change_high",
+]  # fmt: skip
+
 
 def export_frames(study: Study, features: Features, n_columns: int) -> dict[str, pd.DataFrame]:
-    """`samples` and `columns`, in the order of the exported matrix."""
-    samples = study.quality.query("left_out == ''").drop(columns="left_out").reset_index(drop=True)
-    own = [
-        name
-        for name in study.table
-        if not optional_column(samples, name) or name == study.target_name
-    ]
-    samples = pd.concat([samples.drop(columns=own, errors="ignore"), study.table[own]], axis=1)
+    """Return `samples` and `columns`, which name the exported matrix's rows and its columns."""
     if features.layout is None:
         names = [f"{features.method.method} {number + 1}" for number in range(n_columns)]
-        return {"samples": samples, "columns": pd.DataFrame({"name": names})}
-    columns = named_feature_frame(features.layout, features.layout.places(study.domain))
-    return {"samples": samples, "columns": columns}
+        columns = pd.DataFrame({"name": names})
+    else:
+        columns = named_feature_frame(features.layout, features.layout.places(study.domain))
+    return {"samples": _samples(study), "columns": columns}
+
+
+def _samples(study: Study) -> pd.DataFrame:
+    """Return a row for each sample: its measures of quality, and then the user's own columns.
+
+    Of a column that both have, the quality table's is kept, unless it is the target.
+    """
+    quality = study.quality.query("left_out == ''").drop(columns="left_out").reset_index(drop=True)
+    from_table = [
+        name
+        for name in study.table
+        if not optional_column(quality, name) or name == study.target_name
+    ]
+    quality = quality.drop(columns=from_table, errors="ignore")
+    return pd.concat([quality, study.table[from_table]], axis=1)
 
 
 def explain_frames(found: Explanation) -> dict[str, pd.DataFrame]:
+    """Return a frame for each of the four families of tests."""
     effects = _effects(found)
     return {
         "effects": effects,
@@ -38,88 +63,108 @@ def explain_frames(found: Explanation) -> dict[str, pd.DataFrame]:
     }
 
 
-def _effects(found: Explanation) -> pd.DataFrame:
-    tests, effects = found.tests, found.tests.effects
-    places = feature_frame(tests.layout, found.arm.places)
-    frame = pd.concat([places] * len(effects.t), ignore_index=True)
-    frame.insert(5, "class", np.repeat(tests.contrasts.classes, len(places)))
-    for position, name in enumerate(("t", "p_value", "p_fdr", "p_familywise"), 6):
-        frame.insert(position, name, getattr(effects, name).ravel())
-    frame.insert(
-        10, "component", pd.Series(effects.component.ravel(), dtype="Int64").replace(0, None)
-    )
-    frame.insert(11, "share_lacking", np.tile(tests.lacking, len(effects.t)))
+def _effects(explanation: Explanation) -> pd.DataFrame:
+    """Return a row for each tested class and each feature."""
+    tests = explanation.tests
+    effects = tests.effects
+    n_contrasts = len(effects.t)
+    features = feature_frame(tests.layout, explanation.arm.places)
+    frame = pd.concat([features] * n_contrasts, ignore_index=True)
+    results = {
+        "class": np.repeat(tests.contrasts.classes, len(features)),
+        "t": effects.t.ravel(),
+        "p_value": effects.p_value.ravel(),
+        "p_fdr": effects.p_fdr.ravel(),
+        "p_familywise": effects.p_familywise.ravel(),
+        "component": pd.Series(effects.component.ravel(), dtype="Int64").replace(0, None),
+        "share_lacking": np.tile(tests.share_lacking, n_contrasts),
+    }
+    after_names = list(frame.columns).index("layer") + 1  # and before any coordinates
+    for position, (name, values) in enumerate(results.items(), start=after_names):
+        frame.insert(position, name, values)
     return frame
 
 
-def _components(found: Explanation, effects: pd.DataFrame) -> pd.DataFrame:
+def _components(explanation: Explanation, effects: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each connected set. Its hub is the region with the most edges in it."""
     rows = []
     for number, edges in effects.groupby("component"):
         degrees = pd.concat([edges["region"], edges["other_region"]]).value_counts()
-        first, p_value = edges.iloc[0], found.tests.effects.component_p[number - 1]
-        sign = "positive" if first["t"] > 0 else "negative"
+        first_edge = edges.iloc[0]  # a set has one layer, one class and one sign
         rows.append(
-            (
-                number,
-                first["layer"],
-                first["class"],
-                sign,
-                len(edges),
-                len(degrees),
-                degrees.index[0],
-                p_value,
-            )
+            {
+                "component": number,
+                "layer": first_edge["layer"],
+                "class": first_edge["class"],
+                "sign": "positive" if first_edge["t"] > 0 else "negative",
+                "size": len(edges),
+                "n_regions": len(degrees),
+                "hub": degrees.index[0],
+                "p_familywise": explanation.tests.effects.component_p[number - 1],
+            }
         )
-    names = ["component", "layer", "class", "sign", "size", "n_regions", "hub", "p_familywise"]
-    return pd.DataFrame(rows, columns=names)
+    return pd.DataFrame(rows, columns=_COMPONENT_COLUMNS)
 
 
-def _networks(found: Explanation) -> pd.DataFrame:
-    """A network's scores stand in the rows that have it alone, or twice."""
-    tests, effects, names = found.tests, found.tests.effects, found.arm.places.network_names
-    summary, rows = found.analysis.summary, []
-    key, lesions = ("cv", summary.headline.name), dict[str, dict[str, object]]()
-    whole = summary.variants[0].scores[key]
-    for network, entries in found.lesions.items():
-        lesions[network] = own = {"metric": key[1], "score_whole": whole.value}
-        for kind, entry in entries.items():
-            name, score = f"score_{kind}", entry.scores[key]
-            own[name], own[f"{name}_low"], own[f"{name}_high"] = score.value, *score.interval
-        if "without" in entries:
-            change = compare(entries["without"].scores[key], whole)
-            own["change_low"], own["change_high"] = change.ci_low, change.ci_high
-    for (contrast, layer, pair), effect in np.ndenumerate(effects.pair_t):
-        first, second = (names[code] for code in effects.pairs[pair])
+def _networks(explanation: Explanation) -> pd.DataFrame:
+    """Return a row for each tested class, layer and pair of networks.
+
+    A network's lesions stand in the rows that pair it with itself.
+    """
+    tests = explanation.tests
+    effects = tests.effects
+    names = explanation.arm.places.network_names
+    summary = explanation.analysis.summary
+    whole = summary.variants[0].scores["cv", summary.headline.name]
+    lesion_cells = {
+        network: _lesion_cells(entries, whole) for network, entries in explanation.lesions.items()
+    }
+    rows = []
+    for (contrast, layer, pair), mean_t in np.ndenumerate(effects.pair_t):
+        network, other_network = (names[code] for code in effects.pairs[pair])
         row = {
-            "network": first,
-            "other_network": second if tests.layout.of == "edges" else "",
+            "network": network,
+            "other_network": other_network if explanation.of_edges else "",
             "layer": tests.layout.layers[layer],
             "class": tests.contrasts.classes[contrast],
-            "effect": effect,
+            "effect": mean_t,
             "p_familywise": effects.pair_p[contrast, layer, pair],
         }
-        rows.append(row | (lesions.get(first, {}) if first == second else {}))
-    columns = ["network", "other_network", "layer", "class", "effect", "p_familywise"]
-    columns += ["metric", "score_whole", "score_alone", "score_without"]
-    columns += [
-        f"{name}_{side}"
-        for name in ("score_alone", "score_without", "change")
-        for side in ("low", "high")
-    ]
-    return pd.DataFrame(rows, columns=columns)
+        if network == other_network:
+            row |= lesion_cells.get(network, {})
+        rows.append(row)
+    return pd.DataFrame(rows, columns=_NETWORK_COLUMNS)
 
 
-def _global_effects(found: Explanation) -> pd.DataFrame:
-    tests, effects = found.tests, found.tests.effects
-    first, second = tests.layout.ends(len(found.arm.places))
-    counted = (first != second) | (tests.layout.of == "nodes")
+def _lesion_cells(entries: dict[str, Entry], whole: Score) -> dict[str, object]:
+    """Return, by column, one network's scores alone and without it. `whole` is with all of them."""
+    key = ("cv", whole.metric.name)
+    cells: dict[str, object] = {"metric": whole.metric.name, "score_whole": whole.value}
+    for mode, entry in entries.items():
+        score = entry.scores[key]
+        low, high = score.interval
+        cells[f"score_{mode}"] = score.value
+        cells[f"score_{mode}_low"] = low
+        cells[f"score_{mode}_high"] = high
+    if "without" in entries:
+        change = compare(entries["without"].scores[key], whole)
+        cells["change_low"] = change.ci_low
+        cells["change_high"] = change.ci_high
+    return cells
+
+
+def _global_effects(explanation: Explanation) -> pd.DataFrame:
+    """Return a row for each tested class and layer, with the test of the mean of its features."""
+    tests = explanation.tests
+    effects = tests.effects
+    in_mean = counts_in_means(tests.layout, len(explanation.arm.places))
     return pd.DataFrame(
         {
             "layer": tests.layout.layers[layer],
             "class": tests.contrasts.classes[contrast],
             "t": t,
             "p_familywise": effects.global_p[contrast, layer],
-            "share": global_share(effects.t[contrast, layer, counted]),
+            "share": global_share(effects.t[contrast, layer, in_mean]),
         }
         for (contrast, layer), t in np.ndenumerate(effects.global_t)
     )

@@ -1,10 +1,13 @@
-"""The report of `explain`."""
+"""The report of `explain`: its page, its figures, and its maps as images."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from graphfmri.arrays import Array
+from graphfmri.commands.explain.explain_methods import methods_of_tests, references_of_tests
 from graphfmri.commands.explain.explain_text import ExplainText
 from graphfmri.commands.explain.explanation import Explanation
 from graphfmri.inference.chance import SIGNIFICANT, beats_chance, chance_level
@@ -27,131 +30,203 @@ from graphfmri.report.map_files import image_files
 from graphfmri.report.tables.table_formats import Tables, file_name
 from graphfmri.report.text.methods_text import citations, methods_paragraph
 
-_MOST_IN_FULL, _MOST_OVERVIEW_ROWS = 6, 40
+_MOST_IN_FULL = 6  # maps that get a section of figures each
+_MOST_OVERVIEW_ROWS = 40
+
+# The figure of lesions has a row for each network. Its two scores lie above and below the middle.
+_LESION_FRAME_INCHES = 0.8
+_LESION_ROW_INCHES = 0.22
+_LESION_MARKS = (
+    # The lesion, its label, its colour, and its offset in rows.
+    ("alone", "Alone", BLUE, -0.17),
+    ("without", "Without it", ORANGE, 0.17),
+)
+
+
+class _MapIndex(NamedTuple):
+    """Which map of t is meant. It indexes the first two axes of the arrays of `Effects`."""
+
+    contrast: int
+    layer: int
 
 
 def explain_files(text: ExplainText, tables: Tables) -> dict[str, bytes]:
-    found, analysis = text.found, text.found.analysis
+    """Return the report's files, by their names in the result folder."""
+    explanation = text.found
+    analysis = explanation.analysis
     with house_style():
-        sections = [*_map_sections(text), Section("Lesions", []).draw(_lesion_exhibits(found))]
-        methods = f"{methods_paragraph(analysis, validated=bool(found.lesions))} {text.methods()}"
+        sections = list(_map_sections(text))
+        sections.append(Section("Lesions", []).draw(_lesion_exhibits(explanation)))
+        data_methods = methods_paragraph(analysis, validated=bool(explanation.lesions))
+        methods = f"{data_methods} {methods_of_tests(explanation)}"
         sections.append(Section("Data quality", [], anonymous_notes(analysis.plan)))
-        tables = replace(tables, lead=tables.lead[1:])
         files = page_files(
             analysis,
-            text.finding(),
-            tables,
-            sections,
-            methods,
-            sorted([*citations(analysis), *text.citations()]),
+            opening=text.finding(),
+            tables=replace(tables, lead=tables.lead[1:]),  # without the finding, which opens it
+            sections=sections,
+            methods=methods,
+            cited=sorted([*citations(analysis), *references_of_tests(explanation)]),
         )
-    if not text.of_edges:
-        tests, domain = found.tests, found.arm.places
-        t = np.nan_to_num(tests.effects.t).reshape(-1, len(domain))
-        survivors = tests.effects.p_familywise.reshape(t.shape) <= SIGNIFICANT
-        names = [
-            f"{c} {layer}".strip() for c in tests.contrasts.classes for layer in tests.layout.layers
-        ]
-        files |= image_files("maps/t", t, names, domain)
-        files |= image_files("maps/t_corrected", t * survivors, names, domain)
+    if not explanation.of_edges:
+        files |= _t_images(explanation)
     return files
 
 
-def _map_sections(text: ExplainText) -> Iterator[Section]:
-    """An overview by network, then in full the classes and layers with the most to show."""
-    tests, domain = text.found.tests, text.found.arm.places
-    effects = tests.effects
-    strongest = np.nan_to_num(np.abs(effects.t)).max(axis=2)
-    ranked = [
-        np.unravel_index(at, strongest.shape)
-        for at in np.argsort(-strongest, axis=None, kind="stable")
+def _t_images(explanation: Explanation) -> dict[str, bytes]:
+    """Return images with a volume for each class and layer: all t, and those that survive."""
+    tests = explanation.tests
+    domain = explanation.arm.places
+    t = np.nan_to_num(tests.effects.t).reshape(-1, len(domain))
+    survives = tests.effects.p_familywise.reshape(t.shape) <= SIGNIFICANT
+    names = [
+        f"{class_name} {layer}".strip()
+        for class_name in tests.contrasts.classes
+        for layer in tests.layout.layers
     ]
-    maps = {
-        at: _brain_map(text, int(at[0]), int(at[1])) for at in sorted(ranked[:_MOST_OVERVIEW_ROWS])
-    }
-    if len(domain.network_names) > 1 and (len(maps) > 1 or not text.of_edges):
-        rows = dict(maps.values())
-        one = len(tests.contrasts.classes) == 1
-        subject = (
-            f"Positive t: the feature {text.direction(tests.contrasts.classes[0])}."
-            if one
-            else "Each class against the others."
-        )
-        section = Section("Overview", [])
-        with at_no_cost("The overview", section.paragraphs):
-            section.exhibits.append(overview(rows, "effects", subject))
-        yield section
-    with_findings = [at for at in ranked if at in maps and _has_findings(maps[at][1])]
-    for at in sorted(with_findings[:_MOST_IN_FULL]) or ranked[:1]:
-        label, found = maps[at]
-        name = (
-            file_name(f"effects_{at[0] + 1}_{at[1] + 1}_{label}") if len(ranked) > 1 else "effects"
-        )
-        nothing = (
-            []
-            if with_findings
-            else ["Nothing here survives correction: noise looks like this too."]
-        )
-        title = label if len(ranked) > 1 else "Effects"
-        yield Section(title, [], nothing).draw(map_exhibits(found, name))
+    files = image_files("maps/t", t, names, domain)
+    return files | image_files("maps/t_corrected", t * survives, names, domain)
+
+
+def _map_sections(text: ExplainText) -> Iterator[Section]:
+    """Yield an overview by network, and then in full the classes and layers with most to show."""
+    explanation = text.found
+    ranked = _strongest_first(explanation.tests.effects.t)
+    maps = {index: _brain_map(text, index) for index in sorted(ranked[:_MOST_OVERVIEW_ROWS])}
+    # The figures of a single map of edges already show its networks.
+    is_one_matrix = explanation.of_edges and len(maps) == 1
+    if len(explanation.arm.places.network_names) > 1 and not is_one_matrix:
+        yield _overview_section(text, maps)
+
+    with_findings = [index for index in ranked if index in maps and _has_findings(maps[index])]
+    drawn = sorted(with_findings[:_MOST_IN_FULL]) if with_findings else ranked[:1]
+    for index in drawn:
+        title = "Effects"
+        name = "effects"
+        if len(ranked) > 1:
+            title = _map_label(text, index)
+            name = file_name(f"effects_{index.contrast + 1}_{index.layer + 1}_{title}")
+        paragraphs = []
+        if not with_findings:
+            paragraphs.append("Nothing here survives correction: noise looks like this too.")
+        yield Section(title, [], paragraphs).draw(map_exhibits(maps[index], name))
     if len(with_findings) > _MOST_IN_FULL:
-        more = (
+        remark = (
             f"Only the {_MOST_IN_FULL} strongest are drawn in full; `explain.classes` chooses "
             "classes. All are in effects.csv."
         )
-        yield Section("The others", [], [more])
+        yield Section("The others", [], [remark])
 
 
-def _has_findings(found: BrainMap) -> bool:
-    return bool(found.highlights.any() or np.any(found.pair_survivors))
+def _strongest_first(t: Array) -> list[_MapIndex]:
+    """Return the maps of `t`, (n_contrasts, n_layers, n_places), in order of their largest |t|."""
+    largest = np.nan_to_num(np.abs(t)).max(axis=2)
+    indices = [_MapIndex(*index) for index in np.ndindex(largest.shape)]
+    return sorted(indices, key=lambda index: -largest[index])
 
 
-def _brain_map(text: ExplainText, contrast: int, layer: int) -> tuple[str, BrainMap]:
-    tests, domain, at = text.found.tests, text.found.arm.places, (contrast, layer)
-    effects, one_layer = tests.effects, replace(tests.layout, layers=[""])
-    in_sets = np.append(1, effects.component_p)[effects.component[at]] <= SIGNIFICANT
-    t, survivors, in_sets = (
-        one_layer.locate(1.0 * values)[0]
-        for values in (effects.t[at], effects.p_familywise[at] <= SIGNIFICANT, in_sets)
-    )
-    pairs = np.zeros((len(domain.network_names),) * 2, bool)
-    pairs[*effects.pairs.T] = effects.pair_p[at] <= SIGNIFICANT
-    if text.of_edges:
+def _overview_section(text: ExplainText, maps: dict[_MapIndex, BrainMap]) -> Section:
+    classes = text.found.tests.contrasts.classes
+    if len(classes) == 1:
+        subject = f"Positive t: the feature {text.direction(classes[0])}."
+    else:
+        subject = "Each class against the others."
+    rows = {_map_label(text, index): brain_map for index, brain_map in maps.items()}
+    section = Section("Overview", [])
+    with at_no_cost("The overview", section.paragraphs):
+        section.exhibits.append(overview(rows, "effects", subject))
+    return section
+
+
+def _has_findings(brain_map: BrainMap) -> bool:
+    """Return whether any feature, connected set or network of the map survives correction."""
+    return bool(brain_map.highlights.any() or np.any(brain_map.pair_survivors))
+
+
+def _map_label(text: ExplainText, index: _MapIndex) -> str:
+    """Return what tells a map from the others: its class, its layer, or both."""
+    classes = text.found.tests.contrasts.classes
+    layers = text.found.tests.layout.layers
+    parts = []
+    if len(classes) > 1:
+        parts.append(text.labels.of_class(classes[index.contrast]))
+    if len(layers) > 1:
+        parts.append(layers[index.layer])
+    return ", ".join(parts) or "t"
+
+
+def _brain_map(text: ExplainText, index: _MapIndex) -> BrainMap:
+    """Return one class's and layer's t, with marks on what survives correction."""
+    explanation = text.found
+    tests = explanation.tests
+    effects = tests.effects
+    one_layer = replace(tests.layout, layers=[""])
+
+    def located(values: Array) -> Array:
+        """Return (n_nodes,) or (n_nodes, n_nodes), from `values`, (n_places,)."""
+        return one_layer.locate(values.astype(float))[0]
+
+    t = located(effects.t[index])
+    if explanation.of_edges:
         np.fill_diagonal(t, np.nan)
-    name, layers = tests.contrasts.classes[contrast], tests.layout.layers
-    parts = [text.labels.of_class(name)] if len(tests.contrasts.classes) > 1 else []
-    parts += [layers[layer]] if len(layers) > 1 else []
-    subject = (
-        f"Positive t: the {text.noun}{f' ({layers[layer]})' * (len(layers) > 1)} "
-        f"{text.direction(name)}."
+    # Sets are numbered from 1. Edges in none have the number 0, and get a p-value of 1.
+    p_of_its_set = np.append(1, effects.component_p)[effects.component[index]]
+
+    layers = tests.layout.layers
+    in_layer = f" ({layers[index.layer]})" if len(layers) > 1 else ""
+    direction = text.direction(tests.contrasts.classes[index.contrast])
+    return BrainMap(
+        domain=explanation.arm.places,
+        values=t,
+        quantity="t",
+        subject=f"Positive t: the {explanation.noun}{in_layer} {direction}.",
+        survivors=located(effects.p_familywise[index] <= SIGNIFICANT) > 0,
+        in_sets=located(p_of_its_set <= SIGNIFICANT) > 0,
+        pair_survivors=_surviving_networks(explanation, index),
     )
-    marks = survivors > 0, in_sets > 0, (pairs | pairs.T) if text.of_edges else np.diag(pairs)
-    return ", ".join(parts) or "t", BrainMap(domain, t, "t", subject, *marks)
 
 
-def _lesion_exhibits(found: Explanation) -> Iterator[Exhibit]:
-    summary = found.analysis.summary
-    (whole,), metric = summary.variants, summary.headline
-    if not (found.lesions and beats_chance(whole, summary)):
+def _surviving_networks(explanation: Explanation, index: _MapIndex) -> Array:
+    """Return which survive correction: (n_networks, n_networks), or for nodes (n_networks,)."""
+    effects = explanation.tests.effects
+    n_networks = len(explanation.arm.places.network_names)
+    first, second = effects.pairs.T
+    survives = np.zeros((n_networks, n_networks), bool)
+    survives[first, second] = effects.pair_p[index] <= SIGNIFICANT
+    return survives | survives.T if explanation.of_edges else np.diag(survives)
+
+
+def _lesion_exhibits(explanation: Explanation) -> Iterator[Exhibit]:
+    """Yield the figure of the lesions' scores, if the whole model beats chance."""
+    summary = explanation.analysis.summary
+    (whole,) = summary.variants
+    if not (explanation.lesions and beats_chance(whole, summary)):
         return
-    key, unit, names = ("cv", metric.name), unit_of(metric), list(found.lesions)
-    figure, axes = forest(
-        names, np.full((len(names), 3), np.nan), [GREY] * len(names), axis_label(metric)
-    )
-    figure.set_figheight(0.8 + 0.22 * len(names))
-    for kind, shade, offset in (("alone", BLUE, -0.17), ("without", ORANGE, 0.17)):
-        own = {n: e[kind].scores[key] for n, e in enumerate(found.lesions.values()) if kind in e}
-        values, low, high = (
-            unit * np.array([(s.value, *s.interval) for s in own.values()]).reshape(-1, 3).T
-        )
-        places = np.array(list(own)) + offset
-        axes.hlines(places, low, high, shade, linewidth=1)
-        axes.scatter(
-            values, places, 10, shade, zorder=3, label="Alone" if kind == "alone" else "Without it"
-        )
-    axes.axvline(unit * whole.scores[key].value, color="black", linewidth=0.7, label="All networks")
-    chance = chance_level(whole, metric, summary.controls[0])
-    axes.axvline(unit * chance, color=GREY, linestyle="--", linewidth=0.7)
+    metric = summary.headline
+    key = ("cv", metric.name)
+    factor = unit_of(metric)
+    networks = list(explanation.lesions)
+    # An empty forest plot gives the labelled rows, on which both lesions are then drawn.
+    no_scores = np.full((len(networks), 3), np.nan)
+    figure, axes = forest(networks, no_scores, [GREY] * len(networks), axis_label(metric))
+    figure.set_figheight(_LESION_FRAME_INCHES + _LESION_ROW_INCHES * len(networks))
+
+    for mode, label, colour, offset in _LESION_MARKS:
+        score_of_row = {
+            row: entries[mode].scores[key]
+            for row, entries in enumerate(explanation.lesions.values())
+            if mode in entries
+        }
+        estimates = [(score.value, *score.interval) for score in score_of_row.values()]
+        values, lows, highs = factor * np.array(estimates).reshape(-1, 3).T
+        heights = np.array(list(score_of_row)) + offset
+        axes.hlines(heights, lows, highs, colors=colour, linewidth=1)
+        axes.scatter(values, heights, s=10, c=colour, zorder=3, label=label)
+
+    whole_value = whole.scores[key].value
+    chance = chance_level(whole, metric, constant=summary.controls[0])
+    axes.axvline(factor * whole_value, color="black", linewidth=0.7, label="All networks")
+    axes.axvline(factor * chance, color=GREY, linestyle="--", linewidth=0.7)
     figure.legend(loc="outside upper center", ncols=3, handlelength=1, columnspacing=1)
     caption = "Cross-validated scores with 95% intervals. The dashed line is chance."
     yield Exhibit("lesions", "Each network alone, and without it", caption, figure)

@@ -1,8 +1,13 @@
-"""`graphfmri explain`: one variant's tests of features, and its lesions."""
+"""`graphfmri explain`: one variant's tests of features, and its lesions.
+
+The tests ask which features go with the target, and involve no model. A *lesion* cross-validates
+the model on one network's features alone, or on all features without them.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,22 +28,34 @@ from graphfmri.validation.crossval import cross_validate
 from graphfmri.validation.exact.fold import FoldData
 
 USUAL_PERMUTATIONS = 1000
+"""The number of draws of each null, unless the config has `permutations`."""
+_MOST_LACKING = 0.5
+"""A feature that a larger share of the samples lack is not tested."""
+_BYTES_PER_VALUE = 8
+_COPIES_OF_FEATURES = 5  # the features, their cells' means, and their residuals in several forms
 
 
 @dataclass(frozen=True, eq=False)
 class Tests:
+    """The tests of one variant's features, and how they were made."""
+
     layout: FeatureLayout
     contrasts: Contrasts
     effects: Effects
     permutations: int
+    """The number of draws of each null."""
     threshold: float
-    lacking: Array
-    """For each feature, the share of samples in which a region of it is flat or missing."""
+    """The |t| past which edges form connected sets."""
+    share_lacking: Array
+    """(n_features,) the share of samples in which a region of the feature is flat or missing."""
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
+    """All that `explain` computes."""
+
     analysis: Analysis
+    """The cross-validation of the one variant, with all its features."""
     tests: Tests
     lesions: dict[str, dict[str, Entry]]
     """For each network, the variant on its features `alone`, and `without` them."""
@@ -47,92 +64,147 @@ class Explanation:
     def arm(self) -> Arm:
         return self.analysis.plan.variants[0]
 
+    @property
+    def of_edges(self) -> bool:
+        """Whether the features belong to edges, and not to nodes."""
+        return self.tests.layout.of == "edges"
+
+    @property
+    def noun(self) -> str:
+        """What a feature belongs to, such as `edge`, `region` or `voxel`."""
+        return "edge" if self.of_edges else self.arm.places.noun
+
 
 def tests_of(plan: Plan, permutations: int, executor: Executor) -> Tests:
-    (arm,), config = plan.variants, plan.config
-    arm, options = replace(arm, design=plan.design), config.settings.explain
-    layout, domain = arm.features.layout, arm.places
+    """Return the tests of the features of the plan's one variant, on the rows outside the hold-out.
+
+    Features that have no place in the brain are refused.
+    """
+    (variant,) = plan.variants
+    arm = replace(variant, design=plan.design)  # all rows, even on a learning curve
+    settings = plan.config.settings
+    layout = arm.features.layout
     if layout is None:
         raise InputError(
             f"features '{arm.features.method.method}' have no place in the brain, so there is "
             "nothing to test. Explain `direct`, `logarithm`, `regions` or `sgwt`."
         )
-    classes = _tested_classes(arm.study.classes or [], options.classes)
-    contrasts = contrasts_of(arm, classes, config.cv, permutations, config.settings.seed)
-    n_rows = len(arm.study.samples)
-    executor.workers_for(
-        arm.fold_bytes + 5 * 8 * n_rows * arm.n_features(n_rows), "Testing features"
-    )
-    features, lacking = _features(arm, executor), _lacking(arm, layout)
-    features[:, lacking > 0.5] = 0  # which leaves them untested
-    networks = domain.network_codes
+    classes = _tested_classes(arm.study.classes or [], wanted=settings.explain.classes)
+    contrasts = contrasts_of(arm, classes, plan.config.cv, n_draws=permutations, seed=settings.seed)
+    _require_memory(arm, executor)
+
+    features = _features_to_test(arm, executor)
+    share_lacking = _share_lacking(arm, layout)
+    features[:, share_lacking > _MOST_LACKING] = 0  # a constant feature is not tested
     effects = measure_effects(
-        features, contrasts.contrasts, layout, len(domain), networks, options.threshold
+        features,
+        contrasts.contrasts,
+        layout,
+        n_nodes=len(arm.places),
+        networks=arm.places.network_codes,
+        threshold=settings.explain.threshold,
     )
-    return Tests(layout, contrasts, effects, permutations, options.threshold, lacking)
-
-
-def _lacking(arm: Arm, layout: FeatureLayout) -> Array:
-    rows, n_nodes = arm.design.available, len(arm.places)
-    first, second = layout.ends(n_nodes)
-    counts = np.zeros(len(first))
-    if layout.modes:
-        return counts
-    for absent, count in Counter(arm.study.samples[row].absent for row in rows).items():
-        flags = np.isin(np.arange(n_nodes), list(absent))
-        counts += count * (flags[first] | flags[second])
-    return np.tile(counts / len(rows), len(layout.layers))
+    return Tests(
+        layout=layout,
+        contrasts=contrasts,
+        effects=effects,
+        permutations=permutations,
+        threshold=settings.explain.threshold,
+        share_lacking=share_lacking,
+    )
 
 
 def _tested_classes(classes: list[str], wanted: list[str]) -> list[str]:
-    known = {label_key(name): name for name in classes}
+    """Return the `wanted` classes as the study spells them; else all, or the second of two."""
+    by_key = {label_key(name): name for name in classes}
     for name in wanted:
-        if label_key(name) not in known:
+        if label_key(name) not in by_key:
             raise InputError(
                 f"explain.classes: there is no class '{name}'. {suggest(name, classes)}"
             )
-    usual = classes[1:] if len(classes) == 2 else classes
-    return list(dict.fromkeys(known[label_key(name)] for name in wanted)) or usual
+    if wanted:
+        return list(dict.fromkeys(by_key[label_key(name)] for name in wanted))
+    return classes[1:] if len(classes) == 2 else classes
 
 
-def _features(arm: Arm, executor: Executor) -> Array:
-    """Of the rows outside the hold-out: embedded and harmonised, but with the covariates in."""
-    fold, corrections = arm.design.final, tuple(filter(None, [arm.harmonisation]))
-    steps = before_reductions(
-        arm.features.method.steps(arm.features.builder, corrections, False)[0]
-    )
-    data = FoldData(
-        extract([arm.features], executor)[0], arm.table, replace(fold, test=fold.test[:0])
-    )
-    return data.outer(steps, arm.design.targets[fold.train, 0])[-1].space.matrix
+def _require_memory(arm: Arm, executor: Executor) -> None:
+    """Stop before the tests start, if they would not fit in memory."""
+    n_rows = len(arm.study.samples)
+    feature_bytes = _BYTES_PER_VALUE * n_rows * arm.n_features(n_rows)
+    executor.workers_for(arm.fold_bytes + _COPIES_OF_FEATURES * feature_bytes, "Testing features")
+
+
+def _features_to_test(arm: Arm, executor: Executor) -> Array:
+    """Return (n_rows, n_features) the rows outside the hold-out, embedded and harmonised.
+
+    Covariates are not regressed out here, since the tests' linear model holds them.
+    """
+    corrections = (arm.harmonisation,) if arm.harmonisation else ()
+    candidates = arm.features.method.steps(arm.features.builder, corrections, scale=False)
+    final = arm.design.final
+    training_only = replace(final, test=final.test[:0])
+    (stored_rows,) = extract([arm.features], executor)
+    data = FoldData(stored_rows, arm.table, training_only)
+    views = data.outer(before_reductions(candidates[0]), arm.design.targets[final.train, 0])
+    return views[-1].space.matrix
+
+
+def _share_lacking(arm: Arm, layout: FeatureLayout) -> Array:
+    """Return `Tests.share_lacking`, over the rows outside the hold-out."""
+    rows = arm.design.available
+    n_nodes = len(arm.places)
+    first, second = layout.ends(n_nodes)
+    counts = np.zeros(len(first))
+    if layout.modes:  # a mode is no region, and no sample lacks one
+        return counts
+    # Samples mostly lack the same regions, so each such set is looked up once.
+    absent_sets = Counter(arm.study.samples[row].absent for row in rows)
+    for absent_nodes, n_samples in absent_sets.items():
+        is_absent = np.isin(np.arange(n_nodes), list(absent_nodes))
+        counts[is_absent[first] | is_absent[second]] += n_samples
+    return np.tile(counts / len(rows), len(layout.layers))
+
+
+class _Lesion(NamedTuple):
+    network: str
+    mode: str
+    """`alone` or `without`."""
+    arm: Arm
 
 
 def lesions_of(analysis: Analysis, executor: Executor) -> dict[str, dict[str, Entry]]:
-    (whole,), found = analysis.summary.variants, dict[str, dict[str, Entry]]()
+    """Return `Explanation.lesions`, cross-validated on the whole variant's folds."""
+    (whole,) = analysis.summary.variants
     lesions = list(_lesions(analysis.plan.variants[0]))
-    outcomes = cross_validate([arm for *_, arm in lesions], executor)
-    for (network, kind, arm), folds in zip(lesions, outcomes, strict=True):
-        entry = Entry(
-            network,
-            folds,
-            whole.n_classes,
-            whole.metrics,
-            whole.sampling,
-            arm,
-            whole.holds_out_sites,
+    outcomes = cross_validate([lesion.arm for lesion in lesions], executor)
+    by_network: dict[str, dict[str, Entry]] = {}
+    for lesion, folds in zip(lesions, outcomes, strict=True):
+        by_network.setdefault(lesion.network, {})[lesion.mode] = Entry(
+            name=lesion.network,
+            outcomes=folds,
+            n_classes=whole.n_classes,
+            metrics=whole.metrics,
+            sampling=whole.sampling,
+            arm=lesion.arm,
+            holds_out_sites=whole.holds_out_sites,
         )
-        found.setdefault(network, {})[kind] = entry
-    return found
+    return by_network
 
 
-def _lesions(arm: Arm) -> Iterator[tuple[str, str, Arm]]:
-    """A network's features are its nodes, or all edges with an end in it."""
-    domain, layout = arm.places, arm.features.layout
+def _lesions(arm: Arm) -> Iterator[_Lesion]:
+    """Yield each network's lesions, of those that keep any feature.
+
+    A network's features are its nodes, or all edges with an end in it.
+    """
+    domain = arm.places
+    layout = arm.features.layout
     if layout is None or len(domain.network_names) < 2:
         return
-    ends = domain.network_codes[np.array(layout.ends(len(domain)))]
+    networks_of_ends = domain.network_codes[np.array(layout.ends(len(domain)))]
     for code, network in enumerate(domain.network_names):
-        own = np.tile((ends == code).any(axis=0), len(layout.layers))
-        for kind, kept in (("alone", own), ("without", ~own)):
-            if kept.any() and network != NO_NETWORK:
-                yield network, kind, replace(arm, only_features=np.flatnonzero(kept))
+        if network == NO_NETWORK:
+            continue
+        in_network = np.tile((networks_of_ends == code).any(axis=0), len(layout.layers))
+        for mode, kept in (("alone", in_network), ("without", ~in_network)):
+            if kept.any():
+                yield _Lesion(network, mode, replace(arm, only_features=np.flatnonzero(kept)))
