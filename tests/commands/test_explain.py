@@ -37,24 +37,28 @@ def test_components_agree_with_bctpy(real_data, tmp_path):
     people = everyone.groupby("DX_GROUP").head(70)
     edges = np.load(exported / "features.npy")[people.index]
     dataset = NYU["dataset"] | {"nuisance": "keep", "where": {"SUB_ID": people.SUB_ID.tolist()}}
-    found = explain(NYU, dataset=dataset, cv={"folds": 2})
-    matrices, patient = unpack(edges).T, (people.DX_GROUP == 1).to_numpy()
-    upper, compared = np.triu_indices(len(matrices), 1), 0
+    explained = explain(NYU, dataset=dataset, cv={"folds": 2})
+    matrices = unpack(edges).T
+    patient = (people.DX_GROUP == 1).to_numpy()
+    upper = np.triu_indices(len(matrices), 1)
+    compared = 0
     for sign, tail in (("positive", "right"), ("negative", "left")):
-        ours = found.components.component[found.components.sign == sign]
+        ours = explained.components.component[explained.components.sign == sign]
         if len(ours):
-            sets = bct.nbs_bct(matrices[..., patient], matrices[..., ~patient], 3, 1, tail)[1][
-                upper
-            ]
+            _, set_of_edge, _ = bct.nbs_bct(
+                matrices[..., patient], matrices[..., ~patient], thresh=3, k=1, tail=tail
+            )
+            sets = set_of_edge[upper]
             theirs = {frozenset(np.flatnonzero(sets == n)) for n in set(sets) - {0}}
-            members = (found.effects.component.eq(n).fillna(False) for n in ours)
-            assert {frozenset(np.flatnonzero(own)) for own in members} == theirs
+            masks = (explained.effects.component.eq(n).fillna(False) for n in ours)
+            assert {frozenset(np.flatnonzero(mask)) for mask in masks} == theirs
             compared += len(ours)
     assert compared > 3
 
 
 def test_t_and_p_equal_scipy_between_and_within_people(tmp_path):
-    maps, y = noise(0, 30, 7), np.arange(30) % 2
+    maps = noise(0, 30, 7)
+    y = np.arange(30) % 2
     between = explain(map_study(tmp_path, maps, y=y)).effects
     expected = stats.ttest_ind(maps[1::2], maps[::2])
     np.testing.assert_allclose([between.t, between.p_value], expected[:2])
@@ -69,23 +73,23 @@ def test_t_and_p_equal_scipy_between_and_within_people(tmp_path):
 
 
 def test_a_persons_rows_count_once_and_the_hold_out_not_at_all(tmp_path):
-    maps, person = noise(0, 72, 5), np.arange(72) // 3
+    maps = noise(0, 72, 5)
+    person = np.arange(72) // 3
     config = map_study(tmp_path, maps, y=person % 2, subject=person, part=person // 20)
-    found = explain(config, cv={"holdout": {"part": 1}}).effects
+    effects = explain(config, cv={"holdout": {"part": 1}}).effects
     means = maps[:60].reshape(20, 3, 5).mean(axis=1)
-    np.testing.assert_allclose(found.t, stats.ttest_ind(means[1::2], means[::2]).statistic)
+    np.testing.assert_allclose(effects.t, stats.ttest_ind(means[1::2], means[::2]).statistic)
 
 
 def test_each_of_several_classes_is_tested_against_the_others(tmp_path):
     maps = noise(0, 48, 6)
     maps[1::3, 4] += 3
     config = map_study(tmp_path, maps, y=list("abc" * 16), subject=np.arange(48) // 3)
-    found = explain(config).effects
+    effects = explain(config).effects
     expected = stats.ttest_rel(maps[1::3], (maps[::3] + maps[2::3]) / 2).statistic
-    np.testing.assert_allclose(found[found["class"] == "b"].t, expected)
-    assert found.query("p_familywise <= 0.05 and t > 0")[
-        ["region", "class"]
-    ].to_numpy().tolist() == [["5", "b"]]
+    np.testing.assert_allclose(effects[effects["class"] == "b"].t, expected)
+    higher = effects.query("p_familywise <= 0.05 and t > 0")
+    assert higher[["region", "class"]].to_numpy().tolist() == [["5", "b"]]
     assert set(explain(config, explain={"classes": "C"}).effects["class"]) == {"c"}
 
 
@@ -96,20 +100,21 @@ def test_planted_edges_are_found_in_their_network(tmp_path, features):
     series = coupled_series(n_subjects=20, n_regions=12, n_volumes=120, coupling=0)
     series[1::2, :, 4:8] += np.random.default_rng(1).normal(size=(20, 120, 1))
     config = with_networks(tmp_path, series_study(tmp_path, series), "AAAABBBBCCCC")
-    found = explain(config, features=features)
-    edges = found.effects.query("p_familywise <= 0.01 and region != other_region")
+    explained = explain(config, features=features)
+    edges = explained.effects.query("p_familywise <= 0.01 and region != other_region")
     assert set(edges.network + edges.other_network) == {"BB"}
-    assert edges.layer.nunique() == found.effects.layer.nunique()
-    assert found.components.sign[0] == "positive"
-    assert found.components.p_familywise[0] == pytest.approx(0.005, abs=0.0051)
-    pairs = found.networks.query("p_familywise <= 0.01")
+    assert edges.layer.nunique() == explained.effects.layer.nunique()
+    assert explained.components.sign[0] == "positive"
+    assert explained.components.p_familywise[0] == pytest.approx(0.005, abs=0.0051)
+    pairs = explained.networks.query("p_familywise <= 0.01")
     assert set(pairs.network + pairs.other_network) == {"BB"}
     assert (pairs.score_alone > 0.9).all()
     assert (pairs.score_without < 0.75).all()
 
 
 def test_a_planted_scale_and_region_are_found(tmp_path):
-    graph, y = ring(20), noise(1, 120, 1)[:, 0]
+    graph = ring(20)
+    y = noise(1, 120, 1)[:, 0]
     wavelet = graphfmri.GraphWaveletTransform(graph).fit_transform(np.eye(20))[:, 3 * 20 + 7]
     config = map_study(tmp_path, noise(0, 120, 20) + 3 * np.outer(y, wavelet), graph, y=y)
     best = explain(config, features="sgwt").effects.sort_values("t").iloc[-1]
@@ -120,17 +125,17 @@ def test_a_planted_scale_and_region_are_found(tmp_path):
 def test_a_lesion_scores_what_a_study_of_those_regions_does(tmp_path, model):
     maps = noise(0, 30, 90)
     config = map_study(tmp_path / "all", maps, y=maps[:, :40].sum(axis=1)) | {"model": model}
-    found = explain(with_networks(tmp_path, config, "A" * 20 + "B" * 70)).networks.iloc[0]
+    network = explain(with_networks(tmp_path, config, "A" * 20 + "B" * 70)).networks.iloc[0]
     for name, columns in (("score_alone", slice(20)), ("score_without", slice(20, None))):
         part = map_study(tmp_path / name, maps[:, columns], y=maps[:, :40].sum(axis=1))
-        assert found[name] == pytest.approx(score(analyse(part, model=model), "rmse"), rel=1e-4)
+        assert network[name] == pytest.approx(score(analyse(part, model=model), "rmse"), rel=1e-4)
 
 
 def test_a_global_shift_is_reported_apart(tmp_path):
     y = np.arange(60) % 2
-    found = explain(map_study(tmp_path, noise(0, 60, 30) + y[:, None], y=y))
-    assert found.global_effects.share.item() > 0.8
-    assert "The mean of all regions is higher in y 1 than in y 0" in found.table
+    explained = explain(map_study(tmp_path, noise(0, 60, 30) + y[:, None], y=y))
+    assert explained.global_effects.share.item() > 0.8
+    assert "The mean of all regions is higher in y 1 than in y 0" in explained.table
 
 
 def test_features_without_a_place_are_refused(tmp_path):
@@ -167,7 +172,8 @@ def test_exported_features_are_named_and_never_learnt(tmp_path):
 
 def test_what_most_samples_lack_is_not_tested(tmp_path):
     maps = noise(0, 40, 20)
-    maps[4:, 0], maps[:8, 1] = np.nan, np.nan
-    found = explain(map_study(tmp_path, maps, y=np.arange(40) % 2)).effects
-    assert found.share_lacking[:3].tolist() == [0.9, 0.2, 0]
-    assert found.t.isna().tolist() == [True] + [False] * 19
+    maps[4:, 0] = np.nan
+    maps[:8, 1] = np.nan
+    effects = explain(map_study(tmp_path, maps, y=np.arange(40) % 2)).effects
+    assert effects.share_lacking[:3].tolist() == [0.9, 0.2, 0]
+    assert effects.t.isna().tolist() == [True] + [False] * 19

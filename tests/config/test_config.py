@@ -1,3 +1,5 @@
+"""Loading, overriding and expanding a config, and the files that are generated from its schema."""
+
 import json
 from pathlib import Path
 

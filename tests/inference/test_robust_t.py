@@ -55,37 +55,44 @@ def test_t_its_degrees_of_freedom_and_both_nulls_follow_their_formulas(layout, n
     covariates = random.normal(size=(N_ROWS, n_covariates)) + y[:, None]
     features = random.normal(size=(N_ROWS, 5)) * (1 + y[:, None]) + sites[:, None]
     scheme = Exchangeability.across_people(
-        y, False, people=people, units=units, strata=sites, unit_name="subject"
+        y, has_classes=False, people=people, units=units, strata=sites, unit_name="subject"
     )
-    found = contrast(y, covariates, sites, scheme, n_draws=6, seed=0)
+    model = contrast(y, covariates, sites, scheme, n_draws=6, seed=0)
 
-    in_cells = np.argsort(found.cells)
+    in_cells = np.argsort(model.cells)
     removed = np.column_stack([one_hot(people if "trials" in layout else sites), covariates])
-    removed, values = removed[in_cells], features[in_cells]
+    removed = removed[in_cells]
+    values = features[in_cells]
     design = np.column_stack([removed, y[in_cells]])
-    residuals = found.residuals(features)
-    np.testing.assert_allclose(found.t_values(residuals), textbook_t(values, design, found.units))
-    scores = textbook_scores(design, found.units)[1]
+    residuals = model.residuals(features)
+    np.testing.assert_allclose(model.t_values(residuals), textbook_t(values, design, model.units))
+    scores = textbook_scores(design, model.units)[1]
     sizes = np.linalg.eigvalsh(scores @ scores.T)
-    assert found.degrees_of_freedom == pytest.approx(sizes.sum() ** 2 / (sizes @ sizes))
+    assert model.degrees_of_freedom == pytest.approx(sizes.sum() ** 2 / (sizes @ sizes))
 
-    flipped, *permuted = (np.concatenate(list(chunks)) for chunks in found.nulls(residuals))
-    left = residual_maker(removed) @ values
-    restored = restoring(removed, found.units) @ left
-    for signs, t in zip(found.signs, flipped, strict=True):
-        expected = textbook_t(signs[found.units, None] * restored, design, found.units)
+    flipped, *permuted = (np.concatenate(list(chunks)) for chunks in model.nulls(residuals))
+    null_residuals = residual_maker(removed) @ values
+    restored = restoring(removed, model.units) @ null_residuals
+    for signs, t in zip(model.signs, flipped, strict=True):
+        expected = textbook_t(signs[model.units, None] * restored, design, model.units)
         np.testing.assert_allclose(t, expected, atol=1e-4)
-    assert len(permuted) == layout.startswith("people")
-    for order, t in zip(found.orders, *permuted, strict=True) if permuted else ():
+    if not layout.startswith("people"):  # only units of one cell can be permuted
+        assert not permuted
+        return
+    (permuted_t,) = permuted
+    for order, t in zip(model.orders, permuted_t, strict=True):
         assert (sites[in_cells][order] == sites[in_cells]).all()
-        np.testing.assert_allclose(t, textbook_t(left, design[order], found.units), atol=1e-4)
+        np.testing.assert_allclose(
+            t, textbook_t(null_residuals, design[order], model.units), atol=1e-4
+        )
 
 
 @pytest.mark.parametrize("unit", [1e-15, 1, 1e12])
 def test_a_projection_equals_least_squares_in_any_unit_and_with_repeated_columns(unit):
     random = np.random.default_rng(0)
     regressors = np.column_stack([one_hot(ROWS % 3), random.normal(size=N_ROWS), 0 * ROWS + 0.1])
-    values, train = random.normal(size=(N_ROWS, 4)), ROWS[:25]
+    values = random.normal(size=(N_ROWS, 4))
+    train = ROWS[:25]
     projection = Projection.fit(regressors * [1, 1, 1, unit, 1], train)
     assert projection.rank == 4
     np.testing.assert_allclose(projection.basis.T @ projection.basis, np.eye(4), atol=1e-12)

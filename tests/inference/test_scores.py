@@ -30,12 +30,12 @@ def test_clinical_scores_equal_scikit_learn(tmp_path):
 def test_mae_and_spearman_equal_scikit_learn_and_scipy(tmp_path):
     maps = noise(0, 50, 6)
     results = analyse(map_study(tmp_path, maps[:, 1:], y=np.exp(maps[:, :2].sum(axis=1))))
-    found = results.predictions
+    predictions = results.predictions
     assert score(results, "mae") == pytest.approx(
-        metrics.mean_absolute_error(found.y_true, found.y_pred)
+        metrics.mean_absolute_error(predictions.y_true, predictions.y_pred)
     )
     expected = stats.spearmanr(
-        (found.y_pred - found.baseline) / found.inner_sd, found.y_true
+        (predictions.y_pred - predictions.baseline) / predictions.inner_sd, predictions.y_true
     ).statistic
     assert score(results, "spearman") == pytest.approx(expected)
 
@@ -45,17 +45,18 @@ def test_auc_of_several_classes_equals_scikit_learn(tmp_path, model):
     y = np.arange(90) % 3
     maps = noise(0, 90, 12) + np.eye(3, 12)[y] * 1.5
     results = analyse(map_study(tmp_path, maps, y=np.array(list("abc"))[y]), model=model)
-    found, columns = results.predictions, ["score_a", "score_b", "score_c"]
+    predictions = results.predictions
+    columns = ["score_a", "score_b", "score_c"]
     by_fold = [
         metrics.roc_auc_score(
             fold.y_true.to_numpy()[:, None] == list("abc"), fold[columns], average=None
         )
-        for _, fold in found.groupby("fold")
+        for _, fold in predictions.groupby("fold")
     ]
     np.testing.assert_allclose(results.classes.auc, np.mean(by_fold, axis=0))
     assert score(results, "auc") == pytest.approx(np.mean(by_fold))
     assert score(results, "auc") > 0.75
-    confusion = metrics.confusion_matrix(found.y_true, found.y_pred)
+    confusion = metrics.confusion_matrix(predictions.y_true, predictions.y_pred)
     assert results.classes.n_correct.tolist() == np.diag(confusion).tolist()
 
 
@@ -63,11 +64,12 @@ def test_auc_of_several_classes_equals_scikit_learn(tmp_path, model):
     "model", ["ridge", "svm", "cpm", {"method": "ridge", "priors": "training"}], ids=str
 )
 def test_several_classes_left_out_one_at_a_time_are_at_chance(tmp_path, model):
-    y, found = list("a" * 11 + "b" * 10 + "c" * 10), []
+    y = list("a" * 11 + "b" * 10 + "c" * 10)
+    areas = []
     for seed in range(10):
         config = map_study(tmp_path, noise(seed, 31, 200), y=y)
-        found.append(score(analyse(config, model=model, cv="leave_one_subject_out"), "auc"))
-    assert np.mean(found) == pytest.approx(0.5, abs=0.09)
+        areas.append(score(analyse(config, model=model, cv="leave_one_subject_out"), "auc"))
+    assert np.mean(areas) == pytest.approx(0.5, abs=0.09)
 
 
 def test_tests_follow_the_metrics_and_name_them(tmp_path):
@@ -82,6 +84,7 @@ def test_tests_follow_the_metrics_and_name_them(tmp_path):
 
 
 def plain_cpm(train, y, test, threshold):
+    """The test rows' predictions from the sums of the positively and negatively tied features."""
     r, p = stats.pearsonr(train, y[:, None])
     sets = np.column_stack([(p < threshold) & (r > 0), (p < threshold) & (r < 0)])
     return linear_model.LinearRegression().fit(train @ sets, y).predict(test @ sets)
@@ -93,10 +96,10 @@ def test_cpm_equals_a_plain_script(tmp_path, classes, threshold):
     maps = noise(0, 60, 80) * np.arange(1, 81)
     y = maps[:, 10] - maps[:, 11] + maps[:, 12]
     y = np.sign(y - np.median(y)) if classes else y
-    found = analyse(
+    predictions = analyse(
         map_study(tmp_path, maps, y=y), model={"method": "cpm", "threshold": threshold}
     ).predictions
-    for _, fold in found.groupby("fold"):
+    for _, fold in predictions.groupby("fold"):
         train = np.delete(np.arange(60), fold["sample"])
         expected = plain_cpm(maps[train], y[train], maps[fold["sample"]], threshold)
         np.testing.assert_allclose(fold.score if classes else fold.y_pred, expected, atol=1e-8)
@@ -109,30 +112,33 @@ def test_cpm_says_when_it_keeps_nothing(tmp_path):
 
 
 def test_cpm_with_covariates_selects_by_partial_correlation(tmp_path):
-    maps, age = noise(0, 50, 60), noise(1, 50, 1)
-    maps, y = maps + age, maps[:, 0] - maps[:, 1] + 2 * age[:, 0]
+    signal = noise(0, 50, 60)
+    age = noise(1, 50, 1)
+    maps = signal + age
+    y = signal[:, 0] - signal[:, 1] + 2 * age[:, 0]
     model = {"method": "cpm", "covariates": "age", "threshold": 0.05, "scale": True}
-    found = analyse(
+    predictions = analyse(
         map_study(tmp_path, maps, y=y, age=age[:, 0]), model=model, cv="split"
     ).predictions
-    train = np.delete(np.arange(50), found["sample"])
+    train = np.delete(np.arange(50), predictions["sample"])
     both = np.column_stack([maps, y])
-    left = both - linear_model.LinearRegression().fit(age[train], both[train]).predict(age)
-    X = StandardScaler().fit(left[train, :-1]).transform(left[:, :-1])
-    r = stats.pearsonr(X[train], left[train, -1:]).statistic
+    residuals = both - linear_model.LinearRegression().fit(age[train], both[train]).predict(age)
+    X = StandardScaler().fit(residuals[train, :-1]).transform(residuals[:, :-1])
+    r = stats.pearsonr(X[train], residuals[train, -1:]).statistic
     kept = 2 * stats.t.sf(np.abs(r) * np.sqrt(37 / (1 - r**2)), 37) < 0.05
     sums = X @ np.column_stack([kept & (r > 0), kept & (r < 0)])
-    from_sums = linear_model.LinearRegression().fit(sums[train], left[train, -1]).predict(sums)
-    expected = (y - left[:, -1] + from_sums)[found["sample"]]
-    np.testing.assert_allclose(found.y_pred, expected)
+    from_sums = linear_model.LinearRegression().fit(sums[train], residuals[train, -1]).predict(sums)
+    expected = (y - residuals[:, -1] + from_sums)[predictions["sample"]]
+    np.testing.assert_allclose(predictions.y_pred, expected)
 
 
 def test_cpm_permutations_equal_one_fit_for_each(tmp_path):
-    X, Y = noise(0, 40, 300), noise(1, 30, 50)
+    X = noise(0, 40, 300)
+    Y = noise(1, 30, 50)
     view = FoldView(Weighted(Space.of(X)), {}, np.arange(30), np.arange(30, 40))
-    (found,) = Cpm().solve(view, Y, np.full((1, 50), 0.01), np.zeros(50, bool))
+    (predicted,) = Cpm().solve(view, Y, np.full((1, 50), 0.01), np.zeros(50, bool))
     np.testing.assert_allclose(
-        found.T, [plain_cpm(X[:30], y, X[30:], 0.01) for y in Y.T], atol=1e-9
+        predicted.T, [plain_cpm(X[:30], y, X[30:], 0.01) for y in Y.T], atol=1e-9
     )
 
 
@@ -144,8 +150,8 @@ def test_a_learning_curve_keeps_the_test_folds(tmp_path):
     by_size = dict(list(results.predictions.groupby("cv.training_subjects")))
     whole = analyse(config).predictions
     np.testing.assert_array_equal(by_size["all"].score, whole.score)
-    for own in by_size.values():
-        np.testing.assert_array_equal(own[["fold", "sample"]], whole[["fold", "sample"]])
+    for of_size in by_size.values():
+        np.testing.assert_array_equal(of_size[["fold", "sample"]], whole[["fold", "sample"]])
     areas = [score(results, "auc", f"regions,ridge,training_subjects={n}") for n in (6, 24, "all")]
     assert areas == sorted(areas)
     assert "with 6 training subjects to" in results.table

@@ -1,3 +1,5 @@
+"""Scores, intervals, comparisons and p-values, against their formulas and on noise."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,16 +23,19 @@ def test_classification_scores_equal_scikit_learn(tmp_path):
     y = np.repeat(["patient", "control"], [20, 40])
     maps = noise(60, 8) + 0.5 * (y == "patient")[:, None]
     results = analyse(map_study(tmp_path, maps, y=y))
-    found = results.predictions
-    assert score(results, "accuracy") == metrics.accuracy_score(found.y_true, found.y_pred)
-    balanced = metrics.balanced_accuracy_score(found.y_true, found.y_pred)
+    predictions = results.predictions
+    assert score(results, "accuracy") == metrics.accuracy_score(
+        predictions.y_true, predictions.y_pred
+    )
+    balanced = metrics.balanced_accuracy_score(predictions.y_true, predictions.y_pred)
     assert score(results, "balanced_accuracy") == pytest.approx(balanced)
     by_fold = [
-        metrics.roc_auc_score(f.y_true == "patient", f.score) for _, f in found.groupby("fold")
+        metrics.roc_auc_score(f.y_true == "patient", f.score)
+        for _, f in predictions.groupby("fold")
     ]
     assert score(results, "auc") == pytest.approx(np.mean(by_fold))
     assert score(results, "auc", column="fold_se") == pytest.approx(stats.sem(by_fold))
-    assert (found.groupby("fold").y_true.value_counts().unstack() == [8, 4]).all(axis=None)
+    assert (predictions.groupby("fold").y_true.value_counts().unstack() == [8, 4]).all(axis=None)
     assert results.table.index("Balanced accuracy") < results.table.index("  Accuracy")
     assert results.controls.value[:3].tolist() == pytest.approx([2 / 3, 0.5, 0.5])
     assert results.controls.ci_low.isna().all()
@@ -47,29 +52,35 @@ def test_positive_turns_the_score_round(tmp_path):
 def test_regression_scores_equal_scikit_learn_and_pearson_is_centred_by_fold(tmp_path):
     maps = noise(50, 6)
     results = analyse(map_study(tmp_path, maps, y=maps[:, 0] + noise(50, 1, 1)[:, 0]))
-    found = results.predictions
+    predictions = results.predictions
     assert score(results, "rmse") == pytest.approx(
-        metrics.root_mean_squared_error(found.y_true, found.y_pred)
+        metrics.root_mean_squared_error(predictions.y_true, predictions.y_pred)
     )
-    assert score(results, "r2") == pytest.approx(metrics.r2_score(found.y_true, found.y_pred))
-    training_means = [found.y_true[found.fold != fold].mean() for fold in found.fold]
-    np.testing.assert_allclose(found.training_mean, training_means)
-    np.testing.assert_allclose(found.baseline, training_means)
-    scaled = (found.y_pred - training_means) / found.inner_sd
-    expected = stats.pearsonr(scaled, found.y_true).statistic
+    assert score(results, "r2") == pytest.approx(
+        metrics.r2_score(predictions.y_true, predictions.y_pred)
+    )
+    training_means = [
+        predictions.y_true[predictions.fold != fold].mean() for fold in predictions.fold
+    ]
+    np.testing.assert_allclose(predictions.training_mean, training_means)
+    np.testing.assert_allclose(predictions.baseline, training_means)
+    scaled = (predictions.y_pred - training_means) / predictions.inner_sd
+    expected = stats.pearsonr(scaled, predictions.y_true).statistic
     assert score(results, "pearson") == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("metric", "chance"), [("pearson", 0), ("auc", 0.5)])
 def test_leaving_one_out_does_not_push_pooled_scores_below_chance(tmp_path, metric, chance):
-    naive, corrected, model = [], [], {"method": "ridge", "alpha": 1e7, "priors": "training"}
+    model = {"method": "ridge", "alpha": 1e7, "priors": "training"}
+    naive = []
+    corrected = []
     for seed in range(8):
         y = np.arange(40) % 2 if metric == "auc" else noise(40, 1, 100 + seed)[:, 0]
         config = map_study(tmp_path, noise(40, 300, seed), y=y)
         results = analyse(config, model=model, cv="leave_one_subject_out")
-        found = results.predictions
-        raw = found.score if metric == "auc" else found.y_pred
-        naive.append(np.corrcoef(found.y_true.astype(float), raw)[0, 1])
+        predictions = results.predictions
+        raw = predictions.score if metric == "auc" else predictions.y_pred
+        naive.append(np.corrcoef(predictions.y_true.astype(float), raw)[0, 1])
         corrected.append(score(results, metric))
     assert max(naive) < -0.9
     assert np.mean(corrected) == pytest.approx(chance, abs=0.15)
@@ -83,8 +94,8 @@ def test_interval_and_comparison_follow_their_formulas(tmp_path):
     results = analyse(
         config, features=["regions", "global_mean"], baseline={"features": "global_mean"}
     )
-    found = results.predictions.assign(loss=lambda rows: (rows.y_true - rows.y_pred) ** 2)
-    losses = found.groupby(["subject", "features"]).loss.mean().unstack()
+    predictions = results.predictions.assign(loss=lambda rows: (rows.y_true - rows.y_pred) ** 2)
+    losses = predictions.groupby(["subject", "features"]).loss.mean().unstack()
     margin = stats.t.ppf(0.975, 29) * np.sqrt(2) * stats.sem(losses.regions)
     mse = losses.regions.mean()
     assert score(results, "mse", "regions,ridge", column="ci_high") == pytest.approx(
@@ -100,9 +111,9 @@ def test_the_interval_of_a_correlation_follows_its_formula(tmp_path):
     maps = noise(40, 6)
     config = map_study(tmp_path, maps, y=maps[:, 0] + noise(40, 1, 1)[:, 0])
     results = analyse(config, cv="leave_one_subject_out")
-    found = results.predictions
-    x = stats.zscore((found.y_pred - found.training_mean) / found.inner_sd)
-    y = stats.zscore(found.y_true)
+    predictions = results.predictions
+    x = stats.zscore((predictions.y_pred - predictions.training_mean) / predictions.inner_sd)
+    y = stats.zscore(predictions.y_true)
     r = np.mean(x * y)
     influence = (x * y - r * (x**2 + y**2) / 2) / (1 - r**2)
     error = max(stats.sem(influence), np.sqrt(40 / 39 / 37))
@@ -136,7 +147,7 @@ def test_a_score_below_chance_does_not_make_another_variant_better(tmp_path):
     assert row.p_value > 0.05
 
 
-def test_holm():
+def test_holm_steps_down_and_does_not_count_a_missing_p_value():
     adjusted = holm(np.array([0.04, 0.01, np.nan, 0.03, 0.6]))
     np.testing.assert_allclose(adjusted, [0.09, 0.04, np.nan, 0.09, 0.6])
 
@@ -161,11 +172,14 @@ def test_a_covariate_that_determines_the_target_is_refused(tmp_path):
 
 
 def test_a_site_unseen_in_training_is_the_average_site(tmp_path):
-    site, maps = np.arange(60) % 3, noise(60, 5)
+    site = np.arange(60) % 3
+    maps = noise(60, 5)
     config = map_study(tmp_path, maps + site[:, None], y=maps[:, 0], site=site + 1)
     cv = {"method": "leave_one_group_out", "group": "site"}
-    found = analyse(config, cv=cv, model={"method": "linear", "covariates": "site"}).predictions
-    shifts = (found.y_pred - found.y_true).groupby(found.fold).mean()
+    predictions = analyse(
+        config, cv=cv, model={"method": "linear", "covariates": "site"}
+    ).predictions
+    shifts = (predictions.y_pred - predictions.y_true).groupby(predictions.fold).mean()
     np.testing.assert_allclose(shifts, [-1.5, 0, 1.5], atol=0.5)
 
 
@@ -182,9 +196,9 @@ def test_selected_takes_each_folds_predictions_from_its_chosen_variant(tmp_path)
         config, features=["regions", "fourier", "sgwt"], selected=True, permutations=9
     )
     chosen = results.folds.query("variant == 'selected'").set_index("fold").chosen
-    found = results.predictions
-    picked = found[found.variant == found.fold.map(chosen)].sort_values("sample")
-    selected = found.query("variant == 'selected'").sort_values("sample")
+    predictions = results.predictions
+    picked = predictions[predictions.variant == predictions.fold.map(chosen)].sort_values("sample")
+    selected = predictions.query("variant == 'selected'").sort_values("sample")
     np.testing.assert_array_equal(selected.y_pred, picked.y_pred)
     assert (results.scores.p_familywise >= results.scores.p_value).all()
 
@@ -205,7 +219,8 @@ def test_quick_calibration(layout, n_classes):
 
 def test_the_calibration_passes_true_rates_of_5_per_cent_and_fails_one_of_15():
     def passes(rates, seed):
-        random, judge = np.random.default_rng(seed), Judge()
+        random = np.random.default_rng(seed)
+        judge = Judge()
         for cell, rate in enumerate(rates):
             judge.rate(str(cell), pd.Series(random.random(400) < rate))
         with pytest.raises(SystemExit) as ending:
@@ -232,13 +247,14 @@ def test_a_small_study_can_still_reach_significance_or_is_told_that_it_cannot(tm
 
 def test_site_means_cannot_make_a_correlation(tmp_path):
     site = np.arange(60) % 2
-    cv, found = {"method": "leave_one_group_out", "group": "site"}, []
+    cv = {"method": "leave_one_group_out", "group": "site"}
+    correlations = []
     for seed in range(6):
         maps = noise(60, 20, seed) + 5 * np.outer(site, noise(1, 20, 10 + seed))
         config = map_study(tmp_path, maps, y=10 * site + noise(60, 1, 20 + seed)[:, 0], site=site)
         config["dataset"]["nuisance"] = "keep"
-        found.append(score(analyse(config, cv=cv), "pearson"))
-    assert np.abs(found).max() < 0.4
+        correlations.append(score(analyse(config, cv=cv), "pearson"))
+    assert np.abs(correlations).max() < 0.4
 
 
 def test_a_few_patients_give_a_wide_interval_and_a_lone_one_is_refused(tmp_path):
@@ -258,15 +274,16 @@ def test_only_a_site_column_of_whole_numbers_is_taken_as_labels():
 
 
 def test_tuning_does_not_push_a_pooled_auc_below_chance(tmp_path):
-    plain, reported = [], []
+    plain = []
+    reported = []
     for seed in range(25):
         config = map_study(tmp_path, noise(20, 10, seed), y=np.arange(20) % 2)
         results = analyse(config, cv="leave_one_subject_out")
-        found = results.predictions
-        centred = found.score - found.training_mean
-        plain.append(metrics.roc_auc_score(found.y_true, centred))
+        predictions = results.predictions
+        centred = predictions.score - predictions.training_mean
+        plain.append(metrics.roc_auc_score(predictions.y_true, centred))
         reported.append(score(results, "auc"))
         assert reported[-1] == pytest.approx(
-            metrics.roc_auc_score(found.y_true, centred / found.inner_sd)
+            metrics.roc_auc_score(predictions.y_true, centred / predictions.inner_sd)
         )
     assert np.mean(reported) > np.mean(plain) + 0.02
