@@ -1,6 +1,7 @@
 """`report.html`: one page that needs nothing else, and its figures as files."""
 
 from base64 import b64encode
+from itertools import chain
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -8,14 +9,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from graphfmri.config.document import to_yaml
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.anonymous import anonymous_config, anonymous_notes
-from graphfmri.report.figures.detail_figures import (
-    kernel_exhibits,
-    prediction_exhibits,
-    quality_exhibits,
-)
-from graphfmri.report.figures.drawing import Section, at_no_cost, house_style, render
-from graphfmri.report.figures.graph_figures import graph_section
+from graphfmri.report.figures.detail_figures import prediction_exhibits
+from graphfmri.report.figures.drawing import Exhibit, Section, at_no_cost, house_style, render
+from graphfmri.report.figures.graph_figures import add_graph
+from graphfmri.report.figures.kernel_figures import filter_exhibits, kernel_score_exhibits
+from graphfmri.report.figures.null_figures import null_exhibits
 from graphfmri.report.figures.pattern_figures import add_patterns
+from graphfmri.report.figures.quality_figures import quality_exhibits
 from graphfmri.report.figures.score_figures import curve_exhibits, score_exhibits, site_exhibits
 from graphfmri.report.tables.table_formats import Tables
 from graphfmri.report.text.display_names import Labels
@@ -27,35 +27,49 @@ from graphfmri.runtime.executor import Executor
 def report_files(
     analysis: Analysis, tables: Tables, quality: pd.DataFrame, executor: Executor
 ) -> dict[str, bytes]:
-    summary, labels = analysis.summary, Labels(analysis.plan)
+    """Return a run's `report.html`, `figures/` and `maps/`, by their names in the result folder."""
+    summary = analysis.summary
+    labels = Labels(analysis.plan)
     with house_style():
-        scores = Section("Is it real?", [])
-        scores.draw(score_exhibits(summary, labels), curve_exhibits(analysis))
-        predictions = Section("Predictions", [])
+        scores = Section("Is it real?")
+        scores.draw(
+            chain(
+                score_exhibits(summary, labels),
+                null_exhibits(summary, labels),
+                kernel_score_exhibits(summary, labels),
+            ),
+            curve_exhibits(analysis),
+        )
+
+        predictions = Section("Predictions")
         predictions.draw(
             prediction_exhibits(summary.leader, labels),
             site_exhibits(summary, labels),
-            kernel_exhibits(summary.ranked, labels),
+            filter_exhibits(summary.ranked, labels),
         )
-        patterns = Section("What the model found", [])
-        maps: dict[str, bytes] = {}
+
+        patterns = Section("What the model found")
+        pattern_files: dict[str, bytes] = {}
         with at_no_cost("The model's map", patterns.paragraphs):
-            maps = add_patterns(patterns, analysis, executor)
-        graph = Section("The graph", [])
+            pattern_files = add_patterns(patterns, analysis, executor)
+
+        graph = Section("The graph")
         graph_files: dict[str, bytes] = {}
         with at_no_cost("The graph", graph.paragraphs):
-            graph, graph_files = graph_section(analysis, executor.cache)
-        data = Section("Data quality", [], anonymous_notes(analysis.plan))
-        data.draw(quality_exhibits(quality))
-        page = page_files(
+            graph_files = add_graph(graph, analysis, executor.cache)
+
+        data_quality = Section("Data quality", paragraphs=anonymous_notes(analysis.plan))
+        data_quality.draw(quality_exhibits(quality))
+
+        page_and_figures = page_files(
             analysis,
             opening=finding(analysis),
             tables=tables,
-            sections=[scores, predictions, patterns, graph, data],
-            methods=methods_paragraph(analysis, with_maps=bool(maps)),
-            cited=citations(analysis, with_maps=bool(maps)),
+            sections=[scores, predictions, patterns, graph, data_quality],
+            methods=methods_paragraph(analysis, with_maps=bool(pattern_files)),
+            cited=citations(analysis, with_maps=bool(pattern_files)),
         )
-    return maps | graph_files | page
+    return pattern_files | graph_files | page_and_figures
 
 
 def page_files(
@@ -66,14 +80,10 @@ def page_files(
     methods: str,
     cited: list[str],
 ) -> dict[str, bytes]:
-    """The page, and each figure as PNG and SVG, by their names in the result folder."""
+    """Return the page, and each figure as PNG and SVG, by their names in the result folder."""
     files: dict[str, bytes] = {}
     for section in sections:
-        for exhibit in section.exhibits:
-            with at_no_cost(f"The figure '{exhibit.title}'", section.paragraphs):
-                rendered = render(exhibit.figure)
-                files |= {f"figures/{exhibit.name}.{kind}": data for kind, data in rendered.items()}
-        section.exhibits[:] = [e for e in section.exhibits if f"figures/{e.name}.png" in files]
+        files |= _render_section(section)
     environment = Environment(
         loader=PackageLoader("graphfmri.report", "."),
         autoescape=True,
@@ -84,9 +94,26 @@ def page_files(
         opening=opening,
         document=tables,
         sections=[section for section in sections if section.exhibits or section.paragraphs],
-        image=lambda exhibit: b64encode(files[f"figures/{exhibit.name}.png"]).decode(),
+        image=lambda exhibit: b64encode(files[_figure_path(exhibit, "png")]).decode(),
         methods=methods,
         citations=cited,
         config=to_yaml(anonymous_config(analysis.plan.config.resolved)),
     )
     return {**files, "report.html": page.encode()}
+
+
+def _render_section(section: Section) -> dict[str, bytes]:
+    """Return the files of its figures. One that fails leaves the section, with a sentence."""
+    files = {}
+    rendered = []
+    for exhibit in section.exhibits:
+        with at_no_cost(f"The figure '{exhibit.title}'", section.paragraphs):
+            for extension, content in render(exhibit.figure).items():
+                files[_figure_path(exhibit, extension)] = content
+            rendered.append(exhibit)
+    section.exhibits[:] = rendered
+    return files
+
+
+def _figure_path(exhibit: Exhibit, extension: str) -> str:
+    return f"figures/{exhibit.name}.{extension}"

@@ -9,6 +9,7 @@ import pandas as pd
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.brain.domain import Domain
+from graphfmri.data.brain.geometry.label_volumes import Volume
 from graphfmri.data.brain.geometry.surface_points import HEMISPHERES
 from graphfmri.data.formats.cifti import dense_scalar_bytes
 from graphfmri.data.formats.hemisphere_files import overlay_bytes
@@ -18,20 +19,23 @@ from graphfmri.report.text.feature_names import feature_frame
 
 
 def map_frame(relevance: Relevance) -> pd.DataFrame:
-    """One row for each output and feature, the strongest pattern of each output first."""
+    """Return a row for each output and feature, the strongest pattern of each output first."""
     layout = replace(relevance.layout, diagonal=False)  # a matrix's diagonal is no edge
     domain = relevance.arm.places
-    features = feature_frame(layout, domain)
     of_edges = layout.of == "edges"
-    regions = _headed(features, ["region"], of_edges)
-    networks = _headed(features, ["network"] if domain.networks else [], of_edges)
-    places = _headed(features, [] if domain.coordinates is None else ["x", "y", "z"], of_edges)
-    first, second = layout.ends(len(domain))
-    position = (first, second) if of_edges else (first,)
+    features = feature_frame(layout, domain)
+    regions = _node_columns(features, ["region"], of_edges)
+    networks = _node_columns(features, ["network"], of_edges) if domain.networks else {}
+    coordinates = {}
+    if domain.coordinates is not None:
+        coordinates = _node_columns(features, ["x", "y", "z"], of_edges)
+
+    first_nodes, second_nodes = layout.ends(len(domain))
+    nodes = (first_nodes, second_nodes) if of_edges else (first_nodes,)
     frames = []
     for output, meaning in enumerate(relevance.outputs):
         values = {
-            name: relevance.located(name, output)[:, *position].ravel().astype(np.float32)
+            name: relevance.located(name, output)[:, *nodes].ravel().astype(np.float32)
             for name in relevance.values
         }
         frame = pd.DataFrame(
@@ -41,14 +45,14 @@ def map_frame(relevance: Relevance) -> pd.DataFrame:
                 **regions,
                 **values,
                 **networks,
-                **places,
+                **coordinates,
             }
         )
         frames.append(frame.sort_values("pattern", key=np.abs, ascending=False, kind="stable"))
     return pd.concat(frames, ignore_index=True)
 
 
-def _headed(features: pd.DataFrame, names: list[str], of_edges: bool) -> dict[str, pd.Series]:
+def _node_columns(features: pd.DataFrame, names: list[str], of_edges: bool) -> dict[str, pd.Series]:
     """Return these columns of a `feature_frame`. A map's file calls an edge's ends a and b."""
     if not of_edges:
         return {name: features[name] for name in names}
@@ -58,26 +62,28 @@ def _headed(features: pd.DataFrame, names: list[str], of_edges: bool) -> dict[st
 
 
 def map_images(relevance: Relevance, stem: str) -> dict[str, bytes]:
-    """With one volume for each output and layer, outputs first.
-
-    For edges, a region's value is the sum of the absolute values of its edges.
-    """
-    images, outputs = dict[str, bytes](), relevance.outputs
+    """Return images of the pattern and the weights: a map for each layer of each output."""
+    outputs = relevance.outputs
     names = [f"{output}, {layer}" for output in outputs for layer in relevance.layout.layers]
-    for kind in ("pattern", "weight"):
-        maps = [_by_region(relevance.located(kind, output)) for output in range(len(outputs))]
-        images |= image_files(f"{stem}_{kind}", np.concatenate(maps), names, relevance.arm.places)
+    images: dict[str, bytes] = {}
+    for quantity in ("pattern", "weight"):
+        maps = [_by_node(relevance.located(quantity, output)) for output in range(len(outputs))]
+        images |= image_files(
+            f"{stem}_{quantity}", np.concatenate(maps), names, relevance.arm.places
+        )
     return images
 
 
-def _by_region(values: Array) -> Array:
+def _by_node(values: Array) -> Array:
+    """Return (n_layers, n_nodes). From edges, a node gets the sum of its edges' absolute values."""
     if values.ndim == 2:
         return values
-    return np.abs(values).sum(axis=2) - np.abs(np.einsum("lii->li", values))
+    diagonals = np.diagonal(values, axis1=1, axis2=2)
+    return np.abs(values).sum(axis=2) - np.abs(diagonals)
 
 
 def node_files(stem: str, maps: Arrays, domain: Domain) -> dict[str, bytes]:
-    """A table with a column for each map, and their images."""
+    """Return a table with a column for each (n_nodes,) map, and their images."""
     networks = {"network": domain.networks} if domain.networks else {}
     table = as_csv(pd.DataFrame({"region": domain.names, **networks, **maps})).encode()
     images = image_files(stem, np.array(list(maps.values())), list(maps), domain)
@@ -85,24 +91,37 @@ def node_files(stem: str, maps: Arrays, domain: Domain) -> dict[str, bytes]:
 
 
 def image_files(stem: str, values: Array, names: list[str], domain: Domain) -> dict[str, bytes]:
-    """(n_maps, n_nodes) in the format of the study's own files, if its nodes have a place."""
-    by_node = np.pad(np.nan_to_num(values), [(0, 0), (1, 0)]).astype(np.float32)
-    if volume := domain.volume:
-        volumes = by_node.T[volume.nodes]
-        image = nibabel.Nifti1Image(volumes[..., 0] if len(values) == 1 else volumes, volume.affine)
-        image.header.set_xyzt_units("mm")
-        return {f"{stem}.nii.gz": gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)}
-    if not (surface := domain.surface):
+    """Return (n_maps, n_nodes) values as images, in the format of the study's own files.
+
+    There are none unless the nodes have voxels or vertices. NaN is written as 0.
+    """
+    # Volumes and surfaces number their nodes from 1, and 0 is the background.
+    by_label = np.pad(np.nan_to_num(values), [(0, 0), (1, 0)]).astype(np.float32)
+    if domain.volume:
+        return {f"{stem}.nii.gz": _nifti_bytes(by_label, domain.volume)}
+    surface = domain.surface
+    if not surface:
         return {}
     if surface.format == "cifti":
-        content = dense_scalar_bytes(by_node[:, surface.nodes], names, surface.points)
+        content = dense_scalar_bytes(by_label[:, surface.nodes], names, surface.points)
         return {f"{stem}.dscalar.nii": content}
+
     as_gifti = surface.format == "gifti"
     endings = ("L.func.gii", "R.func.gii") if as_gifti else ("lh.mgz", "rh.mgz")
-    return {
-        f"{stem}.{endings[side]}": overlay_bytes(
-            by_node[:, surface.on_mesh(name)], names, side, as_gifti
-        )
-        for side, name in enumerate(HEMISPHERES)
-        if name in surface.points.meshes
-    }
+    files = {}
+    for side, hemisphere in enumerate(HEMISPHERES):
+        if hemisphere in surface.points.meshes:
+            by_vertex = by_label[:, surface.on_mesh(hemisphere)]
+            files[f"{stem}.{endings[side]}"] = overlay_bytes(by_vertex, names, side, as_gifti)
+    return files
+
+
+def _nifti_bytes(by_label: Array, volume: Volume) -> bytes:
+    """Return (n_maps, 1 + n_nodes) values as a gzipped image, which is 3D for a single map."""
+    voxels = by_label.T[volume.nodes]  # (x, y, z, n_maps)
+    if len(by_label) == 1:
+        voxels = voxels[..., 0]
+    image = nibabel.Nifti1Image(voxels, volume.affine)
+    image.header.set_xyzt_units("mm")
+    # With no time stamp, the same maps give the same bytes.
+    return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)

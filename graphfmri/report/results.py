@@ -27,6 +27,9 @@ _LIBRARIES = (
     "pygsp",
     "numba",
 )
+"""Those whose versions `provenance.json` records."""
+_TEXT_COLUMNS = ("variant", "subject", "file", "left_out", "chosen", "class", "site")
+"""They are read as text, or else the subject `007` would come back as the number 7."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,7 @@ class Explained:
 
 
 def provenance(command: str, executor: Executor, **facts: Any) -> dict[str, Any]:
+    """Return what `provenance.json` says of every command, followed by this one's facts."""
     versions = {"graphfmri": __version__, "python": platform.python_version()}
     return {
         "command": command,
@@ -79,19 +83,11 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
         record = json.loads((folder / PROVENANCE).read_bytes())
         if record["format"] > FORMAT:
             raise InputError(f"{folder} has result format {record['format']}. Upgrade graphfmri.")
-        text = [
-            "variant",
-            "subject",
-            "file",
-            "left_out",
-            "chosen",
-            "class",
-            "site",
-            *record["axes"],
-        ]
-        text += ["y_true", "y_pred"] if record["classes"] else []
+        text_columns = [*_TEXT_COLUMNS, *record["axes"]]
+        if record["classes"]:
+            text_columns += ["y_true", "y_pred"]
         frames = {
-            Path(name).stem: _read_csv(folder / name, text)
+            Path(name).stem: _read_csv(folder / name, text_columns)
             for name in record["files"]
             if name.endswith(".csv") and Path(name).stem in Results.__dataclass_fields__
         }
@@ -101,13 +97,14 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
     return Results(**frames, table=table, provenance=record, folder=folder)
 
 
-def _read_csv(path: Path, text: list[str]) -> pd.DataFrame:
+def _read_csv(path: Path, text_columns: list[str]) -> pd.DataFrame:
+    """Return a file that `as_csv` wrote. Only an empty cell is missing: `NA` may be a label."""
     frame = pd.read_csv(
         path,
-        converters=dict.fromkeys(text, from_csv_cell),
+        converters=dict.fromkeys(text_columns, from_csv_cell),
         keep_default_na=False,
         na_values=[""],
     )
-    for name in frame.columns.intersection(text):
+    for name in frame.columns.intersection(text_columns):
         frame[name] = ["" if pd.isna(value) else value for value in frame[name]]
     return frame

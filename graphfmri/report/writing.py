@@ -18,23 +18,34 @@ def result_files(
     tables: table_formats.Tables | None,
     config: Config | None = None,
 ) -> dict[str, bytes]:
+    """Return the CSV files, `table.md`, `table.tex` and `config.yaml`, as far as they are given."""
     files = csv_files(frames)
     if tables:
         files["table.md"] = table_formats.as_markdown(tables).encode()
         files["table.tex"] = table_formats.as_latex(tables).encode()
-    return files | ({"config.yaml": to_yaml(config.resolved).encode()} if config else {})
+    if config:
+        files["config.yaml"] = to_yaml(config.resolved).encode()
+    return files
+
+
+def csv_files(frames: dict[str, pd.DataFrame]) -> dict[str, bytes]:
+    """Return each frame as the file `NAME.csv`."""
+    return {f"{name}.csv": table_formats.as_csv(frame).encode() for name, frame in frames.items()}
 
 
 def record_of(
     command: str, config: Config, executor: Executor, inputs: Inputs, **facts: Any
 ) -> dict[str, Any]:
-    identity = digest((to_yaml(config.resolved) + facts.get("variant", "")).encode())
-    return provenance(command, executor, config_hash=identity, inputs=inputs.hashes, **facts)
+    """Return the provenance of a command that ran a config.
 
-
-def csv_files(frames: dict[str, pd.DataFrame]) -> dict[str, bytes]:
-    return {f"{name}.csv": table_formats.as_csv(frame).encode() for name, frame in frames.items()}
+    A `variant` among the facts goes into `config_hash`, so that one variant's results never pass
+    for a repeat of another's, which `publish` would delete.
+    """
+    analysed = to_yaml(config.resolved) + facts.get("variant", "")
+    config_hash = digest(analysed.encode())
+    return provenance(command, executor, config_hash=config_hash, inputs=inputs.hashes, **facts)
 
 
 def digest(content: bytes) -> str:
+    """Return the SHA-256 in hexadecimal."""
     return hashlib.sha256(content).hexdigest()

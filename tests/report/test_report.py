@@ -1,3 +1,5 @@
+"""The files of a report, from whole runs on simulated data."""
+
 import os
 import re
 import shutil
@@ -22,7 +24,7 @@ from tests.data.builders import slab_labels, write_image, write_tsv
 LABELS = ["<b>x</b>", "=1+1", "50%_a|b $x^{", "../x 脑é"]
 
 
-def tool(name):
+def required_program(name):
     if not shutil.which(name):
         assert not os.environ.get("CI"), f"CI needs {name}"
         pytest.skip(f"{name} is not installed")
@@ -31,6 +33,7 @@ def tool(name):
 
 @pytest.fixture
 def hostile(tmp_path, monkeypatch):
+    """A run whose name, classes and ids would be markup in HTML, LaTeX or a spreadsheet."""
     monkeypatch.chdir(tmp_path)
     subjects = [f"@{row // 4}<i>" for row in range(20)]
     config = series_study(tmp_path / "data", group=LABELS * 5, subject=subjects)
@@ -58,7 +61,7 @@ def test_the_latex_table_compiles(hostile):
         r"\documentclass{article}\begin{document}\input{table}\end{document}"
     )
     words = [
-        tool("pdflatex"),
+        required_program("pdflatex"),
         "-interaction=nonstopmode",
         "-halt-on-error",
         "-no-shell-escape",
@@ -72,14 +75,16 @@ def test_a_browser_shows_the_report_with_no_errors_or_requests(hostile):
     from selenium import webdriver
 
     options = webdriver.ChromeOptions()
-    options.binary_location = tool("chromium")
+    options.binary_location = required_program("chromium")
     quiet = "gpu", "quic", "background-networking", "component-update", "sync"
     for flag in ["--headless", "--no-first-run", *(f"--disable-{name}" for name in quiet)]:
         options.add_argument(flag)
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.add_argument("--no-sandbox")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(tool("chromedriver"))) as browser:
+    with webdriver.Chrome(
+        options, webdriver.ChromeService(required_program("chromedriver"))
+    ) as browser:
         browser.get((hostile.folder / "report.html").resolve().as_uri())
         assert browser.get_log("browser") == []
         assert browser.execute_script("return performance.getEntriesByType('resource')") == []
@@ -95,15 +100,16 @@ def test_maps_recover_planted_edges(tmp_path):
     config = series_study(tmp_path, series) | {"model": "svm"}
     config["parcellation"] = {"atlas": write_image(tmp_path / "atlas.nii.gz", slab_labels(12))}
     folder = graphfmri.run(config, out=tmp_path / "out", jobs=1).folder
-    found = pd.read_csv(next(folder.glob("maps/*.csv"))).head(2).sort_values("region_a")
-    assert found[["region_a", "region_b"]].to_numpy().tolist() == [[1, 2], [6, 10]]
-    assert np.sign(found[["pattern", "weight"]]).to_numpy().tolist() == [[1, 1], [-1, -1]]
-    assert (found.pattern_stability == 1).all()
-    assert set(found.output) == {"task over rest"}
+    table = pd.read_csv(next(folder.glob("maps/*.csv"))).head(2).sort_values("region_a")
+    assert table[["region_a", "region_b"]].to_numpy().tolist() == [[1, 2], [6, 10]]
+    assert np.sign(table[["pattern", "weight"]]).to_numpy().tolist() == [[1, 1], [-1, -1]]
+    assert (table.pattern_stability == 1).all()
+    assert set(table.output) == {"task over rest"}
 
 
 def test_maps_recover_a_planted_region_and_scale(tmp_path):
-    random, graph = np.random.default_rng(0), ring(30)
+    random = np.random.default_rng(0)
+    graph = ring(30)
     wavelets = GraphWaveletTransform(graph).fit_transform(np.eye(30))
     y = random.normal(size=300)
     maps = random.normal(size=(300, 30)) - 2 * np.outer(y, wavelets[:, 3 * 30 + 11])
@@ -125,9 +131,9 @@ def test_a_pattern_ignores_a_region_that_only_cancels_noise(tmp_path):
     y, shared, other = np.random.default_rng(0).normal(size=(3, 400))
     config = map_study(tmp_path, np.column_stack([y + shared, shared, other]), y=y)
     folder = graphfmri.run(config, out=tmp_path / "out", jobs=1).folder
-    found = pd.read_csv(next(folder.glob("maps/*.csv"))).set_index("region")
-    assert found.weight[2] < -0.8
-    assert abs(found.pattern[2]) < 0.15 < found.pattern[1]
+    table = pd.read_csv(next(folder.glob("maps/*.csv"))).set_index("region")
+    assert table.weight[2] < -0.8
+    assert abs(table.pattern[2]) < 0.15 < table.pattern[1]
 
 
 def test_the_methods_paragraph_tells_what_ran(tmp_path):
@@ -146,16 +152,19 @@ def test_weights_and_patterns_equal_scikit_learn(tmp_path, reduce):
     config = map_study(tmp_path, maps, y=maps[:, 0] + maps[:, 1])
     config |= {"model": {"method": "ridge", "alpha": 3, **reduce}, "cv": "split"}
     results = graphfmri.run(config, out=tmp_path / "out", jobs=1)
-    found = pd.read_csv(next(results.folder.glob("maps/*.csv"))).sort_values("region")
+    table = pd.read_csv(next(results.folder.glob("maps/*.csv"))).sort_values("region")
 
     train = np.delete(maps, results.predictions["sample"], axis=0)
-    steps = [PCA(5, svd_solver="full")] * ("pca" in reduce)
-    steps += [SelectKBest(f_regression, k=20)] * ("select" in reduce)
+    steps = []
+    if "pca" in reduce:
+        steps.append(PCA(5, svd_solver="full"))
+    if "select" in reduce:
+        steps.append(SelectKBest(f_regression, k=20))
     X = StandardScaler().fit_transform(train)
     model = make_pipeline(*steps, Ridge(3)).fit(X, train[:, 0] + train[:, 1])
     weights = model.predict(np.eye(60)) - model.predict(np.zeros((1, 60)))
-    np.testing.assert_allclose(found.weight, weights, atol=1e-6)
-    np.testing.assert_allclose(found.pattern, X.T @ zscore(X @ weights) / len(X), atol=1e-6)
+    np.testing.assert_allclose(table.weight, weights, atol=1e-6)
+    np.testing.assert_allclose(table.pattern, X.T @ zscore(X @ weights) / len(X), atol=1e-6)
 
 
 def test_the_report_opens_with_its_finding_and_draws_no_map_at_chance(tmp_path):
@@ -197,10 +206,8 @@ def test_explain_writes_a_report_in_which_text_stays_text(tmp_path):
     config = series_study(tmp_path, labels=LABELS[:2]) | {"permutations": 99}
     names = {"name": LABELS + list("efgh"), "network": LABELS[:2] * 4}
     config["parcellation"] = {"names": str(write_tsv(tmp_path / "names.tsv", names))}
-    assert (
-        command("explain", write_config(tmp_path, config), "--jobs", 1, cwd=tmp_path).returncode
-        == 0
-    )
+    finished = command("explain", write_config(tmp_path, config), "--jobs", 1, cwd=tmp_path)
+    assert finished.returncode == 0, finished.stderr
     folder = tmp_path / "results/series-explain"
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert re.search(r"After correction, \d single edge", page)

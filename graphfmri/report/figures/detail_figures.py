@@ -1,167 +1,159 @@
-"""Figures about one variant, and about the data."""
+"""One variant's predictions: against the truth, as ROC curves, and unit by unit."""
 
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
+from graphfmri.arrays import Array
 from graphfmri.inference.metrics import auc, auc_sets
 from graphfmri.inference.pooled_folds import Pooled
 from graphfmri.inference.summary import Entry
-from graphfmri.numerics.graphs.kernels import eigenvalues_per_filter, filter_bank
 from graphfmri.numerics.groups import group_means
-from graphfmri.report.figures.drawing import BLUE, GREY, Exhibit, bin_edges, canvas, colour, short
+from graphfmri.report.figures.drawing import (
+    BLUE,
+    GREY,
+    REFERENCE_LINE,
+    Exhibit,
+    bin_edges,
+    canvas,
+    colour,
+    short,
+)
 from graphfmri.report.text.display_names import Labels
 
-_MOST_BARS, _MOST_NAMED_CLASSES, _MOST_CURVES = 36, 30, 6
-_QUALITY = {
-    "volumes": "Volumes used",
-    "censored_volumes": "Censored volumes",
-    "flat_regions": "Flat regions",
-    "missing_regions": "Regions without data",
-    "mean_fd": "Mean displacement (mm)",
-}
+_MOST_UNITS_AS_BARS = 36
+_MOST_CLASSES_WITH_COUNTS = 10
+_MOST_NAMED_CLASSES = 30
+_MOST_NAMED_CURVES = 6
+_FALSE_POSITIVE_RATES = np.linspace(0, 1, 501)
+"""Where every ROC curve is evaluated, so that curves can be averaged."""
 
 
 def prediction_exhibits(entry: Entry, labels: Labels) -> Iterator[Exhibit]:
-    pooled, unit = entry.pooled["cv"][0].take(slice(None)), labels.plan.design.unit_name
-    repeated = " in the first repeat" * (len(entry.pooled["cv"]) > 1)
-    caption = f"{labels.variant(entry.name)}: cross-validated predictions{repeated}."
+    """Yield the figure `predictions`; `roc` for classes; and `subjects` if units repeat."""
+    repeats = entry.pooled["cv"]
+    pooled = repeats[0].take(slice(None))  # all rows, without the permutations
+    in_which_repeat = " in the first repeat" if len(repeats) > 1 else ""
+    caption = f"{labels.variant(entry.name)}: cross-validated predictions{in_which_repeat}."
     if labels.classes:
-        shading = " Each row is shaded by its shares."
+        confusion_caption = f"{caption} Each row is shaded by its shares."
         yield Exhibit(
-            "predictions", "Predictions", caption + shading, _confusion(pooled, labels.classes)
+            "predictions", "Predictions", confusion_caption, _confusion(pooled, labels.classes)
         )
-        yield _roc(pooled, labels.classes, caption)
+        roc_caption = f"{caption} Folds are combined as for AUC."
+        if len(labels.classes) > 2:
+            roc_caption += " Each class is set against the others."
+        yield Exhibit("roc", "ROC curve", roc_caption, _roc(pooled, labels.classes))
     else:
         yield Exhibit("predictions", "Predictions", caption, _scatter(pooled, labels.target))
     if len(set(pooled.units)) < len(pooled.units):
-        yield Exhibit("subjects", f"Each {unit}", caption, _per_unit(pooled, unit))
+        unit_name = labels.plan.design.unit_name
+        yield Exhibit("subjects", f"Each {unit_name}", caption, _unit_scores(pooled, unit_name))
 
 
 def _scatter(pooled: Pooled, target: str) -> Figure:
+    """Return the predicted against the true values of a quantity, with the identity line."""
     figure = canvas(2.9)
     axes = figure.subplots()
     axes.scatter(pooled.targets, pooled.predictions, s=6, color=BLUE, alpha=0.5, linewidths=0)
-    axes.axline((pooled.targets.mean(),) * 2, slope=1, color=GREY, linewidth=0.7)
+    mean = pooled.targets.mean()
+    axes.axline((mean, mean), slope=1, color=GREY, linewidth=0.7)
     axes.set(xlabel=f"True {short(target, 40)}", ylabel=f"Predicted {short(target, 40)}")
     return figure
 
 
 def _confusion(pooled: Pooled, classes: list[str]) -> Figure:
-    counts = np.zeros((len(classes),) * 2, dtype=int)
+    """Return the confusion matrix: with counts in its cells, or for many classes a colour bar."""
+    n_classes = len(classes)
+    counts = np.zeros((n_classes, n_classes), dtype=int)
     np.add.at(counts, (pooled.targets.astype(int), pooled.predictions.astype(int)), 1)
-    shares, many = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), len(classes) > 10
-    figure = canvas(min(1.3 + 0.3 * len(classes), 3.6))
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+
+    figure = canvas(min(1.3 + 0.3 * n_classes, 3.6))
     axes = figure.subplots()
     image = axes.imshow(100 * shares, cmap="Blues", vmin=0, vmax=100)
-    if many:
+    shows_counts = n_classes <= _MOST_CLASSES_WITH_COUNTS
+    if shows_counts:
+        for (row, column), count in np.ndenumerate(counts):
+            ink = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(column, row, str(count), ha="center", va="center", color=ink)
+    else:
         figure.colorbar(image, location="top", shrink=0.6, aspect=30, label="Share of the row (%)")
-    for (row, column), count in np.ndenumerate(counts if not many else counts[:0]):
-        ink = "white" if shares[row, column] > 0.6 else "black"
-        axes.text(column, row, str(count), ha="center", va="center", color=ink)
-    if len(classes) <= _MOST_NAMED_CLASSES:
+    if n_classes <= _MOST_NAMED_CLASSES:
         names = [short(name, 20) for name in classes]
-        axes.set_xticks(range(len(names)), names, rotation=90 * (len(classes) > 2))
-        axes.set_yticks(range(len(names)), names)
-        axes.tick_params(length=0, labelsize=5 if many else 7)
+        axes.set_xticks(range(n_classes), names, rotation=90 if n_classes > 2 else 0)
+        axes.set_yticks(range(n_classes), names)
+        axes.tick_params(length=0, labelsize=7 if shows_counts else 5)
     axes.set(xlabel="Predicted", ylabel="True")
     axes.spines[:].set_visible(False)
     return figure
 
 
-def _roc(pooled: Pooled, classes: list[str], caption: str) -> Exhibit:
-    """Averaged over the sets that AUC averages over, so that its area is the one in the table."""
+def _roc(pooled: Pooled, classes: list[str]) -> Figure:
+    """Return the positive class's ROC curve, or each class's. Many are grey, under their mean."""
+    codes = [1] if len(classes) == 2 else list(range(len(classes)))
+    curves = {}
+    for code in codes:
+        against_others = pooled.of_class(code)
+        curve = _sensitivities(against_others)
+        if curve is not None:
+            curves[f"{short(classes[code], 24)} (AUC {auc(against_others).values[0]:.2f})"] = curve
+
     figure = canvas(3.0)
-    axes, grid, curves = figure.subplots(), np.linspace(0, 1, 501), {}
-    for code in range(len(classes) == 2, len(classes)):
-        own = pooled.of_class(code)
-        sets = [rows for rows in auc_sets(own) if np.ptp(own.targets[rows])]
-        points = [roc_curve(own.targets[rows, 0], own.scores[rows, 0])[:2] for rows in sets]
-        if points:
-            curve = np.mean([np.interp(grid, *xy) for xy in points], axis=0)
-            curves[f"{short(classes[code], 24)} (AUC {auc(own).values[0]:.2f})"] = curve
-    if len(curves) > _MOST_CURVES:
+    axes = figure.subplots()
+    x = _in_percent_from_origin(_FALSE_POSITIVE_RATES)
+    if len(curves) > _MOST_NAMED_CURVES:
         for curve in curves.values():
-            axes.plot([0, *(100 * grid)], [0, *(100 * curve)], color=GREY, linewidth=0.4)
+            axes.plot(x, _in_percent_from_origin(curve), color=GREY, linewidth=0.4)
         mean = np.mean(list(curves.values()), axis=0)
         curves = {f"Mean of {len(curves)} classes (AUC {auc(pooled).values[0]:.2f})": mean}
     for index, (label, curve) in enumerate(curves.items()):
-        axes.plot([0, *(100 * grid)], [0, *(100 * curve)], color=colour(index), lw=1.2, label=label)
-    axes.plot([0, 100], [0, 100], color=GREY, linestyle="--", linewidth=0.7)
+        axes.plot(x, _in_percent_from_origin(curve), color=colour(index), lw=1.2, label=label)
+    axes.plot([0, 100], [0, 100], **REFERENCE_LINE)
     axes.set(xlabel="100 − specificity (%)", ylabel="Sensitivity (%)", aspect="equal")
     axes.legend(loc="lower right", handlelength=1.2)
-    each = " Each class is set against the others." * (len(classes) > 2)
-    return Exhibit("roc", "ROC curve", f"{caption} Folds are combined as for AUC.{each}", figure)
-
-
-def _per_unit(pooled: Pooled, unit_name: str) -> Figure:
-    figure = canvas(2.0)
-    axes = figure.subplots()
-    losses = pooled.correct if pooled.n_classes else (pooled.predictions - pooled.targets) ** 2
-    means = group_means(losses[:, 0], pooled.unit_codes)
-    scores, label = (100 * means, "Accuracy (%)") if pooled.n_classes else (np.sqrt(means), "RMSE")
-    if len(scores) > _MOST_BARS:
-        axes.hist(scores, bin_edges(scores, 20).tolist(), color=BLUE)
-        axes.set(xlabel=f"{label} of each {short(unit_name, 20)}", ylabel="Count")
-        return figure
-    # Without their ids, since the report is passed on.
-    axes.bar(range(len(scores)), np.sort(scores), color=BLUE)
-    axes.set(xlabel=f"Each {short(unit_name, 20)}, in order", ylabel=label, xticks=[])
-    axes.margins(x=0.01)
     return figure
 
 
-def kernel_exhibits(entries: list[Entry], labels: Labels) -> Iterator[Exhibit]:
-    """For the first of the entries that has a filter bank on a group graph."""
-    for entry in entries:
-        bank = entry.arm.features.method.bank(entry.arm.features.builder) if entry.arm else None
-        if bank is None:
-            continue
-        kernel, eigenvalues, _, responses = bank
-        points = np.union1d(np.linspace(0, eigenvalues[-1], 400), eigenvalues)
-        curves = filter_bank(kernel, eigenvalues, len(responses), points)
-        figure = canvas(2.2)
-        axes = figure.subplots()
-        axes.vlines(eigenvalues, -0.1 * curves.max(), -0.02 * curves.max(), "black", linewidth=0.3)
-        counts = eigenvalues_per_filter(responses)
-        for number, (curve, count) in enumerate(zip(curves, counts, strict=True), 1):
-            axes.plot(
-                points, curve, color=colour(number - 1), lw=1, label=f"scale {number} ({count})"
-            )
-        axes.set(xlabel="Eigenvalue of the Laplacian (smooth to rough)", ylabel="Response")
-        if len(curves) <= 12:
-            figure.legend(loc="outside upper center", ncols=3, handlelength=1.2)
-        caption = (
-            f"The {kernel} filters ({labels.variant(entry.name)}). Ticks mark the graph's "
-            "eigenvalues, and the legend counts those that each filter passes."
-        )
-        yield Exhibit("kernels", "The kernels on the graph's spectrum", caption, figure)
-        return
+def _sensitivities(pooled: Pooled) -> Array | None:
+    """Return the sensitivity at each false positive rate, or None if no set has both classes.
+
+    It is the mean over the sets of rows that AUC averages over, so that its area is the table's.
+    """
+    curves = []
+    for rows in auc_sets(pooled):
+        has_both_classes = np.ptp(pooled.targets[rows]) > 0
+        if has_both_classes:
+            rates, sensitivities, _ = roc_curve(pooled.targets[rows, 0], pooled.scores[rows, 0])
+            curves.append(np.interp(_FALSE_POSITIVE_RATES, rates, sensitivities))
+    return np.mean(curves, axis=0) if curves else None
 
 
-def quality_exhibits(quality: pd.DataFrame) -> Iterator[Exhibit]:
-    """Histograms of whatever differs between samples."""
-    used = quality[quality["left_out"] == ""]
-    varying = [name for name in _QUALITY if used[name].nunique() > 1]
-    if not varying:
-        return
-    figure, n_columns = canvas(1.4 * ((len(varying) + 1) // 2)), min(len(varying), 2)
-    for index, name in enumerate(varying, 1):
-        axes = figure.add_subplot((len(varying) + 1) // 2, n_columns, index)
-        values = used[name].dropna().to_numpy(float)
-        few = name != "mean_fd" and np.ptp(values) < 20
-        axes.hist(
-            values,
-            (
-                np.arange(values.min() - 0.5, values.max() + 1) if few else bin_edges(values, 20)
-            ).tolist(),
-            color=BLUE,
-        )
-        axes.set(xlabel=_QUALITY[name], ylabel="Samples")
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=name != "mean_fd"))
-        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    yield Exhibit("quality", "Differences between samples", "From quality.csv.", figure)
+def _in_percent_from_origin(rates: Array) -> Array:
+    """Return the rates in per cent, after a 0, since a curve may rise at once from the origin."""
+    return np.append(0, 100 * rates)
+
+
+def _unit_scores(pooled: Pooled, unit_name: str) -> Figure:
+    """Return each unit's accuracy or RMSE: as sorted bars, or for many units as a histogram."""
+    if pooled.n_classes:
+        scores = 100 * group_means(pooled.correct[:, 0], pooled.unit_codes)
+        label = "Accuracy (%)"
+    else:
+        squared_errors = (pooled.predictions - pooled.targets) ** 2
+        scores = np.sqrt(group_means(squared_errors[:, 0], pooled.unit_codes))
+        label = "RMSE"
+
+    figure = canvas(2.0)
+    axes = figure.subplots()
+    if len(scores) > _MOST_UNITS_AS_BARS:
+        axes.hist(scores, bin_edges(scores, 20).tolist(), color=BLUE)
+        axes.set(xlabel=f"{label} of each {short(unit_name, 20)}", ylabel="Count")
+    else:
+        # Without their ids, since the report is passed on.
+        axes.bar(range(len(scores)), np.sort(scores), color=BLUE)
+        axes.set(xlabel=f"Each {short(unit_name, 20)}, in order", ylabel=label, xticks=[])
+        axes.margins(x=0.01)
+    return figure

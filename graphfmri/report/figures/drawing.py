@@ -7,20 +7,48 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
 from graphfmri.arrays import Array
 from graphfmri.report.tables.table_formats import one_line
 
-BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
 WIDTH = 3.5  # inches: one column of a journal
+BLUE = "#0072b2"
+ORANGE = "#d55e00"
+GREY = "#777777"
 PALETTE = (
-    *(BLUE, ORANGE, "#009e73", "#cc79a7", "#e6b400", "#56b4e9", "#7b3294", "#222222", "#8c510a"),
-    *("#a6d854", "#e7298a", "#999999", "#01665e", "#fdb863", "#b2abd2", "#b2182b", "#80cdc1"),
+    BLUE,
+    ORANGE,
+    "#009e73",
+    "#cc79a7",
+    "#e6b400",
+    "#56b4e9",
+    "#7b3294",
+    "#222222",
+    "#8c510a",
+    "#a6d854",
+    "#e7298a",
+    "#999999",
+    "#01665e",
+    "#fdb863",
+    "#b2abd2",
+    "#b2182b",
+    "#80cdc1",
 )
+"""For curves and networks: enough for Yeo's 17."""
+BLUE_TO_RED = matplotlib.colormaps["RdBu_r"].with_extremes(bad="white")
+"""For signed maps. NaN is white."""
+REFERENCE_LINE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 0.7}
+"""The style of a line at chance, or at no difference."""
+_DOTS_PER_INCH = 300  # what journals ask for
+
+Box = tuple[float, float, float, float]
+"""Left, bottom, width and height, as shares of the figure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +56,7 @@ class Exhibit:
     """A figure with its caption."""
 
     name: str
+    """The stem of its files in `figures/`."""
     title: str
     caption: str
     figure: Figure
@@ -35,12 +64,14 @@ class Exhibit:
 
 @dataclass(frozen=True, eq=False)
 class Section:
+    """A part of the report: a heading, paragraphs and then figures. An empty one is not shown."""
+
     title: str
-    exhibits: list[Exhibit]
+    exhibits: list[Exhibit] = field(default_factory=list)
     paragraphs: list[str] = field(default_factory=list)
 
     def draw(self, *sources: Iterable[Exhibit]) -> "Section":
-        """Add the exhibits of some generators, as far as they can be drawn. Returns the section."""
+        """Add each generator's exhibits, up to its first failure, and return the section."""
         for exhibits in sources:
             with at_no_cost(f"A figure of '{self.title}'", self.paragraphs):
                 self.exhibits.extend(exhibits)
@@ -64,6 +95,7 @@ def at_no_cost(what: str, paragraphs: list[str] | None = None) -> Iterator[None]
 
 @contextmanager
 def house_style() -> Iterator[None]:
+    """Set Matplotlib's defaults within the block. Figures must be made and rendered inside it."""
     style = {
         "font.size": 7,
         "axes.titlesize": 7.5,
@@ -78,40 +110,61 @@ def house_style() -> Iterator[None]:
         "svg.fonttype": "none",  # text stays editable
     }
     with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label may be in any script
         yield
 
 
 def canvas(height: float, width: float = WIDTH) -> Figure:
+    """Return an empty figure of this size in inches, which makes room for its own labels."""
     return Figure((width, height), layout="constrained")
 
 
 def short(text: object, most: int = 72) -> str:
+    """Return the text on one line of at most `most` characters.
+
+    The middle is cut out, since long names often differ only at their ends.
+    """
     line = one_line(str(text))
-    return line if len(line) <= most else f"{line[: most // 2]}…{line[-(most // 2 - 1) :]}"
+    if len(line) <= most:
+        return line
+    n_first = most // 2
+    n_last = n_first - 1  # the ellipsis takes one
+    return f"{line[:n_first]}…{line[-n_last:]}"
 
 
 def wrapped(text: str, width: int = 24) -> str:
-    """On at most three lines."""
-    return "\n".join(textwrap.wrap(short(text, 3 * width - 6), width))
+    """Return the text in lines of at most `width` characters, shortened to about three of them."""
+    most = 3 * width - 6  # breaking between words leaves some of each line unused
+    return "\n".join(textwrap.wrap(short(text, most), width))
 
 
 def bin_edges(values: Array, count: int) -> Array:
-    """The edges of a histogram's bins, also for values that are equal but for rounding."""
-    low, high = values.min(), values.max()
-    size = max(abs(low), abs(high)) or 1
-    margin = 0.01 * size if high - low <= 1e-9 * size else 0
+    """Return (count + 1,) edges of equal bins, also for values that are equal but for rounding."""
+    low = values.min()
+    high = values.max()
+    magnitude = max(abs(low), abs(high)) or 1
+    all_equal = high - low <= 1e-9 * magnitude
+    margin = 0.01 * magnitude if all_equal else 0
     return np.linspace(low - margin, high + margin, count + 1)
 
 
 def colour(index: int) -> str:
+    """Return a colour of the palette, which starts again after its last."""
     return PALETTE[index % len(PALETTE)]
 
 
+def centred_on(centre: float, values: Array, quantile: float = 1) -> CenteredNorm:
+    """Return a symmetric colour scale that reaches this quantile of the distances from `centre`."""
+    distances = np.abs(values[np.isfinite(values)] - centre)
+    reach = np.quantile(distances, quantile) if len(distances) else 0
+    return CenteredNorm(vcenter=centre, halfrange=reach or 1)
+
+
 def render(figure: Figure) -> dict[str, bytes]:
-    """The figure by file extension."""
-    png, svg = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=300, pil_kwargs={"compress_level": 3})
+    """Return the figure's PNG and SVG files, by extension. They are the same on every run."""
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
     figure.set_layout_engine(None)  # the layout is done, and is most of the cost
-    figure.savefig(svg, format="svg", dpi=300, metadata={"Date": None})
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", dpi=_DOTS_PER_INCH, metadata={"Date": None})
     return {"png": png.getvalue(), "svg": svg.getvalue()}

@@ -1,7 +1,11 @@
 """The signals on the graph: their spectrum, the smoothest modes, and decoupling."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from graphfmri.arrays import Array, Arrays
@@ -9,8 +13,9 @@ from graphfmri.data.brain.domain import Domain
 from graphfmri.inference.graph_fit import SHUFFLES, GraphFit
 from graphfmri.numerics.graphs.modes import halving_cutoff
 from graphfmri.plan.plan import Analysis
-from graphfmri.report.figures.brain_figures import can_be_drawn, draw_on_brain, on_the_brain
+from graphfmri.report.figures.bar_figures import node_bars
 from graphfmri.report.figures.brain_map import BrainMap
+from graphfmri.report.figures.brain_views import can_be_drawn, draw_on_brain, on_the_brain
 from graphfmri.report.figures.drawing import (
     BLUE,
     GREY,
@@ -21,113 +26,182 @@ from graphfmri.report.figures.drawing import (
     colour,
     short,
 )
-from graphfmri.report.figures.matrix_figures import node_bars, overview
+from graphfmri.report.figures.matrix_figures import overview
 from graphfmri.report.map_files import node_files
 from graphfmri.report.tables.table_formats import as_csv
 from graphfmri.report.text.display_names import Labels
 from graphfmri.runtime.cache import Cache
 
 _READING = "These figures describe the signals. They use no target, and say nothing of prediction."
+_GOLDEN_RATIO = 0.618  # its multiples, modulo 1, fill an interval evenly without being random
 
 
-def graph_section(analysis: Analysis, cache: Cache) -> tuple[Section, dict[str, bytes]]:
-    """For one variant, at best `decoupling` on a graph from a file; with the values as files."""
-    arms = [entry.arm for entry in analysis.summary.ranked if entry.arm]
-    arms.sort(key=lambda arm: not arm.features.builder.options.is_ready_made)
-    named = {GraphFit.of(a.features, a.study, a.design.available, cache): a.name for a in arms}
-    fits = list(filter(None, named))
-    if not fits:
-        return Section("The graph", []), {}
-    indices = ((fit, found) for fit in fits if (found := fit.decoupling()))
-    fit, decoupling = next(indices, (fits[0], None))
-    domain, spectrum = fit.study.domain, fit.spectrum()
-    subject = f"The graph of {Labels(analysis.plan).variant(named[fit])}"
-    count = f"{len(fit.samples())} of the {len(fit.rows)} samples"
-    exhibits = [_spectrum(spectrum, f"{subject}, and the z-scored signals of {count}.")]
-    is_mean = fit.features.builder.group is None
-    exhibits += _modes(domain, spectrum["modes"], subject + ", averaged over people" * is_mean)
-    energy = {"mode": np.arange(len(domain)) + 1, "energy": spectrum["energy"]}
-    frame = pd.DataFrame(energy | {"shuffled": spectrum["shuffled"].mean(axis=0)})
-    files = {"maps/graph_spectrum.csv": as_csv(frame).encode()}
-    maps = {f"mode {number}": mode for number, mode in enumerate(spectrum["modes"].T, 1)}
-    files |= node_files("maps/graph_modes", maps, domain)
+def add_graph(section: Section, analysis: Analysis, cache: Cache) -> dict[str, bytes]:
+    """Fill the section with one variant's signals on its graph, and return the files of `maps/`.
+
+    Nothing is added unless a variant puts signals on a graph's modes, or if anything fails.
+    """
+    variant_names = _graph_fits(analysis, cache)
+    if not variant_names:
+        return {}
+    fit, decoupling = _first_with_decoupling(list(variant_names))
+    domain = fit.study.domain
+    spectrum = fit.spectrum()
+    graph = f"The graph of {Labels(analysis.plan).variant(variant_names[fit])}"
+    samples = f"{len(fit.samples())} of the {len(fit.rows)} samples"
+
+    exhibits = [_power_spectrum(spectrum, f"{graph}, and the z-scored signals of {samples}.")]
+    each_has_a_graph = fit.features.builder.group is None
+    source_of_modes = f"{graph}, averaged over people" if each_has_a_graph else graph
+    exhibits += _mode_exhibits(domain, spectrum["modes"], source_of_modes)
+    files = _spectrum_files(spectrum, domain)
+
     if decoupling:
-        cutoff, index = decoupling
-        means = pd.DataFrame(index).mean().to_numpy()
-        said = (
-            f"The mean decoupling index of {count}, split after {cutoff} modes. Above 0, more of "
+        cutoff, indices = decoupling
+        means = pd.DataFrame(indices).mean().to_numpy()  # skips NaN, and does not warn of it
+        subject = (
+            f"The mean decoupling index of {samples}, split after {cutoff} modes. Above 0, more of "
             "a region's signal is rough on the graph than smooth."
         )
-        exhibits += _decoupling(BrainMap(domain, means, "decoupling", said, keeps_zero=True))
+        brain_map = BrainMap(domain, means, quantity="decoupling", subject=subject, keeps_zero=True)
+        exhibits += _decoupling_exhibits(brain_map)
         files |= node_files("maps/decoupling", {"decoupling": means}, domain)
-    return Section("The graph", exhibits, [_READING]), files
+    section.exhibits.extend(exhibits)
+    section.paragraphs.append(_READING)
+    return files
 
 
-def _spectrum(spectrum: Arrays, subject: str) -> Exhibit:
-    count = np.count_nonzero(spectrum["energy"])
-    energy, shuffled = spectrum["energy"][:count], spectrum["shuffled"][:, :count]
-    figure, numbers = canvas(1.9), np.arange(count) + 1
-    each, summed = figure.subplots(1, 2)
-    shares = [100 * e.cumsum(axis=-1) / e.sum(axis=-1, keepdims=True) for e in (energy, shuffled)]
-    for axes, (real, null) in ((each, (energy, shuffled)), (summed, shares)):
-        band = axes.fill_between(
-            numbers, null.min(axis=0), null.max(axis=0), color="#bbbbbb", lw=0.5
-        )
-        (line,) = axes.plot(numbers, real, color=BLUE, linewidth=0.8)
-    each.set(xscale="log", yscale="log", xlabel="Mode (smooth to rough)", ylabel="Energy")
-    for axis in (each.xaxis, each.yaxis):
-        axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter("")
-    summed.set(xlabel="Smoothest modes", ylabel="Share of energy (%)", ylim=(0, 100))
-    summed.axhline(50, color=GREY, linestyle="--", linewidth=0.5)
-    figure.legend(
-        [line, band], ["The graph", "Shuffled graphs"], loc="outside upper center", ncols=2
+def _graph_fits(analysis: Analysis, cache: Cache) -> dict[GraphFit, str]:
+    """Return each fit with its variant's name: those on ready-made graphs first, then by rank."""
+    arms = [entry.arm for entry in analysis.summary.ranked if entry.arm]
+    arms.sort(key=lambda arm: not arm.features.builder.options.is_ready_made)
+    variant_names = {}
+    for arm in arms:
+        fit = GraphFit.of(arm.features, arm.study, arm.design.available, cache)
+        if fit:
+            variant_names[fit] = arm.name
+    return variant_names
+
+
+def _first_with_decoupling(fits: list[GraphFit]) -> tuple[GraphFit, tuple[int, Array] | None]:
+    """Return the first fit that has decoupling indices, with those; or else the first of all."""
+    for fit in fits:
+        decoupling = fit.decoupling()
+        if decoupling:
+            return fit, decoupling
+    return fits[0], None
+
+
+def _spectrum_files(spectrum: Arrays, domain: Domain) -> dict[str, bytes]:
+    energies = pd.DataFrame(
+        {
+            "mode": np.arange(len(domain)) + 1,
+            "energy": spectrum["energy"],
+            "shuffled": spectrum["shuffled"].mean(axis=0),
+        }
     )
-    usual = np.median(list(map(halving_cutoff, shuffled)))
+    modes = {f"mode {number}": mode for number, mode in enumerate(spectrum["modes"].T, 1)}
+    return {
+        "maps/graph_spectrum.csv": as_csv(energies).encode(),
+        **node_files("maps/graph_modes", modes, domain),
+    }
+
+
+def _power_spectrum(spectrum: Arrays, subject: str) -> Exhibit:
+    """Return the figure `graph_spectrum`: each mode's energy, and beside it the running share."""
+    n_modes = np.count_nonzero(spectrum["energy"])  # any empty modes come last
+    energy = spectrum["energy"][:n_modes]
+    shuffled = spectrum["shuffled"][:, :n_modes]
+
+    figure = canvas(1.9)
+    by_mode, cumulative = figure.subplots(1, 2)
+    _draw_against_shuffles(by_mode, energy, shuffled)
+    _draw_against_shuffles(cumulative, _cumulative_percent(energy), _cumulative_percent(shuffled))
+    legend_handles = [cumulative.lines[0], cumulative.collections[0]]
+    by_mode.set(xscale="log", yscale="log", xlabel="Mode (smooth to rough)", ylabel="Energy")
+    for axis in (by_mode.xaxis, by_mode.yaxis):
+        axis.set_major_formatter("{x:g}")  # the default needs mathtext, which is switched off
+        axis.set_minor_formatter("")
+    cumulative.set(xlabel="Smoothest modes", ylabel="Share of energy (%)", ylim=(0, 100))
+    cumulative.axhline(50, color=GREY, linestyle="--", linewidth=0.5)
+    figure.legend(
+        legend_handles, ["The graph", "Shuffled graphs"], loc="outside upper center", ncols=2
+    )
+
+    shuffled_cutoff = np.median([halving_cutoff(energies) for energies in shuffled])
     caption = (
-        f"{subject} Half of the energy lies in {halving_cutoff(energy)} of {count} modes, against "
-        f"{usual:.0f} on shuffled graphs. The band is the range of {SHUFFLES} of those."
+        f"{subject} Half of the energy lies in {halving_cutoff(energy)} of {n_modes} modes, "
+        f"against {shuffled_cutoff:.0f} on shuffled graphs. The band is the range of {SHUFFLES} of "
+        "those."
     )
     return Exhibit("graph_spectrum", "The graph power spectrum", caption, figure)
 
 
-def _modes(domain: Domain, modes: Array, subject: str) -> list[Exhibit]:
+def _cumulative_percent(energies: Array) -> Array:
+    return 100 * energies.cumsum(axis=-1) / energies.sum(axis=-1, keepdims=True)
+
+
+def _draw_against_shuffles(axes: Axes, real: Array, shuffled: Array) -> None:
+    """Draw (n_modes,) values as a line, on a band for the range of (n_shuffles, n_modes) others."""
+    numbers = np.arange(len(real)) + 1
+    axes.fill_between(numbers, shuffled.min(axis=0), shuffled.max(axis=0), color="#bbbbbb", lw=0.5)
+    axes.plot(numbers, real, color=BLUE, linewidth=0.8)
+
+
+def _mode_exhibits(domain: Domain, modes: Array, subject: str) -> Iterator[Exhibit]:
+    """Yield (n_nodes, n_modes) modes on the brain; failing that by network; or else nothing."""
     modes = modes[:, modes.any(axis=0)]
     caption = (
         f"{subject}: its smoothest modes. Red and blue are opposite signs; which is arbitrary."
     )
-    if not can_be_drawn(domain):
-        scaled = (modes / np.abs(modes).max(axis=0)).T
+    if can_be_drawn(domain):
+        yield Exhibit("graph_modes", "The first modes", caption, _modes_on_brains(domain, modes))
+    elif len(domain.network_names) > 1:
+        scaled = modes / np.abs(modes).max(axis=0)
         maps = {
-            f"Mode {n}": BrainMap(domain, mode, "value", "") for n, mode in enumerate(scaled, 1)
+            f"Mode {number}": BrainMap(domain, mode, quantity="value", subject="")
+            for number, mode in enumerate(scaled.T, 1)
         }
-        return [overview(maps, "graph_modes", caption)] if domain.network_names[1:] else []
-    n_rows = (modes.shape[1] + 1) // 2
+        yield overview(maps, "graph_modes", caption)
+
+
+def _modes_on_brains(domain: Domain, modes: Array) -> Figure:
+    """Return a small, titled brain for each mode, two to a row."""
+    n_rows = math.ceil(modes.shape[1] / 2)
     figure = Figure((WIDTH, 0.85 * n_rows))
-    for number, mode in enumerate(modes.T):
-        row, column = divmod(number, 2)
-        left, bottom = 0.01 + column / 2, 1 - (row + 1) / n_rows
+    for index, mode in enumerate(modes.T):
+        row, column = divmod(index, 2)
+        left = 0.01 + column / 2
+        bottom = 1 - (row + 1) / n_rows
         draw_on_brain(figure, (left, bottom, 0.48, 0.85 / n_rows), domain, mode, small=True)
-        figure.text(left + 0.24, bottom + 0.86 / n_rows, f"Mode {number + 1}", ha="center")
-    return [Exhibit("graph_modes", "The first modes", caption, figure)]
+        figure.text(left + 0.24, bottom + 0.86 / n_rows, f"Mode {index + 1}", ha="center")
+    return figure
 
 
-def _decoupling(found: BrainMap) -> list[Exhibit]:
-    domain = found.domain
-    exhibits = [on_the_brain(found, "decoupling")] if can_be_drawn(domain) else []
-    if len(domain.network_names) < 2:
-        return [*exhibits, node_bars(found, "decoupling")]
-    order = np.argsort(found.network_means, kind="stable")
+def _decoupling_exhibits(brain_map: BrainMap) -> Iterator[Exhibit]:
+    """Yield the index on the brain if possible, and then by network or else by region."""
+    if can_be_drawn(brain_map.domain):
+        yield on_the_brain(brain_map, "decoupling")
+    if len(brain_map.domain.network_names) > 1:
+        yield _decoupling_by_network(brain_map)
+    else:
+        yield node_bars(brain_map, "decoupling")
+
+
+def _decoupling_by_network(brain_map: BrainMap) -> Exhibit:
+    domain = brain_map.domain
+    order = np.argsort(brain_map.network_means, kind="stable")
     figure = canvas(0.6 + 0.19 * len(order))
     axes = figure.subplots()
     for row, code in enumerate(order):
-        own = found.values[domain.network_codes == code]
-        heights = row + 0.5 * (np.arange(len(own)) * 0.618 % 1 - 0.5)
-        axes.scatter(own, heights, 5, colour(int(code)), alpha=0.7, linewidths=0)
-        axes.vlines(found.network_means[code], row - 0.4, row + 0.4, "black", linewidth=1)
+        indices = brain_map.values[domain.network_codes == code]
+        jitter = np.arange(len(indices)) * _GOLDEN_RATIO % 1 - 0.5
+        axes.scatter(indices, row + 0.5 * jitter, s=5, c=colour(int(code)), alpha=0.7, linewidths=0)
+        mean = brain_map.network_means[code]
+        axes.vlines(mean, row - 0.4, row + 0.4, colors="black", linewidth=1)
     axes.axvline(0, color=GREY, linestyle="--", linewidth=0.5)
     axes.set_yticks(range(len(order)), [short(domain.network_names[code], 24) for code in order])
     axes.set(xlabel="Decoupling index (log2)", ylim=(-0.6, len(order) - 0.4))
     axes.tick_params("y", length=0)
-    caption = f"{found.subject} Each dot is a region, and each line a network's mean."
-    return [*exhibits, Exhibit("decoupling_networks", "Decoupling by network", caption, figure)]
+    caption = f"{brain_map.subject} Each dot is a region, and each line a network's mean."
+    return Exhibit("decoupling_networks", "Decoupling by network", caption, figure)

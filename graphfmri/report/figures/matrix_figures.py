@@ -1,237 +1,259 @@
 """Maps as matrices, ordered and summed up by network."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
 from graphfmri.arrays import Array, evenly_spaced
+from graphfmri.data.brain.domain import Domain
 from graphfmri.errors import plural
+from graphfmri.report.figures.bar_figures import PALE_BARS, signed_bars
 from graphfmri.report.figures.brain_map import BrainMap, region_name
-from graphfmri.report.figures.drawing import BLUE, ORANGE, Exhibit, bin_edges, canvas, colour, short
+from graphfmri.report.figures.drawing import (
+    BLUE_TO_RED,
+    Exhibit,
+    canvas,
+    centred_on,
+    colour,
+    short,
+)
 
-COLOURS = colormaps["RdBu_r"].with_extremes(bad="white")
-_MOST_NAMES, _MOST_NUMBERED = 30, 9
+_LARGEST_SMALL_MATRIX = 30
+"""Up to this many regions, there is room for every name and every ring."""
+_NAMES_ON_A_LARGE_MATRIX = 15
+_LARGEST_RINGED_SHARE = 0.05
+"""Of a large matrix's edges. More rings would hide the colours."""
+_MOST_ROWS_FOR_LARGE_STARS = 9
+_COLOUR_QUANTILE = 0.999  # so that one extreme edge does not leave all others pale
 
 
-def centred_on(centre: float, values: Array, quantile: float = 1) -> CenteredNorm:
-    distances = np.abs(values[np.isfinite(values)] - centre)
-    return CenteredNorm(centre, (np.quantile(distances, quantile) if len(distances) else 0) or 1)
+def edge_matrix(brain_map: BrainMap, name: str) -> Exhibit:
+    """Return the figure `NAME_edges`. After a test, its upper triangle has only the highlights."""
+    domain = brain_map.domain
+    n_nodes = len(domain)
+    if domain.networks:
+        order = np.argsort(domain.network_codes, kind="stable")
+        ordering = "by network"
+    else:
+        order = np.argsort(-np.nan_to_num(brain_map.values).sum(axis=1), kind="stable")
+        ordering = "by the sum of their edges"
+    caption = f"{brain_map.subject} Regions are ordered {ordering}."
 
+    reordered = np.ix_(order, order)
+    above_diagonal = np.triu(np.ones((n_nodes, n_nodes), bool), k=1)
+    shown = brain_map.values[reordered]
+    if brain_map.is_tested:
+        shown = np.where(above_diagonal & (brain_map.highlights[reordered] == 0), np.nan, shown)
 
-def edge_matrix(found: BrainMap, name: str) -> Exhibit:
-    domain, values, size = found.domain, found.values, len(found.domain)
-    strengths = np.nan_to_num(values).sum(axis=1)
-    order = np.argsort(domain.network_codes if domain.networks else -strengths, kind="stable")
-    grid, above = np.ix_(order, order), np.triu(np.ones((size, size), bool), 1)
-    shown = values[grid]
-    how = "by network" if domain.networks else "by the sum of their edges"
-    caption = f"{found.subject} Regions are ordered {how}."
-    if found.survivors is not None:
-        shown = np.where(above & (found.highlights[grid] == 0), np.nan, shown)
     figure = canvas(3.3)
     axes = figure.subplots()
-    norm = centred_on(found.centre, values, 0.999)
-    image = axes.imshow(shown, COLOURS, norm, interpolation="nearest")
-    if found.survivors is not None:
-        rows, columns = np.nonzero(found.survivors[grid] & above)
-        if len(rows) < 0.05 * above.sum() or size <= _MOST_NAMES:
-            area = np.clip((120 / size) ** 2, 9 if len(rows) < 100 else 2, 30)
-            axes.scatter(columns, rows, area, "none", edgecolors="black", linewidths=0.4)
-            survivors = "rings mark edges that"
-        else:
-            survivors = f"too many to mark, {len(rows)},"
+    norm = centred_on(brain_map.centre, brain_map.values, quantile=_COLOUR_QUANTILE)
+    image = axes.imshow(shown, cmap=BLUE_TO_RED, norm=norm, interpolation="nearest")
+    if brain_map.survivors is not None:
+        rings = _ring_survivors(axes, brain_map.survivors[reordered] & above_diagonal)
         caption += (
             " Below the diagonal are all edges. Above it are those in a connected set that "
-            f"survives correction; {survivors} survive on their own."
+            f"survives correction; {rings} survive on their own."
         )
     if domain.networks:
         _mark_networks(axes, np.bincount(domain.network_codes), domain.network_names)
     else:
-        places = evenly_spaced(size, most=size if size <= _MOST_NAMES else 15)
-        names = [short(region_name(domain, int(order[place])), 22) for place in places]
-        axes.set_yticks(places, names, size=5)
-        axes.set_xticks([])
-    axes.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5))
+        _name_regions(axes, domain, order)
+    axes.set(xlim=(-0.5, n_nodes - 0.5), ylim=(n_nodes - 0.5, -0.5))
     axes.spines[:].set(visible=True, linewidth=0.4)
-    _colour_bar(image, found.quantity, found.centre)
-    return Exhibit(f"{name}_edges", "Every edge", caption + found.global_remark, figure)
+    _add_colour_bar(image, brain_map.quantity, brain_map.centre)
+    return Exhibit(f"{name}_edges", "Every edge", caption + brain_map.global_remark, figure)
+
+
+def _ring_survivors(axes: Axes, survivors: Array) -> str:
+    """Ring these cells of the upper triangle, if there is room. Return the caption's words."""
+    n_nodes = len(survivors)
+    n_edges = n_nodes * (n_nodes - 1) // 2
+    rows, columns = np.nonzero(survivors)
+    if n_nodes > _LARGEST_SMALL_MATRIX and len(rows) >= _LARGEST_RINGED_SHARE * n_edges:
+        return f"too many to mark, {len(rows)},"
+    smallest_area = 9 if len(rows) < 100 else 2  # a few rings must be large enough to be found
+    area = np.clip((120 / n_nodes) ** 2, smallest_area, 30)
+    axes.scatter(columns, rows, s=area, c="none", edgecolors="black", linewidths=0.4)
+    return "rings mark edges that"
+
+
+def _name_regions(axes: Axes, domain: Domain, order: Array) -> None:
+    """Name every row of a small matrix, and evenly spaced rows of a large one."""
+    n_nodes = len(domain)
+    n_names = n_nodes if n_nodes <= _LARGEST_SMALL_MATRIX else _NAMES_ON_A_LARGE_MATRIX
+    rows = evenly_spaced(n_nodes, most=n_names)
+    names = [short(region_name(domain, int(order[row])), 22) for row in rows]
+    axes.set_yticks(rows, names, size=5)
+    axes.set_xticks([])
 
 
 def _mark_networks(axes: Axes, sizes: Array, names: list[str]) -> None:
-    ends, total = np.cumsum(sizes) - 0.5, sizes.sum()
-    for index, (end, size) in enumerate(zip(ends, sizes, strict=True)):
-        style: dict[str, Any] = {
-            "color": colour(index),
+    """Give each network a coloured stripe and its name on both axes, and rule between them."""
+    n_nodes = sizes.sum()
+    ends = np.cumsum(sizes) - 0.5  # cell k spans k - 0.5 to k + 0.5
+    left_of_matrix = -0.5 - 0.015 * n_nodes
+    below_matrix = 1.015 * n_nodes - 0.5
+    for code, (end, size) in enumerate(zip(ends, sizes, strict=True)):
+        span = [end - size, end]
+        stripe: dict[str, Any] = {
+            "color": colour(code),
             "lw": 3,
             "clip_on": False,
             "solid_capstyle": "butt",
+            "scalex": False,
+            "scaley": False,
         }
-        axes.plot(
-            [-0.5 - 0.015 * total] * 2, [end - size, end], scalex=False, scaley=False, **style
-        )
-        axes.plot([end - size, end], [1.015 * total - 0.5] * 2, scalex=False, scaley=False, **style)
+        axes.plot([left_of_matrix, left_of_matrix], span, **stripe)
+        axes.plot(span, [below_matrix, below_matrix], **stripe)
     for end in ends[:-1]:
         axes.axhline(end, color="black", linewidth=0.3)
         axes.axvline(end, color="black", linewidth=0.3)
-    places, texts = (
-        _apart(ends - sizes / 2, min(0.045, 1 / len(sizes)) * total, total),
-        [short(n, 22) for n in names],
-    )
-    axes.set_yticks(places, texts)
-    axes.set_xticks(places, texts, rotation=90)
+
+    line_height = min(0.045, 1 / len(sizes)) * n_nodes
+    ticks = _pushed_apart(ends - sizes / 2, distance=line_height, n_nodes=n_nodes)
+    texts = [short(name, 22) for name in names]
+    axes.set_yticks(ticks, texts)
+    axes.set_xticks(ticks, texts, rotation=90)
     axes.tick_params(length=0, pad=6, labelsize=6 if len(names) < 20 else 4.5)
 
 
-def _apart(places: Array, gap: float, total: int) -> Array:
-    """The nearest places that are at least `gap` from each other, and inside the matrix."""
-    steps = gap * np.arange(len(places))
-    return isotonic_regression(places - steps).x.clip(-0.5, total - 0.5 - steps[-1]) + steps
+def _pushed_apart(positions: Array, distance: float, n_nodes: int) -> Array:
+    """Return the nearest positions that are at least `distance` apart, and inside the matrix.
+
+    x[k + 1] - x[k] ≥ distance just says that x[k] - k · distance never falls, and the nearest such
+    sequence in least squares is the isotonic regression.
+    """
+    offsets = distance * np.arange(len(positions))
+    rising = isotonic_regression(positions - offsets).x
+    return rising.clip(-0.5, n_nodes - 0.5 - offsets[-1]) + offsets
 
 
-def _colour_bar(image: AxesImage, label: str, centre: float) -> None:
-    rows = image.get_size()[0]
-    bar = image.axes.figure.colorbar(
-        image, shrink=0.6 if rows > 6 else 1, aspect=25 if rows > 6 else 12, pad=0.02, label=label
+def network_matrix(brain_map: BrainMap, name: str) -> Exhibit:
+    """Return the figure `NAME_networks`: a lower triangle of the means of network pairs."""
+    networks = brain_map.domain.network_names
+    means = np.where(np.tri(len(networks), dtype=bool), brain_map.network_means, np.nan)
+    survivors = None
+    if brain_map.pair_survivors is not None:
+        survivors = brain_map.pair_survivors & np.isfinite(means)
+    figure = _heat_map(
+        means,
+        survivors,
+        row_names=networks,
+        column_names=networks,
+        label=f"Mean {brain_map.quantity}",
+        centre=brain_map.centre,
+        height=3.1,
+        square_cells=True,
     )
-    bar.set_label(label + ", coloured from its mean" * bool(centre))
+    caption = f"{brain_map.subject} The mean over the edges within and between networks."
+    caption += _remark_on_stars(survivors) + brain_map.global_remark
+    return Exhibit(f"{name}_networks", "Network by network", caption, figure)
+
+
+def overview(maps: dict[str, BrainMap], name: str, subject: str) -> Exhibit:
+    """Return the figure `NAME_overview`: each map's mean in each network.
+
+    Several maps, of classes, bands or scales, are the rows of a heat map. A single one gets bars,
+    and must be a map of nodes.
+    """
+    first = next(iter(maps.values()))
+    networks = first.domain.network_names
+    label = f"Mean {first.quantity}"
+    if len(maps) == 1:
+        figure = signed_bars(
+            networks, first.network_means, first.pair_survivors, centre=0, label=label
+        )
+        caption = f"{subject} Each network's mean."
+        if first.pair_survivors is not None:
+            caption += PALE_BARS
+        return Exhibit(f"{name}_overview", "By network", caption, figure)
+
+    means = np.array([_within_networks(row.network_means) for row in maps.values()])
+    tested = [row.pair_survivors for row in maps.values() if row.pair_survivors is not None]
+    survivors = np.array([_within_networks(row) for row in tested]) if tested else None
+    row_height = min(0.25, 3.4 / len(maps))
+    figure = _heat_map(
+        means,
+        survivors,
+        row_names=list(maps),
+        column_names=networks,
+        label=label,
+        centre=0,
+        height=1.1 + row_height * len(maps),
+        square_cells=False,
+    )
+    if first.of_edges:
+        averaged = "the edges within each network"
+    else:
+        averaged = f"each network's {plural(first.domain.noun)}"
+    caption = f"{subject} The mean over {averaged}.{_remark_on_stars(survivors)}"
+    return Exhibit(f"{name}_overview", "By network", caption, figure)
+
+
+def _within_networks(by_network: Array) -> Array:
+    """Return (n_networks,) values: of those for pairs of networks, the diagonal."""
+    return np.diag(by_network) if by_network.ndim == 2 else by_network
+
+
+def _remark_on_stars(survivors: Array | None) -> str:
+    if survivors is None:
+        return ""
+    if survivors.any():
+        return " Stars mark what survives correction."
+    return " None survives correction."
+
+
+def _heat_map(
+    values: Array,
+    survivors: Array | None,
+    *,
+    row_names: list[str],
+    column_names: list[str],
+    label: str,
+    centre: float,
+    height: float,
+    square_cells: bool,
+) -> Figure:
+    """Return (n_rows, n_columns) values as coloured cells, with a star on each survivor."""
+    figure = canvas(height)
+    axes = figure.subplots()
+    norm = centred_on(centre, values)
+    aspect: Any = "equal" if square_cells else "auto"
+    image = axes.imshow(values, cmap=BLUE_TO_RED, norm=norm, aspect=aspect)
+    if survivors is not None:
+        area = 14 if max(values.shape) <= _MOST_ROWS_FOR_LARGE_STARS else 8
+        for row, column in np.argwhere(survivors):
+            is_dark = abs(float(norm(values[row, column])) - 0.5) > 0.3  # the centre is at 0.5
+            ink = "white" if is_dark else "black"
+            axes.scatter(column, row, s=area, c=ink, marker="*", linewidths=0)
+    axes.set_yticks(range(len(row_names)), [short(name, 24) for name in row_names])
+    axes.set_xticks(
+        range(len(column_names)), [short(name, 22) for name in column_names], rotation=90
+    )
+    axes.tick_params(length=0, labelsize=6 if max(values.shape) < 20 else 5)
+    axes.spines[:].set_visible(False)
+    _add_colour_bar(image, label, centre)
+    return figure
+
+
+def _add_colour_bar(image: AxesImage, label: str, centre: float) -> None:
+    """Add a bar beside the image, with a line at the centre unless that is 0."""
+    n_rows, _ = image.get_size()
+    is_tall = n_rows > 6
+    bar = image.axes.figure.colorbar(
+        image,
+        shrink=0.6 if is_tall else 1,
+        aspect=25 if is_tall else 12,
+        pad=0.02,
+        label=f"{label}, coloured from its mean" if centre else label,
+    )
     bar.locator = MaxNLocator(5)
     bar.ax.tick_params(labelsize=6, length=2)
     if centre:
         bar.ax.axhline(centre, color="black", linewidth=0.8)
-
-
-def network_matrix(found: BrainMap, name: str) -> Exhibit:
-    names, means = found.domain.network_names, found.network_means
-    means = np.where(np.tri(len(names), dtype=bool), means, np.nan)
-    marks = None if found.pair_survivors is None else found.pair_survivors & np.isfinite(means)
-    figure = _heat(means, marks, names, names, f"Mean {found.quantity}", found.centre, 3.1)
-    caption = f"{found.subject} The mean over the edges within and between networks.{_stars(marks)}"
-    return Exhibit(f"{name}_networks", "Network by network", caption + found.global_remark, figure)
-
-
-def overview(maps: dict[str, BrainMap], name: str, subject: str) -> Exhibit:
-    """One row for each class, band or scale, and a column for each network."""
-    first = next(iter(maps.values()))
-    if len(maps) == 1:
-        names, marks = first.domain.network_names, first.pair_survivors
-        figure = _bars(names, first.network_means, marks, 0, f"Mean {first.quantity}")
-        pale = " Pale bars do not survive correction." * (marks is not None)
-        return Exhibit(
-            f"{name}_overview", "By network", f"{subject} Each network's mean.{pale}", figure
-        )
-
-    def own(values: Array) -> Array:
-        return np.diag(values) if first.of_edges else values
-
-    means = np.array([own(found.network_means) for found in maps.values()])
-    tested = [own(m.pair_survivors) for m in maps.values() if m.pair_survivors is not None]
-    marks, height = (
-        np.array(tested) if tested else None,
-        1.1 + min(0.25, 3.4 / len(maps)) * len(maps),
-    )
-    figure = _heat(
-        means, marks, list(maps), first.domain.network_names, f"Mean {first.quantity}", 0, height
-    )
-    within = (
-        "the edges within each network"
-        if first.of_edges
-        else f"each network's {plural(first.domain.noun)}"
-    )
-    return Exhibit(
-        f"{name}_overview",
-        "By network",
-        f"{subject} The mean over {within}.{_stars(marks)}",
-        figure,
-    )
-
-
-def _stars(marks: Array | None) -> str:
-    if marks is None:
-        return ""
-    return " Stars mark what survives correction." if marks.any() else " None survives correction."
-
-
-def _heat(
-    values: Array,
-    marks: Array | None,
-    rows: Sequence[str],
-    columns: Sequence[str],
-    label: str,
-    centre: float,
-    height: float,
-) -> Figure:
-    figure = canvas(height)
-    axes, norm = figure.subplots(), centred_on(centre, values)
-    image = axes.imshow(values, COLOURS, norm, aspect="equal" if rows is columns else "auto")
-    for row, column in np.argwhere(marks) if marks is not None else ():
-        ink = "white" if abs(float(norm(values[row, column])) - 0.5) > 0.3 else "black"
-        axes.scatter(
-            column,
-            row,
-            14 if max(values.shape) <= _MOST_NUMBERED else 8,
-            ink,
-            marker="*",
-            linewidths=0,
-        )
-    axes.set_yticks(range(len(rows)), [short(row, 24) for row in rows])
-    axes.set_xticks(range(len(columns)), [short(column, 22) for column in columns], rotation=90)
-    axes.tick_params(length=0, labelsize=6 if max(values.shape) < 20 else 5)
-    axes.spines[:].set_visible(False)
-    _colour_bar(image, label, centre)
-    return figure
-
-
-def _bars(
-    names: list[str], values: Array, marks: Array | None, centre: float, label: str
-) -> Figure:
-    figure = canvas(0.55 + 0.14 * len(names))
-    axes, heights = figure.subplots(), np.nan_to_num(values - centre)
-    bars = axes.barh(
-        range(len(names)), heights, 0.7, centre, color=np.where(heights > 0, ORANGE, BLUE)
-    )
-    for bar, survives in zip(bars, () if marks is None else marks, strict=False):
-        bar.set_alpha(1 if survives else 0.3)
-    axes.set_yticks(range(len(names)), [short(name, 36) for name in names], size=6)
-    axes.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))
-    axes.tick_params("y", length=0)
-    axes.axvline(centre, color="black", linewidth=0.5)
-    return figure
-
-
-def node_bars(found: BrainMap, name: str) -> Exhibit:
-    values, centre = np.nan_to_num(found.values), found.centre * (found.survivors is None)
-    top = np.argsort(-np.abs(values - centre), kind="stable")[:15]
-    top = top[np.argsort(-values[top], kind="stable")]
-    marks = None if found.survivors is None else found.survivors[top]
-    names = [region_name(found.domain, node) for node in top]
-    figure = _bars(
-        names, values[top], marks, centre, found.quantity + ", from its mean" * bool(centre)
-    )
-    caption = f"{found.subject} The {len(top)} strongest {plural(found.domain.noun)}."
-    caption += " Pale bars do not survive correction." * (marks is not None)
-    return Exhibit(
-        f"{name}_regions", "The strongest", caption + found.global_remark * bool(centre), figure
-    )
-
-
-def global_histogram(found: BrainMap, name: str) -> Exhibit:
-    values = found.values[np.triu_indices(len(found.domain), 1)] if found.of_edges else found.values
-    figure, noun = canvas(1.7), "edge" if found.of_edges else found.domain.noun
-    axes = figure.subplots()
-    known = values[np.isfinite(values)]
-    axes.hist(known, bin_edges(known, min(60, max(len(values) // 8, 8))).tolist(), color="#b5b5b5")
-    axes.axvline(0, color="black", linewidth=0.6, linestyle="--")
-    axes.axvline(found.centre, color=ORANGE, label="Mean")
-    axes.set(xlabel=found.quantity, ylabel=f"{plural(noun).capitalize()}")
-    axes.legend()
-    alike = np.mean(np.sign(known) == np.sign(found.centre))
-    caption = f"{found.subject} {alike:.0%} of all {plural(noun)} have the sign of their mean."
-    return Exhibit(f"{name}_global", "The global effect", caption, figure)

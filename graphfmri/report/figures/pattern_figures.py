@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from graphfmri.arrays import Array
 from graphfmri.inference.chance import beats_chance
 from graphfmri.inference.relevance import Relevance, relevance
 from graphfmri.inference.summary import Entry
@@ -17,7 +18,8 @@ from graphfmri.report.tables.table_formats import as_csv, file_name
 from graphfmri.report.text.display_names import Labels
 from graphfmri.runtime.executor import Executor
 
-MOST_MAPS, _MOST_OVERVIEW_ROWS = 2, 40
+_MOST_MAPS = 2  # each refits several folds
+_MOST_OVERVIEW_ROWS = 40
 _READING = (
     "A pattern shows how each feature goes with the model's decision. It is a description and no "
     "test: `graphfmri explain` tests edges, regions and networks. The values are in maps/, with "
@@ -29,12 +31,12 @@ def add_patterns(section: Section, analysis: Analysis, executor: Executor) -> di
     """Fill the section with the leading variants' patterns, and return the files of `maps/`."""
     labels = Labels(analysis.plan)
     files = {}
-    for number, (entry, found) in enumerate(_leading(analysis, executor), 1):
+    for number, (entry, maps) in enumerate(_best_with_maps(analysis, executor), 1):
         name = file_name(f"{number}_{entry.name}")
-        files[f"maps/{name}.csv"] = as_csv(map_frame(found)).encode()
-        files |= map_images(found, f"maps/{name}")
+        files[f"maps/{name}.csv"] = as_csv(map_frame(maps)).encode()
+        files |= map_images(maps, f"maps/{name}")
         if beats_chance(entry, analysis.summary):
-            section.draw(_exhibits(found, f"map_{name}", labels))
+            section.draw(_pattern_exhibits(maps, f"map_{name}", labels))
         else:
             section.paragraphs.append(
                 f"{labels.variant(entry.name)} cannot be told from chance, so its map is not "
@@ -47,44 +49,70 @@ def add_patterns(section: Section, analysis: Analysis, executor: Executor) -> di
     return files
 
 
-def _leading(analysis: Analysis, executor: Executor) -> Iterator[tuple[Entry, Relevance]]:
-    """The best linear variants whose features have a place in the brain, one for each method."""
-    methods: set[str] = set()
+def _best_with_maps(analysis: Analysis, executor: Executor) -> Iterator[tuple[Entry, Relevance]]:
+    """Yield the best linear variants whose features have a place, one for each feature method."""
+    mapped_methods: set[str] = set()
     for entry in analysis.summary.contenders:
-        arm = entry.arm
-        if len(methods) == MOST_MAPS:
+        if len(mapped_methods) == _MOST_MAPS:
             return
-        if arm is None or arm.features.method.method in methods:
+        arm = entry.arm
+        if arm is None or arm.features.method.method in mapped_methods:
             continue
-        if found := relevance(arm, entry.outcomes, executor):
-            methods.add(arm.features.method.method)
-            yield entry, found
+        maps = relevance(arm, entry.outcomes, executor)
+        if maps:
+            mapped_methods.add(arm.features.method.method)
+            yield entry, maps
 
 
-def _exhibits(found: Relevance, name: str, labels: Labels) -> Iterator[Exhibit]:
-    """An overview of all classes, bands or scales, and the strongest of them in full."""
-    arm, layers, maps = found.arm, found.layout.layers, {}
+def _pattern_exhibits(maps: Relevance, name: str, labels: Labels) -> Iterator[Exhibit]:
+    """Yield an overview of the outputs or layers, and then the strongest single map in full.
+
+    With several outputs, the overview has a row for each, all in the strongest map's layer. With
+    one output, it has a row for each layer.
+    """
+    arm = maps.arm
+    variant = labels.variant(arm.name)
+    layers = maps.layout.layers
     outputs = arm.model.outputs(labels.classes) if labels.classes else [f"higher {labels.target}"]
-    variant, domain = labels.variant(arm.name), arm.places
-    strengths = (found.values["pattern"] ** 2).reshape(len(outputs), len(layers), -1).sum(axis=2)
-    best = np.unravel_index(strengths.argmax(), strengths.shape)
-    for output in np.sort(np.argsort(-strengths.max(axis=1))[:_MOST_OVERVIEW_ROWS]):
-        for layer, values in enumerate(found.located("pattern", output)):
-            if len(outputs) > 1 and layer != best[1]:
-                continue
-            if values.ndim == 2:
-                values = np.where(np.eye(len(values), dtype=bool), np.nan, values)
-            within = f" ({layers[layer]})" * (len(layers) > 1)
-            subject = f"{variant}: the pattern{within}; positive speaks for {outputs[output]}."
-            row = (
-                outputs[output].removesuffix(" over the others")
-                if len(outputs) > 1
-                else layers[layer]
-            )
-            maps[row] = BrainMap(domain, values, "pattern", subject)
-            if (output, layer) == best:
-                strongest = maps[row]
-    if len(domain.network_names) > 1 and (len(maps) > 1 or not strongest.of_edges):
-        sign = f"; positive speaks for {outputs[0]}" * (len(outputs) == 1)
-        yield overview(maps, name, f"{variant}: the pattern{sign}.")
+    squares = maps.values["pattern"] ** 2
+    strengths = squares.reshape(len(outputs), len(layers), -1).sum(axis=2)
+    best_output, best_layer = divmod(int(strengths.argmax()), len(layers))
+
+    def brain_map(values: Array, output: int, layer: int) -> BrainMap:
+        pattern = f"the pattern ({layers[layer]})" if len(layers) > 1 else "the pattern"
+        subject = f"{variant}: {pattern}; positive speaks for {outputs[output]}."
+        return BrainMap(arm.places, _without_diagonal(values), quantity="pattern", subject=subject)
+
+    rows = {}
+    if len(outputs) > 1:
+        strongest_outputs = np.argsort(-strengths.max(axis=1))[:_MOST_OVERVIEW_ROWS]
+        for output in np.sort(strongest_outputs):
+            values = maps.located("pattern", output)[best_layer]
+            rows[_row_name(outputs[output])] = brain_map(values, output, best_layer)
+        strongest = rows[_row_name(outputs[best_output])]
+        overview_subject = f"{variant}: the pattern."
+    else:
+        for layer, values in enumerate(maps.located("pattern")):
+            rows[layers[layer]] = brain_map(values, output=0, layer=layer)
+        strongest = rows[layers[best_layer]]
+        overview_subject = f"{variant}: the pattern; positive speaks for {outputs[0]}."
+
+    # A single map of edges needs no overview, since its own figures have one by network.
+    if len(arm.places.network_names) > 1 and (len(rows) > 1 or not strongest.of_edges):
+        yield overview(rows, name, overview_subject)
     yield from map_exhibits(strongest, name)
+
+
+def _row_name(output: str) -> str:
+    """Return a short name for one of `Model.outputs`, whose wording this depends on.
+
+    `faces over the others` becomes `faces`. An SVM's `faces over houses` stays as it is.
+    """
+    return output.removesuffix(" over the others")
+
+
+def _without_diagonal(values: Array) -> Array:
+    """Return a map with NaN on its diagonal, which is no edge. A map of nodes stays as it is."""
+    if values.ndim == 1:
+        return values
+    return np.where(np.eye(len(values), dtype=bool), np.nan, values)

@@ -1,1 +1,6 @@
-"""Scores as tables fit for a paper."""
+"""Scores as tables fit for a paper.
+
+`score_tables.make_tables` decides which tables a run gets. Their cells come from `variant_columns`
+on the left and `score_cells` on the right, and the sentences around them from `text/table_notes`.
+`table_formats` writes the result as text, Markdown or LaTeX.
+"""

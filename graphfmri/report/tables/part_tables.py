@@ -1,6 +1,6 @@
 """Tables of one variant's scores for each class, and for each site."""
 
-from graphfmri.inference.breakdown import by_class, by_site
+from graphfmri.inference.breakdown import Part, by_class, by_site
 from graphfmri.inference.metrics import OF_A_CLASS, Metric
 from graphfmri.inference.summary import Entry
 from graphfmri.report.tables.table_formats import Table
@@ -8,31 +8,35 @@ from graphfmri.report.text.wording import with_interval
 
 
 def class_table(entry: Entry, split: str, classes: list[str], caption: str) -> Table:
-    """Of two classes, the second row would only mirror the positive one."""
-    parts = list(by_class(entry, split, classes))[len(classes) == 2 :]
-    metrics = OF_A_CLASS[:-1] if len(classes) == 2 else OF_A_CLASS
-    rows = [
-        [
-            part.name,
-            str(part.counts["n_samples"]),
-            *(with_interval(part.scores[m.name]) for m in metrics),
-        ]
-        for part in parts
-    ]
-    return Table(caption, ["Class", "Samples", *(metric.label for metric in metrics)], rows, 1)
+    """Return a row for each class against the others, or of two classes the positive one's."""
+    parts = list(by_class(entry, split, classes))
+    metrics = OF_A_CLASS
+    if len(classes) == 2:
+        parts = parts[1:]  # the other row would only mirror it
+        metrics = [metric for metric in metrics if metric.name != "auc"]  # it is the overall AUC
+    header = ["Class", "Samples", *(metric.label for metric in metrics)]
+    rows = [_row(part, ["n_samples"], metrics) for part in parts]
+    return Table(caption, header, rows, n_labels=1)
 
 
 def site_table(
     entry: Entry, split: str, classes: list[str], metrics: list[Metric], caption: str
 ) -> Table | None:
-    counted = [f"n_{name}" for name in classes] if len(classes) == 2 else ["n_samples"]
-    rows = [
-        [
-            part.name,
-            *(str(part.counts[n]) for n in counted),
-            *(with_interval(part.scores[m.name]) for m in metrics),
-        ]
-        for part in by_site(entry, split, classes)
-    ]
-    header = ["Site", *(classes if len(classes) == 2 else ["Samples"]), *(m.label for m in metrics)]
-    return Table(caption, header, rows, 1) if len(rows) > 1 else None
+    """Return a row for each site, or None with fewer than two. Two classes are counted apart."""
+    if len(classes) == 2:
+        count_keys = [f"n_{name}" for name in classes]
+        count_headings = classes
+    else:
+        count_keys = ["n_samples"]
+        count_headings = ["Samples"]
+    rows = [_row(part, count_keys, metrics) for part in by_site(entry, split, classes)]
+    if len(rows) < 2:
+        return None
+    header = ["Site", *count_headings, *(metric.label for metric in metrics)]
+    return Table(caption, header, rows, n_labels=1)
+
+
+def _row(part: Part, count_keys: list[str], metrics: list[Metric]) -> list[str]:
+    counts = [str(part.counts[key]) for key in count_keys]
+    scores = [with_interval(part.scores[metric.name]) for metric in metrics]
+    return [part.name, *counts, *scores]

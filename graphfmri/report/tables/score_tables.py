@@ -1,345 +1,226 @@
-"""Lays the scores out as tables fit for a paper."""
+"""Decides which tables a run gets, and lays out their rows and columns."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import islice
+from functools import partial
 
 import numpy as np
 
-from graphfmri.config.variants import SIZE, as_text
-from graphfmri.errors import counted
-from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.summary import Entry
-from graphfmri.methods.steps.reductions import Weigh
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.tables.part_tables import class_table, site_table
+from graphfmri.report.tables.score_cells import ScoreCells
 from graphfmri.report.tables.table_formats import Table, Tables
-from graphfmri.report.text import wording
-from graphfmri.report.text.corrections import for_variants
+from graphfmri.report.tables.variant_columns import ABSENT, VariantColumns
+from graphfmri.report.text import table_notes, wording
 from graphfmri.report.text.display_names import Labels
-from graphfmri.report.text.learning_curves import describe_curves
 
-_OWN_COLUMNS = ("graph.subband", "features.kernel", SIZE)
-_SPLITS = {"cv": "Cross-validated", "test": "Hold-out"}
-_PIVOT_SPLITS = {"cv": "", "test": ", hold-out"}
-_ABSENT = "–"
-_MOST_WEIGHT_NOTES = 3
-_FEWEST_ROWS_TO_SCORE_A_FOLD = 3
+_FEWEST_ROWS_TO_SCORE_A_FOLD = 3  # the correlation of two rows is always ±1
 
 Column = tuple[str, Callable[[Entry], str]]
+"""A heading, and the function that gives an entry's cell under it."""
 
 
 def make_tables(analysis: Analysis) -> Tables:
-    layout = Layout(analysis)
-    plan, summary = analysis.plan, analysis.summary
-    lead = wording.describe_study(plan)
-    on_partial = {e.name: list(wording.describe_partial(e, "cv")) for e in summary.variants}
-    lead += for_variants(on_partial, layout.labels)
-    if summary.selected:
-        score = summary.selected.scores["cv", summary.headline.name]
-        lead.append(
-            f"Selected: {summary.headline.label} {wording.with_interval(score)}. This is the score "
-            "of choosing the variant inside each fold, and the one to report; the top rank's own "
-            "score is optimistic."
-        )
-        if n_barred := len(summary.variants) - len(summary.eligible):
-            lead.append(
-                f"{counted(n_barred, 'variant')} could not be chosen, for leaving in a confound "
-                "that another removes."
-            )
-    tables = [*(layout.pivots() if layout.pivot_keys else layout.lists()), *layout.tests()]
-    tables += layout.parts()
-    return Tables(wording.title(plan), lead, tables, list(layout.notes()))
+    """Return all that `run` prints: the tables, and the sentences above and below them."""
+    maker = _TableMaker(analysis)
+    notes: list[str] = []
+    if maker.variant_columns.pivot_keys:
+        tables = list(maker.pivot_tables())
+        notes += maker.controls_as_notes()
+    else:
+        tables = [*maker.score_tables(), *maker.fold_mean_tables()]
+    tables += maker.test_tables()
+    tables += maker.class_and_site_tables()
+
+    notes += table_notes.notes(analysis, maker.metrics)
+    notes += [f"({number}) {text}" for number, text in enumerate(maker.cells.footnotes, 1)]
+    return Tables(
+        title=wording.title(analysis.plan),
+        lead=table_notes.lead(analysis),
+        tables=tables,
+        notes=notes,
+    )
 
 
-@dataclass
-class Layout:
-    analysis: Analysis
+class _TableMaker:
+    """One method for each sort of table. Each yields as many as apply, which may be none."""
 
-    def __post_init__(self) -> None:
-        self.plan, self.summary = self.analysis.plan, self.analysis.summary
-        self.settings, self.headline = self.plan.config.settings, self.summary.headline
+    def __init__(self, analysis: Analysis) -> None:
+        self.plan = analysis.plan
+        self.summary = analysis.summary
+        self.settings = self.plan.config.settings
         self.labels = Labels(self.plan)
-        self.ranked = self.settings.selected
-        self.pivot_keys = [] if self.ranked else self.settings.table.columns
+        self.variant_columns = VariantColumns(self.plan, self.labels)
+        self.is_ranked = self.settings.selected
         self.splits = self.summary.variants[0].splits
+        # Each metric takes a whole pivot table, so few are shown unless the config lists them.
+        if self.variant_columns.pivot_keys and not self.settings.table.metrics:
+            self.metrics = self.summary.tested
+        else:
+            self.metrics = self.summary.metrics
+        self.cells = ScoreCells(self.plan, self.summary, self.metrics)
 
-    @cached_property
-    def metrics(self) -> list[Metric]:
-        one_only = self.pivot_keys and not self.settings.table.metrics
-        return self.summary.tested if one_only else self.summary.metrics
-
-    @cached_property
-    def keys(self) -> list[str]:
-        """The keys with a column of their own. Other axes are written into their stage's column."""
-        config = self.plan.config
-        keys = [*self.settings.table.rows, *self.settings.table.columns]
-        if len(config.variants) == 1 or not keys:
-            keys += [] if config.axes else ["features", "model"]
-        if not self.pivot_keys and any(v.value("features.kernel") for v in config.variants):
-            keys += ["features", "graph", "features.kernel"]
-        for axis in config.axes:
-            own = axis in _OWN_COLUMNS or axis.startswith("dataset.") or axis in keys
-            keys.append(axis if own else axis.split(".")[0])
-        return list(dict.fromkeys(keys))
-
-    def label(self, entry: Entry, key: str) -> str:
-        assert entry.arm is not None
-        variant = self.plan.config.variant(entry.name)
-        value = variant.value(key)
-        own = variant.axes.get(key) or (_ABSENT if value is None else as_text(value))
-        given = self.labels.value(key, own)
-        if key == "graph.subband" and not given and (band := self.plan.subband(entry.arm)):
-            return f"{value} ({band})"
-        details = [
-            self.labels.value(axis, text)
-            or (option.replace("_", " ") if text == "true" else f"{option} {text}")
-            for axis, text in variant.telling_axes.items()
-            if axis not in self.keys
-            for stage, _, option in [axis.partition(".")]
-            if stage == key and option
-        ]
-        return ", ".join([given or own, *details])
-
-    def lists(self) -> Iterator[Table]:
-        """One row for each variant."""
-        entries = [*self._ordered(), *self.summary.controls]
+    def score_tables(self) -> Iterator[Table]:
+        """Yield for each split a row for each variant and control, and a column for each metric."""
+        entries = [*self._entries_in_order(), *self.summary.controls]
         for split in self.splits:
-            pooled: list[Column] = [(m.label, partial(self._cell, split, m)) for m in self.metrics]
-            yield self._table(f"{_SPLITS[split]} scores with 95% intervals", pooled, entries)
-        fold_sizes = [len(outcome.samples) for outcome in self.summary.variants[0].on("cv")]
-        if not self.plan.n_classes and np.median(fold_sizes) >= _FEWEST_ROWS_TO_SCORE_A_FOLD:
-            means: list[Column] = [(f"CV {m.label}", partial(_fold_mean, m)) for m in self.metrics]
-            if "test" in self.splits:
-                means += [(f"Hold-out {m.label}", partial(_plain, m)) for m in self.metrics]
-            over = "draws" if self.plan.config.draws > 1 else "folds"
-            yield self._table(
-                f"Mean ± standard error over {over}, each scored on its own", means, entries
-            )
+            columns: list[Column] = [
+                (metric.label, partial(self.cells.marked_score, metric=metric, split=split))
+                for metric in self.metrics
+            ]
+            caption = f"{wording.SPLIT_NAMES[split]} scores with 95% intervals"
+            yield self._table(caption, columns, entries)
 
-    def pivots(self) -> Iterator[Table]:
-        """One table for each split and metric, with some keys across the top."""
-        row_keys = [key for key in self.keys if key not in self.pivot_keys]
-        grid: dict[tuple[str, ...], dict[str, Entry]] = {}
-        orders: list[dict[str, int]] = [{} for _ in row_keys]
+    def fold_mean_tables(self) -> Iterator[Table]:
+        """Yield the mean over the folds' own scores, for a quantity whose folds can be scored."""
+        fold_sizes = [len(outcome.samples) for outcome in self.summary.variants[0].on("cv")]
+        if self.plan.n_classes or np.median(fold_sizes) < _FEWEST_ROWS_TO_SCORE_A_FOLD:
+            return
+        columns: list[Column] = [
+            (f"CV {metric.label}", partial(self.cells.fold_mean, metric=metric))
+            for metric in self.metrics
+        ]
+        if "test" in self.splits:
+            columns += [
+                (f"Hold-out {metric.label}", partial(self.cells.holdout_score, metric=metric))
+                for metric in self.metrics
+            ]
+        averaged = "draws" if self.plan.config.draws > 1 else "folds"
+        caption = f"Mean ± standard error over {averaged}, each scored on its own"
+        yield self._table(caption, columns, [*self._entries_in_order(), *self.summary.controls])
+
+    def pivot_tables(self) -> Iterator[Table]:
+        """Yield one table for each split and metric, with `table.columns` across the top."""
+        pivot_keys = self.variant_columns.pivot_keys
+        row_keys = [key for key in self.variant_columns.keys if key not in pivot_keys]
+        grid: dict[tuple[str, ...], dict[str, Entry]] = {}  # by row labels, then by heading
         for entry in self.summary.variants:
-            row = tuple(self.label(entry, key) for key in row_keys)
-            column = ", ".join(self.label(entry, key) for key in self.pivot_keys)
-            grid.setdefault(row, {})[column] = entry
-            for order, label in zip(orders, row, strict=True):
-                order.setdefault(label, len(order))
-        labels = sorted(grid, key=lambda row: [o[x] for o, x in zip(orders, row, strict=True)])
-        columns = list(dict.fromkeys(column for cells in grid.values() for column in cells))
+            row_labels = tuple(self.variant_columns.cell(entry.name, key) for key in row_keys)
+            heading = ", ".join(self.variant_columns.cell(entry.name, key) for key in pivot_keys)
+            grid.setdefault(row_labels, {})[heading] = entry
+        headings = list(dict.fromkeys(heading for row in grid.values() for heading in row))
+        header = [*(self.labels.heading(key) for key in row_keys), *headings]
+        ordered_labels = _grouped(list(grid))
+
         for split in self.splits:
             for metric in self.metrics:
-                cell = partial(self._cell, split, metric)
-                rows = [
-                    [*row, *(cell(grid[row][c]) if c in grid[row] else _ABSENT for c in columns)]
-                    for row in labels
-                ]
-                caption = f"{metric.label} with 95% intervals{_PIVOT_SPLITS[split]}"
-                yield Table(
-                    caption, [*map(self.labels.heading, row_keys), *columns], rows, len(row_keys)
-                )
+                rows = []
+                for row_labels in ordered_labels:
+                    scores = {
+                        heading: self.cells.marked_score(entry, metric, split)
+                        for heading, entry in grid[row_labels].items()
+                    }
+                    rows.append([*row_labels, *(scores.get(name, ABSENT) for name in headings)])
+                caption = f"{metric.label} with 95% intervals"
+                if split == "test":
+                    caption += ", hold-out"
+                yield Table(caption, header, rows, n_labels=len(row_keys))
 
-    def parts(self) -> Iterator[Table]:
-        """The leading variant by class, where classes are diagnoses or many; and by site."""
-        entry, classes, design = self.summary.leader, self.labels.classes, self.plan.design
-        name = self.labels.variant(entry.name)
-        for split in self.splits:
-            kind = _SPLITS[split]
-            if len(classes) > 2 or (classes and not design.compares_within_people):
-                yield class_table(entry, split, classes, f"{kind} scores by class: {name}")
-            if table := site_table(
-                entry, split, classes, self.metrics, f"{kind} scores by site: {name}"
-            ):
-                yield table
+    def controls_as_notes(self) -> Iterator[str]:
+        """Yield a sentence with each control's scores, for a pivot table has no row for them."""
+        for control in self.summary.controls:
+            scores = [
+                f"{metric.in_sentence} {self.cells.marked_score(control, metric, 'cv')}"
+                for metric in self.metrics
+            ]
+            yield f"Same folds, {self.labels.variant(control.name)}: {', '.join(scores)}"
 
-    def tests(self) -> Iterator[Table]:
-        for metric in self.metrics if self.settings.table.metrics else self.summary.tested:
-            yield from self._tests(metric)
+    def test_tables(self) -> Iterator[Table]:
+        """Yield for each tested metric its p-values, and how often each variant was chosen."""
+        tested = self.metrics if self.settings.table.metrics else self.summary.tested
+        for metric in tested:
+            columns = self._test_columns(metric)
+            if self.summary.selected and metric is self.summary.headline:
+                columns.insert(0, ("Chosen", self.cells.times_chosen))
+                caption = f"Choices and tests by cross-validated {metric.in_sentence}"
+            else:
+                caption = f"Tests of cross-validated {metric.in_sentence}"
+            if columns:
+                yield self._table(caption, columns, self._entries_in_order())
 
-    def _tests(self, metric: Metric) -> Iterator[Table]:
-        key, chooses = ("cv", metric.name), self.summary.selected and metric is self.headline
+    def _test_columns(self, metric: Metric) -> list[Column]:
+        """Return two columns for each test that ran."""
+        cells = self.cells
         columns: list[Column] = []
-        if self.summary.selected and chooses:
-            n_folds, chosen = len(self.summary.selected.on("cv")), self.summary.times_chosen
-            columns.append(("Chosen", lambda e: f"{chosen[e.name]}/{n_folds}" if e.arm else ""))
         if self.settings.permutations:
             columns += [
-                (name, partial(_p_value, key, i)) for i, name in enumerate(["p", "Family-wise p"])
+                ("p", partial(cells.p_value, metric=metric, familywise=False)),
+                ("Family-wise p", partial(cells.p_value, metric=metric, familywise=True)),
             ]
         if self.summary.baseline:
-            columns.append(("Difference", partial(self._difference, metric)))
-            columns.append(("Holm p", partial(_holm, metric)))
+            columns += [
+                ("Difference", partial(cells.difference, metric=metric)),
+                ("Holm p", partial(cells.holm_p_value, metric=metric)),
+            ]
         if any(entry.shuffled for entry in self.summary.variants):
-            columns.append(("Shuffled graphs", partial(_shuffled, metric)))
-            columns.append(("Graph p", partial(_graph_p_value, metric)))
-        if columns:
-            yield self._table(
-                f"Choices and tests by cross-validated {metric.in_sentence}"
-                if chooses
-                else f"Tests of cross-validated {metric.in_sentence}",
-                columns,
-                self._ordered(),
-            )
+            columns += [
+                ("Shuffled graphs", partial(cells.shuffled_scores, metric=metric)),
+                ("Graph p", partial(cells.graph_p_value, metric=metric)),
+            ]
+        return columns
 
-    def notes(self) -> Iterator[str]:
-        summary, design = self.summary, self.plan.design
-        if self.pivot_keys:
-            for control in summary.controls:
-                cells = (f"{m.in_sentence} {self._cell('cv', m, control)}" for m in self.metrics)
-                yield f"Same folds, {self.labels.variant(control.name)}: {', '.join(cells)}"
-        if len({variant.dataset.model_dump_json() for variant in self.plan.config.variants}) > 1:
-            yield "Counts and controls are those of the first variant that has them."
-        unit = "draw" if self.plan.config.draws > 1 else design.unit_name
-        yield wording.describe_intervals(summary.variants[0], unit)
-        yield from wording.describe_uninformative(summary.controls)
-        yield from describe_curves(self.analysis)
-        yield from wording.describe_pooling(summary, self.metrics)
-        if self.plan.n_classes and (
-            {"ppv", "npv"} & {m.name for m in self.metrics} or not design.compares_within_people
-        ):
-            yield "PPV and NPV hold only where the classes are as common as in this study."
-        if count := self.settings.permutations:
-            repeated = any(outcome.repeat for outcome in summary.variants[0].outcomes)
-            yield (
-                f"* Family-wise p ≤ {SIGNIFICANT} for that metric. {count} permutations, each "
-                f"tuned again: {design.scheme}.{' They test the first repeat.' * repeated}"
-            )
-            yield from wording.describe_smallest_p_value(
-                design.smallest_p_value, design.n_units, design.unit_name
-            )
-        if summary.baseline:
-            yield (
-                f"Baseline: {self.labels.variant(summary.baseline.name)}. † marks a score that "
-                f"differs from it: paired test, Holm's p ≤ {SIGNIFICANT} for that metric."
-            )
-        if counts := {len(e.shuffled[self.headline.name]) for e in summary.variants if e.shuffled}:
-            yield (
-                f"Shuffled graphs: the mean and range over {' or '.join(map(str, sorted(counts)))} "
-                "node orders. Graph p is the real graph's rank among them, not corrected for the "
-                "number of variants."
-            )
-        weights = (_learnt_weights(e, self.labels.variant(e.name)) for e in summary.ranked)
-        yield from islice(filter(None, weights), _MOST_WEIGHT_NOTES)
-        if self.ranked and not summary.selected:
-            yield "The variants do not share their folds, so there is no selected estimate."
-        for number, text in enumerate(self.footnotes, 1):
-            yield f"({number}) {text}"
+    def class_and_site_tables(self) -> Iterator[Table]:
+        """Yield the leader's scores by class, where classes are diagnoses or many; and by site."""
+        leader = self.summary.leader
+        name = self.labels.variant(leader.name)
+        classes = self.labels.classes
+        are_diagnoses = bool(classes) and not self.plan.design.compares_within_people
+        for split in self.splits:
+            split_name = wording.SPLIT_NAMES[split]
+            if len(classes) > 2 or are_diagnoses:
+                yield class_table(leader, split, classes, f"{split_name} scores by class: {name}")
+            caption = f"{split_name} scores by site: {name}"
+            by_site = site_table(leader, split, classes, self.metrics, caption)
+            if by_site:
+                yield by_site
 
-    @cached_property
-    def footnotes(self) -> list[str]:
-        return list(
-            dict.fromkeys(
-                t
-                for e in [*self.summary.entries, *self.summary.controls]
-                for t in self._footnotes_of(e)
-            )
-        )
-
-    def _footnotes_of(self, entry: Entry) -> list[str]:
-        is_variant = entry.arm is not None and entry.arm.role == "variant"
-        texts = [*self.plan.footnotes(entry.arm)] if entry.arm and is_variant else []
-        reason = entry.arm.model.when_constant if entry.arm else ""
-        pooled = entry.pooled["cv"][0]
-        if reason and not all(pooled.scores[rows, 0].any() for rows in pooled.fold_rows):
-            texts.append(f"In some folds {reason}, so that all predictions were the same.")
-        if not all(outcome.converged for outcome in entry.outcomes):
-            texts.append("Some fits, perhaps only in tuning, did not converge.")
-        return texts
-
-    def _ordered(self) -> list[Entry]:
-        if not self.ranked:
-            return self.summary.variants
+    def _entries_in_order(self) -> list[Entry]:
+        """Return the config's order; or if ranked, `selected`, the contenders, then the rest."""
         summary = self.summary
+        if not self.is_ranked:
+            return summary.variants
+        selected = [summary.selected] if summary.selected else []
         barred = [entry for entry in summary.ranked if entry not in summary.eligible]
-        return [*filter(None, [summary.selected]), *summary.contenders, *barred]
+        return [*selected, *summary.contenders, *barred]
 
     def _table(self, caption: str, columns: list[Column], entries: list[Entry]) -> Table:
+        """Return a row for each entry: its rank if ranked, what it is, and then the columns."""
+        keys = self.variant_columns.keys
+        if self.is_ranked:
+            keys = ["rank", *keys]
+        header = [self.labels.heading(key) for key in keys]
+        header += [heading for heading, _ in columns]
         rows = []
         for entry in entries:
-            labels, rank = [self.labels.variant(entry.name), *[""] * (len(self.keys) - 1)], ""
-            if entry in self.summary.variants:
-                contenders = self.summary.contenders
-                rank = str(contenders.index(entry) + 1) if entry in contenders else _ABSENT
-                if not self.labels.given(entry.name):
-                    labels = [self.label(entry, key) for key in self.keys]
-            labels = [rank, *labels] if self.ranked else labels
-            rows.append(labels + [cell(entry) for _, cell in columns])
-        header = [
-            self.labels.heading(key) for key in (["rank", *self.keys] if self.ranked else self.keys)
-        ]
-        return Table(caption, header + [name for name, _ in columns], rows, len(header))
+            rank = [self._rank(entry)] if self.is_ranked else []
+            figures = [cell_of(entry) for _, cell_of in columns]
+            rows.append([*rank, *self._row_labels(entry), *figures])
+        return Table(caption, header, rows, n_labels=len(keys))
 
-    def _cell(self, split: str, metric: Metric, entry: Entry) -> str:
-        text = wording.score_of(entry, split, metric)
-        if entry.is_uninformative:
-            return text
-        # Permutations keep the ties that a control scores by, so its p-value would mislead.
-        p_value = entry.p_values.get((split, metric.name), (1, 1))[1]
-        if p_value <= SIGNIFICANT and entry not in self.summary.controls:
-            text += " *"
-        if split == "cv" and entry.comparisons and entry.comparisons[metric.name][1] <= SIGNIFICANT:
-            text += " †"
-        if split == "cv" and metric is self.metrics[0]:
-            text += "".join(f" ({self.footnotes.index(t) + 1})" for t in self._footnotes_of(entry))
-        return text
+    def _rank(self, entry: Entry) -> str:
+        if entry not in self.summary.variants:
+            return ""
+        contenders = self.summary.contenders
+        return str(contenders.index(entry) + 1) if entry in contenders else ABSENT
 
-    def _difference(self, metric: Metric, entry: Entry) -> str:
-        if entry is self.summary.baseline:
-            return "baseline"
-        found, like = entry.comparisons[metric.name][0], entry.scores["cv", metric.name].value
-        return wording.difference(found, metric, like)
+    def _row_labels(self, entry: Entry) -> list[str]:
+        """Return a cell for each key. A control, or a variant with a label, fills the first."""
+        keys = self.variant_columns.keys
+        if entry in self.summary.variants and not self.labels.for_name(entry.name):
+            return [self.variant_columns.cell(entry.name, key) for key in keys]
+        blanks = [""] * (len(keys) - 1)
+        return [self.labels.variant(entry.name), *blanks]
 
 
-def _learnt_weights(entry: Entry, label: str) -> str | None:
-    if entry.arm is None or len(entry.arm.candidates) == 1:
-        return None
-    step = next((step for step in entry.arm.candidates[0] if isinstance(step, Weigh)), None)
-    if step is None:
-        return None
-    means = {
-        layer: np.mean([fold.choice[name] for fold in entry.on("cv")])
-        for layer, name in zip(step.layers, step.choice(), strict=True)
-    }
-    listed = "; ".join(f"{name}: {mean:.2f}" for name, mean in means.items())
-    return f"Mean weights learnt by {label} (1 is even). {listed}."
+def _grouped(rows: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Return the rows sorted column by column, with labels in the order of their first appearance.
 
+    So (b, 1), (a, 1), (b, 2) become (b, 1), (b, 2), (a, 1).
+    """
+    columns = list(zip(*rows, strict=True))
 
-def _fold_mean(metric: Metric, entry: Entry) -> str:
-    if entry.is_uninformative:
-        return wording.NO_INFORMATION
-    mean, error = entry.fold_mean_and_error(("cv", metric.name))
-    spread = f" ± {wording.number(error, metric, mean)}" if np.isfinite(error) else ""
-    return wording.figure(mean, metric) + spread
+    def first_appearances(row: tuple[str, ...]) -> list[int]:
+        return [column.index(label) for column, label in zip(columns, row, strict=True)]
 
-
-def _plain(metric: Metric, entry: Entry) -> str:
-    if entry.is_uninformative:
-        return wording.NO_INFORMATION
-    return wording.figure(entry.scores["test", metric.name].value, metric)
-
-
-def _p_value(key: tuple[str, str], index: int, entry: Entry) -> str:
-    return wording.p_value(entry.p_values.get(key, (np.nan, np.nan))[index])
-
-
-def _holm(metric: Metric, entry: Entry) -> str:
-    return wording.p_value(entry.comparisons[metric.name][1]) if entry.comparisons else ""
-
-
-def _shuffled(metric: Metric, entry: Entry) -> str:
-    if not entry.shuffled:
-        return ""
-    values = entry.shuffled[metric.name]
-    low, high = (
-        wording.number(bound, metric, values.mean()) for bound in (values.min(), values.max())
-    )
-    return f"{wording.figure(values.mean(), metric)} ({low} to {high})"
-
-
-def _graph_p_value(metric: Metric, entry: Entry) -> str:
-    return wording.p_value(entry.shuffle_p_value(metric)) if entry.shuffled else ""
+    return sorted(rows, key=first_appearances)

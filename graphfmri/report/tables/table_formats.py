@@ -7,8 +7,21 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+"""How a spreadsheet's formula starts. Apostrophes may lead, so that adding one can be undone."""
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_LONGEST_FILE_NAME = 100  # leaves room for an ending, within the 255 bytes of most file systems
+_MARKDOWN_SPECIAL = re.compile(
+    r"""
+    [\\`*|~$\#]
+    | (?<![^\W_])_ | _(?![^\W_])  # an underscore, unless it is inside a word, as in mean_fd
+    | \](?=[(\[:])                # a bracket that would make a link; [0.1, 0.2] makes none
+    """,
+    re.VERBOSE,
+)
 _LATEX_ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
+"""Those that pdfLaTeX sets with no package: the marks of à, á, â, ã, ä, å, č and ç."""
+_LATEX_LETTERS = "ßøØæÆœŒłŁ"
+_END_OF_LATIN_EXTENDED_A = 0x180
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -31,6 +44,8 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class Table:
+    """One table, whose cells are already text."""
+
     caption: str
     header: list[str]
     rows: list[list[str]]
@@ -40,118 +55,156 @@ class Table:
 
 @dataclass(frozen=True)
 class Tables:
+    """A document of tables, which each format lays out in the order of these fields."""
+
     title: str
     lead: list[str]
+    """The sentences above the tables."""
     tables: list[Table]
     notes: list[str] = field(default_factory=list)
+    """The sentences below them."""
 
 
 def one_line(text: str) -> str:
+    """Return the text with a space for each line break or other control character."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+def file_name(text: str) -> str:
+    """Return the text as one harmless path component: `../a b` gives `a_b`."""
+    name = re.sub(r"[^\w.+=,-]+", "_", text).strip("._-")
+    return name[:_LONGEST_FILE_NAME] or "unnamed"
+
+
 def as_text(document: Tables) -> str:
+    """Return the document for a terminal."""
     lines = [document.title, *document.lead]
     for table in document.tables:
         header, *rows = _padded([table.header, *table.rows], table.n_labels)
         rule = ["-" * len(cell) for cell in header]
-        lines += ["", table.caption, *("  ".join(row).rstrip() for row in [header, rule, *rows])]
-    return "\n".join(map(one_line, [*lines, "", *document.notes])).rstrip() + "\n"
+        lines += ["", table.caption]
+        lines += ["  ".join(row).rstrip() for row in [header, rule, *rows]]
+    lines += ["", *document.notes]
+    return "\n".join(one_line(line) for line in lines).rstrip() + "\n"
+
+
+def _padded(rows: list[list[str]], n_labels: int) -> list[list[str]]:
+    """Return the cells padded to their column's width: labels flush left, figures flush right."""
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+
+    def pad(cell: str, column: int) -> str:
+        return cell.ljust(widths[column]) if column < n_labels else cell.rjust(widths[column])
+
+    return [[pad(cell, column) for column, cell in enumerate(row)] for row in rows]
 
 
 def as_markdown(document: Tables) -> str:
-    blocks = [f"# {_markdown(document.title)}", *map(_markdown, document.lead)]
+    """Return `table.md`."""
+    paragraphs = [f"# {_markdown(document.title)}"]
+    paragraphs += [_markdown(sentence) for sentence in document.lead]
     for table in document.tables:
-        cells = [list(map(_markdown, row)) for row in [table.header, *table.rows]]
-        header, *rows = _padded(cells, table.n_labels)
-        rule = [
-            "-" * max(len(cell) - 1, 2) + ("-" if index < table.n_labels else ":")
-            for index, cell in enumerate(header)
-        ]
-        grid = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
-        blocks += [f"**{_markdown(table.caption)}**", grid]
-    blocks.append("\n".join(f"- {_markdown(note)}" for note in document.notes))
-    return "\n\n".join(blocks).rstrip() + "\n"
+        paragraphs += [f"**{_markdown(table.caption)}**", _markdown_grid(table)]
+    paragraphs.append("\n".join(f"- {_markdown(note)}" for note in document.notes))
+    return "\n\n".join(paragraphs).rstrip() + "\n"
+
+
+def _markdown_grid(table: Table) -> str:
+    cells = [[_markdown(cell) for cell in row] for row in [table.header, *table.rows]]
+    header, *rows = _padded(cells, table.n_labels)
+    rule = []
+    for column, cell in enumerate(header):
+        ending = "-" if column < table.n_labels else ":"  # a colon aligns to the right
+        rule.append(ending.rjust(max(len(cell), 3), "-"))
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+
+
+def _markdown(text: str) -> str:
+    """Return the text escaped, so that it is neither markup nor HTML."""
+    escaped = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def as_latex(document: Tables) -> str:
-    r"""`table` environments to `\input`. They need no package."""
-    blocks = []
+    r"""Return `table.tex`: `table` environments to `\input`, which need no package.
+
+    The lead and the notes go under the last table.
+    """
+    environments = []
     for table in document.tables:
-        columns = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
-        header, *rows = (
-            " & ".join(map(_latex, row)) + r" \\" for row in [table.header, *table.rows]
-        )
-        caption = _latex(f"{document.title}. {table.caption}.")
         notes = [*document.lead, *document.notes] if table is document.tables[-1] else []
-        lines = [
-            r"\begin{table}[htbp]",
-            r"\centering\footnotesize",
-            rf"\caption{{{caption}}}",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *(r"\hline", header, r"\hline", *rows, r"\hline"),
-            r"\end{tabular}",
-            *(rf"\par\smallskip{{\raggedright {_latex(note)}\par}}" for note in notes),
-            r"\end{table}",
-        ]
-        blocks.append("\n".join(lines))
-    return "\n\n".join(blocks) + "\n"
+        environments.append(_latex_table(table, document.title, notes))
+    return "\n\n".join(environments) + "\n"
+
+
+def _latex_table(table: Table, title: str, notes: list[str]) -> str:
+    alignments = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
+    caption = _latex(f"{title}. {table.caption}.")
+    lines = [
+        r"\begin{table}[htbp]",
+        r"\centering\footnotesize",
+        rf"\caption{{{caption}}}",
+        rf"\begin{{tabular}}{{{alignments}}}",
+        r"\hline",
+        _latex_row(table.header),
+        r"\hline",
+        *(_latex_row(row) for row in table.rows),
+        r"\hline",
+        r"\end{tabular}",
+        *(rf"\par\smallskip{{\raggedright {_latex(note)}\par}}" for note in notes),
+        r"\end{table}",
+    ]
+    return "\n".join(lines)
+
+
+def _latex_row(cells: list[str]) -> str:
+    return " & ".join(_latex(cell) for cell in cells) + r" \\"
+
+
+def _latex(text: str) -> str:
+    return "".join(_latex_character(character) for character in one_line(text))
+
+
+def _latex_character(character: str) -> str:
+    """Return what prints the character: `é` stays, and `脑` becomes `[U+8111]`."""
+    if character in _LATEX:
+        return _LATEX[character]
+    if character.isascii() or character in _LATEX_LETTERS:
+        return character
+    parts = unicodedata.normalize("NFD", character)  # a letter, and then its accents
+    is_accented = len(parts) == 2 and parts[0].isascii() and parts[1] in _LATEX_ACCENTS
+    if is_accented and ord(character) < _END_OF_LATIN_EXTENDED_A:
+        return character
+    # pdfLaTeX stops at a character that it has no glyph for.
+    return f"{{[}}U+{ord(character):04X}{{]}}"
 
 
 def as_csv(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Return the frame as CSV, with an apostrophe before text that a spreadsheet would run."""
     safe = frame.rename(columns=_defused)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         try:
             values = safe[name].unique()
         except TypeError:  # a list chosen as a parameter's value
-            values = (safe := safe.astype({name: str}))[name].unique()
-        if any(_defused(value) is not value for value in values):
+            safe = safe.astype({name: str})
+            values = safe[name].unique()
+        if any(_is_formula(value) for value in values):
             safe[name] = safe[name].map(_defused)
     return str(safe.to_csv(index=False, lineterminator="\n"))
 
 
 def from_csv_cell(value: object) -> object:
-    """Undoes what `as_csv` did to a cell."""
-    defused = isinstance(value, str) and value.startswith("'") and _FORMULA.match(value)
-    return str(value)[1:] if defused else value
-
-
-def file_name(text: str) -> str:
-    """One harmless path component."""
-    return re.sub(r"[^\w.+=,-]+", "_", text).strip("._-")[:100] or "unnamed"
+    """Return a cell without the apostrophe that `as_csv` may have put before it."""
+    if isinstance(value, str) and value.startswith("'") and _FORMULA.match(value):
+        return value[1:]
+    return value
 
 
 def _defused(value: object) -> object:
-    risky = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
-    return f"'{value}" if risky else value
+    return f"'{value}" if _is_formula(value) else value
 
 
-def _padded(rows: list[list[str]], n_labels: int) -> list[list[str]]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        [(str.ljust if i < n_labels else str.rjust)(cell, widths[i]) for i, cell in enumerate(row)]
-        for row in rows
-    ]
-
-
-def _markdown(text: str) -> str:
-    # An underscore inside a word, and a bracket that opens no link, are already plain.
-    special = r"[\\`*|~$#]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])"
-    escaped = re.sub(special, r"\\\g<0>", one_line(text))
-    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-def _latex(text: str) -> str:
-    return "".join(map(_latex_character, one_line(text)))
-
-
-def _latex_character(character: str) -> str:
-    if character in _LATEX or character.isascii():
-        return _LATEX.get(character, character)
-    parts = unicodedata.normalize("NFD", character)
-    accented = len(parts) == 2 and parts[0].isascii() and parts[1] in _LATEX_ACCENTS
-    if character in "ßøØæÆœŒłŁ" or (accented and ord(character) < 0x180):
-        return character
-    # pdfLaTeX stops at a character that it has no glyph for.
-    return f"{{[}}U+{ord(character):04X}{{]}}"
+def _is_formula(value: object) -> bool:
+    """True of `=1+1` and `@name`; not of `-0.5`, which is only a number."""
+    if not isinstance(value, str):
+        return False
+    return bool(_FORMULA.match(value)) and not _NUMBER.fullmatch(value)

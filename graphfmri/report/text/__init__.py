@@ -1,1 +1,15 @@
-"""The sentences of a report: its finding, its notes and its methods paragraph."""
+"""The sentences of a report.
+
+| Module            | Writes                                                            |
+|-------------------|-------------------------------------------------------------------|
+| `finding`         | The report's opening sentences                                    |
+| `table_notes`     | What stands above and below the tables                            |
+| `methods_text`    | The methods paragraph and its references, with `method_summaries` |
+| `corrections`     | What was done about the site, motion and covariates               |
+| `learning_curves` | How the score depends on the number of training subjects          |
+| `wording`         | Numbers as text, and the sentences that several of these share    |
+| `display_names`   | The names of variants, classes and the target                     |
+| `feature_names`   | The names of features                                             |
+
+A function that yields sentences yields none where they do not apply.
+"""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphfmri.data.brain.domain import Domain
 from graphfmri.data.study.samples.nuisance import Nuisance
 from graphfmri.errors import counted, list_with_count
 from graphfmri.methods.steps.combat import (
@@ -20,95 +19,136 @@ from graphfmri.plan.unknown_confounds import gaps
 from graphfmri.report.text.display_names import Labels
 from graphfmri.validation.arm import Arm
 
-_MOST_NAMED = 6
+_MOST_NAMED_VALUES = 6
+_MOST_NAMED_VARIANTS = 3
+_MOST_NAMED_REGIONS = 5
+_SMALLEST_PRINTED_SHARE = 0.005  # any less would be printed as 0%
 
 
 def describe_corrections(plan: Plan) -> list[str]:
-    return for_variants({arm.name: list(_of_arm(arm)) for arm in plan.variants}, Labels(plan))
+    """Return what each variant removed from its features, and where it could not."""
+    sentences = {arm.name: list(_describe_arm(arm)) for arm in plan.variants}
+    return for_variants(sentences, Labels(plan))
 
 
 def for_variants(said: dict[str, list[str]], labels: Labels) -> list[str]:
-    """Each of the variants' sentences once, with their names unless it holds for all of them."""
-    sentences = []
-    for text in dict.fromkeys(text for texts in said.values() for text in texts):
-        names = [f"'{labels.variant(name)}'" for name, texts in said.items() if text in texts]
-        which = f"For {' and '.join(names[:3])}{' and more' if names[3:] else ''}: "
-        sentences.append(text if len(names) == len(said) else which + text)
-    return sentences
+    """Return each sentence once, after the names of its variants unless it holds for all of them.
+
+    `said` has the sentences of every variant, by its name.
+    """
+    distinct = dict.fromkeys(sentence for sentences in said.values() for sentence in sentences)
+    merged = []
+    for sentence in distinct:
+        variants = [name for name, sentences in said.items() if sentence in sentences]
+        if len(variants) == len(said):
+            merged.append(sentence)
+            continue
+        names = [f"'{labels.variant(name)}'" for name in variants[:_MOST_NAMED_VARIANTS]]
+        more = " and more" if len(variants) > _MOST_NAMED_VARIANTS else ""
+        merged.append(f"For {' and '.join(names)}{more}: {sentence}")
+    return merged
 
 
-def _of_arm(arm: Arm) -> Iterator[str]:
-    design, by_treatment = arm.design, defaultdict(list)
-    for tie in design.ties:
-        share = f"explains {tie.share:.0%} of it" if tie.share >= 0.005 else "only given the others"
-        treatment = _treatment(tie.nuisance, arm.study.domain)
-        if (
-            tie.nuisance.is_site
-            and not tie.nuisance.kept_by
-            and _always_new(arm, tie.nuisance.name)
-        ):
-            treatment = "and removed from the training rows only"
-        elif tie.nuisance.is_site and tie.nuisance.kept_by and arm.harmonisation:
-            treatment = "and left to ComBat, which does not remove all of it"
-        by_treatment[treatment].append(f"{tie.nuisance.name} ({share})")
-    for treatment, names in by_treatment.items():
-        yield f"Tied to the target, {treatment}: {', '.join(names)}."
+def _describe_arm(arm: Arm) -> Iterator[str]:
+    yield from _describe_ties(arm)
     for gap in gaps(arm):
         samples = counted(gap.n_samples, "sample")
         yield f"In {samples}, {gap.column} is unknown and counts as average."
     if arm.harmonisation:
-        yield from _harmonisation(arm)
-    for name in arm.regression.covariates if arm.regression else ():
-        column = arm.table[name]
-        if column.dtype.kind == "U" and not (arm.harmonisation and name == arm.study.sites[0]):
-            rows = [
-                row
-                for f in design.folds
-                for row in f.test[~np.isin(column[f.test], column[f.train])]
-            ]
-            if rows:
-                values = sorted(set(arm.study.table[name].iloc[rows].fillna("(none)")))
-                yield (
-                    f"Test rows could not be corrected for a value of {name} that their training "
-                    f"set lacked ({list_with_count(values, _MOST_NAMED)})."
-                )
+        yield from _describe_combat(arm)
+    yield from _describe_unseen_values(arm)
 
 
-def _always_new(arm: Arm, name: str) -> bool:
+def _describe_ties(arm: Arm) -> Iterator[str]:
+    """Yield a sentence for each treatment, which lists the tied nuisances that got it."""
+    by_treatment = defaultdict(list)
+    for tie in arm.design.ties:
+        if tie.share >= _SMALLEST_PRINTED_SHARE:
+            strength = f"explains {tie.share:.0%} of it"
+        else:
+            strength = "only given the others"
+        by_treatment[_treatment(tie.nuisance, arm)].append(f"{tie.nuisance.name} ({strength})")
+    for treatment, nuisances in by_treatment.items():
+        yield f"Tied to the target, {treatment}: {', '.join(nuisances)}."
+
+
+def _treatment(nuisance: Nuisance, arm: Arm) -> str:
+    """Return what was done about a nuisance, in words that follow "Tied to the target,"."""
+    if nuisance.kept_by:
+        if nuisance.is_site and arm.harmonisation:
+            return "and left to ComBat, which does not remove all of it"
+        return f"but NOT removed ({nuisance.kept_by})"
+    if nuisance.is_site and _is_new_in_every_test_row(arm, nuisance.name):
+        return "and removed from the training rows only"
+    regions = [arm.study.domain.names[region] for region in nuisance.blank_regions]
+    if not regions:
+        return "and removed from the features in each fold"
+    named = ", ".join(regions) if len(regions) <= _MOST_NAMED_REGIONS else f"{len(regions)} of them"
+    return f"and removed by leaving the regions that anyone lacks ({named}) out of all samples"
+
+
+def _is_new_in_every_test_row(arm: Arm, name: str) -> bool:
+    """Return whether no fold tests a value that it trained on, as when sites are left out."""
     column = arm.table[name]
-    return not any(np.isin(column[f.test], column[f.train]).any() for f in arm.design.folds)
+    return not any(
+        np.isin(column[fold.test], column[fold.train]).any() for fold in arm.design.folds
+    )
 
 
-def _harmonisation(arm: Arm) -> Iterator[str]:
-    labels, estimated, left = arm.table[SITE], set(), set()
-    for fold in arm.design.folds:
-        known = fitted_sites(labels[fold.train])
-        rows = np.concatenate([fold.train, fold.test])
-        own = estimated_sites({name: arm.table[name][rows] for name in (SITE, SUBJECT)}, known)
-        new = fold.test[~np.isin(labels[fold.test], known)]
-        estimated |= set(arm.design.sites[new[np.isin(labels[new], own)]])
-        left |= set(arm.design.sites[new[~np.isin(labels[new], own)]])
+def _describe_unseen_values(arm: Arm) -> Iterator[str]:
+    """Yield a sentence for each categorical covariate with a value that a training set lacks."""
+    if not arm.regression:
+        return
+    for name in arm.regression.covariates:
+        column = arm.table[name]
+        is_categorical = column.dtype.kind == "U"
+        if not is_categorical:
+            continue
+        if arm.harmonisation and name == arm.study.sites[0]:
+            continue  # `_describe_combat` tells of new sites
+        unseen_rows: list[int] = []
+        for fold in arm.design.folds:
+            is_seen = np.isin(column[fold.test], column[fold.train])
+            unseen_rows.extend(fold.test[~is_seen])
+        if unseen_rows:
+            values = sorted(set(arm.study.table[name].iloc[unseen_rows].fillna("(none)")))
+            yield (
+                f"Test rows could not be corrected for a value of {name} that their training "
+                f"set lacked ({list_with_count(values, _MOST_NAMED_VALUES)})."
+            )
+
+
+def _describe_combat(arm: Arm) -> Iterator[str]:
     yield (
         f"ComBat (Johnson et al. 2007; Fortin et al. 2017) over {arm.study.sites[0]} was fitted on "
         "training rows, without the target."
     )
+    estimated, uncorrected = _sites_new_to_combat(arm)
     if estimated:
-        sites = list_with_count(sorted(estimated), _MOST_NAMED)
+        sites = list_with_count(sorted(estimated), _MOST_NAMED_VALUES)
         yield (
             f"ComBat estimated sites that training lacked ({sites}) from their own test rows, "
             "without labels."
         )
-    if left:
+    if uncorrected:
+        sites = list_with_count(sorted(uncorrected), _MOST_NAMED_VALUES)
         yield (
             f"Sites that training lacked and that have under {FEWEST_AT_A_NEW_SITE} subjects "
-            f"({list_with_count(sorted(left), _MOST_NAMED)}) could not be corrected."
+            f"({sites}) could not be corrected."
         )
 
 
-def _treatment(nuisance: Nuisance, domain: Domain) -> str:
-    if nuisance.kept_by:
-        return f"but NOT removed ({nuisance.kept_by})"
-    if blank := [domain.names[region] for region in nuisance.blank_regions]:
-        named = ", ".join(blank) if len(blank) <= 5 else f"{len(blank)} of them"
-        return f"and removed by leaving the regions that anyone lacks ({named}) out of all samples"
-    return "and removed from the features in each fold"
+def _sites_new_to_combat(arm: Arm) -> tuple[set[str], set[str]]:
+    """Return the test sites that some fold did not fit: those estimated, and those too small."""
+    sites = arm.table[SITE]
+    estimated: set[str] = set()
+    uncorrected: set[str] = set()
+    for fold in arm.design.folds:
+        fitted = fitted_sites(sites[fold.train])
+        fold_rows = np.concatenate([fold.train, fold.test])
+        fold_table = {name: arm.table[name][fold_rows] for name in (SITE, SUBJECT)}
+        new_rows = fold.test[~np.isin(sites[fold.test], fitted)]
+        is_estimated = np.isin(sites[new_rows], estimated_sites(fold_table, fitted))
+        estimated.update(arm.design.sites[new_rows[is_estimated]])
+        uncorrected.update(arm.design.sites[new_rows[~is_estimated]])
+    return estimated, uncorrected

@@ -14,94 +14,138 @@ _SPELT_OUT = _ABBREVIATIONS | {"combat": "ComBat", "weighted_sgwt": "weighted SG
 
 
 def class_name(name: str, target: str | None) -> str:
-    """A bare number says nothing without its column."""
+    """Return a class's name. A bare number says nothing, so `1` of `group` becomes `group 1`."""
     return f"{target} {name}" if is_number(name) else name
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
+    """The name to show for each thing in a plan: the config's `labels` first, and else our own."""
+
     plan: Plan
 
-    def unused(self) -> Iterator[str]:
-        """Notes on names that change nothing."""
-        plan, config = self.plan, self.plan.config
-        known = [*(plan.classes or ()), str(plan.studies[0].target_name), *STAGES, *config.axes]
-        known += [*(arm.name for arm in plan.arms), "majority class", "training mean", "selected"]
-        for variant in config.variants:
-            known += [as_text(variant.value(stage)) for stage in STAGES]
-            known += [
-                name for key, text in variant.axes.items() for name in (text, _part(key, text))
-            ]
-        if len(set(self.classes)) < len(self.classes):
-            raise InputError(
-                "labels: two classes have one name. To merge them, use `dataset.recode`."
-            )
-        for name in config.settings.labels:
-            if config.is_whole and label_key(name) not in map(label_key, known):
-                yield f"labels: nothing is called '{name}'. {suggest(name, known)}"
+    def for_name(self, name: str) -> str | None:
+        """Return the user's label for this name, if the config has one."""
+        return self._users_labels.get(label_key(name))
 
-    @cached_property
-    def _given(self) -> dict[str, str]:
-        return {label_key(name): text for name, text in self.plan.config.settings.labels.items()}
+    def for_value(self, key: str, text: str) -> str | None:
+        """Return the user's label for this value of a config key, if the config has one.
 
-    def given(self, name: str) -> str | None:
-        return self._given.get(label_key(name))
+        A value that is also a class, such as 1, takes only the label of `subband=1`.
+        """
+        label = self.for_name(_with_option(key, text))
+        if label:
+            return label
+        class_keys = [label_key(name) for name in self.plan.classes or ()]
+        return None if label_key(text) in class_keys else self.for_name(text)
 
     @cached_property
     def target(self) -> str:
         name = str(self.plan.studies[0].target_name)
-        return self.given(name) or name
+        return self.for_name(name) or name
 
     @cached_property
     def classes(self) -> list[str]:
-        known = self.plan.studies[0].class_labels
+        """In the order of the plan's classes; empty for a quantity."""
+        from_dataset = self.plan.studies[0].class_labels
         return [
-            self.given(name) or known.get(label_key(name)) or class_name(name, self.target)
+            self.for_name(name)
+            or from_dataset.get(label_key(name))
+            or class_name(name, self.target)
             for name in self.plan.classes or ()
         ]
 
     def of_class(self, name: str) -> str:
+        """Return the name to show for one of the plan's classes."""
         return self.classes[(self.plan.classes or []).index(name)]
 
     def heading(self, key: str) -> str:
-        return self.given(key) or key.split(".")[-1].replace("_", " ").capitalize()
-
-    def value(self, key: str, text: str) -> str | None:
-        """A value that is also a class, such as 1, is named as `subband=1`."""
-        is_class = label_key(text) in map(label_key, self.plan.classes or ())
-        return self.given(_part(key, text)) or (None if is_class else self.given(text))
+        """Return a config key as a column's heading: `graph.subband` gives `Subband`."""
+        return self.for_name(key) or _option(key).replace("_", " ").capitalize()
 
     def variant(self, name: str, without: str = "") -> str:
-        """By what sets it apart from the others. Any other name, as of a control, stays."""
-        if name not in self._variants or (self.given(name) and not without):
-            return self.given(name) or name
-        variant = self._variants[name]
-        axes = {key: text for key, text in variant.telling_axes.items() if key != without}
-        unclear = not axes or len(axes) < len(variant.axes)
-        if not self.plan.config.is_whole or (unclear and not axes.keys() & {"features", "model"}):
-            axes = {stage: as_text(variant.value(stage)) for stage in ("features", "model")} | axes
-        text = ", ".join(self._setting(key, value, name) for key, value in axes.items())
+        """Return what sets a variant apart from the others, as in `Tangent, SVM, pca 5`.
+
+        `without` is an axis to leave out. Any other name, such as a control's, stays as it is.
+        """
+        users_label = self.for_name(name)
+        if name not in self._variants:
+            return users_label or name
+        if users_label and not without:
+            return users_label
+        axes = self._axes_to_name(self._variants[name], without)
+        text = ", ".join(self._phrase(key, value, name) for key, value in axes.items())
         return text[0].upper() + text[1:]
+
+    def unused(self) -> Iterator[str]:
+        """Yield a note on each label that names nothing. Refuse one name for two classes."""
+        if len(set(self.classes)) < len(self.classes):
+            raise InputError(
+                "labels: two classes have one name. To merge them, use `dataset.recode`."
+            )
+        config = self.plan.config
+        if not config.is_whole:  # a label may be for a variant that was not picked
+            return
+        names = self._names_that_take_a_label()
+        known_keys = {label_key(name) for name in names}
+        for name in config.settings.labels:
+            if label_key(name) not in known_keys:
+                yield f"labels: nothing is called '{name}'. {suggest(name, names)}"
+
+    @cached_property
+    def _users_labels(self) -> dict[str, str]:
+        return {label_key(name): text for name, text in self.plan.config.settings.labels.items()}
 
     @cached_property
     def _variants(self) -> dict[str, Variant]:
         return {variant.name: variant for variant in self.plan.config.variants}
 
-    def _setting(self, key: str, text: str, variant: str) -> str:
-        if given := self.value(key, text):
-            return given
-        word, option = (
-            _SPELT_OUT.get(text, text),
-            (self.given(key) or key.split(".")[-1]).replace("_", " "),
-        )
+    def _axes_to_name(self, variant: Variant, without: str) -> dict[str, str]:
+        """Return the variant's axes, after its features and model if they alone say too little."""
+        axes = {key: text for key, text in variant.telling_axes.items() if key != without}
+        is_incomplete = not axes or len(axes) < len(variant.axes)
+        names_a_method = "features" in axes or "model" in axes
+        stands_alone = not self.plan.config.is_whole
+        if stands_alone or (is_incomplete and not names_a_method):
+            methods = {stage: as_text(variant.value(stage)) for stage in ("features", "model")}
+            return methods | axes
+        return axes
+
+    def _phrase(self, key: str, text: str, variant_name: str) -> str:
+        """Return one axis's value in words: `SVM` for `model: svm`, `pca 5` for `model.pca: 5`."""
+        users_label = self.for_value(key, text)
+        if users_label:
+            return users_label
+        word = _SPELT_OUT.get(text, text)
         if key in STAGES or key == "model.harmonize":
+            # A file's name, such as my_atlas.nii, keeps its underscores.
             return word if "." in word else word.replace("_", " ")
         if key == SIZE:
             return f"{text} training subjects"
-        if key == "graph.subband" and (band := self.plan.subband(self.plan.arm(variant))):
-            return band
+        if key == "graph.subband":
+            band = self.plan.subband(self.plan.arm(variant_name))
+            if band:
+                return band
+        option = (self.for_name(key) or _option(key)).replace("_", " ")
         return option if text == "true" else f"{option} {word}"
 
+    def _names_that_take_a_label(self) -> list[str]:
+        plan = self.plan
+        names = [*(plan.classes or ()), str(plan.studies[0].target_name)]
+        names += [*STAGES, *plan.config.axes]
+        names += [arm.name for arm in plan.arms]
+        names += ["majority class", "training mean", "selected"]
+        for variant in plan.config.variants:
+            names += [as_text(variant.value(stage)) for stage in STAGES]
+            for key, text in variant.axes.items():
+                names += [text, _with_option(key, text)]
+        return names
 
-def _part(key: str, text: str) -> str:
-    return f"{key.split('.')[-1]}={text}"
+
+def _option(key: str) -> str:
+    """Return a key's last part: `subband` of `graph.subband`."""
+    return key.split(".")[-1]
+
+
+def _with_option(key: str, text: str) -> str:
+    return f"{_option(key)}={text}"

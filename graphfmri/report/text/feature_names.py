@@ -10,7 +10,9 @@ from graphfmri.methods.features.feature_method import FeatureLayout
 def feature_frame(layout: FeatureLayout, domain: Domain) -> pd.DataFrame:
     """Return one row for each feature, in their order. Only an edge has an `other_region`."""
     n_layers = len(layout.layers)
-    first, second = (np.tile(end, n_layers) for end in layout.ends(len(domain)))
+    first_in_a_layer, second_in_a_layer = layout.ends(len(domain))
+    first = np.tile(first_in_a_layer, n_layers)
+    second = np.tile(second_in_a_layer, n_layers)
     of_edges = layout.of == "edges"
     names = np.array(domain.names, dtype=object)
     networks = np.array(domain.networks or [""] * len(domain), dtype=object)
@@ -20,7 +22,7 @@ def feature_frame(layout: FeatureLayout, domain: Domain) -> pd.DataFrame:
             "other_region": names[second] if of_edges else "",
             "network": networks[first],
             "other_network": networks[second] if of_edges else "",
-            "layer": np.repeat(layout.layers, len(first) // n_layers),
+            "layer": np.repeat(layout.layers, len(first_in_a_layer)),
         }
     )
     if domain.coordinates is not None:

@@ -9,39 +9,53 @@ from graphfmri.config.variants import SIZE
 from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.statistics import compare
 from graphfmri.inference.summary import Entry
-from graphfmri.plan.plan import Analysis
+from graphfmri.plan.plan import Analysis, Plan
 from graphfmri.report.text import wording
 from graphfmri.report.text.display_names import Labels
 
 _MOST_CURVES = 5
 
+Curve = dict[int, Entry]
+"""A variant's entry at each number of training subjects, smallest first."""
 
-def curves(analysis: Analysis) -> dict[str, dict[int, Entry]]:
-    """The best few variants, each with its entry at every size, smallest first."""
-    plan, labels = analysis.plan, Labels(analysis.plan)
-    found: dict[str, dict[int, Entry]] = defaultdict(dict)
-    for entry in analysis.summary.ranked if SIZE in plan.config.axes else ():
-        arm = plan.arm(entry.name)
-        counted = arm.design.units if plan.config.cv.within_subject else arm.study.subjects
-        sizes = [len(set(counted[fold.train])) for fold in arm.design.folds if fold.split == "cv"]
-        found[labels.variant(entry.name, without=SIZE)][round(float(np.mean(sizes)))] = entry
-    several = [name for name in found if len(found[name]) > 1][:_MOST_CURVES]
-    return {name: dict(sorted(found[name].items())) for name in several}
+
+def curves(analysis: Analysis) -> dict[str, Curve]:
+    """Return the curves of the best few variants, by the name to show. Most runs have none."""
+    plan = analysis.plan
+    if SIZE not in plan.config.axes:
+        return {}
+    labels = Labels(plan)
+    by_name: dict[str, Curve] = defaultdict(dict)
+    for entry in analysis.summary.ranked:
+        name = labels.variant(entry.name, without=SIZE)
+        by_name[name][_training_size(plan, entry.name)] = entry
+    with_several_sizes = [name for name, curve in by_name.items() if len(curve) > 1]
+    return {name: dict(sorted(by_name[name].items())) for name in with_several_sizes[:_MOST_CURVES]}
+
+
+def _training_size(plan: Plan, variant_name: str) -> int:
+    """Return the mean number of subjects in a training set; of units, if folds split people."""
+    arm = plan.arm(variant_name)
+    owners = arm.design.units if plan.config.cv.within_subject else arm.study.subjects
+    sizes = [len(set(owners[fold.train])) for fold in arm.design.folds if fold.split == "cv"]
+    return round(float(np.mean(sizes)))
 
 
 def describe_curves(analysis: Analysis) -> Iterator[str]:
+    """Yield for each curve its two ends, and a paired test of its last step."""
     metric = analysis.summary.headline
     for name, curve in curves(analysis).items():
-        sizes, scores = list(curve), [entry.scores["cv", metric.name] for entry in curve.values()]
-        step = compare(scores[-1], scores[-2])
-        change = wording.difference(step, metric, scores[-1].value)
-        meaning = "which cannot be told from no change"
-        if step.p_value <= SIGNIFICANT:
-            meaning = (
-                "so it was still improving"
-                if metric.sign * step.difference > 0
-                else "so it got worse"
-            )
+        sizes = list(curve)
+        scores = [entry.scores["cv", metric.name] for entry in curve.values()]
+        last_step = compare(scores[-1], scores[-2])
+        change = wording.difference(last_step, metric, like=scores[-1].value)
+        is_significant = last_step.p_value <= SIGNIFICANT
+        if not is_significant:
+            meaning = "which cannot be told from no change"
+        elif metric.sign * last_step.difference > 0:
+            meaning = "so it was still improving"
+        else:
+            meaning = "so it got worse"
         yield (
             f"Learning curve ({name}): {metric.in_sentence} went from "
             f"{wording.figure(scores[0].value, metric)} with {sizes[0]} training subjects to "

@@ -16,76 +16,86 @@ from graphfmri.report.text.display_names import Labels, class_name
 
 UNDEFINED = "n/a"
 NO_INFORMATION = "no information"
+SPLIT_NAMES = {"cv": "Cross-validated", "test": "Hold-out"}
 _MOST_NAMED_CLASSES = 8
+_SIGNIFICANT_DIGITS = 4
+_MOST_DECIMALS = 7  # an error that needs more is written with an exponent
 _FAR_WORSE = 1.5
+"""An RMSE over the target's SD. Predicting the mean gives 1."""
 
 
 def number(value: float, metric: Metric, like: float | None = None, signed: bool = False) -> str:
-    """Errors get four significant digits of `like`; accuracies are in per cent, with no %."""
+    """Return a score as text with no unit: 81.0 for an accuracy, and 0.312 for a correlation.
+
+    An error gets four significant digits. With `like`, it gets the decimals of that value instead,
+    so that an interval matches its score.
+    """
     if not np.isfinite(value):
         return UNDEFINED
+    sign = "+" if signed else ""
     decimals = 3
     if metric.in_percent:
-        value, decimals = 100 * value, 1
+        value = 100 * value
+        decimals = 1
     elif metric.scale == "error":
         size = abs(value if like is None else like) or 1
-        decimals = max(0, 3 - int(np.floor(np.log10(size))))
-        if decimals > 7:
-            return f"{value:{'+' if signed else ''}.3e}"
-    return f"{round(value, decimals) + 0.0:{'+' if signed else ''}.{decimals}f}"
+        exponent = int(np.floor(np.log10(size)))
+        decimals = max(0, _SIGNIFICANT_DIGITS - 1 - exponent)
+        if decimals > _MOST_DECIMALS:
+            return f"{value:{sign}.{_SIGNIFICANT_DIGITS - 1}e}"
+    rounded = round(value, decimals) + 0.0  # adding 0.0 turns -0.0 into 0.0
+    return f"{rounded:{sign}.{decimals}f}"
 
 
 def figure(value: float, metric: Metric) -> str:
+    """Return a score as text, with its % sign if it has one."""
     text = number(value, metric)
     return f"{text}%" if metric.in_percent and np.isfinite(value) else text
 
 
 def with_interval(score: Score) -> str:
-    text, bounds = figure(score.value, score.metric), score.interval
-    if not np.isfinite(bounds).all():
+    """Return text such as `81.0% [70.2, 88.9]`, or the score alone if it has no interval."""
+    text = figure(score.value, score.metric)
+    if not np.isfinite(score.interval).all():
         return text
-    low, high = (number(bound, score.metric, score.value) for bound in bounds)
+    low, high = (number(bound, score.metric, like=score.value) for bound in score.interval)
     return f"{text} [{low}, {high}]"
 
 
-def difference(found: Comparison, metric: Metric, like: float) -> str:
-    figures = found.difference, found.ci_low, found.ci_high
-    value, low, high = (number(figure, metric, like, signed=True) for figure in figures)
+def score_of(entry: Entry, split: str, metric: Metric) -> str:
+    """Return a score with its interval, unless it is that of a control with no information."""
+    if entry.is_uninformative:
+        return NO_INFORMATION
+    return with_interval(entry.scores[split, metric.name])
+
+
+def difference(comparison: Comparison, metric: Metric, like: float) -> str:
+    """Return text such as `+2.5 [-1.0, +6.0]`, with the decimals of the score `like`."""
+    value = number(comparison.difference, metric, like, signed=True)
+    low = number(comparison.ci_low, metric, like, signed=True)
+    high = number(comparison.ci_high, metric, like, signed=True)
     return f"{value} [{low}, {high}]"
 
 
 def p_value(value: float) -> str:
+    """Return a p-value as text: `0.312`, `0.0031` or `<0.0001`."""
     if not np.isfinite(value):
         return UNDEFINED
-    return "<0.0001" if value < 1e-4 else f"{value:.4f}" if value < 0.01 else f"{value:.3f}"
+    if value < 1e-4:
+        return "<0.0001"
+    return f"{value:.4f}" if value < 0.01 else f"{value:.3f}"
 
 
-def describe_data(plan: Plan) -> str:
-    study, labels = plan.studies[0], Labels(plan)
-    sizes = sorted({len(other.samples) for other in plan.studies})
-    n_samples = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
-    widths = sorted({len(s.domain) for s in plan.studies if s.domain.noun == study.domain.noun})
-    text = (
-        f"Data: {study.description}; {n_samples} samples from "
-        f"{counted(len(set(study.subjects)), 'subject')}, "
-        f"{' or '.join(map(str, widths))} {plural(study.domain.noun)}. "
-        f"Target: {labels.target}"
-    )
-    if study.classes and study.target is not None:
-        counts = Counter(study.target.astype(int).tolist())
-        names = [
-            f"'{name}'" if label == class_name(name, labels.target) else f"'{label}'"
-            for name, label in zip(study.classes, labels.classes, strict=True)
-        ]
-        named = [name if len(sizes) > 1 else f"{counts[n]} {name}" for n, name in enumerate(names)]
-        positive = f"; scores are positive for {names[1]}" if len(named) == 2 else ""
-        many = len(named) > _MOST_NAMED_CLASSES
-        text += f" ({len(named)} classes)" if many else f" ({', '.join(named)}{positive})"
-    return text + "."
+def title(plan: Plan) -> str:
+    """Return the config's name, with a warning if any of its data are simulated."""
+    name = plan.config.settings.name
+    if any(study.simulated for study in [*plan.studies, *plan.graph_studies]):
+        return f"{name} (SIMULATED DATA)"
+    return name
 
 
 def describe_study(plan: Plan) -> list[str]:
-    """What every table opens with."""
+    """Return what every table opens with: the data, exclusions, folds and corrections."""
     exclusions = dict.fromkeys(text for study in plan.studies for text in study.exclusions)
     return [
         describe_data(plan),
@@ -95,20 +105,57 @@ def describe_study(plan: Plan) -> list[str]:
     ]
 
 
-def title(plan: Plan) -> str:
-    simulated = any(study.simulated for study in [*plan.studies, *plan.graph_studies])
-    return plan.config.settings.name + " (SIMULATED DATA)" * simulated
+def describe_data(plan: Plan) -> str:
+    """Return the sentences `Data: ...` and `Target: ...`, with a range where studies differ."""
+    study = plan.studies[0]
+    labels = Labels(plan)
+    noun = study.domain.noun
+    sample_counts = sorted({len(other.samples) for other in plan.studies})
+    node_counts = sorted({len(other.domain) for other in plan.studies if other.domain.noun == noun})
+    sizes_differ = len(sample_counts) > 1
+    n_samples = f"{sample_counts[0]} to {sample_counts[-1]}" if sizes_differ else sample_counts[0]
+    text = (
+        f"Data: {study.description}; {n_samples} samples from "
+        f"{counted(len(set(study.subjects)), 'subject')}, "
+        f"{' or '.join(map(str, node_counts))} {plural(noun)}. "
+        f"Target: {labels.target}"
+    )
+    if study.classes and study.target is not None:
+        counts = None if sizes_differ else Counter(study.target.astype(int).tolist())
+        text += f" ({_describe_classes(study.classes, labels, counts)})"
+    return text + "."
+
+
+def _describe_classes(classes: list[str], labels: Labels, counts: Counter[int] | None) -> str:
+    """Return words such as `10 'rest', 10 'task'; scores are positive for 'task'`."""
+    if len(classes) > _MOST_NAMED_CLASSES:
+        return f"{len(classes)} classes"
+    # The target has just been named, so the class 1 need not be called `group 1`.
+    names = [
+        f"'{name}'" if label == class_name(name, labels.target) else f"'{label}'"
+        for name, label in zip(classes, labels.classes, strict=True)
+    ]
+    if counts is None:
+        text = ", ".join(names)
+    else:
+        text = ", ".join(f"{counts[code]} {name}" for code, name in enumerate(names))
+    if len(names) == 2:
+        text += f"; scores are positive for {names[1]}"
+    return text
 
 
 def describe_validation(plan: Plan) -> str:
-    cv, design = plan.config.cv, plan.design
+    """Return the folds in words, with their repeats, draws and hold-out."""
+    cv = plan.config.cv
+    design = plan.design
     folds = [fold for fold in design.folds if fold.split == "cv" and fold.repeat == 0]
     text = cv.describe(len(folds), len(folds[0].test), design.unit_name)
     if cv.n_repeats > 1:
         text += f", repeated {cv.n_repeats} times"
     if plan.config.draws > 1:
         text += f", on each of {plan.config.draws} independent draws"
-    if len(held_out := design.final.test):
+    held_out = design.final.test
+    if len(held_out):
         units = counted(len(set(design.units[held_out])), design.unit_name)
         text += f"; a hold-out of {counted(len(held_out), 'sample')} from {units}"
     if cv.within_subject:
@@ -117,38 +164,45 @@ def describe_validation(plan: Plan) -> str:
 
 
 def describe_pooling(summary: Summary, shown: list[Metric]) -> Iterator[str]:
-    """AUC and correlations are not those of the raw predictions, which a reader must be told."""
+    """Yield how AUC and correlations were taken, as they are not those of the raw predictions."""
     entry = summary.variants[0]
-    pooled, ranks = entry.pooled["cv"][0], METRICS["auc"] in shown
-    related = [
+    shows_auc = METRICS["auc"] in shown
+    affected = [
         metric.label for metric in shown if metric.scale == "correlation" or metric.name == "auc"
     ]
-    subject = f"{' and '.join(related)} {'are' if len(related) > 1 else 'is'}"
-    if ranks and entry.n_classes > 2:
-        yield "AUC is the mean over the classes, each against the others."
-    if (
-        related
-        and "test" in entry.splits
-        and entry.holds_out_sites
-        and len(entry.pooled["test"][0].fold_rows) > 1
-    ):
-        yield f"Hold-out {subject} taken within its sites."
-    if not related or len(pooled.fold_rows) == 1:
+    if not affected:
         return
+    metrics_are = f"{' and '.join(affected)} {'are' if len(affected) > 1 else 'is'}"
+    if shows_auc and entry.n_classes > 2:
+        yield "AUC is the mean over the classes, each against the others."
+    holds_out_sites = "test" in entry.splits and entry.holds_out_sites
+    if holds_out_sites and len(entry.pooled["test"][0].fold_rows) > 1:
+        yield f"Hold-out {metrics_are} taken within its sites."
+    if len(entry.pooled["cv"][0].fold_rows) > 1:
+        yield f"Cross-validated {metrics_are} {_how_folds_are_combined(entry, shows_auc)}."
+
+
+def _how_folds_are_combined(entry: Entry, shows_auc: bool) -> str:
+    pooled = entry.pooled["cv"][0]
+    if shows_auc:
+        first_set = auc_sets(pooled.of_class(1))[0]
+        ranks_all_rows_together = first_set.all()
+        if not ranks_all_rows_together:
+            needed = "both classes" if entry.n_classes == 2 else "the class and another"
+            return f"the mean over the folds that have {needed}"
+    elif pooled.by_site:
+        return "taken within the held-out groups"
     centre = "what is removed" if pooled.is_partial else "its fold's training mean"
-    how = (
+    return (
         f"pooled after subtracting from each prediction {centre}, and dividing those of a tuned "
         "model by their SD on the inner folds"
     )
-    if ranks and not auc_sets(pooled.of_class(1))[0].all():
-        needed = "both classes" if entry.n_classes == 2 else "the class and another"
-        how = f"the mean over the folds that have {needed}"
-    elif pooled.by_site and not ranks:
-        how = "taken within the held-out groups"
-    yield f"Cross-validated {subject} {how}."
 
 
-def describe_intervals(entry: Entry, unit: str) -> str:
+def describe_intervals(plan: Plan, summary: Summary) -> str:
+    """Return what the intervals take as independent: units, draws or sites."""
+    entry = summary.variants[0]
+    unit = "draw" if plan.config.draws > 1 else plan.design.unit_name
     n_sites = len(entry.pooled["cv"][0].fold_rows) if entry.sampling == "sites" else 0
     if n_sites >= FEWEST_SITES:
         return f"Intervals are approximate: the wider of those over {plural(unit)} and over sites."
@@ -156,16 +210,8 @@ def describe_intervals(entry: Entry, unit: str) -> str:
     return f"Intervals are approximate, with the {unit} as the unit.{scope}"
 
 
-def score_of(entry: Entry, split: str, metric: Metric) -> str:
-    """A score with its interval, unless it is that of a control which holds no information."""
-    return (
-        NO_INFORMATION
-        if entry.is_uninformative
-        else with_interval(entry.scores[split, metric.name])
-    )
-
-
 def describe_uninformative(controls: list[Entry]) -> Iterator[str]:
+    """Yield what `no information` means, if a control's cells say so."""
     if any(control.is_uninformative for control in controls):
         yield (
             f"'{NO_INFORMATION.capitalize()}' marks a control that predicts the target no better "
@@ -174,17 +220,17 @@ def describe_uninformative(controls: list[Entry]) -> Iterator[str]:
 
 
 def describe_partial(entry: Entry, split: str) -> Iterator[str]:
-    """What the scores of a quantity mean, if something was removed."""
+    """Yield what the scores of a quantity mean, if something was removed."""
     pooled = entry.pooled[split][0]
     if not pooled.is_partial:
         return
-    alone = entry.scores[split, "rmse"].guess.level
+    baseline_rmse = entry.scores[split, "rmse"].guess.level
     yield (
         f"Predictions include what is removed, which alone gives an RMSE of "
-        f"{figure(alone, METRICS['rmse'])}. R² and correlations are partial: they are of the part "
-        "of the target that it leaves."
+        f"{figure(baseline_rmse, METRICS['rmse'])}. R² and correlations are partial: they are of "
+        "the part of the target that it leaves."
     )
-    if alone > _FAR_WORSE * pooled.targets[:, 0].std() and not pooled.by_site:
+    if baseline_rmse > _FAR_WORSE * pooled.targets[:, 0].std() and not pooled.by_site:
         yield (
             "What is removed predicts far worse than the target's mean does, so it is fitted to "
             "too few subjects, or to unlike ones. These scores mostly show its errors."
@@ -192,7 +238,7 @@ def describe_partial(entry: Entry, split: str) -> Iterator[str]:
 
 
 def describe_smallest_p_value(smallest: float, n_units: int, unit_name: str) -> Iterator[str]:
-    """A warning, if even a perfect result would be barely significant or not at all."""
+    """Yield a warning if even a perfect result would be barely significant or not at all."""
     if smallest > SIGNIFICANT / 2:
         outcome = f", so no result can reach {SIGNIFICANT}" if smallest > SIGNIFICANT else ""
         yield (

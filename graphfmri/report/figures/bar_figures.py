@@ -1,0 +1,73 @@
+"""Maps as bars: the strongest nodes, and the histogram of a map that is shifted as a whole."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from graphfmri.arrays import Array
+from graphfmri.errors import plural
+from graphfmri.report.figures.brain_map import BrainMap, region_name
+from graphfmri.report.figures.drawing import BLUE, ORANGE, Exhibit, bin_edges, canvas, short
+
+PALE_BARS = " Pale bars do not survive correction."
+_MOST_NODES = 15
+
+
+def signed_bars(
+    names: list[str], values: Array, survivors: Array | None, centre: float, label: str
+) -> Figure:
+    """Return a horizontal bar from the centre to each value: pale if it fails a test."""
+    figure = canvas(0.55 + 0.14 * len(names))
+    axes = figure.subplots()
+    lengths = np.nan_to_num(values - centre)
+    colours = np.where(lengths > 0, ORANGE, BLUE)
+    bars = axes.barh(range(len(names)), lengths, height=0.7, left=centre, color=colours)
+    if survivors is not None:
+        for bar, survives in zip(bars, survivors, strict=True):
+            bar.set_alpha(1 if survives else 0.3)
+    axes.set_yticks(range(len(names)), [short(name, 36) for name in names], size=6)
+    axes.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))  # the first name is at the top
+    axes.tick_params("y", length=0)
+    axes.axvline(centre, color="black", linewidth=0.5)
+    return figure
+
+
+def node_bars(brain_map: BrainMap, name: str) -> Exhibit:
+    """Return the figure `NAME_regions`: the nodes farthest from the centre, highest first."""
+    domain = brain_map.domain
+    values = np.nan_to_num(brain_map.values)
+    centre = 0 if brain_map.is_tested else brain_map.centre  # a test is against 0
+    nodes = np.argsort(-np.abs(values - centre), kind="stable")[:_MOST_NODES]
+    nodes = nodes[np.argsort(-values[nodes], kind="stable")]
+    figure = signed_bars(
+        names=[region_name(domain, node) for node in nodes],
+        values=values[nodes],
+        survivors=None if brain_map.survivors is None else brain_map.survivors[nodes],
+        centre=centre,
+        label=f"{brain_map.quantity}, from its mean" if centre else brain_map.quantity,
+    )
+    caption = f"{brain_map.subject} The {len(nodes)} strongest {plural(domain.noun)}."
+    caption += PALE_BARS if brain_map.is_tested else brain_map.global_remark
+    return Exhibit(f"{name}_regions", "The strongest", caption, figure)
+
+
+def global_histogram(brain_map: BrainMap, name: str) -> Exhibit:
+    """Return the figure `NAME_global`: a histogram of all values, with lines at 0 and the mean."""
+    if brain_map.of_edges:
+        values = brain_map.values[np.triu_indices(len(brain_map.domain), k=1)]
+        nouns = "edges"
+    else:
+        values = brain_map.values
+        nouns = plural(brain_map.domain.noun)
+    finite = values[np.isfinite(values)]
+    n_bins = min(60, max(len(values) // 8, 8))
+
+    figure = canvas(1.7)
+    axes = figure.subplots()
+    axes.hist(finite, bin_edges(finite, n_bins).tolist(), color="#b5b5b5")
+    axes.axvline(0, color="black", linewidth=0.6, linestyle="--")
+    axes.axvline(brain_map.centre, color=ORANGE, label="Mean")
+    axes.set(xlabel=brain_map.quantity, ylabel=nouns.capitalize())
+    axes.legend()
+    share = np.mean(np.sign(finite) == np.sign(brain_map.centre))
+    caption = f"{brain_map.subject} {share:.0%} of all {nouns} have the sign of their mean."
+    return Exhibit(f"{name}_global", "The global effect", caption, figure)

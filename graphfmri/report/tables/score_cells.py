@@ -1,0 +1,127 @@
+"""The text of each cell that holds a score or a test, with its marks and footnotes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from graphfmri.inference.chance import SIGNIFICANT
+from graphfmri.inference.metrics import Metric
+from graphfmri.inference.summary import Entry, Summary
+from graphfmri.plan.plan import Plan
+from graphfmri.report.text import wording
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreCells:
+    """The cells of one run's tables. Each method takes the entry whose row it is."""
+
+    plan: Plan
+    summary: Summary
+    metrics: list[Metric]
+    """Those that are shown. The first one's cells carry the footnotes' numbers."""
+
+    def marked_score(self, entry: Entry, metric: Metric, split: str) -> str:
+        """Return a score and its interval, as in `81.0% [70.2, 88.9] * † (1)`.
+
+        * beats the permutations, † differs from the baseline variant, and (1) is a footnote.
+        """
+        text = wording.score_of(entry, split, metric)
+        if entry.is_uninformative:
+            return text
+        _, p_familywise = entry.p_values.get((split, metric.name), (1, 1))
+        # Permutations keep the ties that a control scores by, so its p-value would mislead.
+        if p_familywise <= SIGNIFICANT and entry not in self.summary.controls:
+            text += " *"
+        if split != "cv":
+            return text
+        if entry.comparisons:
+            _, p_holm = entry.comparisons[metric.name]
+            if p_holm <= SIGNIFICANT:
+                text += " †"
+        if metric is self.metrics[0]:
+            for footnote in self._footnotes_of(entry):
+                text += f" ({self.footnotes.index(footnote) + 1})"
+        return text
+
+    def fold_mean(self, entry: Entry, metric: Metric) -> str:
+        """Return the mean of the folds' own scores, ± its standard error where there is one."""
+        if entry.is_uninformative:
+            return wording.NO_INFORMATION
+        mean, standard_error = entry.fold_mean_and_error(("cv", metric.name))
+        text = wording.figure(mean, metric)
+        if np.isfinite(standard_error):
+            text += f" ± {wording.number(standard_error, metric, like=mean)}"
+        return text
+
+    def holdout_score(self, entry: Entry, metric: Metric) -> str:
+        """Return the hold-out score, without its interval."""
+        if entry.is_uninformative:
+            return wording.NO_INFORMATION
+        return wording.figure(entry.scores["test", metric.name].value, metric)
+
+    def times_chosen(self, entry: Entry) -> str:
+        """Return in how many folds `selected` chose the variant, as in `3/5`."""
+        selected = self.summary.selected
+        if selected is None or entry is selected:
+            return ""
+        return f"{self.summary.times_chosen[entry.name]}/{len(selected.on('cv'))}"
+
+    def p_value(self, entry: Entry, metric: Metric, familywise: bool) -> str:
+        """Return the permutation p-value, by itself or allowing for all variants."""
+        uncorrected, corrected = entry.p_values.get(("cv", metric.name), (np.nan, np.nan))
+        return wording.p_value(corrected if familywise else uncorrected)
+
+    def difference(self, entry: Entry, metric: Metric) -> str:
+        """Return the paired difference from the baseline variant, with its interval."""
+        if entry is self.summary.baseline:
+            return "baseline"
+        comparison, _ = entry.comparisons[metric.name]
+        return wording.difference(comparison, metric, like=entry.scores["cv", metric.name].value)
+
+    def holm_p_value(self, entry: Entry, metric: Metric) -> str:
+        """Return the corrected p-value of that difference."""
+        if not entry.comparisons:
+            return ""
+        _, p_holm = entry.comparisons[metric.name]
+        return wording.p_value(p_holm)
+
+    def shuffled_scores(self, entry: Entry, metric: Metric) -> str:
+        """Return the mean and the range of the scores on shuffled graphs."""
+        if not entry.shuffled:
+            return ""
+        scores = entry.shuffled[metric.name]
+        mean = scores.mean()
+        low = wording.number(scores.min(), metric, like=mean)
+        high = wording.number(scores.max(), metric, like=mean)
+        return f"{wording.figure(mean, metric)} ({low} to {high})"
+
+    def graph_p_value(self, entry: Entry, metric: Metric) -> str:
+        """Return the real graph's rank among the shuffled ones, as a p-value."""
+        if not entry.shuffled:
+            return ""
+        return wording.p_value(entry.shuffle_p_value(metric))
+
+    @cached_property
+    def footnotes(self) -> list[str]:
+        """Every row's footnotes once, in the order in which they are numbered from 1."""
+        entries = [*self.summary.entries, *self.summary.controls]
+        return list(dict.fromkeys(text for entry in entries for text in self._footnotes_of(entry)))
+
+    def _footnotes_of(self, entry: Entry) -> list[str]:
+        arm = entry.arm
+        footnotes = []
+        if arm and arm.role == "variant":
+            footnotes += self.plan.footnotes(arm)
+        if arm and arm.model.when_constant and _has_a_constant_fold(entry):
+            reason = arm.model.when_constant
+            footnotes.append(f"In some folds {reason}, so that all predictions were the same.")
+        if not all(outcome.converged for outcome in entry.outcomes):
+            footnotes.append("Some fits, perhaps only in tuning, did not converge.")
+        return footnotes
+
+
+def _has_a_constant_fold(entry: Entry) -> bool:
+    """Return whether a fold's scores are all 0, as pooling leaves those of a constant model."""
+    first_repeat = entry.pooled["cv"][0]
+    return not all(first_repeat.scores[rows, 0].any() for rows in first_repeat.fold_rows)
