@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -135,6 +136,23 @@ def test_no_import_runs_upward():
         higher = order[: order.index(layer)]
         upward += [f"{'/'.join(parts)}.py imports {name}" for name in higher if name in used]
     assert not upward
+
+
+def test_no_file_name_occurs_twice():
+    names = Counter(path.name for path in (ROOT / "graphfmri").rglob("*.py"))
+    assert {name for name, count in names.items() if count > 1} == {"__init__.py", "registry.py"}
+
+
+def test_the_files_and_names_on_the_page_exist():
+    prose = re.sub(r"```.*?```", "", PAGE, flags=re.DOTALL)
+    files = [path for folder in ("graphfmri", "tests") for path in (ROOT / folder).rglob("*.py")]
+    named_files = set(re.findall(r"`([\w/]+\.py)`", prose)) - {"methods/features/strength.py"}
+    assert [name for name in named_files if not any(path.match(name) for path in files)] == []
+
+    code = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "graphfmri").rglob("*.py"))
+    words = set(re.findall(r"\w+", code))
+    dotted = [name for name in re.findall(r"`([a-zA-Z_.]+)`", prose) if not name.endswith(".py")]
+    assert {word for name in dotted for word in name.split(".")} - words == set()
 
 
 @pytest.mark.parametrize(

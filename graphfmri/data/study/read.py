@@ -164,7 +164,9 @@ def _read_maps(
 
     problems = Problems()
     in_file = FileRegions(n_columns, maps.column_names)
-    domain, orders = settle_regions({origin: in_file}, n_regions, atlas, problems)
+    domain, orders = settle_regions(
+        {origin: in_file}, n_regions, atlas, problems, for_model=not selection.dataset.regions
+    )
     problems.raise_any()
     layout = Layout(COLUMNS, orders[origin])
     signals = {
@@ -205,7 +207,9 @@ def _read_scans(
         axes, axis_notes = settle_axes(headers, kind, n_regions, problems)
         if not axes:
             problems.raise_any()
-        domain, layouts = _settle_layouts(headers, axes, kind, n_regions, domain, problems)
+        domain, layouts = _settle_layouts(
+            headers, axes, kind, n_regions, domain, problems, for_model=not dataset.regions
+        )
         notes += axis_notes
     notes += _header_notes(list(headers.values()), kind)
 
@@ -304,6 +308,8 @@ def _settle_layouts(
     n_regions: int | None,
     atlas: Domain | None,
     problems: Problems,
+    *,
+    for_model: bool,
 ) -> tuple[Domain, dict[str, Layout]]:
     """Return the study's regions, and the layout of each file that has them along its axis."""
     # What was averaged from an image is in the atlas's order already.
@@ -321,7 +327,7 @@ def _settle_layouts(
         if kind in MATRICES:
             with problems.collect():
                 _require_rows_like_columns(header, place)
-    domain, orders = settle_regions(regional_files, n_regions, atlas, problems)
+    domain, orders = settle_regions(regional_files, n_regions, atlas, problems, for_model=for_model)
     layouts |= {place: Layout(axes[place], order) for place, order in orders.items()}
     in_listed_order = {place: layouts[place] for place in axes if place in layouts}
     return domain, in_listed_order

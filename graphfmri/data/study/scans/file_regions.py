@@ -24,14 +24,26 @@ class FileRegions(NamedTuple):
 
 
 def settle_regions(
-    files: dict[str, FileRegions], count: int | None, atlas: Domain | None, problems: Problems
+    files: dict[str, FileRegions],
+    count: int | None,
+    atlas: Domain | None,
+    problems: Problems,
+    *,
+    for_model: bool,
 ) -> tuple[Domain, dict[str, Array | None]]:
     """Return the dataset's regions and each file's order.
 
     `files` are keyed by how messages name them, and `count` is the number of regions if it is
-    known. A file that does not fit goes to `problems`, and gets no entry.
+    known. A file that does not fit goes to `problems`, and gets no entry. `for_model` says that
+    the count is a saved model's, and not the config's.
     """
-    count = _settle_count(files, count, atlas, problems)
+    if atlas:
+        authority = "the atlas has"
+    elif not count:
+        authority = "others have"
+    else:
+        authority = "the model takes" if for_model else "`dataset.regions` is"
+    count = _settle_count(files, count, authority, problems)
     names_by_file = {place: file.names for place, file in files.items() if file.size == count}
     first_named = next((place for place, names in names_by_file.items() if names), "")
     regions = Domain.of_file(names_by_file.get(first_named), count)
@@ -63,7 +75,7 @@ def settle_regions(
 
 
 def _settle_count(
-    files: dict[str, FileRegions], stated: int | None, atlas: Domain | None, problems: Problems
+    files: dict[str, FileRegions], stated: int | None, authority: str, problems: Problems
 ) -> int:
     """Return the `stated` number of regions, or that of most files. Others go to `problems`."""
     count = stated or Counter(file.size for file in files.values()).most_common(1)[0][0]
@@ -73,12 +85,6 @@ def _settle_count(
             "that axis is time, set `dataset.regions`. If these are edges, give all samples' as "
             "rows of one file under `dataset.maps`, and set `dataset.kind: matrix`."
         )
-    if atlas:
-        authority = "the atlas has"
-    elif stated:
-        authority = "`dataset.regions` is"
-    else:
-        authority = "others have"
     for place, file in files.items():
         if file.size != count:
             problems.add(

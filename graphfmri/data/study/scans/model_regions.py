@@ -22,7 +22,7 @@ def regions_for_model(
     n_without = n_files_with(without_dropped)
     if n_with == n_without == 0:
         # The files are refused either way, but `drop_regions` may be what is wrong.
-        return None if n_to_drop else with_dropped
+        return None if n_to_drop else without_dropped
     if n_with == n_without and with_dropped != without_dropped:
         return None
     return with_dropped if n_with > n_without else without_dropped
