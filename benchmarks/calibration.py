@@ -43,8 +43,10 @@ def simulated_study(layout, n_classes, seed, effect):
     for key, score in first.scores.items():
         metric = key[1]
         low, high = score.interval
-        findings[metric, "permutation"] = first.p_values[key][0] <= LEVEL
-        findings[metric, "family"] = min(first.p_values[key][1], noise.p_values[key][1]) <= LEVEL
+        findings[metric, "permutation"] = first.p_values[key].uncorrected <= LEVEL
+        findings[metric, "family"] = (
+            min(first.p_values[key].familywise, noise.p_values[key].familywise) <= LEVEL
+        )
         findings[metric, "comparison"] = noise.comparisons[metric][1] <= LEVEL
         findings[metric, "missed"] = (
             not low <= truth[metric] <= high if np.isfinite(low) else np.nan
@@ -64,8 +66,10 @@ def _findings(summary):
     findings = {}
     for metric in (metric.name for metric in variant.metrics if metric.name in REAL_METRICS):
         key = "cv", metric
-        findings[metric, "permutation"] = variant.p_values[key][0] <= LEVEL
-        findings[metric, "family"] = min(v.p_values[key][1] for v in summary.variants) <= LEVEL
+        findings[metric, "permutation"] = variant.p_values[key].uncorrected <= LEVEL
+        findings[metric, "family"] = (
+            min(v.p_values[key].familywise for v in summary.variants) <= LEVEL
+        )
         findings[metric, "comparison"] = variant.comparisons[metric][1] <= LEVEL
         findings[metric, "score"] = variant.scores[key].value
     return findings

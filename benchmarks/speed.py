@@ -119,14 +119,14 @@ def trees(folder):
 def region_means(measurement, path):
     from graphfmri.data.brain.atlases import Parcellation, load_atlas
     from graphfmri.data.formats.nifti import open_image
-    from graphfmri.data.study.scans.images import Averager, StoredNodes
+    from graphfmri.data.study.scans.images import StoredNodes, VolumeAverager
     from graphfmri.runtime.cache import Cache
 
     cache = Cache(path.with_name("cache"))
     with measurement.timing():
         atlas = load_atlas(Parcellation(atlas=path.with_name("atlas.nii.gz")))
-        averager = Averager(open_image(path), cache, StoredNodes.of(atlas, cache))
-        measurement.result = averager.sample(None)
+        averager = VolumeAverager(open_image(path), cache, StoredNodes.of(atlas, cache))
+        measurement.result = averager.average(None)
 
 
 def averages(folder):
@@ -152,7 +152,7 @@ def dense_means(measurement, path):
     )
     average_points([np.ones((1, 1), np.float32)], np.ones(1, int), 1)
     with measurement.timing():
-        measurement.result = SurfaceAverager(open_surface(path), cache, nodes).sample(None)
+        measurement.result = SurfaceAverager(open_surface(path), cache, nodes).average(None)
 
 
 def dense_reading(measurement, path):
@@ -161,7 +161,7 @@ def dense_reading(measurement, path):
     from graphfmri.data.formats.surface_files import open_surface
 
     with measurement.timing():
-        measurement.result = sum(map(len, open_surface(path).blocks()))
+        measurement.result = sum(map(len, open_surface(path).chunks()))
 
 
 def dense_run(folder):

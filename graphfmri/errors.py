@@ -36,11 +36,12 @@ class RunError(RuntimeError):
 class Problems:
     """Collects input errors, so that one pass reports them all."""
 
-    def __init__(self, found: Iterable[str] = ()) -> None:
-        self.found = list(found)
+    def __init__(self, messages: Iterable[str] = ()) -> None:
+        self.messages = list(messages)
 
     def add(self, *problems: str) -> None:
-        self.found.extend(problems)
+        """Note these messages, for `raise_any` to raise together."""
+        self.messages.extend(problems)
 
     @contextmanager
     def collect(self, prefix: str = "") -> Iterator[None]:
@@ -52,8 +53,8 @@ class Problems:
 
     def raise_any(self) -> None:
         """Raise one error with each different problem so far, if there is any."""
-        if self.found:
-            raise InputError(*_by_cause(list(dict.fromkeys(self.found))))
+        if self.messages:
+            raise InputError(*_by_cause(list(dict.fromkeys(self.messages))))
 
 
 def _by_cause(problems: list[str]) -> Iterator[str]:

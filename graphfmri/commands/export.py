@@ -4,14 +4,16 @@ import io
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.commands.explain.explain_frames import export_frames
 from graphfmri.commands.output import tell, write_results
 from graphfmri.config.loading import Config
 from graphfmri.data.sources.listing import Context
 from graphfmri.data.study.samples.targets import target_name
 from graphfmri.data.study.select import TargetUse
+from graphfmri.data.study.study import Study
+from graphfmri.data.table.columns import optional_column
 from graphfmri.errors import InputError
 from graphfmri.methods.features.features import Features, extract
 from graphfmri.methods.steps.standardise import Fill
@@ -19,7 +21,8 @@ from graphfmri.methods.steps.step import FixedStep
 from graphfmri.plan.checks import require_readable
 from graphfmri.plan.diagnostics import graph_notes
 from graphfmri.plan.inputs import Inputs
-from graphfmri.report.writing import csv_files, record_of
+from graphfmri.report.text.feature_names import named_feature_frame
+from graphfmri.report.writing import csv_files, provenance_of
 from graphfmri.runtime.executor import Executor
 
 _COPIES_OF_THE_MATRIX = 4  # at most, while it is transformed and saved
@@ -40,9 +43,9 @@ def export_config(config: Config, executor: Executor, folder: Path) -> None:
 
     matrix_file = io.BytesIO()
     np.save(matrix_file, rows)
-    files = csv_files(export_frames(study, features, n_features))
+    files = csv_files(_export_frames(study, features, n_features))
     files["features.npy"] = matrix_file.getvalue()
-    record = record_of("features", config, executor, inputs, variant=variant.name)
+    record = provenance_of("features", config, executor, inputs, variant=variant.name)
     write_results(folder, files, record, config)
     origin = " of SIMULATED data" if study.simulated else ""
     tell(
@@ -75,3 +78,28 @@ def _feature_matrix(features: Features, executor: Executor) -> Array:
     for step in steps:
         _, rows = step.fit_transform(rows, {}, slice(None), None)
     return rows
+
+
+def _export_frames(study: Study, features: Features, n_features: int) -> dict[str, pd.DataFrame]:
+    """Return `samples` and `columns`, which name the exported matrix's rows and its columns."""
+    if features.layout is None:
+        names = [f"{features.method.method} {number + 1}" for number in range(n_features)]
+        columns = pd.DataFrame({"name": names})
+    else:
+        columns = named_feature_frame(features.layout, features.layout.places(study.domain))
+    return {"samples": _samples(study), "columns": columns}
+
+
+def _samples(study: Study) -> pd.DataFrame:
+    """Return a row for each sample: its measures of quality, and then the user's own columns.
+
+    Of a column that both have, the quality table's is kept, unless it is the target.
+    """
+    quality = study.quality.query("left_out == ''").drop(columns="left_out").reset_index(drop=True)
+    from_table = [
+        name
+        for name in study.table
+        if not optional_column(quality, name) or name == study.target_name
+    ]
+    quality = quality.drop(columns=from_table, errors="ignore")
+    return pd.concat([quality, study.table[from_table]], axis=1)

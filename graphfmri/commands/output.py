@@ -34,5 +34,6 @@ def tell(*notes: str) -> None:
 
 
 def tell_if_moved(moved_to: Path | None) -> None:
+    """Tell where the output that was replaced went, if there was any."""
     if moved_to:
         tell(f"What was there before is now in {moved_to}")

@@ -13,7 +13,7 @@ from graphfmri.report.tables.score_tables import make_tables
 from graphfmri.report.tables.table_formats import as_text
 from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.methods_text import citations
-from graphfmri.report.writing import record_of, result_files
+from graphfmri.report.writing import provenance_of, result_files
 from graphfmri.runtime.executor import Executor
 
 _RESULT_FILES = (
@@ -35,7 +35,7 @@ _RESULT_FILES = (
 def plan_for_tables(config: Config, executor: Executor) -> Plan:
     """Return the config's plan, and tell the user of any `table.labels` that name nothing in it."""
     plan = make_plan(config, executor)
-    tell(*Labels(plan).unused())
+    tell(*Labels(plan).notes_on_unused())
     return plan
 
 
@@ -55,7 +55,7 @@ def run_config(config: Config, executor: Executor, folder: Path | None) -> Resul
         from graphfmri.report.html import report_files  # Matplotlib is slow to import
 
         files |= report_files(analysis, tables, frames["quality"], executor)
-    record = record_of(  # after the report, since it counts the tasks that ran
+    record = provenance_of(  # after the report, since it counts the tasks that ran
         "run",
         config,
         executor,

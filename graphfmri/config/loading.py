@@ -11,10 +11,10 @@ from typing import Any
 
 from graphfmri.config import overrides
 from graphfmri.config.document import Document, as_plain, read_document
-from graphfmri.config.sections import KINDS, read_section, require_few_variants, validate
+from graphfmri.config.sections import SECTIONS, read_section, require_few_variants, validate
 from graphfmri.config.settings import Settings
 from graphfmri.config.variant_checks import baseline_variant, check_variant_keys, runnable_variants
-from graphfmri.config.variants import SIZE, STAGES, Variant, combine, with_names
+from graphfmri.config.variants import STAGES, TRAINING_SIZE_KEY, Variant, combine, with_names
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.errors import InputError, Problems, suggest
 from graphfmri.numerics.graphs.kernels import FEWEST_FILTERS
@@ -158,7 +158,7 @@ def _default_axes(config: Config) -> dict[str, Any]:
         n_filters = min(filter_counts)
         kernels = [kernel for kernel, fewest in FEWEST_FILTERS.items() if fewest <= n_filters]
         return {"features.kernel": kernels}
-    if any(variant.features.subbands or variant.value("graph.subband") for variant in variants):
+    if any(variant.features.n_subbands or variant.value("graph.subband") for variant in variants):
         return {"graph.wavelet": SWEPT_WAVELETS}
     if len(variants) == 1:
         raise InputError(
@@ -206,7 +206,7 @@ def _read_settings(document: Document, problems: Problems) -> Settings:
 
     If they are wrong, defaults stand in for them, so that the sections can still be checked.
     """
-    known = [*KINDS, *Settings.model_fields]
+    known = [*SECTIONS, *Settings.model_fields]
     for key in document.values:
         if key not in known:
             problems.add(f"{document.where((key,))}: unknown key '{key}'. {suggest(key, known)}")
@@ -232,7 +232,7 @@ def _apply_axes(
             overrides.check_axis(key, origin)
             if key.startswith("dataset."):
                 dataset_axes[key] = values
-            elif key == SIZE:
+            elif key == TRAINING_SIZE_KEY:
                 overrides.set_value(document, key, values, origin)
             else:
                 overrides.add_axis(document, key, values, origin)
@@ -242,7 +242,7 @@ def _apply_axes(
 def _read_sections(document: Document, problems: Problems) -> Sections:
     """Return the sections that are valid. An absent `parcellation` is `[None]`."""
     sections: Sections = {}
-    for section in KINDS:
+    for section in SECTIONS:
         raw = document.values.get(section)
         if section == "parcellation" and raw is None:
             sections[section] = [None]
@@ -256,7 +256,7 @@ def _resolved(settings: Settings, sections: Sections) -> dict[str, Any]:
     """Return `Config.resolved`: the name and the seed, the sections, and the other settings."""
     other_settings = settings.model_dump(mode="json")
     resolved = {"name": other_settings.pop("name"), "seed": other_settings.pop("seed")}
-    for section in KINDS:
+    for section in SECTIONS:
         dumps = [options.model_dump(mode="json") for options in sections[section] if options]
         if dumps:
             resolved[section] = dumps if len(dumps) > 1 else dumps[0]

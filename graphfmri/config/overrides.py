@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from graphfmri.config.document import Document, parse_yaml
-from graphfmri.config.sections import KINDS, entries, option_names, options_class
-from graphfmri.config.variants import SIZE
+from graphfmri.config.sections import SECTIONS, entries, option_names, options_class
+from graphfmri.config.variants import TRAINING_SIZE_KEY
 from graphfmri.errors import InputError, suggest
 
 _OPTIONS_OF_ONE_ATLAS = ("resolution", "version", "names")
@@ -38,7 +38,7 @@ def set_value(document: Document, key: str, value: Any, origin: str) -> None:
     With `model: [ridge, svm]`, the key `model.C` changes `svm` alone.
     """
     section, *path = key.split(".")
-    if not path or section not in KINDS:
+    if not path or section not in SECTIONS:
         document.values = _with_value(document.values, [section, *path], value)
         document.overrides[section, *path] = origin
         return
@@ -63,8 +63,8 @@ def set_value(document: Document, key: str, value: Any, origin: str) -> None:
 def check_axis(key: str, origin: str) -> None:
     """Refuse a key that cannot differ between variants, or that no method has."""
     section, *path = key.split(".")
-    sweepable = [name for name in KINDS if name != "cv"]
-    if section not in sweepable and key != SIZE:
+    sweepable = [name for name in SECTIONS if name != "cv"]
+    if section not in sweepable and key != TRAINING_SIZE_KEY:
         raise InputError(
             f"{origin}: variants share their folds and settings, so only keys under "
             f"{', '.join(sweepable)} can vary. {suggest(section, sweepable)}"
@@ -81,7 +81,7 @@ def add_axis(document: Document, key: str, values: list[Any], origin: str) -> No
     A method that lacks the option stays as it is. Its copies merge when variants are combined.
     """
     section, *path = key.split(".")
-    tag = KINDS[section].tag
+    tag = SECTIONS[section].tag
     varies_method = path in ([], [tag])
     original = [entry for _, entry in entries(section, document.values.get(section))]
     varied = []
@@ -104,7 +104,7 @@ def _with_method(section: str, entry: dict[str, Any], method: Any) -> dict[str, 
 
     `{method: svm, C: 1, covariates: age}` with `ridge` keeps `covariates`, and loses `C`.
     """
-    tag = KINDS[section].tag
+    tag = SECTIONS[section].tag
     _, replacement = entries(section, method)[0]
     dropped = () if replacement.get(tag) == entry.get(tag) else _OPTIONS_OF_ONE_ATLAS
     kept = {
@@ -118,7 +118,7 @@ def _with_method(section: str, entry: dict[str, Any], method: Any) -> dict[str, 
 def _has_option(section: str, entry: dict[str, Any], option: str) -> bool:
     """Return whether the entry's method has such an option, be it set or not."""
     try:
-        return option in options_class(section, entry.get(KINDS[section].tag)).model_fields
+        return option in options_class(section, entry.get(SECTIONS[section].tag)).model_fields
     except InputError:  # an unknown method is reported by validation
         return False
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from graphfmri.config.sections import KINDS, LITERAL_OPTIONS, all_classes
+from graphfmri.config.sections import LITERAL_OPTIONS, SECTIONS, all_classes
 from graphfmri.config.settings import ExplainOptions, Settings, TableLayout
 from graphfmri.data.brain.atlases import NAMED_ATLASES, Parcellation
 from graphfmri.data.sources.dataset import Dataset, Denoise, Events
@@ -46,7 +46,7 @@ def json_schema() -> str:
     """
     schema = Settings.model_json_schema()
     definitions = schema.setdefault("$defs", {})
-    for section, rules in KINDS.items():
+    for section, rules in SECTIONS.items():
         _define_section(section, definitions)
         entry = {"$ref": f"#/$defs/{section}"}
         schema["properties"][section] = _or_list(entry) if rules.expands else entry
@@ -59,7 +59,7 @@ def json_schema() -> str:
 
 def _define_section(section: str, definitions: Schema) -> None:
     """Add to `definitions` one entry of a section: a name, or the mapping of any method."""
-    rules = KINDS[section]
+    rules = SECTIONS[section]
     forms: list[Schema] = [{"enum": list(rules.classes or NAMED_ATLASES)}]
     if rules.fallback:  # the name of a scikit-learn class, or an atlas's file
         forms.append({"type": "string"})
@@ -106,7 +106,7 @@ def _or_list(schema: Schema) -> Schema:
 def reference_page() -> str:
     """Return the text of `docs/reference.md`."""
     parts = [_INTRODUCTION, "## Top level\n", _table(Settings)]
-    for section in KINDS:
+    for section in SECTIONS:
         parts += _section_parts(section)
     parts += ["## table\n", _table(TableLayout), "## explain\n", _table(ExplainOptions)]
     return "\n".join(part for part in parts if part)
@@ -119,7 +119,7 @@ def _section_parts(section: str) -> list[str]:
     if section != "features":  # whose base class has no text for users
         parts.append(_summary(base))
     parts.append(_table(base))
-    for name, options in KINDS[section].classes.items():
+    for name, options in SECTIONS[section].classes.items():
         parts += [f"### `{section}: {name}`\n", _summary(options), _table(options, base)]
     if section == "model":
         parts += ["### A scikit-learn class\n", _summary(Estimator), _table(Estimator, base)]

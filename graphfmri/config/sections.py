@@ -46,7 +46,7 @@ class SectionRules:
     """The class for names that are not among the `classes`."""
 
 
-KINDS = {
+SECTIONS = {
     "dataset": SectionRules("source", SOURCES),
     "parcellation": SectionRules("atlas", {}, expands=True, fallback=Parcellation),
     "graph": SectionRules("method", GRAPHS, expands=True, default="correlation"),
@@ -59,7 +59,7 @@ KINDS = {
 
 def options_class(section: str, name: Any) -> type[Options]:
     """Return the class of options of a section's method. An unknown `name` is refused."""
-    rules = KINDS[section]
+    rules = SECTIONS[section]
     if section == "parcellation":  # any name may be that of an atlas's file
         return Parcellation
     if isinstance(name, str) and name in rules.classes:
@@ -83,7 +83,7 @@ def option_names(section: str) -> list[str]:
 
 def all_classes(section: str) -> list[type[Options]]:
     """Return the named methods' classes, and the one that any other name selects."""
-    rules = KINDS[section]
+    rules = SECTIONS[section]
     classes = list(rules.classes.values())
     if rules.fallback:
         classes.append(rules.fallback)
@@ -96,7 +96,7 @@ def entries(section: str, raw: Any) -> list[tuple[Location, dict[str, Any]]]:
     `raw` is a name, a mapping, or a list of those. `ridge` becomes `{method: ridge}`, and
     `{method: [ridge, svm]}` becomes two entries at one location. Nothing is validated yet.
     """
-    rules = KINDS[section]
+    rules = SECTIONS[section]
     written: list[tuple[Location, Any]] = [((section,), raw)]
     if rules.expands and isinstance(raw, list):
         written = [((section, index), entry) for index, entry in enumerate(raw)]
@@ -135,7 +135,9 @@ def _expand(
     """
     choices = {}
     for key, value in entry.items():
-        is_axis = isinstance(value, list) and KINDS[section].expands and key not in LITERAL_OPTIONS
+        is_axis = (
+            isinstance(value, list) and SECTIONS[section].expands and key not in LITERAL_OPTIONS
+        )
         choices[key] = value if is_axis else [value]
     count = prod(map(len, choices.values()))
     if count == 0:
@@ -155,7 +157,7 @@ def _read_entry(
     section: str, values: dict[str, Any], location: Location, document: Document
 ) -> Options:
     """Return the validated options of one expanded entry, and of any datasets within it."""
-    tag = KINDS[section].tag
+    tag = SECTIONS[section].tag
     try:
         options = options_class(section, values.get(tag))
     except InputError as error:

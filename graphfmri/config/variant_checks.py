@@ -10,7 +10,7 @@ from graphfmri.config.document import Document, Location
 from graphfmri.config.overrides import SAME_FOR_ALL_VARIANTS
 from graphfmri.config.sections import option_names, options_class, require_few_variants
 from graphfmri.config.settings import Settings
-from graphfmri.config.variants import SIZE, STAGES, Variant
+from graphfmri.config.variants import STAGES, TRAINING_SIZE_KEY, Variant
 from graphfmri.errors import InputError, Problems, suggest
 from graphfmri.limits import MAX_TUNING
 
@@ -23,7 +23,7 @@ def check_variant_keys(settings: Settings, document: Document, problems: Problem
     A mistyped one would otherwise just match nothing.
     """
     options = [f"{stage}.{name}" for stage in STAGES for name in option_names(stage)]
-    known = [*STAGES, SIZE, *options]
+    known = [*STAGES, TRAINING_SIZE_KEY, *options]
     for location, key, value in _keys_that_name_variants(settings):
         with problems.collect(f"{document.where(location)}: "):
             option = ".".join(key.split(".")[:2])  # what lies deeper, as in `params`, is free

@@ -14,7 +14,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from graphfmri.config.sections import KINDS
+from graphfmri.config.sections import SECTIONS
 from graphfmri.data.brain.atlases import Parcellation
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.methods.features.feature_method import FeatureMethod
@@ -24,7 +24,7 @@ from graphfmri.validation.design.cv_methods import CrossValidation
 
 STAGES = ("dataset", "parcellation", "graph", "features", "model")
 """The sections in which variants may differ freely."""
-SIZE = "cv.training_subjects"
+TRAINING_SIZE_KEY = "cv.training_subjects"
 """The one key of `cv` that can be an axis."""
 
 
@@ -50,7 +50,7 @@ class Variant:
         """
         section, *path = key.split(".")
         value = getattr(self, section)
-        for name in path or [KINDS[section].tag]:
+        for name in path or [SECTIONS[section].tag]:
             value = value.get(name) if isinstance(value, dict) else getattr(value, name, None)
         return value
 
@@ -59,7 +59,7 @@ class Variant:
         return identity(*(getattr(self, section) for section in sections))
 
     @property
-    def telling_axes(self) -> dict[str, str]:
+    def axes_in_use(self) -> dict[str, str]:
         """`axes` without the options that are unset, or off by default and off here."""
         off_by_default = {
             f"{stage}.{name}" for stage in STAGES for name in _off_by_default(getattr(self, stage))
@@ -154,9 +154,9 @@ def _graph_as_used(graph: GraphMethod | None, features: FeatureMethod) -> GraphM
     if graph is None or features.graph_use == "none":
         return None
     unused = []
-    if features.subbands and features.graph_use == "own":  # they choose their bands themselves
+    if features.n_subbands and features.graph_use == "own":  # they choose their bands themselves
         unused.append("subband")
-    if not features.subbands and graph.subband is None:  # no series is split into bands
+    if not features.n_subbands and graph.subband is None:  # no series is split into bands
         unused += ["wavelet", "boundary"]
     defaults = {name: GraphMethod.model_fields[name].default for name in unused}
     return graph.model_copy(update=defaults)
@@ -168,8 +168,8 @@ def with_names(variants: list[Variant], dataset_axes: Iterable[str]) -> list[Var
     for stage in STAGES:
         if stage != "dataset":
             axes += _varying_keys(variants, stage)
-    if any(variant.value(SIZE) for variant in variants):
-        axes.append(SIZE)
+    if any(variant.value(TRAINING_SIZE_KEY) for variant in variants):
+        axes.append(TRAINING_SIZE_KEY)
     texts = {key: _axis_texts([variant.value(key) for variant in variants]) for key in axes}
     named = []
     for index, variant in enumerate(variants):
@@ -201,7 +201,7 @@ def _varying_keys(variants: list[Variant], section: str) -> list[str]:
     An option is compared only among the methods that have it with the same default. Two methods
     that are each left at a default of their own make no axis of it.
     """
-    tag = KINDS[section].tag
+    tag = SECTIONS[section].tag
     values_by_option = defaultdict(list)
     for variant in variants:
         options = getattr(variant, section)
@@ -223,7 +223,7 @@ def _differ(values: Iterable[Any]) -> bool:
 
 def _name(variant: Variant) -> str:
     """Return the name that follows from a variant's `axes`: each method, and then its options."""
-    axes = variant.telling_axes
+    axes = variant.axes_in_use
     parts = []
     for section in (*STAGES, "cv"):
         if section in axes:

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.data.table.columns import natural_key
-from graphfmri.inference.metrics import OF_A_CLASS
+from graphfmri.inference.metrics import METRICS_OF_A_CLASS
 from graphfmri.inference.pooled_folds import Pooled
 from graphfmri.inference.statistics import Score
 from graphfmri.inference.summary import Entry
@@ -37,7 +37,8 @@ def by_class(entry: Entry, split: str, classes: list[str]) -> Iterator[Part]:
         counts["n_predicted"] = int(predicted.sum())
         counts["n_correct"] = int((in_class & predicted).sum())
         scores = {
-            metric.name: entry.score(metric, one_against_rest, crossed) for metric in OF_A_CLASS
+            metric.name: entry.score(metric, one_against_rest, crossed)
+            for metric in METRICS_OF_A_CLASS
         }
         yield Part(name, counts, scores)
 

@@ -56,7 +56,7 @@ class Verdict:
 
 def beats_chance(entry: Entry, summary: Summary) -> bool:
     """Return whether the cross-validated predictions beat chance, overall or within people."""
-    return any(verdict(entry, summary, metric).beats_chance for metric in summary.tested)
+    return any(verdict(entry, summary, metric).beats_chance for metric in summary.tested_metrics)
 
 
 def verdict(entry: Entry, summary: Summary, metric: Metric, split: str = "cv") -> Verdict:

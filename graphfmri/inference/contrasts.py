@@ -10,7 +10,7 @@ from graphfmri.inference.robust_t import Contrast
 from graphfmri.numerics.groups import first_rows, group_codes, group_means, is_constant_within
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.design.cv_methods import CrossValidation
-from graphfmri.validation.design.design import exchangeability
+from graphfmri.validation.design.design import exchangeability_among
 from graphfmri.validation.design.exchangeability import Exchangeability
 
 
@@ -37,7 +37,9 @@ def contrasts_of(
     design = arm.design
     rows = design.available
     units = group_codes(design.units)
-    scheme = exchangeability(study, cv, rows, units, design.dealt.kinds[units], design.unit_name)
+    scheme = exchangeability_among(
+        study, cv, rows, units, design.dealt.nuisance_strata[units], design.unit_name
+    )
     covariates = np.empty((len(rows), 0))
     if arm.regression:
         covariates = arm.regression.design(arm.table, rows)[rows]
@@ -49,9 +51,9 @@ def contrasts_of(
         contrast(tested, covariates, sites, scheme, n_draws, seed) for tested in variables.values()
     ]
     if not all(each.is_testable for each in contrasts):
-        beside_removed = f" beside {', '.join(arm.removed)}" if arm.removed else ""
+        adjusted_for = f" beside {', '.join(arm.removed)}" if arm.removed else ""
         raise InputError(
-            f"Too little of '{study.target_name}' is left to test{beside_removed}: "
+            f"Too little of '{study.target_name}' is left to test{adjusted_for}: "
             f"{counted(scheme.n_units, scheme.unit_name)} are too few for that model."
         )
     return Contrasts(classes=list(variables), contrasts=contrasts, exchangeability=scheme)

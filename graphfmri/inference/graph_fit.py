@@ -18,11 +18,11 @@ from graphfmri.methods.features.decoupling import Decoupling
 from graphfmri.methods.features.features import Features
 from graphfmri.methods.features.fourier import OnSpectrum
 from graphfmri.methods.steps.standardise import centred, observed_means
-from graphfmri.numerics.graphs import modes
+from graphfmri.numerics.graphs import mantel, modes
 from graphfmri.numerics.graphs.edges import pack
 from graphfmri.runtime.cache import Cache, key_of
 
-SHUFFLES = 20
+N_SHUFFLES = 20
 """The number of random orders of the regions that the spectrum is drawn against."""
 
 # A description needs only some of the samples, and so its time does not grow with the study.
@@ -59,7 +59,7 @@ class GraphFit:
         chosen = self.rows[evenly_spaced(len(self.rows), most)]
         return [self.features.samples[row] for row in chosen]
 
-    def smoothness(self) -> modes.Smoothness:
+    def smoothness(self) -> mantel.Smoothness:
         """Return how much more alike the signals are where the mean graph joins their regions.
 
         That is Mantel's statistic, as a z-score. It is near 0 if the graph's regions are in another
@@ -70,10 +70,10 @@ class GraphFit:
         def compute() -> Arrays:
             graph = _mean(self._graphs(samples))
             correlations = _mean(self._correlations(samples))
-            return {"smoothness": np.array(modes.smoothness(graph, correlations))}
+            return {"smoothness": np.array(mantel.smoothness(graph, correlations))}
 
-        as_given, shifted, shift = self._cached("smoothness", samples, compute)["smoothness"]
-        return modes.Smoothness(as_given=as_given, shifted=shifted, shift=int(shift))
+        unshifted, shifted, shift = self._cached("smoothness", samples, compute)["smoothness"]
+        return mantel.Smoothness(unshifted=unshifted, shifted=shifted, shift=int(shift))
 
     def rise_with_distance(self) -> float:
         """Return Spearman's correlation of the edges' weights with their lengths, or 0 if unknown.
@@ -96,7 +96,7 @@ class GraphFit:
         """Return how the signals' energy is divided among the graph's modes, the smoothest first.
 
         - `energy`, (n_nodes,): the mean over samples of uᵀ R u, for a mode u and correlations R.
-        - `shuffled`, (SHUFFLES, n_nodes): the same with the graph's regions in random orders.
+        - `shuffled`, (N_SHUFFLES, n_nodes): the same with the graph's regions in random orders.
         - `modes`, (n_nodes, up to 6): the smoothest modes of the mean graph.
         """
         samples = self.samples()
@@ -104,7 +104,7 @@ class GraphFit:
         n_nodes = self.features.builder.n_nodes
 
         def compute() -> Arrays:
-            orders = [np.arange(n_nodes), *(random.permutation(n_nodes) for _ in range(SHUFFLES))]
+            orders = [np.arange(n_nodes), *(random.permutation(n_nodes) for _ in range(N_SHUFFLES))]
             energies = _mean(
                 np.array([modes.energies(correlations, vectors[order]) for order in orders])
                 for correlations, vectors in self._correlations_and_modes(samples, averaged=True)
@@ -168,11 +168,11 @@ class GraphFit:
         """
         if self.study.kind != "series":
             maps = np.array([sample.load().signal for sample in samples])
-            yield modes.moments_of(centred(maps, observed_means(maps)))
+            yield modes.correlations_of(centred(maps, observed_means(maps)))
             return
         for sample in samples:
             signals = sample.load()
-            yield modes.moments_of(np.asarray(signals.series)[signals.kept])
+            yield modes.correlations_of(np.asarray(signals.series)[signals.kept])
 
     def _correlations_and_modes(
         self, samples: list[StoredSample], averaged: bool

@@ -311,10 +311,10 @@ METRICS = {
         Metric("pearson_within", "Pearson within people", pearson_within, "correlation"),
     )
 }
-OF_A_CLASS = [METRICS[name] for name in ("sensitivity", "specificity", "ppv", "npv", "auc")]
+METRICS_OF_A_CLASS = [METRICS[name] for name in ("sensitivity", "specificity", "ppv", "npv", "auc")]
 """The metrics of one class against all others."""
 
-_SHOWN_BESIDE_HEADLINE = {
+_SHOWN_WITH_HEADLINE = {
     "accuracy": ["auc"],
     "balanced_accuracy": ["accuracy", "auc"],
     "rmse": ["r2", "pearson", "pearson_within"],
@@ -336,7 +336,7 @@ def metrics_for(n_classes: int, target: Array, subjects: Array) -> list[Metric]:
 
 def usual_metrics(headline: Metric, suited: list[Metric]) -> list[Metric]:
     """Return the metrics that a table shows unless it is told otherwise, the headline first."""
-    others = [METRICS[name] for name in _SHOWN_BESIDE_HEADLINE[headline.name]]
+    others = [METRICS[name] for name in _SHOWN_WITH_HEADLINE[headline.name]]
     return [headline, *(metric for metric in others if metric in suited)]
 
 

@@ -35,7 +35,7 @@ from graphfmri.inference.intervals import (
 from graphfmri.inference.metrics import Metric, Scored, auc, balanced_accuracy
 from graphfmri.inference.pooled_folds import Pooled
 
-OVERLAP = 2
+CV_VARIANCE_INFLATION = 2
 """What cross-validation multiplies a score's variance by, at most. Each of two people helps to
 train the model that tests the other, so every pair of people counts twice."""
 FEWEST_SITES = 5
@@ -254,7 +254,7 @@ def _with_unseen_errors(
     estimate: Estimate, metric: Metric, pooled: Pooled, crossed: bool
 ) -> Estimate:
     """Return the estimate with allowances for the errors that no test row's influence shows."""
-    inflation: float = OVERLAP if crossed else 1
+    inflation: float = CV_VARIANCE_INFLATION if crossed else 1
     if pooled.n_classes:
         # Class scores hold ρ m(z), and the error of ρ grows with what is removed: see baseline.py.
         inflation /= 1 - pooled.explained_shares[0]

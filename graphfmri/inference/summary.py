@@ -161,7 +161,7 @@ class Summary:
     asks for it and the variants share their folds."""
     controls: list[Entry]
     """The constant prediction, and then the models on some columns of the table alone."""
-    baseline: Entry | None
+    baseline_variant: Entry | None
     """The baseline variant, which the others are compared with."""
     metrics: list[Metric]
     """Those that tables show."""
@@ -172,7 +172,7 @@ class Summary:
         return self.metrics[0]
 
     @property
-    def tested(self) -> list[Metric]:
+    def tested_metrics(self) -> list[Metric]:
         """The metrics of the finding: the headline, and any correlation within people."""
         within = [metric for metric in self.metrics[1:] if metric.name == "pearson_within"]
         return [self.headline, *within]
@@ -259,7 +259,7 @@ def summarise(
         eligible=eligible,
         selected=selected,
         controls=[constant_entry, *by_role["control"]],
-        baseline=next((variant for variant in variants if variant.name == baseline), None),
+        baseline_variant=next((variant for variant in variants if variant.name == baseline), None),
         metrics=[METRICS[name] for name in shown] or usual,
     )
 
@@ -268,9 +268,9 @@ def summarise(
         add_p_values([selected], design.smallest_p_value)
     for control in by_role["control"]:
         add_p_values([control], design.smallest_p_value)
-    if summary.baseline:
-        others = [entry for entry in summary.entries if entry is not summary.baseline]
-        add_comparisons(others, summary.baseline)
+    if summary.baseline_variant:
+        others = [entry for entry in summary.entries if entry is not summary.baseline_variant]
+        add_comparisons(others, summary.baseline_variant)
     for variant in variants:
         _add_shuffled_scores(variant, by_role["shuffle"])
     return summary

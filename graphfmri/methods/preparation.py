@@ -16,7 +16,7 @@ from graphfmri.data.study.stored import rearranged
 from graphfmri.data.study.study import Study
 from graphfmri.methods.features.feature_method import FeatureMethod
 from graphfmri.methods.features.features import Features
-from graphfmri.methods.graph.connectomes import OwnGraphs
+from graphfmri.methods.graph.connectomes import SampleGraphs
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.combat import SITE, SUBJECT
 from graphfmri.methods.steps.covariates import PERSON
@@ -29,7 +29,7 @@ def prepare_features(
     builder: GraphBuilder,
     *,
     blank_regions: list[int],
-    own_graphs: OwnGraphs | None,
+    own_graphs: SampleGraphs | None,
 ) -> Features:
     """Return the study's features. No row is computed until `extract` is called on them.
 
@@ -38,7 +38,7 @@ def prepare_features(
     """
     samples = rearranged(study.stored, np.arange(len(study.domain)), blank_regions)
     if own_graphs:
-        samples = own_graphs.given_to(samples)
+        samples = own_graphs.attached_to(samples)
     return Features(method, builder, samples)
 
 

@@ -68,10 +68,11 @@ def require_known_diagonal(method: FeatureMethod, study: Study) -> None:
 def require_solvable(model: Model, study: Study) -> None:
     """Refuse a model for the other kind of target, or one whose corrections cannot apply."""
     problem = "classification" if study.classes else "regression"
-    if problem not in model.solves():
+    if problem not in model.problem_types():
         raise InputError(
-            f"{model.method} is for {model.solves()[0]}, but predicting '{study.target_name}' is "
-            f"{problem}. Use ridge, svm or mlp, which do both, or set dataset.problem."
+            f"{model.method} is for {model.problem_types()[0]}, but predicting "
+            f"'{study.target_name}' is {problem}. Use ridge, svm or mlp, which do both, or set "
+            "dataset.problem."
         )
     if model.harmonize and not study.sites:
         raise InputError("`harmonize` needs the column of sites. Name it as `dataset.site`.")

@@ -53,7 +53,7 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
                 "effect that a linear model, which uses every row, would find."
             )
     ignores_rotations = (model.needs == "gram" or model.pca) and not model.select
-    if ignores_rotations and not arm.scale and arm.features.method.only_rotates(builder):
+    if ignores_rotations and not arm.is_scaled and arm.features.method.only_rotates(builder):
         yield (
             "Mathematically the same as regions: unscaled, a tight frame or Fourier basis only "
             "rotates the features, which this model cannot see."
@@ -76,17 +76,17 @@ def _doubts_on_the_graph(
                 "counts."
             )
     smoothness = fit.smoothness()
-    if smoothness.shifted > max(smoothness.as_given, _CLEARLY_SMOOTHER) + 1:
+    if smoothness.shifted > max(smoothness.unshifted, _CLEARLY_SMOOTHER) + 1:
         yield (
             f"The signals are smoother on the graph when its regions are moved by "
             f"{counted(smoothness.shift, 'place')} (z = {smoothness.shifted:.1f}, against "
-            f"{smoothness.as_given:.1f} as given). Check that the graph and the data have one "
+            f"{smoothness.unshifted:.1f} as given). Check that the graph and the data have one "
             "order of regions, with the same hemisphere first."
         )
-    elif smoothness.as_given < _CLEARLY_SMOOTHER:
+    elif smoothness.unshifted < _CLEARLY_SMOOTHER:
         yield (
             f"The signals are not clearly smoother on the graph than on its shuffles (z = "
-            f"{smoothness.as_given:.1f}). Check that the graph and the data have one order of "
+            f"{smoothness.unshifted:.1f}). Check that the graph and the data have one order of "
             "regions, and that its weights are strengths and not lengths."
         )
 
@@ -121,8 +121,8 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
         yield f"Covariate '{name}' is treated as {treatment}."
     if graph.subband:
         yield from _subband_notes(graph.subband, graph.wavelet, graph_study or arm.study)
-    if method.subbands:
-        yield from _subband_notes(method.subbands, graph.wavelet, arm.study)
+    if method.n_subbands:
+        yield from _subband_notes(method.n_subbands, graph.wavelet, arm.study)
     yield from graph_notes(arm.features, arm.study, arm.design.available, cache)
 
 

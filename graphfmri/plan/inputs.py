@@ -17,7 +17,7 @@ from graphfmri.data.study.select import Selection, TargetUse
 from graphfmri.data.study.study import Study
 from graphfmri.errors import InputError
 from graphfmri.methods.features.features import Features
-from graphfmri.methods.graph.connectomes import OwnGraphs
+from graphfmri.methods.graph.connectomes import SampleGraphs
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.graph.group_graph import builder_for, group_matrix
 from graphfmri.methods.preparation import prepare_features
@@ -66,6 +66,7 @@ class Inputs:
         return self.once(key, lambda: select(dataset, context, use))
 
     def atlas(self, options: Parcellation | None) -> Domain | None:
+        """Return the regions of the atlas that the options name, loaded only once."""
         if options is None:
             return None
         return self.once(identity(options), lambda: load_atlas(options))
@@ -76,8 +77,7 @@ class Inputs:
         """Return the study of these rows, on the atlas's regions or on other `nodes`."""
 
         def build() -> Study:
-            parts = list(selection.members.values()) or [selection]
-            has_images = any(part.images for part in parts)
+            has_images = any(part.images for part in selection.parts)
             is_for_a_graph = selection.use == "unused"
             if options and options.mask and not (has_images or is_for_a_graph):
                 raise InputError(
@@ -110,9 +110,9 @@ class Inputs:
         if variant.graph is None:
             return GraphBuilder(len(study.domain))
         method = variant.features
-        key = study, identity(variant.graph), method.graph_use, method.subbands > 0
+        key = study, identity(variant.graph), method.graph_use, method.n_subbands > 0
         builder = self.once(key, lambda: self._new_builder(variant, study))
-        method.require_fit(builder)
+        method.require_suitable_graph(builder)
         return builder
 
     def _new_builder(self, variant: Variant, study: Study) -> GraphBuilder:
@@ -127,12 +127,12 @@ class Inputs:
             remarks = own_graphs.remarks
             self.hashes |= own_graphs.hashes
         elif variant.features.graph_use != "own":  # perhaps one file, or the regions' distances
-            ready_made = options.given_matrix(study)
+            ready_made = options.ready_made_matrix(study)
             if ready_made:
                 group = ready_made.weights
                 remarks = ready_made.remarks
         self.hashes |= _hashes_of(options)
-        splits_into_subbands = variant.features.subbands > 0
+        splits_into_subbands = variant.features.n_subbands > 0
         builder = builder_for(options, study, splits_into_subbands, self.context.seed, group)
         return replace(builder, remarks=remarks)
 
@@ -144,12 +144,12 @@ class Inputs:
             study, variant.features, builder, blank_regions=blank_regions, own_graphs=own_graphs
         )
 
-    def _own_graphs(self, variant: Variant, study: Study) -> OwnGraphs | None:
+    def _own_graphs(self, variant: Variant, study: Study) -> SampleGraphs | None:
         options = variant.graph
         if options is None:
             return None
         key = study, identity(options), "own graphs"
-        return self.once(key, lambda: options.given_to_each(study, self.executor))
+        return self.once(key, lambda: options.sample_graphs(study, self.executor))
 
 
 def _hashes_of(options: Options | None) -> dict[str, str]:

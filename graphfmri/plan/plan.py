@@ -17,7 +17,7 @@ from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.graph.group_graph import common_tr
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.models.ridge import Ridge
-from graphfmri.methods.steps.covariates import regressor_names, regressors
+from graphfmri.methods.steps.covariates import regressor_coding, regressors
 from graphfmri.numerics.series.subbands import format_band
 from graphfmri.plan import diagnostics
 from graphfmri.plan.inputs import Inputs
@@ -83,6 +83,7 @@ class Plan:
         return len(self.classes or ())
 
     def arm(self, variant: str) -> Arm:
+        """Return the arm of the variant with this name."""
         return next(arm for arm in self.variants if arm.name == variant)
 
     def graph_study(self, arm: Arm) -> Study | None:
@@ -101,7 +102,7 @@ class Plan:
         """Return every band in Hz that the arm uses: its graph's, and then its features'."""
         of_graph = self.subband(arm)
         bands = [of_graph] if of_graph else []
-        n_subbands = arm.features.method.subbands
+        n_subbands = arm.features.method.n_subbands
         if n_subbands:
             bands += arm.features.builder.band_names(n_subbands)
         return bands
@@ -161,7 +162,7 @@ def confound_controls(study: Study, design: Design, coding: Coding, like: Model)
         if not table:
             continue
         # Each regressor poses as a region of a map, so that the usual pipeline can take it.
-        rows = regressors(regressor_names(table, list(table)), table)
+        rows = regressors(regressor_coding(table, list(table)), table)
         maps = [InlineMap(key_of(row), row) for row in rows]
         yield Arm(
             role="control",

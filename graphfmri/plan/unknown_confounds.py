@@ -74,6 +74,8 @@ def _tied_share(arm: Arm, name: str, rows: Array) -> float:
     """Return the adjusted share of the target's variance that one column explains in these rows."""
     if len(rows) < 3:
         return 0
-    regressors = RemoveCovariates((name,), curved=arm.nuisance).design(arm.table, rows)[rows]
+    regressors = RemoveCovariates((name,), curved=arm.nuisance_columns).design(arm.table, rows)[
+        rows
+    ]
     coded = coded_targets(arm.design.targets[rows, :1], arm.model.n_classes)[:, 0]
     return float(Projection.fit(regressors).adjusted_r2(coded).mean())

@@ -7,7 +7,7 @@
 | `report.html`           | `html.report_files`, with `text/finding` and `text/methods_text` |
 | `figures/`              | `figures/`, whose docstring says which module draws which        |
 | `maps/`                 | `map_files`                                                      |
-| `provenance.json`       | `writing.record_of`                                              |
+| `provenance.json`       | `writing.provenance_of`                                          |
 
 All are made in memory, as bytes by file name. Only `result_folder` writes to the disk.
 """

@@ -9,12 +9,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from graphfmri.config.document import to_yaml
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.anonymous import anonymous_config, anonymous_notes
-from graphfmri.report.figures.detail_figures import prediction_exhibits
-from graphfmri.report.figures.drawing import Exhibit, Section, at_no_cost, house_style, render
+from graphfmri.report.figures.drawing import (
+    Exhibit,
+    Section,
+    house_style,
+    render,
+    surviving_failure,
+)
 from graphfmri.report.figures.graph_figures import add_graph
 from graphfmri.report.figures.kernel_figures import filter_exhibits, kernel_score_exhibits
 from graphfmri.report.figures.null_figures import null_exhibits
 from graphfmri.report.figures.pattern_figures import add_patterns
+from graphfmri.report.figures.prediction_figures import prediction_exhibits
 from graphfmri.report.figures.quality_figures import quality_exhibits
 from graphfmri.report.figures.score_figures import curve_exhibits, score_exhibits, site_exhibits
 from graphfmri.report.tables.table_formats import Tables
@@ -50,12 +56,12 @@ def report_files(
 
         patterns = Section("What the model found")
         pattern_files: dict[str, bytes] = {}
-        with at_no_cost("The model's map", patterns.paragraphs):
+        with surviving_failure("The model's map", patterns.paragraphs):
             pattern_files = add_patterns(patterns, analysis, executor)
 
         graph = Section("The graph")
         graph_files: dict[str, bytes] = {}
-        with at_no_cost("The graph", graph.paragraphs):
+        with surviving_failure("The graph", graph.paragraphs):
             graph_files = add_graph(graph, analysis, executor.cache)
 
         data_quality = Section("Data quality", paragraphs=anonymous_notes(analysis.plan))
@@ -107,7 +113,7 @@ def _render_section(section: Section) -> dict[str, bytes]:
     files = {}
     rendered = []
     for exhibit in section.exhibits:
-        with at_no_cost(f"The figure '{exhibit.title}'", section.paragraphs):
+        with surviving_failure(f"The figure '{exhibit.title}'", section.paragraphs):
             for extension, content in render(exhibit.figure).items():
                 files[_figure_path(exhibit, extension)] = content
             rendered.append(exhibit)

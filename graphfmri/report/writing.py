@@ -33,7 +33,7 @@ def csv_files(frames: dict[str, pd.DataFrame]) -> dict[str, bytes]:
     return {f"{name}.csv": table_formats.as_csv(frame).encode() for name, frame in frames.items()}
 
 
-def record_of(
+def provenance_of(
     command: str, config: Config, executor: Executor, inputs: Inputs, **facts: Any
 ) -> dict[str, Any]:
     """Return the provenance of a command that ran a config.

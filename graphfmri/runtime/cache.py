@@ -64,9 +64,10 @@ CODE_THAT_READS_NOTHING = (
     "validation",
     "methods",
     "numerics/solvers",
-    # These two steer the reading, but the options and voxels that they give are part of the keys.
+    # These steer the reading, but the options and voxels that they give are part of the keys.
     "data/sources/dataset.py",
     "data/brain/atlases.py",
+    "data/brain/named_atlases.py",
 )
 """What computes no entry of the reading stages."""
 

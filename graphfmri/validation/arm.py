@@ -42,7 +42,7 @@ class Arm:
     """The total bytes of a worker, as the plan found them. They bear on the route."""
 
     @property
-    def scale(self) -> bool:
+    def is_scaled(self) -> bool:
         """Whether features are z-scored: as the config says, or else as method and model prefer."""
         if self.model.scale is not None:
             return self.model.scale
@@ -57,8 +57,8 @@ class Arm:
     @cached_property
     def regression(self) -> RemoveCovariates | None:
         """The step that regresses out the covariates and the tied nuisances, if there are any."""
-        names = tuple(dict.fromkeys([*self.coding, *self.nuisance]))
-        return RemoveCovariates(names, curved=self.nuisance) if names else None
+        names = tuple(dict.fromkeys([*self.coding, *self.nuisance_columns]))
+        return RemoveCovariates(names, curved=self.nuisance_columns) if names else None
 
     @property
     def removed(self) -> list[str]:
@@ -73,7 +73,7 @@ class Arm:
         return Combat(covariates) if self.model.harmonize else None
 
     @property
-    def nuisance(self) -> tuple[str, ...]:
+    def nuisance_columns(self) -> tuple[str, ...]:
         """The columns of the site and the acquisition that are removed, besides the covariates."""
         return tuple(name for name in self.regressed_columns if name not in self.coding)
 
@@ -90,7 +90,7 @@ class Arm:
         corrections = tuple(step for step in (self.harmonisation, self.regression) if step)
         lesion = () if self.only_features is None else (Keep(self.only_features),)
         candidates = []
-        for steps in self.features.method.steps(self.features.builder, corrections, self.scale):
+        for steps in self.features.method.steps(self.features.builder, corrections, self.is_scaled):
             # A lesion comes as late as it can, so that it shares the earlier steps with the whole.
             shared = before_reductions(steps)
             reductions = steps[len(shared) :]

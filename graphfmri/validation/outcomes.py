@@ -15,7 +15,7 @@ _BY_ROW = ("samples", "subjects", "units", "sites")
 _BY_ROW_AND_TARGET = ("targets", "decisions", "baselines", "class_scores")
 _BY_TARGET = (
     "offsets",
-    "spreads",
+    "inner_sds",
     "inner_losses",
     "explained_shares",
     "class_offsets",
@@ -45,7 +45,7 @@ class FoldOutcome:
     """(n_test, n_targets) the prediction, the score of two classes, or the class of more."""
     offsets: Array
     """(n_targets,) the training rows' mean decision, or the training mean of a quantity."""
-    spreads: Array
+    inner_sds: Array
     """(n_targets,) the SD of the scores on the inner folds, or 1 if none were fitted."""
     inner_losses: Array
     """(n_targets,) the loss on the inner folds, or NaN if none were fitted."""
@@ -78,7 +78,7 @@ class FoldOutcome:
         return cls(
             decisions=decided["decisions"],
             offsets=decided["offset"],
-            spreads=decided["inner_sd"],
+            inner_sds=decided["inner_sd"],
             inner_losses=decided["inner_loss"],
             explained_shares=decided.get("explained_share", np.zeros(len(decided["offset"]))),
             baselines=decided.get("baselines"),
@@ -98,7 +98,7 @@ class FoldOutcome:
         Leaving out a row that fits badly makes tuning choose a weaker penalty, and so larger scores
         for that very row. Pooled as they are, tuned scores would lie below chance.
         """
-        return self.spreads if self.is_tuned else np.ones_like(self.spreads)
+        return self.inner_sds if self.is_tuned else np.ones_like(self.inner_sds)
 
     @property
     def baselines_or_means(self) -> Array:

@@ -48,7 +48,7 @@ class Refit(NamedTuple):
 
     step_states: list[Arrays]
     """One for each step of the chosen candidate."""
-    members: list[Arrays]
+    model_states: list[Arrays]
     """The states of the model, whose scores are averaged."""
     typical: Arrays
     """What `typical_values` returns for the stored training rows."""

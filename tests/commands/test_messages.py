@@ -7,7 +7,7 @@ import pytest
 
 import graphfmri
 from graphfmri import InputError
-from graphfmri.config.sections import KINDS, option_names
+from graphfmri.config.sections import SECTIONS, option_names
 from tests.cases import analyse, coupled_series, map_study, series_study
 from tests.data.builders import noise, write_study
 
@@ -33,7 +33,7 @@ def test_advice_on_a_graphs_data_names_its_own_key(tmp_path):
 def test_every_key_that_a_message_names_exists():
     sources = Path(graphfmri.__file__).parent.rglob("*.py")
     text = " ".join(path.read_text(encoding="utf-8") for path in sources)
-    named = set(re.findall(rf"`({'|'.join(KINDS)})\.([a-z_]+)[`:]", text))
+    named = set(re.findall(rf"`({'|'.join(SECTIONS)})\.([a-z_]+)[`:]", text))
     assert len(named) > 20
     assert [(section, key) for section, key in named if key not in option_names(section)] == []
 

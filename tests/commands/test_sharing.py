@@ -8,7 +8,7 @@ import pytest
 
 import graphfmri
 from graphfmri import InputError
-from graphfmri.report.figures import detail_figures, drawing
+from graphfmri.report.figures import drawing, prediction_figures
 from tests.cases import coupled_series, map_study, series_study
 from tests.data.builders import noise
 
@@ -88,7 +88,7 @@ def test_the_report_holds_no_ids_and_no_paths(tmp_path, command):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(detail_figures, "_confusion"), (drawing.Figure, "savefig")],
+    [(prediction_figures, "_confusion"), (drawing.Figure, "savefig")],
     ids=["made", "saved"],
 )
 def test_a_figure_that_cannot_be_drawn_costs_nothing_else(tmp_path, capsys, module, name):

@@ -13,7 +13,7 @@ from graphfmri.data.formats.nifti import open_image
 from graphfmri.data.sources.listing import Context
 from graphfmri.data.sources.registry import SOURCES
 from graphfmri.data.study.building import build_study, select
-from graphfmri.data.study.scans.images import Averager, StoredNodes
+from graphfmri.data.study.scans.images import StoredNodes, VolumeAverager
 from graphfmri.runtime.cache import Cache
 
 AFFINE = np.array([[3.0, 0, 0, -12], [0, 3, 0, -12], [0, 0, 3, -12], [0, 0, 0, 1]])
@@ -49,7 +49,7 @@ def region_averages(path, atlas):
     """Return an image's (n_volumes, n_regions) means over an atlas."""
     with tempfile.TemporaryDirectory() as folder:
         cache = Cache(Path(folder))
-        return Averager(open_image(path), cache, StoredNodes.of(atlas, cache)).sample(None)
+        return VolumeAverager(open_image(path), cache, StoredNodes.of(atlas, cache)).average(None)
 
 
 def noise(seed, n_volumes=40, n_regions=6):

@@ -7,7 +7,7 @@ import pytest
 
 from graphfmri.data.brain.domain import NO_NETWORK, Domain, mesh_family
 from graphfmri.data.brain.region_tables import with_networks
-from graphfmri.data.formats.edge_rows import whole_order
+from graphfmri.data.formats.edge_rows import evident_order
 from graphfmri.data.formats.grid import Grid
 from graphfmri.data.formats.hemisphere_files import named_side
 from graphfmri.data.formats.regional_files import read_grid
@@ -125,9 +125,9 @@ def test_the_mesh_in_a_files_name():
 
 def test_columns_are_edges_only_if_they_name_every_pair():
     values = np.ones((2, 3))
-    order = whole_order(Grid(values, column_names=["V1-MT", "V1-PCC", "MT-PCC"]))
+    order = evident_order(Grid(values, column_names=["V1-MT", "V1-PCC", "MT-PCC"]))
     assert order.names == ["V1", "MT", "PCC"]
-    assert whole_order(Grid(values, column_names=["L_V1", "R_V1", "L_MT"])) is None
+    assert evident_order(Grid(values, column_names=["L_V1", "R_V1", "L_MT"])) is None
 
 
 def test_networks_come_from_names_that_are_mostly_schaefers():

@@ -12,7 +12,7 @@ import graphfmri
 from graphfmri.data.brain.domain import Domain
 from graphfmri.errors import InputError
 from graphfmri.methods.graph.connectomes import ConnectomeReader
-from graphfmri.numerics.graphs import modes
+from graphfmri.numerics.graphs import mantel, modes
 from tests.data.builders import noise, slab_labels, write_image, write_study, write_tsv
 
 
@@ -123,24 +123,26 @@ def test_pieces_have_their_own_modes_and_isolated_regions_none():
 
     series = noise(0, 60, 25)
     series[:, 20] = 0
-    index = modes.decoupling_index(modes.moments_of(series), vectors[:, :6])
+    index = modes.decoupling_index(modes.correlations_of(series), vectors[:, :6])
     assert np.flatnonzero(np.isnan(index)).tolist() == [0, 20]
     order = np.random.default_rng(0).permutation(25)
     shuffled = modes.connected_modes(graph[np.ix_(order, order)], "normalized")[:, :6]
-    again = modes.decoupling_index(modes.moments_of(series[:, order]), shuffled)
+    again = modes.decoupling_index(modes.correlations_of(series[:, order]), shuffled)
     np.testing.assert_allclose(again, index[order])
 
 
 def test_smoothness_is_in_deviations_over_shuffles():
     graph = random_graph(0)
     random = np.random.default_rng(0)
-    moments = modes.moments_of(noise(0, 50, 24) @ (np.eye(24) + graph / 9) + noise(1, 50, 1))
+    correlations = modes.correlations_of(
+        noise(0, 50, 24) @ (np.eye(24) + graph / 9) + noise(1, 50, 1)
+    )
     scaled = graph / np.sqrt(np.outer(graph.sum(0), graph.sum(0)))
     orders = (random.permutation(24) for _ in range(20_000))
-    null = [np.vdot(scaled[np.ix_(order, order)], moments) for order in orders]
-    expected = (np.vdot(scaled, moments) - np.mean(null)) / np.std(null)
-    assert modes.smoothness(graph, moments).as_given == pytest.approx(expected, rel=0.02)
-    moved = modes.smoothness(np.roll(graph, 5, (0, 1)), moments)
+    null = [np.vdot(scaled[np.ix_(order, order)], correlations) for order in orders]
+    expected = (np.vdot(scaled, correlations) - np.mean(null)) / np.std(null)
+    assert mantel.smoothness(graph, correlations).unshifted == pytest.approx(expected, rel=0.02)
+    moved = mantel.smoothness(np.roll(graph, 5, (0, 1)), correlations)
     assert moved.shift == 5
     assert moved.shifted == pytest.approx(expected, rel=0.02)
 

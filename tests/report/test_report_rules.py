@@ -12,7 +12,7 @@ from graphfmri.report.anonymous import anonymous_config
 from graphfmri.report.figures.brain_map import BrainMap, region_name
 from graphfmri.report.figures.brain_views import is_in_mni
 from graphfmri.report.tables import table_formats
-from graphfmri.report.text import wording
+from graphfmri.report.text import number_formats
 
 
 def one_cell(text):
@@ -60,7 +60,7 @@ def test_latex_keeps_accents_and_spells_out_what_it_has_no_glyph_for():
     ],
 )
 def test_a_score_gets_the_digits_of_its_metric(metric, value, text):
-    assert wording.number(value, METRICS[metric]) == text
+    assert number_formats.number(value, METRICS[metric]) == text
 
 
 def test_a_shown_config_loses_lists_of_people_but_no_other_lists():

@@ -35,7 +35,7 @@ def test_run_keeps_its_error_rate_where_people_have_effects_of_their_own(tmp_pat
         maps = noise(seed, 240, 4) + 3 * (y - 0.5)[:, None] * noise(seed + 50, 12, 4)[person]
         config = map_study(tmp_path, maps, y=y, subject=person) | {"permutations": 39}
         summary = hard_designs.summary_of(config | {"cv": {"folds": 3, "inner": 2}})
-        p_values.append(summary.variants[0].p_values["cv", "accuracy"][0])
+        p_values.append(summary.variants[0].p_values["cv", "accuracy"].uncorrected)
     assert np.mean(np.array(p_values) <= 0.05) <= 3 / 30
     assert np.mean(p_values) == pytest.approx(0.5, abs=0.15)
 

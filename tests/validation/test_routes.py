@@ -249,7 +249,7 @@ def test_a_test_rows_label_and_data_reach_no_other_prediction_of_its_fold(wide, 
     "model, limit",
     [
         ("ridge", (iterative_ridge, "MOST_STEPS")),
-        ("svm", (svm, "MAX_ITERATIONS")),
+        ("svm", (svm, "MOST_ITERATIONS")),
         ("logistic", (newton, "MOST_STEPS")),
     ],
 )

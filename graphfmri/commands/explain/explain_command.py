@@ -16,7 +16,7 @@ from graphfmri.config.loading import Config
 from graphfmri.pipeline import validate_plan
 from graphfmri.report.results import Explained
 from graphfmri.report.tables.table_formats import as_text
-from graphfmri.report.writing import record_of, result_files
+from graphfmri.report.writing import provenance_of, result_files
 from graphfmri.runtime.executor import Executor
 
 
@@ -43,7 +43,7 @@ def explain_config(
             from graphfmri.commands.explain.explain_html import explain_files
 
             files |= explain_files(text, tables)
-        record = record_of(
+        record = provenance_of(
             "explain", config, executor, plan.inputs, variant=arm.name, notes=plan.notes
         )
         write_results(folder, files, record, config)

@@ -1,4 +1,4 @@
-"""What `explain` found, as data frames; and the names of a variant's features.
+"""What `explain` found, as data frames.
 
 Each frame is written as the CSV file of its name. `docs/explain.md` describes their columns.
 """
@@ -7,13 +7,10 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.commands.explain.explanation import Explanation
-from graphfmri.data.study.study import Study
-from graphfmri.data.table.columns import optional_column
 from graphfmri.inference.effects import counts_in_means, global_share
 from graphfmri.inference.statistics import Score, compare
 from graphfmri.inference.summary import Entry
-from graphfmri.methods.features.features import Features
-from graphfmri.report.text.feature_names import feature_frame, named_feature_frame
+from graphfmri.report.text.feature_names import feature_frame
 
 # The files have these columns even if they have no rows.
 _COMPONENT_COLUMNS = [
@@ -27,39 +24,14 @@ _NETWORK_COLUMNS = [
 ]  # fmt: skip
 
 
-def export_frames(study: Study, features: Features, n_columns: int) -> dict[str, pd.DataFrame]:
-    """Return `samples` and `columns`, which name the exported matrix's rows and its columns."""
-    if features.layout is None:
-        names = [f"{features.method.method} {number + 1}" for number in range(n_columns)]
-        columns = pd.DataFrame({"name": names})
-    else:
-        columns = named_feature_frame(features.layout, features.layout.places(study.domain))
-    return {"samples": _samples(study), "columns": columns}
-
-
-def _samples(study: Study) -> pd.DataFrame:
-    """Return a row for each sample: its measures of quality, and then the user's own columns.
-
-    Of a column that both have, the quality table's is kept, unless it is the target.
-    """
-    quality = study.quality.query("left_out == ''").drop(columns="left_out").reset_index(drop=True)
-    from_table = [
-        name
-        for name in study.table
-        if not optional_column(quality, name) or name == study.target_name
-    ]
-    quality = quality.drop(columns=from_table, errors="ignore")
-    return pd.concat([quality, study.table[from_table]], axis=1)
-
-
-def explain_frames(found: Explanation) -> dict[str, pd.DataFrame]:
+def explain_frames(explanation: Explanation) -> dict[str, pd.DataFrame]:
     """Return a frame for each of the four families of tests."""
-    effects = _effects(found)
+    effects = _effects(explanation)
     return {
         "effects": effects,
-        "components": _components(found, effects),
-        "networks": _networks(found),
-        "global_effects": _global_effects(found),
+        "components": _components(explanation, effects),
+        "networks": _networks(explanation),
+        "global_effects": _global_effects(explanation),
     }
 
 

@@ -12,7 +12,6 @@ from graphfmri.commands.explain.explain_text import ExplainText
 from graphfmri.commands.explain.explanation import Explanation
 from graphfmri.inference.chance import SIGNIFICANT, beats_chance, chance_level
 from graphfmri.report.anonymous import anonymous_notes
-from graphfmri.report.figures.brain_figures import map_exhibits
 from graphfmri.report.figures.brain_map import BrainMap
 from graphfmri.report.figures.drawing import (
     BLUE,
@@ -20,11 +19,12 @@ from graphfmri.report.figures.drawing import (
     ORANGE,
     Exhibit,
     Section,
-    at_no_cost,
     house_style,
+    surviving_failure,
 )
+from graphfmri.report.figures.map_figures import map_exhibits
 from graphfmri.report.figures.matrix_figures import overview
-from graphfmri.report.figures.score_figures import axis_label, forest, unit_of
+from graphfmri.report.figures.score_figures import axis_label, axis_scale, forest
 from graphfmri.report.html import page_files
 from graphfmri.report.map_files import image_files
 from graphfmri.report.tables.table_formats import Tables, file_name
@@ -52,7 +52,7 @@ class _MapIndex(NamedTuple):
 
 def explain_files(text: ExplainText, tables: Tables) -> dict[str, bytes]:
     """Return the report's files, by their names in the result folder."""
-    explanation = text.found
+    explanation = text.explanation
     analysis = explanation.analysis
     with house_style():
         sections = list(_map_sections(text))
@@ -90,7 +90,7 @@ def _t_images(explanation: Explanation) -> dict[str, bytes]:
 
 def _map_sections(text: ExplainText) -> Iterator[Section]:
     """Yield an overview by network, and then in full the classes and layers with most to show."""
-    explanation = text.found
+    explanation = text.explanation
     ranked = _strongest_first(explanation.tests.effects.t)
     maps = {index: _brain_map(text, index) for index in sorted(ranked[:_MOST_OVERVIEW_ROWS])}
     # The figures of a single map of edges already show its networks.
@@ -126,14 +126,14 @@ def _strongest_first(t: Array) -> list[_MapIndex]:
 
 
 def _overview_section(text: ExplainText, maps: dict[_MapIndex, BrainMap]) -> Section:
-    classes = text.found.tests.contrasts.classes
+    classes = text.explanation.tests.contrasts.classes
     if len(classes) == 1:
         subject = f"Positive t: the feature {text.direction(classes[0])}."
     else:
         subject = "Each class against the others."
     rows = {_map_label(text, index): brain_map for index, brain_map in maps.items()}
     section = Section("Overview", [])
-    with at_no_cost("The overview", section.paragraphs):
+    with surviving_failure("The overview", section.paragraphs):
         section.exhibits.append(overview(rows, "effects", subject))
     return section
 
@@ -145,8 +145,8 @@ def _has_findings(brain_map: BrainMap) -> bool:
 
 def _map_label(text: ExplainText, index: _MapIndex) -> str:
     """Return what tells a map from the others: its class, its layer, or both."""
-    classes = text.found.tests.contrasts.classes
-    layers = text.found.tests.layout.layers
+    classes = text.explanation.tests.contrasts.classes
+    layers = text.explanation.tests.layout.layers
     parts = []
     if len(classes) > 1:
         parts.append(text.labels.of_class(classes[index.contrast]))
@@ -157,7 +157,7 @@ def _map_label(text: ExplainText, index: _MapIndex) -> str:
 
 def _brain_map(text: ExplainText, index: _MapIndex) -> BrainMap:
     """Return one class's and layer's t, with marks on what survives correction."""
-    explanation = text.found
+    explanation = text.explanation
     tests = explanation.tests
     effects = tests.effects
     one_layer = replace(tests.layout, layers=[""])
@@ -204,7 +204,7 @@ def _lesion_exhibits(explanation: Explanation) -> Iterator[Exhibit]:
         return
     metric = summary.headline
     key = ("cv", metric.name)
-    factor = unit_of(metric)
+    factor = axis_scale(metric)
     networks = list(explanation.lesions)
     # An empty forest plot gives the labelled rows, on which both lesions are then drawn.
     no_scores = np.full((len(networks), 3), np.nan)

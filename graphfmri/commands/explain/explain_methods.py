@@ -75,10 +75,10 @@ def _describe_model(explanation: Explanation) -> Iterator[str]:
     removed = explanation.arm.removed
     unit = scheme.unit_name
     person = "subject" if scheme.nests is None else unit  # a run, under `within_subject`
-    beside_removed = f", beside {', '.join(removed)}" if removed else ""
+    adjusted_for = f", beside {', '.join(removed)}" if removed else ""
     within = f", with each {person}'s own mean removed" if scheme.lies_within_people else ""
     yield (
-        f"A linear model was fitted to each feature{beside_removed}{within}. Its t has a robust "
+        f"A linear model was fitted to each feature{adjusted_for}{within}. Its t has a robust "
         f"standard error with the {unit} as the unit (Bell and McCaffrey 2002), and "
         f"{contrast.degrees_of_freedom:.3g} degrees of freedom."
     )
@@ -98,7 +98,7 @@ def _describe_nulls(explanation: Explanation) -> Iterator[str]:
         f"{unit}'s residuals at random, {tests.permutations} times."
     )
     if _permutes_residuals(explanation):
-        has_strata = explanation.arm.design.dealt.kinds.any()
+        has_strata = explanation.arm.design.dealt.nuisance_strata.any()
         alike = " of like site and acquisition" if has_strata else ""
         yield (
             f"The residuals were also permuted as often between {plural(unit)}{alike} "

@@ -14,7 +14,7 @@ from graphfmri.errors import counted, plural
 from graphfmri.inference.chance import SIGNIFICANT, beats_chance
 from graphfmri.inference.statistics import compare
 from graphfmri.report.tables.table_formats import Table, Tables
-from graphfmri.report.text import wording
+from graphfmri.report.text import number_formats, wording
 from graphfmri.report.text.display_names import Labels
 
 # The CSV files have all rows. These many are printed.
@@ -25,24 +25,24 @@ Columns = dict[str, Callable[[Any], str]]
 """By its heading, the function that writes a column's cell from a row of a frame."""
 
 _T_COLUMN: Columns = {"t": lambda row: f"{row['t']:+.2f}"}
-_P_COLUMN: Columns = {"Family-wise p": lambda row: wording.p_value(row["p_familywise"])}
+_P_COLUMN: Columns = {"Family-wise p": lambda row: number_formats.p_value(row["p_familywise"])}
 
 
 @dataclass
 class ExplainText:
     """The words for one explanation."""
 
-    found: Explanation
+    explanation: Explanation
     frames: dict[str, pd.DataFrame]
     """Those of `explain_frames`."""
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(self.found.analysis.plan)
+        return Labels(self.explanation.analysis.plan)
 
     @property
     def _tests(self) -> Tests:
-        return self.found.tests
+        return self.explanation.tests
 
     @property
     def _can_be_significant(self) -> bool:
@@ -75,8 +75,8 @@ class ExplainText:
         return f"{self._describe_survivors()} {self._describe_global_shift()}"
 
     def _describe_survivors(self) -> str:
-        noun = self.found.noun
-        network_noun = "network pair" if self.found.of_edges else "network"
+        noun = self.explanation.noun
+        network_noun = "network pair" if self.explanation.of_edges else "network"
         counts = {
             f"single {noun}": _count_survivors(self._single_features, ["region", "other_region"]),
             "connected set": _count_survivors(self.frames["components"], ["component"]),
@@ -91,12 +91,12 @@ class ExplainText:
         verb = "are" if sum(counts.values()) > 1 else "is"
         return (
             f"After correction, {subject} {verb} associated with {self.labels.target} "
-            f"({self.found.arm.features.method.method} features)."
+            f"({self.explanation.arm.features.method.method} features)."
         )
 
     def _describe_global_shift(self) -> str:
         """Return a sentence on the class and layer whose mean feature has the smallest p-value."""
-        nouns = plural(self.found.noun)
+        nouns = plural(self.explanation.noun)
         ranked = self.frames["global_effects"].sort_values(
             ["p_familywise", "share"], ascending=[True, False]
         )
@@ -107,8 +107,8 @@ class ExplainText:
         direction = self.direction(best["class"], negative=best["t"] < 0)
         return (
             f"The mean of all {nouns}{in_layer} {direction} (p = "
-            f"{wording.p_value(best['p_familywise'])}), and that shift is {best['share']:.0%} of "
-            "the pattern."
+            f"{number_formats.p_value(best['p_familywise'])}), and that shift is "
+            f"{best['share']:.0%} of the pattern."
         )
 
     def _describe_smallest_p_value(self) -> Iterator[str]:
@@ -120,7 +120,7 @@ class ExplainText:
 
     def tables(self) -> Tables:
         """Return all that is printed. The lead begins with the finding, and no table is empty."""
-        plan = self.found.analysis.plan
+        plan = self.explanation.analysis.plan
         tables = [
             self._global_table(),
             self._feature_table(),
@@ -138,7 +138,7 @@ class ExplainText:
     def _global_table(self) -> Table:
         share_column: Columns = {"Share of the pattern": lambda row: f"{row['share']:.0%}"}
         return self._table(
-            f"The mean of all {plural(self.found.noun)}",
+            f"The mean of all {plural(self.explanation.noun)}",
             _strongest_first(self.frames["global_effects"].dropna()),
             names={},
             figures=_T_COLUMN | _P_COLUMN | share_column,
@@ -146,15 +146,15 @@ class ExplainText:
 
     def _feature_table(self) -> Table:
         features = _strongest_first(self._single_features)
-        of_edges = self.found.of_edges
+        of_edges = self.explanation.of_edges
         names = _text_columns("region", "other_region") if of_edges else _text_columns("region")
-        if self.found.arm.places.networks:
+        if self.explanation.arm.places.networks:
             names |= self._network_column()
         if not of_edges and "x" in features:
             names["x, y, z"] = lambda row: ", ".join(f"{row[axis]:.0f}" for axis in "xyz")
-        fdr_column: Columns = {"FDR p": lambda row: wording.p_value(row["p_fdr"])}
+        fdr_column: Columns = {"FDR p": lambda row: number_formats.p_value(row["p_fdr"])}
         return self._table(
-            f"The strongest {plural(self.found.noun)}",
+            f"The strongest {plural(self.explanation.noun)}",
             features,
             names=names,
             figures=_T_COLUMN | fdr_column | _P_COLUMN,
@@ -179,14 +179,14 @@ class ExplainText:
         )
         effect_column: Columns = {"Mean t": lambda row: f"{row['effect']:+.2f}"}
         return self._table(
-            "The strongest network pairs" if self.found.of_edges else "Networks",
+            "The strongest network pairs" if self.explanation.of_edges else "Networks",
             ranked,
             names=self._network_column(),
             figures=effect_column | _P_COLUMN,
         )
 
     def _network_column(self) -> Columns:
-        if self.found.of_edges:
+        if self.explanation.of_edges:
             return {"Networks": _network_pair}
         return {"Network": itemgetter("network")}
 
@@ -206,23 +206,23 @@ class ExplainText:
         return Table(caption, header=list(columns), rows=rows, n_labels=len(label_columns))
 
     def _lesion_table(self) -> Table:
-        summary = self.found.analysis.summary
+        summary = self.explanation.analysis.summary
         metric = summary.headline
         key = ("cv", metric.name)
         whole = summary.variants[0].scores[key]
         rows = []
-        for network, entries in self.found.lesions.items():
-            row = [network, wording.with_interval(entries["alone"].scores[key])]
+        for network, entries in self.explanation.lesions.items():
+            row = [network, number_formats.with_interval(entries["alone"].scores[key])]
             if "without" in entries:
                 without = entries["without"].scores[key]
-                change = wording.difference(compare(without, whole), metric, whole.value)
-                row += [wording.with_interval(without), change]
+                change = number_formats.difference(compare(without, whole), metric, whole.value)
+                row += [number_formats.with_interval(without), change]
             else:  # every edge has an end in this network
                 row += ["", ""]
             rows.append(row)
         caption = (
             f"Cross-validated {metric.in_sentence} by network; of all, "
-            f"{wording.with_interval(whole)}"
+            f"{number_formats.with_interval(whole)}"
         )
         header = ["Network", "Alone", "Without it", "Change"]
         return Table(caption, header=header, rows=rows, n_labels=1)
@@ -230,7 +230,7 @@ class ExplainText:
     def _notes(self) -> Iterator[str]:
         """Yield the notes under the tables: what was tested, and how to read it."""
         classes = self._tests.contrasts.classes
-        places = self.found.arm.places
+        places = self.explanation.arm.places
         if len(classes) == 1:
             meaning = self.direction(classes[0])
         else:
@@ -239,24 +239,24 @@ class ExplainText:
             "These are tests of each feature's association with the target, and not of a model's "
             f"weights. A positive t means that the feature {meaning}."
         )
-        yield from describe_design(self.found)
+        yield from describe_design(self.explanation)
         if self._can_be_significant:  # or else the finding says it
             yield from self._describe_smallest_p_value()
         yield (
             "Each kind of test is corrected on its own, over all layers and classes. The p-value "
             "of a set or a network belongs to it as a whole, and to none of its members."
         )
-        if len(self.found.analysis.plan.design.final.test):
+        if len(self.explanation.analysis.plan.design.final.test):
             yield "The hold-out is not used."
         if not places.networks and places.noun == "region":
             yield "For networks, give `parcellation.names` a table with a column `network`."
-        if self.found.lesions:
+        if self.explanation.lesions:
             yield from self._notes_on_lesions()
 
     def _notes_on_lesions(self) -> Iterator[str]:
-        validation = wording.describe_validation(self.found.analysis.plan)
-        summary = self.found.analysis.summary
-        which_edges = ", which are all edges with an end in it" if self.found.of_edges else ""
+        validation = wording.describe_validation(self.explanation.analysis.plan)
+        summary = self.explanation.analysis.summary
+        which_edges = ", which are all edges with an end in it" if self.explanation.of_edges else ""
         yield (
             f"Alone and without refer to a network's features{which_edges}. Larger networks have "
             f"more of them, and the intervals are not corrected. {validation}"

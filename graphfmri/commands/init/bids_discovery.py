@@ -76,8 +76,8 @@ def _remarks_on_surfaces(root: Path) -> list[str]:
 def _raw_dataset(root: Path) -> Path | None:
     """Return the BIDS dataset around, inside or beside the derivatives, if it shares a person."""
     people = _person_folders(root)
-    beside = [root.parent / name for name in _RAW_FOLDERS]
-    for folder in (root.parent.parent, root.parent, root / "sourcedata" / "raw", *beside):
+    siblings = [root.parent / name for name in _RAW_FOLDERS]
+    for folder in (root.parent.parent, root.parent, root / "sourcedata" / "raw", *siblings):
         if folder != root and people & _person_folders(folder):
             return folder
     return None

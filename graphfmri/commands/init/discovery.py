@@ -143,7 +143,7 @@ def _variable_option(path: Path, stacked: bool) -> dict[str, Question]:
         return {}
     names = []
     with suppress(InputError):  # the survey reports it
-        names = Variables.read(path).candidates(stacked)
+        names = Variables.read(path).likeliest_names(stacked)
     if len(names) < 2:
         return {}
     return {"variable": Question(f"Which array to read: {', '.join(names)}.", likeliest=names[0])}

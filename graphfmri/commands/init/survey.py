@@ -15,9 +15,9 @@ from graphfmri.data.formats.nifti import Image
 from graphfmri.data.formats.surface_files import SurfaceScan
 from graphfmri.data.sources.dataset import Dataset, Events
 from graphfmri.data.sources.listing import SUBJECT_COLUMNS, Context, Listing, Scan
-from graphfmri.data.sources.where import passes
+from graphfmri.data.sources.where import rows_passing
 from graphfmri.data.study.scans.layout import settle_axes
-from graphfmri.data.study.scans.scan_reader import Reader, opened
+from graphfmri.data.study.scans.scan_reader import Reader, open_scan
 from graphfmri.data.study.scans.sidecars import stated_tr
 from graphfmri.data.table.columns import as_labels, optional_column
 from graphfmri.data.table.tables import read_table
@@ -64,7 +64,9 @@ def survey_dataset(dataset: Dataset) -> Survey:
         # A source looks for events files only if `events` is set.
         with_events = dataset.model_copy(update={"events": Events()})
         listing = with_events.list_scans(Context(cache))
-        rows = np.flatnonzero(passes(listing.table, dataset.wanted_values, listing.origin))
+        rows = np.flatnonzero(
+            rows_passing(listing.table, dataset.wanted_values, listing.table_name)
+        )
         survey.table = listing.table.iloc[rows]
         survey.subject = (
             listing.subject or dataset.id_column or optional_column(survey.table, *SUBJECT_COLUMNS)
@@ -74,7 +76,7 @@ def survey_dataset(dataset: Dataset) -> Survey:
             survey.kind = "matrix" if _counts_edges(n_values) else "map"
         else:
             _describe_files(survey, _open_some(listing, rows, dataset, cache, problems))
-    survey.problems = problems.found
+    survey.problems = problems.messages
     return survey
 
 
@@ -89,7 +91,7 @@ def _open_some(
             reader = Reader(listing.scan(row), cache, dataset.variable)
             # Either raises if the file cannot be read.
             if reader.is_image:
-                opened(reader.scan)
+                open_scan(reader.scan)
             else:
                 reader.header()
             readers.append(reader)
@@ -115,13 +117,13 @@ def _describe_files(survey: Survey, readers: list[Reader]) -> None:
 
 def _describe_images(survey: Survey, scans: list[Scan]) -> list[float | None]:
     """Fill in whether images are runs or maps, and return the TRs in their headers."""
-    first = opened(scans[0])
+    first = open_scan(scans[0])
     is_run = first.n_volumes > len(first.layers) and not scans[0].volume
     survey.image = first
     survey.kind = "series" if is_run else "map"
     if scans[0].right:  # the others would be read whole once more
         return [first.tr]
-    return [first.tr, *(opened(scan).tr for scan in scans[1:])]
+    return [first.tr, *(open_scan(scan).tr for scan in scans[1:])]
 
 
 def _describe_regional(survey: Survey, readers: list[Reader]) -> list[float | None]:

@@ -53,7 +53,7 @@ def _fitted(arm: Arm, config: Config, executor: Executor) -> SavedModel:
         builder=arm.features.builder,
         steps=list(zip(step_names, refit.step_states, strict=True)),
         model=arm.model_in(fold),
-        model_states=_with_boundary_moved(refit.members, outcome),
+        model_states=_with_boundary_moved(refit.model_states, outcome),
         typical=refit.typical,
         baseline=_baseline_arrays(arm, outcome),
     )

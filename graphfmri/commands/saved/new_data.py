@@ -41,27 +41,27 @@ def dataset_for(
             data = {"dataset": {"source": "table", "path": str(data)}}
         else:
             data = {"dataset": {"source": "files", "pattern": str(data)}}
-    given, seed = load_dataset(data, changes)
+    requested, seed = load_dataset(data, changes)
 
     imposed = dict(saved.training.dataset)
     trained_recode = imposed.pop("recode", {})  # new data may spell their labels another way
     options = imposed | {
         "problem": None,
         "positive": None,
-        "target": given.target if "target" in given.model_fields_set else None,
-        "recode": given.recode or trained_recode,
+        "target": requested.target if "target" in requested.model_fields_set else None,
+        "recode": requested.recode or trained_recode,
     }
-    if isinstance(given, PooledSource):
+    if isinstance(requested, PooledSource):
         inherited = {option: value for option, value in imposed.items() if option in INHERITED}
         options["datasets"] = {
             name: _like_training(member, saved, inherited)
-            for name, member in given.datasets.items()
+            for name, member in requested.datasets.items()
         }
-    dataset = _like_training(given, saved, options)
+    dataset = _like_training(requested, saved, options)
 
     # A config's `length: shortest` became a number in the model, so the two cannot be compared.
-    for option in sorted(given.model_fields_set & set(imposed) - {"length"}):
-        written = getattr(given, option)
+    for option in sorted(requested.model_fields_set & set(imposed) - {"length"}):
+        written = getattr(requested, option)
         trained = getattr(dataset, option)
         if _contradicts(written, trained):
             raise InputError(
@@ -79,16 +79,18 @@ def _contradicts(written: object, trained: object) -> bool:
     return written is not None and written != trained
 
 
-def _like_training(given: Dataset, saved: SavedModel, options: dict[str, Any]) -> Dataset:
+def _like_training(requested: Dataset, saved: SavedModel, options: dict[str, Any]) -> Dataset:
     """Return the dataset with these options, and with the kind of data that the model takes."""
     trained_kind = saved.training.kind
-    given_kind = "matrix" if given.holds_matrices else given.kind
-    if given_kind and given_kind != trained_kind:
-        raise InputError(f"The model takes a {trained_kind} for each sample, not a {given.kind}.")
-    values = given.model_dump(mode="json") | options
+    requested_kind = "matrix" if requested.holds_matrices else requested.kind
+    if requested_kind and requested_kind != trained_kind:
+        raise InputError(
+            f"The model takes a {trained_kind} for each sample, not a {requested.kind}."
+        )
+    values = requested.model_dump(mode="json") | options
     if trained_kind != "matrix":  # only the user knows whether their matrices are r or z
         values["kind"] = trained_kind
-    return validate(type(given), values, ("dataset",), Document({}, "the model", Path.cwd()))
+    return validate(type(requested), values, ("dataset",), Document({}, "the model", Path.cwd()))
 
 
 def _is_sample_table(path: Path) -> bool:
@@ -149,9 +151,8 @@ def _serves_as_atlas(domain: Domain, selection: Selection) -> bool:
     """
     if not (domain.volume or domain.surface):
         return False
-    parts = list(selection.members.values()) or [selection]
     drops_regions = domain.whole or selection.dataset.drop_regions
-    return not drops_regions or any(part.images for part in parts)
+    return not drops_regions or any(part.images for part in selection.parts)
 
 
 def _selection(dataset: Dataset, trained_target: str | None, context: Context) -> Selection:

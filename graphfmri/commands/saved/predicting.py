@@ -55,7 +55,7 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
         combat_sites=_combat_sites(training, study),
         find_site_column=partial(_site_column, training, study),
     )
-    own_graphs = saved.builder.options.given_to_each(study, executor)
+    own_graphs = saved.builder.options.sample_graphs(study, executor)
     if own_graphs:
         study = replace(
             study,
@@ -135,7 +135,7 @@ def _require_band(saved: SavedModel, study: Study) -> None:
     builder = saved.builder
     if builder.tr is None:
         return
-    fastest_subband = 1 if saved.method.subbands else builder.options.subband or 1
+    fastest_subband = 1 if saved.method.n_subbands else builder.options.subband or 1
     _, highest_hz = band_in_hz(fastest_subband, builder.tr)
     longest_allowed = 0.5 / highest_hz  # Nyquist
     tr = common_tr(study, "dataset")

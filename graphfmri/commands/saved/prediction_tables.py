@@ -11,7 +11,8 @@ from graphfmri.inference.summary import Entry
 from graphfmri.report.tables.part_tables import class_table, site_table
 from graphfmri.report.tables.table_formats import Table, Tables
 from graphfmri.report.text.display_names import class_name
-from graphfmri.report.text.wording import describe_partial, describe_uninformative, score_of
+from graphfmri.report.text.number_formats import score_of
+from graphfmri.report.text.wording import describe_partial, describe_uninformative
 
 
 def prediction_tables(training: Training, study: Study, entry: Entry, scoring: Scoring) -> Tables:

@@ -76,7 +76,7 @@ def outcome_of(saved: SavedModel, prediction: Prediction) -> FoldOutcome:
         targets=np.full((len(scores), 1), np.nan),
         decisions=model.decisions(scores),
         offsets=np.zeros(1),
-        spreads=np.ones(1),
+        inner_sds=np.ones(1),
         inner_losses=np.full(1, np.nan),
         explained_shares=np.array([explained]),
         baselines=None if baselines is None else baselines[:, None],

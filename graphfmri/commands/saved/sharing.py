@@ -7,7 +7,8 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError, counted
 from graphfmri.methods.steps.combat import SITE, fitted_sites
-from graphfmri.methods.steps.covariates import regressor_names
+from graphfmri.methods.steps.covariates import regressor_coding
+from graphfmri.methods.steps.step import rows_of_table
 from graphfmri.numerics.groups import group_codes, group_means
 from graphfmri.numerics.projection import Projection
 from graphfmri.validation.arm import Arm
@@ -49,7 +50,9 @@ def _refuse_ids(arm: Arm) -> None:
     """Refuse a column whose labels the model stores, if it has one for over half of the people."""
     study = arm.study
     labelled = [name for name, levels in arm.coding.items() if levels]
-    labelled += [name for name in study.sites if name in arm.nuisance or name == study.sites[0]]
+    labelled += [
+        name for name in study.sites if name in arm.nuisance_columns or name == study.sites[0]
+    ]
     for name in labelled:
         if 2 * study.table[name].nunique() > len(set(study.subjects)):
             raise InputError(
@@ -70,11 +73,11 @@ def _groups_with_statistics(arm: Arm) -> Iterator[tuple[str, Array]]:
         for site in fitted_sites(sites):
             yield f"the site '{site}'", sites == site
     if arm.regression:
-        training = {name: column[train] for name, column in arm.table.items()}
-        names = regressor_names(training, arm.regression.covariates, arm.regression.curved)
+        training = rows_of_table(arm.table, train)
+        coding = regressor_coding(training, arm.regression.covariates, arm.regression.curved)
         regressors = arm.regression.design(arm.table, train)[train]
         for name, level, values in zip(
-            names["covariates"], names["levels"], regressors.T, strict=True
+            coding["covariates"], coding["levels"], regressors.T, strict=True
         ):
             if level:
                 yield f"those whose {name} is '{level}'", training[name] == level

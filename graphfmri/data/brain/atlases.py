@@ -19,7 +19,7 @@ from graphfmri.data.brain.named_atlases import CITATIONS, RESOLUTIONS, download_
 from graphfmri.data.brain.region_tables import RegionTable, read_regions
 from graphfmri.data.brain.surface_atlases import is_surface_atlas, surface_atlas, with_centres
 from graphfmri.data.formats.nifti import read_mask, read_volume
-from graphfmri.data.sources.companions import entities
+from graphfmri.data.sources.bids_names import entities
 from graphfmri.errors import InputError
 from graphfmri.limits import MAX_REGIONS
 from graphfmri.options import ConfigPath, Options, resolve_path

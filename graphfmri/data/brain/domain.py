@@ -129,7 +129,7 @@ class Domain:
         """(n_nodes,) each node's position in `network_names`; empty if there are no networks."""
         return np.array([self.network_names.index(name) for name in self.networks or ()], int)
 
-    def others_than(self, regions: Sequence[str]) -> Array:
+    def positions_without(self, regions: Sequence[str]) -> Array:
         """Return (n_kept,) the positions of all regions but these, for `dataset.drop_regions`.
 
         Each is a name, an alias, or a number from 1, as `7` or `#7`. If a region other than the

@@ -28,7 +28,7 @@ _VALUES_AT_ONCE = 100_000  # so that a dense run never lies in memory
 
 @dataclass(frozen=True, eq=False)
 class Cifti:
-    """A CIFTI file's header. Its values are read only by `blocks`."""
+    """A CIFTI file's header. Its values are read only by `chunks`."""
 
     path: Path
     nifti_header: Any
@@ -106,7 +106,7 @@ class Cifti:
             affine=affine,
         )
 
-    def blocks(self) -> Iterator[Array]:
+    def chunks(self) -> Iterator[Array]:
         """Yield (n_points, n_volumes) values for a few points at a time, as the file has them."""
         dtype = self.nifti_header.get_data_dtype()
         n_volumes, n_points = self.shape
@@ -149,7 +149,7 @@ def read_cifti(path: Path) -> Grid:
             f"{path} holds vertices, not parcels. Samples can be .dtseries.nii or .dscalar.nii, "
             "with a .dlabel.nii as `parcellation.atlas`."
         )
-    values = np.vstack(list(cifti.blocks())).T.astype(float)
+    values = np.vstack(list(cifti.chunks())).T.astype(float)
     return Grid(
         values,
         column_names=names,

@@ -51,7 +51,7 @@ class UnsettledDiagonalError(InputError):
     """The values may or may not include a diagonal."""
 
 
-def whole_order(rows: Grid) -> EdgeOrder | None:
+def evident_order(rows: Grid) -> EdgeOrder | None:
     """Return the order of columns that name their pairs of regions or are whole matrices, or None.
 
     Accepted: 100 values that form a symmetric matrix of 10 regions. Refused: a map of 100 regions.

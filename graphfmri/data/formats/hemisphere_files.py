@@ -160,7 +160,7 @@ def dense_labels(cifti: Cifti) -> SurfaceLabels:
     """Return the label of each point of a `.dlabel.nii`."""
     if not cifti.maps or cifti.maps[0].label_table is None:
         raise InputError(f"{cifti.path} has no table of labels. Give a .dlabel.nii file.")
-    values = np.concatenate([chunk[:, 0] for chunk in cifti.blocks()])
+    values = np.concatenate([chunk[:, 0] for chunk in cifti.chunks()])
     names = {key: entry.label for key, entry in cifti.maps[0].label_table.items()}
     return SurfaceLabels(values, names, cifti.map_names)
 

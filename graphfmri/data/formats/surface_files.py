@@ -54,7 +54,7 @@ class SurfaceScan:
     holds_maps: bool
     """Whether the format says that its volumes are separate maps, and no series."""
     tr: float | None
-    blocks: Callable[[], Iterator[Array]]
+    chunks: Callable[[], Iterator[Array]]
     """Yields (n_points, n_volumes) values for a few points at a time, in the order of `points`."""
 
     @property
@@ -78,7 +78,7 @@ def _open_cifti(path: Path) -> SurfaceScan:
         names=names,
         holds_maps=bool(names),
         tr=cifti.tr,
-        blocks=cifti.blocks,
+        chunks=cifti.chunks,
     )
 
 
@@ -105,5 +105,5 @@ def _open_hemispheres(left_path: Path, right_path: Path) -> SurfaceScan:
         names=left.names,
         holds_maps=False,
         tr=left.tr,
-        blocks=chunks,
+        chunks=chunks,
     )

@@ -48,7 +48,7 @@ class Variables:
                 arrays = FileArrays.of(path, conn_regions(arrays))
         return cls(path, arrays)
 
-    def candidates(self, stacked: bool = False) -> list[str]:
+    def likeliest_names(self, stacked: bool = False) -> list[str]:
         """Return the names of the arrays that are likeliest to hold the data.
 
         A matrix comes before a vector, so a series is taken from beside its times. A stack of
@@ -67,7 +67,7 @@ class Variables:
         return [name for name in ranks if ranks[name] == highest]
 
     def choose(self, variable: str | None, stacked: bool = False) -> Array:
-        """Return the array named `variable`, or else the only one of the `candidates`."""
+        """Return the array named `variable`, or else the only one of the `likeliest_names`."""
         numeric = self._numeric_arrays
         listed = self.arrays.listed
         pickled = [name for name, array in listed.items() if array.dtype_kind == PICKLED]
@@ -82,7 +82,7 @@ class Variables:
                 suggestion = suggest(variable, numeric)
                 raise InputError(f"{self.path} has no array '{variable}'. {suggestion}")
             return self.arrays[variable]
-        names = self.candidates(stacked)
+        names = self.likeliest_names(stacked)
         if len(names) > 1:
             raise SeveralArraysError(f"{self.path} holds several arrays ({', '.join(names)}).")
         return self.arrays[names[0]]

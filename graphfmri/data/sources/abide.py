@@ -82,8 +82,8 @@ class AbideSource(Dataset):
 
         return Listing(
             table=table,
-            places=list(map(str, paths)),
-            origin="ABIDE's phenotype table",
+            row_names=list(map(str, paths)),
+            table_name="ABIDE's phenotype table",
             description="ABIDE (Di Martino et al. 2014)",
             scan=lambda row: Scan(paths[row], tr=trs[row], regions_in_columns=True),
             prepare=download_absent,

@@ -40,8 +40,8 @@ class AdhdSource(Dataset):
         table, _ = join_phenotypes(people, "subject", phenotypes)
         return Listing(
             table=table,
-            places=list(map(str, images)),
-            origin="ADHD-200's phenotype table",
+            row_names=list(map(str, images)),
+            table_name="ADHD-200's phenotype table",
             description="ADHD-200 (ADHD-200 Consortium 2012)",
             scan=lambda row: Scan(images[row], confounds=Path(fetched.confounds[row])),
             files=(phenotypes,),

@@ -66,8 +66,8 @@ class BidsSource(Dataset):
             notes += (_UNKNOWN_TOOL.format(folder=root.name),)
         listing = Listing(
             table=table,
-            places=list(map(str, paths)),
-            origin=str(root),
+            row_names=list(map(str, paths)),
+            table_name=str(root),
             description=_description(root, tool, ids=runs["subject"]),
             scan=lambda row: self._scan(paths[row], companions, tool, needs_denoising),
             prepare=lambda rows: require_one_version(runs.iloc[list(rows)], root),
@@ -78,7 +78,7 @@ class BidsSource(Dataset):
         )
         return with_hemispheres_paired(listing, paths, self)
 
-    def folder_of(self, columns: RowCells) -> Path:
+    def folder_of(self, row: RowCells) -> Path:
         people_file = self._people_file()
         return people_file.parent if people_file else self.path
 

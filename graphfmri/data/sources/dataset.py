@@ -167,7 +167,7 @@ class Dataset(Options):
         """Return the dataset's table, and a way to get each row's files. `where` comes later."""
         raise NotImplementedError
 
-    def keeping(self, nuisance: NuisanceName) -> str | None:
+    def setting_that_keeps(self, nuisance: NuisanceName) -> str | None:
         """Return the setting that leaves this nuisance in the data, as users write it, or None."""
         if self.nuisance == "keep":
             return "nuisance: keep"
@@ -177,18 +177,18 @@ class Dataset(Options):
             return "length: keep"
         return None
 
-    def folder_of(self, columns: RowCells) -> Path:
+    def folder_of(self, row: RowCells) -> Path:
         """Return the folder that relative paths in this row start from: that of its table."""
         return Path.cwd()
 
-    def path_in(self, cell: str, columns: RowCells) -> Path:
+    def path_in(self, cell: str, row: RowCells) -> Path:
         """Return the file that `cell` names. `columns` is the row that the cell is in.
 
         Variables and `~` are expanded, and a table written on Windows may have backslashes.
         """
         with_slashes = os.path.expandvars(cell).replace("\\", "/")
         written = Path(os.path.expanduser(with_slashes))  # noqa: PTH111
-        return Path(os.path.normpath(self.folder_of(columns) / written))
+        return Path(os.path.normpath(self.folder_of(row) / written))
 
     @property
     def id_column(self) -> str | None:

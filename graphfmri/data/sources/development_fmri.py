@@ -49,8 +49,8 @@ class DevelopmentSource(Dataset):
         table, _ = join_phenotypes(people, "subject", participants)
         return Listing(
             table=table,
-            places=list(map(str, images)),
-            origin="The development dataset's participants table",
+            row_names=list(map(str, images)),
+            table_name="The development dataset's participants table",
             description="development fMRI (Richardson et al. 2018)",
             scan=lambda row: Scan(
                 images[row], tr=_TR_SECONDS, confounds=Path(fetched.confounds[row])

@@ -74,8 +74,8 @@ class FilesSource(Dataset):
 
         listing = Listing(
             table=table,
-            places=list(map(str, paths)),
-            origin=str(self.phenotypes or self.pattern),
+            row_names=list(map(str, paths)),
+            table_name=str(self.phenotypes or self.pattern),
             description=description,
             scan=scan,
             prepare=lambda rows: _require_one_version([paths[row] for row in rows], fields_by_file),
@@ -85,8 +85,8 @@ class FilesSource(Dataset):
         )
         return with_hemispheres_paired(listing, paths, self)
 
-    def folder_of(self, columns: RowCells) -> Path:
-        fields = {name: cell or "" for name, cell in columns.items()}
+    def folder_of(self, row: RowCells) -> Path:
+        fields = {name: cell or "" for name, cell in row.items()}
         people_file = fill_pattern(self.phenotypes, fields)
         return people_file.parent if people_file else fixed_folder(self.pattern)
 

@@ -79,7 +79,7 @@ def with_hemispheres_paired(
     return replace(
         listing,
         table=listing.table.iloc[first_rows].drop(columns=dropped),
-        places=[listing.places[row] for row in first_rows],
+        row_names=[listing.row_names[row] for row in first_rows],
         scan=scan,
         prepare=lambda rows: listing.prepare([first_rows[row] for row in rows]),
     )

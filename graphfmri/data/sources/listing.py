@@ -119,16 +119,17 @@ class Context:
 
 @dataclass(frozen=True, eq=False)
 class Listing:
-    """A dataset before `where`. Row i of `table`, `places` and `maps`, and `scan(i)`, go together.
+    """A dataset before `where`.
 
+    Row i of `table`, `row_names` and `maps`, and `scan(i)`, go together.
     Listing is cheap: files are downloaded and looked for only once the wanted rows are known.
     """
 
     table: pd.DataFrame
     """Text cells, with None where a value is missing."""
-    places: list[str]
+    row_names: list[str]
     """How messages name each row."""
-    origin: str
+    table_name: str
     """How messages name the table."""
     description: str
     """How the report names the data."""

@@ -16,8 +16,8 @@ from graphfmri.data.formats.edge_rows import (
     Triangle,
     UnsettledDiagonalError,
     UnsettledOrderError,
+    evident_order,
     triangle_order,
-    whole_order,
 )
 from graphfmri.data.formats.grid import Grid
 from graphfmri.data.formats.nifti import is_image
@@ -125,7 +125,7 @@ class MapsFile:
 
     def _edge_order(self, rows: Grid, triangle: Triangle | None) -> EdgeOrder:
         """Return the pair of regions of each column, or ask: a guess would misname every edge."""
-        order = whole_order(rows)
+        order = evident_order(rows)
         if order:
             self._refuse_triangle(triangle, f"is read as {order.description}")
             return order

@@ -66,8 +66,8 @@ class NeurovaultSource(Dataset):
             )
         return Listing(
             table=text_table([_text_fields(_read_json(path)) for path in metadata_files]),
-            places=list(map(str, paths)),
-            origin=name,
+            row_names=list(map(str, paths)),
+            table_name=name,
             description=description,
             scan=lambda row: Scan(paths[row]),
             files=tuple(metadata_files),

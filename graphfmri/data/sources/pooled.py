@@ -26,8 +26,8 @@ class PooledSource(Dataset):
     same_units: Names = Field(default_factory=list)
     """Columns that mean the same in every member, although their numbers differ greatly in size."""
 
-    def folder_of(self, columns: RowCells) -> Path:
-        return self.datasets[str(columns[MEMBER])].folder_of(columns)
+    def folder_of(self, row: RowCells) -> Path:
+        return self.datasets[str(row[MEMBER])].folder_of(row)
 
     @model_validator(mode="before")
     @classmethod

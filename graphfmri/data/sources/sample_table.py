@@ -64,7 +64,7 @@ class TableSource(Dataset):
         files = self._files_of(table)
         return with_hemispheres_paired(self._with_files(listing, files), files, self)
 
-    def folder_of(self, columns: RowCells) -> Path:
+    def folder_of(self, row: RowCells) -> Path:
         return self.path.parent
 
     @property
@@ -85,25 +85,25 @@ class TableSource(Dataset):
             )
 
     def _list_whole_study(self, context: Context) -> Listing:
-        table, places = table_of_whole_study(self.path, self.variables or [self.variable])
-        listing = self._without_data(table, places)
+        table, row_names = table_of_whole_study(self.path, self.variables or [self.variable])
+        listing = self._without_data(table, row_names)
         if "index" in table:
             return self._with_files(listing, self._files_of(table))
         return self._with_maps(listing, self.path, context)
 
-    def _without_data(self, table: pd.DataFrame, places: list[str]) -> Listing:
+    def _without_data(self, table: pd.DataFrame, row_names: list[str]) -> Listing:
         """Return a listing of the table that has neither `scan` nor `maps` yet."""
         return Listing(
             table=table,
-            places=places,
-            origin=str(self.path),
+            row_names=row_names,
+            table_name=str(self.path),
             description=self.path.name,
             files=(self.path,),
         )
 
     def _with_maps(self, listing: Listing, path: Path, context: Context) -> Listing:
         """Return the listing with the data of all its rows from the one file at `path`."""
-        maps = MapsFile(path, options=self, table=listing.table, origin=listing.origin)
+        maps = MapsFile(path, options=self, table=listing.table, origin=listing.table_name)
         samples, notes = maps.samples(self.triangle, context.cache)
         hemispheres = filter(None, with_other_side(path))
         files = (*listing.files, *image_files(path), *hemispheres)
@@ -161,7 +161,7 @@ class TableSource(Dataset):
         return [self._file(cell) for cell in _cells(table, "file")]
 
     def _file(self, cell: str | None) -> Path | None:
-        return None if cell is None else self.path_in(cell, columns={})
+        return None if cell is None else self.path_in(cell, row={})
 
 
 def _cells(table: pd.DataFrame, *names: str) -> list[str | None]:

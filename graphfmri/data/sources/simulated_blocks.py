@@ -78,8 +78,8 @@ class SimulatedBlocksSource(Dataset):
 
         return Listing(
             table=text_table({"subject": subjects}),
-            places=[f"simulated run of {subject}" for subject in subjects],
-            origin="simulated_blocks",
+            row_names=[f"simulated run of {subject}" for subject in subjects],
+            table_name="simulated_blocks",
             description="blocks of film and rest",
             scan=scan,
             simulated=True,

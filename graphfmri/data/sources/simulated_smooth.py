@@ -52,8 +52,8 @@ class SimulatedSmoothSource(Dataset):
         subjects = [str(sample + 1) for sample in range(n_samples)]
         return Listing(
             table=text_table({"subject": subjects, "y": list(map(repr, target.tolist()))}),
-            places=[f"simulated sample {subject}" for subject in subjects],
-            origin="simulated_smooth",
+            row_names=[f"simulated sample {subject}" for subject in subjects],
+            table_name="simulated_smooth",
             description="smooth signals on a random graph",
             # Rounded, so that the number of BLAS threads cannot change a sample's content.
             maps=Grid(signals.round(9)),

@@ -64,8 +64,8 @@ class SongSource(Dataset):
 
         return Listing(
             table=text_table(records),
-            places=[str(folder / name) for name in names],
-            origin="SONG",
+            row_names=[str(folder / name) for name in names],
+            table_name="SONG",
             description="SONG (Song et al. 2023)",
             scan=lambda row: Scan(folder / names[row], tr=_TR_SECONDS, regions_in_columns=True),
             prepare=download_absent,

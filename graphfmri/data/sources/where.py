@@ -14,28 +14,30 @@ Conditions = Mapping[str, Sequence[str | None]]
 """The values to keep, by column. None stands for a missing value."""
 
 
-def passes(table: pd.DataFrame, where: Conditions, what: str, subject: str | None = None) -> Array:
+def rows_passing(
+    table: pd.DataFrame, where: Conditions, asker: str, subject: str | None = None
+) -> Array:
     """Return (n_rows,) whether each row has a wanted value in every column of `where`.
 
     A value that no row has is refused as a typing error, and so is a choice that leaves no row.
-    `what` says who asks, such as `dataset.where`. In the column `subject`, as in any column of
+    `asker` says who asks, such as `dataset.where`. In the column `subject`, as in any column of
     ids, `7` also matches `sub-007`.
     """
     passing = np.ones(len(table), bool)
     problems = Problems()
     for name, wanted in where.items():
         with problems.collect():
-            column = find_column(table, name, what)
+            column = find_column(table, name, asker)
             cells = table[column]
             are_ids = column == subject or holds_ids(column)
             for value in filter(None, wanted):
                 if not matches(cells.drop_duplicates(), [value], are_ids).any():
                     _, labels = as_labels(cells, id_key)
                     problems.add(
-                        f"{what}: no row has '{value}' as its `{name}`. {suggest(value, labels)}"
+                        f"{asker}: no row has '{value}' as its `{name}`. {suggest(value, labels)}"
                     )
             passing &= matches(cells, wanted, are_ids)
     problems.raise_any()
     if not passing.any():
-        raise InputError(f"{what}: no row has all of those values at once. Loosen them.")
+        raise InputError(f"{asker}: no row has all of those values at once. Loosen them.")
     return passing

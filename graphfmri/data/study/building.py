@@ -75,7 +75,7 @@ def _nodes_to_read_on(
     if not nodes.keeps_series:
         _require_regions_to_drop(selection, atlas)
         if atlas and selection.dataset.drop_regions:
-            atlas = atlas.take(atlas.others_than(selection.dataset.drop_regions))
+            atlas = atlas.take(atlas.positions_without(selection.dataset.drop_regions))
     scans = [scan for part in selection.parts for scan in part.scans.values()]
     return nodes.for_scans(scans, atlas)
 

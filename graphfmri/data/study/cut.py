@@ -13,7 +13,7 @@ import pandas as pd
 
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.sources.listing import SESSION_COLUMNS
-from graphfmri.data.sources.where import passes
+from graphfmri.data.sources.where import rows_passing
 from graphfmri.data.study.clean import Cleaning
 from graphfmri.data.study.quality import require_remaining
 from graphfmri.data.study.samples.targets import (
@@ -61,10 +61,10 @@ def cut(
     table = table_of(samples)
     target = optional_target_column(table, dataset)
     if selection.use == "required":
-        target = require_target_column(table, dataset, selection.listing.origin)
+        target = require_target_column(table, dataset, selection.listing.table_name)
         samples = [left_out_if_unlabelled(sample, target) for sample in samples]
     if holdout:
-        is_held_out = passes(table, holdout, "cv.holdout", selection.subject).tolist()
+        is_held_out = rows_passing(table, holdout, "cv.holdout", selection.subject).tolist()
         samples = [
             replace(sample, held_out=held_out)
             for sample, held_out in zip(samples, is_held_out, strict=True)

@@ -35,7 +35,7 @@ from graphfmri.data.study.scans.layout import (
 )
 from graphfmri.data.study.scans.model_regions import regions_for_model
 from graphfmri.data.study.scans.runs import Cleaner, bytes_to_clean
-from graphfmri.data.study.scans.scan_reader import Header, Reader, holds_named_arrays, opened
+from graphfmri.data.study.scans.scan_reader import Header, Reader, holds_named_arrays, open_scan
 from graphfmri.data.study.scans.surface_scans import require_same_family
 from graphfmri.data.study.select import Selection
 from graphfmri.data.study.stored import as_map
@@ -78,7 +78,7 @@ class Reading:
         """Return the reading after `drop_regions`. Voxels and vertices were dropped before it."""
         if not (regions and self.domain.keeps_series):
             return self
-        kept = self.domain.others_than(regions)
+        kept = self.domain.positions_without(regions)
         return self.on(self.domain.take(kept), kept)
 
 
@@ -94,10 +94,10 @@ def read(
     Without a `domain`, the regions are the files' own. `onto` are a saved model's regions, whose
     number can say which axis of a file is time.
     """
-    n_earlier_problems = len(problems.found)
+    n_earlier_problems = len(problems.messages)
     reading = read_files(selection, domain, executor, problems, onto)
     # An unreadable file may be the one in which `variable` has a choice.
-    if len(problems.found) == n_earlier_problems:
+    if len(problems.messages) == n_earlier_problems:
         require_variable_used(selection, reading)
     return reading
 
@@ -144,8 +144,8 @@ def require_variable_used(selection: Selection, reading: Reading) -> None:
     variable = selection.dataset.variable
     if variable is not None and not reading.used_variable:
         raise InputError(
-            f"`dataset.variable` is '{variable}', but no file of {selection.listing.origin} has "
-            "arrays or maps to choose from. Remove it. Rows are chosen with `dataset.where`."
+            f"`dataset.variable` is '{variable}', but no file of {selection.listing.table_name} "
+            "has arrays or maps to choose from. Remove it. Rows are chosen with `dataset.where`."
         )
 
 
@@ -154,7 +154,7 @@ def _read_maps(
 ) -> Reading:
     """Return the reading of one (n_listed, n_regions) matrix, which has a map in each row."""
     listing = selection.listing
-    origin = str(listing.files[-1]) if listing.files else listing.origin
+    origin = str(listing.files[-1]) if listing.files else listing.table_name
     if selection.dataset.kind == "series":
         raise InputError(f"Each row of {origin} is a map. Remove `dataset.kind`.")
     n_columns = maps.values.shape[1]
@@ -260,7 +260,7 @@ def _bytes_to_read(image: Scan, domain: Domain | None) -> int:
         sizes = [path.stat().st_size for path in image.data_files if path.exists()]
         n_bytes += _COPIES_OF_A_HEMISPHERE * sum(sizes)
     if domain and not domain.keeps_series:
-        n_values = opened(image).n_volumes * len(domain)
+        n_values = open_scan(image).n_volumes * len(domain)
         if image.volume:
             n_bytes += _COPIES_OF_A_STACK_OF_MAPS * n_values * np.dtype(float).itemsize
         else:

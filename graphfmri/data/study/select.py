@@ -73,7 +73,7 @@ class Selection:
         return RowFilter(
             dataset=self.dataset,
             listed=self.listing.table,
-            origin=self.listing.origin,
+            origin=self.listing.table_name,
             needs_target=self.use == "required",
         )
 
@@ -90,7 +90,7 @@ def list_rows(dataset: Dataset, context: Context, use: TargetUse) -> Selection:
         problems.add(*error.problems)
         problems.raise_any()
     return replace(
-        selection, rows=dict(zip(rows, samples, strict=True)), problems=tuple(problems.found)
+        selection, rows=dict(zip(rows, samples, strict=True)), problems=tuple(problems.messages)
     )
 
 
@@ -131,7 +131,7 @@ def _rows_with_wanted_values(selection: Selection, problems: Problems) -> dict[i
             continue
         as_written = dict(zip(column_names, cells, strict=True))
         columns = without_codes(as_written, selection.dataset.missing, subject_column)
-        place = listing.places[number]
+        place = listing.row_names[number]
         empty = [name for name in id_columns if columns[name] is None]
         if empty:
             problems.add(f"{place}: `{empty[0]}` is empty. Name the person, or delete the row.")
@@ -169,7 +169,7 @@ def fetch_files(selection: Selection, is_member: bool = False) -> Selection:
         problems.add(*error.problems)
         problems.raise_any()
     rows, scans = _find_scans(rows, selection.listing, problems)
-    return replace(selection, rows=rows, scans=scans, problems=tuple(problems.found))
+    return replace(selection, rows=rows, scans=scans, problems=tuple(problems.messages))
 
 
 def _rows_with_checked_target(
@@ -186,7 +186,7 @@ def _rows_with_checked_target(
     if not rows or comes_with_events:
         return rows
     with problems.collect():
-        column = require_target_column(table_of(rows.values()), dataset, listing.origin)
+        column = require_target_column(table_of(rows.values()), dataset, listing.table_name)
         rows = {number: left_out_if_unlabelled(row, column) for number, row in rows.items()}
         if listing.scan and not is_member:
             # Only for its refusals. Stage 5 encodes the samples that are left by then.

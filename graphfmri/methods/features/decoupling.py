@@ -75,7 +75,7 @@ class Decoupling(SeriesOnModes):
             return [(_AtHalfTheEnergy(self, builder),)]
         return super().embeddings(builder)
 
-    def require_fit(self, builder: GraphBuilder) -> None:
+    def require_suitable_graph(self, builder: GraphBuilder) -> None:
         self._require_rough_modes(n_modes=builder.n_connected)
 
     def cutoff_for(self, energy: Array) -> int:

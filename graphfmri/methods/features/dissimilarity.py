@@ -14,7 +14,7 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.features.direct import OnEdges
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
-from graphfmri.methods.steps.step import ROW, Shortcut, Step, Steps
+from graphfmri.methods.steps.step import ROW, Step, Steps, WorkAheadOfFolds
 from graphfmri.numerics.graphs.distances import graph_distances, k_centres
 from graphfmri.numerics.graphs.edges import as_edges
 from graphfmri.options import Count
@@ -75,9 +75,11 @@ class _Distances(Step):
         """Return the bytes of three matrices of distances, which are all that a fold reads."""
         return 8 * 3 * n_rows**2
 
-    def ahead_of_folds(self, rows: StoredRows) -> Shortcut:
+    def ahead_of_folds(self, rows: StoredRows) -> WorkAheadOfFolds:
         """Store all distances once, since each depends on its two samples alone."""
-        return Shortcut(partial(self._distances_to_all, rows), remainder=(_PickPrototypes(self),))
+        return WorkAheadOfFolds(
+            partial(self._distances_to_all, rows), remainder=(_PickPrototypes(self),)
+        )
 
     def stored_features(self, n_rows: int, n_features: int) -> int:
         return n_rows

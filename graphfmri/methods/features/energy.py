@@ -38,7 +38,7 @@ class Energy(OnWavelets):
     """The number of subbands; the smooth remainder is used as well."""
 
     @property
-    def subbands(self) -> int:
+    def n_subbands(self) -> int:
         return self.levels
 
     def row(self, sample: Signals, builder: GraphBuilder) -> Array:

@@ -135,7 +135,7 @@ class FeatureMethod(Method):
         return len(self.steps(any_builder, corrections=(), scale=False))
 
     @property
-    def subbands(self) -> int:
+    def n_subbands(self) -> int:
         """The number of temporal subbands that it splits a series into."""
         return 0
 
@@ -148,7 +148,7 @@ class FeatureMethod(Method):
         """Return its filters on the group graph, or None if it lacks either."""
         return None
 
-    def require_fit(self, builder: GraphBuilder) -> None:
+    def require_suitable_graph(self, builder: GraphBuilder) -> None:
         """Refuse options that this graph cannot serve."""
 
     def only_rotates(self, builder: GraphBuilder) -> bool:

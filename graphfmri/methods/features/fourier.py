@@ -13,7 +13,7 @@ from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMeth
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.standardise import Fill
-from graphfmri.methods.steps.step import FixedStep, Shortcut, Steps
+from graphfmri.methods.steps.step import FixedStep, Steps, WorkAheadOfFolds
 from graphfmri.numerics.graphs.connectivity import correlation
 from graphfmri.numerics.graphs.laplacian import graph_spectrum
 from graphfmri.numerics.graphs.modes import connected_modes
@@ -55,7 +55,7 @@ class Fourier(OnSpectrum, OnActivity):
     def layout(self, builder: GraphBuilder) -> FeatureLayout:
         return FeatureLayout("nodes", [self.method], modes=self.modes or builder.n_nodes)
 
-    def require_fit(self, builder: GraphBuilder) -> None:
+    def require_suitable_graph(self, builder: GraphBuilder) -> None:
         if self.modes and self.modes > builder.n_connected:
             raise InputError(
                 f"features.modes is {self.modes}, but the graph has {builder.n_connected}. "
@@ -76,7 +76,7 @@ class OnGroupGraph(FixedStep):
     method: OnSpectrum
     builder: GraphBuilder
 
-    def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
+    def ahead_of_folds(self, rows: StoredRows) -> WorkAheadOfFolds | None:
         if self.builder.shuffle is not None:
             return None  # hundreds of shuffled graphs would fill the disk to save little
         return super().ahead_of_folds(rows)

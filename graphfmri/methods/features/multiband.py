@@ -30,7 +30,7 @@ class Multiband(OnCovariances):
     """Learn the bands' weights on inner folds, or keep them equal."""
 
     @property
-    def subbands(self) -> int:
+    def n_subbands(self) -> int:
         return self.levels
 
     def row(self, sample: Signals, builder: GraphBuilder) -> Array:

@@ -8,7 +8,7 @@ from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.fourier import OnSpectrum
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.numerics.graphs.modes import log_energies, moments_of
+from graphfmri.numerics.graphs.modes import correlations_of, log_energies
 
 
 class SeriesOnModes(OnSpectrum):
@@ -30,7 +30,7 @@ class SeriesOnModes(OnSpectrum):
     def correlations(self, sample: Signals) -> Array:
         """Return (n_nodes, n_nodes) those of the kept volumes, with all 0 for a flat region."""
         assert sample.series is not None
-        return moments_of(sample.series[sample.kept])
+        return correlations_of(sample.series[sample.kept])
 
     def modes_for(self, sample: Signals, builder: GraphBuilder) -> Array:
         """Return (n_nodes, n_modes) the modes of the group graph, or else of the sample's own."""

@@ -164,7 +164,7 @@ class _SampleWithGraph:
 
 
 @dataclass(frozen=True, eq=False)
-class OwnGraphs:
+class SampleGraphs:
     """A graph for each sample, read into the cache from the files that a column names."""
 
     cache: Cache
@@ -175,7 +175,7 @@ class OwnGraphs:
     remarks: tuple[str, ...]
     """Sentences for the report on what the files were taken for."""
 
-    def given_to(self, samples: Sequence[StoredSample]) -> list[StoredSample]:
+    def attached_to(self, samples: Sequence[StoredSample]) -> list[StoredSample]:
         """Return the study's samples, each of which now loads with its `graph`."""
         return [
             _SampleWithGraph(sample, self.cache, entry)
@@ -193,7 +193,7 @@ class _StoredGraph(NamedTuple):
 
 def read_sample_graphs(
     study: Study, column: str, reader: ConnectomeReader, executor: Executor
-) -> OwnGraphs:
+) -> SampleGraphs:
     """Return the graphs that a column names, reading each file once. Report all bad ones."""
     problems = Problems()
     path_of_sample = _paths_in_column(study, column, problems)
@@ -213,7 +213,7 @@ def read_sample_graphs(
     reader.require_variable_in(files)
 
     counts = Counter(finding for graph in graphs.values() for finding in graph.findings)
-    return OwnGraphs(
+    return SampleGraphs(
         cache=executor.cache,
         entries=[graphs[path].entry for path in path_of_sample],
         hashes={str(path): graph.file_hash for path, graph in graphs.items()},

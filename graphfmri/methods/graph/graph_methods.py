@@ -1,7 +1,7 @@
 """The options of each `graph.method`, and what sets it apart from the others.
 
 A method either measures a series (`measure`, and perhaps `learn`), or is ready made
-(`given_matrix` for all samples, or `given_to_each`). `GraphBuilder` does what they all share.
+(`ready_made_matrix` for all samples, or `sample_graphs`). `GraphBuilder` does what they all share.
 """
 
 from dataclasses import replace
@@ -27,7 +27,7 @@ from graphfmri.errors import InputError, advising, suggest
 from graphfmri.methods.graph.connectomes import (
     Connectome,
     ConnectomeReader,
-    OwnGraphs,
+    SampleGraphs,
     read_sample_graphs,
 )
 from graphfmri.numerics.graphs.connectivity import correlation, covariance, partial_correlation
@@ -107,11 +107,11 @@ class GraphMethod(Method):
         """Return (n_regions, n_regions) the graph of a measured matrix, or of their average."""
         return matrix
 
-    def given_matrix(self, study: Study) -> Connectome | None:
+    def ready_made_matrix(self, study: Study) -> Connectome | None:
         """Return the matrix for all samples, if the method has one that needs no scans."""
         return None
 
-    def given_to_each(self, study: Study, executor: Executor) -> OwnGraphs | None:
+    def sample_graphs(self, study: Study, executor: Executor) -> SampleGraphs | None:
         """Return each sample's graph, if they come in files of their own."""
         return None
 
@@ -218,14 +218,14 @@ class GraphFile(GraphMethod):
     def is_per_sample(self) -> bool:
         return self.column is not None
 
-    def given_matrix(self, study: Study) -> Connectome | None:
+    def ready_made_matrix(self, study: Study) -> Connectome | None:
         if self.path is None:
             return None
         reader = self._reader(study)
         reader.require_variable_in([self.path])
         return reader.read(self.path)
 
-    def given_to_each(self, study: Study, executor: Executor) -> OwnGraphs | None:
+    def sample_graphs(self, study: Study, executor: Executor) -> SampleGraphs | None:
         if not self.column:
             return None
         return read_sample_graphs(study, self.column, self._reader(study), executor)
@@ -257,7 +257,7 @@ class Distance(GraphMethod):
     def is_shared(self) -> bool:
         return True
 
-    def given_matrix(self, study: Study) -> Connectome:
+    def ready_made_matrix(self, study: Study) -> Connectome:
         centres = study.domain.coordinates
         if centres is None or np.isnan(centres).any():
             raise InputError(
@@ -284,7 +284,7 @@ class DatasetGraph(GraphMethod):
     is_ready_made = True
     method: Literal["dataset"] = "dataset"
 
-    def given_matrix(self, study: Study) -> Connectome | None:
+    def ready_made_matrix(self, study: Study) -> Connectome | None:
         return None if study.graph is None else Connectome(study.graph)
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import stdtrit
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.methods.models.linear import OnSigns
+from graphfmri.methods.models.linear import LeastSquaresModel
 from graphfmri.methods.steps.space import FoldView
 from graphfmri.numerics.projection import Projection
 from graphfmri.options import Options
@@ -32,7 +32,7 @@ class TunePValue(Options):
     tune: list[PValue] = Field(min_length=1, max_length=100)
 
 
-class Cpm(OnSigns):
+class Cpm(LeastSquaresModel):
     """Connectome-based predictive modelling, a linear fit to the sums of the features that
     correlate positively and negatively with the target. Of several classes, each has its own."""
 
@@ -59,17 +59,17 @@ class Cpm(OnSigns):
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
         train, test = view.features
-        coded = self.code(targets)
+        coded = self.coded(targets)
         intercepts = self.intercepts(coded.mean(axis=0), unequal)
         for thresholds in np.repeat(grid, self.n_outputs, axis=1):
             weights = _weights(train, coded, thresholds, view.training_regressors)
             yield self._with_axis_of_outputs((weights @ test.T).T + intercepts)
 
-    def fit_members(
+    def fit_states(
         self, X: Array, y: Array, value: float, unequal: bool, regressors: Array | None
     ) -> list[Arrays]:
         # This takes the place of `fit`, which is not given the regressors that the p-values need.
-        coded = self.code(y[:, None])
+        coded = self.coded(y[:, None])
         weights = _weights(X, coded, np.full(self.n_outputs, value), regressors)
         state = {
             "coefficients": weights.toarray().T,

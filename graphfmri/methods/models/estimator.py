@@ -67,7 +67,7 @@ class Estimator(Model):
     def summary(cls) -> str:
         return "from scikit-learn"
 
-    def solves(self) -> tuple[str, ...]:
+    def problem_types(self) -> tuple[str, ...]:
         return ("classification",) if is_classifier(self._estimator_class()) else ("regression",)
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:

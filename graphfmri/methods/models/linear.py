@@ -36,7 +36,7 @@ class LinearModel(Model):
         outputs = X @ state["coefficients"] + state["intercepts"]
         return self._scores_from_outputs(outputs, state["classes"])
 
-    def fit_members(
+    def fit_states(
         self, X: Array, y: Array, value: float, unequal: bool, regressors: Array | None
     ) -> list[Arrays]:
         """Return a single state, fitted to all rows.
@@ -60,10 +60,10 @@ class LinearModel(Model):
         return np.full((self.n_classes, self.n_outputs), 1 / self.n_classes)
 
 
-class OnSigns(LinearModel):
+class LeastSquaresModel(LinearModel):
     """Least squares on a matrix of targets, in which each class is coded as ±1."""
 
-    def code(self, targets: Array) -> Array:
+    def coded(self, targets: Array) -> Array:
         """Return (n_rows, n_targets * n_outputs) the coded targets, each one's outputs together."""
         return coded_targets(targets, self.n_classes).reshape(len(targets), -1)
 
@@ -80,7 +80,7 @@ class OnSigns(LinearModel):
         return (decisions - signs) ** 2
 
     def _with_axis_of_outputs(self, fitted: Array) -> Array:
-        """Return a fit to `code`'s targets as scores: (..., n_targets, n_outputs) for over 2."""
+        """Return a fit to `coded`'s targets as scores: (..., n_targets, n_outputs) for over 2."""
         if self.n_classes <= 2:
             return fitted
         return fitted.reshape(*fitted.shape[:-1], -1, self.n_classes)

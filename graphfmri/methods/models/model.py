@@ -3,7 +3,7 @@
 A new model needs only `fit` and `decide`, for one target and one value of its hyperparameter. The
 rest is built on those two, and a model overrides whatever it can do faster:
 
-- `fit_members` calls `fit`, on balanced subsets if the class is unequal or tied to covariates.
+- `fit_states` calls `fit`, on balanced subsets if the class is unequal or tied to covariates.
 - `solve` calls that and `decide` for every target and every value. It serves cross-validation.
 - `fit_view` gives the states that a saved model keeps. They must give the same scores as `solve`.
 
@@ -160,7 +160,7 @@ class Model(Method):
             return [f"{classes[1]} over {classes[0]}"]
         return [f"{name} over the others" for name in classes]
 
-    def solves(self) -> tuple[str, ...]:
+    def problem_types(self) -> tuple[str, ...]:
         """Return the problems that it can take: `classification`, `regression` or both."""
         return self.problems
 
@@ -207,7 +207,7 @@ class Model(Method):
         """Return the scores of the rows X: (n_rows,), or (n_rows, n_outputs) for over 2 classes."""
         raise NotImplementedError
 
-    def fit_members(
+    def fit_states(
         self, X: Array, y: Array, value: float, unequal: bool, regressors: Array | None
     ) -> list[Arrays]:
         """Return states whose mean score leans neither on the classes' shares nor on covariates.
@@ -224,11 +224,11 @@ class Model(Method):
 
     def fit_view(self, view: FoldView, y: Array, value: float, unequal: bool) -> list[Arrays]:
         """Return the states that give `solve`'s scores, fitted to a view's training features."""
-        return self.fit_members(view.features[0], y, value, unequal, view.training_regressors)
+        return self.fit_states(view.features[0], y, value, unequal, view.training_regressors)
 
-    def decide_together(self, members: Sequence[Arrays], X: Array) -> Array:
+    def decide_together(self, states: Sequence[Arrays], X: Array) -> Array:
         """Return the mean of several states' scores, in the shape of `decide`'s."""
-        return np.mean([self.decide(state, X) for state in members], axis=0)
+        return np.mean([self.decide(state, X) for state in states], axis=0)
 
     # All targets and all values.
 
@@ -243,7 +243,7 @@ class Model(Method):
         def test_scores(y: Array, value: float, is_unequal: bool) -> Array:
             if train.shape[1] == 0 or np.ptp(y) == 0:
                 return self._constant_scores(y, is_unequal, n_test=len(test))
-            states = self.fit_members(train, y, value, is_unequal, regressors)
+            states = self.fit_states(train, y, value, is_unequal, regressors)
             return self.decide_together(states, test)
 
         for values in grid:

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn import linear_model
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
-from graphfmri.methods.models.linear import OnSigns
+from graphfmri.methods.models.linear import LeastSquaresModel
 from graphfmri.methods.models.model import Hyperparameter, Size
 from graphfmri.methods.steps.space import FoldView
 from graphfmri.methods.steps.standardise import mean_squares
@@ -26,7 +26,7 @@ _SMALLEST_RELATIVE_ALPHA = 1e-8  # of the top eigenvalue; I − H then keeps hal
 _HIGHEST_LEVERAGE = 1 - 1e-6  # at 1, only the held-out rows determine some regressor's slope
 
 
-class Ridge(OnSigns):
+class Ridge(LeastSquaresModel):
     """Least squares with a squared penalty. Classes are coded as ±1."""
 
     hyperparameter = "alpha"
@@ -48,7 +48,7 @@ class Ridge(OnSigns):
         return linear_model.Ridge(alpha=value)
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
-        coded = self.code(y[:, None])
+        coded = self.coded(y[:, None])
         if not _cross_products(X, coded - coded.mean(axis=0)).any():
             X = np.zeros_like(X)  # so that the weights are exactly 0, as in `solve`
         return super().fit(X, y, value)
@@ -65,7 +65,7 @@ class Ridge(OnSigns):
     def scores(self, fitted: Array, means: Array, unequal: Array) -> Array:
         """Return scores, from `fitted` values of the coded targets less their training `means`.
 
-        Both have a last axis of n_targets * n_outputs, as `code` gives it.
+        Both have a last axis of n_targets * n_outputs, as `coded` gives it.
         """
         return self._with_axis_of_outputs(fitted + self.intercepts(means, unequal))
 
@@ -79,7 +79,7 @@ class Ridge(OnSigns):
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
         train, test = view.components
-        coded = self.code(targets)
+        coded = self.coded(targets)
         means = coded.mean(axis=0)
         products = _cross_products(train, coded - means)
         for alphas in np.repeat(grid, self.n_outputs, axis=1):
@@ -101,7 +101,7 @@ class Ridge(OnSigns):
             basis = view.projection.basis
             if max(np.linalg.norm(basis[rows], ord=2) for rows in folds) > _HIGHEST_LEVERAGE:
                 return None  # an inner fold holds all of a site, so I − H has no inverse there
-        coded = self.code(targets)
+        coded = self.coded(targets)
         return self._held_out(view, folds, coded, alphas=alphas, basis=basis, unequal=unequal)
 
     def _held_out(
@@ -130,14 +130,14 @@ class Ridge(OnSigns):
         covariate_residuals = coded - basis @ (basis.T @ coded)
         products = components.T @ covariate_residuals
         for rows in folds:
-            covariate_block = np.eye(len(rows)) - basis[rows] @ basis[rows].T  # (I − H)_ii
-            covariate_errors = np.linalg.inv(covariate_block) @ covariate_residuals[rows]
+            covariate_part = np.eye(len(rows)) - basis[rows] @ basis[rows].T  # (I − H)_ii
+            covariate_errors = np.linalg.inv(covariate_part) @ covariate_residuals[rows]
             inner_means = (totals - coded[rows].sum(axis=0)) / (len(coded) - len(rows))
 
             # From here on, arrays have a first axis of alphas.
             shrunk = components[rows] / (view.eigenvalues + alphas)[:, None, :]
             residuals = covariate_residuals[rows] - shrunk @ products
-            fitted = -np.linalg.inv(covariate_block - shrunk @ components[rows].T) @ residuals
+            fitted = -np.linalg.inv(covariate_part - shrunk @ components[rows].T) @ residuals
             fitted += covariate_errors + self.intercepts(inner_means, unequal)
             yield self._with_axis_of_outputs(fitted)
 

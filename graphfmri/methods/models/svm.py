@@ -19,7 +19,7 @@ from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter, Size
 from graphfmri.methods.steps.space import FoldView
-from graphfmri.numerics.solvers.smo import MAX_ITERATIONS, NO_CLASS, solve_grid
+from graphfmri.numerics.solvers.smo import MOST_ITERATIONS, NO_CLASS, solve_grid
 
 _AUTO_C = (0.01, 0.1, 0.3, 1, 3, 10, 100)  # over the features' total variance
 
@@ -147,7 +147,7 @@ class Svm(LinearModel):
         scaled_grid = np.array(grid / units, float, order="C")
         for first, second in self._pairs:
             duals, intercepts, converged = solve_grid(
-                kernel, scaled_targets, scaled_grid, first, second, MAX_ITERATIONS
+                kernel, scaled_targets, scaled_grid, first, second, MOST_ITERATIONS
             )
             if not converged:
                 warnings.warn("The SVM did not converge.", ConvergenceWarning, stacklevel=1)

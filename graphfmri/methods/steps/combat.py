@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
-from graphfmri.methods.steps.covariates import centred_regressors, regressor_names, regressors
+from graphfmri.methods.steps.covariates import centred_regressors, regressor_coding, regressors
 from graphfmri.methods.steps.space import FoldView, SampleTable
 from graphfmri.methods.steps.standardise import centred, mean_squares, observed_means
 from graphfmri.methods.steps.step import Step
@@ -47,7 +47,7 @@ class Combat(Step):
     The effects of `covariates` stay in the features. A site that training never saw is estimated
     from its own rows if it has enough people, and is otherwise left as it is.
 
-    Its state is the arrays of `regressor_names`, and:
+    Its state is the arrays of `regressor_coding`, and:
 
     - `centres`, (n_regressors,), and `means`, (n_features,): the training means.
     - `slopes`, (n_regressors, n_features), fitted within sites.
@@ -80,8 +80,8 @@ class Combat(Step):
         # Take off the means and the covariates' effects. The slopes are fitted within sites, so
         # that they take up no difference between sites.
         covariate_table = {name: table[name] for name in self.covariates}  # without `PERSON`
-        names = regressor_names(covariate_table, self.covariates)
-        values = regressors(names, table)[used]
+        coding = regressor_coding(covariate_table, self.covariates)
+        values = regressors(coding, table)[used]
         centres = observed_means(values)
         design = centred(values, centres)
         means = observed_means(rows[used])
@@ -111,7 +111,7 @@ class Combat(Step):
                 n_rows=size,
                 varies=varies,
             )
-        return names | {
+        return coding | {
             "centres": centres,
             "means": means,
             "slopes": slopes,

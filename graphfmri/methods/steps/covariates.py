@@ -7,7 +7,7 @@ A covariate is a column of the table. It becomes one or more regressors, which a
 - A `curved` column gives one regressor for each segment of a broken line. Ages from 20 to 80 with
   a median of 35 give the age clipped to [20, 35], and the age clipped to [35, 80].
 
-`regressor_names` settles that coding on the training rows, and `regressors` applies it to any rows.
+`regressor_coding` settles that coding on the training rows, and `regressors` applies it to any.
 """
 
 from collections.abc import Collection, Sequence
@@ -44,7 +44,7 @@ class RemoveCovariates(Step):
 
     A missing value, or a level that training never saw, counts as the training average.
 
-    Its state is the arrays of `regressor_names`, and:
+    Its state is the arrays of `regressor_coding`, and:
 
     - `centres`, (n_regressors,), and `means`, (n_features,): the training means.
     - `slopes`, (n_regressors, n_features).
@@ -60,8 +60,8 @@ class RemoveCovariates(Step):
     """The covariates that enter as a broken line if they are numbers."""
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        names = regressor_names(table, self.covariates, self.curved)
-        values = regressors(names, table)
+        coding = regressor_coding(table, self.covariates, self.curved)
+        values = regressors(coding, table)
         centres = observed_means(values)
         projection = Projection.fit(np.where(np.isnan(values), centres, values))
 
@@ -70,7 +70,7 @@ class RemoveCovariates(Step):
         slopes = projection.slopes(deviations)
         residual_variances = mean_squares(deviations - centred(values, centres) @ slopes)
         kept = exceeds_rounding(residual_variances, means**2 + mean_squares(deviations))
-        return names | {"centres": centres, "means": means, "slopes": slopes, "kept": kept}
+        return coding | {"centres": centres, "means": means, "slopes": slopes, "kept": kept}
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
@@ -89,17 +89,17 @@ class RemoveCovariates(Step):
         return replace(residuals, regressors=design, regress_again=False)
 
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
-        names = regressor_names(moments.table, self.covariates, self.curved)
-        centres = observed_means(regressors(names, moments.table))
+        coding = regressor_coding(moments.table, self.covariates, self.curved)
+        centres = observed_means(regressors(coding, moments.table))
         kept = moments.residual_variances > 0
         state = {"centres": centres, "means": moments.means, "slopes": moments.slopes, "kept": kept}
         residual_moments = replace(moments, variances=moments.residual_variances)
-        return names | state, residual_moments.centred_and_scaled(kept)
+        return coding | state, residual_moments.centred_and_scaled(kept)
 
     def design(self, table: SampleTable, train: Array) -> Array:
         """Return (n_rows, n_regressors) all rows' regressors, coded and filled as in `train`."""
-        names = regressor_names(rows_of_table(table, train), self.covariates, self.curved)
-        values = regressors(names, table)
+        coding = regressor_coding(rows_of_table(table, train), self.covariates, self.curved)
+        values = regressors(coding, table)
         return np.where(np.isnan(values), observed_means(values[train]), values)
 
 
@@ -109,7 +109,7 @@ class _Regressor(NamedTuple):
     bounds: tuple[float, float] = (0, 1)
 
 
-def regressor_names(
+def regressor_coding(
     table: SampleTable, covariates: Sequence[str], curved: Collection[str] = ()
 ) -> Arrays:
     """Return what each regressor stands for, from the training rows' `table`.
@@ -128,33 +128,33 @@ def regressor_names(
         else:
             knots = _knots(column[np.isfinite(column)]) if name in curved else [-np.inf, np.inf]
             listed += [_Regressor(name, bounds=segment) for segment in pairwise(knots)]
-    names = {
+    coding = {
         "covariates": np.array([regressor.covariate for regressor in listed], str),
         "levels": np.array([regressor.level for regressor in listed], str),
         "bounds": np.array([regressor.bounds for regressor in listed], float).reshape(-1, 2),
         "averaged": np.zeros(len(listed), bool),
     }
-    return _with_person_means(names, table) if PERSON in table else names
+    return _with_person_means(coding, table) if PERSON in table else coding
 
 
-def regressors(names: Arrays, table: SampleTable) -> Array:
-    """Return (n_rows, n_regressors) the values of the regressors that `regressor_names` listed.
+def regressors(coding: Arrays, table: SampleTable) -> Array:
+    """Return (n_rows, n_regressors) the values of the regressors that `regressor_coding` listed.
 
     A value that is missing, or a level that is not listed, gives NaN.
     """
     any_column = next(iter(table.values()))
-    values = np.empty((len(any_column), len(names["covariates"])))
-    for name in set(names["covariates"]):
+    values = np.empty((len(any_column), len(coding["covariates"])))
+    for name in set(coding["covariates"]):
         column = table[name]
-        from_column = names["covariates"] == name
+        from_column = coding["covariates"] == name
         if _holds_labels(column):
-            has_level = column[:, None] == names["levels"][from_column]
+            has_level = column[:, None] == coding["levels"][from_column]
             is_listed = has_level.any(axis=1, keepdims=True)
             values[:, from_column] = np.where(is_listed, has_level, np.nan)
         else:
-            lower, upper = names["bounds"][from_column].T
+            lower, upper = coding["bounds"][from_column].T
             values[:, from_column] = column[:, None].clip(lower, upper)
-    averaged = names["averaged"]
+    averaged = coding["averaged"]
     if averaged.any():
         values[:, averaged] = _person_means(values[:, averaged], table[PERSON])
     return values
@@ -185,24 +185,24 @@ def _knots(values: Array) -> list[float]:
     return np.unique(np.quantile(values, quantiles)).tolist()
 
 
-def _with_person_means(names: Arrays, table: SampleTable) -> Arrays:
-    """Return `names` with an averaged copy of each regressor that varies between and within people.
+def _with_person_means(coding: Arrays, table: SampleTable) -> Arrays:
+    """Return `coding` with an averaged copy of regressors that vary between and within people.
 
     Head motion gets such a copy. Age, which is the same in all of a person's rows, does not.
 
     A common slope would pick up how people happen to differ, and write that into the difference
     between a person's conditions, in training and test rows alike.
     """
-    values = regressors(names, table)
+    values = regressors(coding, table)
     deviations = centred(values, observed_means(values))
     total_variances = mean_squares(deviations)
     between = mean_squares(_person_means(deviations, table[PERSON]))
     within = total_variances - between
     varies_both_ways = np.minimum(between, within) > _NEGLIGIBLE_SHARE * total_variances
 
-    copies = {key: array[varies_both_ways] for key, array in names.items()}
+    copies = {key: array[varies_both_ways] for key, array in coding.items()}
     copies["averaged"][:] = True
-    return {key: np.concatenate([names[key], copies[key]]) for key in names}
+    return {key: np.concatenate([coding[key], copies[key]]) for key in coding}
 
 
 def _person_means(values: Array, people: Array) -> Array:

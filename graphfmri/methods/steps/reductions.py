@@ -54,7 +54,7 @@ class Weigh(Reduction):
 
     name = "weigh"
     works_on_moments = True
-    layers: list[str]
+    bands: list[str]
     """The bands' names."""
     profile: Array
     """(n_bands,) their weights."""
@@ -65,12 +65,12 @@ class Weigh(Reduction):
         plain = view.space.plain
         weights = self.profile
         if self.equalize:
-            weights = self._equalised(plain.sums_of_squares(len(self.layers), view.train))
+            weights = self._equalised(plain.sums_of_squares(len(self.bands), view.train))
         weighted = Weighted(plain, weights)
         return replace(view, space=weighted, state=lambda: {"factors": weighted.factors})
 
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
-        variances_by_band = moments.variances.reshape(len(self.layers), -1)
+        variances_by_band = moments.variances.reshape(len(self.bands), -1)
         weights = self.profile
         if self.equalize:
             weights = self._equalised(variances_by_band.sum(axis=1))
@@ -86,23 +86,23 @@ class Weigh(Reduction):
         return rows * state["factors"]
 
     def memory(self, n_rows: int, n_features: int) -> int:
-        return 8 * len(self.layers) * n_rows**2  # a Gram matrix for each band
+        return 8 * len(self.bands) * n_rows**2  # a Gram matrix for each band
 
     def choice(self) -> dict[str, float]:
-        weights = zip(self.layers, self.profile.tolist(), strict=True)
+        weights = zip(self.bands, self.profile.tolist(), strict=True)
         return {f"weight {band}": weight for band, weight in weights}
 
 
-def smooth_profiles(n_groups: int) -> Array:
-    """Return (1 + 2 n_groups, n_groups) candidates for `Weigh.profile`, each with a mean of 1.
+def smooth_profiles(n_bands: int) -> Array:
+    """Return (1 + 2 n_bands, n_bands) candidates for `Weigh.profile`, each with a mean of 1.
 
     Equal weights come first, so they win ties. Then come a broad and a narrow Gaussian centred on
     each band. A small fixed family keeps tuning stable, and lets permutations share its kernels.
     """
-    bands = np.arange(n_groups)
+    bands = np.arange(n_bands)
     distances = bands - bands[:, None]
     gaussians = [np.exp(-0.5 * (distances / width) ** 2) for width in _PROFILE_WIDTHS]
-    profiles = np.vstack([np.ones(n_groups), *gaussians])
+    profiles = np.vstack([np.ones(n_bands), *gaussians])
     return profiles / profiles.mean(axis=1, keepdims=True)
 
 
@@ -164,7 +164,7 @@ class Pca(Reduction):
             # The scores are S = X V, and XᵀX V = V Λ, so the axes are V = Xᵀ S / Λ.
             reduced = replace(view, pca=self.count)
             train_scores = reduced.components[0]
-            return {"axes": reduced.project(train_scores / reduced.eigenvalues)}
+            return {"axes": reduced.sum_of_training_rows(train_scores / reduced.eigenvalues)}
 
         return replace(view, pca=self.count, state=state)
 

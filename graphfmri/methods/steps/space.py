@@ -115,7 +115,7 @@ class Space:
     """A fold's rows, read a few features at a time so that they need not fit in memory.
 
     The features may lie in bands: consecutive groups of equal size, such as the edges of each
-    frequency band. `n_groups` is the number of bands, which is 1 where there are none.
+    frequency band. `n_bands` is the number of bands, which is 1 where there are none.
     """
 
     read: Callable[[slice], Array]
@@ -123,7 +123,7 @@ class Space:
     n_rows: int
     n_features: int
     _grams: dict[int, Array] = field(default_factory=dict)
-    """The results of `grams`, by `n_groups`."""
+    """The results of `grams`, by `n_bands`."""
     _subsets: dict[bytes, "Space"] = field(default_factory=dict)
     """The results of `subset`, by their features."""
 
@@ -148,31 +148,31 @@ class Space:
             matrix[:, features] = self.read(features)
         return matrix
 
-    def grams(self, n_groups: int) -> Array:
-        """Return (n_groups, n_rows, n_rows) the Gram matrix of each band."""
-        if n_groups not in self._grams:
-            grams = np.zeros((n_groups, self.n_rows, self.n_rows))
-            band_size = self.n_features // n_groups
+    def grams(self, n_bands: int) -> Array:
+        """Return (n_bands, n_rows, n_rows) the Gram matrix of each band."""
+        if n_bands not in self._grams:
+            grams = np.zeros((n_bands, self.n_rows, self.n_rows))
+            band_size = self.n_features // n_bands
             for band, gram in enumerate(grams):
                 for features in self._chunks(band * band_size, (band + 1) * band_size):
                     chunk = self.read(features)
                     gram += chunk @ chunk.T
-            self.remember(grams)
-        return self._grams[n_groups]
+            self.remember_grams(grams)
+        return self._grams[n_bands]
 
-    def remember(self, grams: Array) -> None:
-        """Keep `grams`, (n_groups, n_rows, n_rows), as the result of the method of that name."""
+    def remember_grams(self, grams: Array) -> None:
+        """Keep `grams`, (n_bands, n_rows, n_rows), as the result of the method of that name."""
         self._grams[len(grams)] = grams
 
-    def sums_of_squares(self, n_groups: int, rows: Array) -> Array:
-        """Return (n_groups,) each band's sum of squares over some `rows`."""
+    def sums_of_squares(self, n_bands: int, rows: Array) -> Array:
+        """Return (n_bands,) each band's sum of squares over some `rows`."""
         if self.n_features <= len(rows):  # then nothing else needs a Gram matrix
             by_feature = np.einsum("ij,ij->j", self.matrix[rows], self.matrix[rows])
-            return by_feature.reshape(n_groups, -1).sum(axis=1)
-        diagonals = np.einsum("gii->gi", self.grams(n_groups))
+            return by_feature.reshape(n_bands, -1).sum(axis=1)
+        diagonals = np.einsum("bii->bi", self.grams(n_bands))
         return diagonals[:, rows].sum(axis=1)
 
-    def project(self, rows: Array, values: Array) -> Array:
+    def transposed_product(self, rows: Array, values: Array) -> Array:
         """Return (n_features, k) the product X[rows]ᵀ values, for `values` of (len(rows), k)."""
         chunks = self._chunks(0, self.n_features)
         return np.vstack([self.read(features)[rows].T @ values for features in chunks])
@@ -199,12 +199,12 @@ class _Subset(Space):
         self._whole = whole
         self._left_out = np.setdiff1d(np.arange(whole.n_features), features)
 
-    def grams(self, n_groups: int) -> Array:
+    def grams(self, n_bands: int) -> Array:
         fewer_are_left_out = 0 < len(self._left_out) < self.n_features
-        if fewer_are_left_out and n_groups not in self._grams:
-            left_out_grams = self._whole.subset(self._left_out).grams(n_groups)
-            self.remember(self._whole.grams(n_groups) - left_out_grams)
-        return super().grams(n_groups)
+        if fewer_are_left_out and n_bands not in self._grams:
+            left_out_grams = self._whole.subset(self._left_out).grams(n_bands)
+            self.remember_grams(self._whole.grams(n_bands) - left_out_grams)
+        return super().grams(n_bands)
 
 
 @dataclass(eq=False)
@@ -335,14 +335,14 @@ class FoldView:
 
     # From a fitted model back to the features.
 
-    def project(self, duals: Array) -> Array:
+    def sum_of_training_rows(self, duals: Array) -> Array:
         """Return (n_selected, k) sums of an outer fold's training rows, as they are `before_pca`.
 
         `duals` are the rows' weights in each sum, (n_train, k).
         """
         if self.selected is not None:
             return self.before_pca[0].T @ duals
-        return self.space.plain.project(self.train, duals) * self.space.factors[:, None]
+        return self.space.plain.transposed_product(self.train, duals) * self.space.factors[:, None]
 
     def on_plain_features(self, weights: Array) -> Array:
         """Return (n_plain_features, k) weights that undo the selection and the bands' weights.

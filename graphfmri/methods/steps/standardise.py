@@ -7,7 +7,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.steps.moments import Moments
 from graphfmri.methods.steps.space import SampleTable
-from graphfmri.methods.steps.step import Rows, Shortcut, Step
+from graphfmri.methods.steps.step import Rows, Step, WorkAheadOfFolds
 from graphfmri.runtime.rows import StoredRows
 
 
@@ -47,12 +47,12 @@ class Fill(Step):
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return np.where(np.isnan(rows), state["means"], rows)
 
-    def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
+    def ahead_of_folds(self, rows: StoredRows) -> WorkAheadOfFolds | None:
         """Drop the step if no value is missing, so that the next may run ahead of the folds."""
         for index in range(len(rows.keys)):
             if np.isnan(rows.chunk(index)).any():
                 return None
-        return Shortcut(chunk=None)
+        return WorkAheadOfFolds(chunk=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ Rows = slice | Array
 """Some of a matrix's rows, as an index."""
 
 
-class Shortcut(NamedTuple):
+class WorkAheadOfFolds(NamedTuple):
     """The part of a first step that no fold can change, to be done once for all of them."""
 
     chunk: Callable[[int], Array] | None
@@ -102,7 +102,7 @@ class Step:
         """Return the options that set it apart from other candidates' steps, for `folds.csv`."""
         return {}
 
-    def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
+    def ahead_of_folds(self, rows: StoredRows) -> WorkAheadOfFolds | None:
         """Return the part of its work that can be done once on the stored `rows`, if any."""
         return None
 
@@ -159,8 +159,8 @@ class Step:
 class FixedStep(Step):
     """A step that learns nothing from the rows, and so can be applied before any fold."""
 
-    def ahead_of_folds(self, rows: StoredRows) -> Shortcut | None:
-        return Shortcut(chunk=partial(self._transformed_chunk, rows))
+    def ahead_of_folds(self, rows: StoredRows) -> WorkAheadOfFolds | None:
+        return WorkAheadOfFolds(chunk=partial(self._transformed_chunk, rows))
 
     def stored_features(self, n_rows: int, n_features: int) -> int:
         return self.width(n_rows, n_features)

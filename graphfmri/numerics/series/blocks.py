@@ -68,16 +68,16 @@ def standardised(series: Array, kept: Array) -> Array:
     return residuals / np.where(sds > 0, sds, 1)
 
 
-def common_scale(spreads: Array) -> Array:
+def common_scale(sds: Array) -> Array:
     """Return (n_runs, n_regions) factors that give each region one SD in all runs.
 
-    `spreads` are the (n_runs, n_regions) SDs, and the common one is their geometric mean. So
+    `sds` are the (n_runs, n_regions) SDs, and the common one is their geometric mean. So
     correlations are those of runs that were each z-scored, while covariances keep their units, like
     those of a person with a single run. A region that is flat in any run is not scaled.
     """
-    varies_in_all_runs = (spreads > 0).all(axis=0)
-    sds = np.where(varies_in_all_runs, spreads, 1)
-    return np.exp(np.log(sds).mean(axis=0)) / sds
+    varies_in_all_runs = (sds > 0).all(axis=0)
+    usable_sds = np.where(varies_in_all_runs, sds, 1)
+    return np.exp(np.log(usable_sds).mean(axis=0)) / usable_sds
 
 
 class _Part(NamedTuple):

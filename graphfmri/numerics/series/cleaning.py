@@ -8,8 +8,8 @@ import numpy as np
 from graphfmri.arrays import Array
 
 _BUTTERWORTH_ORDER = 5  # as in nilearn
-_FLAT_BESIDE_LEVEL = 1e-12  # a range that is only rounding of the region's own values
-_FLAT_BESIDE_OTHERS = 1e-8  # a range that is rounding of values since subtracted, such as a mean
+_FLAT_FOR_ITS_LEVEL = 1e-12  # a range that is only rounding of the region's own values
+_FLAT_AMONG_OTHERS = 1e-8  # a range that is rounding of values since subtracted, such as a mean
 _FEWEST_TO_DETREND = 3  # a line passes through two volumes exactly
 _LEAST_SINGULAR_VALUE = 1e-9  # of z-scored confounds; one that detrending removed leaves less
 
@@ -28,11 +28,11 @@ def flat_regions(series: Array) -> Array:
     of 1, a range of 1e-9 is flat and one of 1e-7 is not.
     """
     ranges = np.ptp(series, axis=0)
-    is_flat = ranges <= _FLAT_BESIDE_LEVEL * np.abs(series).max(axis=0)
+    is_flat = ranges <= _FLAT_FOR_ITS_LEVEL * np.abs(series).max(axis=0)
     if is_flat.all():
         return is_flat
     usual_range = np.median(ranges[~is_flat])
-    return is_flat | (ranges <= _FLAT_BESIDE_OTHERS * usual_range)
+    return is_flat | (ranges <= _FLAT_AMONG_OTHERS * usual_range)
 
 
 def interpolate(series: Array, kept: Array) -> Array:

@@ -20,7 +20,7 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.numerics.compiling import compiled
 
-MAX_ITERATIONS = 10_000_000
+MOST_ITERATIONS = 10_000_000
 NO_CLASS = -1
 """In place of both classes, this asks `solve_grid` for a regression."""
 

@@ -182,6 +182,7 @@ def forest_of(trees: list[Arrays], votes: list[float]) -> Arrays:
 
 
 def forest_of_one(tree: Arrays) -> Arrays:
+    """Return one tree in the form that `forest_probabilities` takes."""
     return forest_of([tree], votes=[1.0])
 
 

@@ -73,13 +73,13 @@ class Section:
     def draw(self, *sources: Iterable[Exhibit]) -> "Section":
         """Add each generator's exhibits, up to its first failure, and return the section."""
         for exhibits in sources:
-            with at_no_cost(f"A figure of '{self.title}'", self.paragraphs):
+            with surviving_failure(f"A figure of '{self.title}'", self.paragraphs):
                 self.exhibits.extend(exhibits)
         return self
 
 
 @contextmanager
-def at_no_cost(what: str, paragraphs: list[str] | None = None) -> Iterator[None]:
+def surviving_failure(what: str, paragraphs: list[str] | None = None) -> Iterator[None]:
     """Tell of a failure to draw, in the terminal and in the `paragraphs`, and go on.
 
     The scores may have taken hours, and no figure is worth losing them.

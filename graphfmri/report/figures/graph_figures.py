@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.brain.domain import Domain
-from graphfmri.inference.graph_fit import SHUFFLES, GraphFit
+from graphfmri.inference.graph_fit import N_SHUFFLES, GraphFit
 from graphfmri.numerics.graphs.modes import halving_cutoff
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.figures.bar_figures import node_bars
@@ -131,8 +131,8 @@ def _power_spectrum(spectrum: Arrays, subject: str) -> Exhibit:
     shuffled_cutoff = np.median([halving_cutoff(energies) for energies in shuffled])
     caption = (
         f"{subject} Half of the energy lies in {halving_cutoff(energy)} of {n_modes} modes, "
-        f"against {shuffled_cutoff:.0f} on shuffled graphs. The band is the range of {SHUFFLES} of "
-        "those."
+        f"against {shuffled_cutoff:.0f} on shuffled graphs. The band is the range of {N_SHUFFLES} "
+        "of those."
     )
     return Exhibit("graph_spectrum", "The graph power spectrum", caption, figure)
 

@@ -13,7 +13,7 @@ from graphfmri.numerics.graphs.kernels import eigenvalues_per_filter, filter_ban
 from graphfmri.numerics.graphs.wavelets import Bank
 from graphfmri.report.figures.drawing import WIDTH, Exhibit, canvas, colour, wrapped
 from graphfmri.report.figures.score_figures import MOST_ROWS
-from graphfmri.report.text import wording
+from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels
 
 _KERNEL_AXES = ("features.kernel", "graph.wavelet")
@@ -107,7 +107,7 @@ def _shaded_table(
     for (row, column), score in np.ndenumerate(scores):
         if np.isfinite(score):
             ink = "white" if is_dark[row, column] else "black"
-            text = wording.figure(score, metric)
+            text = number_formats.number_with_unit(score, metric)
             axes.text(column, row, text, ha="center", va="center", color=ink, size=6)
     axes.set_xticks(range(n_columns), column_names, rotation=30, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(n_rows), [wrapped(name) for name in row_names])

@@ -10,8 +10,8 @@ from graphfmri.arrays import Array
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.report.figures.drawing import BLUE, GREY, ORANGE, Exhibit, bin_edges, canvas
-from graphfmri.report.figures.score_figures import axis_label, unit_of
-from graphfmri.report.text import wording
+from graphfmri.report.figures.score_figures import axis_label, axis_scale
+from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels
 
 _MOST_DISCRETE_SCORES = 100  # a null with more different values is binned as if continuous
@@ -34,12 +34,12 @@ def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
     score = best.scores[key]
     p_value, p_familywise = best.p_values[key]
     nulls = {"Permuted labels": score.permuted}
-    caption = f"{labels.variant(best.name)}: p = {wording.p_value(p_value)}"
+    caption = f"{labels.variant(best.name)}: p = {number_formats.p_value(p_value)}"
     if len(summary.variants) > 1:
         # (n_variants, n_permutations); target 0 is the truth
         permuted_gains = np.array([entry.scores[key].gains[1:] for entry in summary.variants])
         nulls["Their best variant"] = score.on_true_scale(permuted_gains.max(axis=0))
-        caption += f", and {wording.p_value(p_familywise)} after allowing for all variants"
+        caption += f", and {number_formats.p_value(p_familywise)} after allowing for all variants"
     figure = _histograms(nulls, metric, observed=score.by_target[0], observed_label="True labels")
     return Exhibit("permutations", "The permutation null", f"{caption}.", figure)
 
@@ -53,7 +53,7 @@ def _shuffle_null(entry: Entry, metric: Metric, labels: Labels) -> Exhibit:
     )
     caption = (
         f"{labels.variant(entry.name)}, on graphs with the same spectrum but shuffled nodes: "
-        f"p = {wording.p_value(entry.shuffle_p_value(metric))}."
+        f"p = {number_formats.p_value(entry.shuffle_p_value(metric))}."
     )
     return Exhibit("shuffles", "Does the graph matter?", caption, figure)
 
@@ -62,7 +62,7 @@ def _histograms(
     nulls: dict[str, Array], metric: Metric, observed: float, observed_label: str
 ) -> Figure:
     """Return one or two null distributions on the same bins, with a line at the observed score."""
-    scale = unit_of(metric)
+    scale = axis_scale(metric)
     shown = {name: scale * null[np.isfinite(null)] for name, null in nulls.items()}
     edges = _null_bin_edges(np.concatenate(list(shown.values())), metric)
 

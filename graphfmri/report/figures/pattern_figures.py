@@ -9,9 +9,9 @@ from graphfmri.inference.chance import beats_chance
 from graphfmri.inference.relevance import Relevance, relevance
 from graphfmri.inference.summary import Entry
 from graphfmri.plan.plan import Analysis
-from graphfmri.report.figures.brain_figures import map_exhibits
 from graphfmri.report.figures.brain_map import BrainMap
 from graphfmri.report.figures.drawing import Exhibit, Section
+from graphfmri.report.figures.map_figures import map_exhibits
 from graphfmri.report.figures.matrix_figures import overview
 from graphfmri.report.map_files import map_frame, map_images
 from graphfmri.report.tables.table_formats import as_csv, file_name

@@ -35,7 +35,7 @@ MOST_ROWS = 30
 _MOST_SITES = 60
 
 
-def unit_of(metric: Metric) -> float:
+def axis_scale(metric: Metric) -> float:
     """Return the factor from a score to its place on an axis: 100 for one shown in per cent."""
     return 100 if metric.in_percent else 1
 
@@ -71,14 +71,14 @@ def forest(names: list[str], rows: Array, colours: list[str], label: str) -> tup
 
 def _with_bounds(scores: Iterable[Score], metric: Metric) -> Array:
     """Return (n_scores, 3) each value, lower and upper bound, in the units of the axis."""
-    return unit_of(metric) * np.array([(score.value, *score.interval) for score in scores])
+    return axis_scale(metric) * np.array([(score.value, *score.interval) for score in scores])
 
 
 def score_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
     """Yield the figure `scores`, and `comparisons` if there is a baseline variant."""
     yield _scores_against_chance(summary, labels)
-    if summary.baseline and len(summary.entries) > 1:
-        yield _paired_comparisons(summary, summary.baseline, labels)
+    if summary.baseline_variant and len(summary.entries) > 1:
+        yield _paired_comparisons(summary, summary.baseline_variant, labels)
 
 
 def _shown_entries(summary: Summary) -> list[Entry]:
@@ -94,7 +94,7 @@ def _remark_on_hidden_variants(summary: Summary) -> str:
 
 def _scores_against_chance(summary: Summary, labels: Labels) -> Exhibit:
     metric = summary.headline
-    scale = unit_of(metric)
+    scale = axis_scale(metric)
     variants = _shown_entries(summary)
     controls = [control for control in summary.controls if not control.is_uninformative]
     entries = [*variants, *controls]
@@ -144,7 +144,7 @@ def _paired_comparisons(summary: Summary, baseline: Entry, labels: Labels) -> Ex
         label += " (points)"
     figure, axes = forest(
         names=[labels.variant(entry.name) for entry in entries],
-        rows=unit_of(metric) * np.array(rows),
+        rows=axis_scale(metric) * np.array(rows),
         colours=colours,
         label=wrapped(label, 30),
     )
@@ -174,7 +174,7 @@ def site_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
             label=axis_label(metric),
         )
         chance = chance_level(leader, metric, summary.controls[0], split)
-        axes.axvline(unit_of(metric) * chance, **REFERENCE_LINE)
+        axes.axvline(axis_scale(metric) * chance, **REFERENCE_LINE)
         split_name = SPLIT_NAMES[split]
         caption = (
             f"{labels.variant(leader.name)}: {split_name.lower()} scores with 95% intervals, and "
@@ -202,7 +202,7 @@ def curve_exhibits(analysis: Analysis) -> Iterator[Exhibit]:
         axes.plot(sizes, values, "o-", color=colour(index), lw=1, ms=3, label=short(name, 50))
 
     all_sizes = sorted({size for curve in curves_by_name.values() for size in curve})
-    chance = unit_of(metric) * chance_level(summary.ranked[0], metric, summary.controls[0])
+    chance = axis_scale(metric) * chance_level(summary.ranked[0], metric, summary.controls[0])
     axes.axhline(chance, **REFERENCE_LINE)
     axes.update_datalim([(all_sizes[0], chance)])  # so that the line has a margin too
     axes.autoscale_view()

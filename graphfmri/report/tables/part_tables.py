@@ -1,16 +1,16 @@
 """Tables of one variant's scores for each class, and for each site."""
 
 from graphfmri.inference.breakdown import Part, by_class, by_site
-from graphfmri.inference.metrics import OF_A_CLASS, Metric
+from graphfmri.inference.metrics import METRICS_OF_A_CLASS, Metric
 from graphfmri.inference.summary import Entry
 from graphfmri.report.tables.table_formats import Table
-from graphfmri.report.text.wording import with_interval
+from graphfmri.report.text.number_formats import with_interval
 
 
 def class_table(entry: Entry, split: str, classes: list[str], caption: str) -> Table:
     """Return a row for each class against the others, or of two classes the positive one's."""
     parts = list(by_class(entry, split, classes))
-    metrics = OF_A_CLASS
+    metrics = METRICS_OF_A_CLASS
     if len(classes) == 2:
         parts = parts[1:]  # the other row would only mirror it
         metrics = [metric for metric in metrics if metric.name != "auc"]  # it is the overall AUC

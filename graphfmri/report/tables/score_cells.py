@@ -9,7 +9,7 @@ from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.plan.plan import Plan
-from graphfmri.report.text import wording
+from graphfmri.report.text import number_formats
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class ScoreCells:
 
         * beats the permutations, † differs from the baseline variant, and (1) is a footnote.
         """
-        text = wording.score_of(entry, split, metric)
+        text = number_formats.score_of(entry, split, metric)
         if entry.is_uninformative:
             return text
         _, p_familywise = entry.p_values.get((split, metric.name), (1, 1))
@@ -47,18 +47,18 @@ class ScoreCells:
     def fold_mean(self, entry: Entry, metric: Metric) -> str:
         """Return the mean of the folds' own scores, ± its standard error where there is one."""
         if entry.is_uninformative:
-            return wording.NO_INFORMATION
+            return number_formats.NO_INFORMATION
         mean, standard_error = entry.fold_mean_and_error(("cv", metric.name))
-        text = wording.figure(mean, metric)
+        text = number_formats.number_with_unit(mean, metric)
         if np.isfinite(standard_error):
-            text += f" ± {wording.number(standard_error, metric, like=mean)}"
+            text += f" ± {number_formats.number(standard_error, metric, like=mean)}"
         return text
 
     def holdout_score(self, entry: Entry, metric: Metric) -> str:
         """Return the hold-out score, without its interval."""
         if entry.is_uninformative:
-            return wording.NO_INFORMATION
-        return wording.figure(entry.scores["test", metric.name].value, metric)
+            return number_formats.NO_INFORMATION
+        return number_formats.number_with_unit(entry.scores["test", metric.name].value, metric)
 
     def times_chosen(self, entry: Entry) -> str:
         """Return in how many folds `selected` chose the variant, as in `3/5`."""
@@ -70,21 +70,23 @@ class ScoreCells:
     def p_value(self, entry: Entry, metric: Metric, familywise: bool) -> str:
         """Return the permutation p-value, by itself or allowing for all variants."""
         uncorrected, corrected = entry.p_values.get(("cv", metric.name), (np.nan, np.nan))
-        return wording.p_value(corrected if familywise else uncorrected)
+        return number_formats.p_value(corrected if familywise else uncorrected)
 
     def difference(self, entry: Entry, metric: Metric) -> str:
         """Return the paired difference from the baseline variant, with its interval."""
-        if entry is self.summary.baseline:
+        if entry is self.summary.baseline_variant:
             return "baseline"
         comparison, _ = entry.comparisons[metric.name]
-        return wording.difference(comparison, metric, like=entry.scores["cv", metric.name].value)
+        return number_formats.difference(
+            comparison, metric, like=entry.scores["cv", metric.name].value
+        )
 
     def holm_p_value(self, entry: Entry, metric: Metric) -> str:
         """Return the corrected p-value of that difference."""
         if not entry.comparisons:
             return ""
         _, p_holm = entry.comparisons[metric.name]
-        return wording.p_value(p_holm)
+        return number_formats.p_value(p_holm)
 
     def shuffled_scores(self, entry: Entry, metric: Metric) -> str:
         """Return the mean and the range of the scores on shuffled graphs."""
@@ -92,15 +94,15 @@ class ScoreCells:
             return ""
         scores = entry.shuffled[metric.name]
         mean = scores.mean()
-        low = wording.number(scores.min(), metric, like=mean)
-        high = wording.number(scores.max(), metric, like=mean)
-        return f"{wording.figure(mean, metric)} ({low} to {high})"
+        low = number_formats.number(scores.min(), metric, like=mean)
+        high = number_formats.number(scores.max(), metric, like=mean)
+        return f"{number_formats.number_with_unit(mean, metric)} ({low} to {high})"
 
     def graph_p_value(self, entry: Entry, metric: Metric) -> str:
         """Return the real graph's rank among the shuffled ones, as a p-value."""
         if not entry.shuffled:
             return ""
-        return wording.p_value(entry.shuffle_p_value(metric))
+        return number_formats.p_value(entry.shuffle_p_value(metric))
 
     @cached_property
     def footnotes(self) -> list[str]:

@@ -56,7 +56,7 @@ class _TableMaker:
         self.splits = self.summary.variants[0].splits
         # Each metric takes a whole pivot table, so few are shown unless the config lists them.
         if self.variant_columns.pivot_keys and not self.settings.table.metrics:
-            self.metrics = self.summary.tested
+            self.metrics = self.summary.tested_metrics
         else:
             self.metrics = self.summary.metrics
         self.cells = ScoreCells(self.plan, self.summary, self.metrics)
@@ -128,7 +128,7 @@ class _TableMaker:
 
     def test_tables(self) -> Iterator[Table]:
         """Yield for each tested metric its p-values, and how often each variant was chosen."""
-        tested = self.metrics if self.settings.table.metrics else self.summary.tested
+        tested = self.metrics if self.settings.table.metrics else self.summary.tested_metrics
         for metric in tested:
             columns = self._test_columns(metric)
             if self.summary.selected and metric is self.summary.headline:
@@ -148,7 +148,7 @@ class _TableMaker:
                 ("p", partial(cells.p_value, metric=metric, familywise=False)),
                 ("Family-wise p", partial(cells.p_value, metric=metric, familywise=True)),
             ]
-        if self.summary.baseline:
+        if self.summary.baseline_variant:
             columns += [
                 ("Difference", partial(cells.difference, metric=metric)),
                 ("Holm p", partial(cells.holm_p_value, metric=metric)),

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphfmri.config.variants import SIZE, Variant, as_text
+from graphfmri.config.variants import TRAINING_SIZE_KEY, Variant, as_text
 from graphfmri.plan.plan import Plan
 from graphfmri.report.text.display_names import Labels
 
 ABSENT = "–"
 """The cell of an option that a variant lacks, or of a combination that did not run."""
-_AXES_WITH_A_COLUMN = ("graph.subband", "features.kernel", SIZE)
+_AXES_WITH_A_COLUMN = ("graph.subband", "features.kernel", TRAINING_SIZE_KEY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class VariantColumns:
     def _swept_options(self, variant: Variant, stage: str) -> list[str]:
         """Return words for the stage's options that vary, but have no column of their own."""
         phrases = []
-        for axis, text in variant.telling_axes.items():
+        for axis, text in variant.axes_in_use.items():
             axis_stage, _, option = axis.partition(".")
             if axis in self.keys or axis_stage != stage or not option:
                 continue

@@ -7,7 +7,8 @@
 | `methods_text`    | The methods paragraph and its references, with `method_summaries` |
 | `corrections`     | What was done about the site, motion and covariates               |
 | `learning_curves` | How the score depends on the number of training subjects          |
-| `wording`         | Numbers as text, and the sentences that several of these share    |
+| `wording`         | The sentences that several of these share                         |
+| `number_formats`  | Scores, differences and p-values as text                          |
 | `display_names`   | The names of variants, classes and the target                     |
 | `feature_names`   | The names of features                                             |
 

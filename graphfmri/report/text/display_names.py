@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphfmri.config.variants import SIZE, STAGES, Variant, as_text
+from graphfmri.config.variants import STAGES, TRAINING_SIZE_KEY, Variant, as_text
 from graphfmri.data.table.columns import is_number, label_key
 from graphfmri.errors import InputError, suggest
 from graphfmri.plan.plan import Plan
@@ -77,7 +77,7 @@ class Labels:
         text = ", ".join(self._phrase(key, value, name) for key, value in axes.items())
         return text[0].upper() + text[1:]
 
-    def unused(self) -> Iterator[str]:
+    def notes_on_unused(self) -> Iterator[str]:
         """Yield a note on each label that names nothing. Refuse one name for two classes."""
         if len(set(self.classes)) < len(self.classes):
             raise InputError(
@@ -102,7 +102,7 @@ class Labels:
 
     def _axes_to_name(self, variant: Variant, without: str) -> dict[str, str]:
         """Return the variant's axes, after its features and model if they alone say too little."""
-        axes = {key: text for key, text in variant.telling_axes.items() if key != without}
+        axes = {key: text for key, text in variant.axes_in_use.items() if key != without}
         is_incomplete = not axes or len(axes) < len(variant.axes)
         names_a_method = "features" in axes or "model" in axes
         stands_alone = not self.plan.config.is_whole
@@ -120,7 +120,7 @@ class Labels:
         if key in STAGES or key == "model.harmonize":
             # A file's name, such as my_atlas.nii, keeps its underscores.
             return word if "." in word else word.replace("_", " ")
-        if key == SIZE:
+        if key == TRAINING_SIZE_KEY:
             return f"{text} training subjects"
         if key == "graph.subband":
             band = self.plan.subband(self.plan.arm(variant_name))

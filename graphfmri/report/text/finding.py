@@ -5,7 +5,7 @@ from graphfmri.inference.chance import SIGNIFICANT, Verdict, chance_level, verdi
 from graphfmri.inference.statistics import Score
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis
-from graphfmri.report.text import wording
+from graphfmri.report.text import number_formats, wording
 from graphfmri.report.text.display_names import Labels
 
 
@@ -20,14 +20,16 @@ def finding(analysis: Analysis) -> str:
     metric = summary.headline
     split = "test" if "test" in leader.splits else "cv"
     score = _with_interval(leader.scores[split, metric.name])
-    chance = wording.figure(chance_level(leader, metric, summary.controls[0], split), metric)
+    chance = number_formats.number_with_unit(
+        chance_level(leader, metric, summary.controls[0], split), metric
+    )
     proviso = ", given what is removed," if leader.pooled[split][0].is_partial else ""
     sentences = [
         f"In {_task(labels)}, {_scorer(summary, labels)} had a "
         f"{wording.SPLIT_NAMES[split].lower()} {score}, where chance{proviso} is {chance}.",
         _describe_verdict(verdict(leader, summary, metric, split), analysis),
     ]
-    for other_metric in summary.tested[1:]:
+    for other_metric in summary.tested_metrics[1:]:
         sentences.append(f"It had a {_with_interval(leader.scores[split, other_metric.name])}.")
         sentences.append(_describe_verdict(verdict(leader, summary, other_metric, split), analysis))
     return " ".join(sentences)
@@ -57,8 +59,8 @@ def _scorer(summary: Summary, labels: Labels) -> str:
 def _with_interval(score: Score) -> str:
     """Return words such as `accuracy of 81.0% (95% interval 70.2 to 88.9)`."""
     metric = score.metric
-    low, high = (wording.number(bound, metric, like=score.value) for bound in score.interval)
-    value = wording.figure(score.value, metric)
+    low, high = (number_formats.number(bound, metric, like=score.value) for bound in score.interval)
+    value = number_formats.number_with_unit(score.value, metric)
     return f"{metric.in_sentence} of {value} (95% interval {low} to {high})"
 
 
@@ -87,7 +89,7 @@ def _basis(result: Verdict, is_best_of_several: bool) -> str:
     if not result.by_permutations:
         return f"by the interval of {result.metric.in_sentence}; no permutation test was run"
     name = "family-wise p" if is_best_of_several else "p"
-    value = wording.p_value(result.p_value)
+    value = number_formats.p_value(result.p_value)
     if value.startswith("<"):
         return f"{name} < {value.removeprefix('<')}"
     return f"{name} = {value}"

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphfmri.config.variants import SIZE
+from graphfmri.config.variants import TRAINING_SIZE_KEY
 from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.statistics import compare
 from graphfmri.inference.summary import Entry
 from graphfmri.plan.plan import Analysis, Plan
-from graphfmri.report.text import wording
+from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels
 
 _MOST_CURVES = 5
@@ -22,12 +22,12 @@ Curve = dict[int, Entry]
 def curves(analysis: Analysis) -> dict[str, Curve]:
     """Return the curves of the best few variants, by the name to show. Most runs have none."""
     plan = analysis.plan
-    if SIZE not in plan.config.axes:
+    if TRAINING_SIZE_KEY not in plan.config.axes:
         return {}
     labels = Labels(plan)
     by_name: dict[str, Curve] = defaultdict(dict)
     for entry in analysis.summary.ranked:
-        name = labels.variant(entry.name, without=SIZE)
+        name = labels.variant(entry.name, without=TRAINING_SIZE_KEY)
         by_name[name][_training_size(plan, entry.name)] = entry
     with_several_sizes = [name for name, curve in by_name.items() if len(curve) > 1]
     return {name: dict(sorted(by_name[name].items())) for name in with_several_sizes[:_MOST_CURVES]}
@@ -48,7 +48,7 @@ def describe_curves(analysis: Analysis) -> Iterator[str]:
         sizes = list(curve)
         scores = [entry.scores["cv", metric.name] for entry in curve.values()]
         last_step = compare(scores[-1], scores[-2])
-        change = wording.difference(last_step, metric, like=scores[-1].value)
+        change = number_formats.difference(last_step, metric, like=scores[-1].value)
         is_significant = last_step.p_value <= SIGNIFICANT
         if not is_significant:
             meaning = "which cannot be told from no change"
@@ -56,9 +56,11 @@ def describe_curves(analysis: Analysis) -> Iterator[str]:
             meaning = "so it was still improving"
         else:
             meaning = "so it got worse"
+        first_score = number_formats.number_with_unit(scores[0].value, metric)
+        last_score = number_formats.number_with_unit(scores[-1].value, metric)
         yield (
             f"Learning curve ({name}): {metric.in_sentence} went from "
-            f"{wording.figure(scores[0].value, metric)} with {sizes[0]} training subjects to "
-            f"{wording.figure(scores[-1].value, metric)} with {sizes[-1]}. The last step, from "
-            f"{sizes[-2]}, gave {change}, {meaning}. This says nothing of larger studies."
+            f"{first_score} with {sizes[0]} training subjects to {last_score} with {sizes[-1]}. "
+            f"The last step, from {sizes[-2]}, gave {change}, {meaning}. "
+            "This says nothing of larger studies."
         )

@@ -6,7 +6,7 @@ from graphfmri import __version__
 from graphfmri.config.variants import as_text
 from graphfmri.data.brain.domain import Domain
 from graphfmri.errors import counted
-from graphfmri.inference.statistics import OVERLAP
+from graphfmri.inference.statistics import CV_VARIANCE_INFLATION
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis, Plan
 from graphfmri.report.text import wording
@@ -129,7 +129,7 @@ def _describe_models(plan: Plan) -> Iterator[str]:
         yield from _describe_balancing(arm)
     if any(arm.workload.is_iterative for arm in arms):
         yield "Ridge was solved by conjugate gradients, in single precision."
-    scaled_methods = dict.fromkeys(arm.features.method.method for arm in arms if arm.scale)
+    scaled_methods = dict.fromkeys(arm.features.method.method for arm in arms if arm.is_scaled)
     if scaled_methods:
         yield f"Features ({', '.join(scaled_methods)}) were z-scored."
     # ComBat is the exception: it may estimate a new site from its test rows.
@@ -177,7 +177,10 @@ def _describe_statistics(plan: Plan, summary: Summary) -> Iterator[str]:
     yield from wording.describe_pooling(summary, summary.metrics)
     yield wording.describe_intervals(plan, summary)
     if plan.config.draws == 1 and len(summary.variants[0].on("cv")) > 1:
-        yield f"To allow for overlapping training sets, their variance was multiplied by {OVERLAP}."
+        yield (
+            "To allow for overlapping training sets, their variance was multiplied by "
+            f"{CV_VARIANCE_INFLATION}."
+        )
     n_permutations = plan.config.settings.permutations
     if n_permutations:
         scheme = plan.design.scheme
@@ -186,10 +189,10 @@ def _describe_statistics(plan: Plan, summary: Summary) -> Iterator[str]:
             "with tuning repeated in each; family-wise p-values use each permutation's best "
             "variant."
         )
-    if summary.baseline:
+    if summary.baseline_variant:
         yield (
-            f"Variants were compared with {Labels(plan).variant(summary.baseline.name)} by paired "
-            "t-tests, with a like allowance and Holm's correction."
+            f"Variants were compared with {Labels(plan).variant(summary.baseline_variant.name)} by "
+            "paired t-tests, with a like allowance and Holm's correction."
         )
     if any(entry.shuffled for entry in summary.variants):
         yield "As a control, the analysis was repeated on graphs whose nodes were shuffled."

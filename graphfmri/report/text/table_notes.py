@@ -11,7 +11,7 @@ from graphfmri.inference.metrics import Metric
 from graphfmri.inference.summary import Summary
 from graphfmri.methods.steps.reductions import Weigh
 from graphfmri.plan.plan import Analysis, Plan
-from graphfmri.report.text import wording
+from graphfmri.report.text import number_formats, wording
 from graphfmri.report.text.corrections import for_variants
 from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.learning_curves import describe_curves
@@ -48,9 +48,9 @@ def notes(analysis: Analysis, shown: list[Metric]) -> Iterator[str]:
     if _shows_predictive_values(plan, shown):
         yield "PPV and NPV hold only where the classes are as common as in this study."
     yield from _describe_permutations(plan, summary)
-    if summary.baseline:
+    if summary.baseline_variant:
         yield (
-            f"Baseline: {labels.variant(summary.baseline.name)}. † marks a score that "
+            f"Baseline: {labels.variant(summary.baseline_variant.name)}. † marks a score that "
             f"differs from it: paired test, Holm's p ≤ {SIGNIFICANT} for that metric."
         )
     yield from _describe_shuffles(summary)
@@ -64,8 +64,8 @@ def _describe_selected(summary: Summary) -> Iterator[str]:
         return
     score = summary.selected.scores["cv", summary.headline.name]
     yield (
-        f"Selected: {summary.headline.label} {wording.with_interval(score)}. This is the score "
-        "of choosing the variant inside each fold, and the one to report; the top rank's own "
+        f"Selected: {summary.headline.label} {number_formats.with_interval(score)}. This is the "
+        "score of choosing the variant inside each fold, and the one to report; the top rank's own "
         "score is optimistic."
     )
     n_barred = len(summary.variants) - len(summary.eligible)
@@ -122,7 +122,7 @@ def _describe_learnt_weights(summary: Summary, labels: Labels) -> Iterator[str]:
             continue
         mean_weights = {
             layer: np.mean([outcome.choice[parameter] for outcome in entry.on("cv")])
-            for layer, parameter in zip(weighing.layers, weighing.choice(), strict=True)
+            for layer, parameter in zip(weighing.bands, weighing.choice(), strict=True)
         }
         listed = "; ".join(f"{layer}: {weight:.2f}" for layer, weight in mean_weights.items())
         yield f"Mean weights learnt by {labels.variant(entry.name)} (1 is even). {listed}."

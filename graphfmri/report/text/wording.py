@@ -1,89 +1,22 @@
-"""Numbers and designs in the words that tables, figures and the methods paragraph share."""
+"""The data and the design, in the words that tables, figures and the methods paragraph share."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-import numpy as np
-
 from graphfmri.errors import counted, plural
 from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.metrics import METRICS, Metric, auc_sets
-from graphfmri.inference.statistics import FEWEST_SITES, Comparison, Score
+from graphfmri.inference.statistics import FEWEST_SITES
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.plan.plan import Plan
 from graphfmri.report.text.corrections import describe_corrections
 from graphfmri.report.text.display_names import Labels, class_name
+from graphfmri.report.text.number_formats import NO_INFORMATION, number_with_unit
 
-UNDEFINED = "n/a"
-NO_INFORMATION = "no information"
 SPLIT_NAMES = {"cv": "Cross-validated", "test": "Hold-out"}
 _MOST_NAMED_CLASSES = 8
-_SIGNIFICANT_DIGITS = 4
-_MOST_DECIMALS = 7  # an error that needs more is written with an exponent
 _FAR_WORSE = 1.5
 """An RMSE over the target's SD. Predicting the mean gives 1."""
-
-
-def number(value: float, metric: Metric, like: float | None = None, signed: bool = False) -> str:
-    """Return a score as text with no unit: 81.0 for an accuracy, and 0.312 for a correlation.
-
-    An error gets four significant digits. With `like`, it gets the decimals of that value instead,
-    so that an interval matches its score.
-    """
-    if not np.isfinite(value):
-        return UNDEFINED
-    sign = "+" if signed else ""
-    decimals = 3
-    if metric.in_percent:
-        value = 100 * value
-        decimals = 1
-    elif metric.scale == "error":
-        size = abs(value if like is None else like) or 1
-        exponent = int(np.floor(np.log10(size)))
-        decimals = max(0, _SIGNIFICANT_DIGITS - 1 - exponent)
-        if decimals > _MOST_DECIMALS:
-            return f"{value:{sign}.{_SIGNIFICANT_DIGITS - 1}e}"
-    rounded = round(value, decimals) + 0.0  # adding 0.0 turns -0.0 into 0.0
-    return f"{rounded:{sign}.{decimals}f}"
-
-
-def figure(value: float, metric: Metric) -> str:
-    """Return a score as text, with its % sign if it has one."""
-    text = number(value, metric)
-    return f"{text}%" if metric.in_percent and np.isfinite(value) else text
-
-
-def with_interval(score: Score) -> str:
-    """Return text such as `81.0% [70.2, 88.9]`, or the score alone if it has no interval."""
-    text = figure(score.value, score.metric)
-    if not np.isfinite(score.interval).all():
-        return text
-    low, high = (number(bound, score.metric, like=score.value) for bound in score.interval)
-    return f"{text} [{low}, {high}]"
-
-
-def score_of(entry: Entry, split: str, metric: Metric) -> str:
-    """Return a score with its interval, unless it is that of a control with no information."""
-    if entry.is_uninformative:
-        return NO_INFORMATION
-    return with_interval(entry.scores[split, metric.name])
-
-
-def difference(comparison: Comparison, metric: Metric, like: float) -> str:
-    """Return text such as `+2.5 [-1.0, +6.0]`, with the decimals of the score `like`."""
-    value = number(comparison.difference, metric, like, signed=True)
-    low = number(comparison.ci_low, metric, like, signed=True)
-    high = number(comparison.ci_high, metric, like, signed=True)
-    return f"{value} [{low}, {high}]"
-
-
-def p_value(value: float) -> str:
-    """Return a p-value as text: `0.312`, `0.0031` or `<0.0001`."""
-    if not np.isfinite(value):
-        return UNDEFINED
-    if value < 1e-4:
-        return "<0.0001"
-    return f"{value:.4f}" if value < 0.01 else f"{value:.3f}"
 
 
 def title(plan: Plan) -> str:
@@ -227,8 +160,8 @@ def describe_partial(entry: Entry, split: str) -> Iterator[str]:
     baseline_rmse = entry.scores[split, "rmse"].guess.level
     yield (
         f"Predictions include what is removed, which alone gives an RMSE of "
-        f"{figure(baseline_rmse, METRICS['rmse'])}. R² and correlations are partial: they are of "
-        "the part of the target that it leaves."
+        f"{number_with_unit(baseline_rmse, METRICS['rmse'])}. R² and correlations are "
+        "partial: they are of the part of the target that it leaves."
     )
     if baseline_rmse > _FAR_WORSE * pooled.targets[:, 0].std() and not pooled.by_site:
         yield (

@@ -158,7 +158,7 @@ def make_design(
     )
 
 
-def exchangeability(
+def exchangeability_among(
     study: Study, cv: CrossValidation, rows: Array, units: Array, strata: Array, unit_name: str
 ) -> Exchangeability:
     """Return who is exchangeable among some of the study's `rows`.
@@ -207,10 +207,12 @@ def _units_to_deal(
         held_out=units.held_out,
         classes=stratification.classes,
         groups=units.groups,
-        kinds=stratification.nuisance_strata,
+        nuisance_strata=stratification.nuisance_strata,
     )
     if like and np.array_equal(np.unique(like.units), units.names):
-        return replace(dealt, classes=like.dealt.classes, kinds=like.dealt.kinds)
+        return replace(
+            dealt, classes=like.dealt.classes, nuisance_strata=like.dealt.nuisance_strata
+        )
     return dealt
 
 
@@ -243,7 +245,7 @@ def _draw_targets(
     """
 
     def scheme_among(rows: Array) -> Exchangeability:
-        return exchangeability(
+        return exchangeability_among(
             study, cv, rows, units=units.of_row, strata=strata[units.of_row], unit_name=units.noun
         )
 

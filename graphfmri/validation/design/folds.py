@@ -65,7 +65,7 @@ class DealtUnits:
     """(n_units,) its class; None if the folds are not balanced by class."""
     groups: Array | None
     """(n_units,) its value of `cv.group`, if there is one."""
-    kinds: Array
+    nuisance_strata: Array
     """(n_units,) its nuisance stratum: a code that units of like site and acquisition share."""
 
 
@@ -140,7 +140,7 @@ def permutation_strata(units: DealtUnits, cv: CrossValidation, *, seed: int, rep
     folds_confine_labels = units.classes is not None or cv.folds_are_groups
     if not (folds_confine_labels and has_several_units_each):
         fold_of_unit[~units.held_out] = 0
-    return group_codes(fold_of_unit, units.kinds)
+    return group_codes(fold_of_unit, units.nuisance_strata)
 
 
 def _deal(units: DealtUnits, cv: CrossValidation, seed: int, repeat: int) -> Array:
@@ -150,9 +150,9 @@ def _deal(units: DealtUnits, cv: CrossValidation, seed: int, repeat: int) -> Arr
     # The sorts are stable, so the last one comes first, and equal units stay shuffled.
     if units.classes is not None:
         order = order[np.argsort(units.classes[order], kind="stable")]
-    order = order[np.argsort(units.kinds[order], kind="stable")]
+    order = order[np.argsort(units.nuisance_strata[order], kind="stable")]
 
-    if not cv.tests_everyone and np.ptp(units.kinds[order]) > 0:
+    if not cv.tests_everyone and np.ptp(units.nuisance_strata[order]) > 0:
         # Every fifth unit, among sites of 5, would be of the same class in every repeat.
         order = np.roll(order, random.integers(len(order)))
 

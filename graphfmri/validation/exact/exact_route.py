@@ -106,22 +106,22 @@ def ready_for_folds(arms: Sequence[Arm], executor: Executor) -> list[ReadyRows]:
 def _move_ahead_of_folds(
     rows: StoredRows, candidates: list[Steps]
 ) -> tuple[ReadyRows, Computations]:
-    """Return the rows and candidates after the first steps' shortcuts, and the chunks to store.
+    """Return the rows and candidates after the work ahead of folds, and the chunks to store.
 
-    It stops at a step that differs between the candidates or has no shortcut. It also stops after
-    one that makes new rows, since a further shortcut would need those to be stored already.
+    It stops at a step that differs between the candidates or has no such work. It also stops after
+    one that makes new rows, since further work would need those to be stored already.
     """
     while len({steps[0].key for steps in candidates}) == 1:
         first_step = candidates[0][0]
-        shortcut = first_step.ahead_of_folds(rows)
-        if shortcut is None:
+        work = first_step.ahead_of_folds(rows)
+        if work is None:
             break
-        candidates = [(*shortcut.remainder, *steps[1:]) for steps in candidates]
-        if shortcut.chunk is not None:
+        candidates = [(*work.remainder, *steps[1:]) for steps in candidates]
+        if work.chunk is not None:
             identity = key_of(first_step.key, rows.keys)
             keys = tuple(key_of(identity, key) for key in rows.keys)
             computations: Computations = {
-                key: partial(shortcut.chunk, index) for index, key in enumerate(keys)
+                key: partial(work.chunk, index) for index, key in enumerate(keys)
             }
             return ReadyRows(replace(rows, keys=keys), candidates), computations
     return ReadyRows(rows, candidates), {}
@@ -222,7 +222,7 @@ def _refit(y: Array, *, data: FoldData, steps: Steps, model: Model, value: float
     to_fit = without_baseline(y, views[-1].projection, model.n_classes)
     return Refit(
         step_states=step_states,
-        members=model.fit_view(views[-1], to_fit, value, unequal),
+        model_states=model.fit_view(views[-1], to_fit, value, unequal),
         typical=_typical_values_of(stored.space.matrix[stored.train]),
     )
 
@@ -247,7 +247,7 @@ def _pattern_and_weights(
     on_components = bool(view.pca) or model.needs == "gram"
     inputs = view.components[0] if on_components else view.features[0]
     # Equal priors move only a linear model's intercept, which no map shows.
-    states = model.fit_members(
+    states = model.fit_states(
         inputs, to_fit, choice.value, unequal=False, regressors=view.training_regressors
     )
     coefficients = states[0]["coefficients"]
@@ -255,10 +255,10 @@ def _pattern_and_weights(
     if on_components:
         # With scores S = X V and eigenvalues Λ, the axes are V = Xᵀ S Λ⁻¹. So the weights V c are a
         # sum of training rows, and the features need not fit in memory.
-        weights = view.project(inputs / view.eigenvalues @ coefficients)
+        weights = view.sum_of_training_rows(inputs / view.eigenvalues @ coefficients)
 
     decisions = inputs @ coefficients
     sds = decisions.std(axis=0)
     standardised = decisions / np.where(sds > 0, sds, np.inf)
-    pattern = view.space.plain.project(view.train, standardised) / len(y)
+    pattern = view.space.plain.transposed_product(view.train, standardised) / len(y)
     return np.array([pattern.T, view.on_plain_features(weights).T])

@@ -30,7 +30,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.steps.space import FoldView, SampleTable, Space, Weighted
-from graphfmri.methods.steps.step import ROW, Reduction, Steps, before_reductions
+from graphfmri.methods.steps.step import ROW, Reduction, Steps, before_reductions, rows_of_table
 from graphfmri.runtime.rows import StoredRows
 from graphfmri.validation.baseline import without_baseline
 from graphfmri.validation.deciding import Candidate, decide, join_targets
@@ -79,7 +79,7 @@ class FoldData:
         rows = np.concatenate([self.fold.train, self.fold.test])
         n_train = len(self.fold.train)
         space = Space(partial(self.rows.take, rows), len(rows), self.rows.n_features)
-        table = {name: column[rows] for name, column in self.table.items()} | {ROW: rows}
+        table = rows_of_table(self.table, rows) | {ROW: rows}
         return FoldView(
             Weighted(space), table, train=np.arange(n_train), test=np.arange(n_train, len(rows))
         )

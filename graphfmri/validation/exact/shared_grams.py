@@ -20,9 +20,10 @@ from graphfmri.methods.steps.reductions import Weigh
 from graphfmri.methods.steps.space import FoldView, Space, features_in_a_chunk
 from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import ROW, Step, Steps, before_reductions
+from graphfmri.numerics.offsets import typical_row
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
-from graphfmri.runtime.rows import Computations, StoredRows, store_missing, typical_row
+from graphfmri.runtime.rows import Computations, StoredRows, store_missing
 
 _FEWEST_FOLDS = 3  # with fewer, the matrix of all rows costs more than the folds' own
 _FEWEST_PRODUCTS = 1.125e10  # n²p; a smaller matrix takes under a quarter of a second
@@ -44,7 +45,7 @@ def count_shared_grams(
         return 0
     for step in steps:
         if isinstance(step, Weigh):
-            return len(step.layers)
+            return len(step.bands)
     uses_gram = (model.needs == "gram" or model.pca) and not model.select
     return 1 if uses_gram else 0
 
@@ -123,7 +124,7 @@ class _CentreSharedGrams(Standardise):
             gram -= weights @ gram  # (I − 1 wᵀ) G
             gram -= (gram @ weights)[:, None]  # and that times (I − w 1ᵀ)
         centred = super().in_fold(view)
-        centred.space.plain.remember(grams)
+        centred.space.plain.remember_grams(grams)
         return centred
 
 

@@ -23,10 +23,12 @@ import numpy as np
 from graphfmri.arrays import Array, exceeds_rounding
 from graphfmri.methods.steps.moments import Moments
 from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.step import rows_of_table
+from graphfmri.numerics.offsets import typical_row
 from graphfmri.numerics.projection import Projection
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.executor import Executor
-from graphfmri.runtime.rows import Computations, StoredRows, store_missing, typical_row
+from graphfmri.runtime.rows import Computations, StoredRows, store_missing
 
 _VALUES_IN_A_CHUNK = 8_000_000  # 32 MB
 _FEWEST_FEATURES_IN_A_CHUNK = 1024  # narrower matrix products are slow
@@ -290,7 +292,7 @@ def _moments(
     residual_variances = variances_from(squares - (coordinates**2).sum(axis=0))
     mean_squares = means**2 + variances
     return Moments(
-        table={name: column[projection.train] for name, column in table.items()},
+        table=rows_of_table(table, projection.train),
         means=means,
         variances=np.where(exceeds_rounding(variances, mean_squares), variances, 0),
         slopes=projection.to_basis[1:] @ coordinates * scales,

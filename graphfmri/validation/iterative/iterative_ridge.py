@@ -155,7 +155,7 @@ class IterativeRidge:
         grid = self.model.penalties(total_variance) if alpha is None else np.array([alpha])
 
         coded = np.zeros((targets.n_targets * self.model.n_outputs, self.chunks.n_rows))
-        coded[:, targets.fold.train] = self.model.code(targets.to_fit).T
+        coded[:, targets.fold.train] = self.model.coded(targets.to_fit).T
 
         # K and α are both divided by the total variance. That changes no prediction, and keeps the
         # products within the range of single precision.

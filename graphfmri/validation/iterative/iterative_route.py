@@ -72,7 +72,7 @@ class IterativeRoute(Route):
         stored = solution.stored_moments
         return Refit(
             step_states=solution.step_states,
-            members=[solution.model_state],
+            model_states=[solution.model_state],
             typical=typical_values(stored.means, stored.variances, n_train=len(choice.fold.train)),
         )
 

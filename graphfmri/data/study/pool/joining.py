@@ -76,7 +76,7 @@ def _samples_as_one(
 
 def _require_target_and_ids(samples: list[Sample], member: Selection, sites: list[str]) -> None:
     """Refuse a member without its target, or whose `sites` may each have their own numbering."""
-    require_target_column(table_of(samples), member.dataset, member.listing.origin)
+    require_target_column(table_of(samples), member.dataset, member.listing.table_name)
     if not isinstance(member.dataset.subject, list):  # a list is the answer to that question
         require_own_ids(remaining(samples), sites, member.subject)
 

@@ -146,8 +146,8 @@ def _pooled_listing(members: dict[str, Selection], table: pd.DataFrame, pool: Da
     notes = [in_member(name) + note for name, listing in listings.items() for note in listing.notes]
     return Listing(
         table=table,
-        places=[],
-        origin=_ORIGIN,
+        row_names=[],
+        table_name=_ORIGIN,
         description=" and ".join(descriptions),
         subject=SUBJECT,
         positives=_agreed_positive(members, pool),

@@ -17,7 +17,7 @@ from graphfmri.data.study.study import Sample, table_of
 from graphfmri.data.table.columns import column_key, is_missing, label_key, optional_column
 
 SITE = "site"
-_BESIDE_SITE = "pooled_site"
+_SECOND_SITE_COLUMN = "pooled_site"
 """Holds the sites where a member's own column `site` holds something else, such as coarser ones."""
 
 Cells = dict[str, list[str]]
@@ -69,7 +69,7 @@ def pooled_sites(
     # The finest sites go into `site`, unless that would overwrite something else of that name.
     called_site = {name: optional_column(table, SITE) for name, table in tables.items()}
     would_overwrite = any(called_site[name] not in (None, finest[name]) for name in tables)
-    main_column = _BESIDE_SITE if would_overwrite else SITE
+    main_column = _SECOND_SITE_COLUMN if would_overwrite else SITE
     added = {
         SITE: _told_apart(tables, {name: called_site[name] or finest[name] for name in tables}),
         main_column: _told_apart(tables, finest),

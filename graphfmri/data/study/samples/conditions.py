@@ -9,7 +9,7 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.data.sources.dataset import Dataset
-from graphfmri.data.sources.where import Conditions, passes
+from graphfmri.data.sources.where import Conditions, rows_passing
 from graphfmri.data.study.samples.missing import refuse_likely_codes
 from graphfmri.data.study.samples.motion_columns import displacements, names_motion
 from graphfmri.data.study.samples.targets import optional_target_column, target_name
@@ -91,7 +91,7 @@ class RowFilter:
         return self.dataset.events is not None and not self._is_listed(name)
 
     def _passes(self, table: pd.DataFrame, where: Conditions, subject: str | None = None) -> Array:
-        return passes(table, where, f"{self.origin} (dataset.where)", subject)
+        return rows_passing(table, where, f"{self.origin} (dataset.where)", subject)
 
     def _wanted_values(self) -> Conditions:
         """Return the values of `where`, with the target's as they are before `recode`."""

@@ -24,7 +24,7 @@ _FEWEST_OTHER_VALUES = 5  # to tell the usual step between values
 _STEPS_APART = 4
 
 # When zeros are asked about.
-_FEWEST_VALUES_BESIDE_ZERO = 10
+_FEWEST_NONZERO_VALUES = 10
 _LARGEST_SHARE_OF_ZEROS = 0.1
 _ZERO_SDS_APART = 4
 
@@ -137,7 +137,7 @@ def _refuse_stray_zeros(present: list[str], column: str) -> None:
     if not are_few or not all(map(is_number, present)):
         return
     others = np.array([float(value) for value in present if value != "0"])
-    if len(np.unique(others)) < _FEWEST_VALUES_BESIDE_ZERO:
+    if len(np.unique(others)) < _FEWEST_NONZERO_VALUES:
         return
     if others.mean() > _ZERO_SDS_APART * others.std() and others.min() > others.std():
         # `missing: [0]` is not offered, since it would also empty a class 0 in another column.

@@ -143,7 +143,7 @@ def nuisances(study: Study) -> list[Nuisance]:
     measured = acquisition(study.samples)
 
     def nuisance(name: str, key: NuisanceName, columns: Arrays, remedy: str) -> Nuisance:
-        kept_by = study.dataset.keeping(key)
+        kept_by = study.dataset.setting_that_keeps(key)
         return Nuisance(name=name, key=key, columns=columns, remedy=remedy, kept_by=kept_by)
 
     def measures(*names: str) -> Arrays:
@@ -194,7 +194,7 @@ def _missing_regions(study: Study, counts: Array) -> Nuisance:
         key="coverage",
         columns={ABSENT: counts} | _common_absences(study),
         remedy=remedy,
-        kept_by=study.dataset.keeping("coverage"),
+        kept_by=study.dataset.setting_that_keeps("coverage"),
         blank_regions=tuple(absent) if are_few else (),
     )
 

@@ -15,8 +15,8 @@ from graphfmri.errors import InputError
 
 def person_columns(table: pd.DataFrame, listing: Listing, dataset: Dataset) -> list[str]:
     """Return the columns that together name a person, with the ids last, as in [site, subject]."""
-    id_column = subject_column(table, listing.subject or dataset.id_column, listing.origin)
-    asker = f"{listing.origin} (dataset.subject)"
+    id_column = subject_column(table, listing.subject or dataset.id_column, listing.table_name)
+    asker = f"{listing.table_name} (dataset.subject)"
     return [*(find_column(table, name, asker) for name in dataset.naming_columns), id_column]
 
 

@@ -38,7 +38,7 @@ class NodeAverager(ABC):
     def tr(self) -> float | None:
         return self.scan.tr
 
-    def sample(self, layer: str | None) -> Array:
+    def average(self, layer: str | None) -> Array:
         """Return (n_volumes, n_nodes) means of a map or run; NaN where a node has no data."""
         means, coverage = self._average_layer(layer)
         self._require_coverage(coverage)

@@ -15,7 +15,7 @@ from graphfmri.data.brain.geometry.averages import Membership, average_regions, 
 from graphfmri.data.brain.geometry.label_volumes import Volume
 from graphfmri.data.brain.geometry.placement import Placement, brain_of
 from graphfmri.data.formats.nifti import Image, read_mask, stream_volumes
-from graphfmri.data.sources.companions import FMRIPREP_BOLD, entities, stem
+from graphfmri.data.sources.bids_names import FMRIPREP_BOLD, entities, stem
 from graphfmri.data.study.scans.averaging import Averages, NodeAverager
 from graphfmri.errors import InputError
 from graphfmri.runtime.cache import Cache, key_of, require_entry
@@ -58,7 +58,7 @@ class StoredNodes:
 
 
 @dataclass(frozen=True, eq=False)
-class Averager(NodeAverager):
+class VolumeAverager(NodeAverager):
     """Averages a NIfTI image over the nodes, reading one volume at a time."""
 
     scan: Image

@@ -23,7 +23,7 @@ from graphfmri.data.formats.variables import SeveralArraysError
 from graphfmri.data.sources.indexed import CHOOSE_VARIABLE
 from graphfmri.data.sources.listing import Scan
 from graphfmri.data.study.scans.averaging import NodeAverager
-from graphfmri.data.study.scans.images import Averager, StoredNodes
+from graphfmri.data.study.scans.images import StoredNodes, VolumeAverager
 from graphfmri.data.study.scans.surface_scans import SurfaceAverager
 from graphfmri.data.table.columns import is_number
 from graphfmri.errors import InputError, advising
@@ -181,11 +181,11 @@ class Reader:
         assert self.nodes is not None
         if self.scan.is_on_surface:
             return SurfaceAverager(open_surface(path, self.scan.right), self.cache, self.nodes)
-        return Averager(open_image(path), self.cache, self.nodes, self.scan.mask)
+        return VolumeAverager(open_image(path), self.cache, self.nodes, self.scan.mask)
 
     def _averaged(self, averager: NodeAverager) -> Grid:
         """Return the (n_volumes, n_nodes) grid of an image, or of the layer that is asked for."""
-        means = self._compact(averager.sample(self.variable))
+        means = self._compact(averager.average(self.variable))
         was_chosen = averager.chooses(self.variable)
         return Grid(means, regions_in_columns=True, tr=averager.tr, was_chosen=was_chosen)
 
@@ -215,7 +215,7 @@ def holds_named_arrays(path: Path) -> bool:
     return path.suffix.lower() in (".mat", ".npz") or is_netcc(path)
 
 
-def opened(scan: Scan) -> Image | SurfaceScan:
+def open_scan(scan: Scan) -> Image | SurfaceScan:
     """Return the opened file of a scan that has voxels or vertices."""
     path = Path(str(scan.data))
     return open_surface(path, scan.right) if scan.is_on_surface else open_image(path)

@@ -12,7 +12,7 @@ from graphfmri.data.brain.domain import Domain, mesh_family
 from graphfmri.data.brain.geometry.surface_points import HEMISPHERES, Surface
 from graphfmri.data.formats.named_maps import chosen_map
 from graphfmri.data.formats.surface_files import SurfaceScan
-from graphfmri.data.sources.companions import entities
+from graphfmri.data.sources.bids_names import entities
 from graphfmri.data.study.scans.averaging import Averages, NodeAverager
 from graphfmri.data.study.scans.images import StoredNodes
 from graphfmri.errors import InputError
@@ -40,11 +40,11 @@ class SurfaceAverager(NodeAverager):
     def _average_layer(self, layer: str | None) -> Averages:
         chosen = self._chosen(layer)
         columns = slice(None) if chosen is None else slice(chosen, chosen + 1)
-        return self._average(chunk[:, columns] for chunk in self.scan.blocks())
+        return self._average(chunk[:, columns] for chunk in self.scan.chunks())
 
     def _average_each_volume(self) -> Iterator[Averages]:
         for start in range(0, self.scan.n_volumes, _MAPS_AT_ONCE):
-            parts = [chunk[:, start : start + _MAPS_AT_ONCE].copy() for chunk in self.scan.blocks()]
+            parts = [chunk[:, start : start + _MAPS_AT_ONCE].copy() for chunk in self.scan.chunks()]
             for values in np.vstack(parts).T:
                 yield self._average([values[:, None]])
 
