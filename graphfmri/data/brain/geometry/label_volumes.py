@@ -12,7 +12,7 @@ from graphfmri.numerics.groups import group_means
 _FEWEST_LEVELS = 8  # fewer can be tissues, which do lie one inside the other
 _FEWEST_VOXELS = 3  # for each value, on average
 _STRONG = 0.6  # a correlation
-_SCATTERED = 0.3  # the share of a typical value's voxels that touch none of their kind
+_SCATTERED = 0.3  # the share of a typical value's voxels that touch none with that value
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,20 +20,20 @@ class Volume:
     """The voxels of each node."""
 
     nodes: Array
-    """(x, y, z) integers: 0 is background, and k is column k - 1 of every signal."""
+    """(x, y, z) integers: 0 is background, and k is node k - 1 of every signal."""
     affine: Array
     """(4, 4), from voxels to millimetres."""
     n_nodes: int
     """A node that has lost all its voxels still counts."""
 
     def centroids(self) -> Array:
-        """(n_nodes, 3) in millimetres."""
+        """Return (n_nodes, 3) the mean position of each node's voxels, in millimetres."""
         voxels = np.argwhere(self.nodes)
         return apply_affine(self.affine, group_means(voxels, self.nodes[*voxels.T] - 1))
 
 
 def number_labels(labels: Array, affine: Array) -> tuple[Volume, Array]:
-    """One node for each positive value of the (x, y, z) integers, and those values, ascending."""
+    """Return a node for each positive value of the (x, y, z) integers, and those values, sorted."""
     values = np.unique(labels[labels > 0])
     nodes = np.where(labels > 0, np.searchsorted(values, labels) + 1, 0).astype(np.int32)
     return Volume(nodes, affine, len(values)), values
@@ -68,7 +68,10 @@ def _correlate_strongly(first: Array, second: Array) -> bool:
 
 
 def split_nodes(volume: Volume) -> tuple[Volume, list[int]]:
-    """A node for each connected piece, and each old node's number of pieces. Corners connect."""
+    """Return a node for each connected piece, and each old node's number of pieces.
+
+    Voxels that touch only at a corner are connected.
+    """
     nodes = np.zeros_like(volume.nodes)
     counts: list[int] = []
     for node, box in enumerate(ndimage.find_objects(volume.nodes), 1):
@@ -79,7 +82,10 @@ def split_nodes(volume: Volume) -> tuple[Volume, list[int]]:
 
 
 def on_grid(volume: Array, affine: Array, shape: tuple[int, ...], target: Array) -> Array:
-    """The nearest voxel's value at each voxel of another grid, and 0 outside the volume."""
+    """Return the volume on the grid with that `shape` and the affine `target`.
+
+    Each voxel takes the nearest one's value, or 0 outside the volume.
+    """
     if volume.shape == shape and np.allclose(affine, target, atol=1e-4):
         return volume
     # Rounded, so that float32 noise in a header cannot push a border voxel outside.

@@ -9,35 +9,44 @@ from graphfmri.data.brain.geometry.averages import holds_data
 from graphfmri.numerics.compiling import compiled
 
 
-def average_points(blocks: Iterable[Array], nodes: Array, n_nodes: int) -> tuple[Array, Array]:
-    """(n_columns, n_nodes) means, and which points hold data.
+def average_points(chunks: Iterable[Array], nodes: Array, n_nodes: int) -> tuple[Array, Array]:
+    """Return (n_volumes, n_nodes) means, and (n_points,) which points hold data.
 
-    Each block is (n_points, n_columns) for the next of `nodes`. Values that are not finite, and
-    points that are 0 throughout, are left out; a region with none left is NaN.
+    `nodes`, (n_points,), counts from 1, with 0 for no node. Each chunk is (n_points_in_chunk,
+    n_volumes) for the next of them. Values that are not finite, and points that are 0 throughout,
+    are left out; a region with none left is NaN.
     """
-    sums = gaps = np.zeros((0, 0))
-    squares, start = np.zeros(len(nodes)), 0
-    for block in blocks:
+    sums = n_missing = np.zeros((0, 0))  # until the first chunk tells the number of volumes
+    squares = np.zeros(len(nodes))
+    start = 0
+    for chunk in chunks:
         if start == 0:
-            sums, gaps = np.zeros((2, n_nodes + 1, block.shape[1]))
-        span, start = slice(start, start + len(block)), start + len(block)
-        values = np.ascontiguousarray(block, np.promote_types(block.dtype, np.float32))
-        _add(values, nodes[span], sums, gaps, squares[span])
-    filled = holds_data(np.sqrt(squares))
-    counts = np.subtract(np.bincount(nodes, filled, n_nodes + 1)[:, None], gaps, out=gaps)
+            sums, n_missing = np.zeros((2, n_nodes + 1, chunk.shape[1]))
+        span = slice(start, start + len(chunk))
+        start += len(chunk)
+        values = np.ascontiguousarray(chunk, np.promote_types(chunk.dtype, np.float32))
+        _add(values, nodes[span], sums, n_missing, squares[span])
+    has_data = holds_data(np.sqrt(squares))
+    n_with_data = np.bincount(nodes, weights=has_data, minlength=n_nodes + 1)
+    counts = np.subtract(n_with_data[:, None], n_missing, out=n_missing)
     counts[counts <= 0] = np.nan
     sums /= counts
-    return sums[1:].T, filled
+    return sums[1:].T, has_data
 
 
 @compiled(fastmath={"reassoc"})
-def _add(block: Array, nodes: Array, sums: Array, gaps: Array, squares: Array) -> None:
-    """Compiled, since converting to double precision first would take longer than the reading."""
-    for point in range(len(block)):
-        values, total, square = block[point], sums[nodes[point]], 0.0
+def _add(chunk: Array, nodes: Array, sums: Array, n_missing: Array, squares: Array) -> None:
+    """Add a chunk to its nodes' `sums` and `n_missing`, and set each point's sum of `squares`.
+
+    It is compiled, since converting to double precision first would take longer than the reading.
+    """
+    for point in range(len(chunk)):
+        values = chunk[point]
+        total = sums[nodes[point]]
+        square = 0.0
         for t in range(len(values)):
             square += np.float64(values[t]) * values[t]
-        if np.isfinite(square):
+        if np.isfinite(square):  # then so is every value
             for t in range(len(values)):
                 total[t] += values[t]
         else:
@@ -45,6 +54,6 @@ def _add(block: Array, nodes: Array, sums: Array, gaps: Array, squares: Array) -
             known = np.where(finite, values, 0.0)
             square = (known * known).sum()
             total += known
-            if square > 0:
-                gaps[nodes[point]] += ~finite
+            if square > 0:  # a point without data is left out as a whole
+                n_missing[nodes[point]] += ~finite
         squares[point] = square
