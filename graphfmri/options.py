@@ -4,7 +4,7 @@ import os
 import re
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -71,11 +71,19 @@ Wanted = Annotated[list[str | None], BeforeValidator(_as_list, json_schema_input
 """One value or a list of them, as text; null stands for an empty cell."""
 
 
+class Citation(NamedTuple):
+    """A paper that a method comes from."""
+
+    short: str
+    """As a sentence cites it, such as `Gama 2004`."""
+    full: str
+    """As the list of references gives it."""
+
+
 class Method(Options):
     """The options of one method of a stage, with its code and its literature."""
 
-    citations: ClassVar[tuple[str, ...]] = ()
-    """Full references, each starting with its authors and (year)."""
+    citations: ClassVar[tuple[Citation, ...]] = ()
 
     method: str
 
@@ -91,7 +99,7 @@ class Method(Options):
         sentence = text.split(". ")[0].rstrip(".")
         return sentence if sentence.startswith("Pearson") else sentence[0].lower() + sentence[1:]
 
-    def cites(self) -> tuple[str, ...]:
+    def cites(self) -> tuple[Citation, ...]:
         """Return the references for these options. Some methods cite more for some options."""
         return self.citations
 

@@ -97,7 +97,7 @@ class Parcellation(Options):
             return is_surface_atlas(self.atlas)
         return isinstance(self.atlas, Hemispheres)
 
-    def cites(self) -> tuple[str, ...]:
+    def references(self) -> tuple[str, ...]:
         """Return the reference of a named atlas. The user's own file has none."""
         return (CITATIONS[self.atlas],) if isinstance(self.atlas, str) else ()
 

@@ -10,15 +10,19 @@ from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMethod
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.numerics.graphs.edges import check_stack, count_edges, pack
+from graphfmri.options import Citation
 
 
 class OnEdges(FeatureMethod):
     """Methods whose rows are (n_edges,) the weights of a sample's edges."""
 
     citations = (
-        "Richiardi J, Van De Ville D, Riesen K, Bunke H (2010). Vector space embedding of "
-        "undirected graphs with fixed-cardinality vertex sequences for classification. "
-        "International Conference on Pattern Recognition.",
+        Citation(
+            short="Richiardi et al. 2010",
+            full="Richiardi J, Van De Ville D, Riesen K, Bunke H (2010). Vector space embedding "
+            "of undirected graphs with fixed-cardinality vertex sequences for "
+            "classification. International Conference on Pattern Recognition.",
+        ),
     )
 
     def row(self, sample: Signals, builder: GraphBuilder) -> Array:

@@ -20,11 +20,16 @@ from graphfmri.methods.steps.standardise import Fill, Standardise
 from graphfmri.methods.steps.step import Steps
 from graphfmri.numerics.graphs.kernels import FEWEST_FILTERS, filter_bank, frame_bounds
 from graphfmri.numerics.graphs.wavelets import Bank, analyze, synthesize
+from graphfmri.options import Citation
 
 _TIGHT_WITHIN = 1e-9  # how far rounding may take a tight frame's gain from 1
 _WARPED_CITATIONS = (
-    "Shuman DI, Wiesmeyr C, Holighaus N, Vandergheynst P (2015). Spectrum-adapted tight graph "
-    "wavelet and vertex-frequency frames. IEEE Transactions on Signal Processing 63, 4223-4235.",
+    Citation(
+        short="Shuman et al. 2015",
+        full="Shuman DI, Wiesmeyr C, Holighaus N, Vandergheynst P (2015). Spectrum-adapted tight "
+        "graph wavelet and vertex-frequency frames. IEEE Transactions on Signal Processing "
+        "63, 4223-4235.",
+    ),
 )
 
 
@@ -32,10 +37,16 @@ class OnWavelets(OnSpectrum):
     """Methods that apply a bank of filters to a graph's spectrum, one for each scale."""
 
     citations = (
-        "Hammond DK, Vandergheynst P, Gribonval R (2011). Wavelets on graphs via spectral graph "
-        "theory. Applied and Computational Harmonic Analysis 30, 129-150.",
-        "Pilavci YY, Farrugia N (2019). Spectral graph wavelet transform as feature extractor for"
-        " machine learning in neuroimaging. IEEE ICASSP.",
+        Citation(
+            short="Hammond et al. 2011",
+            full="Hammond DK, Vandergheynst P, Gribonval R (2011). Wavelets on graphs via "
+            "spectral graph theory. Applied and Computational Harmonic Analysis 30, 129-150.",
+        ),
+        Citation(
+            short="Pilavci and Farrugia 2019",
+            full="Pilavci YY, Farrugia N (2019). Spectral graph wavelet transform as feature "
+            "extractor for machine learning in neuroimaging. IEEE ICASSP.",
+        ),
     )
 
     kernel: Literal["warped", "spline", "meyer", "itersine", "mexican_hat"] = "warped"
@@ -50,7 +61,7 @@ class OnWavelets(OnSpectrum):
             raise ValueError(f"the {self.kernel} kernel needs `filters` of at least {fewest}")
         return self
 
-    def cites(self) -> tuple[str, ...]:
+    def cites(self) -> tuple[Citation, ...]:
         if self.kernel == "warped":
             return self.citations + _WARPED_CITATIONS
         return self.citations

@@ -16,15 +16,18 @@ from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.edges import as_edges, count_edges, pack
 from graphfmri.numerics.graphs.laplacian import laplacian
 from graphfmri.numerics.solvers.principal_components import principal_axes
-from graphfmri.options import Count
+from graphfmri.options import Citation, Count
 
 
 class Spectral(OnEdges):
     """A sample's graph on the leading eigenvectors of the training graphs' covariance."""
 
     citations = (
-        "Luo B, Wilson R, Hancock E (2002). Eigenspaces for graphs. Asian Conference on Computer "
-        "Vision, 487-492.",
+        Citation(
+            short="Luo et al. 2002",
+            full="Luo B, Wilson R, Hancock E (2002). Eigenspaces for graphs. Asian Conference on "
+            "Computer Vision, 487-492.",
+        ),
     )
     method: Literal["spectral"] = "spectral"
     components: Count = 20

@@ -9,14 +9,19 @@ from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.fourier import OnSpectrum
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.numerics.graphs.modes import correlations_of, log_energies
+from graphfmri.options import Citation
 
 
 class SeriesOnModes(OnSpectrum):
     """Methods that describe a z-scored series by the graph's modes."""
 
     citations = (
-        "Preti MG, Van De Ville D (2019). Decoupling of brain function from structure reveals "
-        "regional behavioral specialization in humans. Nature Communications 10, 4747.",
+        Citation(
+            short="Preti and Van De Ville 2019",
+            full="Preti MG, Van De Ville D (2019). Decoupling of brain function from structure "
+            "reveals regional behavioral specialization in humans. Nature Communications 10, "
+            "4747.",
+        ),
     )
     reads = "series"
     graph_use = "any"

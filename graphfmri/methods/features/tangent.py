@@ -27,7 +27,7 @@ from graphfmri.numerics.graphs.geometry import (
     matrix_logarithm,
     tangent_vector,
 )
-from graphfmri.options import Options, Share
+from graphfmri.options import Citation, Options, Share
 
 _AUTO_SHRINKAGES = [0.5, 0.1]
 
@@ -42,9 +42,12 @@ class Tangent(OnCovariances):
     """The matrix logarithm of a sample's graph, relative to the training graphs' mean."""
 
     citations = (
-        "Varoquaux G, Baronnet F, Kleinschmidt A, Fillard P, Thirion B (2010). Detection of brain"
-        " functional-connectivity difference in post-stroke patients using group-level covariance"
-        " modeling. MICCAI.",
+        Citation(
+            short="Varoquaux et al. 2010",
+            full="Varoquaux G, Baronnet F, Kleinschmidt A, Fillard P, Thirion B (2010). Detection "
+            "of brain functional-connectivity difference in post-stroke patients using "
+            "group-level covariance modeling. MICCAI.",
+        ),
     )
     method: Literal["tangent"] = "tangent"
     shrinkage: Share | Literal["auto"] | TuneShare = "auto"

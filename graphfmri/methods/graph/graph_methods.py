@@ -33,7 +33,7 @@ from graphfmri.methods.graph.connectomes import (
 from graphfmri.numerics.graphs.connectivity import correlation, covariance, partial_correlation
 from graphfmri.numerics.graphs.kalofolias import kalofolias_graph
 from graphfmri.numerics.graphs.laplacian import as_weights, has_edges
-from graphfmri.options import ConfigPath, Count, Level, Method, Share
+from graphfmri.options import Citation, ConfigPath, Count, Level, Method, Share
 from graphfmri.runtime.executor import Executor
 
 _ORTHOGONAL_FAMILIES = ("haar", "db", "sym", "coif")
@@ -170,7 +170,12 @@ class PartialCorrelation(GraphMethod):
 class Kalofolias(GraphMethod):
     """The sparse graph on which the series are smoothest."""
 
-    citations = ("Kalofolias V (2016). How to learn a graph from smooth signals. AISTATS.",)
+    citations = (
+        Citation(
+            short="Kalofolias 2016",
+            full="Kalofolias V (2016). How to learn a graph from smooth signals. AISTATS.",
+        ),
+    )
     method: Literal["kalofolias"] = "kalofolias"
     degree: Annotated[int, Field(ge=2)] = 10
     """The mean number of neighbours to aim for."""

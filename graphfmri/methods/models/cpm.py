@@ -16,7 +16,7 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LeastSquaresModel
 from graphfmri.methods.steps.space import FoldView
 from graphfmri.numerics.projection import Projection
-from graphfmri.options import Options
+from graphfmri.options import Citation, Options
 
 PValue = Annotated[float, Field(gt=0, le=1)]
 
@@ -37,8 +37,11 @@ class Cpm(LeastSquaresModel):
     correlate positively and negatively with the target. Of several classes, each has its own."""
 
     citations = (
-        "Shen X et al. (2017). Using connectome-based predictive modeling to predict individual "
-        "behavior from brain connectivity. Nature Protocols 12, 506-518.",
+        Citation(
+            short="Shen et al. 2017",
+            full="Shen X et al. (2017). Using connectome-based predictive modeling to predict "
+            "individual behavior from brain connectivity. Nature Protocols 12, 506-518.",
+        ),
     )
     hyperparameter = "threshold"
     targets_per_task = 1024

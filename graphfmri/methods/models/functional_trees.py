@@ -21,7 +21,7 @@ from graphfmri.numerics.solvers.tree_growing import (
     forest_probabilities,
 )
 from graphfmri.numerics.solvers.tree_kernels import EPSILON
-from graphfmri.options import Count
+from graphfmri.options import Citation, Count
 
 _DRAWS_PER_ROUND = 10  # as in Weka
 
@@ -30,7 +30,12 @@ class FunctionalTrees(Model):
     """Functional trees, boosted by resampling."""
 
     problems = ("classification",)
-    citations = ("Gama J (2004). Functional trees. Machine Learning 55, 219-250.",)
+    citations = (
+        Citation(
+            short="Gama 2004",
+            full="Gama J (2004). Functional trees. Machine Learning 55, 219-250.",
+        ),
+    )
     method: Literal["functional_trees"] = "functional_trees"
     trees: Annotated[int, Field(ge=1, le=10_000)] = 21
     """Rounds of boosting; 1 is a single tree on all rows."""

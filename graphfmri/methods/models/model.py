@@ -30,7 +30,7 @@ from graphfmri.methods.steps import combat
 from graphfmri.methods.steps.reductions import Pca, Select
 from graphfmri.methods.steps.space import FoldView
 from graphfmri.methods.steps.step import Step, Steps
-from graphfmri.options import Count, Method, Names, Tune
+from graphfmri.options import Citation, Count, Method, Names, Tune
 
 Hyperparameter = PositiveFloat | Literal["auto"] | Tune
 
@@ -164,7 +164,7 @@ class Model(Method):
         """Return the problems that it can take: `classification`, `regression` or both."""
         return self.problems
 
-    def cites(self) -> tuple[str, ...]:
+    def cites(self) -> tuple[Citation, ...]:
         return self.citations + combat.CITATIONS if self.harmonize else self.citations
 
     def reductions(self) -> Steps:

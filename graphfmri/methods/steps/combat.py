@@ -19,6 +19,7 @@ from graphfmri.methods.steps.standardise import centred, mean_squares, observed_
 from graphfmri.methods.steps.step import Step
 from graphfmri.numerics.groups import centred_within, group_codes, one_hot
 from graphfmri.numerics.projection import Projection
+from graphfmri.options import Citation
 
 SITE = "(site)"
 """The table's column of each sample's site. A row with an empty text is left as it is."""
@@ -31,10 +32,16 @@ how covariates are regressed out, so ComBat cannot ask for it.
 FEWEST_AT_A_NEW_SITE = 10
 """People. The mean of fewer says too much of themselves, and too little of their site."""
 CITATIONS = (
-    "Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in microarray expression data "
-    "using empirical Bayes methods. Biostatistics 8, 118-127.",
-    "Fortin JP et al. (2017). Harmonization of multi-site diffusion tensor imaging data. "
-    "NeuroImage 161, 149-170.",
+    Citation(
+        short="Johnson et al. 2007",
+        full="Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in microarray "
+        "expression data using empirical Bayes methods. Biostatistics 8, 118-127.",
+    ),
+    Citation(
+        short="Fortin et al. 2017",
+        full="Fortin JP et al. (2017). Harmonization of multi-site diffusion tensor imaging data. "
+        "NeuroImage 161, 149-170.",
+    ),
 )
 _CONVERGED = 1e-4  # a relative change; neuroCombat's rule, so that the two agree
 _NO_VARIANCE = 1e-20  # in units of σ², in which a real variance is near 1

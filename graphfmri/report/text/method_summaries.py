@@ -44,7 +44,7 @@ def _summarise_method(method: str, uses: list[Any]) -> str:
     """Return one method's phrase. `uses` holds its options in each variant that has it."""
     settings = ", ".join(_describe_options(uses))
     authors = dict.fromkeys(
-        _author_and_year(citation)
+        citation.short
         for options in uses
         for citation in options.cites()
         if citation not in combat.CITATIONS  # ComBat's own sentence cites those
@@ -67,23 +67,3 @@ def _describe_options(uses: list[Any]) -> Iterator[str]:
         for_auto = _WORDS_FOR_AUTO.get(name, "tuned")
         words = [for_auto if value == "auto" else value for value in values]
         yield f"{name} {' or '.join(words)}"
-
-
-def _author_and_year(citation: str) -> str:
-    """Return a reference as it is cited in a sentence.
-
-    It must start `Surname INITIALS, Surname INITIALS (YEAR)`, or `Surname INITIALS et al. (YEAR)`:
-
-        Gama J (2004). Functional trees...              ->  Gama 2004
-        Luo B, Wilson R, Hancock E (2002). Eigen...     ->  Luo et al. 2002
-        Shen X et al. (2017). Using connectome-...      ->  Shen et al. 2017
-
-    Only a surname's first word is kept, so `Preti MG, Van De Ville D (2019)` wrongly gives
-    `Preti and Van 2019`.
-    """
-    authors, _, after_authors = citation.partition(" (")
-    year = after_authors[:4]
-    surnames = [author.split()[0] for author in authors.split(", ")]
-    if len(surnames) > 2 or authors.endswith("et al."):
-        return f"{surnames[0]} et al. {year}"
-    return f"{' and '.join(surnames)} {year}"

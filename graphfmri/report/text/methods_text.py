@@ -68,9 +68,11 @@ def citations(analysis: Analysis, with_maps: bool = False) -> list[str]:
     for study in [*plan.studies, *plan.graph_studies]:
         cited.update(study.citations)
     for variant in plan.config.variants:
-        for options in (variant.parcellation, variant.graph, variant.features, variant.model):
-            if options:
-                cited.update(options.cites())
+        if variant.parcellation:
+            cited.update(variant.parcellation.references())
+        for method in (variant.graph, variant.features, variant.model):
+            if method:
+                cited.update(citation.full for citation in method.cites())
     return sorted(cited)
 
 
