@@ -37,8 +37,6 @@ class Relevance:
 
     arm: Arm
     layout: FeatureLayout
-    outputs: list[str]
-    """For each of the model's outputs, what a positive value speaks for."""
     values: Arrays
     """`pattern` and `weight`, their means over folds, and the share of folds that agree with each
     in sign, `pattern_stability` and `weight_stability`. All are (n_outputs, n_features)."""
@@ -71,9 +69,7 @@ def relevance(arm: Arm, outcomes: list[FoldOutcome], executor: Executor) -> Rele
 
     fits = [(fold.train, candidate, value) for fold, candidate, value in choices]
     values = executor.cache.fetch("maps", key_of(arm.key, target, fits), compute)
-    classes = arm.study.classes
-    outputs = arm.model.outputs(classes) if classes else [f"higher {arm.study.target_name}"]
-    return Relevance(arm=arm, layout=layout, outputs=outputs, values=values, n_folds=len(choices))
+    return Relevance(arm=arm, layout=layout, values=values, n_folds=len(choices))
 
 
 def _means_and_stability(maps: Array) -> Arrays:

@@ -15,6 +15,7 @@ from graphfmri.data.formats.cifti import dense_scalar_bytes
 from graphfmri.data.formats.hemisphere_files import overlay_bytes
 from graphfmri.inference.relevance import Relevance
 from graphfmri.report.tables.table_formats import as_csv
+from graphfmri.report.text.display_names import output_meanings
 from graphfmri.report.text.feature_names import feature_frame
 
 
@@ -33,7 +34,7 @@ def map_frame(relevance: Relevance) -> pd.DataFrame:
     first_nodes, second_nodes = layout.ends(len(domain))
     nodes = (first_nodes, second_nodes) if of_edges else (first_nodes,)
     frames = []
-    for output, meaning in enumerate(relevance.outputs):
+    for output, meaning in enumerate(_meanings(relevance)):
         values = {
             name: relevance.located(name, output)[:, *nodes].ravel().astype(np.float32)
             for name in relevance.values
@@ -63,7 +64,7 @@ def _node_columns(features: pd.DataFrame, names: list[str], of_edges: bool) -> d
 
 def map_images(relevance: Relevance, stem: str) -> dict[str, bytes]:
     """Return images of the pattern and the weights: a map for each layer of each output."""
-    outputs = relevance.outputs
+    outputs = _meanings(relevance)
     names = [f"{output}, {layer}" for output in outputs for layer in relevance.layout.layers]
     images: dict[str, bytes] = {}
     for quantity in ("pattern", "weight"):
@@ -125,3 +126,9 @@ def _nifti_bytes(by_label: Array, volume: Volume) -> bytes:
     image.header.set_xyzt_units("mm")
     # With no time stamp, the same maps give the same bytes.
     return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
+
+
+def _meanings(relevance: Relevance) -> list[str]:
+    """Return what each output speaks for, in the data's own names and not the config's labels."""
+    arm = relevance.arm
+    return output_meanings(arm.model, arm.study.classes, arm.study.target_name)

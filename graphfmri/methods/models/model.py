@@ -37,6 +37,15 @@ Hyperparameter = PositiveFloat | Literal["auto"] | Tune
 _OUTPUTS_PER_TARGET = 8  # that `targets_per_task` allows for; with more, a task takes fewer
 
 
+class Output(NamedTuple):
+    """What one output of a linear classifier tells apart."""
+
+    positive: str
+    """The class that a positive value speaks for."""
+    against: str | None
+    """The class that a negative value speaks for, or None for all the others."""
+
+
 class Size(NamedTuple):
     """The sizes of the work in one fold, from which its memory and time are estimated."""
 
@@ -154,11 +163,11 @@ class Model(Method):
         """How many scores it gives a row."""
         return self.n_classes if self.n_classes > 2 else 1
 
-    def outputs(self, classes: list[str]) -> list[str]:
-        """Return what a positive value speaks for, in each output of a linear model."""
+    def outputs(self, classes: list[str]) -> list[Output]:
+        """Return the classes that each output of a linear model tells apart."""
         if len(classes) == 2:
-            return [f"{classes[1]} over {classes[0]}"]
-        return [f"{name} over the others" for name in classes]
+            return [Output(classes[1], against=classes[0])]
+        return [Output(name, against=None) for name in classes]
 
     def problem_types(self) -> tuple[str, ...]:
         """Return the problems that it can take: `classification`, `regression` or both."""

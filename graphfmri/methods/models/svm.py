@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.models.linear import LinearModel
-from graphfmri.methods.models.model import Hyperparameter, Size
+from graphfmri.methods.models.model import Hyperparameter, Output, Size
 from graphfmri.methods.steps.space import FoldView
 from graphfmri.numerics.solvers.smo import MOST_ITERATIONS, NO_CLASS, solve_grid
 
@@ -47,8 +47,8 @@ class Svm(LinearModel):
     def n_outputs(self) -> int:
         return len(self._pairs)
 
-    def outputs(self, classes: list[str]) -> list[str]:
-        return [f"{second} over {first}" for first, second in combinations(classes, 2)]
+    def outputs(self, classes: list[str]) -> list[Output]:
+        return [Output(second, against=first) for first, second in combinations(classes, 2)]
 
     def memory(self, size: Size) -> int:
         # A regression has two variables for each row, so the solver's kernel is 4 times as large.

@@ -15,7 +15,7 @@ from graphfmri.report.figures.map_figures import map_exhibits
 from graphfmri.report.figures.matrix_figures import overview
 from graphfmri.report.map_files import map_frame, map_images
 from graphfmri.report.tables.table_formats import as_csv, file_name
-from graphfmri.report.text.display_names import Labels
+from graphfmri.report.text.display_names import Labels, output_meanings
 from graphfmri.runtime.executor import Executor
 
 _MOST_MAPS = 2  # each refits several folds
@@ -73,7 +73,7 @@ def _pattern_exhibits(maps: Relevance, name: str, labels: Labels) -> Iterator[Ex
     arm = maps.arm
     variant = labels.variant(arm.name)
     layers = maps.layout.layers
-    outputs = arm.model.outputs(labels.classes) if labels.classes else [f"higher {labels.target}"]
+    outputs = output_meanings(arm.model, labels.classes, labels.target)
     squares = maps.values["pattern"] ** 2
     strengths = squares.reshape(len(outputs), len(layers), -1).sum(axis=2)
     best_output, best_layer = divmod(int(strengths.argmax()), len(layers))
@@ -85,11 +85,16 @@ def _pattern_exhibits(maps: Relevance, name: str, labels: Labels) -> Iterator[Ex
 
     rows = {}
     if len(outputs) > 1:
+        # A class against all the others needs only its name. An SVM's pairs need both.
+        row_names = [
+            output.positive if output.against is None else meaning
+            for output, meaning in zip(arm.model.outputs(labels.classes), outputs, strict=True)
+        ]
         strongest_outputs = np.argsort(-strengths.max(axis=1))[:_MOST_OVERVIEW_ROWS]
         for output in np.sort(strongest_outputs):
             values = maps.located("pattern", output)[best_layer]
-            rows[_row_name(outputs[output])] = brain_map(values, output, best_layer)
-        strongest = rows[_row_name(outputs[best_output])]
+            rows[row_names[output]] = brain_map(values, output, best_layer)
+        strongest = rows[row_names[best_output]]
         overview_subject = f"{variant}: the pattern."
     else:
         for layer, values in enumerate(maps.located("pattern")):
@@ -101,14 +106,6 @@ def _pattern_exhibits(maps: Relevance, name: str, labels: Labels) -> Iterator[Ex
     if len(arm.places.network_names) > 1 and (len(rows) > 1 or not strongest.of_edges):
         yield overview(rows, name, overview_subject)
     yield from map_exhibits(strongest, name)
-
-
-def _row_name(output: str) -> str:
-    """Return a short name for one of `Model.outputs`, whose wording this depends on.
-
-    `faces over the others` becomes `faces`. An SVM's `faces over houses` stays as it is.
-    """
-    return output.removesuffix(" over the others")
 
 
 def _without_diagonal(values: Array) -> Array:

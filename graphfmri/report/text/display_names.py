@@ -7,6 +7,7 @@ from functools import cached_property
 from graphfmri.config.variants import STAGES, TRAINING_SIZE_KEY, Variant, as_text
 from graphfmri.data.table.columns import is_number, label_key
 from graphfmri.errors import InputError, suggest
+from graphfmri.methods.models.model import Model
 from graphfmri.plan.plan import Plan
 
 _ABBREVIATIONS = {name: name.upper() for name in ("svm", "mlp", "cpm", "sgwt", "aal", "basc")}
@@ -149,3 +150,16 @@ def _option(key: str) -> str:
 
 def _with_option(key: str, text: str) -> str:
     return f"{_option(key)}={text}"
+
+
+def output_meanings(model: Model, classes: list[str] | None, target: str) -> list[str]:
+    """Return what a positive value speaks for, in each output of a linear model.
+
+    Examples are `faces over houses`, `faces over the others` and `higher age`.
+    """
+    if not classes:
+        return [f"higher {target}"]
+    return [
+        f"{positive} over {'the others' if against is None else against}"
+        for positive, against in model.outputs(classes)
+    ]
