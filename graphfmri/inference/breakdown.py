@@ -1,7 +1,7 @@
 """A variant's scores for each class, and for each site."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class Part:
     """Numbers of rows and units in the first repeat, by their columns' names: `n_samples`, ..."""
     scores: dict[str, Score]
     """By the metric's name."""
+    class_sizes: dict[str, int] = field(default_factory=dict)
+    """A site's number of samples of each class in the first repeat, by the class's name."""
 
 
 def by_class(entry: Entry, split: str, classes: list[str]) -> Iterator[Part]:
@@ -52,11 +54,12 @@ def by_site(entry: Entry, split: str, classes: list[str] | None) -> Iterator[Par
         # A site that is left out whole, and once, is decided by a single model.
         crossed = len(at_site) > 1 or len(at_site[0].fold_rows) > 1
         at_site = [_as_one_fold(pooled) for pooled in at_site]
-        counts = _counts(at_site[0].units)
-        for code, name in enumerate(classes or ()):
-            counts[f"n_{name}"] = int((at_site[0].targets == code).sum())
+        first = at_site[0]
+        class_sizes = {
+            name: int((first.targets == code).sum()) for code, name in enumerate(classes or ())
+        }
         scores = {metric.name: entry.score(metric, at_site, crossed) for metric in entry.metrics}
-        yield Part(site, counts, scores)
+        yield Part(site, _counts(first.units), scores, class_sizes)
 
 
 def _as_one_fold(pooled: Pooled) -> Pooled:

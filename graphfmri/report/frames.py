@@ -92,6 +92,10 @@ def part_frames(
 def _part_columns(part: Part) -> dict[str, float]:
     """Return a class's or a site's counts, and each of its scores with its interval."""
     columns: dict[str, float] = dict(part.counts)
+    # A class named `samples` or `units` must not take the column of the site's total.
+    clashes = any(f"n_{name}" in part.counts for name in part.class_sizes)
+    prefix = "n_class_" if clashes else "n_"
+    columns |= {prefix + name: size for name, size in part.class_sizes.items()}
     for metric, score in part.scores.items():
         low, high = score.interval
         columns[metric] = score.value

@@ -164,6 +164,18 @@ def test_sites_are_scored_by_name_under_any_cv(tmp_path, cv):
     assert predictions.site.tolist() == site[predictions["sample"]].tolist()
 
 
+@pytest.mark.parametrize(
+    ("classes", "prefix"), [(["samples", "units", "x"], "n_class_"), (["a", "b", "c"], "n_")]
+)
+def test_a_sites_totals_do_not_depend_on_the_names_of_the_classes(tmp_path, classes, prefix):
+    maps, _, site = at_sites([36, 24])
+    results = analyse(map_study(tmp_path, maps, y=classes * 20, site=site), cv={"folds": 3})
+    assert results.sites.n_samples.tolist() == [36, 24]
+    assert results.sites.n_units.tolist() == [36, 24]
+    for name in classes:
+        assert results.sites[prefix + name].tolist() == [12, 8]
+
+
 def test_folds_are_balanced_by_site_and_class(tmp_path):
     maps, y, site = at_sites([50, 30, 20])
     predictions = analyse(map_study(tmp_path, maps, y=y, site=site), cv={"folds": 5}).predictions
