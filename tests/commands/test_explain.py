@@ -177,3 +177,20 @@ def test_what_most_samples_lack_is_not_tested(tmp_path):
     effects = explain(map_study(tmp_path, maps, y=np.arange(40) % 2)).effects
     assert effects.share_lacking[:3].tolist() == [0.9, 0.2, 0]
     assert effects.t.isna().tolist() == [True] + [False] * 19
+
+
+@pytest.mark.parametrize(
+    ("n_lacking", "sentence"),
+    [
+        (1, "1 region that some samples lack was left out."),
+        (2, "2 regions that some samples lack were left out."),
+    ],
+)
+def test_regions_that_one_class_lacks_are_said_to_be_left_out(tmp_path, n_lacking, sentence):
+    maps = noise(0, 40, 60)
+    y = np.arange(40) % 2
+    maps[np.flatnonzero(y)[:14], :n_lacking] = np.nan
+    graphfmri.explain(
+        map_study(tmp_path, maps, y=y) | {"permutations": 19}, out=tmp_path / "out", jobs=1
+    )
+    assert sentence in (tmp_path / "out" / "report.html").read_text("utf-8")

@@ -121,7 +121,8 @@ def _describe_features(explanation: Explanation) -> Iterator[str]:
         yield f"Tied to the target, but NOT removed: {', '.join(kept)}."
     n_blank = len(arm.design.blank_regions)
     if n_blank:
-        yield f"{counted(n_blank, 'region')} that some samples lack were left out."
+        verb = "was" if n_blank == 1 else "were"
+        yield f"{counted(n_blank, 'region')} that some samples lack {verb} left out."
 
 
 def _tests_networks(explanation: Explanation) -> bool:
