@@ -40,7 +40,7 @@ def run(
     --------
     >>> config = {"dataset": "simulated_blocks", "features": "direct", "model": "ridge"}
     >>> run(config, write=False).scores["metric"].tolist()
-    ['accuracy', 'balanced_accuracy', 'auc']
+    ['accuracy', 'balanced_accuracy', 'auc', 'sensitivity', 'specificity', 'ppv', 'npv']
     """
     loaded = load_config(config, set)
     folder = output_folder(out, loaded.settings.name) if write else None

@@ -1,6 +1,5 @@
 """Every shortcut against the plain scikit-learn pipeline that it stands for."""
 
-import doctest
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -187,12 +186,6 @@ def test_each_permutation_is_tuned_and_fitted_as_if_alone(name, reduction):
     alone = run_our_fold(X, targets[:, 2], n_classes=case.n_classes, **options)
     for key, values in alone.items():
         np.testing.assert_allclose(together[key][..., 2], values[..., 0], atol=tolerance)
-
-
-def test_the_worked_example_of_an_inner_fold_is_true():
-    results = doctest.testmod(space)
-    assert results.attempted > 0
-    assert results.failed == 0
 
 
 def test_gram_matrices_summed_in_chunks_equal_the_whole(monkeypatch):

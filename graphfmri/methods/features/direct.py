@@ -49,6 +49,7 @@ class DirectEmbedding(TransformerMixin, BaseEstimator):
 
     Examples
     --------
+    >>> import numpy as np
     >>> DirectEmbedding().fit_transform(np.ones((2, 90, 90))).shape
     (2, 4005)
     """

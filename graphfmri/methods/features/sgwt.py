@@ -196,6 +196,7 @@ class GraphWaveletTransform(GraphFourierTransform):
 
     Examples
     --------
+    >>> import numpy as np
     >>> ring = np.roll(np.eye(8), 1, axis=0)
     >>> GraphWaveletTransform(ring + ring.T, filters=4).fit_transform(np.eye(8)).shape
     (8, 32)
