@@ -131,4 +131,4 @@ def _nifti_bytes(by_label: Array, volume: Volume) -> bytes:
 def _meanings(relevance: Relevance) -> list[str]:
     """Return what each output speaks for, in the data's own names and not the config's labels."""
     arm = relevance.arm
-    return output_meanings(arm.model, arm.study.classes, arm.study.target_name)
+    return output_meanings(arm.model, arm.study.classes, str(arm.study.target_name))

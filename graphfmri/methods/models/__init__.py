@@ -1,1 +1,1 @@
-"""One module for each model, with its options and its exact shortcuts. `model.py` comes first."""
+"""One module for each model, with its options and exact shortcuts. Read `models/model.py` first."""

@@ -121,8 +121,8 @@ def _describe_learnt_weights(summary: Summary, labels: Labels) -> Iterator[str]:
         if weighing is None:
             continue
         mean_weights = {
-            layer: np.mean([outcome.choice[parameter] for outcome in entry.on("cv")])
-            for layer, parameter in zip(weighing.bands, weighing.choice(), strict=True)
+            band: np.mean([outcome.choice[parameter] for outcome in entry.on("cv")])
+            for band, parameter in zip(weighing.bands, weighing.choice(), strict=True)
         }
-        listed = "; ".join(f"{layer}: {weight:.2f}" for layer, weight in mean_weights.items())
+        listed = "; ".join(f"{band}: {weight:.2f}" for band, weight in mean_weights.items())
         yield f"Mean weights learnt by {labels.variant(entry.name)} (1 is even). {listed}."

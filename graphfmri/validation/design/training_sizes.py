@@ -14,7 +14,7 @@ from graphfmri.validation.design.folds import Fold, inner_folds
 
 
 def with_training_size(design: Design, study: Study, cv: CrossValidation) -> Design:
-    """Return the design with each training set cut to `cv.training_size` subjects, if that is set.
+    """Return the design with each training set cut to `cv.training_subjects`, if that is set.
 
     The test rows and the permutations stay. Each fold draws its own subjects, and a smaller set
     lies within every larger one. Under `within_subject`, the size counts runs.
