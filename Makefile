@@ -17,7 +17,7 @@ sweep: $(READY)
 	$(BIN)/graphfmri sweep configs/synthetic_regression.yaml --out $(SCRATCH)/sweep
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .
