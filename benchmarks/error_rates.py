@@ -14,6 +14,7 @@ LEVEL = 0.05
 FIRST_SEED = 500_000  # develop on lower ones
 FALSE_ALARMS = 0.01
 """How often code whose every rate is exactly 5% would fail a whole run."""
+CHANCE_REFUSALS = "predicts the target by itself", "so nothing is left to fit"
 
 
 def row(*cells):
@@ -21,11 +22,11 @@ def row(*cells):
 
 
 def unless_refused(study, *arguments):
-    """A study's findings; or None if, by chance, a nuisance all but determined its target."""
+    """A study's findings; or None if, by chance, a confound all but determined its target."""
     try:
         return study(*arguments)
     except InputError as error:
-        if "predicts the target by itself" not in str(error):
+        if not any(words in str(error) for words in CHANCE_REFUSALS):
             raise
         return None
 
