@@ -34,7 +34,11 @@ def measure(folder, make):
         needs = needs_of(make_plan(load_config(path), executor).arms, executor)
     scores = graphfmri.load_results(folder / "out").scores.set_index("metric").value
     gigabytes = found.megabytes / 1000, needs.peak_bytes / 1e9, disk / 1e9
-    return [f"{found.seconds:.0f}", *(f"{size:.1f}" for size in gigabytes), f"{scores['auc']:.2f}"]
+    return [
+        f"{found.wall_seconds:.0f}",
+        *(f"{size:.1f}" for size in gigabytes),
+        f"{scores['auc']:.2f}",
+    ]
 
 
 if __name__ == "__main__":

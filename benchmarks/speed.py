@@ -183,6 +183,7 @@ def whole_command(folder):
     for name, jobs, cache in (("serial", 1, "a"), ("parallel", 2, "b"), ("again", 2, "b")):
         os.environ["GRAPHFMRI_CACHE"] = str(folder / cache)
         runs[name] = command("run", folder / "study.yaml", "--jobs", jobs, "--out", folder / name)
+        runs[name].seconds = runs[name].wall_seconds
         runs[name].result = graphfmri.load_results(folder / name).predictions.y_pred
     report(
         "A full config, 2 jobs against 1",
