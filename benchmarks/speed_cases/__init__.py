@@ -1,0 +1,1 @@
+"""The rows of `make benchmark`, by topic. Each module ends with its `CASES`."""
