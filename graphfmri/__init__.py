@@ -17,8 +17,8 @@ _HOMES = {
     "DissimilarityEmbedding": "methods.features.dissimilarity",
     "SpectralEmbedding": "methods.features.spectral",
     "TangentEmbedding": "methods.features.tangent",
-    "GraphFourierTransform": "methods.features.fourier",
-    "GraphWaveletTransform": "methods.features.sgwt",
+    "GraphFourierTransform": "methods.features.graph_transformers",
+    "GraphWaveletTransform": "methods.features.graph_transformers",
     "FunctionalTreeClassifier": "methods.models.functional_trees",
     "BoostedFunctionalTrees": "methods.models.functional_trees",
 }

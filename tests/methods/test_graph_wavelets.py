@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pygsp import filters, graphs
 
-from graphfmri.methods.features.sgwt import GraphWaveletTransform
+from graphfmri.methods.features.graph_transformers import GraphWaveletTransform
 from graphfmri.numerics.graphs.kernels import KERNELS, filter_bank
 from graphfmri.numerics.graphs.laplacian import as_weights, graph_spectrum
 from graphfmri.numerics.graphs.sparsify import keep_above

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import graphfmri
-from graphfmri.methods.features.sgwt import GraphWaveletTransform
+from graphfmri.methods.features.graph_transformers import GraphWaveletTransform
 from tests.cases import command, coupled_series, map_study, ring, series_study, write_config
 from tests.data.builders import slab_labels, write_image, write_tsv
 

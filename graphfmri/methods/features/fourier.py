@@ -1,10 +1,7 @@
 """Activity in the eigenbasis of a graph's Laplacian."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
-
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from typing import Literal
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError, advising
@@ -14,7 +11,6 @@ from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import FixedStep, Steps, WorkAheadOfFolds
-from graphfmri.numerics.graphs.connectivity import correlation
 from graphfmri.numerics.graphs.laplacian import graph_spectrum
 from graphfmri.numerics.graphs.modes import connected_modes
 from graphfmri.options import Count
@@ -103,45 +99,3 @@ class _OntoModes(OnGroupGraph):
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return rows @ state["eigenvectors"]
-
-
-class GraphFourierTransform(TransformerMixin, BaseEstimator):
-    """Signals (n_samples, n_regions) in the eigenbasis of a graph's Laplacian.
-
-    Parameters
-    ----------
-    graph : (n_regions, n_regions) array or None
-        Signed weights. None takes the correlation between regions across the training samples.
-    laplacian : "combinatorial" or "normalized"
-        D − W, or D^(−1/2) (D − W) D^(−1/2), where the degrees D sum absolute weights.
-
-    Attributes
-    ----------
-    eigenvalues_ : (n_regions,), ascending
-    eigenvectors_ : (n_regions, n_regions), one in each column
-    """
-
-    def __init__(self, graph: Array | None = None, laplacian: str = "combinatorial") -> None:
-        self.graph = graph
-        self.laplacian = laplacian
-
-    def fit(self, X: Array, y: object = None) -> Self:
-        """Decompose the graph's Laplacian. X is learnt from only if no graph was given."""
-        fewest_samples = 2 if self.graph is None else 1
-        X = validate_data(self, X, ensure_min_features=2, ensure_min_samples=fewest_samples)
-        n_regions = X.shape[1]
-        graph = correlation(X.astype(float)) if self.graph is None else check_array(self.graph)
-        if graph.shape != (n_regions, n_regions):
-            raise ValueError(f"graph has shape {graph.shape}, but X has {n_regions} regions")
-        self.eigenvalues_, self.eigenvectors_ = graph_spectrum(graph, self.laplacian)
-        return self
-
-    def transform(self, X: Array) -> Array:
-        """Return (n_samples, n_regions) each signal's coefficients, the smoothest mode first."""
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False) @ self.eigenvectors_
-
-    def inverse_transform(self, X: Array) -> Array:
-        """Return (n_samples, n_regions) the signals that have the coefficients X."""
-        check_is_fitted(self)
-        return check_array(X) @ self.eigenvectors_.T

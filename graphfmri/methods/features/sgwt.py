@@ -5,21 +5,19 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.activity import OnActivity
 from graphfmri.methods.features.feature_method import ACTIVITY, FeatureLayout
-from graphfmri.methods.features.fourier import GraphFourierTransform, OnGroupGraph, OnSpectrum
+from graphfmri.methods.features.fourier import OnGroupGraph, OnSpectrum
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.reductions import Weigh, smooth_profiles
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.standardise import Fill, Standardise
 from graphfmri.methods.steps.step import Steps
 from graphfmri.numerics.graphs.kernels import FEWEST_FILTERS, filter_bank, frame_bounds
-from graphfmri.numerics.graphs.wavelets import Bank, analyze, synthesize
+from graphfmri.numerics.graphs.wavelets import Bank, analyze
 from graphfmri.options import Citation
 
 _TIGHT_WITHIN = 1e-9  # how far rounding may take a tight frame's gain from 1
@@ -173,70 +171,3 @@ class _Wavelets(OnGroupGraph):
 
     def width(self, n_rows: int, n_features: int) -> int:
         return self.method.filters * n_features
-
-
-class GraphWaveletTransform(GraphFourierTransform):
-    """The spectral graph wavelet transform, to (n_samples, filters · n_regions).
-
-    Parameters
-    ----------
-    graph, laplacian
-        As for `GraphFourierTransform`.
-    kernel : "warped", "spline", "meyer", "itersine" or "mexican_hat"
-    filters : int
-        The number of filters, the low-pass included.
-    standardize : bool
-        Z-score each region before the transform.
-
-    Attributes
-    ----------
-    responses_ : (filters, n_regions), each filter at each eigenvalue
-    frame_bounds_ : (2,), the least and greatest gain in energy; equal for a tight frame
-    mean_, scale_ : (n_regions,), what regions are z-scored with; 0 and 1 without `standardize`
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> ring = np.roll(np.eye(8), 1, axis=0)
-    >>> GraphWaveletTransform(ring + ring.T, filters=4).fit_transform(np.eye(8)).shape
-    (8, 32)
-    """
-
-    def __init__(
-        self,
-        graph: Array | None = None,
-        laplacian: str = "combinatorial",
-        kernel: str = "warped",
-        filters: int = 6,
-        standardize: bool = False,
-    ) -> None:
-        super().__init__(graph, laplacian)
-        self.kernel = kernel
-        self.filters = filters
-        self.standardize = standardize
-
-    def fit(self, X: Array, y: object = None) -> Self:
-        """Lay the filters on the graph's spectrum, and learn the z-scoring if it is asked for."""
-        super().fit(X)
-        self.responses_ = filter_bank(self.kernel, self.eigenvalues_, self.filters)
-        self.frame_bounds_ = np.array(frame_bounds(self.responses_))
-        if self.standardize:
-            scaler = StandardScaler().fit(X)
-            self.mean_ = scaler.mean_
-            self.scale_ = scaler.scale_
-        else:
-            self.mean_ = np.zeros(self.n_features_in_)
-            self.scale_ = np.ones(self.n_features_in_)
-        return self
-
-    def transform(self, X: Array) -> Array:
-        """Return (n_samples, filters · n_regions) the coefficients, one filter after another."""
-        check_is_fitted(self)
-        signals = (validate_data(self, X, reset=False) - self.mean_) / self.scale_
-        return analyze(signals, self.eigenvectors_, self.responses_)
-
-    def inverse_transform(self, X: Array) -> Array:
-        """Return (n_samples, n_regions) the signals that have the coefficients X."""
-        check_is_fitted(self)
-        signals = synthesize(check_array(X), self.eigenvectors_, self.responses_)
-        return signals * self.scale_ + self.mean_
