@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from graphfmri.config.sections import LITERAL_OPTIONS, SECTIONS, all_classes
 from graphfmri.config.settings import ExplainOptions, Settings, TableLayout
-from graphfmri.data.brain.atlases import NAMED_ATLASES, Parcellation
+from graphfmri.data.brain.parcellation import NAMED_ATLASES, Parcellation
 from graphfmri.data.sources.dataset import Dataset, Denoise, Events
 from graphfmri.methods.features.feature_method import FeatureMethod
 from graphfmri.methods.graph.graph_methods import GraphMethod

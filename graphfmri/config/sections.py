@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from graphfmri.config.complaints import describe_errors
 from graphfmri.config.document import Document, Location
-from graphfmri.data.brain.atlases import Parcellation
+from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.data.sources.pooled import INHERITED, PooledSource
 from graphfmri.data.sources.registry import SOURCES
 from graphfmri.errors import InputError, Problems, suggest

@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from graphfmri.config.sections import SECTIONS
-from graphfmri.data.brain.atlases import Parcellation
+from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.methods.features.feature_method import FeatureMethod
 from graphfmri.methods.graph.graph_methods import GraphMethod

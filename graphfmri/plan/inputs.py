@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from graphfmri.config.variants import Variant, identity
-from graphfmri.data.brain.atlases import Hemispheres, Parcellation, load_atlas
+from graphfmri.data.brain.atlases import load_atlas
 from graphfmri.data.brain.domain import Domain
+from graphfmri.data.brain.parcellation import Hemispheres, Parcellation
 from graphfmri.data.file_access import hash_files
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.sources.listing import Context

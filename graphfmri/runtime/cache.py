@@ -68,6 +68,7 @@ CODE_THAT_READS_NOTHING = (
     "data/sources/dataset.py",
     "data/brain/atlases.py",
     "data/brain/named_atlases.py",
+    "data/brain/parcellation.py",
 )
 """What computes no entry of the reading stages."""
 

@@ -8,7 +8,8 @@ from scipy.io import savemat
 
 import graphfmri
 from graphfmri.commands.init.drafting import draft_config
-from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.brain.atlases import load_atlas
+from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.data.sources.listing import Context
 from graphfmri.data.sources.placeholders import match_pattern
 from graphfmri.data.sources.registry import SOURCES

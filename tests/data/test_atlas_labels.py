@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose
 import graphfmri
 from graphfmri import InputError
 from graphfmri.data.brain import surface_atlases
-from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.brain.atlases import load_atlas
 from graphfmri.data.brain.geometry.label_volumes import looks_like_intensities
+from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.methods.graph.connectomes import ConnectomeReader
 from tests.cases import ring
 from tests.data import surface_builders as build

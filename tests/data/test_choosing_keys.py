@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import graphfmri
 from graphfmri import InputError
-from graphfmri.data.brain.atlases import Parcellation
+from graphfmri.data.brain.parcellation import Parcellation
 from tests.cases import map_study, ring
 from tests.data import surface_builders as build
 from tests.data.builders import (

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.brain.atlases import load_atlas
+from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.errors import InputError
 from tests.data.builders import (
     AFFINE,

@@ -7,8 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import detrend
 from scipy.stats import zscore
 
-from graphfmri.data.brain.atlases import Parcellation, atlas_from_labels, load_atlas
+from graphfmri.data.brain.atlases import atlas_from_labels, load_atlas
 from graphfmri.data.brain.domain import Domain, Voxels
+from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.errors import InputError, RunError
 from tests.data.builders import (
     AFFINE,

@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import graphfmri
-from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.brain.atlases import load_atlas
+from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.data.formats.nifti import read_mask
 from graphfmri.data.formats.regional_files import read_grid
 from graphfmri.errors import InputError

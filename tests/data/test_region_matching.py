@@ -7,8 +7,9 @@ from numpy.testing import assert_allclose
 
 import graphfmri
 from graphfmri import InputError
-from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.brain.atlases import load_atlas
 from graphfmri.data.brain.domain import Domain
+from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.data.brain.region_matching import match_regions
 from graphfmri.data.sources.sample_table import TableSource
 from graphfmri.methods.graph.connectomes import ConnectomeReader

@@ -12,9 +12,10 @@ from nibabel import cifti2
 
 import graphfmri
 from graphfmri.commands.init.drafting import draft_config
-from graphfmri.data.brain.atlases import Parcellation, load_atlas
+from graphfmri.data.brain.atlases import load_atlas
 from graphfmri.data.brain.domain import Voxels
 from graphfmri.data.brain.geometry.point_averages import average_points
+from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.errors import InputError
 from tests.data import surface_builders as build
 from tests.data.builders import (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from graphfmri.data.brain.surface_atlases import is_surface_atlas
+from graphfmri.data.brain.parcellation import is_surface_atlas
 from graphfmri.data.formats.hemisphere_files import SIDES, named_side, other_side
 from graphfmri.data.formats.nifti import is_image
 from graphfmri.data.formats.regional_files import TEXT_SUFFIXES

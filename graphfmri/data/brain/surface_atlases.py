@@ -38,11 +38,6 @@ Pair = tuple[Path, Path]
 """The left hemisphere's file and the right one's."""
 
 
-def is_surface_atlas(path: Path) -> bool:
-    """Return whether it is named as an atlas of the whole surface or of one hemisphere."""
-    return path.name.lower().endswith((".dlabel.nii", ".label.gii", ".annot"))
-
-
 @dataclass(frozen=True, eq=False)
 class _Labelling:
     """An atlas's files as they label their points."""
