@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import numpy as np
-from sklearn import linear_model
 
 from graphfmri.arrays import Array
 from graphfmri.methods.models.linear import LinearModel
@@ -31,6 +30,8 @@ class Lasso(LinearModel):
         return bool(self.pca)
 
     def estimator(self, value: float) -> Any:
+        from sklearn import linear_model
+
         return linear_model.Lasso(alpha=value, max_iter=_MOST_ITERATIONS)
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
@@ -70,6 +71,8 @@ def _soft_threshold(view: FoldView, deviations: Array, grid: Array) -> Iterator[
 
 def _coordinate_descent(view: FoldView, deviations: Array, grid: Array) -> Iterator[Array]:
     """Yield the same as `_soft_threshold` for any features, from one path for each target."""
+    from sklearn import linear_model
+
     train, test = view.features
     train = np.asfortranarray(train)  # or scikit-learn would copy it for each target
     predictions = np.empty((len(grid), len(test), deviations.shape[1]))

@@ -13,7 +13,6 @@ from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter
 from graphfmri.methods.steps.space import FoldView
 from graphfmri.numerics.groups import one_hot
-from graphfmri.numerics.solvers.newton import logistic_path
 from graphfmri.numerics.solvers.principal_components import principal_axes
 
 _AUTO_C = (0.03, 0.3, 1, 3, 10, 30, 300, 3000)  # over the features' total variance
@@ -80,6 +79,8 @@ class Logistic(LinearModel):
 
 def _states_along_path(components: Array, y: Array, values: Array) -> Iterator[Arrays]:
     """Yield the state for each of the `values` of C, fitted to the training rows' `components`."""
+    from graphfmri.numerics.solvers.newton import logistic_path
+
     classes = np.unique(y)
     truth = one_hot(y)
     if len(classes) == 2:
