@@ -8,13 +8,12 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy.stats import binom
 
-from graphfmri.errors import InputError
+from graphfmri.errors import ConfoundedError
 
 LEVEL = 0.05
 FIRST_SEED = 500_000  # develop on lower ones
 FALSE_ALARMS = 0.01
 """How often code whose every rate is exactly 5% would fail a whole run."""
-CHANCE_REFUSALS = "predicts the target by itself", "so nothing is left to fit"
 
 
 def row(*cells):
@@ -25,9 +24,7 @@ def unless_refused(study, *arguments):
     """A study's findings; or None if, by chance, a confound all but determined its target."""
     try:
         return study(*arguments)
-    except InputError as error:
-        if not any(words in str(error) for words in CHANCE_REFUSALS):
-            raise
+    except ConfoundedError:
         return None
 
 

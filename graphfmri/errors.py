@@ -29,6 +29,10 @@ class InputError(ValueError):
         return "\n".join(self.problems)
 
 
+class ConfoundedError(InputError):
+    """A study in which a confound all but determines the target, so that no score could be read."""
+
+
 class RunError(RuntimeError):
     """The inputs are fine but the machine let the run down: disk, network or a worker."""
 
@@ -38,6 +42,7 @@ class Problems:
 
     def __init__(self, messages: Iterable[str] = ()) -> None:
         self.messages = list(messages)
+        self._n_confounded = 0  # of the messages, those that came from a `ConfoundedError`
 
     def add(self, *problems: str) -> None:
         """Note these messages, for `raise_any` to raise together."""
@@ -50,11 +55,17 @@ class Problems:
             yield
         except InputError as error:
             self.add(*(prefix + problem for problem in error.problems))
+            if isinstance(error, ConfoundedError):
+                self._n_confounded += len(error.problems)
 
     def raise_any(self) -> None:
-        """Raise one error with each different problem so far, if there is any."""
+        """Raise one error with each different problem so far, if there is any.
+
+        It is a `ConfoundedError` if all of them were.
+        """
         if self.messages:
-            raise InputError(*_by_cause(list(dict.fromkeys(self.messages))))
+            kind = ConfoundedError if self._n_confounded == len(self.messages) else InputError
+            raise kind(*_by_cause(list(dict.fromkeys(self.messages))))
 
 
 def _by_cause(problems: list[str]) -> Iterator[str]:

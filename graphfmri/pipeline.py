@@ -17,7 +17,7 @@ from graphfmri.data.sources.listing import Context
 from graphfmri.data.study.samples.covariate_coding import infer_coding
 from graphfmri.data.study.study import Study
 from graphfmri.errors import Problems
-from graphfmri.inference.statistics import Sampling
+from graphfmri.inference.scores import Sampling
 from graphfmri.inference.summary import summarise
 from graphfmri.plan.checks import (
     require_features,

@@ -9,7 +9,7 @@ from graphfmri.arrays import Array
 from graphfmri.data.table.columns import natural_key
 from graphfmri.inference.metrics import METRICS_OF_A_CLASS
 from graphfmri.inference.pooled_folds import Pooled
-from graphfmri.inference.statistics import Score
+from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Entry
 
 

@@ -6,7 +6,7 @@ function (Hampel 1974), divided by the number of rows. To first order,
     score − its expectation = Σ over rows of their influences.
 
 For a mean of n values, a row's influence is (value − mean) / n. The others follow by the delta
-method. Summed by unit, influences give standard errors and paired differences: see `statistics.py`.
+method. Summed by unit, influences give standard errors and paired differences: see `estimates.py`.
 """
 
 from collections.abc import Callable

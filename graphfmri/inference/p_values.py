@@ -6,7 +6,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.inference.intervals import ROUNDING
-from graphfmri.inference.statistics import Score
+from graphfmri.inference.scores import Score
 
 _DECIMALS = 12  # evidence is rounded, so that a score at its guess ties with the others that are
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.inference import statistics
+from graphfmri.inference.comparisons import Comparison, compare
 from graphfmri.inference.metrics import METRICS, Metric, headline_metric, metrics_for, usual_metrics
 from graphfmri.inference.p_values import holm, permutation_p_values, tail_p_value
 from graphfmri.inference.pooled_folds import Pooled, pool
-from graphfmri.inference.statistics import Comparison, Sampling, Score
+from graphfmri.inference.scores import Sampling, Score, score_repeats
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.contenders import contenders
 from graphfmri.validation.outcomes import FoldOutcome, selected_outcomes
@@ -88,8 +88,8 @@ class Entry:
         return repeats
 
     def score(self, metric: Metric, repeats: Sequence[Pooled], crossed: bool) -> Score:
-        """Return `statistics.score` of all or some of its rows, such as those of one site."""
-        score = statistics.score(metric, repeats, self.sampling, crossed)
+        """Return the score of all or some of its rows, such as those of one site."""
+        score = score_repeats(metric, repeats, self.sampling, crossed)
         return score.without_interval() if self.is_constant else score
 
     @cached_property
@@ -303,9 +303,7 @@ def add_comparisons(family: list[Entry], baseline: Entry) -> None:
     """Fill in the entries' `comparisons`, with Holm's correction over them for each metric."""
     for metric in baseline.metrics:
         key = ("cv", metric.name)
-        comparisons = [
-            statistics.compare(entry.scores[key], baseline.scores[key]) for entry in family
-        ]
+        comparisons = [compare(entry.scores[key], baseline.scores[key]) for entry in family]
         adjusted = holm(np.array([comparison.p_value for comparison in comparisons]))
         for entry, comparison, p_holm in zip(family, comparisons, adjusted, strict=True):
             entry.comparisons[metric.name] = (comparison, p_holm)

@@ -15,7 +15,7 @@ from graphfmri.data.study.samples.covariate_coding import Coding
 from graphfmri.data.study.scans.runs import MIN_VOLUMES
 from graphfmri.data.study.study import Study
 from graphfmri.data.table.columns import column_key
-from graphfmri.errors import InputError, suggest
+from graphfmri.errors import ConfoundedError, InputError, suggest
 from graphfmri.inference.metrics import metrics_for
 from graphfmri.methods.features.activity import require_means
 from graphfmri.methods.features.feature_method import FeatureMethod
@@ -106,7 +106,7 @@ def require_something_left(arm: Arm) -> None:
     design = arm.design
     if arm.coding and _are_determined(arm, design.available).any():
         within = " within people" if design.compares_within_people else ""
-        raise InputError(
+        raise ConfoundedError(
             f"the covariates ({', '.join(arm.coding)}) determine '{arm.study.target_name}'"
             f"{within}, so removing them leaves nothing to learn. Take out the one that follows "
             "the target."
@@ -115,7 +115,7 @@ def require_something_left(arm: Arm) -> None:
     smallest_first = sorted(design.folds, key=lambda fold: len(fold.train))
     for fold in smallest_first[:_MOST_FOLDS_TO_CHECK]:
         if _are_determined(arm, fold.train).all():
-            raise InputError(
+            raise ConfoundedError(
                 f"removing {', '.join(arm.removed)} uses up all {len(fold.train)} training rows of "
                 f"{_named(fold)}, so nothing is left to fit. {_MORE_ROWS}"
             )

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.commands.explain.explanation import Explanation
+from graphfmri.inference.comparisons import compare
 from graphfmri.inference.effects import counts_in_means, global_share
-from graphfmri.inference.statistics import Score, compare
+from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Entry
 from graphfmri.report.text.feature_names import feature_frame
 

@@ -12,7 +12,7 @@ from graphfmri.commands.explain.explain_methods import describe_design
 from graphfmri.commands.explain.explanation import Explanation, Tests
 from graphfmri.errors import counted, plural
 from graphfmri.inference.chance import SIGNIFICANT, beats_chance
-from graphfmri.inference.statistics import compare
+from graphfmri.inference.comparisons import compare
 from graphfmri.report.tables.table_formats import Table, Tables
 from graphfmri.report.text import number_formats, wording
 from graphfmri.report.text.display_names import Labels

@@ -12,7 +12,7 @@ from graphfmri.errors import plural
 from graphfmri.inference.breakdown import by_site
 from graphfmri.inference.chance import SIGNIFICANT, chance_level
 from graphfmri.inference.metrics import Metric
-from graphfmri.inference.statistics import Score
+from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.figures.drawing import (

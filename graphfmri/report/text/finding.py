@@ -2,7 +2,7 @@
 
 from graphfmri.errors import counted
 from graphfmri.inference.chance import SIGNIFICANT, Verdict, chance_level, verdict
-from graphfmri.inference.statistics import Score
+from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.text import number_formats, wording

@@ -6,7 +6,7 @@ from graphfmri import __version__
 from graphfmri.config.variants import as_text
 from graphfmri.data.brain.domain import Domain
 from graphfmri.errors import counted
-from graphfmri.inference.statistics import CV_VARIANCE_INFLATION
+from graphfmri.inference.scores import CV_VARIANCE_INFLATION
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis, Plan
 from graphfmri.report.text import wording

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from graphfmri.inference.comparisons import Comparison
 from graphfmri.inference.metrics import Metric
-from graphfmri.inference.statistics import Comparison, Score
+from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Entry
 
 UNDEFINED = "n/a"

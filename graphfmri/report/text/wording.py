@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from graphfmri.errors import counted, plural
 from graphfmri.inference.chance import SIGNIFICANT
+from graphfmri.inference.estimates import FEWEST_SITES
 from graphfmri.inference.metrics import METRICS, Metric, auc_sets
-from graphfmri.inference.statistics import FEWEST_SITES
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.plan.plan import Plan
 from graphfmri.report.text.corrections import describe_corrections

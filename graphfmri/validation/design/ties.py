@@ -26,7 +26,7 @@ from scipy.special import fdtrc
 from graphfmri.arrays import Array
 from graphfmri.data.study.samples.nuisance import Nuisance, nuisances
 from graphfmri.data.study.study import Study
-from graphfmri.errors import InputError
+from graphfmri.errors import ConfoundedError
 from graphfmri.methods.steps.covariates import RemoveCovariates
 from graphfmri.numerics.groups import centred_within, group_codes, group_means, one_hot
 from graphfmri.numerics.projection import Projection
@@ -189,7 +189,7 @@ class TieFinder:
     def _refuse(self, determining: list[Nuisance], share: float) -> NoReturn:
         names = " with ".join(nuisance.name for nuisance in determining)
         keys = ", ".join(dict.fromkeys(nuisance.key for nuisance in determining))
-        raise InputError(
+        raise ConfoundedError(
             f"{names} predicts the target by itself ({share:.0%} of the variance of "
             f"'{self._study.target_name}'), so a score could come from either. "
             f"{determining[0].remedy}. `dataset.nuisance: {{keep: [{keys}]}}` runs it anyway."
