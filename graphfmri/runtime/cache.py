@@ -18,7 +18,7 @@ import uuid
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
@@ -131,6 +131,29 @@ def code_version(only_reading: bool = False) -> str:
 
 
 @dataclass(frozen=True)
+class MatrixFile:
+    """A stored matrix, whose rows lie one after another in a file."""
+
+    path: Path
+    offset: int
+    """The bytes before its first value."""
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+
+    def read_into(self, destinations: Iterable[Array], rows: list[int], first_column: int) -> None:
+        """Fill each destination, (n_read,), with one of the `rows` from `first_column` on.
+
+        For a few columns of long rows, this is several times as fast as a new memory map, whose
+        pages the system has to look up and release again.
+        """
+        with _explaining_lost_entries(), self.path.open("rb", buffering=0) as file:
+            for destination, row in zip(destinations, rows, strict=True):
+                file.seek(self.offset + self.dtype.itemsize * (row * self.shape[1] + first_column))
+                if file.readinto(destination.data) != destination.nbytes:
+                    raise RunError(f"{self.path} was damaged during the run. Run it again.")
+
+
+@dataclass(frozen=True)
 class Cache:
     """A folder with one subfolder for each stage."""
 
@@ -203,12 +226,15 @@ class Cache:
 
     def map_matrix(self, stage: str, key: str) -> Array:
         """Return the matrix as a read-only memory map. Only `has_matrix` checks it for damage."""
-        try:
+        with _explaining_lost_entries():
             return np.asarray(np.load(self._path(stage, key, "npy"), mmap_mode="r"))
-        except FileNotFoundError as error:
-            raise RunError(
-                f"{error.filename} left the cache during the run. Run the command again."
-            ) from error
+
+    def matrix_file(self, stage: str, key: str) -> MatrixFile:
+        """Return where the matrix's values lie, for reading many small parts of it."""
+        path = self._path(stage, key, "npy")
+        with _explaining_lost_entries():
+            matrix = np.load(path, mmap_mode="r")
+        return MatrixFile(path, offset=matrix.offset, shape=matrix.shape, dtype=matrix.dtype)
 
     def usage(self) -> dict[str, tuple[int, int]]:
         """Return each stage's number of entries, and their bytes."""
@@ -282,6 +308,16 @@ class Cache:
                 f"Cannot write to the cache at {self.root}: {error.strerror or error}. {remedy} or "
                 "point GRAPHFMRI_CACHE elsewhere. Then run again; finished work is kept."
             ) from error
+
+
+@contextmanager
+def _explaining_lost_entries() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise RunError(
+            f"{error.filename} left the cache during the run. Run the command again."
+        ) from error
 
 
 def _mark_as_used(path: Path) -> None:

@@ -4,13 +4,15 @@ Each chunk is one memory-mapped entry. So a task is sent a few keys and not the 
 to one sample costs only its chunk.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.runtime.cache import Cache
+from graphfmri.runtime.cache import Cache, MatrixFile
 from graphfmri.runtime.executor import Executor
 
 _STAGE = "features"
@@ -33,19 +35,31 @@ class StoredRows:
         """Return (n_rows_in_chunk, n_features) one chunk, as a read-only memory map."""
         return self.cache.map_matrix(_STAGE, self.keys[index])
 
-    @property
+    def chunks(self) -> Iterator[Array]:
+        """Yield every `chunk`, in order."""
+        return map(self.chunk, range(len(self.keys)))
+
+    @cached_property
     def n_features(self) -> int:
         return int(self.chunk(0).shape[1])
 
     def take(self, rows: Array, features: slice = slice(None)) -> Array:
         """Return (len(rows), n_taken_features) a copy of these rows, in the order of `rows`."""
-        n_taken_features = len(range(self.n_features)[features])
-        taken = np.empty((len(rows), n_taken_features))
-        chunk_of_row, place_in_chunk = np.divmod(rows, self.chunk_size)
-        for index in np.unique(chunk_of_row):
-            is_in_chunk = chunk_of_row == index
-            taken[is_in_chunk] = self.chunk(index)[place_in_chunk[is_in_chunk], features]
-        return taken
+        first, stop, step = features.indices(self.n_features)
+        assert step == 1, "the features must be consecutive"
+        taken = np.empty((len(rows), max(stop - first, 0)), self._files[0].dtype)
+        positions_by_chunk = defaultdict(list)
+        for position, index in enumerate((rows // self.chunk_size).tolist()):
+            positions_by_chunk[index].append(position)
+        place_in_chunk = rows % self.chunk_size
+        for index, positions in positions_by_chunk.items():
+            destinations = (taken[position] for position in positions)
+            self._files[index].read_into(destinations, place_in_chunk[positions].tolist(), first)
+        return taken.astype(float, copy=False)
+
+    @cached_property
+    def _files(self) -> list[MatrixFile]:
+        return [self.cache.matrix_file(_STAGE, key) for key in self.keys]
 
 
 def store_missing(

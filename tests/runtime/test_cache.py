@@ -5,9 +5,11 @@ import os
 import stat
 import time
 
+import numpy as np
 import pytest
 
-from graphfmri.errors import InputError
+from graphfmri.errors import InputError, RunError
+from graphfmri.runtime.rows import StoredRows
 from tests.cases import analyse, command, series_study
 
 
@@ -20,6 +22,26 @@ def open_umask():
 
 def permissions(cache):
     return {stat.filemode(path.stat().st_mode) for path in (cache, *cache.rglob("*"))}
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_any_rows_and_features_can_be_taken_until_a_chunk_is_lost(executor, dtype):
+    matrix = np.random.default_rng(0).normal(size=(11, 7)).astype(dtype)
+    keys = ("a", "b", "c")
+    for index, key in enumerate(keys):
+        executor.cache.save_matrix("features", key, matrix[4 * index : 4 * index + 4])
+    stored = StoredRows(executor.cache, keys, chunk_size=4)
+    rows = np.array([10, 0, 5, 3, 5, 8])
+    for features in (slice(None), slice(2, 5), slice(6, 50), slice(3, 3)):
+        np.testing.assert_array_equal(stored.take(rows, features), matrix[rows, features])
+
+    (last_chunk,) = executor.cache.root.glob("features/c-*")
+    last_chunk.write_bytes(last_chunk.read_bytes()[:-20])
+    with pytest.raises(RunError, match="was damaged during the run"):
+        stored.take(rows)
+    last_chunk.unlink()
+    with pytest.raises(RunError, match="left the cache during the run"):
+        stored.take(rows)
 
 
 def test_only_its_owner_can_read_the_cache(tmp_path, open_umask):
