@@ -1,12 +1,12 @@
 """`graphfmri features`: a variant's features, as far as each sample's own data give them."""
 
 import io
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from graphfmri.arrays import Array
 from graphfmri.commands.output import tell, write_results
 from graphfmri.config.loading import Config
 from graphfmri.data.sources.listing import Context
@@ -17,15 +17,15 @@ from graphfmri.data.table.columns import optional_column
 from graphfmri.errors import InputError
 from graphfmri.methods.features.features import Features, extract
 from graphfmri.methods.steps.standardise import Fill
-from graphfmri.methods.steps.step import FixedStep
+from graphfmri.methods.steps.step import FixedStep, Steps, widths
 from graphfmri.plan.checks import require_readable
 from graphfmri.plan.diagnostics import graph_notes
 from graphfmri.plan.inputs import Inputs
+from graphfmri.report.result_folder import Content
 from graphfmri.report.text.feature_names import named_feature_frame
 from graphfmri.report.writing import csv_files, provenance_of
 from graphfmri.runtime.executor import Executor
-
-_COPIES_OF_THE_MATRIX = 4  # at most, while it is transformed and saved
+from graphfmri.runtime.rows import StoredRows
 
 
 def export_config(config: Config, executor: Executor, folder: Path) -> None:
@@ -37,14 +37,18 @@ def export_config(config: Config, executor: Executor, folder: Path) -> None:
     study = inputs.parcellate(selection, variant.parcellation, variant.features.nodes)
     require_readable(variant.features, study)
     features = inputs.features(variant, study, blank_regions=[])
-    rows = _feature_matrix(features, executor)
-    n_samples, n_features = rows.shape
+    steps = _fixed_steps(features)
+    (stored,) = extract([features], executor)
+    if steps:  # `Fill` learns nothing as long as no value is missing
+        _require_complete(stored, features)
+    n_samples = len(features.samples)
+    n_features = int(widths(steps, n_samples, features.row_size)[-1])
     tell(*study.notes, *graph_notes(features, study, np.arange(n_samples), executor.cache))
 
-    matrix_file = io.BytesIO()
-    np.save(matrix_file, rows)
-    files = csv_files(_export_frames(study, features, n_features))
-    files["features.npy"] = matrix_file.getvalue()
+    files: dict[str, Content] = {
+        **csv_files(_export_frames(study, features, n_features)),
+        "features.npy": _matrix_file(stored, steps, shape=(n_samples, n_features)),
+    }
     record = provenance_of("features", config, executor, inputs, variant=variant.name)
     write_results(folder, files, record, config)
     origin = " of SIMULATED data" if study.simulated else ""
@@ -54,8 +58,8 @@ def export_config(config: Config, executor: Executor, folder: Path) -> None:
     )
 
 
-def _feature_matrix(features: Features, executor: Executor) -> Array:
-    """Return (n_samples, n_features), or refuse where one sample's row would depend on another."""
+def _fixed_steps(features: Features) -> Steps:
+    """Return the method's own steps, or refuse where one sample's row would depend on another."""
     method = features.method
     steps = method.embeddings(features.builder)[0]
     if not all(isinstance(step, FixedStep | Fill) for step in steps):
@@ -64,20 +68,31 @@ def _feature_matrix(features: Features, executor: Executor) -> Array:
             "would leak into any later validation. Export `logarithm`, `direct`, or `decoupling` "
             "with a fixed `cutoff`, or use the estimators of the Python package inside your folds."
         )
-    n_samples = len(features.samples)
-    executor.workers_for(_COPIES_OF_THE_MATRIX * 8 * n_samples * features.row_size, "Exporting")
-    (stored,) = extract([features], executor)
-    rows = stored.take(np.arange(n_samples))
-    n_incomplete = np.isnan(rows).any(axis=1).sum()
-    if steps and n_incomplete:  # `Fill` learns nothing as long as no value is missing
+    return steps
+
+
+def _require_complete(stored: StoredRows, features: Features) -> None:
+    n_incomplete = sum(np.isnan(rows).any(axis=1).sum() for rows in stored.chunks())
+    if n_incomplete:
         raise InputError(
-            f"{n_incomplete} samples lack regions, which features '{method.method}' "
+            f"{n_incomplete} samples lack regions, which features '{features.method.method}' "
             "would fill in from the other samples. Leave those regions out with "
             "`dataset.drop_regions`."
         )
-    for step in steps:
-        _, rows = step.fit_transform(rows, {}, slice(None), None)
-    return rows
+
+
+def _matrix_file(stored: StoredRows, steps: Steps, shape: tuple[int, int]) -> Iterator[bytes]:
+    """Yield the `.npy` file of the rows after the steps: its header, and then chunk after chunk."""
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f8", "fortran_order": False, "shape": shape}
+    )
+    yield header.getvalue()
+    for rows in stored.chunks():
+        for step in steps:
+            _, rows = step.fit_transform(rows, {}, slice(None), None)
+        assert rows.shape[1] == shape[1], "a step's `width` must be that of its rows"
+        yield rows.astype("<f8", copy=False).tobytes()
 
 
 def _export_frames(study: Study, features: Features, n_features: int) -> dict[str, pd.DataFrame]:

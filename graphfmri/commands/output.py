@@ -2,11 +2,12 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from graphfmri.config.loading import Config
-from graphfmri.report.result_folder import publish, require_writable
+from graphfmri.report.result_folder import Content, publish, require_writable
 from graphfmri.report.tables.table_formats import file_name, one_line
 
 PathLike = str | os.PathLike[str]
@@ -20,7 +21,7 @@ def output_folder(out: PathLike | None, name: str, suffix: str = "") -> Path:
 
 
 def write_results(
-    folder: Path, files: dict[str, bytes], record: dict[str, Any], config: Config
+    folder: Path, files: Mapping[str, Content], record: dict[str, Any], config: Config
 ) -> None:
     """Write the files and their record as a result folder, never over the config or an input."""
     inputs = [config.document.name, *record["inputs"]]

@@ -9,5 +9,6 @@
 | `maps/`                 | `map_files`                                                      |
 | `provenance.json`       | `writing.provenance_of`                                          |
 
-All are made in memory, as bytes by file name. Only `result_folder` writes to the disk.
+All are made in memory, as bytes by file name; an exported matrix comes in pieces. Only
+`result_folder` writes to the disk.
 """

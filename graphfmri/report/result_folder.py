@@ -17,7 +17,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -34,6 +34,9 @@ FORMAT = 1
 PROVENANCE = "provenance.json"
 _SAME_ANALYSIS = ("command", "config_hash", "inputs", "versions")
 """Two records that agree in these keys are of one analysis."""
+
+Content = bytes | Iterator[bytes]
+"""A file's bytes: whole, or in pieces if they need not fit in memory."""
 
 
 def require_writable(folder: Path) -> None:
@@ -66,7 +69,7 @@ def require_no_inputs(folder: Path, names: Iterable[str], inputs: Iterable[str])
 
 
 def publish(
-    folder: Path, files: dict[str, bytes], provenance: dict[str, Any], inputs: Iterable[str]
+    folder: Path, files: Mapping[str, Content], provenance: dict[str, Any], inputs: Iterable[str]
 ) -> Path | None:
     """Put the files in the folder. Return where earlier results went, if any were moved aside.
 
@@ -74,16 +77,26 @@ def publish(
     write stay where they are, unless one has the name of a new file, and then it is moved aside.
     """
     folder = folder.resolve()
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    record = {"format": FORMAT, **provenance, "files": hashes}
-    files = {**files, PROVENANCE: json.dumps(record, indent=1).encode()}
+    names = [*files, PROVENANCE]
     with _writing(folder):
         earlier = _read_record(folder)
-        candidates = dict.fromkeys([PROVENANCE, *_remaining_results(folder, earlier), *files])
+        candidates = dict.fromkeys([PROVENANCE, *_remaining_results(folder, earlier), *names])
         replaced = [name for name in candidates if os.path.lexists(folder / name)]
         require_no_inputs(folder, replaced, inputs)
-        disposable = _is_disposable(folder, replaced, earlier=earlier, record=record)
-        aside = _swap_in(folder, files, replaced)
+        # Only a folder on the same disk can be moved into place in one step.
+        is_shared = folder.exists() and _is_shared(folder, replaced)
+        staging = (folder if is_shared else folder.parent) / f".{temporary_name()}"
+        try:
+            hashes = {name: _write(staging / name, content) for name, content in files.items()}
+            record = {"format": FORMAT, **provenance, "files": hashes}
+            _write(staging / PROVENANCE, json.dumps(record, indent=1).encode())
+            disposable = _is_disposable(folder, replaced, earlier=earlier, record=record)
+            if is_shared:
+                aside = _swap_files(folder, staging, arriving=names, leaving=replaced)
+            else:
+                aside = _swap_folders(folder, staging)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
         if disposable:
             shutil.rmtree(aside, ignore_errors=True)
             return None
@@ -163,26 +176,32 @@ def _is_disposable(
     return all(name in new_hashes and on_disk.get(name) == new_hashes[name] for name in replaced)
 
 
-def _swap_in(folder: Path, files: dict[str, bytes], replaced: list[str]) -> Path:
-    """Write the files, and exchange the `replaced` ones for them. Return where those went."""
-    is_shared = folder.exists() and _is_shared(folder, replaced)
-    home = folder if is_shared else folder.parent
-    staging = home / f".{temporary_name()}"
-    aside = _dated_path(home, "replaced" if is_shared else f"{folder.name}.replaced")
-    try:
-        for name, content in files.items():
-            (staging / name).parent.mkdir(parents=True, exist_ok=True)
-            (staging / name).write_bytes(content)
-        if is_shared:
-            # The provenance leaves first and arrives last, so half a folder never looks whole.
-            _move(replaced, source=folder, destination=aside)
-            _move(list(files), source=staging, destination=folder)
-        else:
-            if folder.exists():
-                folder.rename(aside)
-            staging.rename(folder)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+def _write(path: Path, content: Content) -> str:
+    """Write a new file, and return its SHA-256 in hexadecimal."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+        return hashlib.sha256(content).hexdigest()
+    with path.open("wb") as file:
+        file.writelines(content)
+    return file_hash(path)
+
+
+def _swap_files(folder: Path, staging: Path, arriving: list[str], leaving: list[str]) -> Path:
+    """Exchange some of the folder's files for those in `staging`. Return where the former went."""
+    aside = _dated_path(folder, "replaced")
+    # The provenance leaves first and arrives last, so half a folder never looks whole.
+    _move(leaving, source=folder, destination=aside)
+    _move(arriving, source=staging, destination=folder)
+    return aside
+
+
+def _swap_folders(folder: Path, staging: Path) -> Path:
+    """Put `staging` in the folder's place. Return where the folder went, if there was one."""
+    aside = _dated_path(folder.parent, f"{folder.name}.replaced")
+    if folder.exists():
+        folder.rename(aside)
+    staging.rename(folder)
     return aside
 
 
