@@ -14,7 +14,7 @@ from graphfmri.data.brain.geometry.surface_points import HEMISPHERES
 from graphfmri.data.formats.cifti import dense_scalar_bytes
 from graphfmri.data.formats.hemisphere_files import overlay_bytes
 from graphfmri.inference.relevance import Relevance
-from graphfmri.report.tables.table_formats import as_csv
+from graphfmri.report.tables.csv_format import as_csv
 from graphfmri.report.text.display_names import output_meanings
 from graphfmri.report.text.feature_names import feature_frame
 
@@ -86,7 +86,7 @@ def _by_node(values: Array) -> Array:
 def node_files(stem: str, maps: Arrays, domain: Domain) -> dict[str, bytes]:
     """Return a table with a column for each (n_nodes,) map, and their images."""
     networks = {"network": domain.networks} if domain.networks else {}
-    table = as_csv(pd.DataFrame({"region": domain.names, **networks, **maps})).encode()
+    table = as_csv(pd.DataFrame({"region": domain.names, **networks, **maps}))
     images = image_files(stem, np.array(list(maps.values())), list(maps), domain)
     return {f"{stem}.csv": table, **images}
 

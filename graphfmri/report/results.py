@@ -14,7 +14,7 @@ import pandas as pd
 from graphfmri import __version__
 from graphfmri.errors import InputError
 from graphfmri.report.result_folder import FORMAT, PROVENANCE
-from graphfmri.report.tables.table_formats import from_csv_cell
+from graphfmri.report.tables.csv_format import from_csv_cell
 from graphfmri.runtime.executor import Executor
 
 _LIBRARIES = (

@@ -10,6 +10,7 @@ from graphfmri.config.loading import Config
 from graphfmri.plan.inputs import Inputs
 from graphfmri.report.results import provenance
 from graphfmri.report.tables import table_formats
+from graphfmri.report.tables.csv_format import as_csv
 from graphfmri.runtime.executor import Executor
 
 
@@ -30,7 +31,7 @@ def result_files(
 
 def csv_files(frames: dict[str, pd.DataFrame]) -> dict[str, bytes]:
     """Return each frame as the file `NAME.csv`."""
-    return {f"{name}.csv": table_formats.as_csv(frame).encode() for name, frame in frames.items()}
+    return {f"{name}.csv": as_csv(frame) for name, frame in frames.items()}
 
 
 def provenance_of(

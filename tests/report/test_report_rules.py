@@ -11,7 +11,7 @@ from graphfmri.inference.metrics import METRICS
 from graphfmri.report.anonymous import anonymous_config
 from graphfmri.report.figures.brain_map import BrainMap, region_name
 from graphfmri.report.figures.brain_views import is_in_mni
-from graphfmri.report.tables import table_formats
+from graphfmri.report.tables import csv_format, table_formats
 from graphfmri.report.text import number_formats
 
 
@@ -25,10 +25,37 @@ def one_cell(text):
     [("=1+1", "'=1+1"), ("@name", "'@name"), ("'=1", "''=1"), ("-0.5", "-0.5"), ("'a", "'a")],
 )
 def test_only_formulas_are_defused_and_every_cell_comes_back(text, written):
-    csv = table_formats.as_csv(pd.DataFrame({"name": [text]}))
-    cell = pd.read_csv(io.StringIO(csv), dtype=str)["name"].item()
+    csv = csv_format.as_csv(pd.DataFrame({"name": [text]}))
+    cell = pd.read_csv(io.BytesIO(csv), dtype=str)["name"].item()
     assert cell == written
-    assert table_formats.from_csv_cell(cell) == text
+    assert csv_format.from_csv_cell(cell) == text
+
+
+@pytest.mark.parametrize("rows_at_once", [3, 100])
+def test_csv_files_are_those_of_pandas(monkeypatch, rows_at_once):
+    monkeypatch.setattr(csv_format, "_ROWS_AT_ONCE", rows_at_once)
+    numbers = [0.1, -0.0, np.nan, np.inf, -np.inf, 1 / 3, 250]
+    frame = pd.DataFrame(
+        {
+            "double": numbers,
+            "single": np.float32(numbers),
+            "whole": range(-3, 4),
+            "optional": pd.array([1, None, 2, 1, None, 3, 4], dtype="Int64"),
+            "flag": np.arange(7) > 2,
+            'a "b", c': ["x,y", 'say "no"', "two\nlines", "", None, "null", " é "],
+            "mixed": [1, 1.0, True, None, [1, 2], "text", -np.inf],
+            "day": pd.date_range("2020-01-01", periods=7),
+        }
+    )
+    for part in (frame, frame[["double"]], frame[:0]):
+        assert csv_format.as_csv(part).decode() == part.to_csv(index=False, lineterminator="\n")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_numbers_of_any_size_come_back_exactly_from_csv(dtype):
+    numbers = (np.random.default_rng(0).normal(size=600) * np.logspace(-35, 35, 600)).astype(dtype)
+    _, *cells = csv_format.as_csv(pd.DataFrame({"x": numbers})).split()
+    np.testing.assert_array_equal(np.array([float(cell) for cell in cells], dtype), numbers)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ from graphfmri.report.figures.drawing import (
 )
 from graphfmri.report.figures.matrix_figures import overview
 from graphfmri.report.map_files import node_files
-from graphfmri.report.tables.table_formats import as_csv
+from graphfmri.report.tables.csv_format import as_csv
 from graphfmri.report.text.display_names import Labels
 from graphfmri.runtime.cache import Cache
 
@@ -102,7 +102,7 @@ def _spectrum_files(spectrum: Arrays, domain: Domain) -> dict[str, bytes]:
     )
     modes = {f"mode {number}": mode for number, mode in enumerate(spectrum["modes"].T, 1)}
     return {
-        "maps/graph_spectrum.csv": as_csv(energies).encode(),
+        "maps/graph_spectrum.csv": as_csv(energies),
         **node_files("maps/graph_modes", modes, domain),
     }
 

@@ -14,7 +14,8 @@ from graphfmri.report.figures.drawing import Exhibit, Section
 from graphfmri.report.figures.map_figures import map_exhibits
 from graphfmri.report.figures.matrix_figures import overview
 from graphfmri.report.map_files import map_frame, map_images
-from graphfmri.report.tables.table_formats import as_csv, file_name
+from graphfmri.report.tables.csv_format import as_csv
+from graphfmri.report.tables.table_formats import file_name
 from graphfmri.report.text.display_names import Labels, output_meanings
 from graphfmri.runtime.executor import Executor
 
@@ -33,7 +34,7 @@ def add_patterns(section: Section, analysis: Analysis, executor: Executor) -> di
     files = {}
     for number, (entry, maps) in enumerate(_best_with_maps(analysis, executor), 1):
         name = file_name(f"{number}_{entry.name}")
-        files[f"maps/{name}.csv"] = as_csv(map_frame(maps)).encode()
+        files[f"maps/{name}.csv"] = as_csv(map_frame(maps))
         files |= map_images(maps, f"maps/{name}")
         if beats_chance(entry, analysis.summary):
             section.draw(_pattern_exhibits(maps, f"map_{name}", labels))

@@ -2,5 +2,5 @@
 
 `score_tables.make_tables` decides which tables a run gets. Their cells come from `variant_columns`
 on the left and `score_cells` on the right, and the sentences around them from `text/table_notes`.
-`table_formats` writes the result as text, Markdown or LaTeX.
+`table_formats` writes the result as text, Markdown or LaTeX. `csv_format` writes data frames.
 """

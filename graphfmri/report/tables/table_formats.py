@@ -1,14 +1,9 @@
-"""Tables as plain text, Markdown, LaTeX and CSV. Whatever users wrote stays text in each."""
+"""Tables as plain text, Markdown and LaTeX. Whatever users wrote stays text in each."""
 
 import re
 import unicodedata
 from dataclasses import dataclass, field
 
-import pandas as pd
-
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-"""How a spreadsheet's formula starts. Apostrophes may lead, so that adding one can be undone."""
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _LONGEST_FILE_NAME = 100  # leaves room for an ending, within the 255 bytes of most file systems
 _MARKDOWN_SPECIAL = re.compile(
     r"""
@@ -176,35 +171,3 @@ def _latex_character(character: str) -> str:
         return character
     # pdfLaTeX stops at a character that it has no glyph for.
     return f"{{[}}U+{ord(character):04X}{{]}}"
-
-
-def as_csv(frame: pd.DataFrame) -> str:
-    """Return the frame as CSV, with an apostrophe before text that a spreadsheet would run."""
-    safe = frame.rename(columns=_defused)
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        try:
-            values = safe[name].unique()
-        except TypeError:  # a list chosen as a parameter's value
-            safe = safe.astype({name: str})
-            values = safe[name].unique()
-        if any(_is_formula(value) for value in values):
-            safe[name] = safe[name].map(_defused)
-    return str(safe.to_csv(index=False, lineterminator="\n"))
-
-
-def from_csv_cell(value: object) -> object:
-    """Return a cell without the apostrophe that `as_csv` may have put before it."""
-    if isinstance(value, str) and value.startswith("'") and _FORMULA.match(value):
-        return value[1:]
-    return value
-
-
-def _defused(value: object) -> object:
-    return f"'{value}" if _is_formula(value) else value
-
-
-def _is_formula(value: object) -> bool:
-    """True of `=1+1` and `@name`; not of `-0.5`, which is only a number."""
-    if not isinstance(value, str):
-        return False
-    return bool(_FORMULA.match(value)) and not _NUMBER.fullmatch(value)
