@@ -129,7 +129,7 @@ def notes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str]:
 def graph_notes(features: Features, study: Study, rows: Array, cache: Cache) -> Iterator[str]:
     """Yield remarks on the graphs of these rows: doubts, disconnected pieces and empty filters."""
     method = features.method
-    builder = features.builder
+    builder = method.builder_as_used(features.builder)
     graph = builder.options
     yield from builder.remarks
     yield from _doubts_on_the_graph(features, study, rows, cache)

@@ -181,7 +181,7 @@ def _arrays_by_folder(saved: SavedModel) -> dict[str, Mapping[str, Array | None]
         "surface": domain.surface.arrays() if domain.surface else {},
         "typical": saved.typical,
         "baseline": saved.baseline,
-        "graph": {"weights": saved.builder.group},
+        "graph": {"weights": saved.builder.group, "networks": saved.builder.networks},
         **{f"step{index}": state for index, (_, state) in enumerate(saved.steps)},
         **{f"model{index}": state for index, state in enumerate(saved.model_states)},
     }
@@ -252,6 +252,7 @@ def _assemble(manifest: Manifest, folders: Folders) -> SavedModel:
         options=options("graph"),
         tr=manifest["tr"],
         coordinates=domain.coordinates,
+        networks=folders["graph"].get("networks"),
         group=folders["graph"].get("weights"),
     )
     return SavedModel(

@@ -41,6 +41,9 @@ class GraphBuilder:
     """What series are resampled to before they are split, so that a subband is one band in Hz."""
     coordinates: Array | None = None
     """(n_nodes, 3) the nodes' positions in mm, where `semi_local` needs them."""
+    networks: Array | None = None
+    """(n_nodes,) a code for each node's network, if there are at least two. No graph depends on
+    them, so features that do must add them to their `row_identity`."""
     group: Array | None = None
     """(n_nodes, n_nodes) finished weights for all samples; without them each has its own."""
     seed: int = 0

@@ -42,6 +42,7 @@ def builder_for(
         options=options,
         tr=common_tr(study, "dataset") if needs_tr else None,
         coordinates=domain.coordinates if options.semi_local else None,
+        networks=domain.network_codes if len(domain.network_names) > 1 else None,
         seed=seed,
     )
     if group is None:

@@ -19,6 +19,8 @@ _NOT_LISTED = {
     "scale",
     "priors",
     "harmonize",
+    "centre",
+    "measures",
 }
 """The options of matters that have their own sentence in the paragraph."""
 _SWITCHED_OFF = {"none", "false", "keep", "0"}

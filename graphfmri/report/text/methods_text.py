@@ -73,6 +73,9 @@ def citations(analysis: Analysis, with_maps: bool = False) -> list[str]:
         for method in (variant.graph, variant.features, variant.model):
             if method:
                 cited.update(citation.full for citation in method.cites())
+    for arm in plan.variants:
+        definitions = arm.features.method.definitions(arm.features.builder)
+        cited.update(citation.full for citation in definitions.citations)
     return sorted(cited)
 
 
@@ -98,6 +101,7 @@ def _describe_features(plan: Plan) -> Iterator[str]:
         if methods:
             yield f"{noun}: {'; '.join(methods)}."
     for arm in plan.variants:
+        yield from arm.features.method.definitions(arm.features.builder).sentences
         yield from arm.features.builder.remarks
     for study in plan.graph_studies:
         yield f"A group graph was the mean over {len(study.samples)} scans of {study.description}."
