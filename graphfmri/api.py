@@ -1,19 +1,14 @@
-"""The commands as Python functions. Each loads its config, and hands over to `commands/`."""
+"""The commands as Python functions. Each loads its config, and hands over to `commands/`.
+
+A command is imported once its config has proved valid, so that a mistake is reported at once.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from graphfmri.commands.check import check_config
-from graphfmri.commands.explain.explain_command import explain_config
-from graphfmri.commands.export import export_config
 from graphfmri.commands.output import PathLike, output_folder
-from graphfmri.commands.run import run_config
-from graphfmri.commands.saved.fitting import fit_config
-from graphfmri.commands.saved.model_file import FILE_NAME, load_model
-from graphfmri.commands.saved.new_data import dataset_for
-from graphfmri.commands.saved.predict_command import predict_dataset
 from graphfmri.config.loading import ConfigSource, load_config
 from graphfmri.report.results import Explained, Results
 from graphfmri.runtime.executor import open_executor
@@ -44,6 +39,9 @@ def run(
     """
     loaded = load_config(config, set)
     folder = output_folder(out, loaded.settings.name) if write else None
+
+    from graphfmri.commands.run import run_config
+
     with open_executor(jobs, cache, scheduler, progress=True) as executor:
         return run_config(loaded, executor, folder)
 
@@ -62,6 +60,9 @@ def sweep(
     """`run` with more axes, given as `KEY=A,B` texts, a ranking and the variant `selected`."""
     loaded = load_config(config, set, sweep=True, over=over)
     folder = output_folder(out, loaded.settings.name, "-sweep") if write else None
+
+    from graphfmri.commands.run import run_config
+
     with open_executor(jobs, cache, scheduler, progress=True) as executor:
         return run_config(loaded, executor, folder)
 
@@ -69,6 +70,9 @@ def sweep(
 def check(config: ConfigSource, *, set: Sequence[str] = (), jobs: int | None = None) -> str:
     """Read every input and describe the plan, without fitting anything."""
     loaded = load_config(config, set)
+
+    from graphfmri.commands.check import check_config
+
     with open_executor(jobs, progress=True) as executor:
         return check_config(loaded, executor)
 
@@ -88,6 +92,9 @@ def explain(
     whole = load_config(config, set)
     loaded = whole.only(variant)
     folder = output_folder(out, loaded.settings.name, "-explain") if write else None
+
+    from graphfmri.commands.explain.explain_command import explain_config
+
     with open_executor(jobs, cache, scheduler, progress=True) as executor:
         return explain_config(loaded, executor, folder, permutations=whole.settings.permutations)
 
@@ -105,6 +112,9 @@ def export_features(
     """Write one variant's matrix, with tables of its rows and columns. Returns the folder."""
     loaded = load_config(config, set).only(variant, _SECTIONS_OF_FEATURES)
     folder = output_folder(out, loaded.settings.name, "-features")
+
+    from graphfmri.commands.export import export_config
+
     with open_executor(jobs, cache, scheduler, progress=True) as executor:
         export_config(loaded, executor, folder)
     return folder
@@ -123,7 +133,12 @@ def fit(
 ) -> Path:
     """Fit one variant on all rows outside the hold-out, and return the saved model's path."""
     loaded = load_config(config, set).only(variant)
-    path = output_folder(out, loaded.settings.name) / FILE_NAME
+    folder = output_folder(out, loaded.settings.name)
+
+    from graphfmri.commands.saved.fitting import fit_config
+    from graphfmri.commands.saved.model_file import FILE_NAME
+
+    path = folder / FILE_NAME
     with open_executor(jobs, cache, scheduler, progress=True) as executor:
         fit_config(loaded, executor, path, with_training_data=with_training_data)
     return path
@@ -144,8 +159,14 @@ def predict(
 
     Where those have the target, `attrs` holds the `table` of scores as text.
     """
+    from graphfmri.commands.saved.model_file import load_model
+    from graphfmri.commands.saved.new_data import dataset_for
+
     saved = load_model(Path(model))
     folder = output_folder(out, saved.training.name, "-predict") if write else None
     dataset, seed = dataset_for(saved, data, set)
+
+    from graphfmri.commands.saved.predict_command import predict_dataset
+
     with open_executor(jobs, cache, scheduler, progress=True) as executor:
         return predict_dataset(saved, dataset, executor, folder, seed=seed)

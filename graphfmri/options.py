@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
@@ -28,6 +29,7 @@ class Options(BaseModel):
         use_attribute_docstrings=True,
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
+        defer_build=True,  # a command validates few of the classes that it imports
     )
 
 
@@ -104,17 +106,32 @@ class Method(Options):
         return self.citations
 
 
-def registry(package: str, tag: str, *paths: str) -> dict[str, Any]:
-    """Return the package's classes, each given as `module.Class`, by the name that selects it.
+Registered = TypeVar("Registered")
 
-    That name is the default of the field `tag`, such as `method: Literal["ridge"] = "ridge"`.
+
+class Registry(Mapping[str, type[Registered]]):
+    """A package's classes by the names that select them, each given as `name="module.Class"`.
+
+    A module is imported when its class is looked up, so a command loads only the methods that its
+    config names. Listing the names, or asking whether one is `in` the registry, imports nothing.
     """
-    classes = {}
-    for path in paths:
-        module, class_name = path.split(".")
-        options = getattr(import_module(f"{package}.{module}"), class_name)
-        classes[options.model_fields[tag].default] = options
-    return classes
+
+    def __init__(self, package: str, /, **paths: str) -> None:
+        self._package = package
+        self._paths = paths
+
+    def __getitem__(self, name: str) -> type[Registered]:
+        module, class_name = self._paths[name].split(".")
+        return getattr(import_module(f"{self._package}.{module}"), class_name)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self._paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
 
 
 Share = Annotated[float, Field(ge=0, le=1)]

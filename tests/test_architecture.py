@@ -104,8 +104,8 @@ def dotted_names(source, package):
                 yield from (f"{origin}.{alias.name}" for alias in aliases)
             case ast.Attribute(value=ast.Name(id="graphfmri"), attr=name):
                 yield f"graphfmri.{name}"
-            case ast.Call(func=ast.Name(id="registry"), args=[ast.Constant(value=home), _, *paths]):
-                yield from (f"{home}.{ast.literal_eval(path)}" for path in paths)
+            case ast.Call(func=ast.Name(id="Registry"), args=[ast.Constant(home)], keywords=paths):
+                yield from (f"{home}.{ast.literal_eval(path.value)}" for path in paths)
             case ast.Constant(value=str(text)) if re.fullmatch(r"graphfmri\.[\w.]+", text):
                 yield text
 
@@ -168,8 +168,8 @@ def test_the_files_and_names_on_the_page_exist():
         "from .. import report",
         "def late():\n    from graphfmri.report import results",
         "import_module('graphfmri.report.results')",
-        "registry('graphfmri.report', 'method', 'results.Results')",
-        "registry('graphfmri', 'method', 'report.Results')",
+        "Registry('graphfmri.report', results='results.Results')",
+        "Registry('graphfmri', results='report.Results')",
     ],
 )
 def test_every_form_of_import_is_seen(source):
@@ -185,7 +185,8 @@ def test_a_new_method_model_and_source_are_one_module_and_one_line_each(package,
     ]:
         (package / folder / f"{name.lower()}.py").write_text(text)
         registry = package / folder / "registry.py"
-        registry.write_text(registry.read_text().replace("\n)", f'\n"{name.lower()}.{name}",\n)'))
+        line = f'{name.lower()}="{name.lower()}.{name}",'
+        registry.write_text(registry.read_text().replace("\n)", f"\n{line}\n)"))
     python(SESSION, tmp_path)
     assert list(tmp_path.glob("run/maps/*strength*.csv"))
 

@@ -5,7 +5,7 @@ those of `group_codes` do.
 """
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from graphfmri.arrays import Array, exceeds_rounding
 
@@ -45,7 +45,7 @@ def group_sums(values: Array, groups: Array) -> Array:
     if not groups.any():  # a single group
         return values.sum(axis=0, keepdims=True)
     rows = np.arange(len(groups))
-    is_in_group = sparse.csr_array((np.ones(len(groups)), (groups, rows)))
+    is_in_group = scipy.sparse.csr_array((np.ones(len(groups)), (groups, rows)))
     return is_in_group @ values
 
 

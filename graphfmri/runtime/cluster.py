@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from joblib import Parallel, delayed, parallel_config
-
 from graphfmri.errors import InputError, RunError
 from graphfmri.runtime.cache import code_version
 from graphfmri.runtime.resources import total_memory
@@ -27,6 +25,7 @@ class Cluster:
     def map(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
         """Yield `function` of each task, in order."""
         from distributed import KilledWorker
+        from joblib import Parallel, delayed, parallel_config
 
         try:
             with parallel_config("dask", client=self.client):

@@ -19,9 +19,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from joblib import Parallel, delayed, parallel_config
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be limited)
 from threadpoolctl import threadpool_limits
 
 from graphfmri.errors import InputError, RunError
@@ -78,21 +76,23 @@ class Executor:
         if not tasks:
             return []
         started = time.perf_counter()
-        with self._progress_bar() as bar:
-            n_workers = min(self.workers_for(task_bytes, label), len(tasks))
-            are_few = len(tasks) < _FEW_TASKS_PER_WORKER * n_workers
-            if n_workers > 1 and task_bytes > _LIGHT_TASK_BYTES and are_few:
-                self._uses_local_workers = True
-            threads_per_task = self.jobs // n_workers
-            if not self.cluster and task_bytes > _HEAVY_TASK_BYTES and threads_per_task > 1:
-                function = partial(_with_blas_threads, threads_per_task, function)
-            if self.cluster:
-                results = _on_cluster(self.cluster, function, tasks, n_workers)
+        n_workers = min(self.workers_for(task_bytes, label), len(tasks))
+        are_few = len(tasks) < _FEW_TASKS_PER_WORKER * n_workers
+        if n_workers > 1 and task_bytes > _LIGHT_TASK_BYTES and are_few:
+            self._uses_local_workers = True
+        threads_per_task = self.jobs // n_workers
+        if not self.cluster and task_bytes > _HEAVY_TASK_BYTES and threads_per_task > 1:
+            function = partial(_with_blas_threads, threads_per_task, function)
+        if self.cluster:
+            results = _on_cluster(self.cluster, function, tasks, n_workers)
+        else:
+            results = self._on_this_machine(function, tasks, n_workers)
+        # Closing stops the workers at once if an interrupt arrives between two results.
+        with closing(results):
+            if self.progress:
+                finished = _collect_with_progress_bar(results, len(tasks), label)
             else:
-                results = self._on_this_machine(function, tasks, n_workers)
-            # Closing stops the workers at once if an interrupt arrives between two results.
-            with closing(results):
-                finished = list(bar.track(results, total=len(tasks), description=label))
+                finished = list(results)
         self.tasks_run[label] += len(tasks)
         self.seconds[label] += time.perf_counter() - started
         return finished
@@ -129,19 +129,6 @@ class Executor:
         if self.cluster:
             self.cluster.require_visible(paths, "the data")
 
-    def _progress_bar(self) -> Progress:
-        console = Console(stderr=True)
-        description, bar = Progress.get_default_columns()[:2]
-        is_shown = self.progress and console.is_terminal
-        return Progress(
-            description,
-            bar,
-            MofNCompleteColumn(),
-            console=console,
-            transient=True,
-            disable=not is_shown,
-        )
-
     def _on_this_machine(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], n_workers: int
     ) -> Generator[Result, None, None]:
@@ -157,6 +144,24 @@ class Executor:
             # Two workers would save half of that.
             if n_workers > 1 and seconds_left > 2 * _SECONDS_TO_START_WORKERS:
                 self._uses_local_workers = True
+
+
+def _collect_with_progress_bar(results: Iterator[Result], total: int, label: str) -> list[Result]:
+    """Return the results as a list. In a terminal, a bar shows how many have come."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    description, bar = Progress.get_default_columns()[:2]
+    with Progress(
+        description,
+        bar,
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    ) as progress:
+        return list(progress.track(results, total=total, description=label))
 
 
 def _on_cluster(
@@ -182,6 +187,8 @@ def _run_batch(function: Callable[[Task], Result], tasks: Sequence[Task]) -> lis
 def _in_local_workers(
     function: Callable[[Task], Result], tasks: Sequence[Task], n_workers: int
 ) -> Iterator[Result]:
+    from joblib import Parallel, delayed, parallel_config
+
     try:
         with parallel_config(
             "loky", inner_max_num_threads=1, initializer=end_with_parent, initargs=(os.getpid(),)

@@ -4,7 +4,6 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-import joblib
 import psutil
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
@@ -19,6 +18,8 @@ _DAY = 24 * _HOUR
 
 def available_cores() -> int:
     """Return the number of cores after CPU affinity, container quotas and a SLURM allocation."""
+    import joblib
+
     cores = joblib.cpu_count()
     return min(cores, _whole_number_in("SLURM_CPUS_PER_TASK", default=cores))
 

@@ -9,9 +9,11 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.decomposition import PCA
 
 from graphfmri.errors import InputError
-from graphfmri.methods.features.direct import DirectEmbedding
-from graphfmri.methods.features.dissimilarity import DissimilarityEmbedding
-from graphfmri.methods.features.spectral import SpectralEmbedding
+from graphfmri.methods.features.edge_embeddings import (
+    DirectEmbedding,
+    DissimilarityEmbedding,
+    SpectralEmbedding,
+)
 from graphfmri.methods.features.tangent import TangentEmbedding
 from graphfmri.numerics.graphs.distances import graph_distances
 from graphfmri.numerics.graphs.edges import pack, unpack

@@ -13,7 +13,7 @@ import numpy as np
 
 from graphfmri.arrays import Arrays
 from graphfmri.data.study.samples.covariate_coding import Coding, label_keys
-from graphfmri.methods.models.estimator import estimator_classes
+from graphfmri.methods.models.scikit_learn_classes import ESTIMATORS
 
 Manifest = dict[str, Any]
 Folders = dict[str, Arrays]
@@ -66,7 +66,7 @@ def _model_state(manifest: Manifest, old: Folders) -> Arrays:
         return state
     chosen = manifest["training"]["choice"]
     params = {key: chosen.get(key, value) for key, value in options["params"].items()}
-    if "random_state" in estimator_classes()[options["method"]]().get_params():
+    if "random_state" in ESTIMATORS[options["method"]]().get_params():
         params.setdefault("random_state", manifest["model_seed"])
     return {"X": state["X"], "y": state["y"], "params": np.array(json.dumps(params))}
 

@@ -1,20 +1,19 @@
 """The class behind each `dataset.source`."""
 
 from graphfmri.data.sources.dataset import Dataset
-from graphfmri.options import registry
+from graphfmri.options import Registry
 
-SOURCES: dict[str, type[Dataset]] = registry(
+SOURCES: Registry[Dataset] = Registry(
     "graphfmri.data.sources",
-    "source",
-    "sample_table.TableSource",
-    "file_pattern.FilesSource",
-    "bids.BidsSource",
-    "pooled.PooledSource",
-    "song.SongSource",
-    "abide.AbideSource",
-    "adhd.AdhdSource",
-    "development_fmri.DevelopmentSource",
-    "neurovault.NeurovaultSource",
-    "simulated_blocks.SimulatedBlocksSource",
-    "simulated_smooth.SimulatedSmoothSource",
+    table="sample_table.TableSource",
+    files="file_pattern.FilesSource",
+    bids="bids.BidsSource",
+    pooled="pooled.PooledSource",
+    song="song.SongSource",
+    abide="abide.AbideSource",
+    adhd="adhd.AdhdSource",
+    development_fmri="development_fmri.DevelopmentSource",
+    neurovault="neurovault.NeurovaultSource",
+    simulated_blocks="simulated_blocks.SimulatedBlocksSource",
+    simulated_smooth="simulated_smooth.SimulatedSmoothSource",
 )

@@ -1,15 +1,12 @@
 """A graph as the vector of its edges."""
 
-from typing import Literal, Self
-
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
+from typing import Literal
 
 from graphfmri.arrays import Array
 from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMethod
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.numerics.graphs.edges import check_stack, count_edges, pack
+from graphfmri.numerics.graphs.edges import count_edges, pack
 from graphfmri.options import Citation
 
 
@@ -42,30 +39,3 @@ class Direct(OnEdges):
 
     def layout(self, builder: GraphBuilder) -> FeatureLayout:
         return FeatureLayout("edges", ["edges"])
-
-
-class DirectEmbedding(TransformerMixin, BaseEstimator):
-    """Graphs (n_samples, n_regions, n_regions) as their n_regions (n_regions − 1) / 2 weights.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> DirectEmbedding().fit_transform(np.ones((2, 90, 90))).shape
-    (2, 4005)
-    """
-
-    def fit(self, X: Array, y: object = None) -> Self:
-        """Check the shape of X. There is nothing to learn."""
-        check_stack(X)
-        return self
-
-    def transform(self, X: Array) -> Array:
-        """Return (n_samples, n_edges) each graph's upper triangle, row by row."""
-        return pack(check_stack(X))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = False
-        tags.input_tags.three_d_array = True
-        tags.requires_fit = False
-        return tags

@@ -2,23 +2,21 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.features.direct import OnEdges
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import ROW, Step, Steps, WorkAheadOfFolds
-from graphfmri.numerics.graphs.distances import graph_distances, k_centres
-from graphfmri.numerics.graphs.edges import as_edges
 from graphfmri.options import Count
 from graphfmri.runtime.rows import StoredRows
+
+if TYPE_CHECKING:
+    from graphfmri.methods.features.edge_embeddings import DissimilarityEmbedding
 
 
 class Dissimilarity(OnEdges):
@@ -61,6 +59,8 @@ class _Distances(Step):
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
+        from graphfmri.numerics.graphs.distances import graph_distances
+
         return graph_distances(
             rows,
             state["prototypes"],
@@ -86,6 +86,8 @@ class _Distances(Step):
 
     def estimator(self, distance: str) -> "DissimilarityEmbedding":
         """Return an unfitted estimator with this `distance`, and otherwise the step's options."""
+        from graphfmri.methods.features.edge_embeddings import DissimilarityEmbedding
+
         return DissimilarityEmbedding(
             distance=distance,
             missing_cost=self.options.missing_cost,
@@ -96,6 +98,8 @@ class _Distances(Step):
 
     def _distances_to_all(self, rows: StoredRows, index: int) -> Array:
         """Return (n_rows_in_chunk, n_rows) the distances from one chunk's rows to all rows."""
+        from graphfmri.numerics.graphs.distances import graph_distances
+
         # Copies, since Numba would compile the loop once more for read-only memory maps.
         chunk = np.array(rows.chunk(index))
         to_each_chunk = [
@@ -129,78 +133,3 @@ class _PickPrototypes(Step):
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return rows[:, state["prototype_samples"]]
-
-
-class DissimilarityEmbedding(TransformerMixin, BaseEstimator):
-    """Graphs as their distances to training graphs, (n_samples, n_prototypes).
-
-    X is (n_samples, n_regions, n_regions), or rows of edge weights.
-
-    Parameters
-    ----------
-    distance : "l1", "edit" or "precomputed"
-        "l1" sums the absolute differences of the weights, and "edit" counts the edges that differ
-        at all. With "precomputed", X holds distances to the training graphs.
-    missing_cost : float
-        What "l1" charges for an edge whose weight is 0 in only one of the two graphs.
-    prototypes : int or None
-        How many training graphs to keep; None keeps all.
-    selection : "k_centres" or "random"
-        "k_centres" starts with the most central graph, and keeps adding the one that is farthest
-        from those chosen.
-    random_state : int, RandomState or None
-        For the "random" selection.
-
-    Attributes
-    ----------
-    indices_ : (n_prototypes,) the prototypes' rows in the training data
-    prototypes_ : (n_prototypes, n_edges)
-    """
-
-    def __init__(
-        self,
-        distance: str = "l1",
-        missing_cost: float = 2.0,
-        prototypes: int | None = None,
-        selection: str = "k_centres",
-        random_state: int | None = None,
-    ) -> None:
-        self.distance = distance
-        self.missing_cost = missing_cost
-        self.prototypes = prototypes
-        self.selection = selection
-        self.random_state = random_state
-
-    def fit(self, X: Array, y: object = None) -> Self:
-        """Choose the prototypes among the graphs of X."""
-        X = validate_data(self, as_edges(X))
-        if self.selection not in ("k_centres", "random"):
-            raise ValueError(f"selection must be 'k_centres' or 'random', not {self.selection!r}")
-        if self.prototypes is None or self.prototypes >= len(X):
-            self.indices_ = np.arange(len(X))
-        elif self.selection == "random":
-            random = check_random_state(self.random_state)
-            self.indices_ = random.choice(len(X), self.prototypes, replace=False)
-        else:
-            distances = X if self.distance == "precomputed" else self._distances(X, X)
-            self.indices_ = k_centres(distances, self.prototypes)
-        self.prototypes_ = X[self.indices_]
-        return self
-
-    def transform(self, X: Array) -> Array:
-        """Return (n_samples, n_prototypes) each graph's distance to each prototype."""
-        check_is_fitted(self)
-        X = validate_data(self, as_edges(X), reset=False)
-        if self.distance == "precomputed":
-            return X[:, self.indices_]
-        return self._distances(X, self.prototypes_)
-
-    def _distances(self, edges: Array, others: Array) -> Array:
-        return graph_distances(
-            edges, others, distance=self.distance, missing_cost=self.missing_cost
-        )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.distance == "precomputed"
-        return tags

@@ -1,24 +1,23 @@
 """The class behind each `features.method`."""
 
 from graphfmri.methods.features.feature_method import FeatureMethod
-from graphfmri.options import registry
+from graphfmri.options import Registry
 
-FEATURES: dict[str, type[FeatureMethod]] = registry(
+FEATURES: Registry[FeatureMethod] = Registry(
     "graphfmri.methods.features",
-    "method",
-    "direct.Direct",
-    "dissimilarity.Dissimilarity",
-    "spectral.Spectral",
-    "tangent.Tangent",
-    "logarithm.Logarithm",
-    "multiband.Multiband",
-    "activity.EachVoxel",
-    "activity.Regions",
-    "activity.GlobalMean",
-    "fourier.Fourier",
-    "sgwt.Sgwt",
-    "sgwt.WeightedSgwt",
-    "energy.Energy",
-    "spectrum.Spectrum",
-    "decoupling.Decoupling",
+    direct="direct.Direct",
+    dissimilarity="dissimilarity.Dissimilarity",
+    spectral="spectral.Spectral",
+    tangent="tangent.Tangent",
+    logarithm="logarithm.Logarithm",
+    multiband="multiband.Multiband",
+    voxels="activity.EachVoxel",
+    regions="activity.Regions",
+    global_mean="activity.GlobalMean",
+    fourier="fourier.Fourier",
+    sgwt="sgwt.Sgwt",
+    weighted_sgwt="sgwt.WeightedSgwt",
+    energy="energy.Energy",
+    spectrum="spectrum.Spectrum",
+    decoupling="decoupling.Decoupling",
 )

@@ -1,11 +1,7 @@
 """A graph in the eigenspace of the training graphs: a PCA of their weights."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
-
-import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from typing import Literal
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
@@ -13,7 +9,7 @@ from graphfmri.methods.features.direct import OnEdges
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Step, Steps
-from graphfmri.numerics.graphs.edges import as_edges, count_edges, pack
+from graphfmri.numerics.graphs.edges import count_edges, pack
 from graphfmri.numerics.graphs.laplacian import laplacian
 from graphfmri.numerics.solvers.principal_components import principal_axes
 from graphfmri.options import Citation, Count
@@ -64,8 +60,8 @@ class _Eigenspace(Step):
     components: int
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        fitted = SpectralEmbedding(self.components).fit(rows)
-        return {"mean": fitted.mean_, "axes": fitted.axes_}
+        mean = rows.mean(axis=0)
+        return {"mean": mean, "axes": principal_axes(rows - mean, self.components)}
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
@@ -73,36 +69,3 @@ class _Eigenspace(Step):
 
     def width(self, n_rows: int, n_features: int) -> int:
         return min(n_rows, self.components)
-
-
-class SpectralEmbedding(TransformerMixin, BaseEstimator):
-    """Graphs on the leading eigenvectors of the covariance of the training graphs' weights.
-
-    X is (n_samples, n_regions, n_regions), or rows of edge weights.
-
-    Parameters
-    ----------
-    components : int
-        The number of eigenvectors, or fewer if the training graphs span fewer dimensions.
-
-    Attributes
-    ----------
-    mean_ : (n_edges,)
-    axes_ : (n_edges, n_components)
-    """
-
-    def __init__(self, components: int = 20) -> None:
-        self.components = components
-
-    def fit(self, X: Array, y: object = None) -> Self:
-        """Find the mean and the principal axes of the graphs' weights."""
-        X = validate_data(self, as_edges(X), dtype=np.float64)
-        self.mean_ = X.mean(axis=0)
-        self.axes_ = principal_axes(X - self.mean_, self.components)
-        return self
-
-    def transform(self, X: Array) -> Array:
-        """Return (n_samples, n_components) each graph's scores on the axes."""
-        check_is_fitted(self)
-        edges = validate_data(self, as_edges(X), reset=False)
-        return (edges - self.mean_) @ self.axes_

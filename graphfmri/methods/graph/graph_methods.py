@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import pywt
+import scipy
 from pydantic import (
     Field,
     NonNegativeFloat,
@@ -18,7 +19,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from scipy.spatial.distance import cdist
 
 from graphfmri.arrays import Array
 from graphfmri.data.sources.dataset import Dataset
@@ -269,7 +269,7 @@ class Distance(GraphMethod):
                 "graph 'distance' needs every region's position. Give `parcellation` an atlas, a "
                 "surface atlas its `mesh`, or `names` the columns x, y and z."
             )
-        distances = cdist(centres, centres)
+        distances = scipy.spatial.distance.cdist(centres, centres)
         np.fill_diagonal(distances, np.inf)  # no region is its own neighbour, or has a loop
         length = self.length or float(np.median(distances.min(axis=1)))
         if not length:

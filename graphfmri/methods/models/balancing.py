@@ -9,9 +9,6 @@ Take one site with 30 patients and 10 controls, and another with 10 and 30. A su
 """
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from graphfmri.arrays import Array
 
@@ -53,6 +50,11 @@ def _propensities(codes: Array, regressors: Array | None) -> Array:
     if regressors is None or not regressors.std(axis=0).any():
         shares = np.bincount(codes) / len(codes)
         return np.tile(shares, (len(codes), 1))
+
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
     model = make_pipeline(StandardScaler(), LogisticRegression(C=_PROPENSITY_C, max_iter=1000))
     return model.fit(regressors, codes).predict_proba(regressors).clip(_LEAST_PROPENSITY)
 

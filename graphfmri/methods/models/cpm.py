@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy import sparse
-from scipy.special import stdtrit
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LeastSquaresModel
@@ -84,7 +83,7 @@ class Cpm(LeastSquaresModel):
 
 def _weights(
     X: Array, coded: Array, thresholds: Array, regressors: Array | None
-) -> sparse.csr_array:
+) -> "scipy.sparse.csr_array":
     """Return (n_coded, n_features) the weights for each `coded` target, with its p in `thresholds`.
 
     X is (n_train, n_features). It is centred, and any `regressors` have been regressed out of it.
@@ -113,16 +112,16 @@ def _weights(
         chunk = slice(start, start + chunk_size)
         ratios = scaled_targets[:, chunk].T @ unit_features.T
         weights.append(_fit_to_sums(features, ratios, deviations[:, chunk]))
-    return sparse.vstack(weights, format="csr")
+    return scipy.sparse.vstack(weights, format="csr")
 
 
 def _critical_correlations(thresholds: Array, degrees_of_freedom: int) -> Array:
     """Return the correlations that have these two-sided p-values: r = t / √(t² + df)."""
-    t = stdtrit(degrees_of_freedom, 1 - thresholds / 2).clip(_SMALLEST_T)
+    t = scipy.special.stdtrit(degrees_of_freedom, 1 - thresholds / 2).clip(_SMALLEST_T)
     return t / np.sqrt(t**2 + degrees_of_freedom)
 
 
-def _fit_to_sums(features: Array, ratios: Array, deviations: Array) -> sparse.csr_array:
+def _fit_to_sums(features: Array, ratios: Array, deviations: Array) -> "scipy.sparse.csr_array":
     """Return (n_coded, n_features) each target's slopes on its two sums, as the features' weights.
 
     `features` is (n_features, n_train), and the targets' `deviations` (n_train, n_coded). `ratios`,
@@ -133,7 +132,7 @@ def _fit_to_sums(features: Array, ratios: Array, deviations: Array) -> sparse.cs
     target, feature = np.divmod(passing, n_features)
     # Target k's positive set has the number 2 k, and its negative set 2 k + 1.
     feature_set = 2 * target + np.where(ratios.ravel()[passing] < 0, 1, 0)
-    is_in_set = sparse.csr_array(
+    is_in_set = scipy.sparse.csr_array(
         (np.ones(len(passing)), (feature_set, feature)), shape=(2 * n_coded, n_features)
     )
     sums = (is_in_set @ features).reshape(n_coded, 2, -1)
@@ -141,4 +140,6 @@ def _fit_to_sums(features: Array, ratios: Array, deviations: Array) -> sparse.cs
     # The normal equations of each target. The pseudo-inverse gives an empty set a slope of 0.
     inverses = np.linalg.pinv(sums @ sums.swapaxes(1, 2), hermitian=True)
     slopes = inverses @ (sums @ deviations.T[..., None])
-    return sparse.csr_array((slopes.ravel()[feature_set], (target, feature)), shape=ratios.shape)
+    return scipy.sparse.csr_array(
+        (slopes.ravel()[feature_set], (target, feature)), shape=ratios.shape
+    )

@@ -8,41 +8,21 @@ but an index into the combinations of tuned `params`.
 import inspect
 import json
 import math
-from functools import cache
 from typing import Any, Self, TypeGuard
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
-from sklearn.base import is_classifier
-from sklearn.model_selection import ParameterGrid
-from sklearn.utils import all_estimators
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError, suggest
 from graphfmri.methods.models.model import Model
+from graphfmri.methods.models.scikit_learn_classes import ESTIMATORS
 from graphfmri.methods.steps.space import FoldView
+from graphfmri.runtime.threads import openmp_like_blas
 
 # An estimator's own prediction stands, even where its scores tie or say otherwise.
 _WINNING_MARGIN = 1e-9
 _LEAST_POSITIVE_SCORE = 1e-300
-
-
-@cache
-def estimator_classes() -> dict[str, Any]:
-    """Return scikit-learn's classifiers and regressors that need no argument, by name.
-
-    `RandomForestClassifier` is one. `VotingClassifier` is not: it has to be given other estimators.
-    """
-    return {
-        name: estimator_class
-        for name, estimator_class in all_estimators(["classifier", "regressor"])
-        if _needs_no_argument(estimator_class)
-    }
-
-
-def _needs_no_argument(estimator_class: Any) -> bool:
-    parameters = inspect.signature(estimator_class).parameters.values()
-    return all(parameter.default is not parameter.empty for parameter in parameters)
 
 
 class Estimator(Model):
@@ -55,8 +35,8 @@ class Estimator(Model):
     @model_validator(mode="after")
     def _has_its_params(self) -> Self:
         """Refuse a parameter that the class lacks, and a `tune` that lists no values."""
-        known = inspect.signature(self._estimator_class).parameters
         for key, value in self.params.items():
+            known = inspect.signature(self._estimator_class).parameters
             if key not in known:
                 raise ValueError(f"{self.method} has no parameter '{key}'. {suggest(key, known)}")
             if _is_tuned(value) and not (isinstance(value["tune"], list) and value["tune"]):
@@ -68,6 +48,8 @@ class Estimator(Model):
         return "from scikit-learn"
 
     def problem_types(self) -> tuple[str, ...]:
+        from sklearn.base import is_classifier
+
         return ("classification",) if is_classifier(self._estimator_class()) else ("regression",)
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
@@ -78,6 +60,10 @@ class Estimator(Model):
 
     def decide(self, state: Arrays, X: Array) -> Array:
         estimator = self._estimator_class(**json.loads(str(state["params"])))
+        with openmp_like_blas():
+            return self._fit_and_score(estimator, state, X)
+
+    def _fit_and_score(self, estimator: Any, state: Arrays, X: Array) -> Array:
         y = state["y"].astype(int) if self.n_classes else state["y"]
         try:
             estimator.fit(state["X"], y)
@@ -103,11 +89,16 @@ class Estimator(Model):
         return math.prod(len(values) for values in self._tuned_params.values())
 
     def describe(self, value: Any) -> dict[str, Any]:
+        from sklearn.model_selection import ParameterGrid
+
         return dict(ParameterGrid(self._tuned_params)[int(value)])
 
     @property
     def _estimator_class(self) -> Any:
-        return estimator_classes()[self.method]
+        try:
+            return ESTIMATORS[self.method]
+        except AttributeError:
+            raise InputError(f"This version of scikit-learn has no {self.method}.") from None
 
     @property
     def _tuned_params(self) -> dict[str, list[Any]]:

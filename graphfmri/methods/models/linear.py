@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
-from sklearn import linear_model
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.model import Model, Size, coded_targets
@@ -99,13 +98,15 @@ class Linear(LinearModel):
         return True
 
     def estimator(self, value: float) -> Any:
-        return linear_model.LinearRegression()
+        from sklearn.linear_model import LinearRegression
+
+        return LinearRegression()
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
         train, test = view.features
         if train.shape[1] == 0:  # scikit-learn would refuse
             return super().solve(view, targets, grid, unequal)
-        predictions = linear_model.LinearRegression().fit(train, targets).predict(test)
+        predictions = self.estimator(0).fit(train, targets).predict(test)
         return [predictions.reshape(len(test), -1)]  # the grid has one row
 
     def memory(self, size: Size) -> int:

@@ -5,8 +5,6 @@ from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.model import Model
@@ -26,6 +24,9 @@ class Mlp(Model):
     """As in scikit-learn's `MLPClassifier`."""
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.neural_network import MLPClassifier, MLPRegressor
+
         network_class = MLPClassifier if self.n_classes else MLPRegressor
         network = network_class(
             hidden_layer_sizes=(self.hidden,),

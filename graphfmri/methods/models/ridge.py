@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
-from sklearn import linear_model
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.models.linear import LeastSquaresModel
@@ -43,6 +42,8 @@ class Ridge(LeastSquaresModel):
         return True
 
     def estimator(self, value: float) -> Any:
+        from sklearn import linear_model
+
         if self.n_classes:
             return linear_model.RidgeClassifier(alpha=value)
         return linear_model.Ridge(alpha=value)

@@ -4,7 +4,6 @@ A constant region has no edges, and keeps its row and column.
 """
 
 import numpy as np
-from sklearn.covariance import ledoit_wolf_shrinkage
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
@@ -63,6 +62,8 @@ def shrink(matrix: Array, shrinkage: float) -> Array:
 def _identity_weight(centred: Array, shrinkage: Shrinkage) -> float:
     """Return the shrinkage as a number, estimated from the centred series if that is asked for."""
     if shrinkage == "ledoit_wolf":
+        from sklearn.covariance import ledoit_wolf_shrinkage
+
         varying = centred[:, _varying_regions(centred)]
         return float(ledoit_wolf_shrinkage(varying, assume_centered=True))
     return float(shrinkage)

@@ -4,7 +4,6 @@ from functools import lru_cache
 from math import isqrt
 
 import numpy as np
-from sklearn.utils.validation import check_array
 
 from graphfmri.arrays import Array
 
@@ -47,6 +46,8 @@ def as_edges(graphs: Array) -> Array:
 
 def check_stack(graphs: Array) -> Array:
     """Return finite floats (n_samples, n_regions, n_regions), and refuse any other input."""
+    from sklearn.utils.validation import check_array
+
     graphs = check_array(graphs, allow_nd=True, dtype=float)
     if graphs.ndim != 3 or graphs.shape[1] != graphs.shape[2]:
         raise ValueError(f"expected (n_samples, n_regions, n_regions), got {graphs.shape}")

@@ -1,7 +1,7 @@
 """Laplacians of signed graphs, and their spectra."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
@@ -63,5 +63,5 @@ def with_fixed_signs(vectors: Array) -> Array:
 
 def count_pieces(weights: Array) -> tuple[int, int]:
     """Return the number of connected components, and how many of them are isolated nodes."""
-    n_pieces, _ = connected_components(as_weights(weights) != 0)
+    n_pieces, _ = scipy.sparse.csgraph.connected_components(as_weights(weights) != 0)
     return n_pieces, int(np.count_nonzero(~has_edges(weights)))

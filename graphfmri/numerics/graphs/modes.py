@@ -9,7 +9,7 @@ mean products of the regions' z-scores. So the series itself is never projected,
 """
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
@@ -32,7 +32,7 @@ def connected_modes(weights: Array, form: str) -> Array:
     Each connected piece of the graph has modes of its own, the largest piece first where they tie.
     An isolated region has none: its own would count as the smoothest of all.
     """
-    _, piece_of_region = connected_components(as_weights(weights) != 0)
+    _, piece_of_region = scipy.sparse.csgraph.connected_components(as_weights(weights) != 0)
     piece_sizes = np.bincount(piece_of_region)
     eigenvalues = []
     modes = []

@@ -5,8 +5,7 @@ largest absolute weight. Signs are kept, and ties go to the lower index.
 """
 
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial.distance import cdist
+import scipy
 
 from graphfmri.arrays import Array
 
@@ -42,8 +41,8 @@ def keep_local(weights: Array, centroids: Array, radius: float | None = None) ->
     By default that is the shortest radius that leaves all centroids joined: the longest edge of
     their minimum spanning tree.
     """
-    distances = cdist(centroids, centroids)
+    distances = scipy.spatial.distance.cdist(centroids, centroids)
     if radius is None:
         # SciPy reads a distance of 0 as no edge, which coinciding centroids would have.
-        radius = minimum_spanning_tree(distances + 1).max() - 1
+        radius = scipy.sparse.csgraph.minimum_spanning_tree(distances + 1).max() - 1
     return np.where(distances <= radius + _ROUNDING_MM, weights, 0.0)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 import pywt
-from scipy import fft
+import scipy
 
 from graphfmri.arrays import Array
 
@@ -31,8 +31,8 @@ def split_subbands(
     responses = _frequency_responses(len(extended), levels, wavelet)
     if only is not None:
         responses = responses[list(only)]
-    spectrum = fft.rfft(extended, axis=0)
-    return fft.irfft(responses[:, :, None] * spectrum, n=len(extended), axis=1)[:, :n_volumes]
+    spectrum = scipy.fft.rfft(extended, axis=0)
+    return scipy.fft.irfft(responses[:, :, None] * spectrum, n=len(extended), axis=1)[:, :n_volumes]
 
 
 def subband_series(
@@ -64,11 +64,10 @@ def resample(series: Array, kept: Array, tr: float, new_tr: float) -> tuple[Arra
     ratio = Fraction(tr / new_tr).limit_denominator(_LARGEST_DENOMINATOR)
     if ratio == 1:
         return series, kept
-    from scipy.signal import resample_poly
 
     # The polyphase filter's gain ripples, which would turn a large mean into shared signal.
     centred = series - series.mean(axis=0)
-    resampled = resample_poly(
+    resampled = scipy.signal.resample_poly(
         centred, up=ratio.numerator, down=ratio.denominator, axis=0, padtype="symmetric"
     )
     nearest = np.rint(np.arange(len(resampled)) / float(ratio)).astype(int)
@@ -85,7 +84,7 @@ def _frequency_responses(n_volumes: int, levels: int, wavelet: str) -> Array:
     filters = pywt.Wavelet(wavelet)
     taps = np.array([filters.dec_lo, filters.dec_hi]) / np.sqrt(2)
     delays = np.arange(filters.dec_len) - filters.dec_len / 2
-    frequencies = fft.rfftfreq(n_volumes)
+    frequencies = scipy.fft.rfftfreq(n_volumes)
     smooth = np.ones(len(frequencies), dtype=complex)
     bands = []
     for level in range(levels):
