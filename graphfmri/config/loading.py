@@ -229,7 +229,7 @@ def _apply_axes(
     for key, values in axes.items():
         with problems.collect():
             origin = document.where(("over", key))
-            overrides.check_axis(key, origin)
+            overrides.check_axis(document, key, origin)
             if key.startswith("dataset."):
                 dataset_axes[key] = values
             elif key == TRAINING_SIZE_KEY:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from graphfmri.config.document import Document, parse_yaml
-from graphfmri.config.sections import SECTIONS, entries, option_names, options_class
+from graphfmri.config.sections import SECTIONS, entries, has_option, is_known_option, option_names
 from graphfmri.config.variants import TRAINING_SIZE_KEY
 from graphfmri.errors import InputError, suggest
 
@@ -46,10 +46,10 @@ def set_value(document: Document, key: str, value: Any, origin: str) -> None:
     located = entries(section, raw)
     option = path[0]
     # Where no method has the option all of them get it, and validation then says so.
-    is_known = any(_has_option(section, entry, option) for _, entry in located)
+    is_known = any(has_option(section, entry, option) for _, entry in located)
     changed = []
     for location, entry in located:
-        if is_known and not _has_option(section, entry, option):
+        if is_known and not has_option(section, entry, option):
             changed.append(entry)
             continue
         if option == "data" and len(path) > 1 and isinstance(entry.get("data"), str):
@@ -60,7 +60,7 @@ def set_value(document: Document, key: str, value: Any, origin: str) -> None:
     document.values[section] = changed if isinstance(raw, list) or len(changed) > 1 else changed[0]
 
 
-def check_axis(key: str, origin: str) -> None:
+def check_axis(document: Document, key: str, origin: str) -> None:
     """Refuse a key that cannot differ between variants, or that no method has."""
     section, *path = key.split(".")
     sweepable = [name for name in SECTIONS if name != "cv"]
@@ -71,7 +71,7 @@ def check_axis(key: str, origin: str) -> None:
         )
     if section == "dataset" and (not path or path[0] in SAME_FOR_ALL_VARIANTS):
         raise InputError(f"{origin}: variants must answer one question. Use a config for each.")
-    if path and path[0] not in option_names(section):
+    if path and not is_known_option(section, path[0], document):
         raise InputError(f"{origin}: unknown key. {suggest(path[0], option_names(section))}")
 
 
@@ -89,11 +89,11 @@ def add_axis(document: Document, key: str, values: list[Any], origin: str) -> No
         for value in values:
             if varies_method:
                 varied.append(_with_method(section, entry, value))
-            elif _has_option(section, entry, path[0]):
+            elif has_option(section, entry, path[0]):
                 varied.append(_with_value(entry, path, value))
             else:
                 varied.append(entry)
-    if path and not any(_has_option(section, entry, path[0]) for entry in original):
+    if path and not any(has_option(section, entry, path[0]) for entry in original):
         raise InputError(f"{origin}: no {section} {tag} in this config has that option.")
     document.values[section] = varied
     document.overrides[(section,)] = f"{document.where((section,))} with {origin}"
@@ -110,17 +110,9 @@ def _with_method(section: str, entry: dict[str, Any], method: Any) -> dict[str, 
     kept = {
         option: value
         for option, value in entry.items()
-        if _has_option(section, replacement, option) and option not in dropped
+        if has_option(section, replacement, option) and option not in dropped
     }
     return kept | replacement
-
-
-def _has_option(section: str, entry: dict[str, Any], option: str) -> bool:
-    """Return whether the entry's method has such an option, be it set or not."""
-    try:
-        return option in options_class(section, entry.get(SECTIONS[section].tag)).model_fields
-    except InputError:  # an unknown method is reported by validation
-        return False
 
 
 def _with_value(mapping: Any, path: list[str], value: Any) -> dict[str, Any]:

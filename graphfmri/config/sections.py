@@ -21,8 +21,9 @@ from graphfmri.errors import InputError, Problems, suggest
 from graphfmri.limits import MAX_VARIANTS
 from graphfmri.methods.features.registry import FEATURES
 from graphfmri.methods.graph.graph_methods import GRAPHS
-from graphfmri.methods.models.estimator import Estimator, estimator_classes
+from graphfmri.methods.models.estimator import Estimator
 from graphfmri.methods.models.registry import MODELS
+from graphfmri.methods.models.scikit_learn_classes import ESTIMATORS
 from graphfmri.options import Options, Section
 from graphfmri.validation.design.cv_methods import CROSS_VALIDATIONS
 
@@ -64,7 +65,7 @@ def options_class(section: str, name: Any) -> type[Options]:
         return Parcellation
     if isinstance(name, str) and name in rules.classes:
         return rules.classes[name]
-    estimators = list(estimator_classes()) if rules.fallback is Estimator else []
+    estimators = list(ESTIMATORS) if rules.fallback is Estimator else []
     if name in estimators:
         return Estimator
     if name is None:
@@ -75,8 +76,26 @@ def options_class(section: str, name: Any) -> type[Options]:
     raise InputError(f"unknown {section} {rules.tag} '{name}'. {hint}")
 
 
+def has_option(section: str, entry: dict[str, Any], option: str) -> bool:
+    """Return whether the entry's method has such an option, be it set or not."""
+    try:
+        return option in options_class(section, entry.get(SECTIONS[section].tag)).model_fields
+    except InputError:  # an unknown method is reported by validation
+        return False
+
+
+def is_known_option(section: str, option: str, document: Document) -> bool:
+    """Return whether any method of a section has the option.
+
+    The document's own methods are asked first, so that the others seldom have to be imported.
+    """
+    located = entries(section, document.values.get(section))
+    is_in_use = any(has_option(section, entry, option) for _, entry in located)
+    return is_in_use or option in option_names(section)
+
+
 def option_names(section: str) -> list[str]:
-    """Return the options that any method of a section has."""
+    """Return the options that any method of a section has. This imports all its methods."""
     names = [name for options in all_classes(section) for name in options.model_fields]
     return list(dict.fromkeys(names))
 

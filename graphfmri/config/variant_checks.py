@@ -8,7 +8,12 @@ from typing import Any
 
 from graphfmri.config.document import Document, Location
 from graphfmri.config.overrides import SAME_FOR_ALL_VARIANTS
-from graphfmri.config.sections import option_names, options_class, require_few_variants
+from graphfmri.config.sections import (
+    is_known_option,
+    option_names,
+    options_class,
+    require_few_variants,
+)
 from graphfmri.config.settings import Settings
 from graphfmri.config.variants import STAGES, TRAINING_SIZE_KEY, Variant
 from graphfmri.errors import InputError, Problems, suggest
@@ -22,16 +27,26 @@ def check_variant_keys(settings: Settings, document: Document, problems: Problem
 
     A mistyped one would otherwise just match nothing.
     """
-    options = [f"{stage}.{name}" for stage in STAGES for name in option_names(stage)]
-    known = [*STAGES, TRAINING_SIZE_KEY, *options]
     for location, key, value in _keys_that_name_variants(settings):
         with problems.collect(f"{document.where(location)}: "):
-            option = ".".join(key.split(".")[:2])  # what lies deeper, as in `params`, is free
-            if option not in known:
+            if not _is_variant_key(key, document):
+                options = [f"{stage}.{name}" for stage in STAGES for name in option_names(stage)]
+                known = [*STAGES, TRAINING_SIZE_KEY, *options]
                 raise InputError(f"unknown key '{key}'. {suggest(key, known)}")
             for name in value if isinstance(value, list) else [value]:
                 if key in STAGES and isinstance(name, str):
                     options_class(key, name)  # which refuses an unknown method
+
+
+def _is_variant_key(key: str, document: Document) -> bool:
+    """Return whether variants can differ in a key such as `model` or `model.C`."""
+    section, *path = key.split(".")
+    if not path:
+        return section in STAGES
+    option = path[0]  # what lies deeper, as in `params`, is free
+    if section in STAGES:
+        return is_known_option(section, option, document)
+    return f"{section}.{option}" == TRAINING_SIZE_KEY
 
 
 def _keys_that_name_variants(settings: Settings) -> Iterator[tuple[Location, str, Any]]:

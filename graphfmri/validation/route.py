@@ -10,7 +10,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.runtime.cache import Cache
@@ -116,8 +115,9 @@ def save_outcome(cache: Cache, key: str, outcome: Arrays, converged: bool) -> Ar
 def watch_convergence() -> Iterator[Callable[[], bool]]:
     """Silence the warnings inside it, and yield a function that says whether all fits converged."""
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ConvergenceWarning)
-        yield lambda: not any(warning.category is ConvergenceWarning for warning in caught)
+        warnings.simplefilter("always", UserWarning)
+        # By name, which our own solvers' warning shares with scikit-learn's.
+        yield lambda: all(warning.category.__name__ != "ConvergenceWarning" for warning in caught)
 
 
 def run_single_fit(

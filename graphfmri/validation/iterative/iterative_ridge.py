@@ -13,7 +13,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.ridge import Ridge
@@ -22,6 +21,7 @@ from graphfmri.methods.steps.moments import Moments
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Steps, before_reductions
 from graphfmri.numerics.projection import Projection
+from graphfmri.numerics.solvers.convergence import ConvergenceWarning
 from graphfmri.runtime.threads import thread_map
 from graphfmri.validation.deciding import decide
 from graphfmri.validation.design.folds import Fold
