@@ -20,6 +20,7 @@ from graphfmri.config.loading import load_config
 from graphfmri.inference.contrasts import contrasts_of
 from graphfmri.inference.effects import measure_effects
 from graphfmri.methods.features.feature_method import FeatureLayout
+from graphfmri.methods.steps.space import Space
 from graphfmri.pipeline import make_plan
 from graphfmri.runtime.executor import open_executor
 from graphfmri.runtime.folders import data_folder
@@ -303,4 +304,5 @@ def effects(design, seed, n_draws, effect=0.0):
     n_regions = N_REGIONS if of_edges else study.rows.shape[1]
     layout = FeatureLayout("edges" if of_edges else "nodes", [""])
     networks = np.minimum(np.arange(n_regions) // 6, 3)
-    return measure_effects(study.rows, contrasts, layout, n_regions, networks, threshold=3)
+    read = Space.of(study.rows).read
+    return measure_effects(read, contrasts, layout, n_regions, networks, threshold=3)

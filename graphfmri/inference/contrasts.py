@@ -83,7 +83,7 @@ def contrast(
     unit_of_cell = scheme.units[first_row_of_cell]
     orders = None
     if len(unit_of_cell) == scheme.n_units:  # each unit is one cell, so cells can swap as units do
-        cell_of_unit = np.argsort(unit_of_cell)
+        cell_of_unit = np.argsort(unit_of_cell).astype(np.int32)  # the draws may be large
         orders = cell_of_unit[scheme.swaps(n_draws, seed)[:, unit_of_cell]]
     return Contrast(
         cells=cells,
@@ -92,7 +92,7 @@ def contrast(
         groups=groups[first_row_of_cell],
         groups_lie_in_units=scheme.lies_within_people,
         units=unit_of_cell,
-        signs=scheme.signs(n_draws, seed),
+        signs=scheme.signs(n_draws, seed).astype(np.int8),
         orders=orders,
     )
 

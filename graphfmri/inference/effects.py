@@ -15,19 +15,23 @@ family's tests, layers and contrasts,
 
 Where `Contrast` has two nulls, the larger p-value counts. In shapes, `n_places` is the number of a
 layer's features: its nodes, or its edges.
+
+The features are never held all at once. They are read in chunks: once for the observed t, and again
+for the draws, of which `null_tally.py` keeps only what the p-values need.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import reduce
 
 import numpy as np
-from scipy import sparse
 from scipy.special import stdtr
 from scipy.stats import false_discovery_control
 
 from graphfmri.arrays import Array
-from graphfmri.inference.connected_sets import Ends, largest_set_sizes, numbered_sets
+from graphfmri.inference.connected_sets import count_joined_nodes, numbered_sets
+from graphfmri.inference.feature_places import Places
+from graphfmri.inference.null_tally import LayerCounter, Tally
 from graphfmri.inference.robust_t import Contrast
 from graphfmri.methods.features.feature_method import FeatureLayout
 
@@ -37,6 +41,11 @@ _TIE = 1e-4
 """Draws are in single precision, so one within this share of the observed value ties with it."""
 _ROUNDING = 1e-9
 """A mean that is below this share of the size of its features is only rounding."""
+
+_FEATURES_IN_A_CHUNK = 1024
+"""Each chunk draws the model's columns again, which with fewer would cost as much as using them."""
+_NODES_IN_A_ROUND = 1_000_000
+"""Draws times nodes. Connected sets take memory for each, so more draws read the features again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,39 +79,25 @@ class Effects:
 
 
 @dataclass(frozen=True, eq=False)
-class _Places:
-    """Where each of a layer's features lies."""
+class _Features:
+    """The tested features, which are read a chunk of one layer at a time."""
 
-    ends: Ends
-    """(n_places,) twice: each feature's two nodes."""
-    in_means: Array
-    """(n_places,) whether it counts in the means of networks and in the global mean."""
-    networks: Array
-    """(n_nodes,) each node's network as a code; or empty."""
+    read: Callable[[slice], Array]
+    n_layers: int
+    places: Places
 
-    @property
-    def pairs(self) -> Array:
-        """(n_pairs, 2) the pairs of networks that have features, the lower code first."""
-        return self._pairs_and_membership[0]
+    def chunks(self, layer: int) -> Iterator[tuple[Array, Array]]:
+        """Yield (n_in_chunk,) some places, and (n_rows, n_in_chunk) the layer's features there.
 
-    def pair_sums(self, values: Array) -> Array:
-        """Return (..., n_pairs) the sum over each pair's `values`, (..., n_places)."""
-        membership = self._pairs_and_membership[1]
-        sums = membership @ values.reshape(-1, len(self.in_means)).T
-        return sums.T.reshape(*values.shape[:-1], len(sums))
-
-    @cached_property
-    def _pairs_and_membership(self) -> tuple[Array, sparse.csr_array]:
-        """The `pairs`, and (n_pairs, n_places) a matrix with 1 where a feature is in a pair."""
-        features = np.flatnonzero(self.in_means) if len(self.networks) else np.empty(0, int)
-        nodes = np.column_stack(self.ends)[features]
-        networks = np.sort(self.networks[nodes], axis=1)
-        pairs, pair_of_feature = np.unique(networks, axis=0, return_inverse=True)
-        membership = sparse.csr_array(
-            (np.ones(len(features), np.float32), (pair_of_feature, features)),
-            shape=(len(pairs), len(self.in_means)),
-        )
-        return pairs, membership
+        Within a chunk, those of a pair of networks lie side by side, where they are quick to sum.
+        """
+        n_places = len(self.places)
+        offset = layer * n_places
+        for start in range(0, n_places, _FEATURES_IN_A_CHUNK):
+            stop = min(start + _FEATURES_IN_A_CHUNK, n_places)
+            by_pair = np.argsort(self.places.pair_of_place[start:stop], kind="stable")
+            values = self.read(slice(offset + start, offset + stop)).take(by_pair, axis=1)
+            yield start + by_pair, values
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,20 +129,20 @@ class _Observed:
 
 
 def measure_effects(
-    features: Array,
+    read: Callable[[slice], Array],
     contrasts: Sequence[Contrast],
     layout: FeatureLayout,
     n_nodes: int,
     networks: Array,
     threshold: float,
 ) -> Effects:
-    """Return all tests of `features`, (n_rows, n_features).
+    """Return all tests of the features, of which `read` returns any slice as (n_rows, n_read).
 
     `networks` has a code for each node, or is empty. Edges whose |t| is past `threshold` form sets.
     """
-    places = _Places(layout.ends(n_nodes), counts_in_means(layout, n_nodes), networks)
-    by_layer = features.reshape(len(features), len(layout.layers), -1)
-    observed = [_test_contrast(contrast, by_layer, places, threshold) for contrast in contrasts]
+    places = Places.of(layout, n_nodes, networks)
+    features = _Features(read, len(layout.layers), places)
+    observed = [_test_contrast(contrast, features, threshold) for contrast in contrasts]
     t = np.array([each.t for each in observed])
     p_value = np.array([each.p_value for each in observed])
     pair_t = np.array([each.pair_t for each in observed])
@@ -191,15 +186,6 @@ def measure_effects(
     )
 
 
-def counts_in_means(layout: FeatureLayout, n_nodes: int) -> Array:
-    """Return (n_places,) whether each feature counts in the network means and the global mean.
-
-    All do but those on a matrix's diagonal, which are no connections.
-    """
-    first, second = layout.ends(n_nodes)
-    return (first != second) | (layout.of == "nodes")
-
-
 def global_share(values: Array) -> float:
     """Return the share of a pattern's sum of squares that is its mean: mean(v)² / mean(v²).
 
@@ -211,95 +197,94 @@ def global_share(values: Array) -> float:
     return float(finite.mean() ** 2 / (finite**2).mean())
 
 
-def _test_contrast(
-    contrast: Contrast, features: Array, places: _Places, threshold: float
-) -> _Observed:
-    """Return one contrast's statistics and nulls, of `features`, (n_rows, n_layers, n_places)."""
-    shape = features.shape[1:]
-    residuals = contrast.residuals(features.reshape(len(features), -1))
-    varies = residuals.any(axis=0).reshape(shape)
-    t = np.where(varies, contrast.t_values(residuals).reshape(shape), np.nan)
-    n_varying = places.pair_sums(np.asarray(varies, float))
+def _test_contrast(contrast: Contrast, features: _Features, threshold: float) -> _Observed:
+    """Return one contrast's statistics and nulls."""
+    places = features.places
+    t, global_means = _observed_t_and_means(contrast, features)
+    n_varying = places.pair_sums(np.isfinite(t))
     pair_sizes = np.where(n_varying > 0, n_varying, np.nan)
+    global_residuals = contrast.residuals(global_means)
 
-    global_residuals = contrast.residuals(_global_means(features, places))
-    global_t = np.where(global_residuals.any(axis=0), contrast.t_values(global_residuals), np.nan)
-    nulls = [
-        _summarise_null(
-            chunks,
-            drawn_global_t=np.concatenate(list(global_chunks)),
-            observed_t=t,
-            pair_sizes=pair_sizes,
-            places=places,
-            threshold=threshold,
+    sizes = np.nan_to_num(np.abs(t))
+    in_tail = sizes > _TAIL
+    limits, limit_of_feature = np.unique(sizes[in_tail] * (1 - _TIE), return_inverse=True)
+    tallies = _tally_nulls(contrast, features, limits, threshold)
+
+    # Pooling the draws of all features resolves p-values far below 1 / n_draws.
+    n_pooled = contrast.n_draws * max(np.isfinite(t).sum(), 1)
+    nulls = []
+    for tally, global_tiles in zip(tallies, contrast.nulls(global_residuals), strict=True):
+        pooled_p = np.zeros(t.shape)
+        pooled_p[in_tail] = tally.n_reaching[limit_of_feature] / n_pooled
+        nulls.append(
+            _Null(
+                largest_t=tally.largest_t,
+                largest_set=tally.largest_set,
+                pair_t=tally.pair_sums / pair_sizes,
+                global_t=np.concatenate(list(global_tiles)),
+                pooled_p=pooled_p,
+            )
         )
-        for chunks, global_chunks in zip(
-            contrast.nulls(residuals), contrast.nulls(global_residuals), strict=True
-        )
-    ]
     return _Observed(
         t=t,
         p_value=2 * stdtr(contrast.degrees_of_freedom, -np.abs(t)),
         pair_t=places.pair_sums(np.nan_to_num(t)) / pair_sizes,
-        global_t=global_t,
+        global_t=_t_where_varying(contrast, global_residuals),
         nulls=nulls,
     )
 
 
-def _global_means(features: Array, places: _Places) -> Array:
-    """Return (n_rows, n_layers) the mean of each layer's features."""
-    means = features @ (places.in_means / places.in_means.sum())
+def _t_where_varying(contrast: Contrast, residuals: Array) -> Array:
+    return np.where(residuals.any(axis=0), contrast.t_values(residuals), np.nan)
+
+
+def _observed_t_and_means(contrast: Contrast, features: _Features) -> tuple[Array, Array]:
+    """Return (n_layers, n_places) each feature's t, and (n_rows, n_layers) each layer's mean."""
+    places = features.places
+    shares = places.in_means / places.in_means.sum()
+    t = np.empty((features.n_layers, len(places)))
+    feature_norms = np.empty(t.shape)
+    means = np.zeros((len(contrast.cells), features.n_layers))
+    for layer in range(features.n_layers):
+        for chunk, values in features.chunks(layer):
+            t[layer, chunk] = _t_where_varying(contrast, contrast.residuals(values))
+            feature_norms[layer, chunk] = np.linalg.norm(values, axis=0)
+            means[:, layer] += values @ shares[chunk]
     # Where features were centred on each sample's mean, that mean is only rounding.
-    feature_norms = np.linalg.norm(features, axis=0).mean(axis=1)
-    return np.where(np.linalg.norm(means, axis=0) > _ROUNDING * feature_norms, means, 0)
+    exceeds_rounding = np.linalg.norm(means, axis=0) > _ROUNDING * feature_norms.mean(axis=1)
+    return t, np.where(exceeds_rounding, means, 0)
 
 
-def _summarise_null(
-    chunks: Iterator[Array],
-    *,
-    drawn_global_t: Array,
-    observed_t: Array,
-    pair_sizes: Array,
-    places: _Places,
-    threshold: float,
-) -> _Null:
-    """Return what the tests need of the `chunks` of drawn t, which are never all held at once.
-
-    A chunk is (n_draws in it, n_features). `observed_t` is (n_layers, n_places), and `pair_sizes`,
-    (n_layers, n_pairs), counts the features of each pair that vary.
-    """
-    observed_sizes = np.nan_to_num(np.abs(observed_t))
-    in_tail = observed_sizes > _TAIL
-    limits = observed_sizes[in_tail] * (1 - _TIE)
-    n_reaching = np.zeros(len(limits))
-    largest_t = []
-    largest_set = []
-    pair_sums = []
-    for chunk in chunks:
-        drawn_t = chunk.reshape(-1, *observed_t.shape)
-        drawn_sizes = np.abs(chunk)
-        largest_t.append(drawn_sizes.max(axis=1))
-        largest_set.append(largest_set_sizes(drawn_t, places.ends, threshold))
-        pair_sums.append(places.pair_sums(drawn_t))
-        n_reaching += _count_reaching(drawn_sizes, limits)
-
-    # Pooling the draws of all features resolves p-values far below 1 / n_draws.
-    n_pooled = len(drawn_global_t) * max(np.isfinite(observed_t).sum(), 1)
-    pooled_p = np.zeros(observed_t.shape)
-    pooled_p[in_tail] = n_reaching / n_pooled
-    return _Null(
-        largest_t=np.concatenate(largest_t),
-        largest_set=np.concatenate(largest_set),
-        pair_t=np.concatenate(pair_sums) / pair_sizes,
-        global_t=drawn_global_t,
-        pooled_p=pooled_p,
-    )
+def _tally_nulls(
+    contrast: Contrast, features: _Features, limits: Array, threshold: float
+) -> list[Tally]:
+    """Return each null's tally, over all layers and all draws. `limits` are in rising order."""
+    n_nodes = count_joined_nodes(features.places.ends)
+    draws_in_a_round = _NODES_IN_A_ROUND // n_nodes if n_nodes else contrast.n_draws
+    rounds = []
+    for start in range(0, contrast.n_draws, draws_in_a_round):
+        in_round = contrast.with_draws(slice(start, start + draws_in_a_round))
+        by_layer = [
+            _tally_layer(in_round, features, layer, limits, threshold)
+            for layer in range(features.n_layers)
+        ]
+        rounds.append([Tally.of_layers(of_null) for of_null in zip(*by_layer, strict=True)])
+    return [reduce(Tally.followed_by, of_null) for of_null in zip(*rounds, strict=True)]
 
 
-def _count_reaching(values: Array, limits: Array) -> Array:
-    """Return (n_limits,) how many of all the `values` are at least as large as each limit."""
-    tail = np.sort(values[values >= limits.min(initial=np.inf)])  # few, and so quick to sort
-    return len(tail) - np.searchsorted(tail, limits.astype(tail.dtype))
+def _tally_layer(
+    contrast: Contrast, features: _Features, layer: int, limits: Array, threshold: float
+) -> list[Tally]:
+    """Return each null's tally of one layer."""
+    counters = [
+        LayerCounter(contrast.n_draws, features.places, limits, threshold)
+        for _ in range(contrast.n_nulls)
+    ]
+    for chunk, values in features.chunks(layer):
+        nulls = contrast.nulls(contrast.residuals(values))
+        for counter, tiles in zip(counters, nulls, strict=True):
+            counter.add(tiles, chunk)
+    return [counter.tally() for counter in counters]
 
 
 def _false_discovery_rates(p_values: Array) -> Array:

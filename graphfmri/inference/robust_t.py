@@ -14,21 +14,27 @@ The subscript g takes a unit's cells, and w_gᵀ e_g is that unit's *score*.
 
 A null draw changes x and computes all of this again, the projection on the covariates included.
 Leaving that projection out gives far too many findings where there are covariates. Flipping or
-reordering x is the same as doing so to A and w. Draws do the latter, so that a whole chunk of them
-takes a few matrix products with the unchanged features.
+reordering x is the same as doing so to A and w. Draws do the latter, so that many of them take a
+few matrix products with the unchanged features. No feature's t depends on another feature, so they
+can be given a chunk at a time.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from graphfmri.arrays import Array
 from graphfmri.numerics.groups import centred_within, group_means, group_sums, one_hot
 from graphfmri.numerics.projection import Projection
 
-_VALUES_AT_ONCE = 1_000_000  # drawn t values in a chunk, which then takes 4 MB
+Column = TypeVar("Column")
+
+_VALUES_AT_ONCE = 200_000  # drawn t values, few enough to stay in the processor's cache
+_WEIGHTS_AT_ONCE = 8_000_000  # of a drawn column, which has one for each draw and cell
 _FEWEST_DRAWS_AT_ONCE = 32  # with fewer, reading the features costs more than the products
 _FEWEST_RESIDUAL_DEGREES_OF_FREEDOM = 2
 
@@ -62,6 +68,20 @@ class Contrast:
     """(n_draws, n_units) the flips of the wild bootstrap."""
     orders: Array | None
     """(n_draws, n_cells) permutations of the cells, if each is a unit of its own."""
+
+    @property
+    def n_draws(self) -> int:
+        return len(self.signs)
+
+    @property
+    def n_nulls(self) -> int:
+        """How many `nulls` it has: flipping, and permuting if the cells can swap."""
+        return 1 if self.orders is None else 2
+
+    def with_draws(self, draws: slice) -> "Contrast":
+        """Return the same model with only some of its draws."""
+        orders = None if self.orders is None else self.orders[draws]
+        return replace(self, signs=self.signs[draws], orders=orders)
 
     @cached_property
     def basis(self) -> Array:
@@ -122,12 +142,12 @@ class Contrast:
         Of the 2ⁿ flips of n units, two do. So does each permutation that leaves the tested variable
         as it is, or turns it round.
         """
-        n_draws = len(self.signs)
-        smallest = max(2.0 ** (1 - self.n_informative), 1 / (1 + n_draws))
+        smallest = max(2.0 ** (1 - self.n_informative), 1 / (1 + self.n_draws))
         if self.orders is None:
             return smallest
         centred = centred_within(self.tested, self.groups)
-        unchanged = np.abs(centred[self.orders] @ centred) >= (1 - _ROUNDING) * (centred @ centred)
+        products = np.array([centred[order] @ centred for order in self.orders])
+        unchanged = np.abs(products) >= (1 - _ROUNDING) * (centred @ centred)
         return max(smallest, (1 + unchanged.sum()) / (1 + len(unchanged)))
 
     def residuals(self, features: Array) -> Array:
@@ -152,7 +172,7 @@ class Contrast:
         return slopes / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
 
     def nulls(self, residuals: Array) -> list[Iterator[Array]]:
-        """Return the t values under each null, as chunks of (n_draws in it, n_features).
+        """Return the t values under each null, as tiles of (n_draws in it, n_features).
 
         Flipping allows for units that vary unequally, but takes features to be symmetric.
         Permuting allows for skewed features, but not fully for unequal variances. A finding has to
@@ -167,27 +187,62 @@ class Contrast:
 
         Each unit's residuals from the covariates, at their full size, get one random sign.
         """
-        restored = _corrected_for_leverage(residuals, self.basis[:, :-1], self.units)
+        restored = self._leverage_of_covariates.corrected(residuals)
         raw_scores = group_sums(self._weights[:, None] * restored, self.units)
         raw_variances = (raw_scores**2).sum(axis=0).astype(np.float32)  # which no sign changes
-        features = restored.astype(np.float32)
-        for draws in _chunks(len(self.signs), residuals.shape[1]):
-            signs = self.signs[draws][:, self.units]
-            basis = (signs * column for column in self.basis.T)
-            corrections = (signs * column for column in self._corrections.T)
-            yield _drawn_t_values(basis, corrections, features, raw_variances)
+        features = restored.astype(np.float32, order="C")
+        for draws in self._draws_at_once(residuals.shape[1]):
+            signs = self.signs[draws].astype(np.float32).take(self.units, axis=1)
+            product = partial(_flipped_product, signs, features)
+            yield _drawn_t_values(self._stretches, product, raw_variances)
 
     def _permuted(self, residuals: Array, orders: Array) -> Iterator[Array]:
         """Yield the t of the residuals in other orders (Freedman and Lane 1983)."""
-        features = residuals.astype(np.float32)
+        features = residuals.astype(np.float32, order="C")
         squared_features = features**2
-        for draws in _chunks(len(orders), residuals.shape[1]):
-            order = orders[draws]
-            basis = (column[order] for column in self.basis.T)
-            corrections = (column[order] for column in self._corrections.T)
+        squared_weights = (self._weights**2).astype(np.float32)
+        for draws in self._draws_at_once(residuals.shape[1]):
+            order = orders[draws].astype(np.intp)
             # Each unit is one cell, so Σ (w_gᵀ x_g)² is Σ w² x².
-            raw_variances = _product(self._weights[order] ** 2, squared_features)
-            yield _drawn_t_values(basis, corrections, features, raw_variances)
+            raw_variances = _permuted_product(order, squared_features, squared_weights)
+            product = partial(_permuted_product, order, features)
+            yield _drawn_t_values(self._permuted_columns, product, raw_variances)
+
+    def _draws_at_once(self, n_features: int) -> Iterator[slice]:
+        """Return the slices of the draws that are computed together."""
+        fitting = min(_VALUES_AT_ONCE // n_features, _WEIGHTS_AT_ONCE // len(self.tested))
+        size = max(fitting, _FEWEST_DRAWS_AT_ONCE)
+        return (slice(start, start + size) for start in range(0, self.n_draws, size))
+
+    @cached_property
+    def _columns(self) -> list[tuple[Array, Array]]:
+        """Each column of A with that of C, both (n_cells,) and in single precision."""
+        basis = self.basis.T.astype(np.float32, order="C")
+        corrections = self._corrections.T.astype(np.float32, order="C")
+        return list(zip(basis, corrections, strict=True))
+
+    @cached_property
+    def _stretches(self) -> list[tuple["_Stretch", "_Stretch"]]:
+        """The `_columns` without their outer zeros, so that all sites cost what one column does."""
+        return [(_Stretch.of(column), _Stretch.of(other)) for column, other in self._columns]
+
+    @cached_property
+    def _permuted_columns(self) -> list[tuple[Array, Array]]:
+        """The `_columns` on which a permuted feature can have a slope.
+
+        Residuals sum to 0 in each group, and still do if no cell leaves its group. The groups'
+        columns then add nothing to t.
+        """
+        assert self.orders is not None
+        cells_stay = all((self.groups[order] == self.groups).all() for order in self.orders)
+        if self.groups_lie_in_units or not cells_stay:
+            return self._columns
+        return self._columns[self.groups.max() + 1 :]
+
+    @cached_property
+    def _leverage_of_covariates(self) -> "_Leverage":
+        """That of the model without the tested variable."""
+        return _Leverage.of(self.basis[:, :-1], self.units)
 
     @cached_property
     def _projection(self) -> Projection:
@@ -211,7 +266,7 @@ class Contrast:
     def _weights(self) -> Array:
         """(n_cells,) w: the weight of each cell's residual in its unit's score."""
         direction = self._tested_direction[:, None]
-        return _corrected_for_leverage(direction, self.basis, self.units)[:, 0]
+        return _Leverage.of(self.basis, self.units).corrected(direction)[:, 0]
 
     @cached_property
     def _weights_on_basis(self) -> Array:
@@ -232,19 +287,44 @@ class Contrast:
         return self.basis @ folded - 2 * self._weights[:, None] * on_basis[self.units]
 
 
+class _Stretch(NamedTuple):
+    """A column from its first to its last entry that is not 0."""
+
+    cells: slice
+    values: Array
+
+    @classmethod
+    def of(cls, column: Array) -> "_Stretch":
+        used = np.flatnonzero(column)
+        cells = slice(used[0], used[-1] + 1) if len(used) else slice(0)
+        return cls(cells, column[cells])
+
+
+def _flipped_product(signs: Array, features: Array, column: _Stretch) -> Array:
+    """Return (n_draws, n_features) columnᵀ x, with the column flipped by (n_draws, n_cells)."""
+    return (signs[:, column.cells] * column.values) @ features[column.cells]
+
+
+def _permuted_product(orders: Array, features: Array, column: Array) -> Array:
+    """Return (n_draws, n_features) columnᵀ x, with the column in `orders`, (n_draws, n_cells)."""
+    return column.take(orders) @ features
+
+
 def _drawn_t_values(
-    basis: Iterator[Array], corrections: Iterator[Array], features: Array, raw_variances: Array
+    columns: Sequence[tuple[Column, Column]],
+    product: Callable[[Column], Array],
+    raw_variances: Array,
 ) -> Array:
     """Return (n_draws, n_features) t = aᵀx / √(Σ (w_gᵀ x_g)² + (Aᵀx) · (Cᵀx)).
 
-    `basis` and `corrections` yield the columns of A and C, each as drawn: (n_draws, n_cells).
-    `features` are x, (n_cells, n_features), and `raw_variances` are the first sum under the root.
+    `columns` are those of A and C in pairs. `product` multiplies one, as each draw has it, with the
+    features x. `raw_variances` are the first sum under the root.
     """
     variances = raw_variances
-    for column, correction in zip(basis, corrections, strict=True):
-        slopes = _product(column, features)
-        # This is `variances + slopes * (correction @ features)`, without temporary arrays.
-        updated = _product(correction, features)
+    for column, correction in columns:
+        slopes = product(column)
+        # This is `variances + slopes * product(correction)`, without temporary arrays.
+        updated = product(correction)
         updated *= slopes
         updated += variances
         variances = updated
@@ -253,38 +333,41 @@ def _drawn_t_values(
     return slopes
 
 
-def _product(weights: Array, values: Array) -> Array:
-    """Return `weights @ values`, over only the stretch of cells that have a weight.
+@dataclass(frozen=True, eq=False)
+class _Leverage:
+    """The matrix (I − B_g B_gᵀ)^(−1/2) of every unit g, for a basis B, (n_cells, rank).
 
-    All sites' columns together therefore cost what a single full column does.
+    A fit on B shrinks each unit's residuals towards 0, and this is CR2's way to undo that. For a
+    unit of one cell it is HC2's 1 / √(1 − leverage). With the singular value decomposition
+    B_g = U S Vᵀ, the matrix is I + U ((1 − S²)^(−1/2) − 1) Uᵀ.
     """
-    used = np.flatnonzero(weights.any(axis=0))
-    cells = slice(used[0], used[-1] + 1) if len(used) else slice(0)
-    return weights[:, cells].astype(np.float32) @ values[cells]
 
+    directions: sparse.csr_array
+    """(n_directions, n_cells) the rows of every unit's Uᵀ."""
+    stretched: sparse.csr_array
+    """(n_cells, n_directions) every unit's U ((1 − S²)^(−1/2) − 1)."""
 
-def _chunks(n_draws: int, n_features: int) -> Iterator[slice]:
-    """Return the slices of the draws that are computed together."""
-    size = max(_VALUES_AT_ONCE // n_features, _FEWEST_DRAWS_AT_ONCE)
-    return (slice(start, start + size) for start in range(0, n_draws, size))
+    @classmethod
+    def of(cls, basis: Array, units: Array) -> "_Leverage":
+        n_cells = len(units)
+        by_unit = np.argsort(units, kind="stable")
+        unit_sizes = np.bincount(units)[units[by_unit]]
+        blocks = []
+        gains = []
+        for size in np.unique(unit_sizes):  # units of one size are decomposed in one call
+            cells = by_unit[unit_sizes == size].reshape(-1, size)  # (n_units, size)
+            vectors, singular_values, _ = np.linalg.svd(basis[cells], full_matrices=False)
+            unfitted = 1 - singular_values.ravel() ** 2
+            # What a unit fits all by itself, with a leverage of 1, leaves no residual: it gets 0.
+            gains.append(1 / np.sqrt(np.where(unfitted > _ROUNDING, unfitted, np.inf)) - 1)
+            unit, cell, direction = np.indices(vectors.shape).reshape(3, vectors.size)
+            positions = (unit * vectors.shape[2] + direction, cells[unit, cell])
+            blocks.append(
+                sparse.csr_array((vectors.ravel(), positions), shape=(len(unfitted), n_cells))
+            )
+        directions = sparse.vstack(blocks, format="csr")
+        return cls(directions, stretched=sparse.csr_array(directions.T * np.concatenate(gains)))
 
-
-def _corrected_for_leverage(values: Array, basis: Array, units: Array) -> Array:
-    """Return (n_cells, n) each unit's rows of `values` times (I − B_g B_gᵀ)^(−1/2).
-
-    A fit on the `basis` B, (n_cells, rank), shrinks each unit's residuals towards 0, and this is
-    CR2's way to undo that. For a unit of one cell it is HC2's 1 / √(1 − leverage). With the
-    singular value decomposition B_g = U S Vᵀ, the matrix is I + U ((1 − S²)^(−1/2) − 1) Uᵀ.
-    """
-    corrected = values.copy()
-    if not basis.shape[1]:
-        return corrected
-    by_unit = np.argsort(units, kind="stable")
-    unit_starts = np.cumsum(np.bincount(units))[:-1]
-    for cells in np.split(by_unit, unit_starts):
-        directions, singular_values, _ = np.linalg.svd(basis[cells], full_matrices=False)
-        unfitted = 1 - singular_values**2
-        # What a unit fits all by itself, with a leverage of 1, leaves no residual and becomes 0.
-        factors = 1 / np.sqrt(np.where(unfitted > _ROUNDING, unfitted, np.inf))
-        corrected[cells] += (directions * (factors - 1)) @ (directions.T @ values[cells])
-    return corrected
+    def corrected(self, values: Array) -> Array:
+        """Return (n_cells, n) each unit's rows of `values` times that unit's matrix."""
+        return values + self.stretched @ (self.directions @ values)

@@ -15,6 +15,7 @@ LAYOUTS = {
     # Each row's person, unit and site.
     "people": (ROWS, ROWS, 0 * ROWS),
     "people at sites": (ROWS, ROWS[::-1], ROWS // 12),
+    "people who swap across sites": (ROWS, ROWS, ROWS // 12),
     "families at sites": (ROWS, ROWS // 3 + (ROWS > 19), ROWS // 10),
     "trials": (ROWS // 4, ROWS // 4, 0 * ROWS),
     "trials of twins": (ROWS // 3, ROWS // 6, 0 * ROWS),
@@ -54,8 +55,9 @@ def test_t_its_degrees_of_freedom_and_both_nulls_follow_their_formulas(layout, n
     y = random.exponential(size=N_ROWS)
     covariates = random.normal(size=(N_ROWS, n_covariates)) + y[:, None]
     features = random.normal(size=(N_ROWS, 5)) * (1 + y[:, None]) + sites[:, None]
+    strata = 0 * sites if "across" in layout else sites
     scheme = Exchangeability.across_people(
-        y, has_classes=False, people=people, units=units, strata=sites, unit_name="subject"
+        y, has_classes=False, people=people, units=units, strata=strata, unit_name="subject"
     )
     model = contrast(y, covariates, sites, scheme, n_draws=6, seed=0)
 
@@ -81,7 +83,7 @@ def test_t_its_degrees_of_freedom_and_both_nulls_follow_their_formulas(layout, n
         return
     (permuted_t,) = permuted
     for order, t in zip(model.orders, permuted_t, strict=True):
-        assert (sites[in_cells][order] == sites[in_cells]).all()
+        assert (strata[in_cells][order] == strata[in_cells]).all()
         np.testing.assert_allclose(
             t, textbook_t(null_residuals, design[order], model.units), atol=1e-4
         )

@@ -8,7 +8,8 @@ import pandas as pd
 
 from graphfmri.commands.explain.explanation import Explanation
 from graphfmri.inference.comparisons import compare
-from graphfmri.inference.effects import counts_in_means, global_share
+from graphfmri.inference.effects import global_share
+from graphfmri.inference.feature_places import counts_in_means
 from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Entry
 from graphfmri.report.text.feature_names import feature_frame

@@ -5,7 +5,7 @@ the model on one network's features alone, or on all features without them.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -31,8 +31,6 @@ USUAL_PERMUTATIONS = 1000
 """The number of draws of each null, unless the config has `permutations`."""
 _MOST_LACKING = 0.5
 """A feature that a larger share of the samples lack is not tested."""
-_BYTES_PER_VALUE = 8
-_COPIES_OF_FEATURES = 5  # the features, their cells' means, and their residuals in several forms
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,13 +89,12 @@ def tests_of(plan: Plan, permutations: int, executor: Executor) -> Tests:
         )
     classes = _tested_classes(arm.study.classes or [], wanted=settings.explain.classes)
     contrasts = contrasts_of(arm, classes, plan.config.cv, n_draws=permutations, seed=settings.seed)
-    _require_memory(arm, executor)
 
-    features = _features_to_test(arm, executor)
     share_lacking = _share_lacking(arm, layout)
-    features[:, share_lacking > _MOST_LACKING] = 0  # a constant feature is not tested
+    read = _features_to_test(arm, executor)
+    is_tested = share_lacking <= _MOST_LACKING
     effects = measure_effects(
-        features,
+        lambda chunk: np.where(is_tested[chunk], read(chunk), 0),  # a constant is not tested
         contrasts.contrasts,
         layout,
         n_nodes=len(arm.places),
@@ -127,17 +124,11 @@ def _tested_classes(classes: list[str], wanted: list[str]) -> list[str]:
     return classes[1:] if len(classes) == 2 else classes
 
 
-def _require_memory(arm: Arm, executor: Executor) -> None:
-    """Stop before the tests start, if they would not fit in memory."""
-    n_rows = len(arm.study.samples)
-    feature_bytes = _BYTES_PER_VALUE * n_rows * arm.n_features(n_rows)
-    executor.workers_for(arm.fold_bytes + _COPIES_OF_FEATURES * feature_bytes, "Testing features")
+def _features_to_test(arm: Arm, executor: Executor) -> Callable[[slice], Array]:
+    """Return a function that reads some features of the rows outside the hold-out.
 
-
-def _features_to_test(arm: Arm, executor: Executor) -> Array:
-    """Return (n_rows, n_features) the rows outside the hold-out, embedded and harmonised.
-
-    Covariates are not regressed out here, since the tests' linear model holds them.
+    They are embedded and harmonised. Covariates are not regressed out here, since the tests' linear
+    model holds them.
     """
     corrections = (arm.harmonisation,) if arm.harmonisation else ()
     candidates = arm.features.method.steps(arm.features.builder, corrections, scale=False)
@@ -146,7 +137,7 @@ def _features_to_test(arm: Arm, executor: Executor) -> Array:
     (stored_rows,) = extract([arm.features], executor)
     data = FoldData(stored_rows, arm.table, training_only)
     views = data.outer(before_reductions(candidates[0]), arm.design.targets[final.train, 0])
-    return views[-1].space.matrix
+    return views[-1].space.plain.read
 
 
 def _share_lacking(arm: Arm, layout: FeatureLayout) -> Array:
