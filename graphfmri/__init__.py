@@ -19,8 +19,8 @@ _HOMES = {
     "TangentEmbedding": "methods.features.tangent",
     "GraphFourierTransform": "methods.features.graph_transformers",
     "GraphWaveletTransform": "methods.features.graph_transformers",
-    "FunctionalTreeClassifier": "methods.models.functional_trees",
-    "BoostedFunctionalTrees": "methods.models.functional_trees",
+    "FunctionalTreeClassifier": "methods.models.tree_estimators",
+    "BoostedFunctionalTrees": "methods.models.tree_estimators",
 }
 __all__ = list(_HOMES)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
-from graphfmri.methods.models.functional_trees import (
+from graphfmri.methods.models.tree_estimators import (
     BoostedFunctionalTrees,
     FunctionalTreeClassifier,
 )

@@ -11,8 +11,7 @@ import pytest
 import graphfmri
 from graphfmri.config.loading import load_config
 from graphfmri.inference.relevance import relevance
-from graphfmri.methods.models import svm
-from graphfmri.numerics.solvers import newton
+from graphfmri.numerics.solvers import newton, smo
 from graphfmri.pipeline import make_plan
 from graphfmri.runtime.executor import open_executor
 from graphfmri.validation import cost
@@ -249,7 +248,7 @@ def test_a_test_rows_label_and_data_reach_no_other_prediction_of_its_fold(wide, 
     "model, limit",
     [
         ("ridge", (iterative_ridge, "MOST_STEPS")),
-        ("svm", (svm, "MOST_ITERATIONS")),
+        ("svm", (smo, "MOST_ITERATIONS")),
         ("logistic", (newton, "MOST_STEPS")),
     ],
 )

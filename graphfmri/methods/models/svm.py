@@ -13,14 +13,13 @@ from itertools import combinations
 from typing import Literal
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter, Output, Size
 from graphfmri.methods.steps.space import FoldView
-from graphfmri.numerics.solvers.smo import MOST_ITERATIONS, NO_CLASS, solve_grid
 
+_NO_CLASS = -1
 _AUTO_C = (0.01, 0.1, 0.3, 1, 3, 10, 100)  # over the features' total variance
 
 
@@ -40,7 +39,7 @@ class Svm(LinearModel):
     def _pairs(self) -> list[tuple[int, int]]:
         """Each output's first and second class. A regression has one output, and no classes."""
         if self.n_classes < 2:
-            return [(NO_CLASS, NO_CLASS)]
+            return [(_NO_CLASS, _NO_CLASS)]
         return list(combinations(range(self.n_classes), 2))
 
     @property
@@ -139,6 +138,10 @@ class Svm(LinearModel):
         self, kernel: Array, targets: Array, grid: Array
     ) -> Iterator[tuple[Array, Array]]:
         """Yield each pair's duals, (n_values, n_targets, n_train), and intercepts for the grid."""
+        from sklearn.exceptions import ConvergenceWarning
+
+        from graphfmri.numerics.solvers.smo import MOST_ITERATIONS, solve_grid
+
         # Dividing the target and C by a unit divides the solution by it, if epsilon is in that
         # unit. The arrays always have one type and order, so that Numba compiles only once.
         units = self._target_units(targets)
