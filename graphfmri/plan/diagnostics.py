@@ -52,8 +52,7 @@ def footnotes(arm: Arm, graph_study: Study | None, cache: Cache) -> Iterator[str
                 "which the classes are alike in number and in what is removed. It may miss an "
                 "effect that a linear model, which uses every row, would find."
             )
-    ignores_rotations = (model.needs == "gram" or model.pca) and not model.select
-    if ignores_rotations and not arm.is_scaled and arm.features.method.only_rotates(builder):
+    if model.ignores_rotations and not arm.is_scaled and arm.features.method.only_rotates(builder):
         yield (
             "Mathematically the same as regions: unscaled, a tight frame or Fourier basis only "
             "rotates the features, which this model cannot see."

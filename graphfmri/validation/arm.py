@@ -14,6 +14,7 @@ from graphfmri.methods.features.features import Features
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.preparation import prepare_table
 from graphfmri.methods.steps.combat import Combat
+from graphfmri.methods.steps.condensing import condensed
 from graphfmri.methods.steps.covariates import RemoveCovariates
 from graphfmri.methods.steps.reductions import Keep
 from graphfmri.methods.steps.space import SampleTable
@@ -86,7 +87,19 @@ class Arm:
 
     @cached_property
     def candidates(self) -> list[Steps]:
-        """The lists of steps, from stored rows to the model, that inner folds choose among."""
+        """The lists of steps, from stored rows to the model, that inner folds choose among.
+
+        They are the `plain_candidates`, or quicker ones that give the same predictions.
+        """
+        if not self.model.ignores_rotations:
+            return self.plain_candidates
+        n_train = max(len(fold.train) for fold in self.design.folds)
+        n_regions = self.features.builder.n_nodes
+        return [condensed(steps, n_train, n_regions) for steps in self.plain_candidates]
+
+    @cached_property
+    def plain_candidates(self) -> list[Steps]:
+        """The candidates as the config describes them, and as the report does."""
         corrections = tuple(step for step in (self.harmonisation, self.regression) if step)
         lesion = () if self.only_features is None else (Keep(self.only_features),)
         candidates = []
@@ -133,13 +146,14 @@ class Arm:
     def describe_choice(self, candidate: int, value: float) -> dict[str, Any]:
         """Return the hyperparameters behind a fold's `candidate` and `value`, by name."""
         chosen = self.model.describe(value)
-        for step in self.candidates[candidate]:
+        for step in self.plain_candidates[candidate]:
             chosen = chosen | step.choice()
         return chosen
 
     def n_features(self, n_rows: int) -> int:
         """Return the number of features before any reduction, in a fold of `n_rows`."""
-        return widths(before_reductions(self.candidates[0]), n_rows, self.features.row_size)[-1]
+        steps = before_reductions(self.plain_candidates[0])
+        return widths(steps, n_rows, self.features.row_size)[-1]
 
     @cached_property
     def workload(self) -> Workload:

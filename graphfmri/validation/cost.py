@@ -157,7 +157,8 @@ class Workload:
         )
 
     @cached_property
-    def _n_unreduced_features(self) -> int:
+    def n_unreduced_features(self) -> int:
+        """How many features a fold has before any reduction."""
         return widths(before_reductions(self.candidates[0]), self.n_rows, self.row_size)[-1]
 
     @cached_property
@@ -182,7 +183,7 @@ class Workload:
     def _bytes_of_an_exact_task(self, n_targets: int) -> int:
         n_rows = self.n_rows
         # A chunk of features and the regressors, each about 4 times over, and the targets.
-        chunk_width = min(self._n_unreduced_features, features_in_a_chunk(n_rows))
+        chunk_width = min(self.n_unreduced_features, features_in_a_chunk(n_rows))
         total = 8 * n_rows * (4 * chunk_width + 4 * self.n_regressors + n_targets)
         total += self.model.memory(self._size(n_targets))
         for step, n_features, n_fits in self._fitted_steps:
@@ -195,7 +196,7 @@ class Workload:
     def _seconds_before_the_model(self) -> float:
         """Return the seconds that one exact task spends on its steps and Gram matrices."""
         n_rows = self.n_rows
-        n_values = n_rows * self._n_unreduced_features
+        n_values = n_rows * self.n_unreduced_features
         seconds_of_gram = 0.0
         if self.model.needs == "gram" and self.n_train < self._size(n_targets=1).n_features:
             seconds_of_gram = n_rows * n_values / _FLOPS

@@ -17,6 +17,8 @@ from graphfmri.options import Count
 from graphfmri.runtime.rows import StoredRows
 
 _IF_NO_EDGES = "Lower graph.threshold, or check its data."
+_LATEST_STATE: dict[str, Arrays] = {}
+"""The state of the `OnGroupGraph` step that this process fitted last, by its key."""
 
 
 class OnSpectrum(FeatureMethod):
@@ -72,6 +74,19 @@ class OnGroupGraph(FixedStep):
     method: OnSpectrum
     builder: GraphBuilder
 
+    def state_of(self, graph: Array) -> Arrays:
+        """Return its state for (n_nodes, n_nodes) weights."""
+        raise NotImplementedError
+
+    def fit(self, rows: Array, table: SampleTable) -> Arrays:
+        # An arm's folds follow one another, and decomposing the graph can take as long as a fold.
+        state = _LATEST_STATE.get(self.key)
+        if state is None:
+            state = self.state_of(self.builder.shared_graph)
+            _LATEST_STATE.clear()
+            _LATEST_STATE[self.key] = state
+        return state
+
     def ahead_of_folds(self, rows: StoredRows) -> WorkAheadOfFolds | None:
         if self.builder.shuffle is not None:
             return None  # hundreds of shuffled graphs would fill the disk to save little
@@ -88,8 +103,7 @@ class _OntoModes(OnGroupGraph):
     def width(self, n_rows: int, n_features: int) -> int:
         return self.method.modes or n_features
 
-    def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        graph = self.builder.shared_graph
+    def state_of(self, graph: Array) -> Arrays:
         if self.method.modes:
             eigenvectors = self.method.modes_of(graph)[:, : self.method.modes]
         else:  # a whole basis, in which an isolated node's activity is kept too

@@ -12,6 +12,7 @@ from graphfmri.methods.features.activity import OnActivity
 from graphfmri.methods.features.feature_method import ACTIVITY, FeatureLayout
 from graphfmri.methods.features.fourier import OnGroupGraph, OnSpectrum
 from graphfmri.methods.graph.graph_builder import GraphBuilder
+from graphfmri.methods.steps.condensing import WAVELETS
 from graphfmri.methods.steps.reductions import Weigh, smooth_profiles
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.standardise import Fill, Standardise
@@ -158,11 +159,11 @@ class _Wavelets(OnGroupGraph):
     Its state is the `eigenvectors`, (n_nodes, n_nodes), and the `responses`, (n_filters, n_nodes).
     """
 
-    name = "graph_wavelets"
+    name = WAVELETS
     method: OnWavelets
 
-    def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        bank = self.method.bank_on(self.builder.shared_graph)
+    def state_of(self, graph: Array) -> Arrays:
+        bank = self.method.bank_on(graph)
         return {"eigenvectors": bank.vectors, "responses": bank.responses}
 
     @staticmethod

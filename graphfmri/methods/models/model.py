@@ -186,6 +186,11 @@ class Model(Method):
         return tuple(steps)
 
     @property
+    def ignores_rotations(self) -> bool:
+        """Whether its predictions depend on the features only through the rows' inner products."""
+        return (self.needs == "gram" or bool(self.pca)) and not self.select
+
+    @property
     def targets_at_once(self) -> int:
         """How many targets one task of the exact route fits."""
         size_of_a_target = max(self.n_outputs // _OUTPUTS_PER_TARGET, 1)

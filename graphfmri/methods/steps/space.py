@@ -131,7 +131,9 @@ class Space:
     def of(matrix: Array) -> "Space":
         """Return the space of a `matrix` in memory, (n_rows, n_features)."""
         n_rows, n_features = matrix.shape
-        return Space(lambda features: matrix[:, features], n_rows, n_features)
+        space = Space(lambda features: matrix[:, features], n_rows, n_features)
+        space.matrix = np.ascontiguousarray(matrix, dtype=float)  # seldom a copy
+        return space
 
     def subset(self, features: Array) -> "Space":
         """Return the space of some `features`: sorted indices, equally many from each band."""
@@ -267,7 +269,9 @@ class FoldView:
     target: Array | None = None
     """(n_train,) only for a step with `uses_target`."""
     state: Callable[[], Arrays] = dict
-    """Returns what the last step learnt. It may be costly, and only a saved model needs it."""
+    """Returns what the last step learnt. After a `featurewise` step or PCA, that is costly."""
+    stands_for: Weighted | None = None
+    """The features that a map shows, if `space` has others with the same inner products."""
 
     # The forms that models ask for.
 

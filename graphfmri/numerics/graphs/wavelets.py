@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphfmri.arrays import Array
+from graphfmri.arrays import Array, exceeds_rounding
 
 _EMPTY_WAVELET_NORM = 1e-12
 _ENERGY_FLOOR = 1e-6  # beside a region's variance of 1; it gives an empty wavelet a logarithm
@@ -32,12 +32,32 @@ def analyze(signals: Array, vectors: Array, responses: Array) -> Array:
 
     Coefficient m · n_regions + i is that of filter m at region i.
     """
-    spectra = signals @ vectors
-    coefficients = np.hstack([(spectra * response) @ vectors.T for response in responses])
-    # An empty wavelet leaves rounding residue, which a scaler would blow up into a feature.
-    wavelet_norms = np.sqrt(responses**2 @ (vectors**2).T).ravel()
-    coefficients[:, wavelet_norms < _EMPTY_WAVELET_NORM] = 0
-    return coefficients
+    return coefficients_of_spectra(signals @ vectors, vectors, responses)
+
+
+def coefficients_of_spectra(spectra: Array, vectors: Array, responses: Array) -> Array:
+    """Return what `analyze` does for the signals with these `spectra`, (n_samples, n_regions)."""
+    mean_squares = (spectra**2).mean(axis=1)
+    by_filter = []
+    for response, norms in zip(responses, wavelet_norms(vectors, responses), strict=True):
+        coefficients = (spectra * response) @ vectors.T
+        # A coefficient of 0 comes out as rounding residue, which a scaler would blow up into a
+        # feature. That happens if its wavelet is empty, or reaches only regions without signal, or
+        # passes only the mean of maps whose mean was removed.
+        coefficients *= exceeds_rounding(coefficients**2, np.outer(mean_squares, norms**2))
+        coefficients[:, is_empty_wavelet(norms)] = 0
+        by_filter.append(coefficients)
+    return np.hstack(by_filter)
+
+
+def wavelet_norms(vectors: Array, responses: Array) -> Array:
+    """Return (n_filters, n_regions) the length of each filter's wavelet at each region."""
+    return np.sqrt(responses**2 @ (vectors**2).T)
+
+
+def is_empty_wavelet(norms: Array) -> Array:
+    """Return whether wavelets with these `norms` are 0 but for rounding."""
+    return norms < _EMPTY_WAVELET_NORM
 
 
 def synthesize(coefficients: Array, vectors: Array, responses: Array) -> Array:

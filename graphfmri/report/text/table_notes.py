@@ -117,7 +117,8 @@ def _describe_learnt_weights(summary: Summary, labels: Labels) -> Iterator[str]:
     for entry in summary.ranked:
         if entry.arm is None or len(entry.arm.candidates) == 1:
             continue
-        weighing = next((step for step in entry.arm.candidates[0] if isinstance(step, Weigh)), None)
+        steps = entry.arm.plain_candidates[0]
+        weighing = next((step for step in steps if isinstance(step, Weigh)), None)
         if weighing is None:
             continue
         mean_weights = {

@@ -211,7 +211,8 @@ def _with_shared_grams(ready: dict[Arm, ReadyRows], executor: Executor) -> dict[
 def _bytes_to_refit(arm: Arm) -> int:
     """Return the memory of a fold, and of a few copies of the whole matrix of features."""
     n_rows = arm.workload.n_rows
-    return arm.fold_bytes + _MATRICES_IN_A_REFIT * 8 * n_rows * arm.n_features(n_rows)
+    n_features = arm.workload.n_unreduced_features
+    return arm.fold_bytes + _MATRICES_IN_A_REFIT * 8 * n_rows * n_features
 
 
 def _refit(y: Array, *, data: FoldData, steps: Steps, model: Model, value: float) -> Refit:
@@ -252,13 +253,14 @@ def _pattern_and_weights(
     )
     coefficients = states[0]["coefficients"]
     weights = coefficients
+    mapped = replace(view, space=view.stands_for or view.space)
     if on_components:
         # With scores S = X V and eigenvalues Λ, the axes are V = Xᵀ S Λ⁻¹. So the weights V c are a
         # sum of training rows, and the features need not fit in memory.
-        weights = view.sum_of_training_rows(inputs / view.eigenvalues @ coefficients)
+        weights = mapped.sum_of_training_rows(inputs / view.eigenvalues @ coefficients)
 
     decisions = inputs @ coefficients
     sds = decisions.std(axis=0)
     standardised = decisions / np.where(sds > 0, sds, np.inf)
-    pattern = view.space.plain.transposed_product(view.train, standardised) / len(y)
-    return np.array([pattern.T, view.on_plain_features(weights).T])
+    pattern = mapped.space.plain.transposed_product(view.train, standardised) / len(y)
+    return np.array([pattern.T, mapped.on_plain_features(weights).T])
