@@ -50,7 +50,7 @@ LINES_SHOWN = 3
 _PRINTED_TEXT = (".txt", ".md", ".tex", ".html", ".yaml")
 _IMAGES = (".nii", ".gz", ".mgz")
 _DECIMAL = re.compile(r"(-?\d+\.\d+(?:e[-+]?\d+)?|-?\d+e[-+]\d+)")
-_VOLATILE_PROVENANCE = ("created", "seconds", "tasks_run", "versions", "config_hash")
+_VOLATILE_PROVENANCE = ("created", "reused_from", "seconds", "tasks_run", "versions", "config_hash")
 _VOLATILE_TEXT = {
     r"(?m)^.*\b(Memory: up to|Disk: about|Time: very roughly) .*$": r"\1 ...",
     r" +\d+(\.\d)? [MG]B\b": " SIZE",

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from graphfmri.commands.finished_output import Output, cached_output
 from graphfmri.commands.output import tell, write_results
 from graphfmri.config.loading import Config
 from graphfmri.pipeline import make_plan, validate_plan
@@ -46,16 +47,9 @@ def run_config(config: Config, executor: Executor, folder: Path | None) -> Resul
         require_no_inputs(folder, _RESULT_FILES, [config.document.name, *plan.inputs.hashes])
     tell(*plan.notes)
 
-    analysis = validate_plan(plan, executor)
-    tables = make_tables(analysis)
-    frames = result_frames(analysis)
-
-    files = result_files(frames, tables, config) if folder else {}
-    if folder and config.settings.report:
-        from graphfmri.report.html import report_files  # Matplotlib is slow to import
-
-        files |= report_files(analysis, tables, frames["quality"], executor)
-    record = provenance_of(  # after the report, since it counts the tasks that ran
+    with_files = folder is not None
+    output = cached_output(plan, ("run", with_files), lambda: _output(plan, executor, with_files))
+    record = provenance_of(  # after the output, since it counts the tasks that ran
         "run",
         config,
         executor,
@@ -63,8 +57,25 @@ def run_config(config: Config, executor: Executor, folder: Path | None) -> Resul
         axes=config.axes,
         classes=plan.classes,
         notes=plan.notes,
-        citations=citations(analysis),
+        **output.facts,
     )
     if folder:
-        write_results(folder, files, record, config)
-    return Results(**frames, table=as_text(tables), provenance=record, folder=folder)
+        write_results(folder, output.files, record, config)
+    return Results(**output.frames, table=output.table, provenance=record, folder=folder)
+
+
+def _output(plan: Plan, executor: Executor, with_files: bool) -> Output:
+    """Return the frames and tables of the cross-validated plan, and its files if wanted."""
+    analysis = validate_plan(plan, executor)
+    tables = make_tables(analysis)
+    frames = result_frames(analysis)
+
+    files = result_files(frames, tables, plan.config) if with_files else {}
+    is_complete = True
+    if with_files and plan.config.settings.report:
+        from graphfmri.report.html import has_all_figures, report_files
+
+        files |= report_files(analysis, tables, frames["quality"], executor)
+        is_complete = has_all_figures(files)
+    facts = {"citations": citations(analysis)}
+    return Output(frames, as_text(tables), files, facts, is_complete)

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.distance import pdist
-from scipy.stats import spearmanr
+import scipy
 
 from graphfmri.arrays import Array, Arrays, evenly_spaced, generator
 from graphfmri.data.study.stored import StoredSample
@@ -20,6 +19,7 @@ from graphfmri.methods.features.fourier import OnSpectrum
 from graphfmri.methods.steps.standardise import centred, observed_means
 from graphfmri.numerics.graphs import mantel, modes
 from graphfmri.numerics.graphs.edges import pack
+from graphfmri.numerics.ranks import average_ranks
 from graphfmri.runtime.cache import Cache, key_of
 
 N_SHUFFLES = 20
@@ -85,12 +85,14 @@ class GraphFit:
             return 0
         samples = self.samples(_MOST_SERIES_FOR_CHECKS)
         weights = pack(_mean(self._graphs(samples)))
-        lengths = pdist(coordinates)
+        lengths = scipy.spatial.distance.pdist(coordinates)
         known = (weights > 0) & np.isfinite(lengths)
         n_distinct = min(len(np.unique(values[known])) for values in (weights, lengths))
         if n_distinct < _FEWEST_VALUES_TO_RANK:
             return 0
-        return float(spearmanr(weights[known], lengths[known]).statistic)
+        return float(
+            np.corrcoef(average_ranks(weights[known]), average_ranks(lengths[known]))[0, 1]
+        )
 
     def spectrum(self) -> Arrays:
         """Return how the signals' energy is divided among the graph's modes, the smoothest first.

@@ -15,12 +15,12 @@ It is studentised, as by DiCiccio and Romano (2017). A factor that all targets s
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import rankdata
 
 from graphfmri.arrays import Array
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.pooled_folds import Pooled
 from graphfmri.numerics.groups import centred_within, group_codes, group_sums
+from graphfmri.numerics.ranks import average_ranks
 
 _LEAST_VARIANCE_RATIO = 0.01
 """Units' sums can all cancel by chance, which must not make a score's evidence infinite."""
@@ -98,9 +98,9 @@ def _variance_ratios(metric: Metric, pooled: Pooled) -> Array:
 def _compared_values(metric: Metric, pooled: Pooled) -> tuple[Array, Array]:
     """Return (n_rows, n_targets) the model's and the true values, as the metric compares them."""
     if metric.name == "auc":
-        return rankdata(pooled.scores, axis=0), pooled.targets
+        return average_ranks(pooled.scores), pooled.targets
     if metric.name == "spearman":
-        return rankdata(pooled.scores, axis=0), rankdata(pooled.left_to_explain, axis=0)
+        return average_ranks(pooled.scores), average_ranks(pooled.left_to_explain)
     if pooled.n_classes:
         return pooled.predictions, pooled.targets
     return pooled.scores, pooled.left_to_explain

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from graphfmri.arrays import Array
 from graphfmri.inference.pooled_folds import Pooled
 from graphfmri.numerics.groups import centred_within, group_codes, is_constant_within
+from graphfmri.numerics.ranks import average_ranks
 
 FEWEST_UNITS_IN_A_FOLD = 8
 """For AUC to be taken fold by fold. Smaller folds would use too few of the study's pairs: with 20
@@ -147,7 +147,7 @@ def _auc_of_set(pooled: Pooled, rows: Array) -> Scored:
 
         AUC = (Σ the positives' ranks − n₁ (n₁ + 1) / 2) / (n₁ n₀).
     """
-    ranks = rankdata(pooled.scores[rows], axis=0)
+    ranks = average_ranks(pooled.scores[rows])
     is_positive = pooled.targets[rows] == 1
     n_positive = is_positive.sum(axis=0)
     n_negative = (~is_positive).sum(axis=0)
@@ -171,7 +171,7 @@ def _placements(ranks: Array, is_positive: Array) -> Array:
     n_positive = is_positive.sum()
     n_negative = n_rows - n_positive
     # Lifting the positives above all negatives ranks both classes in one call.
-    lifted_ranks = rankdata(np.where(is_positive, ranks + n_rows, ranks))
+    lifted_ranks = average_ranks(np.where(is_positive, ranks + n_rows, ranks))
     ranks_in_class = np.where(is_positive, lifted_ranks - n_negative, lifted_ranks)
     n_in_other_class = np.where(is_positive, n_negative, n_positive)
     share_below = (ranks - ranks_in_class) / np.maximum(n_in_other_class, 1)
@@ -239,7 +239,7 @@ def _ranks_within(values: Array, groups: Array) -> Array:
     ranks = np.empty(values.shape)
     for group in range(groups.max() + 1):
         rows = groups == group
-        ranks[rows] = rankdata(values[rows], axis=0) / rows.sum()
+        ranks[rows] = average_ranks(values[rows]) / rows.sum()
     return ranks
 
 

@@ -10,6 +10,7 @@ from graphfmri.config.document import to_yaml
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.anonymous import anonymous_config, anonymous_notes
 from graphfmri.report.figures.drawing import (
+    NOT_DRAWN,
     Exhibit,
     Section,
     house_style,
@@ -106,6 +107,11 @@ def page_files(
         config=to_yaml(anonymous_config(analysis.plan.config.resolved)),
     )
     return {**files, "report.html": page.encode()}
+
+
+def has_all_figures(files: dict[str, bytes]) -> bool:
+    """Return whether the page among these files tells of no figure that failed."""
+    return NOT_DRAWN.encode() not in files["report.html"]
 
 
 def _render_section(section: Section) -> dict[str, bytes]:

@@ -13,6 +13,7 @@ import json
 import math
 import os
 import shutil
+import sys
 import time
 import uuid
 import zipfile
@@ -49,13 +50,16 @@ _LIBRARIES = (
     "h5py",
     "openpyxl",
 )
+# These can only change how results are read from a config, written or drawn.
+_PRESENTING_LIBRARIES = ("matplotlib", "pillow", "jinja2", "pydantic", "pyyaml")
 READING_STAGES = ("grids", "headers", "values")
 """The stages that hold an atlas's nodes, parsed files and averaged images."""
 
 # A stale entry is a wrong result. So all code counts unless it is listed here, and a file that is
 # added, moved or renamed can only cost time.
 PRESENTING_CODE = ("api.py", "cli.py", "commands/init", "config", "report")
-"""What computes no cache entry. It may ask for one, or choose options that become its key."""
+"""What computes no cache entry but a command's finished output, whose key has `presenting_version`.
+It may ask for other entries, or choose options that become their keys."""
 CODE_THAT_READS_NOTHING = (
     "commands",
     "pipeline.py",
@@ -126,6 +130,19 @@ def code_version(only_reading: bool = False) -> str:
     for source in sorted(package.rglob("*.py")):
         name = source.relative_to(package)
         if not any(name.is_relative_to(path) for path in left_out):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def presenting_version() -> str:
+    """Return a hash of what `code_version` leaves out, but tables and figures depend on."""
+    versions = [sys.version, *(version(library) for library in _PRESENTING_LIBRARIES)]
+    digest = hashlib.sha256(" ".join(versions).encode())
+    package = Path(__file__).parents[1]
+    for source in sorted(package.rglob("*.*")):
+        name = source.relative_to(package).as_posix()
+        if source.suffix in (".py", ".jinja") and name.startswith(PRESENTING_CODE):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 

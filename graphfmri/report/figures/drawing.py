@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
@@ -45,6 +46,8 @@ BLUE_TO_RED = matplotlib.colormaps["RdBu_r"].with_extremes(bad="white")
 """For signed maps. NaN is white."""
 REFERENCE_LINE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 0.7}
 """The style of a line at chance, or at no difference."""
+NOT_DRAWN = "could not be drawn"
+"""What the page says of a figure that failed."""
 _DOTS_PER_INCH = 300  # what journals ask for
 
 Box = tuple[float, float, float, float]
@@ -79,7 +82,7 @@ class Section:
 
 
 @contextmanager
-def surviving_failure(what: str, paragraphs: list[str] | None = None) -> Iterator[None]:
+def surviving_failure(what: str, paragraphs: list[str]) -> Iterator[None]:
     """Tell of a failure to draw, in the terminal and in the `paragraphs`, and go on.
 
     The scores may have taken hours, and no figure is worth losing them.
@@ -87,10 +90,9 @@ def surviving_failure(what: str, paragraphs: list[str] | None = None) -> Iterato
     try:
         yield
     except Exception as error:  # Matplotlib and nilearn raise errors of many kinds
-        sentence = f"{what} could not be drawn"
+        sentence = f"{what} {NOT_DRAWN}"
         print(one_line(f"{sentence} ({type(error).__name__}: {error})."), file=sys.stderr)
-        if paragraphs is not None:
-            paragraphs.append(f"{sentence}. The tables are not affected.")
+        paragraphs.append(f"{sentence}. The tables are not affected.")
 
 
 @contextmanager
@@ -109,7 +111,8 @@ def house_style() -> Iterator[None]:
         "text.parse_math": False,  # a label may hold dollar signs
         "svg.fonttype": "none",  # text stays editable
     }
-    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+    # A user's own settings are left out, so that the same results give the same files.
+    with matplotlib.style.context(style, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a label may be in any script
         yield
 

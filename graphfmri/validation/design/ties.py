@@ -20,8 +20,7 @@ from functools import partial
 from typing import NamedTuple, NoReturn
 
 import numpy as np
-from scipy.optimize import isotonic_regression
-from scipy.special import fdtrc
+import scipy
 
 from graphfmri.arrays import Array
 from graphfmri.data.study.samples.nuisance import Nuisance, nuisances
@@ -244,7 +243,7 @@ def _partial_f_test(
     ratios = variances_after[is_unexplained] / variances_before[is_unexplained]
     best_ratio = max(ratios.min(), _ROUNDING)
     f_statistic = max(1 / best_ratio - 1, 0) * df_residual / df_added
-    p_value = fdtrc(df_added, df_residual, f_statistic) * target.shape[1]
+    p_value = scipy.special.fdtrc(df_added, df_residual, f_statistic) * target.shape[1]
     share = 1 - ratios.mean() * (df_residual + df_added) / df_residual
     return share, float(p_value)
 
@@ -263,6 +262,8 @@ def _monotone_share(values: Array, target: Array) -> float:
     for y in target.T:
         means = group_means(y, points)
         for is_rising in (True, False):
-            curve = isotonic_regression(means, weights=n_at_point, increasing=is_rising).x
+            curve = scipy.optimize.isotonic_regression(
+                means, weights=n_at_point, increasing=is_rising
+            ).x
             shares.append(1 - (y - curve[points]).var() / y.var())
     return float(max(shares))
