@@ -1,5 +1,7 @@
 """The commands: parse, call, print. Anything heavy is imported inside a command."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -244,6 +246,7 @@ def _tell(message: str) -> None:
 def main() -> None:
     """Run the command line. It exits with 2 for a wrong input, and with 1 if the machine fails."""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    atexit.register(gc.freeze)  # or Python searches all its modules for garbage as it ends
     try:
         with stopping_cleanly():
             app(prog_name="graphfmri")

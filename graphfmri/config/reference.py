@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from graphfmri.config.option_texts import option_texts, schema_with_texts
 from graphfmri.config.sections import LITERAL_OPTIONS, SECTIONS, all_classes
 from graphfmri.config.settings import ExplainOptions, Settings, TableLayout
 from graphfmri.data.brain.parcellation import NAMED_ATLASES, Parcellation
@@ -44,7 +45,7 @@ def json_schema() -> str:
     Pydantic describes validated options. This adds the short forms that a file may use: a method's
     name alone, and lists that make variants.
     """
-    schema = Settings.model_json_schema()
+    schema = schema_with_texts(Settings)
     definitions = schema.setdefault("$defs", {})
     for section, rules in SECTIONS.items():
         _define_section(section, definitions)
@@ -64,7 +65,7 @@ def _define_section(section: str, definitions: Schema) -> None:
     if rules.fallback:  # the name of a scikit-learn class, or an atlas's file
         forms.append({"type": "string"})
     for options in all_classes(section):
-        form = options.model_json_schema()
+        form = schema_with_texts(options)
         definitions |= form.pop("$defs", {})
         if rules.expands:
             _allow_lists(form, methods=list(rules.classes))
@@ -140,15 +141,14 @@ def _table(options: type[BaseModel], base: type[BaseModel] | None = None) -> str
     With no such option it is an empty text.
     """
     schemas = options.model_json_schema()["properties"]
-    inherited = base.model_fields if base else {}
+    texts = option_texts(options)
+    inherited = option_texts(base) if base else {}
     rows = []
     for name, field in options.model_fields.items():
-        if field.description is None:
-            continue
-        if name in inherited and inherited[name].description == field.description:
+        if name not in texts or texts[name] == inherited.get(name):
             continue
         values = _describe_values(schemas[name])
-        meaning = " ".join(field.description.split())
+        meaning = " ".join(texts[name].split())
         rows.append(f"| `{name}` | {values} | {_describe_default(field)} | {meaning} |\n")
     return _TABLE_HEADER + "".join(rows) if rows else ""
 

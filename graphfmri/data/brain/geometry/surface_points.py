@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from nibabel.affines import apply_affine
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError
@@ -70,6 +69,8 @@ class Points:
     @property
     def millimetres(self) -> Array:
         """(n_voxels, 3) the voxels' positions in millimetres."""
+        from nibabel.affines import apply_affine
+
         return apply_affine(self.affine, self.voxels)
 
     def within(self, structure: str) -> Array:
@@ -151,6 +152,8 @@ class Surface:
 
         Voxels cannot be matched by number, since tools differ in which way the grid's axes run.
         """
+        from nibabel.affines import apply_affine
+
         points = self.points
         volume = np.zeros(points.grid, int)
         volume.flat[points.number[points.are_voxels]] = self.nodes[points.are_voxels]
