@@ -79,7 +79,7 @@ def test_no_change_of_a_scan_a_table_or_an_option_meets_earlier_output(config, t
         lambda: config.update(labels={"task": "Film"}),
         lambda: config.update(seed=1),
         lambda: config.update(table={"metrics": "auc"}),
-        lambda: config.update(parcellation={"atlas": str(regions)}),
+        lambda: config.update(parcellation={"names": str(regions)}),
         lambda: edit(regions, "area 3", "insula"),
     ]
     graphfmri.run(config, jobs=1, write=False)
