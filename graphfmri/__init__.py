@@ -16,7 +16,7 @@ _HOMES = {
     "DirectEmbedding": "methods.features.edge_embeddings",
     "DissimilarityEmbedding": "methods.features.edge_embeddings",
     "SpectralEmbedding": "methods.features.edge_embeddings",
-    "TangentEmbedding": "methods.features.tangent",
+    "TangentEmbedding": "methods.features.tangent_embedding",
     "GraphFourierTransform": "methods.features.graph_transformers",
     "GraphWaveletTransform": "methods.features.graph_transformers",
     "FunctionalTreeClassifier": "methods.models.tree_estimators",

@@ -14,7 +14,7 @@ from graphfmri.methods.features.edge_embeddings import (
     DissimilarityEmbedding,
     SpectralEmbedding,
 )
-from graphfmri.methods.features.tangent import TangentEmbedding
+from graphfmri.methods.features.tangent_embedding import TangentEmbedding
 from graphfmri.numerics.graphs.distances import graph_distances
 from graphfmri.numerics.graphs.edges import pack, unpack
 from graphfmri.numerics.graphs.geometry import shrunk_logarithm

@@ -4,13 +4,10 @@ The mean is learnt from the training samples, so a stored row is just the matrix
 """
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
@@ -18,15 +15,10 @@ from graphfmri.errors import advising
 from graphfmri.methods.features.logarithm import RAISE_SHRINKAGE, OnCovariances
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
-from graphfmri.methods.steps.step import Step, Steps
-from graphfmri.numerics.graphs.connectivity import shrink
-from graphfmri.numerics.graphs.edges import check_stack, pack, unpack
-from graphfmri.numerics.graphs.geometry import (
-    geometric_mean,
-    matrix_function,
-    matrix_logarithm,
-    tangent_vector,
-)
+from graphfmri.methods.steps.step import Rows, Step, Steps, rows_of_table
+from graphfmri.numerics.graphs.edges import pack, unpack
+from graphfmri.numerics.graphs.geometric_mean import fit_tangent_space
+from graphfmri.numerics.graphs.geometry import shrink_each, tangent_vectors_at
 from graphfmri.options import Citation, Options, Share
 
 _AUTO_SHRINKAGES = [0.5, 0.1]
@@ -81,66 +73,31 @@ class _TangentSpace(Step):
     shrinkage: float
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        with advising(RAISE_SHRINKAGE):
-            reference = TangentEmbedding(self.shrinkage).fit(rows).reference_
-        return {"reference": reference, "shrinkage": np.array(self.shrinkage)}
+        return self._state_and_vectors(rows)[0]
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
-        embedding = TangentEmbedding(float(state["shrinkage"]))
-        embedding.reference_ = state["reference"]
+        matrices = shrink_each(unpack(rows, diagonal=True), float(state["shrinkage"]))
         with advising(RAISE_SHRINKAGE):
-            return embedding.transform(rows)
+            return tangent_vectors_at(state["reference"], matrices)
+
+    def fit_transform(
+        self, rows: Array, table: SampleTable, train: Rows, target: Array | None
+    ) -> tuple[Arrays, Array]:
+        """Return the same as `Step`'s, taking the training rows' vectors from the fit."""
+        state, training_vectors = self._state_and_vectors(rows[train])
+        vectors = np.empty(rows.shape)
+        vectors[train] = training_vectors
+        others = np.delete(np.arange(len(rows)), train)
+        vectors[others] = self.transform(state, rows[others], rows_of_table(table, others))
+        return state, vectors
 
     def choice(self) -> dict[str, float]:
         return {"shrinkage": self.shrinkage}
 
-
-class TangentEmbedding(TransformerMixin, BaseEstimator):
-    """log(R^(−1/2) C R^(−1/2)) as a vector, where R is the training matrices' geometric mean.
-
-    X holds covariances or correlations, (n_samples, n_regions, n_regions), or their upper
-    triangles with the diagonal. The result is (n_samples, n_regions (n_regions + 1) / 2).
-
-    Parameters
-    ----------
-    shrinkage : float
-        The weight, from 0 to 1, of the identity in each matrix.
-
-    Attributes
-    ----------
-    reference_ : (n_regions, n_regions), the geometric mean R of the shrunk training matrices
-    """
-
-    def __init__(self, shrinkage: float = 0.1) -> None:
-        self.shrinkage = shrinkage
-
-    def fit(self, X: Array, y: object = None) -> Self:
-        """Find the geometric mean of the shrunk matrices."""
-        self.reference_ = geometric_mean(self._shrunk(X))
-        return self
-
-    def transform(self, X: Array) -> Array:
-        """Return (n_samples, n_regions (n_regions + 1) / 2) each matrix's tangent vector."""
-        check_is_fitted(self)
-        matrices = self._shrunk(X)
-        if matrices.shape[1:] != self.reference_.shape:
-            raise ValueError(f"X has {matrices.shape[1]} regions, not {len(self.reference_)}")
-        whitener = matrix_function(self.reference_, lambda eigenvalues: eigenvalues**-0.5)
-        return np.array(
-            [tangent_vector(matrix_logarithm(whitener @ matrix @ whitener)) for matrix in matrices]
-        )
-
-    def _shrunk(self, X: Array) -> Array:
-        """Return (n_samples, n_regions, n_regions) shrunk copies of the matrices or triangles."""
-        X = np.asarray(X)
-        matrices = check_stack(unpack(X, diagonal=True) if X.ndim == 2 else X.copy())
-        for matrix in matrices:  # in place, since the stack can be most of a fold's memory
-            matrix[:] = shrink(matrix, self.shrinkage)
-        return matrices
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = False
-        tags.input_tags.three_d_array = True
-        return tags
+    def _state_and_vectors(self, rows: Array) -> tuple[Arrays, Array]:
+        """Return the state learnt from the training `rows`, and their tangent vectors."""
+        matrices = shrink_each(unpack(rows, diagonal=True), self.shrinkage)
+        with advising(RAISE_SHRINKAGE):
+            mean, vectors = fit_tangent_space(matrices)
+        return {"reference": mean, "shrinkage": np.array(self.shrinkage)}, vectors

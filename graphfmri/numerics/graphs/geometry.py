@@ -1,7 +1,7 @@
 """Positive definite matrices as points of a curved space.
 
 The matrix logarithm maps them to a flat tangent space, where a linear model can work. A single
-matrix is (n_regions, n_regions) throughout.
+matrix is (n_regions, n_regions) throughout, and a stack is (n_samples, n_regions, n_regions).
 """
 
 from collections.abc import Callable
@@ -11,11 +11,9 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.errors import InputError
 from graphfmri.numerics.graphs.connectivity import shrink
-from graphfmri.numerics.graphs.edges import pack
+from graphfmri.numerics.graphs.edges import count_edges, pack
 
-_MAX_ITERATIONS = 50
-_SHORTEST_STEP = 0.05  # so that one poor estimate of the step length cannot stall the descent
-_LONGEST_STEP = 1.0  # the step that reaches the mean at once if the matrices commute
+NOT_POSITIVE_DEFINITE = "A connectivity matrix is not positive definite, so it has no logarithm."
 _SINGULAR_BELOW = 1e-12  # the smallest eigenvalue over the largest; less may be a rounded 0
 
 
@@ -27,7 +25,19 @@ def matrix_function(matrix: Array, function: Callable[[Array], Array]) -> Array:
 
 def matrix_logarithm(matrix: Array) -> Array:
     """Return the logarithm of a symmetric matrix, and refuse one that is not positive definite."""
-    return matrix_function(matrix, lambda eigenvalues: np.log(_require_positive(eigenvalues)))
+    return matrix_function(matrix, lambda eigenvalues: np.log(require_positive(eigenvalues)))
+
+
+def matrix_power(matrix: Array, exponent: float) -> Array:
+    """Return a power of a symmetric matrix, and refuse one that is not positive definite."""
+    return matrix_function(matrix, lambda eigenvalues: require_positive(eigenvalues) ** exponent)
+
+
+def shrink_each(matrices: Array, shrinkage: float) -> Array:
+    """Shrink each matrix of a stack, and return it. In place, as it can fill most of the memory."""
+    for matrix in matrices:
+        matrix[:] = shrink(matrix, shrinkage)
+    return matrices
 
 
 def shrunk_logarithm(matrix: Array, shrinkage: float) -> Array:
@@ -35,55 +45,29 @@ def shrunk_logarithm(matrix: Array, shrinkage: float) -> Array:
     return tangent_vector(matrix_logarithm(shrink(matrix, shrinkage)))
 
 
+def tangent_vectors_at(reference: Array, matrices: Array) -> Array:
+    """Return (n_samples, n_edges) the `tangent_vector` of log(R^(−1/2) C R^(−1/2)), for each C."""
+    whitener = matrix_power(reference, -0.5)
+    vectors = np.empty((len(matrices), count_edges(len(reference), diagonal=True)))
+    for vector, matrix in zip(vectors, matrices, strict=True):
+        vector[:] = tangent_vector(matrix_logarithm(whitener @ matrix @ whitener))
+    return vectors
+
+
 def tangent_vector(logarithm: Array) -> Array:
-    """Return (n_regions (n_regions + 1) / 2,) the upper triangle, with the diagonal over √2.
+    """Return (..., n_edges) the upper triangle of a matrix or a stack, with the diagonal over √2.
 
     The matrix holds each off-diagonal entry twice, so the vector's length is the Frobenius norm
     over √2.
     """
     weighted = logarithm.copy()
-    weighted[np.diag_indices(len(weighted))] /= np.sqrt(2)
+    regions = np.arange(weighted.shape[-1])
+    weighted[..., regions, regions] /= np.sqrt(2)
     return pack(weighted, diagonal=True)
 
 
-def geometric_mean(matrices: Array, tolerance: float = 1e-7) -> Array:
-    """Return the affine-invariant mean of (n_samples, n_regions, n_regions), by gradient descent.
-
-    The mean is kept as F Fᵀ, and starts as the arithmetic one. Each pass over the matrices C finds
-    G = mean(log(F⁻¹ C F⁻ᵀ)), which is 0 at the solution, and moves F to F exp(step · G / 2). It
-    stops when the norm of G, over its number of entries, is below `tolerance`.
-    """
-    factor = _matrix_square_root(matrices.mean(axis=0))
-    step = _LONGEST_STEP
-    previous_gradient = None
-    for _ in range(_MAX_ITERATIONS):
-        gradient = _mean_logarithm(matrices, whitener=np.linalg.inv(factor))
-        if previous_gradient is not None:
-            # Moving F along the geodesic carries the last gradient with it, so two gradients give
-            # a Barzilai-Borwein step length. That halves the passes over the data.
-            change = previous_gradient - gradient
-            estimate = step * np.vdot(previous_gradient, change) / np.vdot(change, change)
-            step = np.clip(estimate, _SHORTEST_STEP, _LONGEST_STEP)
-        factor = factor @ matrix_function(step * gradient / 2, np.exp)
-        if np.linalg.norm(gradient) < tolerance * gradient.size:
-            break
-        previous_gradient = gradient
-    return factor @ factor.T
-
-
-def _mean_logarithm(matrices: Array, whitener: Array) -> Array:
-    total = np.zeros_like(whitener)
-    for matrix in matrices:
-        total += matrix_logarithm(whitener @ matrix @ whitener.T)
-    return total / len(matrices)
-
-
-def _matrix_square_root(matrix: Array) -> Array:
-    return matrix_function(matrix, lambda eigenvalues: np.sqrt(_require_positive(eigenvalues)))
-
-
-def _require_positive(eigenvalues: Array) -> Array:
-    """Return the ascending eigenvalues as they are, unless the first is not clearly above 0."""
-    if eigenvalues[0] <= _SINGULAR_BELOW * eigenvalues[-1]:
-        raise InputError("A connectivity matrix is not positive definite, so it has no logarithm.")
+def require_positive(eigenvalues: Array) -> Array:
+    """Return the eigenvalues, ascending along the last axis, unless one is not clearly above 0."""
+    if not np.all(eigenvalues[..., 0] > _SINGULAR_BELOW * eigenvalues[..., -1]):
+        raise InputError(NOT_POSITIVE_DEFINITE)
     return eigenvalues
