@@ -10,9 +10,8 @@ import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LinearModel
-from graphfmri.methods.models.model import Hyperparameter
+from graphfmri.methods.models.model import Hyperparameter, Size
 from graphfmri.methods.steps.space import FoldView
-from graphfmri.numerics.groups import one_hot
 from graphfmri.numerics.solvers.principal_components import principal_axes
 
 _AUTO_C = (0.03, 0.3, 1, 3, 10, 30, 300, 3000)  # over the features' total variance
@@ -22,6 +21,7 @@ class Logistic(LinearModel):
     """Logistic regression with a squared penalty."""
 
     hyperparameter = "C"
+    targets_per_task = 128
     needs = "gram"
     auto_values = len(_AUTO_C)
     problems = ("classification",)
@@ -32,7 +32,9 @@ class Logistic(LinearModel):
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
         means = X.mean(axis=0)
         axes = principal_axes(X - means)
-        (on_components,) = _states_along_path((X - means) @ axes, y, np.array([value]))
+        ((on_components,),) = _states_along_paths(
+            (X - means) @ axes, targets=y[:, None], grid=np.array([[value]])
+        )
         coefficients = axes @ on_components["coefficients"]
         intercepts = on_components["intercepts"] - means @ coefficients
         return on_components | {"coefficients": coefficients, "intercepts": intercepts}
@@ -46,15 +48,20 @@ class Logistic(LinearModel):
         if train.shape[1] == 0 or not all_targets_vary:
             return super().solve(view, targets, grid, unequal)
 
-        def scores_along_path(y: Array, values: Array, is_unequal: bool) -> Iterator[Array]:
-            for state in _states_along_path(train, y, values):
-                if is_unequal:
-                    state["intercepts"] = self.fair_intercepts(state, train, y)
-                yield self.decide(state, test)
+        def test_scores(state: Arrays, y: Array, is_unequal: bool) -> Array:
+            if is_unequal:
+                state["intercepts"] = self.fair_intercepts(state, train, y)
+            return self.decide(state, test)
 
-        # Each target has a path through its values of C. All take one step for a row of the grid.
-        paths = map(scores_along_path, targets.T, grid.T, unequal)
-        return (np.stack(by_target, axis=1) for by_target in zip(*paths, strict=True))
+        return (
+            np.stack(list(map(test_scores, states, targets.T, unequal)), axis=1)
+            for states in _states_along_paths(train, targets, grid)
+        )
+
+    def memory(self, size: Size) -> int:
+        # The solver's arrays, which have a value for each row or for each component.
+        n_values = size.n_targets * self.n_outputs * (8 * size.n_train + 12 * size.rank)
+        return super().memory(size) + 8 * n_values
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
         return np.array(_AUTO_C) / view.total_variance
@@ -77,13 +84,31 @@ class Logistic(LinearModel):
         return super().midpoints() if self.n_classes == 2 else None
 
 
-def _states_along_path(components: Array, y: Array, values: Array) -> Iterator[Arrays]:
-    """Yield the state for each of the `values` of C, fitted to the training rows' `components`."""
-    from graphfmri.numerics.solvers.newton import logistic_path
+def _states_along_paths(components: Array, targets: Array, grid: Array) -> Iterator[list[Arrays]]:
+    """Yield each target's state for each row of the grid, fitted to the rows' `components`."""
+    from graphfmri.numerics.solvers.newton import logistic_paths
 
-    classes = np.unique(y)
-    truth = one_hot(y)
-    if len(classes) == 2:
-        truth = truth[:, [1]]  # a single output, for the second class
-    for weights in logistic_path(components, truth, values):
-        yield {"coefficients": weights[:-1], "intercepts": weights[-1], "classes": classes}
+    # Targets are solved together if they have the same classes. A permutation may lack a rare one.
+    groups: dict[tuple[float, ...], list[int]] = {}
+    for target, y in enumerate(targets.T):
+        groups.setdefault(tuple(np.unique(y)), []).append(target)
+    paths = [
+        logistic_paths(components, _truth(targets[:, group], np.array(classes)), grid[:, group])
+        for classes, group in groups.items()
+    ]
+    for weights_by_group in zip(*paths, strict=True):
+        states = {}
+        for (classes, group), of_group in zip(groups.items(), weights_by_group, strict=True):
+            for target, weights in zip(group, of_group, strict=True):
+                states[target] = {
+                    "coefficients": weights[:, :-1].T,
+                    "intercepts": weights[:, -1],
+                    "classes": np.array(classes),
+                }
+        yield [states[target] for target in range(len(states))]
+
+
+def _truth(targets: Array, classes: Array) -> Array:
+    """Return (n_targets, n_outputs, n_rows) 1 for a row's class. Of two, only the second counts."""
+    outputs = classes[1:] if len(classes) == 2 else classes
+    return (targets.T[:, None, :] == outputs[:, None]).astype(float, order="C")
