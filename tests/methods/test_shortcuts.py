@@ -137,8 +137,6 @@ def test_nested_fold_equals_scikit_learn(name, shape, reduction):
     case = CASES[name]
     options = REDUCTIONS[reduction]
     tolerance = case.tolerance
-    if case.method == "lasso" and "pca" not in options:
-        tolerance = 0.03  # coordinate descent stops at scikit-learn's default tolerance
     X, y = problem(shape, case.n_classes)
     tuned = {case.hyperparameter: {"tune": case.values}} if case.hyperparameter else {}
     outcome = run_our_fold(X, y, n_classes=case.n_classes, method=case.method, **tuned, **options)

@@ -1,16 +1,15 @@
-"""The Lasso: by scikit-learn's coordinate descent, or in closed form after PCA."""
+"""The Lasso: by an exact active-set method, or in closed form after PCA."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from graphfmri.arrays import Array
+from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter
 from graphfmri.methods.steps.space import FoldView
 
-_MOST_ITERATIONS = 10_000  # ten times scikit-learn's default, for the weakest penalties
 _AUTO_DECADES = 3  # from the strongest penalty to the weakest, as in `LassoCV`
 
 
@@ -29,10 +28,24 @@ class Lasso(LinearModel):
     def solves_targets_together(self) -> bool:
         return bool(self.pca)
 
-    def estimator(self, value: float) -> Any:
-        from sklearn import linear_model
+    def fit(self, X: Array, y: Array, value: float) -> Arrays:
+        means = X.mean(axis=0)
+        centred = X - means
+        deviations = y - y.mean()
+        if self.pca:  # then X holds components
+            covariances = centred.T @ deviations / len(X)
+            coefficients = _shrunk_towards_0(covariances, value) / centred.var(axis=0)
+        else:
+            from graphfmri.numerics.solvers.active_set import LassoSolver
 
-        return linear_model.Lasso(alpha=value, max_iter=_MOST_ITERATIONS)
+            ((active, weights),) = LassoSolver(centred).path(deviations, np.array([value]))
+            coefficients = np.zeros(X.shape[1])
+            coefficients[active] = weights
+        return {
+            "coefficients": coefficients[:, None],
+            "intercepts": np.array([y.mean() - means @ coefficients]),
+            "classes": np.empty(0),
+        }
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
         # All coefficients are 0 once alpha reaches the largest covariance of a feature with the
@@ -44,7 +57,7 @@ class Lasso(LinearModel):
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
         means = targets.mean(axis=0)
-        solver = _soft_threshold if view.pca else _coordinate_descent
+        solver = _soft_threshold if view.pca else _active_set
         for predictions in solver(view, targets - means, grid):
             predictions += means
             yield predictions
@@ -58,26 +71,31 @@ def _soft_threshold(view: FoldView, deviations: Array, grid: Array) -> Iterator[
     """
     train, test = view.components
     covariances = train.T @ deviations / len(train)  # (n_components, n_targets)
-    magnitudes = np.abs(covariances)
-    largest_magnitudes = magnitudes.max(axis=1)
+    largest_magnitudes = np.abs(covariances).max(axis=1)
     test_over_variances = test * (len(train) / view.eigenvalues)
     for alphas in grid:
         used = largest_magnitudes > alphas.min()  # most components are out at most penalties
-        shrunk = magnitudes[used] - alphas
-        np.maximum(shrunk, 0, out=shrunk)
-        np.copysign(shrunk, covariances[used], out=shrunk)
-        yield test_over_variances[:, used] @ shrunk
+        yield test_over_variances[:, used] @ _shrunk_towards_0(covariances[used], alphas)
 
 
-def _coordinate_descent(view: FoldView, deviations: Array, grid: Array) -> Iterator[Array]:
+def _shrunk_towards_0(covariances: Array, alphas: Array | float) -> Array:
+    """Return sign(c) max(|c| − α, 0) for the covariances c."""
+    shrunk = np.abs(covariances)
+    shrunk -= alphas
+    np.maximum(shrunk, 0, out=shrunk)
+    return np.copysign(shrunk, covariances, out=shrunk)
+
+
+def _active_set(view: FoldView, deviations: Array, grid: Array) -> Iterator[Array]:
     """Yield the same as `_soft_threshold` for any features, from one path for each target."""
-    from sklearn import linear_model
+    from graphfmri.numerics.solvers.active_set import LassoSolver
 
     train, test = view.features
-    train = np.asfortranarray(train)  # or scikit-learn would copy it for each target
+    solver = LassoSolver(train)
     predictions = np.empty((len(grid), len(test), deviations.shape[1]))
     for target, (y, alphas) in enumerate(zip(deviations.T, grid.T, strict=True)):
-        _, path, _ = linear_model.lasso_path(train, y, alphas=alphas, max_iter=_MOST_ITERATIONS)
-        largest_first = np.argsort(-alphas, kind="stable")  # the order of the path
-        predictions[largest_first, :, target] = (test @ path).T
+        largest_first = np.argsort(-alphas, kind="stable")
+        path = solver.path(y, alphas[largest_first])
+        for grid_row, (active, weights) in zip(largest_first, path, strict=True):
+            predictions[grid_row, :, target] = test[:, active] @ weights
     yield from predictions
