@@ -3,10 +3,10 @@
 name: abide_methods
 dataset: {source: abide, where: {SITE_ID: [NYU, USM, UCLA_1, PITT, YALE, KKI]}}
 graph: [correlation, {method: correlation, data: training}]
-features: [direct, dissimilarity, spectral, logarithm, tangent, multiband, energy]
+features: [direct, dissimilarity, spectral, logarithm, tangent, multiband, energy, topology]
 model: ridge
 exclude:
-  - {graph.data: training, features: [direct, dissimilarity, spectral, logarithm, tangent, multiband]}
+  - {graph.data: training, features: [direct, dissimilarity, spectral, logarithm, tangent, multiband, topology]}
   - {graph.data: null, features: energy}
 cv: {method: kfold, folds: 10, repeats: 5}
 baseline: {features: direct}

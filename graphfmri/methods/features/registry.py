@@ -11,6 +11,7 @@ FEATURES: Registry[FeatureMethod] = Registry(
     tangent="tangent.Tangent",
     logarithm="logarithm.Logarithm",
     multiband="multiband.Multiband",
+    topology="topology.Topology",
     voxels="activity.EachVoxel",
     regions="activity.Regions",
     global_mean="activity.GlobalMean",
