@@ -124,6 +124,8 @@ Each row has {0} null studies and {1} with an effect.
   condition within subjects; 60 across two or four sites, or 80 if those are tied; and 30 where one
   of them is left out between subjects. The 6 and the 20 sites have 120 and 160, and the largest is
   six times the smallest. Unless a design leaves one out, it has 10 folds.
+- *Centred* designs have `model.centre: subject`. With levels of their own, 24 subjects have 4 rows
+  each, and half of the target's variance is between them, so that some have a single class.
 - The family and the comparison are of this variant and one of noise.
 - *Equals* is how often two variants with equally strong effects were told apart.
 - *Coverage* is of the same fitted models' score on 1200 fresh people, **without / with** the

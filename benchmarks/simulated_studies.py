@@ -13,6 +13,8 @@ from graphfmri.inference.metrics import metrics_for
 from graphfmri.inference.pooled_folds import pool
 from graphfmri.inference.summary import Entry
 from graphfmri.methods.models.ridge import Ridge
+from graphfmri.methods.steps.centring import CentreWithinPeople
+from graphfmri.methods.steps.combat import SUBJECT
 from graphfmri.methods.steps.covariates import RemoveCovariates
 from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.validation.design.cv_methods import KFold, LeaveOneGroupOut, LeaveOneSubjectOut
@@ -41,6 +43,10 @@ class Layout:
     """The sites are spread over 10 folds, and shift the target by a whole standard deviation."""
     unequal: bool = False
     """The largest site is six times the smallest, and fresh people come from fresh sites."""
+    own_levels: bool = False
+    """Half of the target's variance is between people, so that some have a single class."""
+    centred: bool = False
+    """The model has `centre: subject`."""
 
     @property
     def cv(self):
@@ -62,6 +68,8 @@ LAYOUTS = [
     Layout("6 patients among 40", 40, 1, prevalence=0.15, problems=(2,)),
     Layout("between subjects, one left out", 30, 1, leave_one_out=True),
     Layout("within subjects, one left out", 24, 2, within=True, leave_one_out=True),
+    Layout("within subjects, centred", 24, 2, within=True, centred=True, problems=(2, 3, 0)),
+    Layout("levels of their own, centred", 24, 4, within=True, own_levels=True, centred=True),
 ]
 
 
@@ -111,8 +119,10 @@ class SimulatedStudy:
             if layout.tied:
                 shifts = random.permutation([-1.34, -0.45, 0.45, 1.34])
             latent = latent + shifts[self.site]
+        if layout.own_levels:
+            latent = latent + random.normal(size=n_people)[self.person]
         self.y = latent
-        if n_classes and layout.within:
+        if n_classes and layout.within and not layout.own_levels:
             self.y = np.arange(len(latent)) % float(n_classes)
         elif n_classes:
             shares = [1 - layout.prevalence] if n_classes == 2 else [1 / 3, 2 / 3]
@@ -156,6 +166,9 @@ class SimulatedStudy:
         """Tuned ridge: its entry, and the same fitted models' scores on any fresh people."""
         table = {"site": self.site.astype(str)} if self.design.regressed else {}
         corrections = (RemoveCovariates(("site",)),) if table else ()
+        if self.layout.centred:
+            table[SUBJECT] = self.person
+            corrections = (CentreWithinPeople(self.person), *corrections)
         rows, steps = ArrayRows(values), (*corrections, Standardise(scale=True))
         model, targets = Ridge().for_problem(self.n_classes), self.design.targets
         targets = targets if permuted else targets[:, :1]

@@ -24,7 +24,7 @@ from graphfmri.options import Citation
 SITE = "(site)"
 """The table's column of each sample's site. A row with an empty text is left as it is."""
 SUBJECT = "(subject)"
-"""The table's column of who each sample is, by which the people at a new site are counted.
+"""The table's column of who each sample is, for counting a new site's people, and for centring.
 
 `covariates.PERSON` is a second key for the same values. That one is also a switch, which changes
 how covariates are regressed out, so ComBat cannot ask for it.

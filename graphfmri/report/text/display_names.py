@@ -121,6 +121,8 @@ class Labels:
         if key in STAGES or key == "model.harmonize":
             # A file's name, such as my_atlas.nii, keeps its underscores.
             return word if "." in word else word.replace("_", " ")
+        if key == "model.centre":
+            return f"centred by {text}"
         if key == TRAINING_SIZE_KEY:
             return f"{text} training subjects"
         if key == "graph.subband":

@@ -133,15 +133,20 @@ class Exchangeability:
         return not is_constant_within(self.target, self.units)
 
     @cached_property
+    def share_within_people(self) -> float:
+        """The share of the target's variance that is left without each person's mean."""
+        coded = one_hot(self.target) if self.has_classes else self.target[:, None]
+        variance_within = centred_within(coded, self.people).var(axis=0).sum()
+        return float(variance_within / (coded.var(axis=0).sum() or 1))
+
+    @cached_property
     def lies_within_people(self) -> bool:
         """Whether a fair share of the target's variance is within people, or each has many values.
 
         True of conditions and of trial-wise ratings, even if people use the scale very differently.
         False of age over two visits a year apart.
         """
-        coded = one_hot(self.target) if self.has_classes else self.target[:, None]
-        variance_within = centred_within(coded, self.people).var(axis=0).sum()
-        if variance_within > _SHARE_WITHIN * coded.var(axis=0).sum():
+        if self.share_within_people > _SHARE_WITHIN:
             return True
         row_of_each_value = first_rows(group_codes(self.people, self.target))
         values_per_person = np.bincount(self.people[row_of_each_value])

@@ -16,6 +16,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.methods.models.model import Model
+from graphfmri.methods.steps.centring import CentreWithinPeople
 from graphfmri.methods.steps.reductions import Weigh
 from graphfmri.methods.steps.space import FoldView, Space, features_in_a_chunk
 from graphfmri.methods.steps.standardise import Standardise
@@ -36,6 +37,8 @@ def count_shared_grams(
 
     Ridge on the 19,900 unscaled edges of 1,000 scans shares one. With 500 scans it shares none.
     """
+    if isinstance(steps[0], CentreWithinPeople):  # which is done ahead of the folds
+        steps = steps[1:]
     first_step, *later_steps = before_reductions(steps)
     if later_steps or not _only_centres(first_step):
         return 0
