@@ -17,7 +17,7 @@ _NARROW_REGIONS = 60  # so that even the small study has fewer features than tra
 
 @dataclass(frozen=True)
 class RealStudy:
-    """A folder with `samples.csv`, `graph.npy`, and either `maps.npy` or a file for each sample.
+    """A folder with `samples.csv`, `graph.npy`, and either `maps.npy` or the files that the table names.
 
     The table has a `subject`, two classes in `group`, and a `quantity`.
     """
@@ -56,7 +56,7 @@ def _data():
 
 
 def series(folder, one_in):
-    """Six sites of ABIDE: the 368 scans that have all 111 regions, with the diagnosis and the age."""
+    """The 368 text files of six ABIDE sites that have all 111 regions, with diagnosis and age."""
     people = pd.read_csv(_data() / "ABIDE_pcp/Phenotypic_V1_0b_preprocessed1.csv")
     people = people[people.SITE_ID.isin(_ABIDE_SITES)]
     paths = _data() / "ABIDE_pcp/cpac/nofilt_noglobal" / (people.FILE_ID + "_rois_ho.1D")
@@ -65,10 +65,8 @@ def series(folder, one_in):
     is_whole = [np.ptp(scan, axis=0).all() for scan in scans]  # a script fails on a flat region
     people = people[is_whole]
     scans = [scan for scan, whole in zip(scans, is_whole, strict=True) if whole]
-    for name, scan in zip(people.FILE_ID, scans, strict=True):
-        np.save(folder / f"{name}.npy", scan)
     columns = {
-        "file": people.FILE_ID + ".npy",
+        "file": people.path,
         "subject": people.SUB_ID,
         "tr": TR,
         "group": people.DX_GROUP - 1,

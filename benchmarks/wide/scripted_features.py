@@ -20,7 +20,7 @@ class Script:
     def read(self):
         if self.study.maps.exists():
             return np.load(self.study.maps)
-        return [np.load(self.study.folder / file) for file in self.study.table.file]
+        return [np.loadtxt(file) for file in self.study.table.file]
 
     def rows(self, samples):
         """Return what depends on each sample alone, with the samples along the first axis."""
