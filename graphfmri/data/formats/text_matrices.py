@@ -52,8 +52,9 @@ def read_text_grid(
     text_columns = columns_of_text(rows)
     header, body = split_header(path, rows, text_columns, delimiter)
 
-    body = _rectangular(path, body, delimiter, skip_empty_rows)
-    body = plain_body(path, body, delimiter, has_header=header is not None)
+    as_written = _rectangular(path, body, delimiter, skip_empty_rows)
+    body = plain_body(path, as_written, delimiter, has_header=header is not None)
+    was_rewritten = body is not as_written
     body = without_summary_rows(body)
     # A separator at the end of every line is no column.
     n_columns = max(row.extent for row in (Row(0, header or []), *body))
@@ -79,7 +80,8 @@ def read_text_grid(
             numeric_labels.append(0)
     # Words come first, since they make better row names than numbers do.
     label_columns = [*text_columns, *sorted(set(numeric_labels) - set(text_columns))]
-    require_no_doubtful_data(body, label_columns)
+    if was_rewritten:  # which alone makes a cell doubtful
+        require_no_doubtful_data(body, label_columns)
 
     values = np.delete(values, label_columns, axis=1)
     if not np.isfinite(values).any():
@@ -125,7 +127,7 @@ def _rectangular(path: Path, body: list[Row], delimiter: str, skip_empty_rows: b
                 "The file may be truncated; write n/a for a missing value."
             )
     _refuse_cut_decimals(path, body, delimiter)
-    return [Row(row.line, row.cells[:width]) for row in body]
+    return [row if len(row.cells) == width else Row(row.line, row.cells[:width]) for row in body]
 
 
 def _refuse_cut_decimals(path: Path, body: list[Row], delimiter: str) -> None:

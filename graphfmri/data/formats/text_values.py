@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+import fastnumbers
 import numpy as np
 
 from graphfmri.arrays import Array
@@ -33,11 +34,11 @@ def _has_no_value(cell: str) -> bool:
     return is_missing(cell) or cell.casefold() in _NULLS
 
 
-def data_cells(row: Row, label_columns: list[int]) -> list[str]:
-    """Return the row's cells, with those in these columns blanked."""
+def data_cells(row: Row, label_columns: list[int], blank: str = "") -> list[str]:
+    """Return the row's cells, with a `blank` in place of those in these columns."""
     if not label_columns:
         return row.cells
-    return ["" if position in label_columns else cell for position, cell in enumerate(row.cells)]
+    return [blank if column in label_columns else cell for column, cell in enumerate(row.cells)]
 
 
 def plain_body(path: Path, body: list[Row], delimiter: str, has_header: bool) -> list[Row]:
@@ -62,11 +63,11 @@ def matrix_values(path: Path, body: list[Row], text_columns: list[int]) -> Array
     """Return (n_rows, n_cells) numbers, with NaN for missing values and in the columns of text."""
     values = np.empty((len(body), len(body[0].cells)))
     for row_values, row in zip(values, body, strict=True):
-        cells = data_cells(row, text_columns)
+        cells = data_cells(row, text_columns, blank="nan")
         try:  # quickly, for a row of nothing but plain numbers
-            if "_" in "".join(cells):
-                raise ValueError("Python allows underscores in numbers, and files do not")
-            row_values[:] = list(map(float, cells))
+            if not "".join(cells).isascii():
+                raise ValueError("a footnote's ² would be read as 2")
+            fastnumbers.try_array(cells, row_values)
         except ValueError:
             row_values[:] = [cell_value(path, row.line, cell) for cell in cells]
     values[values == MISSING_CODE] = np.nan

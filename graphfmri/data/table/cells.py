@@ -16,7 +16,9 @@ _LINES_TO_JUDGE_BY = 200
 # The shares of lines that a delimiter must be in, tried in turn. One that is in every line wins
 # over one that is only within some cells.
 _SHARES_OF_LINES = (1, 0.9, 0.5)
+_SPACES_WITHIN_A_LINE = " \t\v\f\x1c\x1d\x1e\x1f"  # those of ASCII that `strip` removes
 _DOS_END_OF_FILE = "\x1a"
+_QUOTED = re.compile(r'"[^"]*"')
 _DIGITS_AND_MARKS = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -39,6 +41,11 @@ class Row:
         while extent and not self.cells[extent - 1]:
             extent -= 1
         return extent
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether its line has neither a value nor a delimiter."""
+        return len(self.cells) <= 1 and not any(self.cells)
 
     @property
     def starts_with_hash(self) -> bool:
@@ -66,10 +73,12 @@ def read_rows(path: Path) -> tuple[list[Row], str]:
     with reading(path, "text"):
         text = _decoded_text(path)
         delimiter = _delimiter(text)
+        if '"' not in text:
+            return _unquoted_rows(text, delimiter), delimiter
         if delimiter == " ":
             single_spaced = re.sub(r"[^\S\n]+", " ", text)
             text = re.sub(r"(?m)^ | $", "", single_spaced)
-        return _text_rows(path, text, delimiter), delimiter
+        return _quoted_rows(path, text, delimiter), delimiter
 
 
 def _decoded_text(path: Path) -> str:
@@ -93,7 +102,7 @@ def _delimiter(text: str) -> str:
     whole_lines = text.split("\n", _LINES_TO_JUDGE_BY)[:-1] or [text]
     lines = [line for line in whole_lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    unquoted_lines = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    unquoted_lines = [_QUOTED.sub("", line) for line in lines]
     n_below_title = len(lines) - 1  # a title has no delimiter
     for share in _SHARES_OF_LINES:
         for delimiter in _DELIMITERS:
@@ -120,7 +129,27 @@ def _has_commas_within_numbers(lines: list[str]) -> bool:
     return True
 
 
-def _text_rows(path: Path, text: str, delimiter: str) -> list[Row]:
+def _unquoted_rows(text: str, delimiter: str) -> list[Row]:
+    """Return the rows of text without quotation marks, as matrices of numbers are.
+
+    Splitting takes a quarter of the time of the `csv` module, and a study has thousands of files.
+    """
+    may_be_padded = not text.isascii() or any(
+        space in text for space in _SPACES_WITHIN_A_LINE if space != delimiter
+    )
+    rows = []
+    for line, content in enumerate(text.split("\n"), 1):
+        if delimiter == " ":
+            cells = content.split()
+        elif may_be_padded:
+            cells = [cell.strip() for cell in content.split(delimiter)]
+        else:
+            cells = content.split(delimiter)
+        rows.append(Row(line, cells))
+    return [row for row in rows if not row.is_blank]
+
+
+def _quoted_rows(path: Path, text: str, delimiter: str) -> list[Row]:
     """Return the rows of delimited text, where a quoted cell may span lines."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = []
@@ -129,11 +158,9 @@ def _text_rows(path: Path, text: str, delimiter: str) -> list[Row]:
         spans_lines = reader.line_num > line
         if spans_lines and any(_swallows_rows(cell, delimiter) for cell in cells):
             raise InputError(f"{path}, line {line}: a quotation mark is never closed. Remove it.")
-        cells = [cell.strip() for cell in cells]
-        if len(cells) > 1 or any(cells):
-            rows.append(Row(line, cells))
+        rows.append(Row(line, [cell.strip() for cell in cells]))
         line = reader.line_num + 1
-    return rows
+    return [row for row in rows if not row.is_blank]
 
 
 def _swallows_rows(cell: str, delimiter: str) -> bool:

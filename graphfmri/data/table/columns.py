@@ -8,6 +8,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ MISSING = BLANKS | SPREADSHEET_ERRORS | {"na", "nan", "<na>", "."}
 """Missing, except as a person's id."""
 MISSING_CODE = -9999
 """The number that stands for a missing value, as in ABIDE, with any number of decimals."""
+NAMES_REMEMBERED = 65_536
+"""How many answers about headings are kept. A study's files all repeat the same ones."""
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _ID_PREFIX = re.compile(r"^(sub(j|ject)?|ses|run)(-|_?(?=\d))")
@@ -91,6 +94,7 @@ def require_no_doubt(cells: Iterable[object]) -> None:
             raise InputError(cell.doubt)
 
 
+@lru_cache(maxsize=NAMES_REMEMBERED)
 def column_key(name: str) -> str:
     """Return one spelling for headings that differ in case or spacing: `Mean FD` is `mean_fd`."""
     return "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())

@@ -14,7 +14,11 @@ from graphfmri.runtime.rows import StoredRows
 def observed_means(train: Array) -> Array:
     """Return (n_features,) each feature's mean without its missing values, or 0 if all are."""
     means = train.sum(axis=0) / max(len(train), 1)
-    # `nansum` is slow, so it gets only the features that need it.
+    if not np.isnan(means).any():
+        return means
+    # `nansum` is slow, so it gets only the features that need it. Voxels outside the brain do not.
+    is_all_missing = np.isnan(np.fmax.reduce(train, axis=0))
+    means[is_all_missing] = 0
     incomplete = np.flatnonzero(np.isnan(means))
     counts = np.isfinite(train[:, incomplete]).sum(axis=0)
     means[incomplete] = np.nansum(train[:, incomplete], axis=0) / np.maximum(counts, 1)
@@ -24,8 +28,9 @@ def observed_means(train: Array) -> Array:
 def centred(X: Array, means: Array) -> Array:
     """Return (n_rows, n_features) X − means. A missing value counts as the mean, and gives 0."""
     deviations = X - means
-    if np.isnan(deviations.sum()):  # one pass, and no mask where nothing is missing
-        deviations[np.isnan(deviations)] = 0
+    is_missing = np.isnan(deviations)
+    if is_missing.any():
+        np.copyto(deviations, 0, where=is_missing)
     return deviations
 
 

@@ -26,14 +26,16 @@ def sketch_of(series: Array) -> str:
     The steps from each volume to the next are dealt out in turn to a number of sums, and the sign
     of each sum is one bit. A series with too few steps gives an empty string.
     """
-    steps = np.diff(np.where(np.isfinite(series), series, np.nan), axis=0)
-    steps[np.isnan(steps)] = 0
+    with np.errstate(invalid="ignore"):  # between two infinite values
+        steps = np.diff(series, axis=0)
+    steps[~np.isfinite(steps)] = 0
     if np.count_nonzero(steps) < _FEWEST_STEPS:
         return ""
     mean_sizes = np.abs(steps).mean(axis=0)
     relative_steps = steps / np.where(mean_sizes > 0, mean_sizes, 1)
     # Unclipped, a spike that all scans begin with would make them alike.
     clipped = relative_steps.clip(-1, 1).ravel()
-    sums = np.bincount(np.arange(len(clipped)) % _SKETCH_BITS, weights=clipped)
+    in_whole_rounds = np.concatenate([clipped, np.zeros(-len(clipped) % _SKETCH_BITS)])
+    sums = in_whole_rounds.reshape(-1, _SKETCH_BITS).sum(axis=0)
     bits = sums > 0
     return hashlib.sha256(bits.tobytes() + str(series.shape).encode()).hexdigest()
