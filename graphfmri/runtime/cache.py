@@ -1,6 +1,6 @@
 """Stage results on disk, found by the content that they were computed from.
 
-An entry is the file `STAGE/KEY-CODE.graphfmri.npz`, or `.npy` for a matrix that is memory-mapped.
+An entry is the file `STAGE/KEY-CODE.graphfmri.bin`, or `.npy` for a matrix that is memory-mapped.
 KEY is the `key_of` its inputs and options, and CODE is the `code_version`. So nothing is ever
 invalidated: after a change of data, options or code, the old entry is just not asked for.
 
@@ -16,8 +16,6 @@ import shutil
 import sys
 import time
 import uuid
-import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -29,10 +27,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from isal.isal_zlib import crc32
 from pydantic import BaseModel
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import RunError
+from graphfmri.runtime.entry_files import read_entry, write_entry
 from graphfmri.runtime.leftovers import clear_leftovers
 from graphfmri.runtime.privacy import GROUP_VARIABLE, create_private_file, make_private_folder
 
@@ -76,7 +76,8 @@ CODE_THAT_READS_NOTHING = (
 )
 """What computes no entry of the reading stages."""
 
-_ENTRY_SUFFIXES = (".graphfmri.npz", ".graphfmri.npy", ".graphfmri.part")
+# Earlier releases wrote `.npz` files, which `graphfmri cache` must still count and delete.
+_ENTRY_SUFFIXES = (".graphfmri.bin", ".graphfmri.npy", ".graphfmri.npz", ".graphfmri.part")
 _UNFINISHED_FOLDER = ".graphfmri-unfinished"
 _SECONDS_IN_A_DAY = 86_400
 _CHECKSUM_BYTES = 4  # CRC-32
@@ -202,18 +203,17 @@ class Cache:
 
     def load(self, stage: str, key: str) -> Arrays | None:
         """Return the entry's arrays, or None if it is absent or damaged."""
+        path = self._path(stage, key, "bin")
+        _mark_as_used(path)
         try:
-            path = self._path(stage, key, "npz")
-            _mark_as_used(path)
-            with path.open("rb") as file, np.load(file) as entry:
-                return dict(entry)  # reading checks the zip file's own checksums
-        except (OSError, ValueError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile):
+            return read_entry(path)
+        except OSError:
             return None
 
     def save(self, stage: str, key: str, arrays: Arrays) -> None:
         """Store named arrays for `load`, in place of any entry with that key."""
-        with self._writing(self._path(stage, key, "npz")) as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        with self._writing(self._path(stage, key, "bin")) as file:
+            write_entry(file, arrays)
 
     def fetch(self, stage: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
         """Return the entry's arrays, which are computed and stored if they cannot be loaded."""
@@ -350,7 +350,7 @@ def _last_use(status: os.stat_result) -> float:
 def _checksum(matrix: Array) -> bytes:
     """Return the CRC-32 of a contiguous matrix's type, shape and values."""
     type_and_shape = f"{matrix.dtype.str}{matrix.shape}".encode()
-    return zlib.crc32(matrix.data, zlib.crc32(type_and_shape)).to_bytes(_CHECKSUM_BYTES)
+    return crc32(matrix.data, crc32(type_and_shape)).to_bytes(_CHECKSUM_BYTES)
 
 
 def pack_facts(**facts: object) -> Arrays:

@@ -105,7 +105,9 @@ def test_the_cache_can_be_seen_and_cleared_without_touching_other_files(tmp_path
     (tmp_path / "cache/folds/mine.npz").write_text("mine")
     assert "folds             5 entries" in command("cache").stdout
     assert "Cleared: 67 entries" in command("cache", "--clear").stdout
-    assert [path.name for path in (tmp_path / "cache").rglob("*.np?")] == ["mine.npz"]
+    assert [path.name for path in (tmp_path / "cache").rglob("*.*") if path.is_file()] == [
+        "mine.npz"
+    ]
 
 
 def test_an_error_of_the_maths_names_the_key_that_mends_it(tmp_path):

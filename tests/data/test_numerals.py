@@ -212,3 +212,11 @@ class TestConnectomes:
             assert_array_equal(as_matrix(tmp_path / name), self.COUNTS)
         expected = self.predictions(tmp_path, "counts.npy")
         assert self.predictions(tmp_path, "fdt_network_matrix").equals(expected)
+
+
+@pytest.mark.parametrize("cell", ["²", "½", "1_2"])
+def test_what_only_a_lenient_parser_takes_for_a_number_is_refused(tmp_path, cell):
+    path = tmp_path / "scan.tsv"
+    path.write_text("0.5\t1.5\t2.5\n" * 4 + f"0.25\t{cell}\t0.75\n" + "0.1\t0.2\t0.3\n" * 4)
+    with pytest.raises(InputError, match=f"line 5: '{cell}' is not a number"):
+        read_grid(path)

@@ -71,7 +71,7 @@ def test_a_named_group_can_share_the_cache(tmp_path, monkeypatch):
 
 def test_pruning_by_age_and_size_keeps_what_was_used_last(tmp_path):
     def entries():
-        return set(tmp_path.glob("cache/*/*.np?"))
+        return set(tmp_path.glob("cache/*/*.graphfmri.*"))
 
     def make_older(days):
         then = time.time() - days * 86_400

@@ -52,7 +52,7 @@ def fitted(results):
 
 
 def folds_in_cache(tmp_path):
-    return list(tmp_path.glob("cache/folds/*.npz"))
+    return list(tmp_path.glob("cache/folds/*.bin"))
 
 
 def wait_until(condition, seconds=120):
@@ -144,7 +144,7 @@ def test_sigterm_leaves_no_process_or_temporary_file_and_the_run_resumes(config,
     temporary.mkdir()
     words = "run", write_config(tmp_path, config), "--out", tmp_path / "out", "--jobs", 2
     with process("graphfmri", *words, *options, env=os.environ | {"TMPDIR": str(temporary)}) as run:
-        wait_until(lambda: len([*folds_in_cache(tmp_path), *temporary.glob("*/folds/*.npz")]) > 2)
+        wait_until(lambda: len([*folds_in_cache(tmp_path), *temporary.glob("*/folds/*.bin")]) > 2)
         family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
         assert len(family) >= 3
         run.terminate()
