@@ -5,6 +5,7 @@ MAX_CONFIG_DEPTH = 20
 MAX_CONFIG_VALUES = 50_000  # counted with every YAML alias written out
 MAX_VARIANTS = 2_000
 MAX_REGIONS = 5_000
+MAX_RADIUS = 50  # millimetres, of a sphere
 MAX_PERMUTATIONS = 100_000
 MAX_FOLDS_TIMES_SAMPLES = 100_000_000  # as in leaving out each of 10,000
 MAX_TUNING = 10_000  # combinations of the values that one variant's inner folds choose among

@@ -11,7 +11,7 @@ from graphfmri.config.sections import SECTIONS, entries, has_option, is_known_op
 from graphfmri.config.variants import TRAINING_SIZE_KEY
 from graphfmri.errors import InputError, suggest
 
-_OPTIONS_OF_ONE_ATLAS = ("resolution", "version", "names")
+_OPTIONS_OF_ONE_ATLAS = ("resolution", "version", "names", "radius", "join")
 """They would be wrong for any other atlas, so a sweep over atlases does not pass them on."""
 SAME_FOR_ALL_VARIANTS = ("source", "target", "problem", "positive", "subject", "draws", "recode")
 """The options of `dataset` that say what the question is, and so cannot be an axis."""
@@ -106,7 +106,8 @@ def _with_method(section: str, entry: dict[str, Any], method: Any) -> dict[str, 
     """
     tag = SECTIONS[section].tag
     _, replacement = entries(section, method)[0]
-    dropped = () if replacement.get(tag) == entry.get(tag) else _OPTIONS_OF_ONE_ATLAS
+    is_same = all(replacement.get(key) == entry.get(key) for key in (tag, "join"))
+    dropped = () if is_same else _OPTIONS_OF_ONE_ATLAS
     kept = {
         option: value
         for option, value in entry.items()

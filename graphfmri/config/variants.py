@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from graphfmri.config.sections import SECTIONS
-from graphfmri.data.brain.parcellation import Parcellation
+from graphfmri.data.brain.parcellation import Atlas, Parcellation
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.methods.features.feature_method import FeatureMethod
 from graphfmri.methods.graph.graph_methods import GraphMethod
@@ -46,8 +46,10 @@ class Variant:
     def value(self, key: str) -> Any:
         """Return the option that a key such as `graph.knn` names, or None if it has none.
 
-        A section alone, such as `model`, gives the name of its method.
+        A section alone, such as `model`, gives the name of its method, or the parts of a `join`.
         """
+        if key == "parcellation" and self.parcellation and self.parcellation.join:
+            return self.parcellation.join
         section, *path = key.split(".")
         value = getattr(self, section)
         for name in path or [SECTIONS[section].tag]:
@@ -104,6 +106,8 @@ def as_text(value: Any) -> str:
 
     `[age, sex]` is `age+sex`, `{tune: [1, 10]}` is `tune:1+10`, and a path is its file's name.
     """
+    if isinstance(value, Atlas):
+        return value.title
     if isinstance(value, BaseModel):
         source = {"source": value.source} if isinstance(value, Dataset) else {}
         value = source | value.model_dump(exclude_defaults=True)
@@ -213,7 +217,8 @@ def _varying_keys(variants: list[Variant], section: str) -> list[str]:
             shared_default = "" if name == tag else repr(default)
             values_by_option[name, shared_default].append(value)
     varying = [name for (name, _), values in values_by_option.items() if _differ(values)]
-    return [section if name == tag else f"{section}.{name}" for name in dict.fromkeys(varying)]
+    keys = [section if name in (tag, "join") else f"{section}.{name}" for name in varying]
+    return list(dict.fromkeys(keys))
 
 
 def _differ(values: Iterable[Any]) -> bool:

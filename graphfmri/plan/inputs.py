@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from graphfmri.config.variants import Variant, identity
 from graphfmri.data.brain.atlases import load_atlas
 from graphfmri.data.brain.domain import Domain
-from graphfmri.data.brain.parcellation import Hemispheres, Parcellation
+from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.data.file_access import hash_files
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.sources.listing import Context
@@ -80,14 +80,15 @@ class Inputs:
         def build() -> Study:
             has_images = any(part.images for part in selection.parts)
             is_for_a_graph = selection.use == "unused"
-            if options and options.mask and not (has_images or is_for_a_graph):
+            has_mask = options and any(part.mask for part in (options, *options.parts))
+            if has_mask and not (has_images or is_for_a_graph):
                 raise InputError(
                     "`parcellation.mask` chooses voxels, but the dataset holds regional data. "
                     "Remove it, or leave regions out with `dataset.drop_regions`."
                 )
             holdout = self.cv.holdout if selection.use == "required" else None
             study = build_study(selection, self.atlas(options), self.executor, nodes, holdout)
-            self.hashes |= study.input_hashes | _hashes_of(options)
+            self.hashes |= study.input_hashes | hash_files(options.files if options else [])
             return study
 
         return self.once((selection, identity(options), nodes), build)
@@ -153,12 +154,6 @@ class Inputs:
         return self.once(key, lambda: options.sample_graphs(study, self.executor))
 
 
-def _hashes_of(options: Options | None) -> dict[str, str]:
+def _hashes_of(options: Options) -> dict[str, str]:
     """Return the hashes of the files that these options name, by path."""
-    paths = []
-    for _, value in options or ():
-        if isinstance(value, Path):
-            paths.append(value)
-        elif isinstance(value, Hemispheres):
-            paths += value.files
-    return hash_files(paths)
+    return hash_files([value for _, value in options if isinstance(value, Path)])

@@ -9,14 +9,14 @@ import pandas as pd
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.brain.domain import Domain
-from graphfmri.data.brain.geometry.label_volumes import Volume
+from graphfmri.data.brain.geometry.extraction import VoxelRegions
 from graphfmri.data.brain.geometry.surface_points import HEMISPHERES
 from graphfmri.data.formats.cifti import dense_scalar_bytes
 from graphfmri.data.formats.hemisphere_files import overlay_bytes
 from graphfmri.inference.relevance import Relevance
 from graphfmri.report.tables.csv_format import as_csv
 from graphfmri.report.text.display_names import output_meanings
-from graphfmri.report.text.feature_names import feature_frame
+from graphfmri.report.text.feature_names import derived_column, feature_frame
 
 
 def map_frame(relevance: Relevance) -> pd.DataFrame:
@@ -46,6 +46,7 @@ def map_frame(relevance: Relevance) -> pd.DataFrame:
                 **regions,
                 **values,
                 **networks,
+                **derived_column(domain),
                 **coordinates,
             }
         )
@@ -86,7 +87,9 @@ def _by_node(values: Array) -> Array:
 def node_files(stem: str, maps: Arrays, domain: Domain) -> dict[str, bytes]:
     """Return a table with a column for each (n_nodes,) map, and their images."""
     networks = {"network": domain.networks} if domain.networks else {}
-    table = as_csv(pd.DataFrame({"region": domain.names, **networks, **maps}))
+    table = as_csv(
+        pd.DataFrame({"region": domain.names, **networks, **derived_column(domain), **maps})
+    )
     images = image_files(stem, np.array(list(maps.values())), list(maps), domain)
     return {f"{stem}.csv": table, **images}
 
@@ -96,13 +99,14 @@ def image_files(stem: str, values: Array, names: list[str], domain: Domain) -> d
 
     There are none unless the nodes have voxels or vertices. NaN is written as 0.
     """
-    # Volumes and surfaces number their nodes from 1, and 0 is the background.
-    by_label = np.pad(np.nan_to_num(values), [(0, 0), (1, 0)]).astype(np.float32)
+    values = np.nan_to_num(values)
     if domain.volume:
-        return {f"{stem}.nii.gz": _nifti_bytes(by_label, domain.volume)}
+        return {f"{stem}.nii.gz": _nifti_bytes(values, domain.volume)}
     surface = domain.surface
     if not surface:
         return {}
+    # A surface numbers its nodes from 1, and 0 is the background.
+    by_label = np.pad(values, [(0, 0), (1, 0)]).astype(np.float32)
     if surface.format == "cifti":
         content = dense_scalar_bytes(by_label[:, surface.nodes], names, surface.points)
         return {f"{stem}.dscalar.nii": content}
@@ -117,10 +121,10 @@ def image_files(stem: str, values: Array, names: list[str], domain: Domain) -> d
     return files
 
 
-def _nifti_bytes(by_label: Array, volume: Volume) -> bytes:
-    """Return (n_maps, 1 + n_nodes) values as a gzipped image, which is 3D for a single map."""
-    voxels = by_label.T[volume.nodes]  # (x, y, z, n_maps)
-    if len(by_label) == 1:
+def _nifti_bytes(values: Array, volume: VoxelRegions) -> bytes:
+    """Return (n_maps, n_nodes) values as a gzipped image, which is 3D for a single map."""
+    voxels = np.stack([volume.paint(one_map) for one_map in values], axis=-1)  # (x, y, z, n_maps)
+    if len(values) == 1:
         voxels = voxels[..., 0]
     image = nibabel.Nifti1Image(voxels, volume.affine)
     image.header.set_xyzt_units("mm")

@@ -12,7 +12,7 @@ from graphfmri.inference.effects import global_share
 from graphfmri.inference.feature_places import counts_in_means
 from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Entry
-from graphfmri.report.text.feature_names import feature_frame
+from graphfmri.report.text.feature_names import derived_column, feature_frame
 
 # The files have these columns even if they have no rows.
 _COMPONENT_COLUMNS = [
@@ -107,7 +107,8 @@ def _networks(explanation: Explanation) -> pd.DataFrame:
         if network == other_network:
             row |= lesion_cells.get(network, {})
         rows.append(row)
-    return pd.DataFrame(rows, columns=_NETWORK_COLUMNS)
+    frame = pd.DataFrame(rows, columns=_NETWORK_COLUMNS)
+    return frame.assign(**derived_column(explanation.arm.places))
 
 
 def _lesion_cells(entries: dict[str, Entry], whole: Score) -> dict[str, object]:

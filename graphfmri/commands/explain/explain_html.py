@@ -229,4 +229,5 @@ def _lesion_exhibits(explanation: Explanation) -> Iterator[Exhibit]:
     axes.axvline(factor * chance, color=GREY, linestyle="--", linewidth=0.7)
     figure.legend(loc="outside upper center", ncols=3, handlelength=1, columnspacing=1)
     caption = "Cross-validated scores with 95% intervals. The dashed line is chance."
+    caption += explanation.arm.places.network_remark
     yield Exhibit("lesions", "Each network alone, and without it", caption, figure)

@@ -250,6 +250,10 @@ class ExplainText:
             yield "The hold-out is not used."
         if not places.networks and places.noun == "region":
             yield "For networks, give `parcellation.names` a table with a column `network`."
+            if places.volume:
+                yield "In MNI space, `parcellation.networks: schaefer` derives them instead."
+        if places.networks_from:
+            yield places.network_remark.strip()
         if self.explanation.lesions:
             yield from self._notes_on_lesions()
 

@@ -18,6 +18,7 @@ from graphfmri.commands.saved.migrations import Folders, Manifest, from_format_1
 from graphfmri.config.sections import options_class
 from graphfmri.data.brain.domain import DOMAINS, Domain
 from graphfmri.data.brain.geometry.label_volumes import Volume
+from graphfmri.data.brain.geometry.stored_regions import regions_from_arrays
 from graphfmri.data.brain.geometry.surface_points import Surface
 from graphfmri.data.file_access import require_readable_size
 from graphfmri.data.formats.numpy_files import read_npy
@@ -170,14 +171,17 @@ def _manifest(saved: SavedModel) -> Manifest:
 
 def _arrays_by_folder(saved: SavedModel) -> dict[str, Mapping[str, Array | None]]:
     domain = saved.domain
+    # A label image is stored as in every format so far. Maps, spheres and joins have a folder.
+    label_image = domain.volume if isinstance(domain.volume, Volume) else None
     return {
         "domain": {
             "labels": domain.labels,
             "coordinates": domain.coordinates,
             "kept": domain.kept,
-            "volume": domain.volume.nodes if domain.volume else None,
-            "affine": domain.volume.affine if domain.volume else None,
+            "volume": label_image.nodes if label_image else None,
+            "affine": label_image.affine if label_image else None,
         },
+        "regions": domain.volume.arrays() if domain.volume and not label_image else {},
         "surface": domain.surface.arrays() if domain.surface else {},
         "typical": saved.typical,
         "baseline": saved.baseline,
@@ -272,7 +276,7 @@ def _assemble(manifest: Manifest, folders: Folders) -> SavedModel:
 def _domain(described: Manifest, folders: Folders) -> Domain:
     """Return the model's nodes. Earlier formats lack some of the keys."""
     arrays = folders["domain"]
-    volume = None
+    volume = regions_from_arrays(folders["regions"]) if folders.get("regions") else None
     if "volume" in arrays:
         volume = Volume(arrays["volume"], arrays["affine"], len(described["names"]))
     whole = None

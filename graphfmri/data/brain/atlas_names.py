@@ -1,6 +1,8 @@
 """Giving an atlas the names, networks and places of the user's table, `parcellation.names`."""
 
+from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from graphfmri.data.formats.hemisphere_files import SIDES
 from graphfmri.errors import InputError, counted, list_with_dots
 
 _NAMES_SHOWN = 5
+_CLEARLY_ACROSS = 15  # millimetres, which a tilted head cannot put between two medial regions
 _GIVE_INDEX = "Give each row the atlas's own label as its `index`."
 
 
@@ -22,10 +25,12 @@ def named_by(table: RegionTable, atlas: Domain) -> Domain:
 
     The atlas's own names stay on as aliases, unless the table gives some.
     """
+    table = _with_atlas_numbers(table, atlas)
     listed = table.regions
     rows = _rows_of_regions(table, atlas)
     names = [listed.names[row] for row in rows]
-    networks = [listed.networks[row] for row in rows] if listed.networks else None
+    if listed.networks:
+        atlas = replace(atlas, networks=[listed.networks[row] for row in rows], networks_from=None)
 
     aliases = None
     if listed.aliases:
@@ -49,9 +54,75 @@ def named_by(table: RegionTable, atlas: Domain) -> Domain:
         names=names,
         aliases=aliases,
         coordinates=coordinates,
-        networks=networks,
         remarks=remarks,
     )
+
+
+def _with_atlas_numbers(table: RegionTable, atlas: Domain) -> RegionTable:
+    """Return a list such as `1 Precentral_L 2001` under the numbers that the atlas uses."""
+    second = table.by_second_index
+    labels = np.asarray(atlas.labels).tolist()
+    if second is None or not set(labels) <= set(second.names_by_label):
+        return table
+    if not set(labels) <= set(table.names_by_label):
+        return second
+    if any(table.names_by_label[label] != second.names_by_label[label] for label in labels):
+        raise InputError(
+            f"{table.path} has a number before each name and another after it, and either could be "
+            "the atlas's label. Add a header that calls the right one `index`, beside `name`."
+        )
+    return table
+
+
+def maps_named_by(table: RegionTable, atlas: Domain) -> Domain:
+    """Return `named_by` for maps, whose table has a row for each and may count from 0."""
+    listed = table.regions
+    if len(listed) != len(atlas):
+        raise InputError(
+            f"{table.path} has {_counted_names(listed)}, but the atlas has {len(atlas)} maps. Give "
+            "each map one row, in their order."
+        )
+    if table.has_index and np.array_equal(np.asarray(listed.labels), np.arange(len(atlas))):
+        table = replace(table, regions=replace(listed, labels=atlas.labels))
+    return named_by(table, atlas)
+
+
+def with_distinct_names(atlas: Domain) -> Domain:
+    """Return the atlas with the label after each name that occurs twice, as in `Insula 12`."""
+    counts = Counter(atlas.names)
+    pairs = zip(atlas.names, np.asarray(atlas.labels).tolist(), strict=True)
+    names = [f"{name} {label}" if counts[name] > 1 else name for name, label in pairs]
+    if names == atlas.names:
+        return atlas
+    return replace(atlas, names=names, aliases=atlas.aliases or atlas.names)
+
+
+def require_sides_in_place(atlas: Domain, path: Path) -> None:
+    """Refuse names by which a left region lies clearly to the right of a right one.
+
+    That shows a list that is shifted or sorted, or mirrored coordinates. It needs no midline, so it
+    holds in any space.
+    """
+    x = np.asarray(atlas.coordinates)[:, 0]
+    sides = np.array([essence.side for essence in essences(atlas.names)[0]])
+    left, right = (np.flatnonzero((sides == side) & np.isfinite(x)) for side in SIDES)
+    if not (len(left) and len(right)):
+        return
+    rightmost_left = left[x[left].argmax()]
+    leftmost_right = right[x[right].argmin()]
+    if x[rightmost_left] - x[leftmost_right] > _CLEARLY_ACROSS:
+        raise InputError(
+            f"By {path}, '{atlas.names[rightmost_left]}' is at x = {x[rightmost_left]:.0f} mm and "
+            f"'{atlas.names[leftmost_right]}' at {x[leftmost_right]:.0f} mm, but x grows from left "
+            "to right. The names are not in the atlas's order, or the atlas is mirrored."
+        )
+
+
+def _counted_names(listed: Domain) -> str:
+    """Return their number with the first and the last, which may show a title among them."""
+    if len(listed) < 2:
+        return counted(len(listed), "region")
+    return f"{len(listed)} regions, from '{listed.names[0]}' to '{listed.names[-1]}'"
 
 
 def _has_own_names(atlas: Domain) -> bool:
@@ -73,13 +144,19 @@ def _rows_of_regions(table: RegionTable, atlas: Domain) -> Array:
         return rows_by_name
     if not table.has_index and len(listed) > max(labels.max(), len(atlas)):
         raise InputError(
-            f"{table.path} has {len(listed)} regions, but the atlas has {len(atlas)}. {_GIVE_INDEX}"
+            f"{table.path} has {len(listed)} regions, but the atlas has {len(atlas)}. Its first is "
+            f"'{listed.names[0]}', and its last '{listed.names[-1]}'. Delete any line that is no "
+            f"region. {_GIVE_INDEX}"
         )
     unnamed = set(labels.tolist()) - set(table.names_by_label)
     if unnamed:
-        raise InputError(
-            f"{table.path} has no name for the label {min(unnamed)}. Add a row with that `index`."
-        )
+        if not table.has_index:
+            remedy = f"It has {_counted_names(listed)}, and no `index`. {_GIVE_INDEX}"
+        elif 0 in table.names_by_label:
+            remedy = "It counts from 0, which in the atlas is the background. Correct its `index`."
+        else:
+            remedy = "Add a row with that `index`."
+        raise InputError(f"{table.path} has no name for the label {min(unnamed)}. {remedy}")
     rows = np.searchsorted(np.asarray(listed.labels), labels)
     for names in listed.spellings:
         _refuse_moved_names([names[row] for row in rows], atlas)

@@ -6,18 +6,39 @@ from pathlib import Path
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.data.brain.atlas_names import named_by
+from graphfmri.data.brain.atlas_names import (
+    maps_named_by,
+    named_by,
+    require_sides_in_place,
+    with_distinct_names,
+)
+from graphfmri.data.brain.derived_networks import (
+    SCHAEFERS_ATLAS,
+    with_networks_of,
+    with_tabled_networks,
+)
 from graphfmri.data.brain.domain import Domain
+from graphfmri.data.brain.geometry.composites import Masked
 from graphfmri.data.brain.geometry.label_volumes import (
+    Volume,
     looks_like_intensities,
     number_labels,
     split_nodes,
 )
-from graphfmri.data.brain.named_atlases import download_atlas
-from graphfmri.data.brain.parcellation import Hemispheres, Parcellation
-from graphfmri.data.brain.region_tables import RegionTable, read_regions
+from graphfmri.data.brain.geometry.overlapping_maps import OverlappingMaps
+from graphfmri.data.brain.geometry.spheres import Spheres
+from graphfmri.data.brain.joined_atlases import joined_atlas, require_one_space
+from graphfmri.data.brain.map_atlases import map_atlas
+from graphfmri.data.brain.named_atlases import (
+    NAMED_ATLASES,
+    download_labels,
+    download_maps,
+)
+from graphfmri.data.brain.parcellation import Atlas, Hemispheres, Parcellation
+from graphfmri.data.brain.region_tables import RegionTable, read_regions, with_networks
+from graphfmri.data.brain.sphere_atlases import named_spheres, spheres_of_table
 from graphfmri.data.brain.surface_atlases import surface_atlas, with_centres
-from graphfmri.data.formats.nifti import read_mask, read_volume
+from graphfmri.data.formats.nifti import open_image, read_mask, read_volume
 from graphfmri.data.sources.bids_names import entities
 from graphfmri.errors import InputError
 from graphfmri.limits import MAX_REGIONS
@@ -26,28 +47,64 @@ _LABEL_TOLERANCE = 0.01  # how far from a whole number a label may be that was s
 
 
 def load_atlas(options: Parcellation) -> Domain:
-    """Return the atlas, downloaded if need be, then named, split and masked.
+    """Return the regions that a `parcellation` section describes, downloaded if need be.
 
     With only `names`, these are the regions of that table, which have no voxels or vertices.
     """
+    atlas = _joined(options) if options.join else _one_atlas(options)
+    reference = options.networks
+    if reference:
+        title = SCHAEFERS_ATLAS if reference.atlas == "schaefer" else reference.title
+        networks = with_networks(_one_atlas(reference))
+        require_one_space([atlas, networks], [options.title, title], "parcellation.networks")
+        atlas = with_networks_of(networks, atlas, title)
+    if atlas.networks_from:
+        atlas = replace(atlas, remarks=(*atlas.remarks, atlas.network_remark.strip()))
+    return atlas
+
+
+def _joined(options: Parcellation) -> Domain:
+    """Return the parts of a `join` as one atlas, with any names and mask beside it."""
+    parts = [with_networks(_one_atlas(part)) for part in options.parts]
+    atlas = joined_atlas(parts, [part.title for part in options.parts])
+    if len(atlas) > MAX_REGIONS:
+        raise InputError(
+            f"`parcellation.join` has {len(atlas)} regions; the limit is {MAX_REGIONS}."
+        )
+    if options.names:
+        atlas = named_by(read_regions(options.names, of_atlas=True), atlas)
+        if atlas.volume:
+            require_sides_in_place(atlas, options.names)
+    return _masked(atlas, options.mask) if options.mask else atlas
+
+
+def _one_atlas(options: Atlas) -> Domain:
+    """Return one atlas, named, split and masked."""
     table = read_regions(options.names, of_atlas=bool(options.atlas)) if options.names else None
     if options.atlas is None:
         assert table is not None
         return table.regions
     atlas = _atlas_on_surface(options, table) if options.is_on_surface else _volume_atlas(options)
     if table is not None and len(atlas):
-        atlas = named_by(table, atlas)
+        is_of_maps = isinstance(atlas.volume, OverlappingMaps)
+        atlas = maps_named_by(table, atlas) if is_of_maps else named_by(table, atlas)
+    source_of_names = options.names or options.atlas
+    if atlas.volume and isinstance(source_of_names, Path):
+        require_sides_in_place(atlas, source_of_names)
+    if isinstance(atlas.volume, OverlappingMaps | Spheres):
+        atlas = with_distinct_names(atlas)
     if options.split:
         atlas = _in_pieces(atlas)
     if not 2 <= len(atlas) <= MAX_REGIONS:
+        hint = "" if options.is_of_spheres else " A binary image belongs under `parcellation.mask`."
         raise InputError(
-            f"The atlas {options.atlas} has {len(atlas)} regions. Use a label image with "
-            f"2 to {MAX_REGIONS}; a binary image belongs under `parcellation.mask`."
+            f"The atlas {options.atlas} has {len(atlas)} regions. Use one with 2 to "
+            f"{MAX_REGIONS}.{hint}"
         )
     return _masked(atlas, options.mask) if options.mask else atlas
 
 
-def _atlas_on_surface(options: Parcellation, table: RegionTable | None) -> Domain:
+def _atlas_on_surface(options: Atlas, table: RegionTable | None) -> Domain:
     """Return the regions of a `.dlabel.nii` or of two hemispheres' files, with their centres."""
     assert options.atlas is not None
     files = options.atlas.files if isinstance(options.atlas, Hemispheres) else Path(options.atlas)
@@ -59,24 +116,46 @@ def _atlas_on_surface(options: Parcellation, table: RegionTable | None) -> Domai
     return with_centres(atlas)
 
 
-def _volume_atlas(options: Parcellation) -> Domain:
-    """Return the regions of the user's label image or of a named atlas."""
+def _volume_atlas(options: Atlas) -> Domain:
+    """Return the labels, overlapping maps or spheres of the user's file or of a named atlas."""
     assert isinstance(options.atlas, str | Path)
-    names: dict[int, str] = {}
     if isinstance(options.atlas, Path):
-        labels, affine = _read_label_image(options.atlas)
-        # A table has to name every label, which settles what they are.
-        if not options.names and looks_like_intensities(labels):
-            raise InputError(
-                f"{options.atlas} is not a label image: its values change gradually from voxel to "
-                "voxel, as probabilities or intensities do. Use the atlas's maximum-probability "
-                "version. If each value really is a region, list them in `parcellation.names`."
-            )
+        atlas = _atlas_in_file(options.atlas, options)
     else:
-        path, names = download_atlas(options.atlas, options.resolution, options.version)
-        labels, affine = _read_label_image(path)
-        labels = np.where(np.isin(labels, list(names)), labels, 0)  # drops AAL's cerebellum
-    return replace(atlas_from_labels(labels, affine, names), space=_space_of(options.atlas))
+        atlas = with_tabled_networks(_named_atlas(options.atlas, options), options.atlas)
+    return replace(atlas, space=_space_of(options.atlas))
+
+
+def _atlas_in_file(path: Path, options: Atlas) -> Domain:
+    """Return the spheres of a table, the maps of a 4D image, or the labels of a 3D one."""
+    if options.is_of_spheres:
+        return spheres_of_table(path, options.radius)
+    image = open_image(path)
+    if image.n_volumes > 1:
+        return map_atlas(image)
+    labels, affine = _read_label_image(path)
+    # A table has to name every label, which settles what they are.
+    if not options.names and looks_like_intensities(labels):
+        raise InputError(
+            f"{path} is not a label image: its values change gradually from voxel to "
+            "voxel, as probabilities or intensities do. Use the atlas's maximum-probability "
+            "version, or its 4D image with a map for each region. If each value really is a "
+            "region, list them in `parcellation.names`."
+        )
+    return atlas_from_labels(labels, affine, {})
+
+
+def _named_atlas(name: str, options: Atlas) -> Domain:
+    kind = NAMED_ATLASES[name].kind
+    if kind == "spheres":
+        return named_spheres(name, options.radius)
+    if kind == "maps":
+        image_path, names_path = download_maps(name, options.resolution)
+        return maps_named_by(read_regions(names_path), map_atlas(open_image(image_path)))
+    path, names = download_labels(name, options.resolution, options.version)
+    labels, affine = _read_label_image(path)
+    labels = np.where(np.isin(labels, list(names)), labels, 0)  # drops AAL's cerebellum
+    return atlas_from_labels(labels, affine, names)
 
 
 def atlas_from_labels(labels: Array, affine: Array, names: dict[int, str]) -> Domain:
@@ -95,7 +174,8 @@ def atlas_from_labels(labels: Array, affine: Array, names: dict[int, str]) -> Do
 
 def _in_pieces(atlas: Domain) -> Domain:
     """Return a region for each connected piece, named as in `Insula_2`."""
-    assert atlas.volume is not None
+    if not isinstance(atlas.volume, Volume):
+        raise InputError("`parcellation.split` is for labels, not for maps or spheres. Remove it.")
     volume, piece_counts = split_nodes(atlas.volume)
     region_of_piece = np.repeat(np.arange(len(atlas)), piece_counts)
     names = [
@@ -119,11 +199,16 @@ def _masked(atlas: Domain, mask: Path) -> Domain:
     """Return the atlas without the voxels outside the mask. A region that loses all is missing."""
     volume = atlas.volume
     assert volume is not None
-    is_inside = read_mask(mask, volume.nodes.shape, volume.affine)
-    nodes = np.where(is_inside, volume.nodes, 0)
-    if not nodes.any():
+    if isinstance(volume, Volume):
+        is_inside = read_mask(mask, volume.nodes.shape, volume.affine)
+        volume = replace(volume, nodes=np.where(is_inside, volume.nodes, 0))
+    else:
+        image = open_image(mask)
+        is_inside = read_mask(mask, image.shape, image.affine)
+        volume = Masked(volume, is_inside.astype(np.uint8), image.affine)
+    if not volume.nodes.any():
         raise InputError(f"{mask} does not overlap the atlas. Use a mask in its space.")
-    return replace(atlas, volume=replace(volume, nodes=nodes))
+    return replace(atlas, volume=volume)
 
 
 def _space_of(atlas: str | Path) -> str | None:

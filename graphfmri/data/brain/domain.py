@@ -15,7 +15,9 @@ from typing import ClassVar
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.data.brain.geometry.label_volumes import Volume, number_labels, on_grid
+from graphfmri.data.brain.geometry.composites import subset
+from graphfmri.data.brain.geometry.extraction import VoxelRegions
+from graphfmri.data.brain.geometry.label_volumes import number_labels, on_grid, renumbered
 from graphfmri.data.brain.geometry.surface_points import FSAVERAGE, Surface
 from graphfmri.data.formats.nifti import is_image, open_image
 from graphfmri.data.formats.surface_files import open_surface, surface_format
@@ -67,8 +69,8 @@ class Domain:
     # Where they lie: for averaging images, for graphs of distances, and for maps.
     coordinates: Array | None = None
     """(n_nodes, 3) their centres in millimetres; NaN where unknown."""
-    volume: Volume | None = None
-    """Their voxels, if they come from a label image."""
+    volume: VoxelRegions | None = None
+    """Their voxels, if they are labels, overlapping maps or spheres."""
     surface: Surface | None = None
     """Their vertices and subcortical voxels, if they are on the surface."""
     mesh: tuple[Path, Path] | None = None
@@ -81,6 +83,8 @@ class Domain:
     """What the files call each node, where an atlas or a table gave other names."""
     networks: list[str] | None = None
     """The network of each node, or `NO_NETWORK`."""
+    networks_from: str | None = None
+    """What messages call the atlas that they were derived from, if they are not the atlas's own."""
     remarks: tuple[str, ...] = ()
     """Sentences for the user on how the atlas was read."""
 
@@ -129,6 +133,13 @@ class Domain:
         """(n_nodes,) each node's position in `network_names`; empty if there are no networks."""
         return np.array([self.network_names.index(name) for name in self.networks or ()], int)
 
+    @property
+    def network_remark(self) -> str:
+        """A space and a sentence to go wherever derived networks are shown, and else nothing."""
+        if not self.networks_from:
+            return ""
+        return f" The networks are derived, from the regions' overlap with {self.networks_from}."
+
     def positions_without(self, regions: Sequence[str]) -> Array:
         """Return (n_kept,) the positions of all regions but these, for `dataset.drop_regions`.
 
@@ -158,15 +169,11 @@ class Domain:
         """Return the nodes at these (n_kept,) positions, which remember the `whole`."""
         if len(kept) < 2:
             raise InputError("`dataset.drop_regions` leaves fewer than 2 regions.")
-        # Volumes and surfaces count their nodes from 1, and a dropped one becomes background, 0.
-        new_numbers = np.zeros(len(self) + 1, np.int32)
-        new_numbers[kept + 1] = np.arange(1, len(kept) + 1)
-        volume = self.volume
-        if volume:
-            volume = replace(volume, nodes=new_numbers[volume.nodes], n_nodes=len(kept))
+        volume = subset(self.volume, kept) if self.volume else None
         surface = self.surface
         if surface:
-            surface = replace(surface, nodes=new_numbers[surface.nodes], n_nodes=len(kept))
+            nodes = renumbered(surface.nodes, kept, len(self))
+            surface = replace(surface, nodes=nodes, n_nodes=len(kept))
         return replace(
             self,
             names=[self.names[node] for node in kept],

@@ -1,55 +1,137 @@
-"""The atlases that a config can give by name, which nilearn downloads."""
+"""The atlases that a config can give by name, which nilearn holds or downloads."""
 
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from graphfmri.errors import RunError
+from graphfmri.options import Citation
 from graphfmri.runtime.folders import data_folder
 
-RESOLUTIONS = {
-    "basc": (7, 12, 20, 36, 64, 122, 197, 325, 444),
-    "schaefer": tuple(range(100, 1001, 100)),
-}
-"""The numbers of regions that an atlas comes in, where there is a choice."""
 
-CITATIONS = {
-    "aal": "Tzourio-Mazoyer N et al. (2002). Automated anatomical labeling of activations in SPM "
-    "using a macroscopic anatomical parcellation of the MNI MRI single-subject brain. NeuroImage "
-    "15, 273-289.",
-    "basc": "Bellec P et al. (2010). Multi-level bootstrap analysis of stable clusters in "
-    "resting-state fMRI. NeuroImage 51, 1126-1139.",
-    "schaefer": "Schaefer A et al. (2018). Local-global parcellation of the human cerebral cortex "
-    "from intrinsic functional connectivity MRI. Cerebral Cortex 28, 3095-3114.",
-    "harvard_oxford": "Desikan RS et al. (2006). An automated labeling system for subdividing the "
-    "human cerebral cortex on MRI scans into gyral based regions of interest. NeuroImage 31, "
-    "968-980.",
+class NamedAtlas(NamedTuple):
+    """What is known of an atlas before it is loaded."""
+
+    kind: Literal["labels", "maps", "spheres"]
+    citation: Citation
+    resolutions: tuple[int, ...] = ()
+    """The numbers of regions that it comes in, where there is a choice."""
+
+
+NAMED_ATLASES = {
+    "aal": NamedAtlas(
+        "labels",
+        Citation(
+            "Tzourio-Mazoyer et al. 2002",
+            "Tzourio-Mazoyer N et al. (2002). Automated anatomical labeling of activations in SPM "
+            "using a macroscopic anatomical parcellation of the MNI MRI single-subject brain. "
+            "NeuroImage 15, 273-289.",
+        ),
+    ),
+    "basc": NamedAtlas(
+        "labels",
+        Citation(
+            "Bellec et al. 2010",
+            "Bellec P et al. (2010). Multi-level bootstrap analysis of stable clusters in "
+            "resting-state fMRI. NeuroImage 51, 1126-1139.",
+        ),
+        resolutions=(7, 12, 20, 36, 64, 122, 197, 325, 444),
+    ),
+    "schaefer": NamedAtlas(
+        "labels",
+        Citation(
+            "Schaefer et al. 2018",
+            "Schaefer A et al. (2018). Local-global parcellation of the human cerebral cortex "
+            "from intrinsic functional connectivity MRI. Cerebral Cortex 28, 3095-3114.",
+        ),
+        resolutions=tuple(range(100, 1001, 100)),
+    ),
+    "harvard_oxford": NamedAtlas(
+        "labels",
+        Citation(
+            "Desikan et al. 2006",
+            "Desikan RS et al. (2006). An automated labeling system for subdividing the human "
+            "cerebral cortex on MRI scans into gyral based regions of interest. NeuroImage 31, "
+            "968-980.",
+        ),
+    ),
+    "difumo": NamedAtlas(
+        "maps",
+        Citation(
+            "Dadi et al. 2020",
+            "Dadi K et al. (2020). Fine-grain atlases of functional modes for fMRI analysis. "
+            "NeuroImage 221, 117126.",
+        ),
+        resolutions=(64, 128, 256, 512, 1024),
+    ),
+    "msdl": NamedAtlas(
+        "maps",
+        Citation(
+            "Varoquaux et al. 2011",
+            "Varoquaux G et al. (2011). Multi-subject dictionary learning to segment an atlas of "
+            "brain spontaneous activity. Information Processing in Medical Imaging, 562-573.",
+        ),
+    ),
+    "power": NamedAtlas(
+        "spheres",
+        Citation(
+            "Power et al. 2011",
+            "Power JD et al. (2011). Functional network organization of the human brain. Neuron "
+            "72, 665-678.",
+        ),
+    ),
+    "seitzman": NamedAtlas(
+        "spheres",
+        Citation(
+            "Seitzman et al. 2020",
+            "Seitzman BA et al. (2020). A set of functionally-defined brain regions with improved "
+            "representation of the subcortex and cerebellum. NeuroImage 206, 116290.",
+        ),
+    ),
+    "dosenbach": NamedAtlas(
+        "spheres",
+        Citation(
+            "Dosenbach et al. 2010",
+            "Dosenbach NUF et al. (2010). Prediction of individual brain maturity using fMRI. "
+            "Science 329, 1358-1361.",
+        ),
+    ),
 }
 
 _AAL_CEREBRUM = 90  # its first regions; the other 26 are of the cerebellum
 
 
-def download_atlas(name: str, resolution: int | None, version: str) -> tuple[Path, dict[int, str]]:
-    """Return the path of the atlas's label image, and the name of each label that is a region.
-
-    A copy in the data folder is used if there is one.
-    """
-    from nilearn import datasets
-
-    fetcher, arguments = _nilearn_call(name, resolution, version)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # such as on names that have no voxels
-            fetched = getattr(datasets, fetcher)(data_dir=data_folder(), verbose=0, **arguments)
-    except Exception as error:  # nilearn passes on whatever the network or an archive raises
-        raise RunError(
-            f"Cannot download the atlas {name} into {data_folder()}: {error}. Check the "
-            "connection and run again, or give the path of a label image as `atlas`."
-        ) from error
+def download_labels(name: str, resolution: int | None, version: str) -> tuple[Path, dict[int, str]]:
+    """Return the path of the atlas's label image, and the name of each label that is a region."""
+    fetched = _download(name, resolution, version)
     table = fetched.lut[fetched.lut["index"] > 0].sort_values("index")
     if name == "aal":
         table = table[:_AAL_CEREBRUM]
     names_by_label = dict(zip(table["index"].tolist(), table["name"].tolist(), strict=True))
     return Path(fetched.get("filename") or fetched.maps), names_by_label
+
+
+def download_maps(name: str, resolution: int | None) -> tuple[Path, Path]:
+    """Return the paths of the atlas's 4D image, and of its table of names."""
+    image = Path(_download(name, resolution).maps)
+    if name == "difumo":
+        return image, image.parents[1] / f"labels_{resolution}_dictionary.csv"
+    return image, image.with_name("msdl_rois_labels.csv")
+
+
+def _download(name: str, resolution: int | None, version: str = "sym") -> Any:
+    """Return nilearn's record of the atlas. A copy in the data folder is used if there is one."""
+    from nilearn import datasets
+
+    fetcher, arguments = _nilearn_call(name, resolution, version)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # such as on names that have no voxels
+            return getattr(datasets, fetcher)(data_dir=data_folder(), verbose=0, **arguments)
+    except Exception as error:  # nilearn passes on whatever the network or an archive raises
+        raise RunError(
+            f"Cannot download the atlas {name} into {data_folder()}: {error}. Check the "
+            "connection and run again, or give the path of its image as `atlas`."
+        ) from error
 
 
 def _nilearn_call(name: str, resolution: int | None, version: str) -> tuple[str, dict[str, Any]]:
@@ -62,5 +144,7 @@ def _nilearn_call(name: str, resolution: int | None, version: str) -> tuple[str,
         ),
         "schaefer": ("fetch_atlas_schaefer_2018", {"n_rois": resolution, "resolution_mm": 2}),
         "harvard_oxford": ("fetch_atlas_harvard_oxford", {"atlas_name": "cortl-maxprob-thr25-2mm"}),
+        "difumo": ("fetch_atlas_difumo", {"dimension": resolution, "resolution_mm": 2}),
+        "msdl": ("fetch_atlas_msdl", {}),
     }
     return calls[name]

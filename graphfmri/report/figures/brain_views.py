@@ -117,8 +117,7 @@ def _draw_voxels(axes: Axes, domain: Domain, values: Array, limit: float, views:
 
     volume = domain.volume
     assert volume is not None
-    by_label = np.append(0, values).astype(np.float32)  # label 0 is the background
-    image = Nifti1Image(by_label[volume.nodes], volume.affine)
+    image = Nifti1Image(volume.paint(values), volume.affine)
     style = {
         "axes": axes,
         "annotate": False,

@@ -85,6 +85,8 @@ def connectome(brain_map: BrainMap, name: str) -> Exhibit:
         n_drawn=int(np.count_nonzero(np.triu(drawn))),
         n_edges=int(np.count_nonzero(strongest_first)),
     )
+    if networks:
+        caption += domain.network_remark
     return Exhibit(f"{name}_connectome", "On the brain", caption, figure)
 
 

@@ -204,4 +204,5 @@ def _decoupling_by_network(brain_map: BrainMap) -> Exhibit:
     axes.set(xlabel="Decoupling index (log2)", ylim=(-0.6, len(order) - 0.4))
     axes.tick_params("y", length=0)
     caption = f"{brain_map.subject} Each dot is a region, and each line a network's mean."
+    caption += domain.network_remark
     return Exhibit("decoupling_networks", "Decoupling by network", caption, figure)

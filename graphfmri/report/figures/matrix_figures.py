@@ -42,7 +42,7 @@ def edge_matrix(brain_map: BrainMap, name: str) -> Exhibit:
     else:
         order = np.argsort(-np.nan_to_num(brain_map.values).sum(axis=1), kind="stable")
         ordering = "by the sum of their edges"
-    caption = f"{brain_map.subject} Regions are ordered {ordering}."
+    caption = f"{brain_map.subject} Regions are ordered {ordering}.{domain.network_remark}"
 
     reordered = np.ix_(order, order)
     above_diagonal = np.triu(np.ones((n_nodes, n_nodes), bool), k=1)
@@ -152,6 +152,7 @@ def network_matrix(brain_map: BrainMap, name: str) -> Exhibit:
         square_cells=True,
     )
     caption = f"{brain_map.subject} The mean over the edges within and between networks."
+    caption += brain_map.domain.network_remark
     caption += _remark_on_stars(survivors) + brain_map.global_remark
     return Exhibit(f"{name}_networks", "Network by network", caption, figure)
 
@@ -169,7 +170,7 @@ def overview(maps: dict[str, BrainMap], name: str, subject: str) -> Exhibit:
         figure = signed_bars(
             networks, first.network_means, first.pair_survivors, centre=0, label=label
         )
-        caption = f"{subject} Each network's mean."
+        caption = f"{subject} Each network's mean.{first.domain.network_remark}"
         if first.pair_survivors is not None:
             caption += PALE_BARS
         return Exhibit(f"{name}_overview", "By network", caption, figure)
@@ -193,6 +194,7 @@ def overview(maps: dict[str, BrainMap], name: str, subject: str) -> Exhibit:
     else:
         averaged = f"each network's {plural(first.domain.noun)}"
     caption = f"{subject} The mean over {averaged}.{_remark_on_stars(survivors)}"
+    caption += first.domain.network_remark
     return Exhibit(f"{name}_overview", "By network", caption, figure)
 
 

@@ -22,6 +22,7 @@ def feature_frame(layout: FeatureLayout, domain: Domain) -> pd.DataFrame:
             "other_region": names[second] if of_edges else "",
             "network": networks[first],
             "other_network": networks[second] if of_edges else "",
+            **derived_column(domain),
             "layer": np.repeat(layout.layers, len(first_in_a_layer)),
         }
     )
@@ -30,6 +31,11 @@ def feature_frame(layout: FeatureLayout, domain: Domain) -> pd.DataFrame:
         if of_edges:
             frame[["other_x", "other_y", "other_z"]] = domain.coordinates[second].round(1)
     return frame
+
+
+def derived_column(domain: Domain) -> dict[str, str]:
+    """Return the column that marks networks as derived, or none if they are the atlas's own."""
+    return {"networks_derived_from": domain.networks_from} if domain.networks_from else {}
 
 
 def named_feature_frame(layout: FeatureLayout, domain: Domain) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from graphfmri.arrays import Array
 from graphfmri.data.brain.geometry.averages import holds_data
-from graphfmri.data.brain.geometry.label_volumes import Volume
+from graphfmri.data.brain.geometry.extraction import VoxelRegions
 
 _POINTS = 1500  # of a surface or an atlas, which stand for the whole
 _STEPS = (16, 8, 4)  # of the search, in millimetres and degrees
@@ -48,7 +48,7 @@ class Placement:
     A pose is (6,) a shift in millimetres, and then a rotation vector in degrees.
     """
 
-    atlas: Volume
+    atlas: VoxelRegions
     template: Callable[[], tuple[Array, Array]]
     """A standard brain's mask and affine, for atlases that lie in it but leave parts of it out."""
 

@@ -67,9 +67,9 @@ def settle_regions(
         )
     elif unnamed and regions.has_two_orders:
         problems.add(
-            f"{unnamed[0]} does not name its regions, and the atlas does not number the left ones "
-            "first, so nothing says which come first in the file. Give it a header, or replace "
-            "`parcellation.atlas` by `names`, a table in the file's order."
+            f"{unnamed[0]} does not name its regions, and tools put those of this atlas in "
+            "different orders, so nothing says which come first in the file. Give it a header, or "
+            "replace `parcellation.atlas` by `names`, a table in the file's order."
         )
     return regions, orders
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.data.brain.domain import Domain
-from graphfmri.data.brain.geometry.averages import Membership, average_regions, membership
-from graphfmri.data.brain.geometry.label_volumes import Volume
+from graphfmri.data.brain.geometry.extraction import Extraction
 from graphfmri.data.brain.geometry.placement import Placement, brain_of
+from graphfmri.data.brain.geometry.stored_regions import regions_from_arrays
 from graphfmri.data.formats.nifti import Image, read_mask, stream_volumes
 from graphfmri.data.sources.bids_names import FMRIPREP_BOLD, entities, stem
 from graphfmri.data.study.scans.averaging import Averages, NodeAverager
@@ -49,9 +49,10 @@ class StoredNodes:
     @classmethod
     def of(cls, domain: Domain | None, cache: Cache) -> "StoredNodes | None":
         """Cache a domain's voxels or vertices and return their handle, or None if it has none."""
-        if domain is None or not (domain.volume or domain.surface):
+        places = domain and (domain.surface or domain.volume)
+        if not (domain and places):
             return None
-        arrays = domain.surface.arrays() if domain.surface else vars(domain.volume)
+        arrays = places.arrays()
         key = key_of(arrays)
         cache.fetch("grids", key, lambda: arrays)
         return cls(key=key, keeps_series=domain.keeps_series, on_surface=domain.surface is not None)
@@ -59,7 +60,7 @@ class StoredNodes:
 
 @dataclass(frozen=True, eq=False)
 class VolumeAverager(NodeAverager):
-    """Averages a NIfTI image over the nodes, reading one volume at a time."""
+    """Averages a NIfTI image over the nodes, or fits their maps, reading one volume at a time."""
 
     scan: Image
     cache: Cache
@@ -77,23 +78,23 @@ class VolumeAverager(NodeAverager):
 
     def _average_layer(self, layer: str | None) -> Averages:
         volumes = _volumes_of_layer(self.scan, layer)
-        node_voxels = self._checked_membership(is_series=len(volumes) > 1)
-        stream = stream_volumes(self.scan, node_voxels.voxels)
+        extraction = self._checked_extraction(is_series=len(volumes) > 1)
+        stream = stream_volumes(self.scan, extraction.voxels)
         chosen = (values for number, values in enumerate(stream) if number in volumes)
-        return Averages(*average_regions(chosen, node_voxels))
+        return Averages(*extraction.signals(chosen))
 
     def _average_each_volume(self) -> Iterator[Averages]:
-        node_voxels = self._checked_membership(is_series=False)
-        for values in stream_volumes(self.scan, node_voxels.voxels):
-            yield Averages(*average_regions([values], node_voxels))
+        extraction = self._checked_extraction(is_series=False)
+        for values in stream_volumes(self.scan, extraction.voxels):
+            yield Averages(*extraction.signals([values]))
 
-    def _checked_membership(self, is_series: bool) -> Membership:
+    def _checked_extraction(self, is_series: bool) -> Extraction:
         """Return which of the image's voxels belong to each node, or refuse it as misplaced."""
         image = self.scan
-        node_voxels = _membership(self.cache, self.nodes, image.shape, image.affine.tobytes())
+        extraction = _extraction(self.cache, self.nodes, image.shape, image.affine.tobytes())
         if self.mask:
             brain = read_mask(self.mask, image.shape, image.affine)
-            node_voxels = node_voxels.within(brain)
+            extraction = extraction.within(brain)
         else:
             brain = brain_of(_first_filled_volume(image), is_series)
         offset = _placement(self.cache, self.nodes).offset(brain, image.affine)
@@ -104,7 +105,7 @@ class VolumeAverager(NodeAverager):
                 f"{millimetres:.0f} mm and {degrees:.0f} degrees. Register the images to the "
                 "atlas's template, or give an atlas in their space as `parcellation.atlas`."
             )
-        return node_voxels
+        return extraction
 
 
 def _first_filled_volume(image: Image) -> Array:
@@ -158,20 +159,19 @@ def _volumes_of_layer(image: Image, layer: str | None) -> range:
 
 
 @lru_cache(maxsize=4)
-def _membership(
+def _extraction(
     cache: Cache, stored: StoredNodes, shape: tuple[int, ...], affine: bytes
-) -> Membership:
+) -> Extraction:
     """Return the nodes' voxels on an image's grid, which most of a study's images share.
 
     The (4, 4) `affine` comes as bytes, since an array cannot be a key of `lru_cache`.
     """
-    return membership(_placement(cache, stored).atlas, shape, np.frombuffer(affine).reshape(4, 4))
+    return _placement(cache, stored).atlas.on_image(shape, np.frombuffer(affine).reshape(4, 4))
 
 
 @lru_cache(maxsize=2)
 def _placement(cache: Cache, stored: StoredNodes) -> Placement:
-    arrays = require_entry(cache, "grids", stored.key)
-    atlas = Volume(arrays["nodes"], arrays["affine"], int(arrays["n_nodes"]))
+    atlas = regions_from_arrays(require_entry(cache, "grids", stored.key))
     return Placement(atlas, _mni_brain)
 
 
