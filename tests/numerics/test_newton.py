@@ -1,5 +1,7 @@
 """Logistic regression for many targets at once, against scikit-learn on each alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -69,3 +71,33 @@ def test_the_features_units_change_nothing(unit, n_classes):
     grid = np.outer([1e-9, 1, 1e6], np.ones(3))
     rescaled = our_scores(X * unit, targets, grid / unit**2, n_classes)
     np.testing.assert_allclose(rescaled, our_scores(X, targets, grid, n_classes), atol=1e-3)
+
+
+@pytest.mark.parametrize("n_features, n_classes", [(6, 2), (100, 2), (6, 4), (100, 15)])
+def test_inner_folds_on_the_outer_components_equal_refitting(n_features, n_classes):
+    """With 15 classes the folds take several batches, and some lack a class."""
+    X, targets = study(n_features, n_classes)
+    rows = np.arange(N_TRAIN)
+    outer = FoldView(Weighted(Space.of(X)), {}, train=rows, test=rows)
+    folds = [rows[rows % 3 == 0], rows[rows % 3 == 1], rows[rows % 3 == 2]]
+    model = Logistic().for_problem(n_classes)
+    grid = np.outer([0.01, 1], [1, 2, 0.5])
+    unequal = np.array([True, False, True])
+    together = model.solve_inner_folds(outer, folds, targets, grid, unequal)
+    for held_out, scores in zip(folds, together, strict=True):
+        inner = replace(outer, train=np.delete(rows, held_out), test=held_out)
+        expected = list(model.solve(inner, targets[inner.train], grid, unequal))
+        np.testing.assert_allclose(scores, expected, atol=3e-4)
+
+
+def test_an_inner_fold_does_not_see_its_held_out_labels():
+    X, targets = study(n_features=100, n_classes=2)
+    rows = np.arange(N_TRAIN)
+    outer = FoldView(Weighted(Space.of(X)), {}, train=rows, test=rows)
+    arguments = {"folds": np.split(rows, 3), "grid": np.ones((1, 3)), "unequal": np.ones(3, bool)}
+    model = Logistic().for_problem(2)
+    before = list(model.solve_inner_folds(outer, targets=targets, **arguments))
+    targets[:15] = 1 - targets[:15]
+    after = list(model.solve_inner_folds(outer, targets=targets, **arguments))
+    np.testing.assert_allclose(after[0], before[0], atol=1e-9)
+    assert np.abs(after[1] - before[1]).max() > 0.1

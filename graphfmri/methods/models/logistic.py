@@ -3,7 +3,8 @@
 Under a squared penalty that is the same fit as on the features, in at most n_train dimensions.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -12,9 +13,11 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter, Size
 from graphfmri.methods.steps.space import FoldView
+from graphfmri.numerics.solvers.newton import logistic_paths
 from graphfmri.numerics.solvers.principal_components import principal_axes
 
 _AUTO_C = (0.03, 0.3, 1, 3, 10, 30, 300, 3000)  # over the features' total variance
+_OUTPUTS_AT_ONCE = 128  # with so many, a product gains nothing from further inner folds
 
 
 class Logistic(LinearModel):
@@ -47,20 +50,75 @@ class Logistic(LinearModel):
         all_targets_vary = np.ptp(targets, axis=0).all()
         if train.shape[1] == 0 or not all_targets_vary:
             return super().solve(view, targets, grid, unequal)
-
-        def test_scores(state: Arrays, y: Array, is_unequal: bool) -> Array:
-            if is_unequal:
-                state["intercepts"] = self.fair_intercepts(state, train, y)
-            return self.decide(state, test)
-
         return (
-            np.stack(list(map(test_scores, states, targets.T, unequal)), axis=1)
+            self._test_scores(states, train, test, targets, unequal)
             for states in _states_along_paths(train, targets, grid)
         )
 
+    def solve_inner_folds(
+        self, view: FoldView, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
+    ) -> Iterable[Array] | None:
+        """Fit the inner folds on the outer fold's components, as targets that leave rows out.
+
+        That gives the same fits, since the components span every inner fold's rows, and a change
+        of their mean only moves the intercept.
+        """
+        components = view.components[0]
+        if view.projection is not None:
+            return None  # each inner fold regresses again, and so has features of its own
+        all_targets_vary = all(
+            np.ptp(np.delete(targets, rows, axis=0), axis=0).all() for rows in folds
+        )
+        if components.shape[1] == 0 or not all_targets_vary:
+            return None
+        at_once = max(_OUTPUTS_AT_ONCE // (targets.shape[1] * self.n_outputs), 1)
+        return chain.from_iterable(
+            self._held_out(components, folds[first : first + at_once], targets, grid, unequal)
+            for first in range(0, len(folds), at_once)
+        )
+
+    def _held_out(
+        self, components: Array, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
+    ) -> Iterator[Array]:
+        """Yield the scores of each of some inner `folds`, for the whole grid."""
+        n_rows, n_targets = targets.shape
+        is_training = np.array([~np.isin(np.arange(n_rows), rows) for rows in folds])
+        paths = _states_along_paths(
+            components,
+            targets=np.tile(targets, len(folds)),
+            grid=np.tile(grid, len(folds)),
+            is_fitted=np.repeat(is_training, n_targets, axis=0),
+        )
+        states_by_value = list(paths)
+        for index, rows in enumerate(folds):
+            # The scores are to be those of features that are centred on the inner training rows.
+            means = components[is_training[index]].mean(axis=0)
+            train, test = (components[part] - means for part in (is_training[index], rows))
+            by_value = []
+            for states in states_by_value:
+                of_fold = states[index * n_targets : (index + 1) * n_targets]
+                for state in of_fold:
+                    state["intercepts"] = state["intercepts"] + means @ state["coefficients"]
+                by_value.append(
+                    self._test_scores(of_fold, train, test, targets[is_training[index]], unequal)
+                )
+            yield np.array(by_value)
+
+    def _test_scores(
+        self, states: list[Arrays], train: Array, test: Array, targets: Array, unequal: Array
+    ) -> Array:
+        """Return the `test` rows' scores for one row of the grid, from each target's state."""
+        by_target = []
+        for state, y, is_unequal in zip(states, targets.T, unequal, strict=True):
+            if is_unequal:
+                state["intercepts"] = self.fair_intercepts(state, train, y)
+            by_target.append(self.decide(state, test))
+        return np.stack(by_target, axis=1)
+
     def memory(self, size: Size) -> int:
         # The solver's arrays, which have a value for each row or for each component.
-        n_values = size.n_targets * self.n_outputs * (8 * size.n_train + 12 * size.rank)
+        n_outputs = max(size.n_targets * self.n_outputs, _OUTPUTS_AT_ONCE)
+        n_values = n_outputs * (8 * size.n_train + (12 + self.n_values) * size.rank)
         return super().memory(size) + 8 * n_values
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
@@ -84,16 +142,26 @@ class Logistic(LinearModel):
         return super().midpoints() if self.n_classes == 2 else None
 
 
-def _states_along_paths(components: Array, targets: Array, grid: Array) -> Iterator[list[Arrays]]:
-    """Yield each target's state for each row of the grid, fitted to the rows' `components`."""
-    from graphfmri.numerics.solvers.newton import logistic_paths
+def _states_along_paths(
+    components: Array, targets: Array, grid: Array, is_fitted: Array | None = None
+) -> Iterator[list[Arrays]]:
+    """Yield each target's state for each row of the grid, fitted to the rows' `components`.
 
+    `is_fitted`, (n_targets, n_rows), marks the rows that each target is fitted to, if not to all.
+    """
+    if is_fitted is None:
+        is_fitted = np.ones(targets.T.shape, bool)
     # Targets are solved together if they have the same classes. A permutation may lack a rare one.
     groups: dict[tuple[float, ...], list[int]] = {}
     for target, y in enumerate(targets.T):
-        groups.setdefault(tuple(np.unique(y)), []).append(target)
+        groups.setdefault(tuple(np.unique(y[is_fitted[target]])), []).append(target)
     paths = [
-        logistic_paths(components, _truth(targets[:, group], np.array(classes)), grid[:, group])
+        logistic_paths(
+            components,
+            _truth(targets[:, group], np.array(classes)),
+            is_fitted[group],
+            grid[:, group],
+        )
         for classes, group in groups.items()
     ]
     for weights_by_group in zip(*paths, strict=True):

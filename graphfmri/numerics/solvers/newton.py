@@ -33,20 +33,25 @@ _NEGLIGIBLE_GRADIENT = 1e-12
 _MOST_CG_ITERATIONS = 500
 
 
-def logistic_paths(X: Array, truth: Array, grid: Array) -> Iterator[Array]:
+def logistic_paths(X: Array, truth: Array, is_fitted: Array, grid: Array) -> Iterator[Array]:
     """Yield the weights for each row of the `grid`, (n_values, n_targets), which has values of C.
 
     X is (n_rows, n_features). `truth` marks each class with 0 and 1, or only the second of two.
+    Each target is fitted to the rows that `is_fitted`, (n_targets, n_rows), marks for it.
+
     Several values are only there to be chosen among, so their scores are right to about 1e-4, and
     those of a single one to 1e-6.
     """
     design = _Design(X)
+    row_weights = is_fitted[:, None, :].astype(float)
+    truth = truth * row_weights
     small_step = _SMALL_STEP if len(grid) == 1 else _SMALL_STEP_IN_TUNING
     weights = np.zeros((*truth.shape[:2], X.shape[1] + 1))
     slopes = np.zeros_like(weights)  # of the weights against log C, between the last two values
     log_changes = np.diff(np.log(grid), axis=0, prepend=np.log(grid[:1]))[..., None, None]
     for values, log_change in zip(grid, log_changes, strict=True):
-        problem = _Problem(design, truth, penalties=design.unit_penalties / values[:, None, None])
+        penalties = design.unit_penalties / values[:, None, None]
+        problem = _Problem(design, truth, row_weights, penalties)
         start = problem.better_of(weights, weights + slopes * log_change)
         minimum = _minimum(problem, start, small_step)
         slopes = _ratios(minimum - weights, log_change)
@@ -73,6 +78,7 @@ class _Point(NamedTuple):
     weights: Array
     scores: Array
     probabilities: Array
+    """0 in a row that is left out, which so adds nothing to the gradient or the Hessian."""
     losses: Array
     """(n_targets, 1, 1)"""
 
@@ -82,13 +88,20 @@ class _Problem(NamedTuple):
 
     design: _Design
     truth: Array
+    row_weights: Array
+    """(n_targets, 1, n_rows) 1, or 0 for a row that is left out, where the truth is 0 too."""
     penalties: Array
     """(n_targets, 1, n_features + 1)"""
+
+    def of_targets(self, kept: Array) -> "_Problem":
+        """Return the problem of only some of the targets."""
+        return _Problem(self.design, self.truth[kept], self.row_weights[kept], self.penalties[kept])
 
     def point(self, weights: Array, scores: Array) -> _Point:
         """Return the point of some weights, whose scores are known."""
         log_normalisers, probabilities = _softmax(scores)
-        cross_entropies = log_normalisers.sum(axis=2, keepdims=True) - _dots(scores, self.truth)
+        probabilities *= self.row_weights
+        cross_entropies = _dots(log_normalisers, self.row_weights) - _dots(scores, self.truth)
         losses = cross_entropies + _dots(weights, self.penalties * weights) / 2
         return _Point(weights, scores, probabilities, losses)
 
@@ -170,7 +183,7 @@ def _minimum(problem: _Problem, point: _Point, small_step: float) -> Array:
             if not goes_on.any():
                 return best
             targets = targets[goes_on]
-            problem = _Problem(problem.design, problem.truth[goes_on], problem.penalties[goes_on])
+            problem = problem.of_targets(goes_on)
             point = _Point(*(array[goes_on] for array in point))
             step = step[goes_on]
             change = change[goes_on]
