@@ -59,7 +59,7 @@ def load_atlas(options: Parcellation) -> Domain:
         require_one_space([atlas, networks], [options.title, title], "parcellation.networks")
         atlas = with_networks_of(networks, atlas, title)
     if atlas.networks_from:
-        atlas = replace(atlas, remarks=(*atlas.remarks, atlas.network_remark.strip()))
+        atlas = replace(atlas, remarks=(*atlas.remarks, f"{options.title}:{atlas.network_remark}"))
     return atlas
 
 

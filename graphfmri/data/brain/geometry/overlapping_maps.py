@@ -1,9 +1,10 @@
 """Regions that are overlapping maps of weights, such as DiFuMo's or the components of an ICA."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from nibabel.affines import apply_affine
@@ -21,8 +22,12 @@ _CORE = 0.5  # of a map's peak
 class OverlappingMaps:
     """`VoxelRegions` whose signals are the coefficients of a least-squares fit to each volume."""
 
-    weights: sparse.csc_array
-    """(x * y * z, n_nodes) each map, flattened in Fortran order."""
+    weights: Array
+    """(n_weights,) those of each map in turn that are not 0."""
+    voxels: Array
+    """(n_weights,) their positions in the volume, flattened in Fortran order."""
+    starts: Array
+    """(n_nodes + 1,) where each map begins in those two, and where the last one ends."""
     shape: Shape
     affine: Array
 
@@ -37,45 +42,42 @@ class OverlappingMaps:
             voxels.append(filled.astype(np.int32))
             weights.append(values[filled].astype(np.float32))
         starts = np.cumsum([0, *map(len, voxels)])
-        return cls._from_columns(
-            np.concatenate(weights), np.concatenate(voxels), starts, shape, affine
-        )
+        return cls(np.concatenate(weights), np.concatenate(voxels), starts, shape, affine)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "OverlappingMaps":
         shape = tuple(arrays["shape"].tolist())
-        return cls._from_columns(
-            arrays["weights"], arrays["voxels"], arrays["starts"], shape, arrays["affine"]
-        )
-
-    @classmethod
-    def _from_columns(
-        cls, weights: Array, voxels: Array, starts: Array, shape: Shape, affine: Array
-    ) -> "OverlappingMaps":
-        if starts[-1] <= np.iinfo(np.int32).max:  # or SciPy would widen all the voxels to match
-            starts = starts.astype(np.int32)
-        matrix = sparse.csc_array((weights, voxels, starts), (np.prod(shape), len(starts) - 1))
-        matrix.check_format()  # SciPy's compiled loops trust the indices
-        return cls(matrix, shape, affine)
+        maps = cls(arrays["weights"], arrays["voxels"], arrays["starts"], shape, arrays["affine"])
+        maps._matrix.check_format()  # SciPy's compiled loops trust the indices
+        return maps
 
     def arrays(self) -> Arrays:
         return {
             "kind": np.array("maps"),
-            "weights": self.weights.data,
-            "voxels": self.weights.indices,
-            "starts": self.weights.indptr,
+            "weights": self.weights,
+            "voxels": self.voxels,
+            "starts": self.starts,
             "shape": np.array(self.shape),
             "affine": self.affine,
         }
 
     @property
     def n_nodes(self) -> int:
-        return self.weights.shape[1]
+        return len(self.starts) - 1
+
+    @cached_property
+    def _matrix(self) -> sparse.csc_array:
+        """(x * y * z, n_nodes) a view of the maps as columns."""
+        starts = self.starts
+        if starts[-1] <= np.iinfo(np.int32).max:  # or SciPy would widen all the voxels to match
+            starts = starts.astype(np.int32)
+        size = (math.prod(self.shape), self.n_nodes)
+        return sparse.csc_array((self.weights, self.voxels, starts), size)
 
     @cached_property
     def nodes(self) -> Array:
         """(x, y, z) the map, from 1, that is nearest to its own peak at each voxel; 0 for none."""
-        nodes = np.zeros(self.weights.shape[0], np.int32)
+        nodes = np.zeros(math.prod(self.shape), np.int32)
         strongest = np.zeros(len(nodes), np.float32)
         for node, (voxels, sizes) in enumerate(self._relative_sizes(), 1):
             wins = sizes > strongest[voxels]
@@ -86,7 +88,7 @@ class OverlappingMaps:
     def paint(self, values: Array) -> Array:
         """Return the sum of the maps, each scaled so that its peak has its value."""
         peaks = np.array([np.abs(weights).max() for _, weights in self._each_map()])
-        return (self.weights @ (values / peaks).astype(np.float32)).reshape(self.shape, order="F")
+        return (self._matrix @ (values / peaks).astype(np.float32)).reshape(self.shape, order="F")
 
     def centres(self) -> Array:
         """Return (n_nodes, 3) the centre of each map's main cluster, in millimetres.
@@ -114,20 +116,20 @@ class OverlappingMaps:
             regressors = self.on_own_grid()
         else:
             voxels, interpolation = self._interpolation(shape, affine)
-            weights = interpolation @ self.weights.tocsr()
+            weights = interpolation @ self._matrix.tocsr()
             regressors = MapRegressors.of(voxels, weights, self._squares * voxels_for_one)
         return Extraction((regressors,), n_expected=self._is_covered.sum() * voxels_for_one)
 
     def on_own_grid(self) -> MapRegressors:
         """Return the maps as regressors for an image that has their grid."""
         voxels = np.flatnonzero(self._is_covered)
-        return MapRegressors.of(voxels, self.weights.tocsr()[voxels], self._squares)
+        return MapRegressors.of(voxels, self._matrix.tocsr()[voxels], self._squares)
 
     @cached_property
     def _is_covered(self) -> Array:
         """(x * y * z,) whether any map has a weight at each voxel."""
-        is_covered = np.zeros(self.weights.shape[0], bool)
-        is_covered[self.weights.indices] = True
+        is_covered = np.zeros(math.prod(self.shape), bool)
+        is_covered[self.voxels] = True
         return is_covered
 
     @cached_property
@@ -156,15 +158,13 @@ class OverlappingMaps:
             neighbours[:, number] = np.ravel_multi_index(indices, self.shape, "clip", order="F")
             shares[:, number] = np.where(corner, fractions, 1 - fractions).prod(axis=1)
         starts = np.arange(0, shares.size + 1, 8, dtype=np.int32)
-        size = (len(voxels), self.weights.shape[0])
+        size = (len(voxels), math.prod(self.shape))
         return voxels, sparse.csr_array((shares.ravel(), neighbours.ravel(), starts), size)
 
     def _each_map(self) -> Iterator[tuple[Array, Array]]:
         """Yield each map's voxels, and its weights there."""
-        starts = self.weights.indptr
-        for node in range(self.n_nodes):
-            span = slice(starts[node], starts[node + 1])
-            yield self.weights.indices[span], self.weights.data[span]
+        for start, stop in pairwise(self.starts):
+            yield self.voxels[start:stop], self.weights[start:stop]
 
     def _relative_sizes(self) -> Iterator[tuple[Array, Array]]:
         """Yield each map's voxels, and its absolute weights there as shares of the largest."""
