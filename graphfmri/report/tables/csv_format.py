@@ -1,7 +1,7 @@
 """Data frames as CSV files, in which whatever users wrote stays text.
 
 A map of 1000 regions has half a million rows, and pandas takes seconds to write their cells one by
-one. Here a column's numbers are written in one call, and each of its different texts only once.
+one. Here each of a column's different values is written only once, and its numbers in one call.
 """
 
 import io
@@ -49,22 +49,24 @@ def _lines(columns: list[list[bytes]]) -> bytes:
 
 def _cells(column: pd.Series) -> list[bytes]:
     """Return the cell of each of the column's values."""
-    if column.dtype in (np.float32, np.float64):
-        return _cells_of_floats(column.to_numpy())
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         # Lists cannot be hashed, and 1, 1.0 and True would count as one value.
-        is_missing = column.isna()
-        values = zip(column, is_missing, strict=True)
-        return [b"" if missing else _cell(value) for value, missing in values]
-    codes, distinct = column.factorize()
-    cells = [_cell(text) for text in distinct.astype(str).tolist()]
-    # A missing value has the code −1, and so takes the last cell.
+        values = zip(column, column.isna(), strict=True)
+        return [b"" if is_missing else _cell(value) for value, is_missing in values]
+    if column.dtype in (np.float32, np.float64):
+        bits = column.to_numpy().view(f"i{column.dtype.itemsize}")  # which tell 0.0 from -0.0
+        codes, distinct = pd.factorize(bits)
+        cells = _cells_of_floats(distinct.view(column.dtype))
+    else:
+        codes, distinct = column.factorize()
+        cells = [_cell(text) for text in distinct.astype(str).tolist()]
+    # A missing text has the code −1, and so takes the last cell.
     return np.array([*cells, b""], dtype=object)[codes].tolist()
 
 
 def _cells_of_floats(values: Array) -> list[bytes]:
     """Return the cells of (n_rows,) numbers, which orjson writes much faster than Python does."""
-    as_list = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    as_list = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)
     cells = as_list[1:-1].replace(b"null", b"").split(b",")
     for row in np.flatnonzero(np.isinf(values)):  # JSON has only `null` for these too
         cells[row] = _cell(values[row])
