@@ -1,6 +1,6 @@
 """Whether new data look like those that a model was trained on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -12,24 +12,32 @@ _NOTABLE_SHIFT = 0.15  # SDs, besides chance; ABIDE's sites differ by 0.3 and mo
 _FAR = 3.5  # times the usual distance from the mean; scans with much motion reach 3
 
 
-def differences(typical: Arrays, rows: Array, subjects: Array) -> Iterator[str]:
+def differences(typical: Arrays, chunks: Iterable[Array], subjects: Array) -> Iterator[str]:
     """Yield a sentence if the new rows differ from the training rows by more than chance would.
 
-    `typical` is the saved model's, and `rows` is (n_samples, n_features) before any step. Single
-    samples may lie far out, as with the wrong unit; or all may be shifted alike, as at a new site.
+    `typical` is the saved model's, and the `chunks`, each (n_in_chunk, n_features), are the rows
+    before any step. Single samples may lie far out, as with the wrong unit; or all may be shifted
+    alike, as at a new site.
     """
     if not typical:
         return
     varies = typical["spreads"] > 0
     if not varies.any():
         return
-    z = centred(rows[:, varies], typical["means"][varies]) / typical["spreads"][varies]
-    n_samples, n_features = z.shape
+    n_samples = len(subjects)
+    n_features = varies.sum()
 
     # Medians over the features, since one that hardly varied in training would swamp the rest.
     # Both are scaled so that standard normal values give 1.
-    distances = np.median(np.abs(z), axis=1) / _MEDIAN_SIZE_OF_A_NORMAL
-    shift = float(np.median(np.abs(z.mean(axis=0))) / _MEDIAN_SIZE_OF_A_NORMAL)
+    median_sizes = []
+    sums = np.zeros(n_features)
+    for rows in chunks:
+        z = centred(rows.compress(varies, axis=1), typical["means"][varies])
+        z /= typical["spreads"][varies]
+        sums += z.sum(axis=0)
+        median_sizes.append(np.median(np.abs(z), axis=1))
+    distances = np.concatenate(median_sizes) / _MEDIAN_SIZE_OF_A_NORMAL
+    shift = float(np.median(np.abs(sums / n_samples)) / _MEDIAN_SIZE_OF_A_NORMAL)
 
     far_limit = _FAR * np.sqrt(1 + 8 / n_features)  # the median of a few features is noisy
     n_far = int((distances > far_limit).sum())

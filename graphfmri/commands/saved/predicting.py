@@ -8,6 +8,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.commands.saved.cautions import are_seen, cautions, uncorrected
+from graphfmri.commands.saved.chunked_scores import chunks_of_people, scores_in_chunks
 from graphfmri.commands.saved.likeness import differences
 from graphfmri.commands.saved.model_file import SavedModel, Training
 from graphfmri.commands.saved.new_data import study_for
@@ -26,7 +27,7 @@ from graphfmri.numerics.series.subbands import band_in_hz, format_band
 from graphfmri.plan.checks import require_known_diagonal
 from graphfmri.runtime.executor import Executor
 
-_COPIES_OF_THE_FEATURES = 5  # at most, while the steps transform them
+_COPIES_OF_A_CHUNK = 5  # at most, while the steps transform it
 _TR_TOLERANCE = 1.001
 
 
@@ -69,18 +70,19 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
         blank_regions=training.blank_regions,
         own_graphs=own_graphs,
     )
-    n_samples = len(study.samples)
-    executor.workers_for(_COPIES_OF_THE_FEATURES * 8 * n_samples * features.row_size, "Predicting")
+    chunks = chunks_of_people(study.subjects, features.row_size)
+    chunk_bytes = 8 * max(map(len, chunks)) * features.row_size
+    executor.workers_for(_COPIES_OF_A_CHUNK * chunk_bytes, "Predicting one person's samples")
     (stored,) = extract([features], executor)
-    rows = stored.take(np.arange(n_samples))
 
     notes = [*study.notes, *cautions(saved, study), *uncorrected(saved, study, table)]
     is_new = ~are_seen(saved, study)
     if is_new.any():
-        notes += differences(saved.typical, rows[is_new], study.subjects[is_new])
+        new_rows = (stored.take(rows[is_new[rows]]) for rows in chunks)
+        notes += differences(saved.typical, new_rows, study.subjects[is_new])
     return Prediction(
         study=replace(study, notes=notes),
-        scores=saved.scores(rows, table),
+        scores=scores_in_chunks(saved, stored, table, chunks),
         baseline_effects=saved.baseline_effects(table),
     )
 

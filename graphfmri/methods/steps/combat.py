@@ -8,6 +8,7 @@ a row at site i is modelled as
 where σ is the feature's SD within sites. Harmonising sets each shift to 0 and each scale to 1.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.steps.covariates import centred_regressors, regressor_coding, regressors
 from graphfmri.methods.steps.space import FoldView, SampleTable
-from graphfmri.methods.steps.standardise import centred, mean_squares, observed_means
+from graphfmri.methods.steps.standardise import centred, observed_means
 from graphfmri.methods.steps.step import Step
 from graphfmri.numerics.groups import centred_within, group_codes, one_hot
 from graphfmri.numerics.projection import Projection
@@ -130,8 +131,7 @@ class Combat(Step):
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
-        expected = centred_regressors(state, table) @ state["slopes"]
-        expected += state["means"]
+        expected = _expected(state, table)
         deviations = rows - expected
         sds = state["spreads"]
 
@@ -140,7 +140,7 @@ class Combat(Step):
             for index, site in enumerate(state["sites"])
         }
         for site in estimated_sites(table, state["sites"]):
-            effects[site] = _effects_of_a_new_site(deviations[table[SITE] == site], sds)
+            effects[site] = _effects_of_a_new_site([deviations[table[SITE] == site]], sds)
 
         for site, (shifts, scales) in effects.items():
             is_at_site = table[SITE] == site
@@ -165,13 +165,50 @@ def estimated_sites(table: SampleTable, fitted: Array) -> list[str]:
     return [site for site in new_sites if n_people(site) >= FEWEST_AT_A_NEW_SITE]
 
 
-def _effects_of_a_new_site(deviations: Array, sds: Array) -> tuple[Array, Array]:
-    """Return a site's shifts and scales, from its rows' `deviations` from what is expected."""
+def with_new_site(state: Arrays, site: str, chunks: Iterable[tuple[Array, SampleTable]]) -> Arrays:
+    """Return the state with one more site, estimated as `transform` would from all its rows.
+
+    Each of the `chunks` is some of those rows, (n_in_chunk, n_features), with their table.
+    """
+    deviations = (rows - _expected(state, table) for rows, table in chunks)
+    shifts, scales = _effects_of_a_new_site(deviations, state["spreads"])
+    return state | {
+        "sites": np.append(state["sites"], site),
+        "shifts": np.vstack([state["shifts"], shifts]),
+        "scales": np.vstack([state["scales"], scales]),
+    }
+
+
+def _expected(state: Arrays, table: SampleTable) -> Array:
+    """Return (n_rows, n_features) what the means and the covariates predict, at any site."""
+    expected = centred_regressors(state, table) @ state["slopes"]
+    expected += state["means"]
+    return expected
+
+
+def _effects_of_a_new_site(deviations: Iterable[Array], sds: Array) -> tuple[Array, Array]:
+    """Return a site's shifts and scales, from chunks of its rows' deviations from what is expected.
+
+    Joining a values with b others, whose mean is d higher, adds d² a b / (a + b) to their sums of
+    squares (Chan et al. 1983). A missing value counts as the site's mean.
+    """
     varies = sds > 0
-    standardised = deviations / np.where(varies, sds, 1)
-    means = observed_means(standardised)
-    variances = mean_squares(centred(standardised, means))
-    return _shifts_and_scales(means, variances, n_rows=len(standardised), varies=varies)
+    n_rows = 0
+    counts = np.zeros(len(sds))
+    means = np.zeros(len(sds))
+    squares = np.zeros(len(sds))
+    for chunk in deviations:
+        standardised = chunk / np.where(varies, sds, 1)
+        chunk_counts = np.isfinite(standardised).sum(axis=0)
+        chunk_means = observed_means(standardised)
+        chunk_share = chunk_counts / np.maximum(counts + chunk_counts, 1)  # b / (a + b)
+        gaps = chunk_means - means  # d
+        squares += (centred(standardised, chunk_means) ** 2).sum(axis=0)
+        squares += gaps**2 * counts * chunk_share
+        means += gaps * chunk_share
+        counts += chunk_counts
+        n_rows += len(chunk)
+    return _shifts_and_scales(means, squares / n_rows, n_rows=n_rows, varies=varies)
 
 
 def _shifts_and_scales(
