@@ -20,6 +20,7 @@ from graphfmri.validation.arm import Arm
 from graphfmri.validation.baseline import without_baseline
 from graphfmri.validation.design.folds import Fold
 from graphfmri.validation.exact.fold import FoldData, run_fold
+from graphfmri.validation.exact.kept_grams import keeps_grams, recall_grams, save_grams
 from graphfmri.validation.exact.shared_grams import SharedGrams, store_grams
 from graphfmri.validation.fold_targets import Priors
 from graphfmri.validation.route import (
@@ -78,6 +79,7 @@ class ExactRoute(Route):
             table=arm.table,
             model=arm.model,
             target=arm.design.targets[:, 0],
+            has_kept_grams=keeps_grams(arm),
         )
         return np.array(executor.map(of_choice, choices, "Maps", arm.fold_bytes))
 
@@ -134,6 +136,7 @@ class _Fit(NamedTuple):
     candidates: list[Steps]
     model: Model
     score_inner: bool
+    keeps_grams: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +158,8 @@ class _Task:
             with watch_convergence() as has_converged:
                 outcome = run_fold(data, fit.candidates, fit.model, targets, fit.score_inner)
             outcomes[fit.key] = save_outcome(cache, fit.key, outcome, converged=has_converged())
+            if fit.keeps_grams:
+                save_grams(data, fit.candidates[int(outcome["candidate"][0])], targets[:, 0])
         return outcomes
 
 
@@ -181,6 +186,7 @@ def _make_tasks(pieces: list[Piece], executor: Executor) -> list[_Task]:
             candidates=ready[arm].candidates,
             model=arm.model_in(piece.fold),
             score_inner=piece.score_inner,
+            keeps_grams=keeps_grams(arm),
         )
         tasks[task_key].fits.append(fit)
     return list(tasks.values())
@@ -237,12 +243,21 @@ def _typical_values_of(rows: Array) -> Arrays:
 
 
 def _pattern_and_weights(
-    choice: Choice, *, ready: ReadyRows, table: SampleTable, model: Model, target: Array
+    choice: Choice,
+    *,
+    ready: ReadyRows,
+    table: SampleTable,
+    model: Model,
+    target: Array,
+    has_kept_grams: bool,
 ) -> Array:
     """Return (2, n_outputs, n_features) one fold's part of `Route.maps`."""
     y = target[choice.fold.train]
     data = FoldData(ready.rows, table, choice.fold)
-    view = data.outer(ready.candidates[choice.candidate], y)[-1]
+    steps = ready.candidates[choice.candidate]
+    if has_kept_grams:
+        recall_grams(data, steps, y)
+    view = data.outer(steps, y)[-1]
     to_fit = without_baseline(y, view.projection, model.n_classes)
 
     on_components = bool(view.pca) or model.needs == "gram"
@@ -252,15 +267,22 @@ def _pattern_and_weights(
         inputs, to_fit, choice.value, unequal=False, regressors=view.training_regressors
     )
     coefficients = states[0]["coefficients"]
-    weights = coefficients
-    mapped = replace(view, space=view.stands_for or view.space)
-    if on_components:
-        # With scores S = X V and eigenvalues Λ, the axes are V = Xᵀ S Λ⁻¹. So the weights V c are a
-        # sum of training rows, and the features need not fit in memory.
-        weights = mapped.sum_of_training_rows(inputs / view.eigenvalues @ coefficients)
-
     decisions = inputs @ coefficients
     sds = decisions.std(axis=0)
     standardised = decisions / np.where(sds > 0, sds, np.inf)
-    pattern = mapped.space.plain.transposed_product(view.train, standardised) / len(y)
-    return np.array([pattern.T, mapped.on_plain_features(weights).T])
+
+    mapped = replace(view, space=view.stands_for or view.space)
+    sums_of_rows = partial(mapped.space.plain.transposed_product, view.train)
+    if not on_components:
+        pattern = sums_of_rows(standardised)
+        weights = coefficients
+    else:
+        # With scores S = X V and eigenvalues Λ, the axes are V = Xᵀ S Λ⁻¹. So the weights V c are a
+        # sum of training rows, and the features need not fit in memory.
+        duals = inputs / view.eigenvalues @ coefficients
+        # One pass over the features gives both sums.
+        pattern, sums = np.hsplit(sums_of_rows(np.hstack([standardised, duals])), 2)
+        weights = sums * mapped.space.factors[:, None]
+        if view.selected is not None:
+            weights = mapped.sum_of_training_rows(duals)
+    return np.array([pattern.T / len(y), mapped.on_plain_features(weights).T])
