@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from graphfmri.commands.explain.explain_needs import bytes_to_explain
 from graphfmri.commands.run import plan_for_tables
 from graphfmri.config.loading import Config
 from graphfmri.data.study.study import Study
-from graphfmri.errors import counted
+from graphfmri.errors import InputError, counted
 from graphfmri.plan.needs import WHAT_SCALES, Needs, needs_of
 from graphfmri.plan.plan import Plan
 from graphfmri.report.tables.table_formats import Table, Tables, as_text
@@ -51,7 +52,7 @@ def _variant_table(plan: Plan) -> Table:
 def _describe_needs(needs: Needs, plan: Plan, executor: Executor) -> Iterator[str]:
     yield (
         f"Memory: up to {format_bytes(needs.peak_bytes)} with {counted(needs.workers, 'worker')}, "
-        f"of {format_bytes(available_memory())} available."
+        f"of {format_bytes(available_memory())} available.{_describe_explain(plan, executor)}"
     )
     free = shutil.disk_usage(executor.cache.root).free
     yield (
@@ -64,6 +65,15 @@ def _describe_needs(needs: Needs, plan: Plan, executor: Executor) -> Iterator[st
         is_slow = workload.n_rows > _MANY_SAMPLES and workload.cost.seconds > _SLOW_SECONDS
         if is_slow and not workload.can_iterate:
             yield f"'{arm.name}' is slow with so many samples. {WHAT_SCALES}"
+
+
+def _describe_explain(plan: Plan, executor: Executor) -> str:
+    """Return a space and a sentence on the memory of `explain`, if any variant can be explained."""
+    try:
+        needed = bytes_to_explain(plan, executor)
+    except InputError:  # which is no reason to refuse the run
+        return " The lesions of `explain` would not fit."
+    return f" `explain` needs up to {format_bytes(needed)}." if needed else ""
 
 
 def _describe_problem(study: Study) -> str:

@@ -26,14 +26,16 @@ from functools import reduce
 
 import numpy as np
 from scipy.special import stdtr
-from scipy.stats import false_discovery_control
 
 from graphfmri.arrays import Array
 from graphfmri.inference.connected_sets import count_joined_nodes, numbered_sets
 from graphfmri.inference.feature_places import Places
 from graphfmri.inference.null_tally import LayerCounter, Tally
-from graphfmri.inference.robust_t import Contrast
+from graphfmri.inference.robust_t import Contrast, bytes_for_tiles
 from graphfmri.methods.features.feature_method import FeatureLayout
+
+USUAL_DRAWS = 1000
+"""The number of draws of each null, unless the config has `permutations`."""
 
 _TAIL = 2.0
 """A smaller |t| has a p-value above 0.045, which no null needs to refine."""
@@ -42,10 +44,18 @@ _TIE = 1e-4
 _ROUNDING = 1e-9
 """A mean that is below this share of the size of its features is only rounding."""
 
-_FEATURES_IN_A_CHUNK = 1024
+_VALUES_IN_A_CHUNK = 2_000_000  # 16 MB
+_MOST_FEATURES_IN_A_CHUNK = 4096
+_FEWEST_FEATURES_IN_A_CHUNK = 512
 """Each chunk draws the model's columns again, which with fewer would cost as much as using them."""
 _NODES_IN_A_ROUND = 1_000_000
 """Draws times nodes. Connected sets take memory for each, so more draws read the features again."""
+
+# Rough sizes, which `make scale` sets against real runs.
+_COPIES_OF_A_CHUNK = 9  # the features, their cells' means, and their residuals in several forms
+_COPIES_OF_PAIR_SUMS = 6  # those of two nulls, and one of them while it is standardised
+_BYTES_OF_A_RESULT = 150  # of one feature in one contrast
+_BYTES_OF_A_NODE_IN_A_DRAW = 150  # its sets in both signs and nulls, and the search for them
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +93,7 @@ class _Features:
     """The tested features, which are read a chunk of one layer at a time."""
 
     read: Callable[[slice], Array]
+    n_rows: int
     n_layers: int
     places: Places
 
@@ -93,8 +104,9 @@ class _Features:
         """
         n_places = len(self.places)
         offset = layer * n_places
-        for start in range(0, n_places, _FEATURES_IN_A_CHUNK):
-            stop = min(start + _FEATURES_IN_A_CHUNK, n_places)
+        size = _chunk_size(self.n_rows)
+        for start in range(0, n_places, size):
+            stop = min(start + size, n_places)
             by_pair = np.argsort(self.places.pair_of_place[start:stop], kind="stable")
             values = self.read(slice(offset + start, offset + stop)).take(by_pair, axis=1)
             yield start + by_pair, values
@@ -141,7 +153,7 @@ def measure_effects(
     `networks` has a code for each node, or is empty. Edges whose |t| is past `threshold` form sets.
     """
     places = Places.of(layout, n_nodes, networks)
-    features = _Features(read, len(layout.layers), places)
+    features = _Features(read, len(contrasts[0].cells), len(layout.layers), places)
     observed = [_test_contrast(contrast, features, threshold) for contrast in contrasts]
     t = np.array([each.t for each in observed])
     p_value = np.array([each.p_value for each in observed])
@@ -184,6 +196,37 @@ def measure_effects(
         global_p=global_p,
         smallest_p_value=smallest,
     )
+
+
+def bytes_for_tests(
+    *,
+    n_rows: int,
+    layout: FeatureLayout,
+    n_nodes: int,
+    n_networks: int,
+    n_contrasts: int,
+    n_draws: int,
+) -> int:
+    """Return an estimate of the memory that making the contrasts and `measure_effects` take."""
+    n_features = layout.count(n_nodes)
+    n_places = n_features // len(layout.layers)
+    chunk_size = min(_chunk_size(n_rows), n_places)
+    # Each contrast keeps a sign and an order for each draw and row, in 5 bytes.
+    kept = n_contrasts * (5 * n_draws * n_rows + _BYTES_OF_A_RESULT * n_features)
+    n_pairs = n_networks * (n_networks + 1) // 2 if layout.of == "edges" else n_networks
+    kept += 8 * _COPIES_OF_PAIR_SUMS * n_contrasts * n_draws * len(layout.layers) * n_pairs
+
+    while_drawing = 8 * 4 * n_draws * n_rows  # random keys, and their order
+    while_testing = 8 * _COPIES_OF_A_CHUNK * n_rows * chunk_size + bytes_for_tiles(n_rows, n_draws)
+    if layout.of == "edges":
+        while_testing += _BYTES_OF_A_NODE_IN_A_DRAW * min(n_draws * n_nodes, _NODES_IN_A_ROUND)
+    return kept + max(while_drawing, while_testing)
+
+
+def _chunk_size(n_rows: int) -> int:
+    """Return how many features of `n_rows` rows are tested at a time."""
+    fitting = _VALUES_IN_A_CHUNK // n_rows
+    return int(np.clip(fitting, _FEWEST_FEATURES_IN_A_CHUNK, _MOST_FEATURES_IN_A_CHUNK))
 
 
 def global_share(values: Array) -> float:
@@ -244,7 +287,7 @@ def _observed_t_and_means(contrast: Contrast, features: _Features) -> tuple[Arra
     shares = places.in_means / places.in_means.sum()
     t = np.empty((features.n_layers, len(places)))
     feature_norms = np.empty(t.shape)
-    means = np.zeros((len(contrast.cells), features.n_layers))
+    means = np.zeros((features.n_rows, features.n_layers))
     for layer in range(features.n_layers):
         for chunk, values in features.chunks(layer):
             t[layer, chunk] = _t_where_varying(contrast, contrast.residuals(values))
@@ -292,6 +335,8 @@ def _false_discovery_rates(p_values: Array) -> Array:
 
     Of m p-values, the i-th smallest becomes the minimum over j ≥ i of m p_(j) / j.
     """
+    from scipy.stats import false_discovery_control  # slow to import
+
     rates = p_values.copy()
     varies = np.isfinite(p_values)
     rates[varies] = false_discovery_control(p_values[varies])

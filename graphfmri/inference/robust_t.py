@@ -33,7 +33,7 @@ from graphfmri.numerics.projection import Projection
 
 Column = TypeVar("Column")
 
-_VALUES_AT_ONCE = 200_000  # drawn t values, few enough to stay in the processor's cache
+_VALUES_AT_ONCE = 500_000  # drawn t values, few enough to stay in the processor's cache
 _WEIGHTS_AT_ONCE = 8_000_000  # of a drawn column, which has one for each draw and cell
 _FEWEST_DRAWS_AT_ONCE = 32  # with fewer, reading the features costs more than the products
 _FEWEST_RESIDUAL_DEGREES_OF_FREEDOM = 2
@@ -285,6 +285,12 @@ class Contrast:
         products = on_basis.T @ on_basis
         folded = np.triu(products) + np.triu(products, 1)
         return self.basis @ folded - 2 * self._weights[:, None] * on_basis[self.units]
+
+
+def bytes_for_tiles(n_rows: int, n_draws: int) -> int:
+    """Return the memory that `Contrast.nulls` takes for its draws, besides that of the features."""
+    n_weights = min(n_draws * n_rows, max(_WEIGHTS_AT_ONCE, _FEWEST_DRAWS_AT_ONCE * n_rows))
+    return 16 * n_weights + 4 * 6 * _VALUES_AT_ONCE  # orders and drawn columns; some tiles
 
 
 class _Stretch(NamedTuple):

@@ -65,10 +65,38 @@ def worker_memory(executor: Executor) -> int:
 def needs_of(arms: Sequence[Arm], executor: Executor, draws: int = 1) -> Needs:
     """Return what it takes to cross-validate these arms, or refuse them if they cannot fit."""
     require_room(arms, executor)
+    workers = executor.workers_for(max(arm.fold_bytes for arm in arms), "Cross-validation")
+    of_folds = sum(arm.workload.cost.seconds for arm in arms)
+    seconds = draws * (_seconds_for_features(arms) + of_folds)
+    return Needs(
+        peak_bytes=peak_bytes(
+            arms,
+            executor,
+            draws,
+            in_command=max(map(bytes_for_maps, arms)),
+            starts_workers=seconds > _TOO_QUICK_FOR_WORKERS,
+        ),
+        workers=workers,
+        disk_bytes=_bytes_on_disk(arms),
+        seconds=seconds / workers + _SECONDS_OF_A_REPORT,
+    )
+
+
+def peak_bytes(
+    arms: Sequence[Arm],
+    executor: Executor,
+    draws: int,
+    *,
+    in_command: int,
+    starts_workers: bool = True,
+) -> int:
+    """Return the most memory of all processes together, in a command that cross-validates `arms`.
+
+    `in_command` is what its own process needs for a while before or after that, as for maps.
+    """
     costs = [arm.workload.cost for arm in arms]
     fold_bytes = max(cost.task_bytes for cost in costs)
     workers = executor.workers_for(fold_bytes, "Cross-validation")
-    seconds = draws * (_seconds_for_features(arms) + sum(cost.seconds for cost in costs))
 
     # Features come before folds, so only the larger of the two counts. The peak of the folds needs
     # enough large tasks to keep every worker busy with one.
@@ -78,15 +106,10 @@ def needs_of(arms: Sequence[Arm], executor: Executor, draws: int = 1) -> Needs:
     in_tasks = 0 if executor.cluster else max(in_features, in_folds)
 
     n_processes = 1
-    if executor.jobs > 1 and seconds > _TOO_QUICK_FOR_WORKERS:
+    if executor.jobs > 1 and starts_workers:
         n_processes += executor.jobs
     throughout = n_processes * WORKER_BYTES + _bytes_held_throughout(arms, draws)
-    return Needs(
-        peak_bytes=throughout + max(in_tasks, _bytes_held_for_a_while(arms)),
-        workers=workers,
-        disk_bytes=_bytes_on_disk(arms),
-        seconds=seconds / workers + _SECONDS_OF_A_REPORT,
-    )
+    return throughout + max(in_tasks, in_command, _bytes_held_for_a_while(arms))
 
 
 def require_room(arms: Sequence[Arm], executor: Executor) -> None:
@@ -212,10 +235,10 @@ def _bytes_held_throughout(arms: Sequence[Arm], draws: int) -> int:
 
 
 def _bytes_held_for_a_while(arms: Sequence[Arm]) -> int:
-    """Return the most that reading, scoring or drawing the models' maps adds to that."""
+    """Return the most that reading or scoring adds to that."""
     for_each = _BYTES_TO_SCORE_A_CLASS if arms[0].model.n_classes else _BYTES_TO_SCORE_A_QUANTITY
     while_scoring = for_each * max(map(_n_decisions, arms))
-    return max(_bytes_of_input_maps(arms), while_scoring, *map(bytes_for_maps, arms))
+    return max(_bytes_of_input_maps(arms), while_scoring)
 
 
 def _bytes_on_disk(arms: Sequence[Arm]) -> int:

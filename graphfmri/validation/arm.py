@@ -16,7 +16,7 @@ from graphfmri.methods.preparation import prepare_table
 from graphfmri.methods.steps.combat import Combat
 from graphfmri.methods.steps.condensing import condensed
 from graphfmri.methods.steps.covariates import RemoveCovariates
-from graphfmri.methods.steps.reductions import Keep
+from graphfmri.methods.steps.reductions import Keep, Weigh
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Steps, before_reductions, widths
 from graphfmri.runtime.cache import key_of
@@ -39,6 +39,8 @@ class Arm:
     """The covariates, and how each is read."""
     only_features: Array | None = None
     """(n_kept,) the indices of the features that a lesion keeps; None for all."""
+    in_networks: Array | None = None
+    """(n_networks, n_features) for a lesion, the features of all networks that are lesioned."""
     worker_memory: float = inf
     """The total bytes of a worker, as the plan found them. They bear on the route."""
 
@@ -101,14 +103,24 @@ class Arm:
     def plain_candidates(self) -> list[Steps]:
         """The candidates as the config describes them, and as the report does."""
         corrections = tuple(step for step in (self.harmonisation, self.regression) if step)
-        lesion = () if self.only_features is None else (Keep(self.only_features),)
         candidates = []
         for steps in self.features.method.steps(self.features.builder, corrections, self.is_scaled):
             # A lesion comes as late as it can, so that it shares the earlier steps with the whole.
             shared = before_reductions(steps)
             reductions = steps[len(shared) :]
+            lesion = self._lesion(reductions)
             candidates.append((*shared, *lesion, *reductions, *self.model.reductions()))
         return candidates
+
+    def _lesion(self, reductions: Steps) -> Steps:
+        """Return the step that keeps `only_features` before the method's `reductions`, if any."""
+        if self.only_features is None:
+            return ()
+        on_grams = (self.model.needs == "gram" or self.model.pca) and not self.model.select
+        n_bands = max(
+            (len(step.bands) for step in reductions if isinstance(step, Weigh)), default=1
+        )
+        return (Keep(self.only_features, self.in_networks if on_grams else None, n_bands),)
 
     @cached_property
     def table(self) -> SampleTable:

@@ -19,7 +19,7 @@ NETWORKS = np.array([2, 0, 1, 0, 2, 2, 1, 0, 0])
 
 
 def in_tiny_chunks(monkeypatch):
-    monkeypatch.setattr(effects, "_FEATURES_IN_A_CHUNK", 4)
+    monkeypatch.setattr(effects, "_MOST_FEATURES_IN_A_CHUNK", 4)
     monkeypatch.setattr(effects, "_NODES_IN_A_ROUND", 17 * N_NODES)
     monkeypatch.setattr(robust_t, "_VALUES_AT_ONCE", 1)
     monkeypatch.setattr(robust_t, "_FEWEST_DRAWS_AT_ONCE", 7)

@@ -203,6 +203,24 @@ def test_a_lesions_gram_matrices_are_those_of_the_features_it_keeps(n_kept):
     np.testing.assert_allclose(grams, [X[:, kept] @ X[:, kept].T for kept in bands])
 
 
+def test_the_gram_matrices_of_all_lesions_take_one_pass_over_the_features(monkeypatch):
+    monkeypatch.setattr(space, "_MOST_FEATURES_IN_A_CHUNK", 4)
+    X = np.random.default_rng(0).normal(size=(7, 12))
+    networks = np.tile([[1, 0, 0, 0, 1, 0], [1, 1, 0, 1, 0, 1], [0, 0, 1, 1, 0, 1]], 2) > 0
+    chunks_read = []
+
+    def read(chunk):
+        chunks_read.append(chunk)
+        return X[:, chunk]
+
+    whole = space.Space(read, *X.shape)
+    for is_kept in (*networks, *~networks, np.ones(12, bool)):
+        lesion = whole if is_kept.all() else whole.subset(np.flatnonzero(is_kept), networks)
+        expected = [band @ band.T for band in np.hsplit(X[:, is_kept], 2)]
+        np.testing.assert_allclose(lesion.grams(2), expected)
+    assert len(chunks_read) == 4
+
+
 def test_an_estimator_by_name_is_tuned_like_the_others():
     X, y = problem("narrow", n_classes=2)
     values = [1, 5, 15]

@@ -5,15 +5,14 @@ from pathlib import Path
 from graphfmri.commands.explain.explain_frames import explain_frames
 from graphfmri.commands.explain.explain_text import ExplainText
 from graphfmri.commands.explain.explanation import (
-    USUAL_PERMUTATIONS,
     Explanation,
-    lesions_of,
     tests_of,
+    validate_with_lesions,
 )
 from graphfmri.commands.output import tell, write_results
 from graphfmri.commands.run import plan_for_tables
 from graphfmri.config.loading import Config
-from graphfmri.pipeline import validate_plan
+from graphfmri.inference.effects import USUAL_DRAWS
 from graphfmri.report.results import Explained
 from graphfmri.report.tables.table_formats import as_text
 from graphfmri.report.writing import provenance_of, result_files
@@ -29,9 +28,9 @@ def explain_config(
     """
     plan = plan_for_tables(config, executor)
     tell(*plan.notes)
-    tests = tests_of(plan, permutations or USUAL_PERMUTATIONS, executor)
-    analysis = validate_plan(plan, executor)
-    explanation = Explanation(analysis, tests, lesions_of(analysis, executor))
+    tests = tests_of(plan, permutations or USUAL_DRAWS, executor)
+    analysis, lesions = validate_with_lesions(plan, executor)
+    explanation = Explanation(analysis, tests, lesions)
 
     text = ExplainText(explanation, explain_frames(explanation))
     tables = text.tables()

@@ -5,14 +5,14 @@ the model on one network's features alone, or on all features without them.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.data.brain.domain import NO_NETWORK
+from graphfmri.commands.explain.explain_needs import bytes_to_test
+from graphfmri.commands.explain.lesions import lesion_arms
 from graphfmri.data.table.columns import label_key
 from graphfmri.errors import InputError, suggest
 from graphfmri.inference.contrasts import Contrasts, contrasts_of
@@ -21,16 +21,17 @@ from graphfmri.inference.summary import Entry
 from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.features import extract
 from graphfmri.methods.steps.step import before_reductions
+from graphfmri.pipeline import validate_plan
 from graphfmri.plan.plan import Analysis, Plan
 from graphfmri.runtime.executor import Executor
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import cross_validate
 from graphfmri.validation.exact.fold import FoldData
 
-USUAL_PERMUTATIONS = 1000
-"""The number of draws of each null, unless the config has `permutations`."""
 _MOST_LACKING = 0.5
 """A feature that a larger share of the samples lack is not tested."""
+
+Lesioned = dict[str, dict[str, Entry]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Explanation:
     analysis: Analysis
     """The cross-validation of the one variant, with all its features."""
     tests: Tests
-    lesions: dict[str, dict[str, Entry]]
+    lesions: Lesioned
     """For each network, the variant on its features `alone`, and `without` them."""
 
     @property
@@ -88,6 +89,8 @@ def tests_of(plan: Plan, permutations: int, executor: Executor) -> Tests:
             "nothing to test. Explain `direct`, `logarithm`, `regions` or `sgwt`."
         )
     classes = _tested_classes(arm.study.classes or [], wanted=settings.explain.classes)
+    needed = bytes_to_test(arm, n_tested=max(len(classes), 1), n_draws=permutations)
+    executor.workers_for(needed, "Testing features")  # refuse now what would not fit
     contrasts = contrasts_of(arm, classes, plan.config.cv, n_draws=permutations, seed=settings.seed)
 
     share_lacking = _share_lacking(arm, layout)
@@ -156,19 +159,18 @@ def _share_lacking(arm: Arm, layout: FeatureLayout) -> Array:
     return np.tile(counts / len(rows), len(layout.layers))
 
 
-class _Lesion(NamedTuple):
-    network: str
-    mode: str
-    """`alone` or `without`."""
-    arm: Arm
-
-
-def lesions_of(analysis: Analysis, executor: Executor) -> dict[str, dict[str, Entry]]:
-    """Return `Explanation.lesions`, cross-validated on the whole variant's folds."""
+def validate_with_lesions(plan: Plan, executor: Executor) -> tuple[Analysis, Lesioned]:
+    """Return the variant's analysis and `Explanation.lesions`, which have the same folds."""
+    (variant,) = plan.variants
+    lesions = lesion_arms(variant)
+    outcomes = []
+    if lesions:
+        # One pass over a fold's features serves them all. The analysis then finds the whole
+        # variant's folds in the cache.
+        *outcomes, _ = cross_validate([*(lesion.arm for lesion in lesions), variant], executor)
+    analysis = validate_plan(plan, executor)
     (whole,) = analysis.summary.variants
-    lesions = list(_lesions(analysis.plan.variants[0]))
-    outcomes = cross_validate([lesion.arm for lesion in lesions], executor)
-    by_network: dict[str, dict[str, Entry]] = {}
+    by_network: Lesioned = {}
     for lesion, folds in zip(lesions, outcomes, strict=True):
         by_network.setdefault(lesion.network, {})[lesion.mode] = Entry(
             name=lesion.network,
@@ -179,23 +181,4 @@ def lesions_of(analysis: Analysis, executor: Executor) -> dict[str, dict[str, En
             arm=lesion.arm,
             holds_out_sites=whole.holds_out_sites,
         )
-    return by_network
-
-
-def _lesions(arm: Arm) -> Iterator[_Lesion]:
-    """Yield each network's lesions, of those that keep any feature.
-
-    A network's features are its nodes, or all edges with an end in it.
-    """
-    domain = arm.places
-    layout = arm.features.layout
-    if layout is None or len(domain.network_names) < 2:
-        return
-    networks_of_ends = domain.network_codes[np.array(layout.ends(len(domain)))]
-    for code, network in enumerate(domain.network_names):
-        if network == NO_NETWORK:
-            continue
-        in_network = np.tile((networks_of_ends == code).any(axis=0), len(layout.layers))
-        for mode, kept in (("alone", in_network), ("without", ~in_network)):
-            if kept.any():
-                yield _Lesion(network, mode, replace(arm, only_features=np.flatnonzero(kept)))
+    return analysis, by_network

@@ -28,9 +28,14 @@ class Keep(Reduction):
     works_on_moments = True
     features: Array
     """(n_kept,) sorted indices, equally many from each band."""
+    parts: Array | None = None
+    """(n_parts, n_features) marks of what the fold's other lesions keep or drop, if the model needs
+    only Gram matrices. They change no result, but spare holding the features."""
+    n_bands: int = 1
+    """How many Gram matrices each lesion has, for `memory`."""
 
     def in_fold(self, view: FoldView) -> FoldView:
-        return replace(view, space=Weighted(view.space.plain.subset(self.features)))
+        return replace(view, space=Weighted(view.space.plain.subset(self.features, self.parts)))
 
     def in_moments(self, moments: Moments) -> tuple[Arrays, Moments]:
         # The iterative route cannot drop a feature, so the others are multiplied by 0.
@@ -41,7 +46,10 @@ class Keep(Reduction):
         return len(self.features)
 
     def memory(self, n_rows: int, n_features: int) -> int:
-        return 8 * n_rows * 2 * n_features  # the whole matrix, and a copy of the part
+        if self.parts is None or len(self.features) <= n_rows:
+            return 8 * n_rows * 2 * n_features  # the whole matrix, and a copy of the part
+        # The fold keeps both sides of every part: their Gram matrices, and their indices twice.
+        return 8 * 2 * len(self.parts) * (self.n_bands * n_rows**2 + n_features)
 
 
 @dataclass(frozen=True, eq=False)

@@ -126,6 +126,8 @@ class Space:
     """The results of `grams`, by `n_bands`."""
     _subsets: dict[bytes, "Space"] = field(default_factory=dict)
     """The results of `subset`, by their features."""
+    _grams_of_parts: dict[tuple[bytes, int], Array] = field(default_factory=dict)
+    """What its subsets make their `grams` from, by the features' marks and `n_bands`."""
 
     @staticmethod
     def of(matrix: Array) -> "Space":
@@ -135,11 +137,15 @@ class Space:
         space.matrix = np.ascontiguousarray(matrix, dtype=float)  # seldom a copy
         return space
 
-    def subset(self, features: Array) -> "Space":
-        """Return the space of some `features`: sorted indices, equally many from each band."""
+    def subset(self, features: Array, parts: Array | None = None) -> "Space":
+        """Return the space of some `features`: sorted indices, equally many from each band.
+
+        `parts`, (n_parts, n_features), marks further subsets of which each, or the rest beside it,
+        will be asked for its Gram matrices too. All are then made in one pass over the features.
+        """
         key = features.tobytes()
         if key not in self._subsets:
-            self._subsets[key] = _Subset(self, features)
+            self._subsets[key] = _Subset(self, features, parts)
         return self._subsets[key]
 
     @cached_property
@@ -153,14 +159,13 @@ class Space:
     def grams(self, n_bands: int) -> Array:
         """Return (n_bands, n_rows, n_rows) the Gram matrix of each band."""
         if n_bands not in self._grams:
-            grams = np.zeros((n_bands, self.n_rows, self.n_rows))
-            band_size = self.n_features // n_bands
-            for band, gram in enumerate(grams):
-                for features in self._chunks(band * band_size, (band + 1) * band_size):
-                    chunk = self.read(features)
-                    gram += chunk @ chunk.T
-            self.remember_grams(grams)
+            self.remember_grams(self._grams_in_one_pass(n_bands, parts=[])[0])
         return self._grams[n_bands]
+
+    @property
+    def known_grams(self) -> list[Array]:
+        """The results of `grams` so far."""
+        return list(self._grams.values())
 
     def remember_grams(self, grams: Array) -> None:
         """Keep `grams`, (n_bands, n_rows, n_rows), as the result of the method of that name."""
@@ -179,6 +184,22 @@ class Space:
         chunks = self._chunks(0, self.n_features)
         return np.vstack([self.read(features)[rows].T @ values for features in chunks])
 
+    def _grams_in_one_pass(self, n_bands: int, parts: list[Array]) -> Array:
+        """Return (1 + n_parts, n_bands, n_rows, n_rows) the `grams` of all features and of `parts`.
+
+        Each part, (n_features,), marks some features.
+        """
+        grams = np.zeros((1 + len(parts), n_bands, self.n_rows, self.n_rows))
+        band_size = self.n_features // n_bands
+        for band in range(n_bands):
+            for features in self._chunks(band * band_size, (band + 1) * band_size):
+                chunk = self.read(features)
+                grams[0, band] += chunk @ chunk.T
+                for gram, is_in_part in zip(grams[1:, band], parts, strict=True):
+                    piece = chunk.compress(is_in_part[features], axis=1)
+                    gram += piece @ piece.T
+        return grams
+
     def _chunks(self, start: int, stop: int) -> list[slice]:
         """Return the slices in which the features from `start` to `stop` are read."""
         size = features_in_a_chunk(self.n_rows)
@@ -192,21 +213,46 @@ class _Subset(Space):
     network's, and a fold needs both of those anyway.
     """
 
-    def __init__(self, whole: Space, features: Array) -> None:
+    def __init__(self, whole: Space, features: Array, parts: Array | None) -> None:
         super().__init__(
-            read=lambda chunk: whole.matrix[:, features[chunk]],
+            read=lambda chunk: whole.matrix.take(features[chunk], axis=1),
             n_rows=whole.n_rows,
             n_features=len(features),
         )
         self._whole = whole
-        self._left_out = np.setdiff1d(np.arange(whole.n_features), features)
+        self._features = features
+        self._parts = [] if parts is None else list(parts)
 
     def grams(self, n_bands: int) -> Array:
-        fewer_are_left_out = 0 < len(self._left_out) < self.n_features
-        if fewer_are_left_out and n_bands not in self._grams:
-            left_out_grams = self._whole.subset(self._left_out).grams(n_bands)
-            self.remember_grams(self._whole.grams(n_bands) - left_out_grams)
-        return super().grams(n_bands)
+        if n_bands not in self._grams:
+            is_kept = np.zeros(self._whole.n_features, bool)
+            is_kept[self._features] = True
+            smaller_side = _smaller_side(is_kept)
+            grams = self._grams_of_part(smaller_side, n_bands)
+            if smaller_side is not is_kept:
+                grams = self._whole.grams(n_bands) - grams
+            self.remember_grams(grams)
+        return self._grams[n_bands]
+
+    def _grams_of_part(self, is_in_part: Array, n_bands: int) -> Array:
+        """Return the `grams` of some of the whole's features, which the whole then keeps."""
+        whole = self._whole
+        key = (is_in_part.tobytes(), n_bands)
+        if key not in whole._grams_of_parts:
+            sides = [is_in_part, *map(_smaller_side, self._parts)]
+            parts = {(side.tobytes(), n_bands): side for side in sides}
+            of_all, *of_parts = whole._grams_in_one_pass(n_bands, list(parts.values()))
+            whole._grams.setdefault(n_bands, of_all)
+            whole._grams_of_parts.update(zip(parts, of_parts, strict=True))
+        return whole._grams_of_parts[key]
+
+
+def _smaller_side(is_marked: Array) -> Array:
+    """Return the marks or their opposite, whichever marks fewer; in a tie, the first feature."""
+    n_marked = np.count_nonzero(is_marked)
+    n_others = len(is_marked) - n_marked
+    is_smaller = is_marked[0] if n_marked == n_others else n_marked < n_others
+    return is_marked if is_smaller else ~is_marked
 
 
 @dataclass(eq=False)
