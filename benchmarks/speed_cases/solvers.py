@@ -144,7 +144,10 @@ def _compare(case, config, peer, *, tolerance, note, n_folds=1):
     with own.timing():
         predictions = graphfmri.run(config, jobs=1, cache=False, write=False).predictions
 
-    design = design_of(config)
+    planning = Measurement()
+    with planning.timing():
+        design = design_of(config)
+    own.note = f"{planning.seconds:.1f} s of ours read the files and deal the folds"
     X = np.load(config["dataset"]["maps"]).astype(float)
     n_targets = design.targets.shape[1]
     timed_targets = design.targets[:, :2]

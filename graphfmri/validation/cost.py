@@ -295,6 +295,9 @@ def _seconds_of_model(model: Model, size: Size) -> float:
     n_inner = size.n_inner if model.is_tuned else 0
     of_components = _seconds_of_components(size) if on_gram else 0
 
+    if model.method == "lasso" and not model.pca:
+        return (1 + n_inner) * size.n_targets * _seconds_of_a_lasso_path(size)
+
     if not model.solves_targets_together:
         n_fits = (1 + n_inner * model.n_values) * size.n_targets
         passes_of_a_fit = 1 if on_gram else _PASSES_OF_A_FIT
@@ -311,6 +314,16 @@ def _seconds_of_model(model: Model, size: Size) -> float:
         of_a_value += 2 * n_train * width * n_held_out / _FLOPS
         return of_components + model.n_values * of_a_value
     return (1 + n_inner) * of_components + model.n_values * of_a_value
+
+
+def _seconds_of_a_lasso_path(size: Size) -> float:
+    """Return the seconds of all penalties, for one target on one set of training rows."""
+    # About `rank` features enter, each for a few passes over a factor of up to rank² values.
+    of_entering = 15 * size.rank**3 / _FLOPS
+    if size.n_features <= size.n_train:
+        return of_entering
+    # Each working set takes a product with all features.
+    return of_entering + 2 * size.n_train * size.n_features * _SECONDS_PER_VALUE
 
 
 def _seconds_of_components(size: Size) -> float:

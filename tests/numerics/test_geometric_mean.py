@@ -1,5 +1,7 @@
 """The geometric mean and its tangent vectors, against their definitions."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.linalg import eigh, expm
@@ -49,6 +51,10 @@ STACKS = {
     "nearly equal": scattered(10, 5, spread=1e-6),
     "far apart": scattered(3, 4, spread=3),
     "one region": scattered(5, 1, spread=2),
+}
+STACKS |= {
+    f"{n_samples} of {n_regions} regions, spread {spread}": scattered(n_samples, n_regions, spread)
+    for n_samples, n_regions, spread in product([2, 5], [2, 6], [0.1, 1, 3])
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LinearModel
-from graphfmri.methods.models.model import Hyperparameter
+from graphfmri.methods.models.model import Hyperparameter, Size
 from graphfmri.methods.steps.space import FoldView
 
 _AUTO_DECADES = 3  # from the strongest penalty to the weakest, as in `LassoCV`
@@ -27,6 +27,11 @@ class Lasso(LinearModel):
     @property
     def solves_targets_together(self) -> bool:
         return bool(self.pca)
+
+    def memory(self, size: Size) -> int:
+        # The solver's Cholesky factor, and the Gram matrix of up to 1.5 times as many features.
+        of_solver = 0 if self.pca else 8 * 4 * size.rank**2
+        return super().memory(size) + of_solver
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
         means = X.mean(axis=0)

@@ -127,19 +127,20 @@ class _Logarithms:
         residual = self._mean_logarithm()
         direction = residual
         move = np.zeros_like(residual)
-        step_length = 1.0  # exact if the matrices commute
         for _ in range(_MOST_CG_ITERATIONS):
             squared_residual = np.vdot(residual, residual)
             # No eigenvalue of the Hessian is below 1, so the move is no further off than this.
-            if np.sqrt(squared_residual) <= TOLERANCE * typical_length:
+            if np.sqrt(squared_residual) <= TOLERANCE / 2 * typical_length:
                 break
             change = self._times_hessian(direction)
             step_length = squared_residual / np.vdot(direction, change)
             move += step_length * direction
             residual = residual - step_length * change
             direction = residual + np.vdot(residual, residual) / squared_residual * direction
-        # One more step, of the last one's length, is free and removes most of what is left.
-        return move + step_length * direction
+        # One more step is free. The Hessian's eigenvalues lie between 1 and the mean of the largest
+        # K, so a step of 1 over their midpoint can only shrink what is left.
+        largest_k = _x_over_tanh(np.ptp(self._values, axis=1) / 2).mean()
+        return move + residual * 2 / (1 + largest_k)
 
     def tangent_vectors_after(self, move: Array, rotation: Array) -> Array:
         """Return (n_samples, n_edges) the vectors of Q L Qᵀ, for each logarithm L after a move."""
@@ -171,13 +172,18 @@ class _Logarithms:
         """Return the stack of K ∘ Vᵀ D V, for the move D and a batch of the matrices."""
         axes = self._axes[batch]
         halves = self._values[batch] / 2
-        x = halves[:, :, None] - halves[:, None, :]
-        x += 1e-20  # x / tanh(x) tends to 1 at 0
-        x /= np.tanh(x)
-        x *= axes @ move.astype(np.float32) @ axes.mT
-        return x
+        changes = _x_over_tanh(halves[:, :, None] - halves[:, None, :])
+        changes *= axes @ move.astype(np.float32) @ axes.mT
+        return changes
 
     def _sum_of_products(self, batch: slice, stack: Array) -> Array:
         """Return the sum of V B over a batch, where the B are in `stack`, as one matrix product."""
         n_regions = stack.shape[-1]
         return self._axes[batch].reshape(-1, n_regions).T @ stack.reshape(-1, n_regions)
+
+
+def _x_over_tanh(x: Array) -> Array:
+    """Return x / tanh(x), with its limit of 1 at 0."""
+    ratios = x + 1e-20
+    ratios /= np.tanh(ratios)
+    return ratios
