@@ -27,7 +27,7 @@ from graphfmri.methods.models.scikit_learn_classes import ESTIMATORS
 from graphfmri.options import Options, Section
 from graphfmri.validation.design.cv_methods import CROSS_VALIDATIONS
 
-LITERAL_OPTIONS = ("covariates", "categorical", "params", "data", "join")
+LITERAL_OPTIONS = ("covariates", "categorical", "params", "data", "join", "measures")
 """The options in which a list is one value, and makes no variants."""
 
 
