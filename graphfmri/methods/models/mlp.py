@@ -1,6 +1,5 @@
-"""A small neural network. scikit-learn trains it, and its state is the two layers' weights."""
+"""A small neural network. Its state is the two layers' weights."""
 
-import warnings
 from typing import Annotated, Literal
 
 import numpy as np
@@ -24,30 +23,31 @@ class Mlp(Model):
     """As in scikit-learn's `MLPClassifier`."""
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.neural_network import MLPClassifier, MLPRegressor
+        from graphfmri.numerics.solvers import perceptron  # SciPy's optimisers are slow to import
 
-        network_class = MLPClassifier if self.n_classes else MLPRegressor
-        network = network_class(
-            hidden_layer_sizes=(self.hidden,),
-            alpha=value,
-            solver="lbfgs",
-            max_iter=_TRAINING_STEPS,
-            random_state=self._seed,
-        )
         # A quantity is z-scored, so that its unit does not change the penalty. The output layer
         # is then scaled back.
         mean = 0.0 if self.n_classes else y.mean()
         sd = 1.0 if self.n_classes else y.std()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            network.fit(X, (y - mean) / sd)
+        classes = np.unique(y) if self.n_classes else np.empty(0)
+        loss: perceptron.Loss
+        if not self.n_classes:
+            loss = perceptron.squared_loss
+            targets = (y[:, None] - mean) / sd
+        elif len(classes) == 2:
+            loss = perceptron.logistic_loss
+            targets = (y[:, None] == classes[1]).astype(float)
+        else:
+            loss = perceptron.softmax_loss
+            targets = (y[:, None] == classes).astype(float)
+        start = perceptron.random_layers(X.shape[1], self.hidden, targets.shape[1], self._seed)
+        layers = perceptron.train(X, targets, start, loss=loss, alpha=value, steps=_TRAINING_STEPS)
         return {
-            "hidden": network.coefs_[0],
-            "hidden_bias": network.intercepts_[0],
-            "output": network.coefs_[1] * sd,
-            "output_bias": network.intercepts_[1] * sd + mean,
-            "classes": getattr(network, "classes_", np.empty(0)),
+            "hidden": layers.hidden,
+            "hidden_bias": layers.hidden_bias,
+            "output": layers.output * sd,
+            "output_bias": layers.output_bias * sd + mean,
+            "classes": classes,
         }
 
     def decide(self, state: Arrays, X: Array) -> Array:
