@@ -40,5 +40,6 @@ class Logarithm(OnCovariances):
 
     def row(self, sample: Signals, builder: GraphBuilder) -> Array:
         matrix = self.covariance(sample, builder)
+        n_volumes = None if sample.series is None else len(sample.series)
         with advising(RAISE_SHRINKAGE):
-            return shrunk_logarithm(matrix, self.shrinkage)
+            return shrunk_logarithm(matrix, self.shrinkage, n_volumes)

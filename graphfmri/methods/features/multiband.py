@@ -34,9 +34,12 @@ class Multiband(OnCovariances):
         return self.levels
 
     def row(self, sample: Signals, builder: GraphBuilder) -> Array:
-        matrices = [builder.options.measure(band) for band in builder.bands(sample, self.levels)]
-        with advising(RAISE_SHRINKAGE):
-            return np.concatenate([shrunk_logarithm(matrix, self.shrinkage) for matrix in matrices])
+        logarithms = []
+        for band in builder.bands(sample, self.levels):
+            matrix = builder.options.measure(band)
+            with advising(RAISE_SHRINKAGE):
+                logarithms.append(shrunk_logarithm(matrix, self.shrinkage, n_volumes=len(band)))
+        return np.concatenate(logarithms)
 
     def row_identity(self, builder: GraphBuilder) -> object:
         return self.model_dump(exclude={"weights"}), builder  # they apply only in the fold
