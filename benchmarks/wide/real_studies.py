@@ -17,7 +17,7 @@ _NARROW_REGIONS = 60  # so that even the small study has fewer features than tra
 
 @dataclass(frozen=True)
 class RealStudy:
-    """A folder with `samples.csv`, `graph.npy`, and either `maps.npy` or the files that the table names.
+    """A folder with `graph.npy`, `samples.csv`, and `maps.npy` unless that table names files.
 
     The table has a `subject`, two classes in `group`, and a `quantity`.
     """

@@ -13,7 +13,7 @@ files load in a tenth of that:
 import json
 import math
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import numpy as np
 from isal.isal_zlib import crc32
@@ -27,20 +27,21 @@ _ALIGNMENT = 16
 def write_entry(file: BinaryIO, arrays: Arrays) -> None:
     """Write arrays of numbers or text for `read_entry`."""
     index = []
-    contents = []
+    contents: list[bytes | memoryview] = []
     for name, value in arrays.items():
         array = np.asarray(value)
         if array.dtype.hasobject:
             raise TypeError(f"the array '{name}' holds Python objects")
         # The order is kept, since it decides how sums are rounded.
-        order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+        order: Literal["C", "F"] = "F" if np.isfortran(array) else "C"
         index.append([name, array.dtype.str, array.shape, order])
-        contents.append(array.ravel(order).view(np.uint8))  # type: ignore[arg-type]
+        contents.append(array.ravel(order).view(np.uint8).data)
     text = json.dumps(index).encode()
+    contents.insert(0, len(text).to_bytes(_NUMBER_BYTES) + text)
 
     checksum = 0
-    for content in (len(text).to_bytes(_NUMBER_BYTES) + text, *contents):
-        for part in (memoryview(content), bytes(_padding_after(len(content)))):
+    for content in contents:
+        for part in (content, bytes(_padding_after(len(content)))):
             checksum = crc32(part, checksum)
             file.write(part)
     file.write(checksum.to_bytes(_NUMBER_BYTES))

@@ -12,6 +12,7 @@ lost. So the file is read in stages, the surest evidence first:
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 from statistics import mode
 
@@ -28,7 +29,7 @@ from graphfmri.data.formats.text_labels import (
 )
 from graphfmri.data.formats.text_values import matrix_values, plain_body, require_no_doubtful_data
 from graphfmri.data.table.cells import Row, read_rows
-from graphfmri.data.table.columns import column_key, id_key, is_number
+from graphfmri.data.table.columns import NAMES_REMEMBERED, column_key, id_key, is_number
 from graphfmri.data.table.roles import TIME, has_role
 from graphfmri.data.table.summary_rows import without_summary_rows
 from graphfmri.errors import InputError
@@ -139,6 +140,7 @@ def _refuse_cut_decimals(path: Path, body: list[Row], delimiter: str) -> None:
         )
 
 
+@lru_cache(maxsize=NAMES_REMEMBERED)
 def _as_name(cell: str) -> str:
     """Return a heading or row label as a name: `7` for `7.0` and for NumPy's `7.000e+00`.
 

@@ -1,9 +1,8 @@
 """What a column or variable is, by its name. Each pattern is matched with a `column_key`."""
 
 import re
-from functools import lru_cache
 
-from graphfmri.data.table.columns import NAMES_REMEMBERED, column_key
+from graphfmri.data.table.columns import column_key
 
 # What may follow a noun: `subjects`, `subject_id`, `ROI.names`.
 _ID_ENDING = r"s?[_.]?(ids?|names?|no|nr|num|number|code|key|list)?"
@@ -23,10 +22,10 @@ RECORDING = re.compile(rf"(session|ses|visit|run|scan|sample|trial|file){_ID_END
 _OTHER_ID = re.compile(rf"sub|(family|fam|pair){_ID_ENDING}|.*[_.]id")
 
 
-@lru_cache(maxsize=NAMES_REMEMBERED)
 def has_role(name: str, *roles: re.Pattern[str]) -> bool:
     """Return whether the whole name fits one of these patterns, whatever its case and spacing."""
-    return any(role.fullmatch(column_key(name)) for role in roles)
+    key = column_key(name)
+    return any(role.fullmatch(key) for role in roles)
 
 
 def holds_ids(name: str) -> bool:

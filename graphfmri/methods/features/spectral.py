@@ -1,13 +1,15 @@
 """A graph in the eigenspace of the training graphs: a PCA of their weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.direct import OnEdges
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.space import FoldView, SampleTable, Space, Weighted
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.edges import count_edges, pack
 from graphfmri.numerics.graphs.laplacian import laplacian
@@ -66,6 +68,20 @@ class _Eigenspace(Step):
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
         return (rows - state["mean"]) @ state["axes"]
+
+    def in_fold(self, view: FoldView) -> FoldView:
+        """Return the view after this step, from a Gram matrix that the inner folds share.
+
+        The scores need no axes, so those are found only for a saved model.
+        """
+        space = view.space.plain
+        of_all_rows = replace(view, test=np.arange(space.n_rows), pca=self.components)
+        _, scores = of_all_rows.components
+
+        def state() -> Arrays:
+            return self.fit(space.matrix[view.train], view.table)
+
+        return replace(view, space=Weighted(Space.of(scores)), state=state)
 
     def width(self, n_rows: int, n_features: int) -> int:
         return min(n_rows, self.components)
