@@ -13,7 +13,6 @@ from pathlib import Path
 
 from graphfmri.config.loading import Config
 from graphfmri.config.variants import Variant
-from graphfmri.data.sources.listing import Context
 from graphfmri.data.study.samples.covariate_coding import infer_coding
 from graphfmri.data.study.study import Study
 from graphfmri.errors import Problems
@@ -56,9 +55,13 @@ def make_plan(
     `draw` numbers the copies of a simulated dataset. `memory` is a worker's, in bytes, by which
     routes are chosen; by default the executor is asked.
     """
+    return plan_on(Inputs.of(config, executor, draw), config, memory)
+
+
+def plan_on(inputs: Inputs, config: Config, memory: float | None = None) -> Plan:
+    """Return what `make_plan` does, from inputs that may have been listed already."""
     if memory is None:
-        memory = worker_memory(executor)
-    inputs = Inputs(executor, Context(executor.cache, config.settings.seed, draw), config.cv)
+        memory = worker_memory(inputs.executor)
     arms: list[Arm] = []
     problems = Problems()
     for variant in config.variants:

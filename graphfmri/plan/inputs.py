@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from graphfmri.config.loading import Config
 from graphfmri.config.variants import Variant, identity
 from graphfmri.data.brain.atlases import load_atlas
 from graphfmri.data.brain.domain import Domain
@@ -42,6 +43,11 @@ class Inputs:
     hashes: dict[str, str] = field(default_factory=dict)
     """The hash of every file that was read, by path."""
     _known: dict[object, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, config: Config, executor: Executor, draw: int = 0) -> "Inputs":
+        """Return a config's inputs, of which nothing is read until it is asked for."""
+        return cls(executor, Context(executor.cache, config.settings.seed, draw), config.cv)
 
     def once(self, key: object, compute: Callable[[], Value]) -> Value:
         """Return `compute()`, or what it gave when this key was first asked for.
@@ -93,16 +99,20 @@ class Inputs:
 
         return self.once((selection, identity(options), nodes), build)
 
-    def graph_study(self, variant: Variant) -> Study | None:
-        """Return the study from which the variant's group graph is averaged, if there is one."""
+    def graph_selection(self, variant: Variant) -> Selection | None:
+        """Return the wanted rows of the dataset that `graph.data` names, if it names one."""
         data = variant.graph.data if variant.graph else None
         if not isinstance(data, Dataset):
             return None
         if not data.drop_regions:
             data = data.model_copy(update={"drop_regions": variant.dataset.drop_regions})
+        return self.fetch(data, "unused", variant.parcellation)
+
+    def graph_study(self, variant: Variant) -> Study | None:
+        """Return the study from which the variant's group graph is averaged, if there is one."""
         try:
-            selection = self.fetch(data, "unused", variant.parcellation)
-            return self.parcellate(selection, variant.parcellation)
+            selection = self.graph_selection(variant)
+            return self.parcellate(selection, variant.parcellation) if selection else None
         except InputError as error:
             problems = (_DATASET_KEY.sub("graph.data.", problem) for problem in error.problems)
             raise InputError(*problems) from None

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from nibabel.affines import apply_affine
-from scipy import ndimage
+import scipy
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.data.brain.geometry.affines import apply_affine
 from graphfmri.data.brain.geometry.averages import Membership
 from graphfmri.data.brain.geometry.extraction import Extraction, Shape, voxel_volume
 from graphfmri.numerics.groups import group_means
@@ -94,7 +94,7 @@ def looks_like_intensities(values: Array) -> bool:
     levels, ranks, sizes = np.unique(padded[inside], return_inverse=True, return_counts=True)
     if len(levels) < _FEWEST_LEVELS or sizes.mean() < _FEWEST_VOXELS:
         return False
-    depth = ndimage.distance_transform_cdt(inside, "taxicab")[inside]
+    depth = scipy.ndimage.distance_transform_cdt(inside, "taxicab")[inside]
     if _correlate_strongly(depth, ranks):
         return True
     # (6, n_voxels): the value across each face of each voxel.
@@ -125,8 +125,8 @@ def split_nodes(volume: Volume) -> tuple[Volume, list[int]]:
     """
     nodes = np.zeros_like(volume.nodes)
     counts: list[int] = []
-    for node, box in enumerate(ndimage.find_objects(volume.nodes), 1):
-        pieces, count = ndimage.label(volume.nodes[box] == node, np.ones((3, 3, 3)))
+    for node, box in enumerate(scipy.ndimage.find_objects(volume.nodes), 1):
+        pieces, count = scipy.ndimage.label(volume.nodes[box] == node, np.ones((3, 3, 3)))
         nodes[box] += np.where(pieces > 0, pieces + sum(counts), 0)
         counts.append(count)
     return Volume(nodes, volume.affine, sum(counts)), counts
@@ -139,7 +139,9 @@ def on_grid(volume: Array, affine: Array, shape: tuple[int, ...], target: Array)
     """
     if is_same_grid(volume.shape, affine, shape, target):
         return volume
-    return ndimage.affine_transform(volume, to_source(affine, target), output_shape=shape, order=0)
+    return scipy.ndimage.affine_transform(
+        volume, to_source(affine, target), output_shape=shape, order=0
+    )
 
 
 def is_same_grid(shape: Shape, affine: Array, other_shape: Shape, other_affine: Array) -> bool:

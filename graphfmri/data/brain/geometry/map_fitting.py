@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from graphfmri.arrays import Array
 from graphfmri.data.brain.geometry.averages import holds_data
@@ -36,7 +36,9 @@ class MapRegressors:
     _last_solution: dict[bytes, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, voxels: Array, weights: sparse.csr_array, whole_squares: Array) -> "MapRegressors":
+    def of(
+        cls, voxels: Array, weights: "scipy.sparse.csr_array", whole_squares: Array
+    ) -> "MapRegressors":
         """Return the maps in double precision, stored as suits their share of zeros."""
         is_dense = weights.nnz > _DENSE_SHARE * np.prod(weights.shape)
         matrix = weights.toarray() if is_dense else weights
@@ -66,7 +68,7 @@ class MapRegressors:
             return solution
         weights = self.weights if is_used.all() else self.weights[np.flatnonzero(is_used)]
         products = weights.T @ weights
-        if sparse.issparse(products):
+        if scipy.sparse.issparse(products):
             products = products.toarray()
         solution, inflations = _inverse_and_inflations(products)
         is_mostly_gone = products.diagonal() < _LEAST_SHARE_LEFT * self.whole_squares

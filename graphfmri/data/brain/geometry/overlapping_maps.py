@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import pairwise, product
 
 import numpy as np
-from nibabel.affines import apply_affine
-from scipy import ndimage, sparse
+import scipy
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.data.brain.geometry.affines import apply_affine
 from graphfmri.data.brain.geometry.extraction import Extraction, Shape, voxel_volume
 from graphfmri.data.brain.geometry.label_volumes import is_same_grid, to_source
 from graphfmri.data.brain.geometry.map_fitting import MapRegressors
@@ -66,13 +66,13 @@ class OverlappingMaps:
         return len(self.starts) - 1
 
     @cached_property
-    def _matrix(self) -> sparse.csc_array:
+    def _matrix(self) -> "scipy.sparse.csc_array":
         """(x * y * z, n_nodes) a view of the maps as columns."""
         starts = self.starts
         if starts[-1] <= np.iinfo(np.int32).max:  # or SciPy would widen all the voxels to match
             starts = starts.astype(np.int32)
         size = (math.prod(self.shape), self.n_nodes)
-        return sparse.csc_array((self.weights, self.voxels, starts), size)
+        return scipy.sparse.csc_array((self.weights, self.voxels, starts), size)
 
     @cached_property
     def nodes(self) -> Array:
@@ -104,7 +104,7 @@ class OverlappingMaps:
             in_box = tuple((indices - indices.min(axis=0)).T)
             box = np.zeros(np.ptp(indices, axis=0) + 1, bool)
             box[in_box] = True
-            pieces = ndimage.label(box, np.ones((3, 3, 3)))[0][in_box]
+            pieces = scipy.ndimage.label(box, np.ones((3, 3, 3)))[0][in_box]
             is_main = pieces == np.bincount(pieces, core_sizes).argmax()
             centres.append(np.average(indices[is_main], axis=0, weights=core_sizes[is_main]))
         return apply_affine(self.affine, np.array(centres))
@@ -137,7 +137,7 @@ class OverlappingMaps:
         """(n_nodes,) each map's sum of squares."""
         return np.array([np.square(weights, dtype=float).sum() for _, weights in self._each_map()])
 
-    def _interpolation(self, shape: Shape, affine: Array) -> tuple[Array, sparse.csr_array]:
+    def _interpolation(self, shape: Shape, affine: Array) -> "tuple[Array, scipy.sparse.csr_array]":
         """Return (n_voxels,) the image's voxels that any map reaches, and a matrix to fill them.
 
         The matrix, (n_voxels, x * y * z), holds the shares of the 8 voxels around each. A product
@@ -145,7 +145,7 @@ class OverlappingMaps:
         """
         matrix = to_source(self.affine, affine)
         covered = self._is_covered.reshape(self.shape, order="F").astype(np.float32)
-        reached = ndimage.affine_transform(covered, matrix, output_shape=shape, order=1)
+        reached = scipy.ndimage.affine_transform(covered, matrix, output_shape=shape, order=1)
         voxels = np.flatnonzero(reached.ravel(order="F"))
         places = apply_affine(matrix, np.column_stack(np.unravel_index(voxels, shape, order="F")))
         below = np.floor(places).astype(np.int32)
@@ -159,7 +159,7 @@ class OverlappingMaps:
             shares[:, number] = np.where(corner, fractions, 1 - fractions).prod(axis=1)
         starts = np.arange(0, shares.size + 1, 8, dtype=np.int32)
         size = (len(voxels), math.prod(self.shape))
-        return voxels, sparse.csr_array((shares.ravel(), neighbours.ravel(), starts), size)
+        return voxels, scipy.sparse.csr_array((shares.ravel(), neighbours.ravel(), starts), size)
 
     def _each_map(self) -> Iterator[tuple[Array, Array]]:
         """Yield each map's voxels, and its weights there."""

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from nibabel.affines import apply_affine
-from scipy import ndimage
-from scipy.spatial.transform import Rotation
+import scipy
 
 from graphfmri.arrays import Array
+from graphfmri.data.brain.geometry.affines import apply_affine
 from graphfmri.data.brain.geometry.averages import holds_data
 from graphfmri.data.brain.geometry.extraction import VoxelRegions
 
@@ -61,8 +60,8 @@ class Placement:
         covered = _is_inside(brain, affine, self._labelled).mean()
         if covered >= 1 - _FEW_LACKING or self.atlas.nodes.all():
             return None
-        brain = ndimage.binary_fill_holes(brain)
-        surface = np.argwhere(brain & ~ndimage.binary_erosion(brain, border_value=1))
+        brain = scipy.ndimage.binary_fill_holes(brain)
+        surface = np.argwhere(brain & ~scipy.ndimage.binary_erosion(brain, border_value=1))
         if len(surface) < _POINTS:  # too small or too coarse to have a shape
             return None
         points = apply_affine(affine, _thinned(surface))
@@ -97,10 +96,12 @@ class Placement:
         """
         distances, affine = self._distances
         centre = points.mean(axis=0)
-        rotation = Rotation.from_rotvec(pose[3:], degrees=True).as_matrix()
+        rotation = scipy.spatial.transform.Rotation.from_rotvec(pose[3:], degrees=True).as_matrix()
         moved = (points - centre) @ rotation + centre + pose[:3]
         voxels = apply_affine(np.linalg.inv(affine), moved)
-        point_distances = ndimage.map_coordinates(distances, voxels.T, order=1, mode="nearest")
+        point_distances = scipy.ndimage.map_coordinates(
+            distances, voxels.T, order=1, mode="nearest"
+        )
         closeness = np.exp(-(((point_distances - _MARGINS[:, None]) / tolerance) ** 2))
         return closeness.mean(axis=1).max()
 
@@ -122,9 +123,9 @@ class Placement:
         voxel_sizes = np.linalg.norm(affine[:3, :3], axis=0)
         padding = np.ceil(_PADDING_MILLIMETRES / voxel_sizes)
         padding = padding.clip(max=_MOST_PADDING_VOXELS).astype(int)
-        brain = ndimage.binary_fill_holes(np.pad(brain, padding[:, None]))
-        outside = ndimage.distance_transform_edt(~brain, voxel_sizes)
-        inside = ndimage.distance_transform_edt(brain, voxel_sizes)
+        brain = scipy.ndimage.binary_fill_holes(np.pad(brain, padding[:, None]))
+        outside = scipy.ndimage.distance_transform_edt(~brain, voxel_sizes)
+        inside = scipy.ndimage.distance_transform_edt(brain, voxel_sizes)
         shift = np.eye(4)
         shift[:3, 3] = -padding
         return outside - inside, affine @ shift
@@ -138,5 +139,7 @@ def _thinned(points: Array) -> Array:
 def _is_inside(mask: Array, affine: Array, points: Array) -> Array:
     """Return (n_points,) whether each of the points, in millimetres, lies in the mask."""
     voxels = apply_affine(np.linalg.inv(affine), points).T
-    values = ndimage.map_coordinates(mask.astype(np.uint8), voxels, order=0, mode="grid-constant")
+    values = scipy.ndimage.map_coordinates(
+        mask.astype(np.uint8), voxels, order=0, mode="grid-constant"
+    )
     return values > 0

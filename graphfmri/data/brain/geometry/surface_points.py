@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.data.brain.geometry.affines import apply_affine
 from graphfmri.errors import InputError
 
 HEMISPHERES = ("CORTEX_LEFT", "CORTEX_RIGHT")
@@ -69,8 +70,6 @@ class Points:
     @property
     def millimetres(self) -> Array:
         """(n_voxels, 3) the voxels' positions in millimetres."""
-        from nibabel.affines import apply_affine
-
         return apply_affine(self.affine, self.voxels)
 
     def within(self, structure: str) -> Array:
@@ -152,8 +151,6 @@ class Surface:
 
         Voxels cannot be matched by number, since tools differ in which way the grid's axes run.
         """
-        from nibabel.affines import apply_affine
-
         points = self.points
         volume = np.zeros(points.grid, int)
         volume.flat[points.number[points.are_voxels]] = self.nodes[points.are_voxels]
