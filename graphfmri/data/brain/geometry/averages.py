@@ -1,6 +1,7 @@
 """Region averages of volumes that arrive one at a time."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,11 @@ class Membership:
     def keeping(self, is_kept: Array) -> "Membership":
         return replace(self, voxels=self.voxels[is_kept], regions=self.regions[is_kept])
 
+    @cached_property
+    def stretches(self) -> tuple[Array, Array, Array]:
+        """The regions that have voxels, where each one's begin in `voxels`, and their numbers."""
+        return np.unique(self.regions, return_index=True, return_counts=True)
+
     def tally(self) -> "_RegionSums":
         return _RegionSums(self)
 
@@ -43,9 +49,7 @@ class _RegionSums:
 
     def __init__(self, membership: Membership) -> None:
         self.n_regions = membership.n_regions
-        self.present, self.starts, self.sizes = np.unique(
-            membership.regions, return_index=True, return_counts=True
-        )
+        self.present, self.starts, self.sizes = membership.stretches
         self.ever_finite = np.zeros(len(membership.voxels), bool)
         self.peaks = np.zeros(len(membership.voxels), np.float32)
         self.sums: list[Array] = []
@@ -57,16 +61,22 @@ class _RegionSums:
             self.counts.append(self.sizes)
         else:
             values = np.where(finite, values, 0)
-            self.counts.append(np.add.reduceat(finite, self.starts, dtype=np.intp))
+            self.counts.append(self._by_region(finite, np.intp))
         self.ever_finite |= finite
         np.maximum(self.peaks, np.abs(values, dtype=np.float32), out=self.peaks)
-        self.sums.append(np.add.reduceat(values, self.starts, dtype=np.float64))
+        self.sums.append(self._by_region(values, np.float64))
 
     def finish(self) -> tuple[Array, int]:
         # The empty voxels are known only now. They added nothing to the sums, but were counted.
         ever_nonzero = holds_data(self.peaks)
-        n_empty = np.add.reduceat(self.ever_finite & ~ever_nonzero, self.starts, dtype=np.intp)
+        n_empty = self._by_region(self.ever_finite & ~ever_nonzero, np.intp)
         means = np.full((len(self.sums), self.n_regions), np.nan)
         for mean, total, count in zip(means, self.sums, self.counts, strict=True):
             mean[self.present] = total / np.where(count > n_empty, count - n_empty, np.nan)
         return means, int(np.count_nonzero(ever_nonzero))
+
+    def _by_region(self, values: Array, dtype: type) -> Array:
+        """Return the sum of the (n_voxels,) values in each of the `present` regions."""
+        if len(self.starts) == len(values):  # each voxel is a node, and `reduceat` would be slow
+            return values.astype(dtype)
+        return np.add.reduceat(values, self.starts, dtype=dtype)
