@@ -60,7 +60,9 @@ class Times:
     """One side's work on one study."""
 
     seconds: dict = field(default_factory=dict)
-    """By command."""
+    """By command. A part that stands for many is scaled up."""
+    spent: dict = field(default_factory=dict)
+    """The seconds that really passed in each timed part."""
     first_fold: np.ndarray | None = None
     """The scores of its test rows."""
 
@@ -68,19 +70,22 @@ class Times:
     def timing(self, name, scaled_by=1):
         started = time.process_time()
         yield
-        self.seconds[name] = (time.process_time() - started) * scaled_by
+        self.spent[name] = time.process_time() - started
+        self.seconds[name] = self.spent[name] * scaled_by
 
 
 def one_side(times_of, case, studies, designs):
-    """Return the seconds of a side's start, and its `Times` at each size."""
-    base_imports = time.process_time()  # Python and NumPy
-    cold = times_of(case, studies["small"], designs["small"], only_run=True)
+    """Return the seconds of a side's start for each command, and its `Times` at each size."""
+    python_and_numpy = time.process_time()
+    cold = times_of(case, studies["small"], designs["small"])
     by_size = {size: times_of(case, studies[size], designs[size]) for size in studies}
-    ((name, cold_seconds),) = cold.seconds.items()
-    return base_imports + cold_seconds - by_size["small"].seconds[name], by_size
+    extra = {name: spent - by_size["small"].spent[name] for name, spent in cold.spent.items()}
+    # Every command is taken to import what `run` does, and what it was then the first to need.
+    common = python_and_numpy + extra.pop("run")
+    return {name: common + max(extra.get(name, 0), 0) for name in cold.seconds}, by_size
 
 
-def ours(case, study, design, only_run=False):
+def ours(case, study, design):
     """Time the commands in the order of a user, who keeps the cache but predicts new files."""
     times = Times()
     config = case.config(study)
@@ -92,8 +97,6 @@ def ours(case, study, design, only_run=False):
             results = graphfmri.run(config, jobs=1, write=False)
         predictions = results.predictions.query("fold == 0")
         times.first_fold = predictions["score" if case.target == "group" else "y_pred"].to_numpy()
-        if only_run:
-            return times
         if study.folder.name.endswith("small"):
             with times.timing("sweep"):  # the variant of `run` is in the cache, so one is new
                 graphfmri.sweep(config, over=["model.scale=true,false"], jobs=1, write=False)
@@ -111,36 +114,39 @@ def ours(case, study, design, only_run=False):
     return times
 
 
-def scripted(case, study, design, only_run=False):
+def scripted(case, study, design):
     """Time the script's parts, with one fold for all, and add up what each command would need."""
     from benchmarks.wide.scripted_features import SCRIPTS
     from benchmarks.wide.scripted_models import SCRIPTED_MODELS, tune_and_predict
 
+    times = Times()
     parts = Times()
-    train, test, inner = design["first_fold"]
-    with parts.timing("read"):
-        script = SCRIPTS[case.features](study)
-        samples = script.read()
-        y = study.table[case.target].to_numpy(float)
-    if case.target == "group":
-        y = 2 * y - 1
-    stored = _timed_rows(case, script, samples, parts)
-    model = SCRIPTED_MODELS[case.model](has_classes=case.target == "group")
-    with parts.timing("fold"):
-        scores = tune_and_predict(script, model, stored, y, train, test, inner)
-
-    rows = parts.seconds["read"] + parts.seconds["rows"]
-    if only_run:  # imports are paid once, and not in each fold
-        return Times({"one fold": rows + parts.seconds["fold"]})
-    folds = design["n_folds"] * parts.seconds["fold"]
-    seconds = {"one fold": rows + parts.seconds["fold"], "run": rows + folds, "sweep": folds}
-    seconds["fit"] = parts.seconds["fold"]
+    with times.timing("run"):
+        with parts.timing("read"):
+            script = SCRIPTS[case.features](study)
+            samples = script.read()
+            y = study.table[case.target].to_numpy(float)
+        if case.target == "group":
+            y = 2 * y - 1
+        stored = _timed_rows(case, script, samples, parts)
+        model = SCRIPTED_MODELS[case.model](has_classes=case.target == "group")
+        with parts.timing("fold"):
+            scores = tune_and_predict(script, model, stored, y, *design["first_fold"])
+    if case.features != "topology":
+        times.first_fold = scores
 
     features = _timed_embedding(script, stored, parts)
-    seconds["predict"] = rows + parts.seconds["transform"]
     if case.has_tests:
-        seconds["explain"] = parts.seconds["embed"] + _seconds_of_tests(features, y)
-    return Times(seconds, None if case.features == "topology" else scores)
+        with times.timing("explain"):
+            seconds_of_tests = _seconds_of_tests(features, y)
+        times.seconds["explain"] = parts.seconds["embed"] + seconds_of_tests
+    rows = parts.seconds["read"] + parts.seconds["rows"]
+    folds = design["n_folds"] * parts.seconds["fold"]
+    times.seconds["run"] = rows + folds
+    times.seconds["sweep"] = folds
+    times.seconds["fit"] = parts.seconds["fold"]
+    times.seconds["predict"] = rows + parts.seconds["transform"]
+    return times
 
 
 def _timed_rows(case, script, samples, parts):

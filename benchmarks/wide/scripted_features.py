@@ -134,10 +134,10 @@ class Tangent(Script):
         return (correlations + np.eye(correlations.shape[-1])) / 2
 
     def embeddings(self):
-        return [_NilearnTangent()]
+        return [NilearnTangent()]
 
 
-class _NilearnTangent:
+class NilearnTangent:
     """nilearn's tangent space of ready matrices."""
 
     def fit_transform(self, matrices):

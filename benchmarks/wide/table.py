@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks.wide import cells, real_studies
 from benchmarks.wide.cells import Case
+from benchmarks.wide.estimator_cells import print_estimators
 from benchmarks.wide.real_studies import SIZES, images, maps, narrow_maps, series
 
 _OF_SERIES = (
@@ -68,15 +69,17 @@ def row(case, scratch, designs):
     its_start, its = in_a_new_process(cells.one_side, cells.scripted, case, studies, folds)
 
     def ratio(command, size):
-        our_seconds = our_start + ours[size].seconds[command]
-        return (its_start + its[size].seconds[command]) / our_seconds
+        our_seconds = our_start[command] + ours[size].seconds[command]
+        return (its_start[command] + its[size].seconds[command]) / our_seconds
 
     def ratios(command):
         sizes = [size for size in SIZES if command in ours[size].seconds]
         return " / ".join(f"{ratio(command, size):.1f}" for size in sizes)
 
     def our_seconds(command):
-        return " / ".join(f"{our_start + ours[size].seconds[command]:.1f}" for size in SIZES)
+        return " / ".join(
+            f"{our_start[command] + ours[size].seconds[command]:.1f}" for size in SIZES
+        )
 
     def growth(times):
         return f"{times['large'].seconds['run'] / times['small'].seconds['run']:.0f}"
@@ -85,7 +88,7 @@ def row(case, scratch, designs):
         for side, start, times in (("ours", our_start, ours), ("its", its_start, its)):
             for size in SIZES:
                 rounded = {name: round(value, 2) for name, value in times[size].seconds.items()}
-                print(f"    {side} {size}: start {start:.2f} {rounded}", flush=True)
+                print(f"    {side} {size}: start {start['run']:.2f} {rounded}", flush=True)
     work = " / ".join(f"{its[s].seconds['run'] / ours[s].seconds['run']:.1f}" for s in SIZES)
     return [
         our_seconds("check"),
@@ -111,6 +114,13 @@ def main(pattern):
         for name, case in all_cases().items():
             if re.search(pattern, name):
                 print(f"| {name} | {' | '.join(row(case, Path(scratch), designs))} |", flush=True)
+        if re.search(pattern, "estimators"):
+            print()
+            print_estimators({size: _both_studies(size, Path(scratch)) for size in SIZES})
+
+
+def _both_studies(size, scratch):
+    return [real_studies.write_study(write, size, scratch) for write in (series, maps)]
 
 
 if __name__ == "__main__":
