@@ -32,6 +32,10 @@ class DirectEmbedding(TransformerMixin, BaseEstimator):
         """Return (n_samples, n_edges) each graph's upper triangle, row by row."""
         return pack(check_stack(X))
 
+    def fit_transform(self, X: Array, y: object = None) -> Array:
+        """Return what `transform` does. Checking X is half of the work, so it is done once."""
+        return self.transform(X)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
@@ -61,10 +65,16 @@ class SpectralEmbedding(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Array, y: object = None) -> Self:
         """Find the mean and the principal axes of the graphs' weights."""
-        X = validate_data(self, as_edges(X), dtype=np.float64)
-        self.mean_ = X.mean(axis=0)
-        self.axes_ = principal_axes(X - self.mean_, self.components)
+        self.fit_transform(X)
         return self
+
+    def fit_transform(self, X: Array, y: object = None) -> Array:
+        """Fit, and return what `transform` would for the same graphs."""
+        edges = validate_data(self, as_edges(X), dtype=np.float64)
+        self.mean_ = edges.mean(axis=0)
+        centred = edges - self.mean_
+        self.axes_ = principal_axes(centred, self.components)
+        return centred @ self.axes_
 
     def transform(self, X: Array) -> Array:
         """Return (n_samples, n_components) each graph's scores on the axes."""

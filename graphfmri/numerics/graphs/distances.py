@@ -5,6 +5,8 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.numerics.compiling import compiled
 
+_OTHERS_AT_ONCE = 8  # these stay in the processor's cache while all graphs pass by
+
 
 def graph_distances(
     edges: Array, others: Array, distance: str = "l1", missing_cost: float = 2.0
@@ -17,12 +19,15 @@ def graph_distances(
     """
     if distance not in ("l1", "edit"):
         raise ValueError(f"distance must be 'l1' or 'edit', not {distance!r}")
-    return _distances(
-        np.ascontiguousarray(edges, dtype=float),
-        np.ascontiguousarray(others, dtype=float),
-        count_edits=distance == "edit",
-        missing_cost=float(missing_cost),
-    )
+    edges = np.ascontiguousarray(edges, dtype=float)
+    others = np.ascontiguousarray(others, dtype=float)
+    distances = np.empty((len(edges), len(others)))
+    for start in range(0, len(others), _OTHERS_AT_ONCE):
+        some = slice(start, start + _OTHERS_AT_ONCE)
+        distances[:, some] = _distances(
+            edges, others[some], count_edits=distance == "edit", missing_cost=float(missing_cost)
+        )
+    return distances
 
 
 @compiled(fastmath={"reassoc"})  # a sum that may be reordered can use vector instructions
