@@ -2,12 +2,16 @@
 
 A row's count is how often it is in the node, so a bootstrap sample needs no copy and no new sort.
 The tolerances are Weka's, so that ties fall as they do there.
+
+Each function that Python calls makes the arrays for its loops, which compile faster without that.
 """
+
+import math
 
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.numerics.compiling import compiled
+from graphfmri.numerics.compiling import compiled, compiled_into_callers
 
 EPSILON = 1e-6
 """Numbers that differ by less count as equal."""
@@ -30,32 +34,40 @@ _MIN_DIFFERENCE = 1e-5  # no cut is made between values that are closer
 _GAIN_SLACK = 1e-3  # a gain that is this far below the mean still reaches it
 
 
-@compiled(nogil=True)
-def _softmax(scores: Array) -> Array:
-    exponentials = np.exp(scores - scores.max())
-    return exponentials / exponentials.sum()
+@compiled_into_callers
+def _softmax(scores: Array, probabilities: Array) -> None:
+    """Fill in the `probabilities` of one row's class `scores`, both (n_classes,)."""
+    highest = -np.inf
+    for k in range(len(scores)):
+        if scores[k] > highest:
+            highest = scores[k]
+    total = 0.0
+    for k in range(len(scores)):
+        probabilities[k] = math.exp(scores[k] - highest)
+        total += probabilities[k]
+    for k in range(len(scores)):
+        probabilities[k] /= total
 
 
-@compiled(nogil=True)
+@compiled_into_callers
 def _add_terms(scores: Array, row: Array, features: Array, lines: Array) -> None:
-    """Add boosting rounds to one row's class scores, (n_classes,), in place.
+    """Add a boosting round to one row's class scores, (n_classes,), in place.
 
-    `features` is (n_rounds, n_classes), and `lines` holds an intercept and a slope for each. Of K
-    classes, a round's fits f add (K − 1) / K (f − mean f), as in Friedman et al. (2000).
+    `features` is (n_classes,), and `lines` holds an intercept and a slope for each. Of K classes,
+    the round's fits f add (K − 1) / K (f − mean f), as in Friedman et al. (2000).
     """
     n_classes = len(scores)
     shrink = (n_classes - 1) / n_classes
-    for round_ in range(len(features)):
-        total = 0.0
-        for k in range(n_classes):
-            fitted = lines[round_, k, 0] + lines[round_, k, 1] * row[features[round_, k]]
-            scores[k] += shrink * fitted
-            total += fitted
-        for k in range(n_classes):
-            scores[k] -= shrink * total / n_classes
+    total = 0.0
+    for k in range(n_classes):
+        fitted = lines[k, 0] + lines[k, 1] * row[features[k]]
+        scores[k] += shrink * fitted
+        total += fitted
+    for k in range(n_classes):
+        scores[k] -= shrink * total / n_classes
 
 
-@compiled(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@compiled_into_callers
 def _best_line(
     X: Array, weights: Array, responses: Array, workspace: Array
 ) -> tuple[int, float, float]:
@@ -63,14 +75,19 @@ def _best_line(
 
     The feature is `NONE` if none varies. `workspace`, (3, n_features), is overwritten.
     """
-    total_weight = weights.sum()
+    total_weight = 0.0
+    total_response = 0.0
+    for i in range(len(X)):
+        total_weight += weights[i]
+        total_response += weights[i] * responses[i]
     if not total_weight > 0:
         return NONE, 0.0, 0.0
-    mean_response = (weights * responses).sum() / total_weight
-    workspace[:] = 0
+    mean_response = total_response / total_weight
     means = workspace[0]
     squares = workspace[1]
     products = workspace[2]
+    for j in range(len(means)):
+        means[j] = squares[j] = products[j] = 0.0
     # Most of a tree's time goes here. The inner loops run along a row, so that they vectorise.
     for i in range(len(X)):
         row = X[i]
@@ -99,7 +116,6 @@ def _best_line(
     return best, mean_response - slope * means[best], slope
 
 
-@compiled(nogil=True, error_model="numpy")
 def logit_boost(
     X: Array, y: Array, counts: Array, scores: Array, n_rounds: int
 ) -> tuple[Array, Array]:
@@ -112,19 +128,45 @@ def logit_boost(
     n_rows, n_classes = scores.shape
     features = np.zeros((n_rounds, n_classes), np.int64)
     lines = np.zeros((n_rounds, n_classes, 2))
-    shifted = np.empty_like(X)  # so that a constant feature has a variance of exactly 0
-    for i in range(n_rows):
-        for j in range(X.shape[1]):
-            shifted[i, j] = X[i, j] - X[0, j]
-    workspace = np.empty((3, X.shape[1]))
-    probabilities = np.empty_like(scores)
-    weights = np.empty(n_rows)
-    responses = np.empty(n_rows)
+    n_complete = _boost(
+        X,
+        y,
+        counts,
+        scores,
+        features,
+        lines,
+        shifted=X - X[0],  # so that a constant feature has a variance of exactly 0
+        probabilities=np.empty_like(scores),
+        weights=np.empty(n_rows),
+        responses=np.empty(n_rows),
+        workspace=np.empty((3, X.shape[1])),
+    )
+    lines[n_complete:] = 0
+    return features, lines
+
+
+@compiled(nogil=True, error_model="numpy")
+def _boost(
+    X: Array,
+    y: Array,
+    counts: Array,
+    scores: Array,
+    features: Array,
+    lines: Array,
+    shifted: Array,
+    probabilities: Array,
+    weights: Array,
+    responses: Array,
+    workspace: Array,
+) -> int:
+    """Fill in `features` and `lines`. Return the number of rounds before no feature varied."""
+    n_rows, n_classes = scores.shape
+    n_rounds = len(features)
     n_fitted = 1 if n_classes == 2 else n_classes  # of two, the second's fit mirrors the first's
 
     for round_ in range(n_rounds):
         for i in range(n_rows):
-            probabilities[i] = _softmax(scores[i])
+            _softmax(scores[i], probabilities[i])
         for k in range(n_fitted):
             for i in range(n_rows):
                 p = probabilities[i, k]
@@ -135,21 +177,20 @@ def logit_boost(
                     responses[i] = max(-1 / (1 - p), -_MAX_RESPONSE)
                     weights[i] = counts[i] * -p / responses[i]
             feature, intercept, slope = _best_line(shifted, weights, responses, workspace)
-            if feature == NONE:  # this round and the rest add nothing
-                lines[round_] = 0
-                return features, lines
+            if feature == NONE:
+                return round_
             features[round_, k] = feature
             lines[round_, k, 0] = intercept - slope * X[0, feature]  # undoes the shift
             lines[round_, k, 1] = slope
         if n_classes == 2:
             features[round_, 1] = features[round_, 0]
-            lines[round_, 1] = -lines[round_, 0]
+            lines[round_, 1, 0] = -lines[round_, 0, 0]
+            lines[round_, 1, 1] = -lines[round_, 0, 1]
         for i in range(n_rows):
-            _add_terms(scores[i], X[i], features[round_ : round_ + 1], lines[round_ : round_ + 1])
-    return features, lines
+            _add_terms(scores[i], X[i], features[round_], lines[round_])
+    return n_rounds
 
 
-@compiled(nogil=True, error_model="numpy")
 def best_cuts(
     values: Array, order: Array, y: Array, counts: Array, n_classes: int, min_side: float
 ) -> Array:
@@ -161,20 +202,50 @@ def best_cuts(
     The gain is the fall in the class's entropy, in bits for each row. As in C4.5 it is corrected
     for the choice among m cuts by log₂(m) / n, and its ratio is to the entropy of the sides' sizes.
     """
-    class_sizes = np.zeros(n_classes, np.int64)
+    cuts = np.zeros((len(values), 3))
+    _find_cuts(
+        values,
+        order,
+        y,
+        counts,
+        min_side,
+        cuts,
+        class_sizes=np.zeros(n_classes, np.int64),
+        left_sizes=np.empty(n_classes, np.int64),
+        present=np.empty(len(y), np.int64),
+        xlogx=np.zeros(counts.sum() + 1),
+    )
+    return cuts
+
+
+@compiled(nogil=True, error_model="numpy")
+def _find_cuts(
+    values: Array,
+    order: Array,
+    y: Array,
+    counts: Array,
+    min_side: float,
+    cuts: Array,
+    class_sizes: Array,
+    left_sizes: Array,
+    present: Array,
+    xlogx: Array,
+) -> None:
+    """Fill in the `cuts`, which start as zeros, as do `class_sizes` and `xlogx`."""
+    n_classes = len(class_sizes)
+    n = len(xlogx) - 1
     for i in range(len(y)):
         class_sizes[y[i]] += counts[i]
-    n = class_sizes.sum()
     # n rows in classes of n_k have a total entropy of n log n − Σ n_k log n_k. Counts are whole
     # numbers, so the logarithms can be looked up.
-    log2 = np.log2(np.maximum(np.arange(n + 1), 1))
-    xlogx = np.arange(n + 1) * log2
-    entropy_before = xlogx[n] - xlogx[class_sizes].sum()
+    for count in range(1, n + 1):
+        xlogx[count] = count * math.log2(count)
+    entropy_before = xlogx[n]
+    for k in range(n_classes):
+        entropy_before -= xlogx[class_sizes[k]]
 
-    cuts = np.zeros((len(values), 3))
-    left_sizes = np.empty(n_classes, np.int64)
-    present = np.empty(len(y), np.int64)  # the sorted positions of the rows that the node has
     for variable in range(len(values)):
+        # Find the sorted positions of the rows that the node has.
         n_present = 0
         for position in range(len(y)):
             # Without an `if`, since a processor cannot predict which rows a bootstrap has.
@@ -182,7 +253,8 @@ def best_cuts(
             n_present += counts[order[variable, position]] > 0
 
         # Move the rows to the left side one by one, and try a cut after each.
-        left_sizes[:] = 0
+        for k in range(n_classes):
+            left_sizes[k] = 0
         n_left = 0
         n_cuts = 0
         best_n_left = 0
@@ -209,12 +281,11 @@ def best_cuts(
                 threshold = value
 
         if best_n_left > 0:
-            corrected_gain = best_gain - log2[n_cuts]
+            corrected_gain = best_gain - math.log2(n_cuts)
             entropy_of_sides = xlogx[n] - xlogx[best_n_left] - xlogx[n - best_n_left]
             cuts[variable, _GAIN] = corrected_gain / n
             cuts[variable, _GAIN_RATIO] = corrected_gain / entropy_of_sides
             cuts[variable, THRESHOLD] = threshold
-    return cuts
 
 
 @compiled(nogil=True)
@@ -223,41 +294,62 @@ def choose_cut(cuts: Array) -> int:
 
     That is C4.5's rule: the ratio alone would favour very uneven cuts. `NONE` if no cut gains.
     """
-    gaining = np.flatnonzero(cuts[:, _GAIN] > EPSILON)
-    if len(gaining) == 0:
+    n_gaining = 0
+    total_gain = 0.0
+    for variable in range(len(cuts)):
+        if cuts[variable, _GAIN] > EPSILON:
+            n_gaining += 1
+            total_gain += cuts[variable, _GAIN]
+    if n_gaining == 0:
         return NONE
-    least_gain = cuts[gaining, _GAIN].mean() - _GAIN_SLACK
+    least_gain = total_gain / n_gaining - _GAIN_SLACK
     best = NONE
     best_ratio = 0.0
-    for variable in gaining:
+    for variable in range(len(cuts)):
+        gain = cuts[variable, _GAIN]
         ratio = cuts[variable, _GAIN_RATIO]
-        if cuts[variable, _GAIN] >= least_gain and ratio > best_ratio + EPSILON:
-            best = int(variable)
+        if gain > EPSILON and gain >= least_gain and ratio > best_ratio + EPSILON:
+            best = variable
             best_ratio = ratio
     return best
 
 
-@compiled(nogil=True)
 def tree_probabilities(
     X: Array, root: int, links: Array, thresholds: Array, features: Array, lines: Array
 ) -> Array:
     """Return (n_rows, n_classes) the probabilities from the tree at a forest's node `root`."""
-    n_classes = features.shape[2]
-    probabilities = np.zeros((len(X), n_classes))
+    shape = (len(X), features.shape[2])
+    probabilities = np.zeros(shape)
+    _descend(X, root, links, thresholds, features, lines, probabilities, scores=np.zeros(shape))
+    return probabilities
+
+
+@compiled(nogil=True)
+def _descend(
+    X: Array,
+    root: int,
+    links: Array,
+    thresholds: Array,
+    features: Array,
+    lines: Array,
+    probabilities: Array,
+    scores: Array,
+) -> None:
+    """Take each row down to its leaf, and fill in its `probabilities`. The `scores` start as 0."""
+    _, n_rounds, n_classes = features.shape
     for i in range(len(X)):
         node = root
-        scores = np.zeros(n_classes)
         while links[node, _MAJORITY] == NONE:
-            _add_terms(scores, X[i], features[node], lines[node])
+            for round_ in range(n_rounds):
+                _add_terms(scores[i], X[i], features[node, round_], lines[node, round_])
+            _softmax(scores[i], probabilities[i])
             if links[node, _LEFT] == NONE:  # a leaf with a logistic model
                 break
             variable = links[node, _VARIABLE]
             is_a_class = variable < n_classes
-            value = _softmax(scores)[variable] if is_a_class else X[i, variable - n_classes]
+            value = probabilities[i, variable] if is_a_class else X[i, variable - n_classes]
             side = _LEFT if value < thresholds[node] + EPSILON else _RIGHT
             node = root + links[node, side]
-        if links[node, _MAJORITY] == NONE:
-            probabilities[i] = _softmax(scores)
-        else:
-            probabilities[i, links[node, _MAJORITY]] = 1
-    return probabilities
+        if links[node, _MAJORITY] != NONE:
+            for k in range(n_classes):
+                probabilities[i, k] = 1.0 if k == links[node, _MAJORITY] else 0.0
