@@ -11,7 +11,7 @@ import pytest
 import graphfmri
 from graphfmri.config.loading import load_config
 from graphfmri.inference.relevance import relevance
-from graphfmri.numerics.solvers import newton, smo
+from graphfmri.numerics.solvers import newton, support_vectors
 from graphfmri.pipeline import make_plan
 from graphfmri.runtime.executor import open_executor
 from graphfmri.validation import cost
@@ -248,7 +248,7 @@ def test_a_test_rows_label_and_data_reach_no_other_prediction_of_its_fold(wide, 
     "model, limit",
     [
         ("ridge", (iterative_ridge, "MOST_STEPS")),
-        ("svm", (smo, "MOST_ITERATIONS")),
+        ("svm", (support_vectors, "MOST_STEPS")),
         ("logistic", (newton, "MOST_STEPS")),
     ],
 )
