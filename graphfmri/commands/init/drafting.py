@@ -15,18 +15,25 @@ from graphfmri.commands.init.folder_contents import id_column, label_image, surf
 from graphfmri.commands.init.guessed_options import Discovery, Question
 from graphfmri.commands.init.likely_targets import is_named_like_a_target, possible_targets
 from graphfmri.commands.init.survey import Survey, survey_dataset
+from graphfmri.commands.init.unused_files import unused_files
 from graphfmri.config.document import QUESTION
+from graphfmri.data.formats.nifti import Image
 from graphfmri.data.formats.surface_files import SurfaceScan
 from graphfmri.data.sources.bids_names import entities
 from graphfmri.data.sources.registry import SOURCES
+from graphfmri.data.study.samples.targets import opposite_of_controls
 from graphfmri.data.study.scans.layout import MATRICES
 from graphfmri.data.table.columns import as_labels, id_key, optional_column
-from graphfmri.errors import list_with_dots
+from graphfmri.errors import list_with_count, list_with_dots
 
 # How much a comment lists, so that it stays one line.
 _MOST_NAMES = 15
 _MOST_CLASSES = 4
 _MOST_ATLASES = 3
+_MOST_FILES = 2
+
+_WHERE_CONFOUNDS_GO = {"table": "in a column `confounds`", "files": "as `confounds_files`"}
+"""By the source."""
 
 
 def draft_config(path: Path, config_folder: Path) -> str:
@@ -94,6 +101,7 @@ class _Draft:
         survey = self.survey
         options = self.discovery.options
         lines = [_comment(remark) for remark in self.discovery.remarks]
+        lines += self._unused_files()
         if survey.problems:
             lines.append(_comment(f"To be mended: {survey.problems[0]}"))
         lines += [self._line(key, value) for key, value in options.items()]
@@ -156,11 +164,64 @@ class _Draft:
             return [self._line("target", Question(text))]
         target, *others = targets
         if others and not is_named_like_a_target(target):
-            return [self._line("target", Question(f"The column to predict: {_listed(targets)}."))]
+            question = Question(f"The column to predict: {_listed(targets)}.")
+            return [self._line("target", question), *self._possible_positives()]
         _, values = as_labels(self.survey.table[target])
         span = ", ".join(values) if len(values) <= _MOST_CLASSES else f"{values[0]} to {values[-1]}"
         guess = _comment(f"A guess at what to predict: {span}.")
-        return [f"{self._line('target', target)}  {guess}", *_other_columns(others)]
+        return [
+            f"{self._line('target', target)}  {guess}",
+            *self._positive(values),
+            *_other_columns(others),
+        ]
+
+    def _positive(self, classes: list[str]) -> list[str]:
+        """Return the key `positive` for two classes: set against any controls, or commented out."""
+        if len(classes) != 2:
+            return []
+        meaning = "The class that sensitivity is of"
+        positive = opposite_of_controls(classes)
+        if positive is None:
+            return [f"# {self._line('positive', classes[1])}  # {meaning}: the patients, if any."]
+        (controls,) = set(classes) - {positive}
+        reason = _comment(f"{meaning}, since {controls} looks like the controls.")
+        return [f"{self._line('positive', positive)}  {reason}"]
+
+    def _possible_positives(self) -> list[str]:
+        """Return `positive`, commented out, for each possible target that has a control group."""
+        lines = []
+        for target in self._targets:
+            _, classes = as_labels(self.survey.table[target])
+            positive = opposite_of_controls(classes)
+            if positive:
+                condition = _comment(f"For the target {target}: the class that sensitivity is of.")
+                lines.append(f"# {self._line('positive', positive)}  {condition}")
+        return lines
+
+    def _unused_files(self) -> list[str]:
+        """Return comments on the motion files and masks that are not read, and how to use them."""
+        if self.survey.problems and not self.survey.scans:  # what they would take is unknown
+            return []
+        unused = unused_files(self.data_path, self.survey.scans)
+        lines = []
+        if unused.motion:
+            lines.append(_comment(f"Motion files seen and not used: {self._named(unused.motion)}."))
+            where = _WHERE_CONFOUNDS_GO.get(self.discovery.options["source"])
+            if where and self.survey.kind == "series":
+                lines.append(f"# To regress them out of the series, name them {where}.")
+            lines.append(
+                "# To have motion tested as a confound, give each scan's `mean_fd` in a table."
+            )
+        if unused.masks:
+            lines.append(_comment(f"Masks seen and not used: {self._named(unused.masks)}."))
+            if isinstance(self.survey.image, Image):
+                lines.append(
+                    "# To average only the voxels inside one, name it as `parcellation.mask`."
+                )
+        return lines
+
+    def _named(self, paths: list[Path]) -> str:
+        return list_with_count([_relative(path, self.config_folder) for path in paths], _MOST_FILES)
 
     def _series_options(self) -> list[str]:
         survey = self.survey
@@ -178,7 +239,7 @@ class _Draft:
             lines.append(self._line("tr", Question("Seconds between volumes, for the events.")))
         elif not survey.knows_tr:
             lines.append("# tr: 2.0  # Seconds between volumes, which frequency bands need.")
-        if survey.has_confounds:
+        if any(scan.confounds for scan in survey.scans):
             lines.append("# denoise: scrubbing  # Also censor motion. The default is simple.")
         lines.append("# length: shortest  # Crop all series to one length.")
         return lines

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,7 +43,7 @@ _MOST_TABLES = 30
 
 def data_files(folder: Path) -> list[Path]:
     """Return the files, at any depth, that could hold signals or a table."""
-    files = list(filter(_may_hold_data, _visible_files(folder, "**/*")))
+    files = list(filter(_may_hold_data, visible_files(folder, "**/*")))
     # SPM keeps an Analyze image's affine in a `.mat` of the same name.
     affines = {path.with_suffix(".mat") for path in files if path.suffix.lower() == ".img"}
     return [path for path in files if path not in affines and not _is_label_image(path)]
@@ -50,7 +51,7 @@ def data_files(folder: Path) -> list[Path]:
 
 def label_image(folder: Path) -> Path | None:
     """Return the first image directly in the folder that is named like an atlas, or None."""
-    return next(filter(_is_label_image, _visible_files(folder, "*")), None)
+    return next(filter(_is_label_image, visible_files(folder, "*")), None)
 
 
 def surface_atlases(folder: Path) -> list[Path | dict[str, Path]]:
@@ -58,7 +59,7 @@ def surface_atlases(folder: Path) -> list[Path | dict[str, Path]]:
 
     That is one CIFTI file, or a left and a right file. Any other single hemisphere is passed over.
     """
-    files = [*_visible_files(folder, "*"), *_visible_files(folder, "*/*")]
+    files = [*visible_files(folder, "*"), *visible_files(folder, "*/*")]
     atlases: list[Path | dict[str, Path]] = []
     for path in filter(is_surface_atlas, files):
         other = other_side(path)
@@ -114,7 +115,7 @@ def tables_beside(folder: Path) -> Tables:
     A table with two or more rows for each person is something else, and is passed over.
     """
     try:
-        tables = tables_among(_visible_files(folder.parent, "*"))
+        tables = tables_among(visible_files(folder.parent, "*"))
     except OSError:  # the parent may not be ours to read
         return {}
     return {path: table for path, table in tables.items() if not _repeats_people(table)}
@@ -145,12 +146,17 @@ def _is_named_for(path: Path, side: str) -> bool:
     return named_side(path) == SIDES.index(side)
 
 
-def _visible_files(folder: Path, pattern: str) -> list[Path]:
-    """Return the matching files, less hidden ones, Office's locks and graphfmri's own results."""
+def visible_files(
+    folder: Path, pattern: str, is_wanted: Callable[[Path], bool] | None = None
+) -> list[Path]:
+    """Return the matching files, less hidden ones, Office's locks and graphfmri's own results.
+
+    `is_wanted` judges a name before the disk is asked about that file.
+    """
     result_folders = {path.parent for path in folder.glob(f"{pattern}/provenance.json")}
     return [
         path
-        for path in sorted(folder.glob(pattern))
+        for path in sorted(filter(is_wanted, folder.glob(pattern)))
         if path.is_file()
         and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
         and result_folders.isdisjoint(path.parents)

@@ -51,7 +51,8 @@ class Survey:
     """Of the first regional series, as it is stored."""
     n_conditions: int = 0
     """In the first run's events. It is 0 unless every run that was opened has events."""
-    has_confounds: bool = False
+    scans: list[Scan] = field(default_factory=list)
+    """Those that were opened."""
     problems: list[str] = field(default_factory=list)
 
 
@@ -110,7 +111,7 @@ def _describe_files(survey: Survey, readers: list[Reader]) -> None:
         _describe_regional(survey, regional) if regional else _describe_images(survey, scans)
     )
     survey.knows_tr = all(header_trs) or all(map(stated_tr, scans))
-    survey.has_confounds = any(scan.confounds for scan in scans)
+    survey.scans = scans
     if all(scan.event_files for scan in scans):
         survey.n_conditions = _count_conditions(scans[0])
 

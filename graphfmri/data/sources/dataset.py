@@ -115,7 +115,8 @@ class Dataset(Options):
     problem: Literal["classification", "regression"] | None = None
     """Inferred: text or two values is classification, anything else regression."""
     positive: str | None = None
-    """Of two classes, the one that `score` and AUC point to; otherwise the last in order."""
+    """Of two classes, the one that `score`, AUC and sensitivity point to. Otherwise it is the one
+    that is not named like a control group (control, HC, TD, CN, ...), or else the last in order."""
     subject: str | Annotated[list[str], Field(min_length=1)] | None = None
     """The column that names the person; otherwise `subject` or `participant_id`. Where each site
     has its own numbering, give both, as in `[site, subject]`, with the ids last."""

@@ -1,5 +1,7 @@
 """The column to predict, as classes or numbers."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -22,6 +24,16 @@ from graphfmri.errors import InputError, suggest
 _MOST_CLASSES_OF_ONE_SAMPLE = 10
 """With more, and if they are most of the classes, the column holds ids or spoilt numbers."""
 _MOST_CELLS_NAMED = 5
+_CONTROLS = re.compile(
+    r"""
+    ( controls? | ctrls? | cntrl | ctl | ctr | con | hcs? | hv | nc | cn | cu | tdc? | nt
+    | healthy | normal | unaffected | placebo | sham | (neuro)?typicals? | typicallydevelop(ing|ed)
+    | cognitively(normal|unimpaired) )
+    ( controls? | volunteers? | children | adults? | subjects? | participants? | group )?
+    """,
+    re.VERBOSE,
+)
+"""The names of a control group, in small letters and without spaces or punctuation."""
 
 
 def target_name(dataset: Dataset) -> str | None:
@@ -55,7 +67,8 @@ def encode_target(
     """Return (n_samples,) numbers and None, or (n_samples,) indices and the classes they index.
 
     Unless `dataset.problem` says, numbers with over two values in training are a quantity. Of two
-    classes the positive one is last: `dataset.positive`, or else the source's `default_positive`.
+    classes the positive one is last: `dataset.positive`, or else the source's `default_positive`,
+    or else the one that does not look like the controls.
     """
     values = [str(sample.columns[column]) for sample in samples]
     codes, classes = as_labels(values)
@@ -83,13 +96,40 @@ def encode_target(
             f"`{column}` has {len(classes)} classes, most with one sample, such as '{classes[0]}'. "
             "If it is a quantity, write plain numbers with a decimal point and no unit."
         )
-    positive = default_positive  # which counts only where it fits
+    positive = opposite_of_controls(classes)
+    if default_positive is not None and label_key(default_positive) in map(label_key, classes):
+        positive = default_positive
     if dataset.positive is not None:
         positive = dataset.positive
         _require_one_of_two(positive, classes, column)
     if positive is not None and len(classes) == 2 and label_key(classes[0]) == label_key(positive):
         return 1 - codes, classes[::-1]
     return codes, classes
+
+
+def opposite_of_controls(classes: list[str]) -> str | None:
+    """Return the other of two classes, if just one of them is named like a control group.
+
+    By the alphabet the controls would often come last, and sensitivity would be theirs.
+
+    >>> [opposite_of_controls(["ASD", other]) for other in ("TD", "Healthy controls", "non-ASD")]
+    ['ASD', 'ASD', 'ASD']
+    >>> opposite_of_controls(["cognitive control", "rest"]) is None
+    True
+    """
+    if len(classes) != 2:
+        return None
+    first, second = classes
+    first_is_control = _looks_like_controls(first, other=second)
+    if first_is_control == _looks_like_controls(second, other=first):
+        return None
+    return second if first_is_control else first
+
+
+def _looks_like_controls(name: str, other: str) -> bool:
+    letters, other_letters = (re.sub(r"[\W_]", "", label_key(label)) for label in (name, other))
+    negates_other = letters in (prefix + other_letters for prefix in ("no", "non", "not"))
+    return negates_other or bool(_CONTROLS.fullmatch(letters))
 
 
 def _is_quantity(samples: list[Sample], codes: Array, dataset: Dataset) -> bool:
