@@ -8,9 +8,10 @@ import re
 
 import numpy as np
 
-from benchmarks import hard_designs, real_nulls
+from benchmarks import added_value_studies, hard_designs, real_nulls
 from benchmarks.error_rates import LEVEL, Judge, command_line, findings_of, row, seeds_of
 from benchmarks.simulated_studies import LAYOUTS, SimulatedStudy
+from graphfmri.inference.intervals import ROUNDING
 from graphfmri.inference.summary import Entry, add_comparisons, add_p_values
 from graphfmri.validation.outcomes import selected_outcomes
 
@@ -18,10 +19,13 @@ from graphfmri.validation.outcomes import selected_outcomes
 N_SIMULATED = 400, 200
 N_HARD = 300, 50
 N_ACQUISITION = 150, 15
+N_ADDED_VALUE = 300, 100
 
 PERMUTATIONS = 99
 EFFECT = 1.0
 HARD_EFFECT = 0.8
+ADDED_EFFECT = 0.7
+ADDED_REAL_EFFECT = 0.4
 SELECTED_AMONG = 30
 ACQUISITION_DESIGNS = [
     *("blocks", "lengths", "lengths_and_a_score", "censoring", "censoring_within_people"),
@@ -92,6 +96,29 @@ def acquisition_study(design, seed, planted):
         return _findings(real_nulls.summary_of(config | changes | {"permutations": PERMUTATIONS}))
 
 
+def added_value_study(setting, seed, has_effect):
+    """Whether the features seem to add to the covariates, and whether the interval missed."""
+    if isinstance(setting, added_value_studies.RealDesign):
+        effect = ADDED_REAL_EFFECT * has_effect
+        by_metric = added_value_studies.added_value_in_real_scans(setting, seed, effect)
+        truth = None
+    else:
+        study = added_value_studies.StudyWithCovariates(setting, seed, ADDED_EFFECT * has_effect)
+        by_metric, truth = study.analyse()
+    findings = {}
+    for metric, added in by_metric.items():
+        comparison = added.comparison
+        findings[metric, "adds"] = comparison.p_value <= LEVEL
+        findings[metric, "score"] = comparison.difference
+        findings[metric, "missed"] = np.nan
+        if truth:
+            is_covered = (
+                comparison.ci_low - ROUNDING <= truth[metric] <= comparison.ci_high + ROUNDING
+            )
+            findings[metric, "missed"] = not is_covered
+    return findings
+
+
 def best_and_selected(seed, effect=0.0):
     """Accuracy of the best of 30 variants, and of choosing in the fold. Only one has the effect."""
     study = SimulatedStudy(LAYOUTS[0], 2, seed, 0, fresh=0)
@@ -154,6 +181,19 @@ of ABIDE, in 28 of their regions, and gives them one of the
 [null designs](../null_designs/table.md). The features are `multiband` with equal weights, and the
 family and the comparison add `logarithm`.
 """
+ADDED_VALUE = """
+## What the features add to the covariates
+
+Each row has {0} null studies and {1} with an effect, in 5 folds, with age and sex as covariates.
+
+- Simulated studies have 150 people unless they say otherwise, and 300 where age does not act along
+  a line. Their 40 features show the covariates strongly. With an effect they also explain about a
+  fifth of what the covariates leave. *Coverage* is of the same models' gain on 2400 fresh rows.
+- Real scans are those of NYU, or of six sites of ABIDE, in 276 edges. Their targets are invented.
+- Where age is recorded with error the scans do add to it, so those rates are held to no limit.
+
+| Design | Metric | Adds | Coverage | Difference |
+|---|---|--:|--:|--:|"""
 
 
 def _tests(name, metric, nulls, effects, judge):
@@ -220,6 +260,38 @@ def real_part(introduction, study, designs, counts, effect, options, judge):
             row(label, metric, len(nulls), *tests, _scores(metric, nulls, effects))
 
 
+def added_value_part(options, judge, counts=N_ADDED_VALUE):
+    print(ADDED_VALUE.format(*counts))
+    null_seeds, effect_seeds = seeds_of(options.first_seed, *counts)
+    for setting in [*added_value_studies.SETTINGS, *added_value_studies.REAL_DESIGNS]:
+        name = f"added value: {setting.name}"
+        if not re.search(options.only, name):
+            continue
+        nulls, effects = (
+            findings_of(added_value_study, [(setting, s, has_effect) for s in seeds], options.jobs)
+            for seeds, has_effect in ((null_seeds, False), (effect_seeds, True))
+        )
+        is_null = getattr(setting, "reliability", 1) == 1
+        for number, metric in enumerate(nulls.columns.unique(0)):
+            adds = nulls[metric, "adds"]
+            fired = judge.rate(f"{name}, {metric}", adds) if is_null else 100 * adds.mean()
+            covered = [
+                f"{100 - judge.rate(f'{name}, {metric}, coverage {case}', missed):.1f}"
+                for case, missed in (
+                    ("without an effect", nulls[metric, "missed"]),
+                    ("with one", effects[metric, "missed"]),
+                )
+                if missed.count()
+            ]
+            row(
+                setting.name if number == 0 else "",
+                metric,
+                f"{fired:.1f} / {100 * effects[metric, 'adds'].mean():.0f}",
+                " / ".join(covered),
+                " / ".join(f"{each[metric, 'score'].mean():+.3f}" for each in (nulls, effects)),
+            )
+
+
 def main():
     options = command_line(__doc__)
     judge = Judge()
@@ -230,6 +302,7 @@ def main():
     real_part(HARD, hard_study, hard, N_HARD, HARD_EFFECT, options, judge)
     acquired = {name: getattr(real_nulls.Inventor, name).__doc__ for name in ACQUISITION_DESIGNS}
     real_part(ACQUISITION, acquisition_study, acquired, N_ACQUISITION, True, options, judge)
+    added_value_part(options, judge)
     judge.conclude()
 
 

@@ -91,7 +91,7 @@ def _faults_of_command(command: str, config: Config, out: Path) -> Iterator[str]
     else:
         results = (graphfmri.sweep if command == "sweep" else graphfmri.run)(config, **options)
         yield from faults_of_predictions(results.predictions, results.scores)
-        for name in ("scores", "controls", "comparisons", "classes", "sites"):
+        for name in ("scores", "controls", "comparisons", "added_value", "classes", "sites"):
             if (frame := getattr(results, name)) is not None:
                 yield from faults_of_statistics(name, frame)
         if command == "fit":

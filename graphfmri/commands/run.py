@@ -29,6 +29,7 @@ _RESULT_FILES = (
     "quality.csv",
     "classes.csv",
     "sites.csv",
+    "added_value.csv",
 )
 """An input with one of these names in the result folder is refused before any work is done."""
 

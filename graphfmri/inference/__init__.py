@@ -5,7 +5,8 @@ Scores, as `docs/statistics.md` describes them, are built in this order:
 - `pooled_folds` joins the test rows of the folds, and `metrics` scores them.
 - `guessing` says what a model that knows nothing would score on the same rows.
 - `scores` adds standard errors, by way of `estimates`, and `intervals` shapes the intervals.
-- `comparisons` tests the paired difference of two scores.
+- `comparisons` tests the paired difference of two scores, as `added_value` does for those without
+  and with the features.
 - `p_values` has the permutation tests.
 - `summary` does all that for every row of the results, which `chance` and `breakdown` then read.
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from graphfmri.inference.guessing import guess
 from graphfmri.inference.metrics import METRICS, Metric
 from graphfmri.inference.summary import Entry, Summary
 
@@ -29,6 +30,8 @@ def chance_level(entry: Entry, metric: Metric, constant: Entry, split: str = "cv
     score = entry.scores[split, metric.name]
     if np.isfinite(score.permuted).any():
         return float(np.nanmean(score.permuted))
+    if metric.scale == "error":
+        return baseline_error(entry, metric, split)
     if not entry.n_classes or metric.name in ("auc", "ppv", "npv"):
         return score.guess.level
     if entry.arm and entry.arm.model.priors == "training":
@@ -36,6 +39,12 @@ def chance_level(entry: Entry, metric: Metric, constant: Entry, split: str = "cv
         return constant.scores[split, metric.name].value
     # With equal priors a guess favours no class, and is right 1 / n_classes of the time.
     return entry.scores[split, "balanced_accuracy"].guess.level
+
+
+def baseline_error(entry: Entry, metric: Metric, split: str) -> float:
+    """Return the error of m(z) alone, or of the training mean, as a mean over the repeats."""
+    by_repeat = [guess(metric, pooled.truth_only()).level for pooled in entry.pooled[split]]
+    return float(np.mean(by_repeat))
 
 
 @dataclass(frozen=True)

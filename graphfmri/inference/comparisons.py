@@ -34,19 +34,23 @@ def compare(variant: Score, baseline: Score) -> Comparison:
         # No unit told the two apart, which bounds the share that would, but not at 0.
         margin = margin_without_variance(difference.weights)
 
-    raised_difference = _at_least_chance(variant) - _at_least_chance(baseline)
+    raised_difference = difference_above_chance(variant, baseline)
     smaller = min(difference.value, raised_difference)
     larger = max(difference.value, raised_difference)
     bounds = np.array([smaller - margin, larger + margin])
     low, high = np.clip(bounds, -1, 1) if is_proportion else bounds
     nearest_to_zero = float(np.clip(0, smaller, larger))
-    tie = ROUNDING * max(abs(baseline.value), 1e-100)
     return Comparison(
         difference=difference.value,
         ci_low=low,
         ci_high=high,
-        p_value=_paired_p_value(replace(difference, value=nearest_to_zero), tie),
+        p_value=paired_p_value(replace(difference, value=nearest_to_zero), like=baseline.value),
     )
+
+
+def difference_above_chance(variant: Score, baseline: Score) -> float:
+    """Return the difference of two scores, once any that lies below chance is raised to it."""
+    return _at_least_chance(variant) - _at_least_chance(baseline)
 
 
 def _at_least_chance(score: Score) -> float:
@@ -59,12 +63,15 @@ def _at_least_chance(score: Score) -> float:
     return float(np.maximum(score.value, score.guess.level))
 
 
-def _paired_p_value(difference: Estimate, tie: float) -> float:
-    """Return the larger p-value of the t-tests over units and sites; 1 within `tie` of 0."""
+def paired_p_value(difference: Estimate, like: float) -> float:
+    """Return the larger p-value of the t-tests over units and sites.
+
+    It is 1 for a difference that is only a rounding error of scores `like` that one.
+    """
     distance = abs(difference.value)
     if not np.isfinite(distance + difference.margin()):
         return np.nan
-    if distance <= tie:
+    if distance <= ROUNDING * max(abs(like), 1e-100):
         return 1.0
     # Differences that are all alike give a huge t. But n units can show no more than that all
     # agree in sign, for which the sign test gives 2 / 2ⁿ.

@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from graphfmri.arrays import Array
+from graphfmri.inference.added_value import AddedValue, added_values
 from graphfmri.inference.comparisons import Comparison, compare
 from graphfmri.inference.metrics import METRICS, Metric, headline_metric, metrics_for, usual_metrics
 from graphfmri.inference.p_values import holm, permutation_p_values, tail_p_value
 from graphfmri.inference.pooled_folds import Pooled, pool
 from graphfmri.inference.scores import Sampling, Score, score_repeats
+from graphfmri.runtime.cache import key_of
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.contenders import contenders
-from graphfmri.validation.outcomes import FoldOutcome, selected_outcomes
+from graphfmri.validation.outcomes import FoldOutcome, Stacked, selected_outcomes
 
 Key = tuple[str, str]
 """A split, `cv` or `test`, and a metric's name."""
@@ -48,11 +50,15 @@ class Entry:
     """All that suit the target."""
     sampling: Sampling = "units"
     arm: Arm | None = None
-    """None for `selected` and for the constant prediction."""
+    """None for `selected`, for the constant prediction, and for a run's covariates alone."""
     holds_out_sites: bool = False
     """Whether the hold-out is of new sites."""
     is_constant: bool = False
     """Whether it is the majority class or the training mean, whose scores have no interval."""
+    is_covariates_alone: bool = False
+    """Whether it is the control that predicts from the covariates and all else that is removed."""
+    covariates_alone: "Entry | None" = None
+    """With covariates, the control that its features must add to."""
     p_values: dict[Key, PValues] = field(default_factory=dict)
     """Empty without permutations."""
     comparisons: dict[str, tuple[Comparison, float]] = field(default_factory=dict)
@@ -101,6 +107,29 @@ class Entry:
             for metric in self.metrics
         }
 
+    def scores_on(self, split: str) -> dict[str, Score]:
+        """Return the `scores` on one split, by the metric's name."""
+        return {metric.name: self.scores[split, metric.name] for metric in self.metrics}
+
+    @cached_property
+    def added_values(self) -> dict[Key, AddedValue]:
+        """What its features add to the `covariates_alone`; empty without covariates."""
+        alone = self.covariates_alone
+        if alone is None:
+            return {}
+        outcomes = [fold.with_features for fold in _stacked(self.outcomes)]
+        with_features = replace(alone, outcomes=outcomes, is_covariates_alone=False)
+        added: dict[Key, AddedValue] = {}
+        for split in self.splits:
+            on_split = added_values(
+                alone.scores_on(split),
+                with_features.scores_on(split),
+                folds=_stacked(self.on(split)),
+                by_site=alone.pooled[split][0].by_site,
+            )
+            added |= {(split, name): value for name, value in on_split.items()}
+        return added
+
     @cached_property
     def fold_scores(self) -> dict[Key, Array]:
         """(n_folds,) the score of each fold on its own, or NaN where that is undefined."""
@@ -136,7 +165,7 @@ class Entry:
         If the groups are matched in those columns, any difference that the training rows show is
         reversed in the test rows. The score then lies far below chance, and means nothing.
         """
-        if self.arm is None or self.arm.role != "control":
+        if not (self.is_covariates_alone or (self.arm and self.arm.role == "control")):
             return False
         score = self.scores["cv", "auc" if self.n_classes else "pearson"]
         return not score.value > score.guess.level  # which is also so if the score is NaN
@@ -254,11 +283,14 @@ def summarise(
         chosen = selected_outcomes({variant.name: variant.outcomes for variant in eligible})
         selected = make_entry("selected", chosen) if chosen else None
     constant_entry = replace(make_entry(constant_name(n_classes), constant), is_constant=True)
+    covariate_controls = add_covariates_alone(variants)
+    if selected and len({variant.covariates_alone for variant in eligible}) == 1:
+        selected.covariates_alone = eligible[0].covariates_alone
     summary = Summary(
         variants=variants,
         eligible=eligible,
         selected=selected,
-        controls=[constant_entry, *by_role["control"]],
+        controls=[constant_entry, *by_role["control"], *covariate_controls],
         baseline_variant=next((variant for variant in variants if variant.name == baseline), None),
         metrics=[METRICS[name] for name in shown] or usual,
     )
@@ -279,6 +311,48 @@ def summarise(
 def constant_name(n_classes: int) -> str:
     """Return the name of the control that predicts the same for every row."""
     return "majority class" if n_classes else "training mean"
+
+
+def covariates_alone_name(columns: list[str]) -> str:
+    """Return the name of the control that predicts from these columns."""
+    return f"covariates alone ({', '.join(columns)})"
+
+
+def add_covariates_alone(variants: list[Entry]) -> list[Entry]:
+    """Fill in the variants' `covariates_alone`, and return the different ones.
+
+    Variants share one if it predicts the same for them. Where the same columns predict otherwise,
+    as with other samples or training sizes, each control is named after its first variant.
+    """
+    sharing = defaultdict(list)
+    for variant in variants:
+        outcomes = [fold.covariates_alone for fold in _stacked(variant.outcomes)]
+        if variant.arm and outcomes:
+            predictions = [(fold.units, fold.targets, fold.decisions) for fold in outcomes]
+            name = covariates_alone_name(variant.arm.removed)
+            sharing[name, key_of(predictions)].append((variant, outcomes))
+
+    name_counts = Counter(name for name, _ in sharing)
+    controls = []
+    for (name, _), members in sharing.items():
+        first, outcomes = members[0]
+        control = Entry(
+            name=name if name_counts[name] == 1 else f"{name} for {first.name}",
+            outcomes=outcomes,
+            n_classes=first.n_classes,
+            metrics=first.metrics,
+            sampling=first.sampling,
+            holds_out_sites=first.holds_out_sites,
+            is_covariates_alone=True,
+        )
+        for variant, _ in members:
+            variant.covariates_alone = control
+        controls.append(control)
+    return controls
+
+
+def _stacked(outcomes: list[FoldOutcome]) -> list[Stacked]:
+    return [outcome.stacked for outcome in outcomes if outcome.stacked]
 
 
 def add_p_values(family: list[Entry], smallest: float = 0) -> None:

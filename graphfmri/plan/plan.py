@@ -10,7 +10,7 @@ from graphfmri.data.study.samples.nuisance import motion
 from graphfmri.data.study.stored import InlineMap
 from graphfmri.data.study.study import Study
 from graphfmri.errors import InputError
-from graphfmri.inference.summary import Summary
+from graphfmri.inference.summary import Summary, covariates_alone_name
 from graphfmri.methods.features.activity import Regions
 from graphfmri.methods.features.features import Features
 from graphfmri.methods.graph.graph_builder import GraphBuilder
@@ -52,7 +52,7 @@ class Plan:
         controls = {}
         for arm in reversed(self.variants):  # so that of two with one name, the earlier stays
             design = arm.design.uncut or arm.design
-            for control in confound_controls(arm.study, design, arm.coding, arm.model):
+            for control in confound_controls(arm.study, design, like=arm.model):
                 controls[control.name] = replace(control, worker_memory=arm.worker_memory)
         return [*self.variants, *shuffles, *controls.values()]
 
@@ -150,14 +150,18 @@ def _shuffled_graphs(arm: Arm) -> Iterator[Arm]:
         yield replace(arm, role="shuffle", features=features)
 
 
-def confound_controls(study: Study, design: Design, coding: Coding, like: Model) -> Iterator[Arm]:
+def confound_controls(
+    study: Study, design: Design, like: Model, coding: Coding | None = None
+) -> Iterator[Arm]:
     """Yield ridge arms whose only features are a tied nuisance, motion, or the covariates.
 
-    They show what could be scored without the scans. `like` gives their priors and problem.
+    They show what could be scored without the scans. `like` gives their priors and problem. Only
+    `predict` gives a `coding`. A run scores its covariates in `validation/stacking.py`.
     """
     tables = {f"{tie.nuisance.name} alone": tie.nuisance.columns for tie in design.ties}
     tables["motion alone"] = motion(study)
-    tables[f"covariates alone ({', '.join(coding)})"] = typed_columns(study.table, coding)
+    if coding:
+        tables[covariates_alone_name(list(coding))] = typed_columns(study.table, coding)
     for name, table in tables.items():
         if not table:
             continue

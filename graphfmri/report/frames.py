@@ -39,6 +39,8 @@ def result_frames(analysis: Analysis) -> dict[str, pd.DataFrame]:
     frames |= part_frames(entries, axes, classes)
     if any(entry.shuffled for entry in entries):
         frames["shuffles"] = _shuffle_frame(entries)
+    if any(entry.covariates_alone for entry in entries):
+        frames["added_value"] = _added_value_frame(entries, axes)
     return frames
 
 
@@ -191,6 +193,22 @@ def _comparison_frame(entries: Sequence[Entry]) -> pd.DataFrame:
         for metric, (comparison, p_holm) in entry.comparisons.items()
     ]
     return pd.DataFrame(rows, columns=_COMPARISON_COLUMNS)
+
+
+def _added_value_frame(entries: Sequence[Entry], axes: AxisValues) -> pd.DataFrame:
+    """Return `added_value.csv`: a row for each entry with covariates, split and metric."""
+    return pd.DataFrame(
+        {
+            **_variant_columns(entry, axes),
+            "split": split,
+            "metric": metric,
+            "covariates_alone": added.covariates_alone.value,
+            "with_features": added.with_features.value,
+            **vars(added.comparison),
+        }
+        for entry in entries
+        for (split, metric), added in entry.added_values.items()
+    )
 
 
 def _shuffle_frame(entries: Sequence[Entry]) -> pd.DataFrame:

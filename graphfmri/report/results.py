@@ -49,6 +49,7 @@ class Results:
     shuffles: pd.DataFrame | None = None
     classes: pd.DataFrame | None = None
     sites: pd.DataFrame | None = None
+    added_value: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True, eq=False)

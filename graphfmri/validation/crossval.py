@@ -4,7 +4,10 @@ The work is cut into `Piece`s: one arm in one fold, for one chunk of the targets
 by its content, so one that two arms share is fitted once, and a run that was stopped resumes.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
+
+import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.runtime.cache import key_of
@@ -17,6 +20,7 @@ from graphfmri.validation.exact.exact_route import ExactRoute
 from graphfmri.validation.iterative.iterative_route import IterativeRoute
 from graphfmri.validation.outcomes import FoldOutcome
 from graphfmri.validation.route import Piece, Route
+from graphfmri.validation.stacking import Stack
 
 _ROUTES: dict[str, Route] = {"exact": ExactRoute(), "iterative": IterativeRoute()}
 
@@ -43,7 +47,45 @@ def cross_validate(
         piece.key: piece for of_arm in pieces_by_arm for of_fold in of_arm for piece in of_fold
     }
     outcomes = _load_or_run(list(distinct.values()), chunks, executor)
-    return [[_fold_outcome(of_fold, outcomes) for of_fold in of_arm] for of_arm in pieces_by_arm]
+    by_arm = [[_fold_outcome(of_fold, outcomes) for of_fold in of_arm] for of_arm in pieces_by_arm]
+
+    for positions in _sharing_covariates(arms):
+        first = arms[positions[0]]
+        for index, fold in enumerate(first.design.folds):
+            stack = _stack_of(first, fold)
+            for position in positions:
+                with_true_target = outcomes[pieces_by_arm[position][index][0].key]
+                by_arm[position][index] = stack.added_to(
+                    by_arm[position][index], with_true_target, arms[position].model
+                )
+    return by_arm
+
+
+def _tests_added_value(arm: Arm) -> bool:
+    """Return whether its features are set against the covariates alone. A lesion's are not."""
+    return arm.role == "variant" and bool(arm.coding) and arm.only_features is None
+
+
+def _sharing_covariates(arms: Sequence[Arm]) -> list[list[int]]:
+    """Return the positions of the arms that test their added value, grouped by their `Stack`s."""
+    groups = defaultdict(list)
+    for position, arm in enumerate(arms):
+        if _tests_added_value(arm):
+            groups[arm.design, key_of(arm.table), tuple(arm.coding)].append(position)
+    return list(groups.values())
+
+
+def _stack_of(arm: Arm, fold: Fold) -> Stack:
+    assert arm.regression is not None
+    design = arm.design
+    return Stack.fit(
+        arm.regression,
+        arm.table,
+        fold,
+        y=design.targets[fold.train, 0],
+        n_classes=arm.model.n_classes,
+        n_units=len(np.unique(design.units[fold.train])),
+    )
 
 
 class _TargetChunks:
@@ -70,14 +112,15 @@ def _pieces_of_fold(arm: Arm, fold: Fold, chunks: _TargetChunks, score_inner: bo
     chunk_size = arm.workload.cost.targets_at_once
     # A tuned arm scores its inner folds anyway, so its key does not depend on being asked to.
     score_inner = arm.is_tuned or (score_inner and arm.role == "variant")
-    fit_identity = (arm.key, score_inner)
     fold_identity = (fold.train, fold.test, fold.inner, fold.seed)
 
     pieces = []
     for start in range(0, n_targets, chunk_size):
         targets_key = chunks.key(arm.design, start, min(start + chunk_size, n_targets))
-        key = key_of(fit_identity, fold_identity, targets_key)
-        pieces.append(Piece(arm, fold, targets_key=targets_key, score_inner=score_inner, key=key))
+        # The added value needs inner folds too, but only those of the true target.
+        needs_inner = score_inner or (_tests_added_value(arm) and start == 0)
+        key = key_of((arm.key, needs_inner), fold_identity, targets_key)
+        pieces.append(Piece(arm, fold, targets_key=targets_key, score_inner=needs_inner, key=key))
     return pieces
 
 

@@ -13,6 +13,9 @@ from graphfmri.methods.models.model import Model, coded_targets
 from graphfmri.validation.fold_targets import FoldTargets
 from graphfmri.validation.tuning import InnerResults, InnerScores, inner_results
 
+_OF_FIRST_TARGET = ("inner_scores", "test_scores", "training_score")
+"""The arrays of an outcome whose last axis has the first target alone."""
+
 
 class Candidate(NamedTuple):
     """One list of steps with the model, in one fold. Its scores are computed when asked for."""
@@ -41,11 +44,15 @@ def decide(
       SD of its inner scores, `inner_sd`.
     - `shift`, (n_outputs, n_targets): what was taken off the scores for the sake of equal priors.
     - `baseline_weights`, (n_coded, n_outputs, n_targets): how much of m(z) was added to them.
-    - For two classes, `mean_sign`: the training rows' mean with the classes coded as ±1.
+    - For two classes, `mean_sign`: the training rows' mean with the classes coded as ±1; and
+      `score_size`, the mean square of their scores.
     - For more than two classes, `class_offsets`, (n_classes, n_targets), and the scores less those,
       `class_scores`, (n_test, n_classes, n_targets).
     - Where something is removed, `explained_share`; and for a quantity or two classes the test
       rows' m(z), as `baselines`, (n_test, n_targets).
+    - If inner folds were fitted too, the model's own scores with the first target, for
+      `stacking.py`: `inner_scores`, (n_train, n_outputs, 1); `test_scores`, (n_test, n_outputs, 1);
+      and the training rows' mean, `training_score`, (n_outputs, 1).
     """
     outcome: Arrays = {}
     best_so_far = np.full(targets.n_targets, np.inf)
@@ -67,6 +74,9 @@ def decide(
         decided = _outcome_of_candidate(candidate, inner, targets, improved)
         decided["candidate"] = np.full(len(improved), index)
         for name, values in decided.items():
+            if name in _OF_FIRST_TARGET:
+                outcome[name] = values
+                continue
             if name not in outcome:
                 outcome[name] = np.zeros((*values.shape[:-1], targets.n_targets), values.dtype)
             outcome[name][..., improved] = values
@@ -78,10 +88,19 @@ def decide(
 
 def join_targets(outcomes: Sequence[Arrays]) -> Arrays:
     """Return one fold's outcome for all targets, from its outcomes for consecutive chunks."""
-    return {
-        name: np.concatenate([outcome[name] for outcome in outcomes], axis=-1)
-        for name in outcomes[0]
-    }
+    joined = dict(outcomes[0])
+    for name in joined.keys() - _OF_FIRST_TARGET:
+        joined[name] = np.concatenate([outcome[name] for outcome in outcomes], axis=-1)
+    return joined
+
+
+def without_rounding_errors(scores: Array, score_size: Array) -> Array:
+    """Return two classes' `scores`, (n_rows, ...), with 0 for those that are only rounding errors.
+
+    A row can be equally like every training row. Its score is then 0, and must not take a sign by
+    accident. `score_size`, (...), is the mean square of the training rows' scores.
+    """
+    return np.where(exceeds_rounding(scores**2, score_size), scores, 0)
 
 
 def _outcome_of_candidate(
@@ -94,23 +113,28 @@ def _outcome_of_candidate(
     shifts = inner.shifts[chosen]
     baseline_weights = inner.baseline_weights[chosen]
 
+    n_train = targets.n_train
+    outcome = {}
     scores = candidate.scores(target_indices, grid_rows)
+    if inner.scores is not None and target_indices[0] == 0:
+        of_first_target = scores[:, 0].reshape(len(scores), -1, 1).astype(float)
+        outcome["inner_scores"] = inner.scores[grid_rows[0], ..., None]
+        outcome["test_scores"] = of_first_target[n_train:]
+        outcome["training_score"] = of_first_target[:n_train].mean(axis=0)
+
     scores = scores - shifts.reshape(scores.shape[1:])
     if targets.baseline is not None:
         # For each target, (n_rows, n_coded) effects times (n_coded, n_outputs) weights.
         effects = targets.baseline.effects[:, target_indices]
         added = (effects.swapaxes(0, 1) @ baseline_weights).swapaxes(0, 1)
         scores += added.reshape(scores.shape)
-    n_train = targets.n_train
     if model.n_classes == 2:
-        # A test row can be equally like every training row. Its score is then 0, and must not
-        # take a sign from rounding errors.
-        usual_size = (scores[:n_train] ** 2).mean(axis=0)
-        scores[n_train:][~exceeds_rounding(scores[n_train:] ** 2, usual_size)] = 0
+        outcome["score_size"] = (scores[:n_train] ** 2).mean(axis=0)
+        scores[n_train:] = without_rounding_errors(scores[n_train:], outcome["score_size"])
     decisions = model.decisions(scores).astype(float)
 
     in_training = decisions[:n_train] if model.n_classes else targets.values[:, target_indices]
-    outcome = {
+    outcome |= {
         "decisions": decisions[n_train:],
         "offset": in_training.mean(axis=0),
         "value": candidate.grid[chosen].astype(float),

@@ -70,6 +70,8 @@ class FoldOutcome:
     has_features: bool = True
     """False if no feature varies among the training rows."""
     converged: bool = True
+    stacked: "Stacked | None" = None
+    """With covariates, what they predict of the same rows, without and with the model's scores."""
 
     @classmethod
     def of(cls, decided: Arrays, **facts: Any) -> "FoldOutcome":
@@ -117,7 +119,8 @@ class FoldOutcome:
     def take(self, rows: Array) -> "FoldOutcome":
         """Return the outcome of only some of its test rows."""
         arrays = self._arrays((*_BY_ROW, *_BY_ROW_AND_TARGET))
-        return replace(self, **{name: array[rows] for name, array in arrays.items()})
+        taken = {name: array[rows] for name, array in arrays.items()}
+        return replace(self, **taken, stacked=self.stacked.take(rows) if self.stacked else None)
 
     def predicting(self, decision: float) -> "FoldOutcome":
         """Return the outcome, for the true target, of giving every row this decision."""
@@ -131,11 +134,33 @@ class FoldOutcome:
             class_scores=None if truth.class_scores is None else np.zeros_like(truth.class_scores),
             choice={},
             converged=True,
+            stacked=None,
         )
 
     def _arrays(self, names: Sequence[str]) -> dict[str, Any]:
         """Return those of the named arrays that it has."""
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Stacked:
+    """What `stacking.py` predicts of a fold's test rows, for the true target."""
+
+    covariates_alone: FoldOutcome
+    with_features: FoldOutcome
+    added: Array
+    """(n_test, n_coded) β s, which is what the features add to m(z)."""
+    residuals: Array
+    """(n_test, n_coded) the coded target, less what z predicts with its curves and interactions."""
+
+    def take(self, rows: Array) -> "Stacked":
+        """Return the predictions of only some of its test rows."""
+        return Stacked(
+            covariates_alone=self.covariates_alone.take(rows),
+            with_features=self.with_features.take(rows),
+            added=self.added[rows],
+            residuals=self.residuals[rows],
+        )
 
 
 def constant_outcomes(

@@ -38,6 +38,9 @@ class InnerResults:
     baseline_weights: Array
     """(n_values, n_targets, n_coded, n_outputs) how much of m(z) to add to the scores: ρ, or 1 for
     a quantity. `baseline.py` explains both."""
+    scores: Array | None = None
+    """(n_values, n_train, n_outputs) the score that each training row got in its inner fold, with
+    the first target only. None unless something is removed."""
 
     @classmethod
     def neutral(cls, targets: FoldTargets, n_values: int) -> "InnerResults":
@@ -69,6 +72,10 @@ def inner_results(inner: InnerScores, targets: FoldTargets, n_values: int) -> In
     """Return the losses and corrections that follow from all inner folds' scores."""
     chunks = _score_chunks(inner, targets)
     neutral = InnerResults.neutral(targets, n_values)
+    if targets.baseline is not None:
+        scores = np.empty((n_values, targets.n_train, targets.model.n_outputs))
+        neutral = replace(neutral, scores=scores)
+        chunks = _noting_first_target(chunks, scores)
     if targets.model.n_classes:
         return _results_for_classes(chunks, targets, neutral)
     return _results_for_a_quantity(chunks, targets, neutral)
@@ -82,6 +89,15 @@ def _score_chunks(inner: InnerScores, targets: FoldTargets) -> Iterator[_ScoreCh
         else:
             for index, scores in enumerate(by_value):
                 yield _ScoreChunk(rows, grid_rows=slice(index, index + 1), scores=scores[None])
+
+
+def _noting_first_target(chunks: Iterable[_ScoreChunk], noted: Array) -> Iterator[_ScoreChunk]:
+    """Yield the chunks, and write their first target's scores to `InnerResults.scores`, `noted`."""
+    for chunk in chunks:
+        n_grid_rows, n_held_out = chunk.scores.shape[:2]
+        of_first_target = chunk.scores[:, :, 0].reshape(n_grid_rows, n_held_out, -1)
+        noted[chunk.grid_rows, chunk.rows] = of_first_target
+        yield chunk
 
 
 def _results_for_a_quantity(
@@ -132,7 +148,8 @@ def _results_for_classes(
     if targets.corrects_classes:
         baseline_weights = _slopes_on_residuals(products, residuals)
         shifts += _shifts_from_baseline(baseline_weights, targets)
-    return InnerResults(
+    return replace(
+        neutral,
         criteria=criteria.round(_LOSS_DECIMALS),
         losses=losses.round(_LOSS_DECIMALS),
         score_sds=_sds_or_one(squared_deviations / targets.n_train, mean_squared_target=1.0),

@@ -63,3 +63,15 @@ def test_samples_without_a_site_are_corrected_alike_where_the_site_is_a_covariat
     predicted = graphfmri.predict(saved, config, jobs=1, write=False)
     hold_out = analyse(config).predictions.query("split == 'test'")
     np.testing.assert_allclose(predicted.y_pred[190:], hold_out.y_pred, atol=1e-6)
+
+
+def test_a_score_that_is_only_rounding_error_is_zero_in_predict_too(tmp_path):
+    # No two noisy graphs share an edge's weight, so each is equally far from all training graphs.
+    config = series_study(tmp_path, part=["train"] * 14 + ["test"] * 6)
+    config["features"] = {"method": "dissimilarity", "distance": "edit"}
+    config["cv"] = {"folds": 2, "inner": 2, "holdout": {"part": "test"}}
+    saved = graphfmri.fit(config, with_training_data=True, out=tmp_path / "out", jobs=1)
+    predicted = graphfmri.predict(saved, config, jobs=1, write=False)[14:]
+    hold_out = analyse(config).predictions.query("split == 'test'")
+    assert predicted.score.tolist() == hold_out.score.tolist() == [0] * 6
+    assert predicted.y_pred.tolist() == hold_out.y_pred.tolist()

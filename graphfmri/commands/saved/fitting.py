@@ -46,6 +46,9 @@ def _fitted(arm: Arm, config: Config, executor: Executor) -> SavedModel:
     choice = Choice(fold, candidate=int(outcome["candidate"][0]), value=float(outcome["value"][0]))
     refit = route.refit(arm, choice, executor)
     step_names = [step.name for step in arm.candidates[choice.candidate]]
+    typical = dict(refit.typical)
+    if "score_size" in outcome:
+        typical["score_size"] = outcome["score_size"]
     return SavedModel(
         training=_training_record(arm, config, choice),
         domain=arm.study.domain,
@@ -54,7 +57,7 @@ def _fitted(arm: Arm, config: Config, executor: Executor) -> SavedModel:
         steps=list(zip(step_names, refit.step_states, strict=True)),
         model=arm.model_in(fold),
         model_states=_with_boundary_moved(refit.model_states, outcome),
-        typical=refit.typical,
+        typical=typical,
         baseline=_baseline_arrays(arm, outcome),
     )
 

@@ -33,6 +33,7 @@ from graphfmri.methods.models.model import Model
 from graphfmri.methods.steps.covariates import RemoveCovariates, centred_regressors
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import STEP_TYPES
+from graphfmri.validation.deciding import without_rounding_errors
 
 FORMAT = 3
 HASH_LENGTH = 16
@@ -92,7 +93,8 @@ class SavedModel:
     model_states: list[Arrays]
     """One for each fit of the model, as on balanced subsets. Their scores are averaged."""
     typical: Arrays
-    """The `means` and `spreads` of the training rows' features before any step, if known."""
+    """The `means` and `spreads` of the training rows' features before any step, if known. From
+    format 3 on, a model of two classes also has `score_size`, the mean square of their scores."""
     baseline: Arrays
     """The coded target's training `means` and `variances`, (n_coded,). Where something is removed,
     also the `slopes` of m(z), (n_regressors, n_coded), and the `weights` with which it is added to
@@ -109,9 +111,11 @@ class SavedModel:
             rows = STEP_TYPES[name].transform(state, rows, table)
         scores = self.model.decide_together(self.model_states, rows)
         effects = self.baseline_effects(table)
-        if effects is None:
-            return scores
-        return scores + (effects @ self.baseline["weights"]).reshape(scores.shape)
+        if effects is not None:
+            scores = scores + (effects @ self.baseline["weights"]).reshape(scores.shape)
+        if "score_size" in self.typical:
+            scores = without_rounding_errors(scores, self.typical["score_size"])
+        return scores
 
     def baseline_effects(self, table: SampleTable) -> Array | None:
         """Return (n_rows, n_coded) m(z) less the training mean, or None if the model adds none."""

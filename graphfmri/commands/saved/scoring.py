@@ -143,7 +143,7 @@ def _confounds_in(study: Study, saved: SavedModel) -> tuple[list[Tie], list[Arm]
     covariates = saved.training.coding
     categorical = [name for name, levels in covariates.items() if levels]
     coding = infer_coding(study.table, list(covariates), categorical, [])
-    return design.ties, list(confound_controls(study, design, coding, saved.model))
+    return design.ties, list(confound_controls(study, design, like=saved.model, coding=coding))
 
 
 def _coded_target(study: Study, classes: list[str] | None) -> Array:

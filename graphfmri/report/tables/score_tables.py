@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from graphfmri.report.tables.part_tables import class_table, site_table
 from graphfmri.report.tables.score_cells import ScoreCells
 from graphfmri.report.tables.table_formats import Table, Tables
 from graphfmri.report.tables.variant_columns import ABSENT, VariantColumns
-from graphfmri.report.text import table_notes, wording
+from graphfmri.report.text import added_value_text, table_notes, wording
 from graphfmri.report.text.display_names import Labels
+from graphfmri.report.text.finding import describe_added_value
 
 _FEWEST_ROWS_TO_SCORE_A_FOLD = 3  # the correlation of two rows is always ±1
 
@@ -31,8 +33,13 @@ def make_tables(analysis: Analysis) -> Tables:
     else:
         tables = [*maker.score_tables(), *maker.fold_mean_tables()]
     tables += maker.test_tables()
+    tables += maker.added_value_tables()
     tables += maker.class_and_site_tables()
 
+    answer = describe_added_value(analysis.summary)
+    if answer:
+        notes.append(" ".join(answer))
+    notes += added_value_text.notes(analysis.summary)
     notes += table_notes.notes(analysis, maker.metrics)
     notes += [f"({number}) {text}" for number, text in enumerate(maker.cells.footnotes, 1)]
     return Tables(
@@ -159,6 +166,22 @@ class _TableMaker:
                 ("Graph p", partial(cells.graph_p_value, metric=metric)),
             ]
         return columns
+
+    def added_value_tables(self) -> Iterator[Table]:
+        """Yield for each split a row for each metric of each variant that has covariates."""
+        entries = [entry for entry in self._entries_in_order() if entry.covariates_alone]
+        if not entries:
+            return
+        labels = [*map(self.labels.heading, self.variant_columns.keys), "Metric"]
+        for split in self.splits:
+            rows = []
+            for entry, metric in product(entries, self.metrics):
+                figures = added_value_text.cells(entry, split, metric)
+                rows.append([*self._row_labels(entry), metric.label, *figures])
+            caption = (
+                f"{wording.SPLIT_NAMES[split]} added value of the features, with 95% intervals"
+            )
+            yield Table(caption, [*labels, *added_value_text.HEADINGS], rows, n_labels=len(labels))
 
     def class_and_site_tables(self) -> Iterator[Table]:
         """Yield the leader's scores by class, where classes are diagnoses or many; and by site."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from graphfmri.config.variants import STAGES, TRAINING_SIZE_KEY, Variant, as_text
 from graphfmri.data.table.columns import is_number, label_key
 from graphfmri.errors import InputError, suggest
+from graphfmri.inference.summary import covariates_alone_name
 from graphfmri.methods.models.model import Model
 from graphfmri.plan.plan import Plan
 
@@ -137,6 +138,7 @@ class Labels:
         names = [*(plan.classes or ()), str(plan.studies[0].target_name)]
         names += [*STAGES, *plan.config.axes]
         names += [arm.name for arm in plan.arms]
+        names += [covariates_alone_name(arm.removed) for arm in plan.variants if arm.coding]
         names += ["majority class", "training mean", "selected"]
         for variant in plan.config.variants:
             names += [as_text(variant.value(stage)) for stage in STAGES]

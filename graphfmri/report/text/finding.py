@@ -5,7 +5,7 @@ from graphfmri.inference.chance import SIGNIFICANT, Verdict, chance_level, verdi
 from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis
-from graphfmri.report.text import number_formats, wording
+from graphfmri.report.text import added_value_text, number_formats, wording
 from graphfmri.report.text.display_names import Labels
 
 
@@ -18,7 +18,7 @@ def finding(analysis: Analysis) -> str:
     labels = Labels(analysis.plan)
     leader = summary.leader
     metric = summary.headline
-    split = "test" if "test" in leader.splits else "cv"
+    split = _split_to_report(summary)
     score = _with_interval(leader.scores[split, metric.name])
     chance = number_formats.number_with_unit(
         chance_level(leader, metric, summary.controls[0], split), metric
@@ -32,7 +32,20 @@ def finding(analysis: Analysis) -> str:
     for other_metric in summary.tested_metrics[1:]:
         sentences.append(f"It had a {_with_interval(leader.scores[split, other_metric.name])}.")
         sentences.append(_describe_verdict(verdict(leader, summary, other_metric, split), analysis))
-    return " ".join(sentences)
+    return " ".join([*sentences, *describe_added_value(summary)])
+
+
+def describe_added_value(summary: Summary) -> list[str]:
+    """Return the sentences on whether the features add to the covariates; none without those."""
+    sentences = list(added_value_text.answer(summary, _split_to_report(summary)))
+    kept = _kept_nuisances(summary)
+    if sentences and kept:
+        sentences.append(f"Any gain may come from {' or '.join(kept)}, which was not removed.")
+    return sentences
+
+
+def _split_to_report(summary: Summary) -> str:
+    return "test" if "test" in summary.leader.splits else "cv"
 
 
 def _task(labels: Labels) -> str:

@@ -9,7 +9,7 @@ from graphfmri.errors import counted
 from graphfmri.inference.scores import CV_VARIANCE_INFLATION
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis, Plan
-from graphfmri.report.text import wording
+from graphfmri.report.text import added_value_text, wording
 from graphfmri.report.text.corrections import describe_corrections
 from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.method_summaries import summarise_stage
@@ -200,5 +200,7 @@ def _describe_statistics(plan: Plan, summary: Summary) -> Iterator[str]:
             f"Variants were compared with {Labels(plan).variant(summary.baseline_variant.name)} by "
             "paired t-tests, with a like allowance and Holm's correction."
         )
+    if any(entry.covariates_alone for entry in summary.variants):
+        yield added_value_text.METHODS
     if any(entry.shuffled for entry in summary.variants):
         yield "As a control, the analysis was repeated on graphs whose nodes were shuffled."

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from graphfmri.errors import counted, plural
-from graphfmri.inference.chance import SIGNIFICANT
+from graphfmri.inference.chance import SIGNIFICANT, baseline_error
 from graphfmri.inference.estimates import FEWEST_SITES
 from graphfmri.inference.metrics import METRICS, Metric, auc_sets
 from graphfmri.inference.summary import Entry, Summary
@@ -157,7 +157,7 @@ def describe_partial(entry: Entry, split: str) -> Iterator[str]:
     pooled = entry.pooled[split][0]
     if not pooled.is_partial:
         return
-    baseline_rmse = entry.scores[split, "rmse"].guess.level
+    baseline_rmse = baseline_error(entry, METRICS["rmse"], split)
     yield (
         f"Predictions include what is removed, which alone gives an RMSE of "
         f"{number_with_unit(baseline_rmse, METRICS['rmse'])}. R² and correlations are "

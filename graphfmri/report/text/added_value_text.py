@@ -1,0 +1,97 @@
+"""What the features add to the covariates, in cells and in sentences."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from graphfmri.inference.chance import SIGNIFICANT
+from graphfmri.inference.metrics import METRICS, Metric
+from graphfmri.inference.summary import Entry, Summary
+from graphfmri.report.text import number_formats
+
+HEADINGS = ["Covariates alone", "With features", "Difference", "p"]
+METHODS = (
+    "To test whether the features added to the covariates, a least-squares fit of the target on "
+    "all that was regressed out was compared, on the same folds, with that fit plus the model's "
+    "score. "
+    "Curves and interactions in the covariates were regressed out of the score, and its weight was "
+    "estimated, on the inner folds; classes were then decided by linear discriminant analysis. A "
+    "gain had to pass two paired t-tests: of its square root, and of the mean product of the "
+    "weighted score and the residual target."
+)
+
+
+def cells(entry: Entry, split: str, metric: Metric) -> list[str]:
+    """Return the cells under `HEADINGS`, for an entry with covariates."""
+    added = entry.added_values[split, metric.name]
+    alone = number_formats.number_with_unit(added.covariates_alone.value, metric)
+    like = added.with_features.value
+    difference = number_formats.difference(added.comparison, metric, like)
+    if _alone_is_meaningless(entry, metric):
+        alone = number_formats.NO_INFORMATION
+        above_chance = replace(added.comparison, difference=added.difference_above_chance)
+        difference = f"{number_formats.difference(above_chance, metric, like)} over chance"
+    with_features = number_formats.number_with_unit(like, metric)
+    return [alone, with_features, difference, number_formats.p_value(added.comparison.p_value)]
+
+
+def _alone_is_meaningless(entry: Entry, metric: Metric) -> bool:
+    """Return whether the covariates score below chance by accident. An error is always real."""
+    alone = entry.covariates_alone
+    return bool(alone and alone.is_uninformative) and metric.scale not in ("error", "explained")
+
+
+def notes(summary: Summary) -> Iterator[str]:
+    """Yield how to read the table of added value, if there is one."""
+    entries = [entry for entry in summary.entries if entry.covariates_alone]
+    if not entries:
+        return
+    note = (
+        "Added value: 'Covariates alone' includes any site, motion or acquisition that is removed. "
+        "'With features' adds the model's score, at a weight from the inner folds. p tests "
+        "for a gain"
+    )
+    yield f"{note}, and is not corrected for the number of variants." if entries[1:] else f"{note}."
+    if not entries[0].n_classes:
+        yield "In that table, R² and correlations are of the whole target, and not partial."
+
+
+def answer(summary: Summary, split: str) -> Iterator[str]:
+    """Yield whether the leader's features add to its covariates, if it has any."""
+    leader = summary.leader
+    if leader.covariates_alone is None:
+        return
+    is_best_of_several = len(summary.contenders) > 1 and not summary.selected
+    # A hold-out had no say in which variant is best.
+    n_tests = len(summary.contenders) if is_best_of_several and split == "cv" else 1
+    whose = "the best variant's" if is_best_of_several else "the"
+    names = " and ".join(", ".join(_removed(summary)).rsplit(", ", 1))
+    where = " in the hold-out" if split == "test" else ""
+    yield f"Do {whose} features add to {names}{where}?"
+
+    for metric in _deciding_metrics(summary):
+        alone, with_features, difference, _ = cells(leader, split, metric)
+        p_value = min(n_tests * leader.added_values[split, metric.name].comparison.p_value, 1)
+        verdict = "Yes" if p_value <= SIGNIFICANT else "No gain is shown"
+        if metric.name == "pearson_within":
+            verdict = f"Within people, {verdict.lower()}"
+        if _alone_is_meaningless(leader, metric):
+            scores = f"{with_features} with them, and no better than chance without"
+        else:
+            scores = f"{with_features} with them, and {alone} without"
+        p_text = f"p = {number_formats.p_value(p_value)}".replace("= <", "< ")
+        if n_tests > 1:
+            p_text += f", corrected for {n_tests} variants"
+        yield f"{verdict}: {metric.in_sentence} is {scores} ({difference}; {p_text})."
+
+
+def _deciding_metrics(summary: Summary) -> list[Metric]:
+    """Return AUC or RMSE, which follow a small gain most closely, and any within people."""
+    suited = summary.leader.metrics
+    return [METRICS[name] for name in ("auc", "rmse", "pearson_within") if METRICS[name] in suited]
+
+
+def _removed(summary: Summary) -> list[str]:
+    """Return the names of the leader's covariates and removed nuisances."""
+    arm = summary.leader.arm or summary.eligible[0].arm  # `selected` chooses among like variants
+    assert arm is not None
+    return arm.removed
