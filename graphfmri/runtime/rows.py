@@ -16,6 +16,7 @@ from graphfmri.runtime.cache import Cache, MatrixFile
 from graphfmri.runtime.executor import Executor
 
 _STAGE = "features"
+_SHORT_ROW = 1024  # for up to so many features, a read for each row costs more than a memory map
 
 Computations = dict[str, Callable[[], Array]]
 """For each chunk's cache key, the function that returns the chunk."""
@@ -53,8 +54,12 @@ class StoredRows:
             positions_by_chunk[index].append(position)
         place_in_chunk = rows % self.chunk_size
         for index, positions in positions_by_chunk.items():
-            destinations = (taken[position] for position in positions)
-            self._files[index].read_into(destinations, place_in_chunk[positions].tolist(), first)
+            places = place_in_chunk[positions]
+            if self.n_features <= _SHORT_ROW:
+                taken[positions] = self.chunk(index)[places, features]
+            else:
+                destinations = (taken[position] for position in positions)
+                self._files[index].read_into(destinations, places.tolist(), first)
         return taken.astype(float, copy=False)
 
     @cached_property
