@@ -116,7 +116,7 @@ class Arm:
         """Return the step that keeps `only_features` before the method's `reductions`, if any."""
         if self.only_features is None:
             return ()
-        on_grams = (self.model.needs == "gram" or self.model.pca) and not self.model.select
+        on_grams = self.model.ignores_rotations
         n_bands = max(
             (len(step.bands) for step in reductions if isinstance(step, Weigh)), default=1
         )

@@ -21,7 +21,7 @@ from graphfmri.numerics.solvers.krylov import KEPT_VECTORS
 from graphfmri.validation.exact.shared_grams import count_shared_grams
 from graphfmri.validation.iterative.feature_chunks import bytes_to_store_a_chunk
 
-WORTH_APPROXIMATING = 30
+WORTH_APPROXIMATING = 5
 """Seconds. Anything quicker is solved exactly."""
 _WORTHWHILE_SPEEDUP = 2  # estimates are too rough to give up exactness for less
 _USABLE_MEMORY = 0.75  # of a worker's total; the rest is left to the system and the command
@@ -289,6 +289,9 @@ def _seconds_of_step(step: Step, n_rows: int, n_features: int) -> float:
 
 def _seconds_of_model(model: Model, size: Size) -> float:
     """Return the seconds of tuning and fitting in one fold, for one list of steps."""
+    operations = model.operations(size)
+    if operations is not None:
+        return operations / _FLOPS
     n_train = size.n_train
     on_gram = model.needs == "gram"
     width = size.rank if on_gram else size.n_features
@@ -308,11 +311,6 @@ def _seconds_of_model(model: Model, size: Size) -> float:
     # Each value of the grid is then a product of the features with all the targets.
     n_coded = size.n_targets * model.n_outputs
     of_a_value = 2 * n_train * width * n_coded / _FLOPS + n_train * n_coded * _SECONDS_PER_VALUE
-    if on_gram and size.suits_hat_matrix:
-        # The inner folds need no components of their own, but each its part of the hat matrix.
-        n_held_out = n_train / size.n_inner
-        of_a_value += 2 * n_train * width * n_held_out / _FLOPS
-        return of_components + model.n_values * of_a_value
     return (1 + n_inner) * of_components + model.n_values * of_a_value
 
 

@@ -10,8 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.methods.models.model import Model, Size, coded_targets
+from graphfmri.methods.models.model import Model, coded_targets
 from graphfmri.methods.steps.space import FoldView
+from graphfmri.numerics.solvers.principal_components import principal_axes
+from graphfmri.numerics.solvers.shifted_systems import solve_if_well_conditioned
 
 
 class LinearModel(Model):
@@ -97,18 +99,46 @@ class Linear(LinearModel):
     def solves_targets_together(self) -> bool:
         return True
 
-    def estimator(self, value: float) -> Any:
-        from sklearn.linear_model import LinearRegression
-
-        return LinearRegression()
+    def fit(self, X: Array, y: Array, value: float) -> Arrays:
+        """Return the best weights, or the shortest if many fit equally well."""
+        means = X.mean(axis=0)
+        axes = principal_axes(X - means)
+        weights = axes @ _weights_of_components((X - means) @ axes, (y - y.mean())[:, None])
+        return {
+            "coefficients": weights,
+            "intercepts": y.mean() - means @ weights,
+            "classes": np.empty(0),
+        }
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
-        train, test = view.features
-        if train.shape[1] == 0:  # scikit-learn would refuse
-            return super().solve(view, targets, grid, unequal)
-        predictions = self.estimator(0).fit(train, targets).predict(test)
-        return [predictions.reshape(len(test), -1)]  # the grid has one row
+        means = targets.mean(axis=0)
+        fitted = _by_normal_equations(view, targets - means)
+        if fitted is None:
+            train, test = view.components
+            fitted = test @ _weights_of_components(train, targets - means)
+        return [fitted + means]  # the grid has one row
 
-    def memory(self, size: Size) -> int:
-        # Although a Gram matrix would do, `solve` hands the features to scikit-learn.
-        return super().memory(size) + 8 * 5 * size.n_rows * size.n_features
+
+def _by_normal_equations(view: FoldView, deviations: Array) -> Array | None:
+    """Return (n_test, n_targets) predictions of centred targets, or None if rank is lacking.
+
+    That is so if a feature repeats others, or where features are many, if a row does.
+    """
+    if view.pca or view.sum_of_squares == 0:
+        return None
+    if view.is_narrow:
+        train, test = view.features
+        weights = solve_if_well_conditioned(view.scatter, train.T @ deviations)
+        return None if weights is None else test @ weights
+    # X Xᵀ is 0 along the mean and the covariates, and so are the targets. Adding those directions
+    # gives it an inverse, and changes no solution.
+    train_gram, test_gram = view.kernel
+    basis = view.removed_basis
+    completed = train_gram + (view.total_variance * basis) @ basis.T
+    duals = solve_if_well_conditioned(completed, deviations)
+    return None if duals is None else test_gram @ duals
+
+
+def _weights_of_components(scores: Array, deviations: Array) -> Array:
+    """Return (n_components, n_targets) the least-squares weights of orthogonal `scores`."""
+    return scores.T @ deviations / np.einsum("ij,ij->j", scores, scores)[:, None]

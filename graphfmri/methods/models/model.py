@@ -66,9 +66,9 @@ class Size(NamedTuple):
         return min(self.n_train, self.n_features)
 
     @property
-    def suits_hat_matrix(self) -> bool:
-        """Whether ridge's inner folds can follow from the outer fit, faster than by refitting."""
-        return self.n_train / self.n_inner <= self.rank and not self.refitted
+    def is_narrow(self) -> bool:
+        """Whether the training rows' features are no larger than their Gram matrix."""
+        return self.n_features <= self.n_train
 
 
 def predictions_from(decisions: Array, n_classes: int) -> Array:
@@ -210,6 +210,13 @@ class Model(Method):
             n_inputs = 4 * size.n_rows * size.n_features
         n_scores = 12 * size.n_rows * size.n_targets * self.n_outputs
         return 8 * (n_inputs + n_scores)
+
+    def operations(self, size: Size) -> float | None:
+        """Return the cost of a fold, as the operations that a matrix product does in that time.
+
+        After None, `validation/cost.py` makes a rough guess.
+        """
+        return None
 
     # One target and one value.
 

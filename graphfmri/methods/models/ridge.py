@@ -1,9 +1,18 @@
-"""Ridge: one eigendecomposition serves every alpha, every target and every inner fold.
+"""Ridge: one decomposition serves every alpha and every target.
 
-Rotating the features changes nothing, so ridge is fitted on all principal components. Their
-training scores S are orthogonal, with sums of squares λ, so the weights for a centred target y are
+For centred features X and a centred target y, the weights are
 
-    w = Sᵀ y / (λ + α).
+    w = (XᵀX + α I)⁻¹ Xᵀ y = Xᵀ (X Xᵀ + α I)⁻¹ y.
+
+For a few targets, the smaller of those two systems is solved *directly*. Many targets, such as
+permutations, repay the cost of the principal components. Their training scores S are orthogonal,
+with sums of squares λ, so the weights on them are simply Sᵀ y / (λ + α).
+
+Inner folds are fitted in the cheapest of three ways, which give the same scores:
+
+- From the outer fit's hat matrix, which suits many targets or many inner folds.
+- From the outer fold's XᵀX less the held-out rows' part, if features are fewer than rows.
+- By `solve`, on a view of each inner fold.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +25,7 @@ from graphfmri.methods.models.linear import LeastSquaresModel
 from graphfmri.methods.models.model import Hyperparameter, Size
 from graphfmri.methods.steps.space import FoldView
 from graphfmri.methods.steps.standardise import mean_squares
+from graphfmri.numerics.solvers.shifted_systems import shifted_products
 
 # The ends of `auto`, as powers of 10 times the features' total variance.
 _STRONGEST_PENALTY = 2.5
@@ -23,6 +33,11 @@ _WEAKEST_PENALTY = -3
 
 _SMALLEST_RELATIVE_ALPHA = 1e-8  # of the top eigenvalue; I − H then keeps half of its digits
 _HIGHEST_LEVERAGE = 1 - 1e-6  # at 1, only the held-out rows determine some regressor's slope
+_MOST_VECTORS_PER_DIMENSION = 4  # a vector is one target at one alpha; more repay the components
+
+# Other work, as the operations that a matrix product does in the same time.
+_OPERATIONS_OF_A_FOLD = 1e7  # setting up an inner fold, however small
+_OPERATIONS_OF_A_VALUE = 300  # a few passes over one value of an array
 
 
 class Ridge(LeastSquaresModel):
@@ -71,41 +86,98 @@ class Ridge(LeastSquaresModel):
         return self._with_axis_of_outputs(fitted + self.intercepts(means, unequal))
 
     def memory(self, size: Size) -> int:
-        # `_held_out` has one inner fold's arrays for all alphas at once.
+        # Both shortcuts for inner folds have one fold's arrays for all alphas at once.
         n_held_out = size.n_train / size.n_inner
         per_alpha = 3 * n_held_out * size.n_targets * self.n_outputs
-        if size.suits_hat_matrix:
+        if self._prefers_hat_matrix(size):
             per_alpha += n_held_out * (size.rank + 3 * n_held_out)
         return super().memory(size) + int(8 * self.n_values * per_alpha)
 
+    def operations(self, size: Size) -> float:
+        n_scores = size.n_train * self.n_values * size.n_targets * self.n_outputs
+        of_scoring = _OPERATIONS_OF_A_VALUE * n_scores
+        if self._prefers_hat_matrix(size):
+            return self._operations_by_hat_matrix(size) + of_scoring
+        return self._operations_by_refitting(size) + of_scoring
+
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterator[Array]:
-        train, test = view.components
         coded = self.coded(targets)
         means = coded.mean(axis=0)
-        products = _cross_products(train, coded - means)
-        for alphas in np.repeat(grid, self.n_outputs, axis=1):
-            weights = products / (view.eigenvalues[:, None] + alphas)
-            yield self.scores(test @ weights, means, unequal)
+        alphas = np.repeat(grid, self.n_outputs, axis=1)
+        solver = _directly if _suits_direct_solving(view, alphas) else _on_components
+        for fitted in solver(view, coded - means, alphas):
+            yield self.scores(fitted, means, unequal)
 
     def solve_inner_folds(
         self, view: FoldView, folds: Sequence[Array], targets: Array, grid: Array, unequal: Array
     ) -> Iterable[Array] | None:
-        alphas = grid[:, :1]  # they are the same for every target
-        if max(len(rows) for rows in folds) > len(view.eigenvalues):
-            return None  # with so few components, refitting is faster
-        if alphas.min() < _SMALLEST_RELATIVE_ALPHA * view.eigenvalues[0]:
-            return None  # I − H would be lost to rounding
-        if view.projection is None:
-            n_train = len(targets)
-            basis = np.full((n_train, 1), n_train**-0.5)
-        else:
-            basis = view.projection.basis
-            if max(np.linalg.norm(basis[rows], ord=2) for rows in folds) > _HIGHEST_LEVERAGE:
-                return None  # an inner fold holds all of a site, so I − H has no inverse there
+        n_train, n_targets = targets.shape
+        basis = view.removed_basis
+        if view.projection is not None:
+            leverage = max(np.linalg.norm(basis[rows], ord=2) for rows in folds)
+            if leverage > _HIGHEST_LEVERAGE:
+                return None  # an inner fold holds all of a site, so its slope has no solution
         coded = self.coded(targets)
-        return self._held_out(view, folds, coded, alphas=alphas, basis=basis, unequal=unequal)
+        size = Size(
+            n_rows=n_train,
+            n_train=n_train,
+            n_features=view.n_selected,
+            n_targets=n_targets,
+            n_inner=len(folds),
+            refitted=False,
+        )
+        # The estimate takes the folds to be of one size, and the features to be of full rank.
+        if self._prefers_hat_matrix(size) and max(map(len, folds)) <= len(view.eigenvalues):
+            alphas = grid[:, :1]  # they are the same for every target
+            if alphas.min() < _SMALLEST_RELATIVE_ALPHA * view.eigenvalues[0]:
+                return None  # I − H would be lost to rounding
+            return self._by_hat_matrix(
+                view, folds, coded, alphas=alphas, basis=basis, unequal=unequal
+            )
+        alphas = np.repeat(grid, self.n_outputs, axis=1)
+        if view.is_narrow and _suits_direct_solving(view, alphas):
+            return self._by_subtraction(
+                view, folds, coded, alphas=alphas, basis=basis, unequal=unequal
+            )
+        return None
 
-    def _held_out(
+    def _by_subtraction(
+        self,
+        view: FoldView,
+        folds: Sequence[Array],
+        coded: Array,
+        *,
+        alphas: Array,
+        basis: Array,
+        unequal: Array,
+    ) -> Iterator[Array]:
+        """Yield each inner fold's scores for all `alphas`, (n_values, n_coded), from sums.
+
+        A sum over an inner fold's training rows is that over all rows, less that over the held-out
+        ones. In those sums, regressing the features X on the `basis` Q of the mean and the
+        covariates has the slopes B = (QᵀQ)⁻¹ QᵀX. It leaves XᵀX − Bᵀ QᵀX, and Xᵀy − Bᵀ Qᵀy.
+        """
+        X = view.features[0]
+        totals = coded.sum(axis=0)
+        y = coded - totals / len(coded)
+        all_xy = X.T @ y
+        all_qx = basis.T @ X
+        all_qy = basis.T @ y
+        for rows in folds:
+            held_x = X[rows]
+            held_q = basis[rows]
+            qq = np.eye(basis.shape[1]) - held_q.T @ held_q
+            qx = all_qx - held_q.T @ held_x
+            qy = all_qy - held_q.T @ y[rows]
+            slopes = np.linalg.solve(qq, qx)
+            xx = view.scatter - held_x.T @ held_x
+            xx -= slopes.T @ qx
+            xy = all_xy - held_x.T @ y[rows] - slopes.T @ qy
+
+            fitted = shifted_products(held_x - held_q @ slopes, xx, xy, alphas)
+            yield self.scores(fitted, _means_without(coded, rows, totals), unequal)
+
+    def _by_hat_matrix(
         self,
         view: FoldView,
         folds: Sequence[Array],
@@ -133,7 +205,7 @@ class Ridge(LeastSquaresModel):
         for rows in folds:
             covariate_part = np.eye(len(rows)) - basis[rows] @ basis[rows].T  # (I − H)_ii
             covariate_errors = np.linalg.inv(covariate_part) @ covariate_residuals[rows]
-            inner_means = (totals - coded[rows].sum(axis=0)) / (len(coded) - len(rows))
+            inner_means = _means_without(coded, rows, totals)
 
             # From here on, arrays have a first axis of alphas.
             shrunk = components[rows] / (view.eigenvalues + alphas)[:, None, :]
@@ -141,6 +213,79 @@ class Ridge(LeastSquaresModel):
             fitted = -np.linalg.inv(covariate_part - shrunk @ components[rows].T) @ residuals
             fitted += covariate_errors + self.intercepts(inner_means, unequal)
             yield self._with_axis_of_outputs(fitted)
+
+    # What the ways cost, counted in the operations that a matrix product does in that time.
+
+    def _prefers_hat_matrix(self, size: Size) -> bool:
+        if size.refitted:
+            return False
+        return self._operations_by_hat_matrix(size) < self._operations_by_refitting(size)
+
+    def _operations_by_hat_matrix(self, size: Size) -> float:
+        n_held_out = size.n_train / size.n_inner
+        n_coded = size.n_targets * self.n_outputs
+        # For one row and one alpha: its part of H, of the inverse, and of the products with both.
+        of_a_row = n_held_out * (2 * size.rank + 5 * n_held_out) + 2 * n_held_out * n_coded
+        of_a_row += 2 * size.rank * n_coded
+        return _operations_for_components(size) + self.n_values * size.n_train * of_a_row
+
+    def _operations_by_refitting(self, size: Size) -> float:
+        n_vectors = self.n_values * size.n_targets * self.n_outputs
+        inner = size._replace(n_train=size.n_train - size.n_train // size.n_inner)
+        if self.pca or n_vectors > _MOST_VECTORS_PER_DIMENSION * inner.rank:
+            of_outer = _operations_for_components(size)
+            of_inner = _operations_for_components(inner)
+        else:
+            # Cholesky's method costs rank³ / 2 for each alpha, and a tridiagonal form 3 rank³.
+            of_outer = size.rank**3 / 2
+            n_rotated = min(n_vectors, size.n_train / size.n_inner)
+            of_inner = min(self.n_values / 2, 3) * inner.rank**3 + 3 * inner.rank**2 * n_rotated
+            of_inner += _OPERATIONS_OF_A_VALUE * inner.rank * n_vectors
+            if size.is_narrow:
+                of_outer += 2 * size.n_train * size.rank**2  # XᵀX, and its parts
+        of_inner += _OPERATIONS_OF_A_FOLD + _OPERATIONS_OF_A_VALUE * inner.n_train * inner.rank
+        return of_outer + size.n_inner * of_inner + 2 * size.n_train * size.rank * n_vectors
+
+
+def _operations_for_components(size: Size) -> float:
+    """Return the cost of `eigh`, and where features are few, of XᵀX and the rows' scores."""
+    of_rows = 5 * size.n_train * size.rank**2 if size.is_narrow else 0
+    return 13 * size.rank**3 + of_rows
+
+
+def _suits_direct_solving(view: FoldView, alphas: Array) -> bool:
+    """Return whether to do without components, for `alphas` of (n_values, n_coded)."""
+    if view.pca or view.has_components:
+        return False
+    if alphas.size > _MOST_VECTORS_PER_DIMENSION * min(view.n_selected, len(view.train)):
+        return False
+    # Components leave out what is only rounding error, which a tiny alpha would not hold down.
+    return bool(alphas.min() >= _SMALLEST_RELATIVE_ALPHA * view.sum_of_squares)
+
+
+def _directly(view: FoldView, deviations: Array, alphas: Array) -> Array:
+    """Return (n_values, n_test, n_coded) predictions of the centred targets, `deviations`."""
+    if view.is_narrow:
+        train, test = view.features
+        return shifted_products(test, view.scatter, _cross_products(train, deviations), alphas)
+    train_gram, test_gram = view.kernel
+    # As in `_cross_products`: if Xᵀ y is only rounding error, then so is X Xᵀ y.
+    largest = np.trace(train_gram) ** 2 * mean_squares(deviations)
+    is_related = exceeds_rounding(mean_squares(train_gram @ deviations), largest)
+    return shifted_products(test_gram, train_gram, deviations * is_related, alphas)
+
+
+def _on_components(view: FoldView, deviations: Array, alphas: Array) -> Iterator[Array]:
+    """Yield the same as `_directly`, for one row of `alphas` at a time."""
+    train, test = view.components
+    products = _cross_products(train, deviations)
+    for row in alphas:
+        yield test @ (products / (view.eigenvalues[:, None] + row))
+
+
+def _means_without(values: Array, rows: Array, totals: Array) -> Array:
+    """Return (n_coded,) the means of `values` outside some `rows`, from their `totals` in all."""
+    return (totals - values[rows].sum(axis=0)) / (len(values) - len(rows))
 
 
 def _cross_products(features: Array, deviations: Array) -> Array:

@@ -34,9 +34,9 @@ from graphfmri.numerics.graphs.wavelets import coefficients_of_spectra
 WAVELETS = "graph_wavelets"
 """The `name` of the step that makes the coefficients."""
 
-# Z-scoring takes products of N x N matrices. With fewer training rows than this share of the N
-# regions, the coefficients' own Gram matrix is cheaper.
-_FEWEST_ROWS_PER_REGION = 1.0
+# Z-scoring takes products of N x N matrices. With fewer training rows than this for each of the N
+# regions, the coefficients' own Gram matrix is about as quick, or quicker.
+_FEWEST_ROWS_PER_REGION = 1.2
 
 
 def condensed(steps: Steps, n_train: int, n_regions: int) -> Steps:

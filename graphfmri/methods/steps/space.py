@@ -69,7 +69,7 @@ whole, and the other steps, such as scaling.
 
 Two cases go another way. After a step with `refit_in_inner_folds`, such as ComBat, the inner fold
 fits `RemoveCovariates` itself, which turns `regress_again` off. And ridge without `select` or `pca`
-usually gets the same result from the outer view alone, in `Ridge.solve_inner_folds`.
+often gets the same result from the outer view alone, in `Ridge.solve_inner_folds`.
 
 Changing this
 -------------
@@ -92,7 +92,6 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.numerics.projection import Projection
 from graphfmri.numerics.solvers.principal_components import (
     leading_eigenpairs,
-    principal_axes,
     score_signs,
 )
 
@@ -329,7 +328,7 @@ class FoldView:
     @cached_property
     def kernel(self) -> tuple[Array, Array]:
         """(n_train, n_train) and (n_test, n_train): inner products with the training `features`."""
-        if self.pca or self._is_narrow:
+        if self.pca or self.is_narrow:
             train, test = self.features
             return train @ train.T, test @ train.T
         return self._gram_before_pca
@@ -341,16 +340,30 @@ class FoldView:
         Without `pca` all axes with any variance are kept, which only rotates the training rows.
         The training scores of different components are orthogonal.
         """
-        if self._is_narrow:
+        if self.is_narrow:
             train, test = self.before_pca
-            axes = principal_axes(train, self.pca)
-            return train @ axes, test @ axes
+            _, axes = leading_eigenpairs(self.scatter, self.pca)
+            train_scores = train @ axes
+            signs = score_signs(train_scores)
+            train_scores *= signs
+            return train_scores, test @ (axes * signs)
         # With X Xᵀ = U Λ Uᵀ, the axes are V = Xᵀ U / √Λ. So the training scores X V are U √Λ,
         # and those of test rows T are (T Xᵀ) U / √Λ.
         train_gram, test_gram = self._gram_before_pca
         eigenvalues, vectors = leading_eigenpairs(train_gram, self.pca)
         vectors = vectors * score_signs(vectors)
         return vectors * np.sqrt(eigenvalues), test_gram @ (vectors / np.sqrt(eigenvalues))
+
+    @property
+    def has_components(self) -> bool:
+        """Whether `components` have been computed, and so cost nothing more."""
+        return "components" in vars(self)
+
+    @cached_property
+    def scatter(self) -> Array:
+        """(n_selected, n_selected) XᵀX of the training rows `before_pca`, for a narrow view."""
+        train = self.before_pca[0]
+        return train.T @ train
 
     @cached_property
     def eigenvalues(self) -> Array:
@@ -361,7 +374,7 @@ class FoldView:
     @cached_property
     def sum_of_squares(self) -> float:
         """The sum of squares of all training `features`."""
-        if self.pca or self._is_narrow:
+        if self.pca or self.is_narrow:
             train = self.features[0]
             return float(np.vdot(train, train))
         return float(np.trace(self._gram_before_pca[0]))
@@ -382,6 +395,13 @@ class FoldView:
     def projection(self) -> Projection | None:
         """The regression on the `regressors`, fitted on this view's training rows."""
         return None if self.regressors is None else Projection.fit(self.regressors, self.train)
+
+    @property
+    def removed_basis(self) -> Array:
+        """(n_train, rank) orthonormal vectors that span the mean and the `regressors`."""
+        if self.projection is None:
+            return np.full((len(self.train), 1), len(self.train) ** -0.5)
+        return self.projection.basis
 
     # From a fitted model back to the features.
 
@@ -407,10 +427,14 @@ class FoldView:
     # Selecting, centring and regressing again: once on features, and once on a Gram matrix.
 
     @property
-    def _is_narrow(self) -> bool:
+    def is_narrow(self) -> bool:
         """Whether the training rows' features are no larger than their Gram matrix."""
-        n_selected = self.space.plain.n_features if self.selected is None else len(self.selected)
-        return n_selected <= len(self.train)
+        return self.n_selected <= len(self.train)
+
+    @property
+    def n_selected(self) -> int:
+        """The number of features `before_pca`."""
+        return self.space.plain.n_features if self.selected is None else len(self.selected)
 
     @cached_property
     def before_pca(self) -> tuple[Array, Array]:
@@ -432,8 +456,8 @@ class FoldView:
         if self.selected is not None:  # the space's Gram matrix sums over all features
             train, test = self.before_pca
             return train @ train.T, test @ train.T
-        train = self.space.gram[self.train][:, self.train]
-        test = self.space.gram[self.test][:, self.train]
+        train = self.space.gram[self.train].take(self.train, axis=1)
+        test = self.space.gram[self.test].take(self.train, axis=1)
         # Centring and regressing are linear in the rows: if they turn X into A X, they turn X Xᵀ
         # into A (X Xᵀ) Aᵀ. So each is done down the Gram matrix, as to features, and then across.
         means = train.mean(axis=0)

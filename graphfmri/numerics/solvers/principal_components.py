@@ -4,12 +4,9 @@ import numpy as np
 from scipy import linalg
 
 from graphfmri.arrays import Array
+from graphfmri.numerics.solvers.tridiagonal import Tridiagonal
 
 _SMALL_MATRIX = 100  # up to this order, computing all eigenvectors takes next to no time
-
-# The workspace with which LAPACK can work on 64 reflectors at a time.
-_WORK_PER_ROW = 64
-_EXTRA_WORK = 65 * 64
 
 
 def principal_axes(centred: Array, count: int | None = None) -> Array:
@@ -58,19 +55,11 @@ def leading_eigenpairs(matrix: Array, count: int | None = None) -> tuple[Array, 
 def _largest_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
     """Return the last `count` eigenvalues and eigenvectors that `np.linalg.eigh` would.
 
-    It takes the same three steps, but the last only for the wanted vectors. That beats both the
-    full decomposition and LAPACK's own drivers for a subset.
+    Like that, it reduces the matrix to a tridiagonal one, decomposes that, and rotates the vectors
+    back. But it rotates only the wanted ones, which also beats LAPACK's own drivers for a subset.
     """
-    work = _WORK_PER_ROW * len(matrix) + _EXTRA_WORK
-    # Reduce the matrix to a tridiagonal one, Qᵀ A Q, where Q is a product of reflectors.
-    reflectors, diagonal, off_diagonal, reflector_scales, _ = linalg.lapack.dsytrd(
-        matrix.T, lower=1, lwork=work
+    reduced = Tridiagonal.of(matrix)
+    eigenvalues, vectors = linalg.eigh_tridiagonal(
+        reduced.diagonal, reduced.off_diagonal, lapack_driver="stevd"
     )
-    # Decompose that, by divide and conquer.
-    eigenvalues, vectors = linalg.eigh_tridiagonal(diagonal, off_diagonal, lapack_driver="stevd")
-    # Multiply the wanted vectors by Q, which leaves their first entry as it is.
-    vectors = vectors[:, -count:]
-    vectors[1:] = linalg.lapack.dormqr(
-        side="L", trans="N", a=reflectors[1:, :-1], tau=reflector_scales, c=vectors[1:], lwork=work
-    )[0]
-    return eigenvalues[-count:], vectors
+    return eigenvalues[-count:], reduced.times_q(vectors[:, -count:])

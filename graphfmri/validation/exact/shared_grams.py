@@ -49,8 +49,7 @@ def count_shared_grams(
     for step in steps:
         if isinstance(step, Weigh):
             return len(step.bands)
-    uses_gram = (model.needs == "gram" or model.pca) and not model.select
-    return 1 if uses_gram else 0
+    return 1 if model.ignores_rotations else 0
 
 
 @dataclass(frozen=True, eq=False)
