@@ -203,7 +203,8 @@ def _varying_keys(variants: list[Variant], section: str) -> list[str]:
     """Return the keys of a section that are axes, such as `model` and `model.C`.
 
     An option is compared only among the methods that have it with the same default. Two methods
-    that are each left at a default of their own make no axis of it.
+    that are each left at a default of their own make no axis of it. Nor do two atlases that each
+    have their own `names`.
     """
     tag = SECTIONS[section].tag
     values_by_option = defaultdict(list)
@@ -214,8 +215,10 @@ def _varying_keys(variants: list[Variant], section: str) -> list[str]:
         for name, value in options:
             default = type(options).model_fields[name].get_default(call_default_factory=True)
             # Each method has its own name as the default of the tag, which is always compared.
-            shared_default = "" if name == tag else repr(default)
-            values_by_option[name, shared_default].append(value)
+            compared_within = "" if name == tag else repr(default)
+            if isinstance(options, Parcellation) and name == "names":
+                compared_within = repr(options.atlas)
+            values_by_option[name, compared_within].append(value)
     varying = [name for (name, _), values in values_by_option.items() if _differ(values)]
     keys = [section if name in (tag, "join") else f"{section}.{name}" for name in varying]
     return list(dict.fromkeys(keys))

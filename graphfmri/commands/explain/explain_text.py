@@ -151,7 +151,7 @@ class ExplainText:
         if self.explanation.arm.places.networks:
             names |= self._network_column()
         if not of_edges and "x" in features:
-            names["x, y, z"] = lambda row: ", ".join(f"{row[axis]:.0f}" for axis in "xyz")
+            names["x, y, z"] = lambda row: ", ".join(f"{row[axis]:z.0f}" for axis in "xyz")
         fdr_column: Columns = {"FDR p": lambda row: number_formats.p_value(row["p_fdr"])}
         return self._table(
             f"The strongest {plural(self.explanation.noun)}",

@@ -15,6 +15,10 @@ from nibabel import Nifti1Image
 
 from graphfmri.arrays import Array
 from graphfmri.data.brain.domain import Domain
+from graphfmri.data.brain.geometry.composites import plain_parts
+from graphfmri.data.brain.geometry.extraction import VoxelRegions
+from graphfmri.data.brain.geometry.label_volumes import Volume
+from graphfmri.data.brain.geometry.spheres import Spheres
 from graphfmri.errors import plural
 from graphfmri.report.figures.brain_map import BrainMap
 from graphfmri.report.figures.drawing import BLUE_TO_RED, WIDTH, Box, Exhibit, centred_on
@@ -23,6 +27,7 @@ from graphfmri.report.figures.surface_figures import draw_on_surface, has_mesh
 _MNI_LOWEST = np.array([-80, -115, -75])
 _MNI_HIGHEST = np.array([80, 80, 90])
 """The corners of a box around the MNI template's brain, in millimetres."""
+_BLANK = 1e-6  # of the largest value
 _SHORTEST_HUMAN_BRAIN = 110  # millimetres, from back to front
 
 
@@ -68,7 +73,14 @@ def caveats(brain_map: BrainMap) -> str:
         text += " The outline is the MNI template's, and fits only if the data are in that space."
     if on_mesh and _has_subcortex(domain):
         text += " Only the cortex is drawn."
+    has_maps = any(not isinstance(part, Volume | Spheres) for part in _parts(domain))
+    if has_maps and not brain_map.of_edges:
+        text += " Each of the atlas's maps has its value at its peak, and overlaps add up."
     return text
+
+
+def _parts(domain: Domain) -> list[VoxelRegions]:
+    return plain_parts(domain.volume) if domain.volume else []
 
 
 def _has_subcortex(domain: Domain) -> bool:
@@ -104,7 +116,8 @@ def draw_on_brain(
         return
     axes = figure.add_axes(box)
     views = "xz" if small else "lzr"  # from the side and above; or left, above and right
-    if domain.volume:
+    are_spheres = all(isinstance(part, Spheres) for part in _parts(domain))
+    if domain.volume and not (are_spheres and is_in_mni(domain)):
         display = _draw_voxels(axes, domain, values, limit=limit, views=views)
     else:
         display = _draw_dots(axes, domain, values, limit=limit, views=views, small=small)
@@ -124,6 +137,7 @@ def _draw_voxels(axes: Axes, domain: Domain, values: Array, limit: float, views:
         "colorbar": False,
         "cmap": BLUE_TO_RED,
         "vmax": limit,
+        "threshold": _BLANK * limit,  # nilearn's own choice may colour the background
         "symmetric_cbar": True,
         "resampling_interpolation": "nearest",
     }
