@@ -28,7 +28,7 @@ from graphfmri.errors import InputError, suggest
 NO_NETWORK = "(none)"
 """The network of a region that is in none, where others are."""
 
-_YEO_NETWORKS = ("Vis", "SomMot", "DorsAttn", "SalVentAttn", "Limbic", "Cont", "Default")
+YEO_NETWORKS = ("Vis", "SomMot", "DorsAttn", "SalVentAttn", "Limbic", "Cont", "Default")
 _MESH_FAMILY_BY_PATTERN = {
     "fsnative": "fsnative",
     "fs_?LR": "fsLR",
@@ -222,9 +222,9 @@ class Domain:
 
 def _rank_among_yeos(network: str) -> int:
     """Return a key that sorts Yeo's networks first, then any others, and `NO_NETWORK` last."""
-    if network in _YEO_NETWORKS:
-        return _YEO_NETWORKS.index(network)
-    return len(_YEO_NETWORKS) + 1 if network == NO_NETWORK else len(_YEO_NETWORKS)
+    if network in YEO_NETWORKS:
+        return YEO_NETWORKS.index(network)
+    return len(YEO_NETWORKS) + 1 if network == NO_NETWORK else len(YEO_NETWORKS)
 
 
 class Voxels(Domain):

@@ -97,5 +97,5 @@ def _check_overlaps(volume: Joined, parts: list[Domain], titles: list[str]) -> I
             )
         yield (
             f"{title} leaves {lost.sum() / (kept + lost).sum():.1%} of itself to earlier parts of "
-            f"the join. {part.names[shares.argmax()]} loses most: {shares.max():.0%}."
+            f"the join. Its region '{part.names[shares.argmax()]}' loses most: {shares.max():.0%}."
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from graphfmri.arrays import Array
-from graphfmri.data.brain.domain import NO_NETWORK, Domain
+from graphfmri.data.brain.domain import NO_NETWORK, YEO_NETWORKS, Domain
 from graphfmri.data.brain.region_lists import SECOND_INDEX, read_list
 from graphfmri.data.brain.region_names import Numbering, is_background, numbering_of
 from graphfmri.data.table.columns import (
@@ -17,6 +17,7 @@ from graphfmri.data.table.columns import (
     column_key,
     find_column,
     is_number,
+    label_key,
     optional_column,
 )
 from graphfmri.data.table.roles import REGION, has_role
@@ -42,8 +43,6 @@ _LOOSE_NAME_HEADINGS = ("labels", "region", "regions", "roi", "parcel")
 _NETWORK_HEADINGS = ("network", "net name", "netName")  # MSDL's and Seitzman's
 _HEADINGS = ("index", *_LABEL_HEADINGS, *_NAME_HEADINGS)
 _DIFUMO_NETWORKS = "Yeo_networks7"
-_DIFUMO_SUFFIX = re.compile(r"(?<=[a-z])([ABC]|Cent|Peri)$")
-"""DiFuMo calls each of Yeo's 7 networks after one of the 17: `VisCent` is all of `Vis`."""
 _IN_NO_NETWORK = ("no_network_found", "unassigned")
 _CELLS_SHOWN = 3
 
@@ -127,8 +126,10 @@ def _read_columns(path: Path) -> pd.DataFrame:
 def _are_headings(cells: list[str]) -> bool:
     """Return whether a row of words heads a table of regions.
 
-    Accepted: `id name`, `X Y Z`, `R A S` and `index region`. Refused: `Lobule X`, `Broca region`.
+    Accepted: `id name`, `X Y Z`, `R A S` and `index region`. Refused: `Lobule X`, `No label`.
     """
+    if is_background(" ".join(cells)):
+        return False
     keys = set(map(column_key, cells))
     axes = {match["axis"] for match in map(_AXIS.fullmatch, keys) if match}
     has_coordinates = len(axes) > 1 or keys >= set("ras")
@@ -292,11 +293,17 @@ def _networks(table: pd.DataFrame) -> list[str] | None:
         return None
     cells = [None if column_key(str(cell)) in _IN_NO_NETWORK else cell for cell in table[column]]
     if column_key(column) == column_key(_DIFUMO_NETWORKS):
-        cells = [cell and _DIFUMO_SUFFIX.sub("", cell) for cell in cells]
+        cells = [cell and _among_seven(cell) for cell in cells]
     codes, networks = as_labels(cells)
     if not networks:
         return None
     return [networks[code] if code >= 0 else NO_NETWORK for code in codes]
+
+
+def _among_seven(network: str) -> str:
+    """Return `Vis` for `VisCent`. DiFuMo calls each of Yeo's 7 networks after one of the 17."""
+    key = label_key(network)
+    return next((name for name in YEO_NETWORKS if key.startswith(label_key(name))), network)
 
 
 def _coordinates(table: pd.DataFrame, path: Path) -> Array | None:
