@@ -203,8 +203,3 @@ class Parcellation(Atlas):
     def files(self) -> list[Path]:
         others = [*(self.join or ()), *filter(None, [self.networks])]
         return [*super().files, *(path for other in others for path in other.files)]
-
-    def references(self) -> list[str]:
-        """Return the references of its named atlases. The user's own files have none."""
-        names = [part.atlas for part in self.parts]
-        return [NAMED_ATLASES[name].citation.full for name in names if isinstance(name, str)]

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from graphfmri.config.variants import as_text
 from graphfmri.data.brain.derived_networks import SCHAEFERS_ATLAS
 from graphfmri.data.brain.geometry.composites import plain_parts
@@ -30,9 +28,8 @@ def describe_atlas(options: Parcellation, study: Study) -> Iterator[str]:
         for part, regions in zip(options.parts, plain_parts(domain.volume), strict=True):
             title = as_text(part.atlas)
             if isinstance(regions, Spheres):
-                radii = " to ".join(
-                    f"{r:g}" for r in np.unique(np.percentile(regions.radii, [0, 100]))
-                )
+                extremes = sorted({regions.radii.min(), regions.radii.max()})
+                radii = " to ".join(f"{radius:g}" for radius in extremes)
                 yield f"Signals of {title} were means over spheres with a radius of {radii} mm."
             elif not isinstance(regions, Volume):
                 yield (

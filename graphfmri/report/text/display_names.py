@@ -11,8 +11,14 @@ from graphfmri.inference.summary import covariates_alone_name
 from graphfmri.methods.models.model import Model
 from graphfmri.plan.plan import Plan
 
-_ABBREVIATIONS = {name: name.upper() for name in ("svm", "mlp", "cpm", "sgwt", "aal", "basc")}
-_SPELT_OUT = _ABBREVIATIONS | {"combat": "ComBat", "weighted_sgwt": "weighted SGWT"}
+_ABBREVIATIONS = {
+    name: name.upper() for name in ("svm", "mlp", "cpm", "sgwt", "aal", "basc", "msdl")
+}
+_SPELT_OUT = _ABBREVIATIONS | {
+    "combat": "ComBat",
+    "difumo": "DiFuMo",
+    "weighted_sgwt": "weighted SGWT",
+}
 
 
 def class_name(name: str, target: str | None) -> str:

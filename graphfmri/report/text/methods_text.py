@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from graphfmri import __version__
-from graphfmri.config.variants import as_text
 from graphfmri.data.brain.domain import Domain
 from graphfmri.errors import counted
 from graphfmri.inference.scores import CV_VARIANCE_INFLATION
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis, Plan
 from graphfmri.report.text import added_value_text, wording
+from graphfmri.report.text.atlas_text import atlas_references, describe_atlas
 from graphfmri.report.text.corrections import describe_corrections
 from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.method_summaries import summarise_stage
@@ -67,9 +67,9 @@ def citations(analysis: Analysis, with_maps: bool = False) -> list[str]:
         cited.add(_PATTERNS)
     for study in [*plan.studies, *plan.graph_studies]:
         cited.update(study.citations)
-    for variant in plan.config.variants:
+    for arm, variant in zip(plan.variants, plan.config.variants, strict=True):
         if variant.parcellation:
-            cited.update(variant.parcellation.references())
+            cited.update(atlas_references(variant.parcellation, arm.study))
         for method in (variant.graph, variant.features, variant.model):
             if method:
                 cited.update(citation.full for citation in method.cites())
@@ -86,12 +86,9 @@ def _describe_data(plan: Plan) -> Iterator[str]:
     for study in plan.studies:
         yield from study.methods
     for arm, variant in zip(plan.variants, plan.config.variants, strict=True):
-        parcellation = variant.parcellation
         has_regions = variant.features.nodes is Domain  # and not voxels or vertices
-        if parcellation and parcellation.atlas and has_regions:
-            name = as_text(parcellation.atlas)
-            pieces = ", split into connected pieces" if parcellation.split else ""
-            yield f"The {len(arm.study.domain)} regions were those of the {name} atlas{pieces}."
+        if variant.parcellation and has_regions:
+            yield from describe_atlas(variant.parcellation, arm.study)
 
 
 def _describe_features(plan: Plan) -> Iterator[str]:
