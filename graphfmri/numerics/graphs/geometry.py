@@ -16,6 +16,7 @@ from graphfmri.numerics.graphs.edges import count_edges, pack
 
 NOT_POSITIVE_DEFINITE = "A connectivity matrix is not positive definite, so it has no logarithm."
 _SINGULAR_BELOW = 1e-12  # the smallest eigenvalue over the largest; less may be a rounded 0
+_ROUNDING_OF_A_LOGARITHM = 1e-12  # whose entries have no unit, and are seldom above 1
 _LOW_RANK = 0.7  # of the regions; with more volumes, a factor saves no time
 _ROUNDING_OF_A_FACTOR = 1e-12  # of the largest variance
 
@@ -104,7 +105,10 @@ def tangent_vector(logarithm: Array) -> Array:
     weighted = logarithm.copy()
     regions = np.arange(weighted.shape[-1])
     weighted[..., regions, regions] /= np.sqrt(2)
-    return pack(weighted, diagonal=True)
+    vectors = pack(weighted, diagonal=True)
+    # A flat region's entries are 0 but for rounding, which `scale` would turn into features.
+    vectors[np.abs(vectors) < _ROUNDING_OF_A_LOGARITHM] = 0
+    return vectors
 
 
 def require_positive(eigenvalues: Array) -> Array:

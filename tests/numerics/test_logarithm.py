@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy.linalg import logm
 
+from graphfmri import TangentEmbedding
 from graphfmri.errors import InputError
 from graphfmri.numerics.graphs.connectivity import correlation, covariance, shrink
+from graphfmri.numerics.graphs.edges import unpack
 from graphfmri.numerics.graphs.geometry import shrunk_logarithm, tangent_vector
 
 N_VOLUMES = 12
@@ -31,3 +33,16 @@ def test_the_shortcut_for_few_volumes_equals_scipy_s_logarithm(name, shrinkage):
 def test_it_refuses_what_the_plain_way_refuses(shrinkage):
     with pytest.raises(InputError, match="not positive definite"):
         shrunk_logarithm(MATRICES["correlation"], shrinkage, N_VOLUMES)
+
+
+def test_a_flat_region_leaves_no_rounding_errors_for_scaling_to_magnify():
+    scans = np.random.default_rng(1).normal(size=(6, 60, 40)) * (np.arange(40) != 7)
+    matrices = np.array([correlation(scan) for scan in scans])
+    embedding = TangentEmbedding(shrinkage=0.5)
+    for vectors in (
+        embedding.fit_transform(matrices),
+        embedding.transform(matrices),
+        shrunk_logarithm(matrices[0], 0.5),
+        shrunk_logarithm(MATRICES["flat region"], 0.5, N_VOLUMES),
+    ):
+        assert not unpack(vectors, diagonal=True)[..., 7].any()
