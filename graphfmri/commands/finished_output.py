@@ -1,12 +1,18 @@
-"""A command's finished tables and files as one cache entry, which spares an unchanged run all work.
+"""A command's tables and files as one cache entry, which spares an unchanged run all its work.
 
-The plan is made every time, so every input is listed and hashed again. The entry's key is the
-content of that plan. The result folder has no part in it: that is always written anew, with a new
-`provenance.json`, so it does not matter where it lies or what became of the earlier one.
+An entry is used if two things hold:
+
+1. It has the key of the config, the code, the atlases and the *listing* of each dataset: its rows,
+   and which files go with each. Sources list their data anew every time, so a file that was added
+   or removed is noticed. No later stage looks for files.
+2. Every file that was read for it still has the same hash.
+
+The result folder has no part in this. It is always written anew, with a new `provenance.json`, so
+it does not matter where it lies or what became of the earlier one.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,10 +23,19 @@ import pandas as pd
 from pydantic import BaseModel
 
 from graphfmri.arrays import Arrays
+from graphfmri.commands.frame_packing import pack_frame, unpack_frame
+from graphfmri.commands.output import tell
 from graphfmri.config.document import to_yaml
-from graphfmri.data.study.study import Sample
+from graphfmri.config.loading import Config
+from graphfmri.data.file_access import hash_files
+from graphfmri.data.study.select import Selection
+from graphfmri.errors import InputError
+from graphfmri.pipeline import plan_on
+from graphfmri.plan.inputs import Inputs
+from graphfmri.plan.needs import worker_memory
 from graphfmri.plan.plan import Plan
-from graphfmri.runtime.cache import key_of, pack_facts, presenting_version, unpack_facts
+from graphfmri.report.text.display_names import Labels
+from graphfmri.runtime.cache import file_hash, key_of, pack_facts, presenting_version, unpack_facts
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,35 +53,59 @@ class Output:
     """False if a figure could not be drawn. The cause may pass, so such output is not kept."""
 
 
-def cached_output(plan: Plan, purpose: object, make: Callable[[], Output]) -> Output:
-    """Return `make()`, or what that gave earlier for an equal plan and `purpose`.
+def cached_output(
+    config: Config, inputs: Inputs, purpose: object, make: Callable[[Plan], Output]
+) -> Output:
+    """Return what `make` gives for the config's plan, from the cache if nothing has changed.
 
-    `purpose` names the command, with whatever else it knows beyond the plan. Output from the cache
-    has the fact `reused_from`: the time at which it was made.
+    `purpose` names the command, with whatever else it knows beyond the config. Either way the user
+    is told the plan's notes, and `inputs.hashes` is filled in. Output from the cache has the fact
+    `reused_from`: the time at which it was made.
     """
-    cache = plan.inputs.executor.cache
-    key = key_of(purpose, _plan_as_text(plan), presenting_version())
+    cache = inputs.executor.cache
+    try:
+        key = key_of(purpose, _listed_as_text(config, inputs), presenting_version())
+    except InputError:
+        plan_on(inputs, config)  # which reports this problem together with all others
+        raise
+
     entry = cache.load("results", key)
     if entry is not None:
-        return _unpack(entry)
-    output = make()
+        stored = unpack_facts(entry)
+        if _are_unchanged(stored["hashes"] | stored["other_hashes"]):
+            inputs.hashes |= stored["hashes"]
+            tell(*stored["notes"])
+            return _unpack(stored, entry)
+
+    plan = plan_on(inputs, config)
+    other_hashes = _hashes_beyond_provenance(config, inputs)
+    notes = [*Labels(plan).notes_on_unused(), *plan.notes]
+    tell(*notes)
+    output = make(plan)
     if output.is_complete:
-        cache.save("results", key, _pack(output))
+        entry = _pack(output, hashes=inputs.hashes, other_hashes=other_hashes, notes=notes)
+        cache.save("results", key, entry)
     return output
 
 
-def _plan_as_text(plan: Plan) -> str:
-    """Return a text that differs between any two plans whose results could.
+def _selections(config: Config, inputs: Inputs) -> list[Selection]:
+    """Return the different datasets that the variants and their graphs use, as they are listed."""
+    selections = []
+    for variant in config.variants:
+        selections.append(inputs.graph_selection(variant))
+        selections.append(inputs.fetch(variant.dataset, "required", variant.parcellation))
+    return [selection for selection in dict.fromkeys(selections) if selection]
 
-    The files' hashes are not enough, since a study also depends on which files are there, and on
-    atlases that are fetched by name. Folds and permutations follow from the rest.
-    """
-    config = plan.config
+
+def _listed_as_text(config: Config, inputs: Inputs) -> str:
+    """Return a text of all that decides the results, apart from the code and the files' content."""
+    selections = _selections(config, inputs)
+    atlases = dict.fromkeys(inputs.atlas(variant.parcellation) for variant in config.variants)
     content = {
         "config": [to_yaml(config.resolved), config.settings, config.variants, config.baseline],
-        "files": plan.inputs.hashes,
-        "studies": [plan.studies, plan.graph_studies],
-        "arms": [(arm.name, arm.key, arm.features.builder.remarks) for arm in plan.arms],
+        "datasets": selections,
+        "atlases": list(atlases),  # one that is fetched by name has no file among the hashes
+        "memory": worker_memory(inputs.executor),  # it chooses the routes
     }
     return json.dumps(content, default=_content_of)
 
@@ -76,61 +115,67 @@ def _content_of(value: Any) -> Any:
 
     Every field of a dataclass counts, so that a new one cannot be forgotten here.
     """
-    if isinstance(value, Sample):  # its handle names this command's cache, which is no content
-        return vars(value) | {"stored": value.stored and value.stored.key}
     if is_dataclass(value):
         return type(value).__name__, [getattr(value, field.name) for field in fields(value)]
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if isinstance(value, pd.DataFrame):
-        return value.to_csv()
+        return list(value.columns), value.to_numpy().tolist()
     if isinstance(value, set | frozenset):
         return sorted(value)
-    if isinstance(value, Path):  # the file's hash is among the plan's
+    if isinstance(value, Path):
         return str(value)
+    if callable(value):  # a listing's way to its scans, which the selection holds as well
+        return None
     return key_of(value)
 
 
-def _pack(output: Output) -> Arrays:
-    """Return the output as named arrays. Pickles are not used, since a cache may be shared."""
-    arrays = {}
-    for number, content in enumerate(output.files.values()):
-        arrays[f"file {number}"] = np.frombuffer(content, np.uint8)
-    columns_by_frame: dict[str, list[dict[str, Any]]] = {}
+def _hashes_beyond_provenance(config: Config, inputs: Inputs) -> dict[str, str]:
+    """Return the hashes of the listed files that `inputs.hashes` lacks: tables of regions."""
+    paths = dict.fromkeys(
+        path for selection in _selections(config, inputs) for path in _listed_files(selection)
+    )
+    return hash_files([path for path in paths if str(path) not in inputs.hashes])
+
+
+def _listed_files(selection: Selection) -> Iterator[Path]:
+    for part in selection.parts:
+        yield from part.listing.files
+        if part.listing.regions:
+            yield part.listing.regions
+        for scan in part.scans.values():
+            yield from scan.paths
+
+
+def _are_unchanged(hashes: dict[str, str]) -> bool:
+    try:
+        return all(file_hash(Path(path)) == earlier for path, earlier in hashes.items())
+    except OSError:
+        return False
+
+
+def _pack(output: Output, **facts: object) -> Arrays:
+    """Return the output and these other facts as a cache entry."""
+    arrays = {f"file {name}": np.frombuffer(file, np.uint8) for name, file in output.files.items()}
+    described_frames = {}
     for name, frame in output.frames.items():
-        columns = columns_by_frame[name] = []
-        for heading, column in frame.items():
-            described = {"heading": heading, "dtype": str(column.dtype)}
-            if isinstance(column.dtype, np.dtype) and column.dtype != object:
-                arrays[f"{name} {len(columns)}"] = column.to_numpy()
-            else:
-                described["cells"] = [_plain_cell(cell) for cell in column.tolist()]
-            columns.append(described)
-    made = datetime.now(UTC).isoformat(timespec="seconds")
+        described_frames[name], of_frame = pack_frame(frame, f"frame {name}")
+        arrays |= of_frame
+    now = datetime.now(UTC).isoformat(timespec="seconds")
     return arrays | pack_facts(
-        frames=columns_by_frame,
+        frames=described_frames,
         table=output.table,
         files=list(output.files),
-        facts=output.facts | {"reused_from": made},
+        provenance=output.facts | {"reused_from": now},
+        **facts,
     )
 
 
-def _plain_cell(cell: object) -> object:
-    """Return a cell as JSON can hold it. A column's type turns None back into pandas's NA."""
-    if cell is pd.NA:
-        return None
-    return cell.item() if isinstance(cell, np.generic) else cell
-
-
-def _unpack(entry: Arrays) -> Output:
-    """Return the output that `_pack` was given."""
-    stored = unpack_facts(entry)
-    frames = {}
-    for name, columns in stored["frames"].items():
-        by_heading = {}
-        for number, column in enumerate(columns):
-            cells = column["cells"] if "cells" in column else entry[f"{name} {number}"]
-            by_heading[column["heading"]] = pd.Series(cells, dtype=column["dtype"])
-        frames[name] = pd.DataFrame(by_heading)
-    files = {name: entry[f"file {number}"].tobytes() for number, name in enumerate(stored["files"])}
-    return Output(frames, stored["table"], files, stored["facts"])
+def _unpack(stored: dict[str, Any], entry: Arrays) -> Output:
+    """Return the output that `_pack` was given, from the entry and its `stored` facts."""
+    frames = {
+        name: unpack_frame(described, entry, f"frame {name}")
+        for name, described in stored["frames"].items()
+    }
+    files = {name: entry[f"file {name}"].tobytes() for name in stored["files"]}
+    return Output(frames, stored["table"], files, stored["provenance"])

@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 
 import graphfmri
-from graphfmri.commands import run as run_command
+from graphfmri.commands import finished_output
+from graphfmri.commands.frame_packing import pack_frame, unpack_frame
 from graphfmri.runtime import cache
-from tests.cases import coupled_series, series_study
+from tests.cases import analyse, coupled_series, map_study, ring, series_study
 
 
 @pytest.fixture
@@ -34,6 +35,14 @@ def files_of(results):
     return files
 
 
+def assert_same_output(results, expected):
+    assert results.table == expected.table
+    assert files_of(results) == files_of(expected)
+    for name, frame in vars(expected).items():
+        if isinstance(frame, pd.DataFrame):
+            pd.testing.assert_frame_equal(getattr(results, name), frame, check_exact=True)
+
+
 def was_reused(results):
     return "reused_from" in results.provenance
 
@@ -41,17 +50,64 @@ def was_reused(results):
 def test_an_unchanged_run_gives_the_same_frames_and_files_without_any_work(config, tmp_path):
     config |= {"model": ["ridge", "cpm"], "baseline": {"model": "ridge"}, "permutations": 3}
     first = run(config, tmp_path / "first")
-    with mock.patch.object(run_command, "validate_plan", side_effect=AssertionError):
+    with mock.patch.object(finished_output, "plan_on", side_effect=AssertionError):
         again = run(config, tmp_path / "again")
 
     assert (was_reused(first), was_reused(again)) == (False, True)
-    assert "Folds" not in again.provenance["tasks_run"]
-    assert again.provenance["citations"] == first.provenance["citations"]
-    assert again.table == first.table
-    assert files_of(again) == files_of(first)
-    for name, frame in vars(first).items():
-        if isinstance(frame, pd.DataFrame):
-            pd.testing.assert_frame_equal(getattr(again, name), frame, check_exact=True)
+    assert again.provenance["tasks_run"] == {}
+    for key in first.provenance.keys() - {"created", "seconds", "tasks_run"}:
+        assert again.provenance[key] == first.provenance[key]
+    assert_same_output(again, first)
+
+
+def test_explain_is_reused_for_the_same_variant_and_permutations_only(config, tmp_path, capsys):
+    config |= {"features": ["direct", "logarithm"], "permutations": 19, "labels": {"unused": "-"}}
+
+    def explain(name, variant="direct,ridge"):
+        explained = graphfmri.explain(config, variant=variant, out=tmp_path / name, jobs=1)
+        is_reused = "reused_from" in (explained.folder / "provenance.json").read_text()
+        return explained, is_reused
+
+    first, _ = explain("first")
+    notes = capsys.readouterr().err
+    again, is_reused = explain("again")
+    assert is_reused
+    assert_same_output(again, first)
+    assert "unused" in notes and capsys.readouterr().err == notes
+    assert not explain("other", variant="logarithm,ridge")[1]
+    config["permutations"] = 20
+    assert not explain("more")[1]
+
+
+def test_a_graph_and_its_dataset_count_as_inputs(tmp_path):
+    random = np.random.default_rng(0)
+    config = map_study(tmp_path, random.normal(size=(12, 8)), ring(8), y=range(12))
+    config |= {"features": "fourier", "cv": {"folds": 2}}
+    assert [was_reused(analyse(config)) for _ in range(2)] == [False, True]
+    np.save(tmp_path / "graph.npy", ring(8, seed=1))
+    assert not was_reused(analyse(config))
+
+    resting = series_study(tmp_path / "rest", coupled_series(n_subjects=2), subject=list("wxyz"))
+    config["graph"] = {"method": "correlation", "data": resting["dataset"]}
+    assert [was_reused(analyse(config)) for _ in range(2)] == [False, True]
+    np.save(tmp_path / "rest/scan0.npy", coupled_series(seed=9)[0])
+    assert not was_reused(analyse(config))
+
+
+def test_frames_of_every_kind_of_column_survive_the_cache():
+    frame = pd.DataFrame(
+        {
+            "text": ["007", None, "007"],
+            "mixed": pd.Series([1, True, 1.0], dtype=object),
+            "count": pd.array([1, None, 3], "Int64"),
+            "value": np.array([0.1, np.nan, np.inf], np.float32),
+        }
+    ).set_axis([4, 2, 0])
+    for original in (frame, frame.iloc[:0]):
+        described, arrays = pack_frame(original, "name")
+        restored = unpack_frame(json.loads(json.dumps(described)), arrays, "name")
+        pd.testing.assert_frame_equal(restored, original, check_exact=True)
+        assert restored.to_csv() == original.to_csv()
 
 
 def test_edited_and_deleted_results_are_written_again_and_the_edit_is_kept(config, tmp_path):
@@ -100,6 +156,8 @@ def test_a_file_that_joins_a_pattern_is_noticed(config, tmp_path):
     np.save(tmp_path / "p6_a.npy", coupled_series(seed=9)[0])
     after = run(config, tmp_path / "out")
     assert len(after.predictions) == len(before.predictions) + 1
+    (tmp_path / "p6_a.npy").unlink()
+    assert files_of(run(config, tmp_path / "out")) == files_of(run(config, tmp_path / "o", cache=False))
 
 
 def test_a_report_with_a_failed_figure_is_drawn_again(config, tmp_path):

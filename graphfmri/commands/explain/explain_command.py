@@ -10,7 +10,10 @@ from graphfmri.commands.explain.explanation import (
     validate_with_lesions,
 )
 from graphfmri.commands.output import tell, write_results
-from graphfmri.commands.run import plan_for_tables
+from graphfmri.commands.finished_output import Output, cached_output
+from graphfmri.plan.inputs import Inputs
+from graphfmri.plan.plan import Plan
+from functools import partial
 from graphfmri.config.loading import Config
 from graphfmri.inference.effects import USUAL_DRAWS
 from graphfmri.report.results import Explained
@@ -26,24 +29,35 @@ def explain_config(
 
     `permutations` are for the tests of features; 0 stands for the usual number.
     """
-    plan = plan_for_tables(config, executor)
-    tell(*plan.notes)
-    tests = tests_of(plan, permutations or USUAL_DRAWS, executor)
+    inputs = Inputs.of(config, executor)
+    n_draws = permutations or USUAL_DRAWS
+    with_files = folder is not None
+    make = partial(_output, executor=executor, n_draws=n_draws, with_files=with_files)
+    output = cached_output(config, inputs, ("explain", n_draws, with_files), make)
+    if folder:
+        record = provenance_of("explain", config, executor, inputs, **output.facts)
+        write_results(folder, output.files, record, config)
+    return Explained(**output.frames, table=output.table, folder=folder)
+
+
+def _output(plan: Plan, executor: Executor, n_draws: int, with_files: bool) -> Output:
+    """Return the frames and tables of the plan's tests and lesions, and its files if wanted."""
+    tests = tests_of(plan, n_draws, executor)
     analysis, lesions = validate_with_lesions(plan, executor)
     explanation = Explanation(analysis, tests, lesions)
 
     text = ExplainText(explanation, explain_frames(explanation))
     tables = text.tables()
-    if folder:
-        arm = explanation.arm
-        files = result_files(text.frames | {"quality": arm.study.quality}, tables, config)
-        if config.settings.report:
-            # Matplotlib is slow to import.
-            from graphfmri.commands.explain.explain_html import explain_files
+    arm = explanation.arm
+    files = {}
+    is_complete = True
+    if with_files:
+        files = result_files(text.frames | {"quality": arm.study.quality}, tables, plan.config)
+    if with_files and plan.config.settings.report:
+        from graphfmri.commands.explain.explain_html import explain_files
+        from graphfmri.report.html import has_all_figures
 
-            files |= explain_files(text, tables)
-        record = provenance_of(
-            "explain", config, executor, plan.inputs, variant=arm.name, notes=plan.notes
-        )
-        write_results(folder, files, record, config)
-    return Explained(**text.frames, table=as_text(tables), folder=folder)
+        files |= explain_files(text, tables)
+        is_complete = has_all_figures(files)
+    facts = {"variant": arm.name, "notes": plan.notes}
+    return Output(text.frames, as_text(tables), files, facts, is_complete)
