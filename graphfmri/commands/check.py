@@ -6,14 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphfmri.commands.explain.explain_needs import bytes_to_explain
-from graphfmri.commands.run import plan_for_tables
+from graphfmri.commands.output import tell
 from graphfmri.config.loading import Config
 from graphfmri.data.study.study import Study
 from graphfmri.errors import InputError, counted
+from graphfmri.pipeline import make_plan
 from graphfmri.plan.needs import WHAT_SCALES, Needs, needs_of
 from graphfmri.plan.plan import Plan
 from graphfmri.report.tables.table_formats import Table, Tables, as_text
 from graphfmri.report.text import wording
+from graphfmri.report.text.display_names import Labels
 from graphfmri.runtime.executor import Executor
 from graphfmri.runtime.resources import available_memory, format_bytes, format_seconds
 
@@ -24,7 +26,8 @@ _SLOW_SECONDS = 3600
 
 def check_config(config: Config, executor: Executor) -> str:
     """Return a description of the config's plan. Every input is read, and nothing is fitted."""
-    plan = plan_for_tables(config, executor)
+    plan = make_plan(config, executor)
+    tell(*Labels(plan).notes_on_unused())
     needs = needs_of(plan.arms, executor, config.draws)
 
     lead = wording.describe_study(plan)

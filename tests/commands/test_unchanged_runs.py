@@ -47,21 +47,24 @@ def was_reused(results):
     return "reused_from" in results.provenance
 
 
-def test_an_unchanged_run_gives_the_same_frames_and_files_without_any_work(config, tmp_path):
+def test_an_unchanged_run_gives_the_same_output_without_any_work(config, tmp_path, capsys):
     config |= {"model": ["ridge", "cpm"], "baseline": {"model": "ridge"}, "permutations": 3}
+    config["labels"] = {"unused": "-"}
     first = run(config, tmp_path / "first")
+    notes = capsys.readouterr().err
     with mock.patch.object(finished_output, "plan_on", side_effect=AssertionError):
         again = run(config, tmp_path / "again")
 
     assert (was_reused(first), was_reused(again)) == (False, True)
+    assert "unused" in notes and capsys.readouterr().err == notes
     assert again.provenance["tasks_run"] == {}
     for key in first.provenance.keys() - {"created", "seconds", "tasks_run"}:
         assert again.provenance[key] == first.provenance[key]
     assert_same_output(again, first)
 
 
-def test_explain_is_reused_for_the_same_variant_and_permutations_only(config, tmp_path, capsys):
-    config |= {"features": ["direct", "logarithm"], "permutations": 19, "labels": {"unused": "-"}}
+def test_explain_is_reused_for_the_same_variant_and_permutations_only(config, tmp_path):
+    config |= {"features": ["direct", "logarithm"], "permutations": 19}
 
     def explain(name, variant="direct,ridge"):
         explained = graphfmri.explain(config, variant=variant, out=tmp_path / name, jobs=1)
@@ -69,11 +72,9 @@ def test_explain_is_reused_for_the_same_variant_and_permutations_only(config, tm
         return explained, is_reused
 
     first, _ = explain("first")
-    notes = capsys.readouterr().err
     again, is_reused = explain("again")
     assert is_reused
     assert_same_output(again, first)
-    assert "unused" in notes and capsys.readouterr().err == notes
     assert not explain("other", variant="logarithm,ridge")[1]
     config["permutations"] = 20
     assert not explain("more")[1]
@@ -157,7 +158,9 @@ def test_a_file_that_joins_a_pattern_is_noticed(config, tmp_path):
     after = run(config, tmp_path / "out")
     assert len(after.predictions) == len(before.predictions) + 1
     (tmp_path / "p6_a.npy").unlink()
-    assert files_of(run(config, tmp_path / "out")) == files_of(run(config, tmp_path / "o", cache=False))
+    assert files_of(run(config, tmp_path / "out")) == files_of(
+        run(config, tmp_path / "o", cache=False)
+    )
 
 
 def test_a_report_with_a_failed_figure_is_drawn_again(config, tmp_path):

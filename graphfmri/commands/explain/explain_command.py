@@ -1,5 +1,6 @@
 """`graphfmri explain`, from its config to its result folder."""
 
+from functools import partial
 from pathlib import Path
 
 from graphfmri.commands.explain.explain_frames import explain_frames
@@ -9,13 +10,12 @@ from graphfmri.commands.explain.explanation import (
     tests_of,
     validate_with_lesions,
 )
-from graphfmri.commands.output import tell, write_results
 from graphfmri.commands.finished_output import Output, cached_output
-from graphfmri.plan.inputs import Inputs
-from graphfmri.plan.plan import Plan
-from functools import partial
+from graphfmri.commands.output import write_results
 from graphfmri.config.loading import Config
 from graphfmri.inference.effects import USUAL_DRAWS
+from graphfmri.plan.inputs import Inputs
+from graphfmri.plan.plan import Plan
 from graphfmri.report.results import Explained
 from graphfmri.report.tables.table_formats import as_text
 from graphfmri.report.writing import provenance_of, result_files
