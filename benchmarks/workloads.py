@@ -43,6 +43,20 @@ def scans(folder, n_scans, n_regions, per_subject=1, n_volumes=200):
     return {"dataset": _table(folder) | {"regions": n_regions}, "features": "direct"}
 
 
+def fine_atlas(folder, n_scans=120, n_regions=1000):
+    """Such scans, of regions that have names, seven networks in each half, and coordinates."""
+    networks = np.array(["Vis", "SomMot", "DorsAttn", "SalVentAttn", "Limbic", "Cont", "Default"])
+    half = n_regions // 2
+    network_of_region = networks[np.arange(n_regions) % half * len(networks) // half]
+    names = [f"{network}_{number}" for number, network in enumerate(network_of_region, 1)]
+    regions = pd.DataFrame({"name": names, "network": network_of_region})
+    places = np.random.default_rng(1).uniform([-60, -90, -30], [60, 60, 60], (n_regions, 3))
+    regions[["x", "y", "z"]] = places.round()
+    regions.to_csv(folder / "regions.tsv", sep="\t", index=False)
+    parcellation = {"names": str(folder / "regions.tsv")}
+    return scans(folder, n_scans, n_regions) | {"parcellation": parcellation}
+
+
 def biobank(folder, n_scans, n_regions=200, n_volumes=100):
     """Twenty sites, whose share of patients runs from 30% to 70%. The diagnosis, age, sex and site
     each change the networks."""
