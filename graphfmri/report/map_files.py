@@ -13,6 +13,7 @@ from graphfmri.data.brain.geometry.extraction import VoxelRegions
 from graphfmri.data.brain.geometry.surface_points import HEMISPHERES
 from graphfmri.data.formats.cifti import dense_scalar_bytes
 from graphfmri.data.formats.hemisphere_files import overlay_bytes
+from graphfmri.inference.feature_places import counts_in_means
 from graphfmri.inference.relevance import Relevance
 from graphfmri.report.tables.csv_format import as_csv
 from graphfmri.report.text.display_names import output_meanings
@@ -31,24 +32,25 @@ def map_frame(relevance: Relevance) -> pd.DataFrame:
     if domain.coordinates is not None:
         coordinates = _node_columns(features, ["x", "y", "z"], of_edges)
 
-    first_nodes, second_nodes = layout.ends(len(domain))
-    nodes = (first_nodes, second_nodes) if of_edges else (first_nodes,)
+    is_listed = np.tile(counts_in_means(relevance.layout, len(domain)), len(layout.layers))
+    meanings = pd.Categorical(_meanings(relevance))
     frames = []
-    for output, meaning in enumerate(_meanings(relevance)):
+    for output in range(len(meanings)):
         values = {
-            name: relevance.located(name, output)[:, *nodes].ravel().astype(np.float32)
-            for name in relevance.values
+            name: of_outputs[output, is_listed].astype(np.float32)
+            for name, of_outputs in relevance.values.items()
         }
         frame = pd.DataFrame(
             {
-                "output": meaning,
+                "output": meanings[[output]].repeat(len(features)),
                 "layer": features["layer"],
                 **regions,
                 **values,
                 **networks,
                 **derived_column(domain),
                 **coordinates,
-            }
+            },
+            copy=False,
         )
         frames.append(frame.sort_values("pattern", key=np.abs, ascending=False, kind="stable"))
     return pd.concat(frames, ignore_index=True)
@@ -65,14 +67,15 @@ def _node_columns(features: pd.DataFrame, names: list[str], of_edges: bool) -> d
 
 def map_images(relevance: Relevance, stem: str) -> dict[str, bytes]:
     """Return images of the pattern and the weights: a map for each layer of each output."""
+    domain = relevance.arm.places
+    if not (domain.volume or domain.surface):
+        return {}
     outputs = _meanings(relevance)
     names = [f"{output}, {layer}" for output in outputs for layer in relevance.layout.layers]
     images: dict[str, bytes] = {}
     for quantity in ("pattern", "weight"):
         maps = [_by_node(relevance.located(quantity, output)) for output in range(len(outputs))]
-        images |= image_files(
-            f"{stem}_{quantity}", np.concatenate(maps), names, relevance.arm.places
-        )
+        images |= image_files(f"{stem}_{quantity}", np.concatenate(maps), names, domain)
     return images
 
 

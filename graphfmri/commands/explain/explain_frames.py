@@ -12,7 +12,7 @@ from graphfmri.inference.effects import global_share
 from graphfmri.inference.feature_places import counts_in_means
 from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Entry
-from graphfmri.report.text.feature_names import derived_column, feature_frame
+from graphfmri.report.text.feature_names import derived_column, feature_frame, with_plain_texts
 
 # The files have these columns even if they have no rows.
 _COMPONENT_COLUMNS = [
@@ -42,7 +42,7 @@ def _effects(explanation: Explanation) -> pd.DataFrame:
     tests = explanation.tests
     effects = tests.effects
     n_contrasts = len(effects.t)
-    features = feature_frame(tests.layout, explanation.arm.places)
+    features = with_plain_texts(feature_frame(tests.layout, explanation.arm.places))
     frame = pd.concat([features] * n_contrasts, ignore_index=True)
     results = {
         "class": np.repeat(tests.contrasts.classes, len(features)),

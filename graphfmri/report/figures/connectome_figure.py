@@ -25,6 +25,7 @@ from graphfmri.report.figures.drawing import (
 )
 
 _MOST_EDGES = 60  # more would hide each other
+_MOST_NODES_AS_SHAPES = 500  # more are one image in the SVG, which would be large and slow
 _MOST_HUBS = 6
 _HUBS_IN_A_ROW = 2
 _NETWORKS_IN_A_ROW = 4
@@ -70,7 +71,7 @@ def connectome(brain_map: BrainMap, name: str) -> Exhibit:
         annotate=False,
         alpha=0.35,
         colorbar=False,
-        node_kwargs={"linewidths": 0},
+        node_kwargs={"linewidths": 0, "rasterized": len(nodes) > _MOST_NODES_AS_SHAPES},
     )
     _thin_the_edges(display)
     _number_the_hubs(display, positions[hubs])

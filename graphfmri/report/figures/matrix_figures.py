@@ -53,7 +53,10 @@ def edge_matrix(brain_map: BrainMap, name: str) -> Exhibit:
     figure = canvas(3.3)
     axes = figure.subplots()
     norm = centred_on(brain_map.centre, brain_map.values, quantile=_COLOUR_QUANTILE)
-    image = axes.imshow(shown, cmap=BLUE_TO_RED, norm=norm, interpolation="nearest")
+    # Picking each pixel's value before its colour gives the same picture sooner.
+    image = axes.imshow(
+        shown, cmap=BLUE_TO_RED, norm=norm, interpolation="nearest", interpolation_stage="data"
+    )
     if brain_map.survivors is not None:
         rings = _ring_survivors(axes, brain_map.survivors[reordered] & above_diagonal)
         caption += (

@@ -8,28 +8,33 @@ from graphfmri.methods.features.feature_method import FeatureLayout
 
 
 def feature_frame(layout: FeatureLayout, domain: Domain) -> pd.DataFrame:
-    """Return one row for each feature, in their order. Only an edge has an `other_region`."""
+    """Return one row for each feature, in their order. Only an edge has an `other_region`.
+
+    Its texts are categories, since there may be millions of rows and are few different names.
+    """
     n_layers = len(layout.layers)
     first_in_a_layer, second_in_a_layer = layout.ends(len(domain))
     first = np.tile(first_in_a_layer, n_layers)
     second = np.tile(second_in_a_layer, n_layers)
     of_edges = layout.of == "edges"
-    names = np.array(domain.names, dtype=object)
-    networks = np.array(domain.networks or [""] * len(domain), dtype=object)
+    names = pd.Categorical(domain.names)
+    networks = pd.Categorical(domain.networks or [""] * len(domain))
+    blank = pd.Categorical([""]).repeat(len(first))
     frame = pd.DataFrame(
         {
             "region": names[first],
-            "other_region": names[second] if of_edges else "",
+            "other_region": names[second] if of_edges else blank,
             "network": networks[first],
-            "other_network": networks[second] if of_edges else "",
+            "other_network": networks[second] if of_edges else blank,
             **derived_column(domain),
-            "layer": np.repeat(layout.layers, len(first_in_a_layer)),
+            "layer": pd.Categorical(layout.layers).repeat(len(first_in_a_layer)),
         }
     )
     if domain.coordinates is not None:
-        frame[["x", "y", "z"]] = domain.coordinates[first].round(1)
+        coordinates = domain.coordinates.round(1)
+        frame[["x", "y", "z"]] = coordinates[first]
         if of_edges:
-            frame[["other_x", "other_y", "other_z"]] = domain.coordinates[second].round(1)
+            frame[["other_x", "other_y", "other_z"]] = coordinates[second]
     return frame
 
 
@@ -38,9 +43,14 @@ def derived_column(domain: Domain) -> dict[str, str]:
     return {"networks_derived_from": domain.networks_from} if domain.networks_from else {}
 
 
+def with_plain_texts(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the frame with its categories as texts, which users can compare and join."""
+    return frame.astype(dict.fromkeys(frame.select_dtypes("category"), str))
+
+
 def named_feature_frame(layout: FeatureLayout, domain: Domain) -> pd.DataFrame:
     """Return `feature_frame` with a `name` in front, as in `Insula_L ~ Insula_R, scale 2`."""
-    frame = feature_frame(layout, domain)
+    frame = with_plain_texts(feature_frame(layout, domain))
     names = frame["region"]
     if layout.of == "edges":
         names = names + " ~ " + frame["other_region"]
