@@ -58,7 +58,11 @@ def read_entry(path: Path) -> Arrays | None:
     for name, dtype, shape, order in json.loads(body[_NUMBER_BYTES:position].tobytes()):
         start = position + _padding_after(position)
         position = start + math.prod(shape) * np.dtype(dtype).itemsize
-        arrays[name] = body[start:position].view(dtype).reshape(shape, order=order)
+        values = body[start:position]
+        if 2 * len(values) < len(body):
+            # A view would keep the whole file in memory: a scan's series, for its list of regions.
+            values = values.copy()
+        arrays[name] = values.view(dtype).reshape(shape, order=order)
     return arrays
 
 

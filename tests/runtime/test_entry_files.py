@@ -46,3 +46,11 @@ def test_any_changed_byte_or_lost_end_is_noticed(tmp_path):
 def test_python_objects_are_refused(tmp_path):
     with pytest.raises(TypeError, match="Python objects"):
         written(tmp_path / "entry", {"objects": np.array([{}])})
+
+
+def test_keeping_a_small_array_does_not_keep_the_large_one_beside_it(tmp_path):
+    path = written(tmp_path / "entry", {"series": np.ones(100_000), "regions": np.arange(5)})
+    owner = read_entry(path)["regions"]
+    while owner.base is not None:
+        owner = owner.base
+    assert owner.nbytes < 1000
