@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import requests
 
+from graphfmri.commands import finished_output
 from graphfmri.data.sources import retries
 from graphfmri.runtime.cache import Cache
 from graphfmri.runtime.executor import Executor
@@ -12,6 +13,12 @@ from graphfmri.runtime.executor import Executor
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("GRAPHFMRI_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def no_reuse_of_finished_output(monkeypatch):
+    """Many tests run one config twice, with other code patched in. Both runs must do their work."""
+    monkeypatch.setattr(finished_output, "_are_unchanged", lambda hashes: False)
 
 
 @pytest.fixture(autouse=True)

@@ -39,6 +39,22 @@ graphfmri.run(config | {"report": False, "table": {"rows": "model.alpha"}}, jobs
 """
 
 
+ONE_THREAD = """
+import os
+
+os.environ["OMP_NUM_THREADS"] = "2"
+from threadpoolctl import threadpool_info
+
+from graphfmri.runtime.executor import open_executor
+from graphfmri.runtime.threads import openmp_like_blas
+
+with open_executor(jobs=1), openmp_like_blas():
+    import scipy.linalg
+
+    assert {pool["num_threads"] for pool in threadpool_info()} == {1}
+"""
+
+
 def modules_after(script, folder):
     listing = "import json, sys; print(json.dumps(list(sys.modules)))"
     words = [sys.executable, "-c", f"{script}\n{listing}"]
@@ -61,6 +77,10 @@ def test_a_small_run_imports_no_heavy_library_and_no_other_method_and_starts_no_
     others = ["models.svm", "models.lasso", "features.sgwt", "features.tangent"]
     assert not modules & {f"graphfmri.methods.{name}" for name in others}
     assert "graphfmri.data.sources.bids" not in modules
+
+
+def test_libraries_that_are_imported_late_also_get_one_thread(tmp_path):
+    assert "sklearn" in modules_after(ONE_THREAD, tmp_path)
 
 
 @pytest.mark.parametrize("section", ["dataset", "features", "model"])

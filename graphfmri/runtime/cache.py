@@ -127,10 +127,8 @@ def code_version(only_reading: bool = False) -> str:
         left_out += CODE_THAT_READS_NOTHING
     library_versions = " ".join(version(library) for library in _LIBRARIES)
     digest = hashlib.sha256(library_versions.encode())
-    package = Path(__file__).parents[1]
-    for source in sorted(package.rglob("*.py")):
-        name = source.relative_to(package)
-        if not any(name.is_relative_to(path) for path in left_out):
+    for name, source in _sources():
+        if not _is_within(name, left_out):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -140,12 +138,21 @@ def presenting_version() -> str:
     """Return a hash of what `code_version` leaves out, but tables and figures depend on."""
     versions = [sys.version, *(version(library) for library in _PRESENTING_LIBRARIES)]
     digest = hashlib.sha256(" ".join(versions).encode())
-    package = Path(__file__).parents[1]
-    for source in sorted(package.rglob("*.*")):
-        name = source.relative_to(package).as_posix()
-        if source.suffix in (".py", ".jinja") and name.startswith(PRESENTING_CODE):
+    for name, source in _sources():
+        if _is_within(name, PRESENTING_CODE):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def _sources() -> list[tuple[str, Path]]:
+    """Return the package's modules and templates, each with a name such as `report/html.py`."""
+    package = Path(__file__).parents[1]
+    paths = [*package.rglob("*.py"), *package.rglob("*.jinja")]
+    return sorted((path.relative_to(package).as_posix(), path) for path in paths)
+
+
+def _is_within(name: str, files_and_folders: tuple[str, ...]) -> bool:
+    return any(name == path or name.startswith(f"{path}/") for path in files_and_folders)
 
 
 @dataclass(frozen=True)

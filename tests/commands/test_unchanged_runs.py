@@ -18,6 +18,11 @@ from tests.cases import analyse, coupled_series, map_study, ring, series_study
 
 
 @pytest.fixture
+def no_reuse_of_finished_output():
+    """Turn off the fixture of this name, which all other tests have."""
+
+
+@pytest.fixture
 def config(tmp_path):
     study = series_study(tmp_path / "data", coupled_series(n_subjects=6, coupling=0.5))
     return study | {"report": False, "cv": {"folds": 2}}
