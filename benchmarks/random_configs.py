@@ -7,7 +7,10 @@ from benchmarks.untidy_studies import Dice, UntidyStudy
 Section = dict[str, Any]
 
 _KERNELS = ("warped", "spline", "meyer", "itersine", "mexican_hat")
-_ON_OWN_GRAPHS = ("direct", "direct", "dissimilarity", "spectral", "tangent", "logarithm")
+_ON_OWN_GRAPHS = (
+    *("direct", "direct", "dissimilarity", "spectral"),
+    *("tangent", "logarithm", "topology"),
+)
 _ON_A_GROUP_GRAPH = ("fourier", "sgwt", "weighted_sgwt", "energy", "spectrum", "decoupling")
 _FEATURES_BY_KIND = {
     "correlation": _ON_OWN_GRAPHS,
@@ -78,6 +81,7 @@ def _features(dice: Dice, method: str) -> Section:
         "spectral": {"components": (2, 5), "matrix": ("laplacian",)},
         "tangent": {"shrinkage": (0.1, 0.5)},
         "logarithm": {"shrinkage": (0.1,)},
+        "topology": {"measures": ("betweenness", ["participation", "clustering"])},
         "multiband": {"weights": ("equal",)},
         "fourier": {"modes": (1, 4), "laplacian": laplacian},
         "sgwt": wavelets,
@@ -157,6 +161,7 @@ def _model(dice: Dice, study: UntidyStudy) -> Section:
         model |= dice.some(0.25, priors=("training",))
     if study.has_sites:
         model |= dice.some(0.15, harmonize=("combat",))
+    model |= dice.some(0.4 if study.varies_within else 0.02, centre=("subject",))
     return model
 
 

@@ -18,6 +18,7 @@ from graphfmri.data.study.study import Study
 from graphfmri.errors import Problems
 from graphfmri.inference.scores import Sampling
 from graphfmri.inference.summary import summarise
+from graphfmri.plan.centrable import require_centrable
 from graphfmri.plan.checks import (
     require_features,
     require_in_every_member,
@@ -123,6 +124,7 @@ def _make_arm(
         worker_memory=memory,
     )
     with section("model"):
+        require_centrable(arm, config.cv)
         require_something_left(arm)
         require_known_confounds(arm)
     problems.raise_any()

@@ -49,6 +49,7 @@ def prepare_table(
     nuisance: Sequence[str],
     within_people: bool,
     combat_sites: Array | None,
+    centres_people: bool,
     find_site_column: Callable[[str], str | None] = str,
 ) -> SampleTable:
     """Return the columns, each (n_samples,), that the steps correct for.
@@ -59,6 +60,7 @@ def prepare_table(
     - `within_people` adds who each sample is, so that differences between people and within them
       get a slope each.
     - `combat_sites` are each sample's site, if ComBat is used.
+    - `centres_people` adds who each sample is, for `model.centre`.
     """
     table = typed_columns(study.table, coding)
     measured = measured_columns(study, nuisance)
@@ -73,5 +75,6 @@ def prepare_table(
         table[PERSON] = study.subjects
     if combat_sites is not None:
         table[SITE] = combat_sites
+    if combat_sites is not None or centres_people:
         table[SUBJECT] = study.subjects
     return table

@@ -13,12 +13,14 @@ from graphfmri.data.study.study import Study
 from graphfmri.methods.features.features import Features
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.preparation import prepare_table
+from graphfmri.methods.steps.centring import CentreWithinPeople
 from graphfmri.methods.steps.combat import Combat
 from graphfmri.methods.steps.condensing import condensed
 from graphfmri.methods.steps.covariates import RemoveCovariates
 from graphfmri.methods.steps.reductions import Keep, Weigh
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Steps, before_reductions, widths
+from graphfmri.numerics.groups import group_codes
 from graphfmri.runtime.cache import key_of
 from graphfmri.validation.cost import Workload
 from graphfmri.validation.design.design import Design
@@ -75,6 +77,11 @@ class Arm:
         covariates = tuple(name for name in self.coding if name not in self.study.sites)
         return Combat(covariates) if self.model.harmonize else None
 
+    @cached_property
+    def centring(self) -> CentreWithinPeople | None:
+        """The step that takes each person's mean from their features, if the model asks for it."""
+        return CentreWithinPeople(group_codes(self.study.subjects)) if self.model.centre else None
+
     @property
     def nuisance_columns(self) -> tuple[str, ...]:
         """The columns of the site and the acquisition that are removed, besides the covariates."""
@@ -102,7 +109,8 @@ class Arm:
     @cached_property
     def plain_candidates(self) -> list[Steps]:
         """The candidates as the config describes them, and as the report does."""
-        corrections = tuple(step for step in (self.harmonisation, self.regression) if step)
+        in_order = (self.harmonisation, self.centring, self.regression)
+        corrections = tuple(step for step in in_order if step)
         candidates = []
         for steps in self.features.method.steps(self.features.builder, corrections, self.is_scaled):
             # A lesion comes as late as it can, so that it shares the earlier steps with the whole.
@@ -132,6 +140,7 @@ class Arm:
             nuisance=self.regressed_columns,
             within_people=self.design.compares_within_people,
             combat_sites=site_labels(study.table[study.sites[0]]) if self.model.harmonize else None,
+            centres_people=self.centring is not None,
         )
 
     @cached_property

@@ -265,6 +265,8 @@ class ExplainText:
             f"Alone and without refer to a network's features{which_edges}. Larger networks have "
             f"more of them, and the intervals are not corrected. {validation}"
         )
+        if self.explanation.arm.centring:
+            yield "Those scores are relative to the same person's other samples."
         if not beats_chance(summary.variants[0], summary):
             yield (
                 "The whole model's interval includes chance, so its networks' scores may be noise. "

@@ -39,6 +39,11 @@ def cautions(saved: SavedModel, study: Study) -> Iterator[str]:
     n_seen = are_seen(saved, study).sum()
     if n_seen:
         yield f"The model was trained on {n_seen} of these samples, which are no test of it."
+    if saved.model.centre:
+        yield (
+            "Each prediction is relative to the same person's other samples here. It holds only if "
+            "those are a mix of conditions like the one that people had in training."
+        )
     if training.classes and len(training.classes) == 2:
         yield f"Scores are positive for {training.classes[1]}."
     if training.simulated:

@@ -19,7 +19,7 @@ def differences(typical: Arrays, chunks: Iterable[Array], subjects: Array) -> It
     before any step. Single samples may lie far out, as with the wrong unit; or all may be shifted
     alike, as at a new site.
     """
-    if not typical:
+    if "spreads" not in typical:
         return
     varies = typical["spreads"] > 0
     if not varies.any():

@@ -24,6 +24,7 @@ from graphfmri.methods.features.features import extract
 from graphfmri.methods.graph.group_graph import common_tr
 from graphfmri.methods.preparation import prepare_features, prepare_table
 from graphfmri.numerics.series.subbands import band_in_hz, format_band
+from graphfmri.plan.centrable import describe_lone_subjects
 from graphfmri.plan.checks import require_known_diagonal
 from graphfmri.runtime.executor import Executor
 
@@ -54,6 +55,7 @@ def predict_study(saved: SavedModel, dataset: Dataset, executor: Executor, seed:
         nuisance=training.nuisance,
         within_people=True,  # a step that was fitted without the column ignores it
         combat_sites=_combat_sites(training, study),
+        centres_people=bool(saved.model.centre),
         find_site_column=partial(_site_column, training, study),
     )
     own_graphs = saved.builder.options.sample_graphs(study, executor)
@@ -97,6 +99,12 @@ def _require_like_training(saved: SavedModel, study: Study) -> None:
         require_known_diagonal(saved.method, study)
     with problems.collect():
         _require_band(saved, study)
+    if saved.model.centre and (lone := describe_lone_subjects(study)):
+        problems.add(
+            "The model takes each person's mean from their samples (`centre: subject`), so it "
+            f"needs several of everyone at once, but {lone}. Give it a sample table with all of a "
+            "person's conditions under one `subject`."
+        )
     if saved.method.reads == "signal":
         with problems.collect():
             require_means(saved.method, study)

@@ -126,6 +126,9 @@ class Model(Method):
 
     harmonize: Literal["combat"] | None = None
     """Give every site the same mean and variance in each feature, without seeing the target."""
+    centre: Literal["subject"] | None = None
+    """Take each person's mean over their own samples from their features, without labels. It is for
+    targets that vary within people, and scores are then relative to the person's other samples."""
     covariates: Names = Field(default_factory=list)
     """Columns regressed out of the features."""
     categorical: Names = Field(default_factory=list)

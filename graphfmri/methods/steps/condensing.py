@@ -23,6 +23,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.methods.steps.centring import CentreWithinPeople
 from graphfmri.methods.steps.covariates import RemoveCovariates
 from graphfmri.methods.steps.reductions import Keep, Pca, Weigh
 from graphfmri.methods.steps.space import FoldView, SampleTable, Space, Weighted
@@ -53,7 +54,7 @@ def condensed(steps: Steps, n_train: int, n_regions: int) -> Steps:
     pca = []
     condense = Condense()
     for step in steps[position + 1 :]:
-        if isinstance(step, RemoveCovariates):
+        if isinstance(step, CentreWithinPeople | RemoveCovariates):
             corrections.append(step)
         elif isinstance(step, Standardise):
             condense = replace(condense, scale=step.scale)

@@ -1,4 +1,4 @@
-"""Sentences on what was done about the site and the acquisition, and on what could not be."""
+"""Sentences on what was taken out of the features, and on what could not be."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from graphfmri.methods.steps.combat import (
     estimated_sites,
     fitted_sites,
 )
+from graphfmri.numerics.groups import centred_within, first_rows, group_codes
 from graphfmri.plan.plan import Plan
 from graphfmri.plan.unknown_confounds import gaps
 from graphfmri.report.text.display_names import Labels
@@ -56,6 +57,8 @@ def _describe_arm(arm: Arm) -> Iterator[str]:
         yield f"In {samples}, {gap.column} is unknown and counts as average."
     if arm.harmonisation:
         yield from _describe_combat(arm)
+    if arm.centring:
+        yield from _describe_centring(arm)
     yield from _describe_unseen_values(arm)
 
 
@@ -116,6 +119,33 @@ def _describe_unseen_values(arm: Arm) -> Iterator[str]:
                 f"Test rows could not be corrected for a value of {name} that their training "
                 f"set lacked ({list_with_count(values, _MOST_NAMED_VALUES)})."
             )
+
+
+def _describe_centring(arm: Arm) -> Iterator[str]:
+    """Yield what the scores mean without each person's mean, and what they can no longer show."""
+    yield (
+        "Each person's mean over their own samples was taken from their features, without labels. "
+        "Scores are therefore relative to the same person's other samples, and do not hold for a "
+        "single scan."
+    )
+    target = arm.design.targets[:, 0]
+    people = group_codes(arm.study.subjects)
+    if arm.model.n_classes:
+        classes_per_person = np.bincount(people[first_rows(group_codes(people, target))])
+        n_with_one_class = int((classes_per_person == 1).sum())
+        if n_with_one_class:
+            yield (
+                f"That leaves no sign of the class in {counted(n_with_one_class, 'subject')} with "
+                "a single class, whose samples are scored all the same."
+            )
+        return
+    share_between = 1 - centred_within(target, people).var() / target.var()
+    if share_between >= _SMALLEST_PRINTED_SHARE:
+        yield (
+            "Centred features cannot tell how people differ in their mean target, which is "
+            f"{share_between:.0%} of its variance. That part still counts in every score but "
+            "Pearson within people."
+        )
 
 
 def _describe_combat(arm: Arm) -> Iterator[str]:

@@ -7,6 +7,7 @@ from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.text import added_value_text, number_formats, wording
 from graphfmri.report.text.display_names import Labels
+from graphfmri.validation.arm import Arm
 
 
 def finding(analysis: Analysis) -> str:
@@ -32,6 +33,8 @@ def finding(analysis: Analysis) -> str:
     for other_metric in summary.tested_metrics[1:]:
         sentences.append(f"It had a {_with_interval(leader.scores[split, other_metric.name])}.")
         sentences.append(_describe_verdict(verdict(leader, summary, other_metric, split), analysis))
+    if any(arm.centring for arm in _arms_behind_the_leader(summary)):
+        sentences.append("Scores are relative to the same person's other samples.")
     return " ".join([*sentences, *describe_added_value(summary)])
 
 
@@ -108,8 +111,13 @@ def _basis(result: Verdict, is_best_of_several: bool) -> str:
     return f"{name} = {value}"
 
 
+def _arms_behind_the_leader(summary: Summary) -> list[Arm]:
+    """Return the leader's own arm, or all those that `selected` chose among."""
+    entries = summary.eligible if summary.selected else [summary.leader]
+    return [entry.arm for entry in entries if entry.arm]
+
+
 def _kept_nuisances(summary: Summary) -> list[str]:
     """Return the names of the tied nuisances left in any variant behind the leader's score."""
-    entries = summary.eligible if summary.selected else [summary.leader]
-    designs = [entry.arm.design for entry in entries if entry.arm]
+    designs = [arm.design for arm in _arms_behind_the_leader(summary)]
     return list(dict.fromkeys(nuisance.name for design in designs for nuisance in design.kept))

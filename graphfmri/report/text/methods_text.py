@@ -135,8 +135,8 @@ def _describe_models(plan: Plan) -> Iterator[str]:
     scaled_methods = dict.fromkeys(arm.features.method.method for arm in arms if arm.is_scaled)
     if scaled_methods:
         yield f"Features ({', '.join(scaled_methods)}) were z-scored."
-    # ComBat is the exception: it may estimate a new site from its test rows.
-    other = "other " if any(arm.harmonisation for arm in arms) else ""
+    # ComBat may estimate a new site from its test rows, and a tested person is centred on theirs.
+    other = "other " if any(arm.harmonisation or arm.centring for arm in arms) else ""
     yield f"Every {other}step that learns from several samples was fitted on training rows only."
 
 

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.methods.features.features import extract
 from graphfmri.methods.models.ridge import Ridge
 from graphfmri.runtime.executor import Executor
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.design.folds import Fold
+from graphfmri.validation.exact.exact_route import ready_for_folds
 from graphfmri.validation.iterative.feature_chunks import FeatureChunks
 from graphfmri.validation.iterative.iterative_ridge import IterativeRidge
 from graphfmri.validation.route import (
@@ -70,10 +70,12 @@ class IterativeRoute(Route):
             fitting, target, executor, label="Fitting", task_bytes=arm.fold_bytes
         )
         stored = solution.stored_moments
+        typical = typical_values(stored.means, stored.variances, n_train=len(choice.fold.train))
         return Refit(
             step_states=solution.step_states,
             model_states=[solution.model_state],
-            typical=typical_values(stored.means, stored.variances, n_train=len(choice.fold.train)),
+            # The moments of centred rows say nothing of what new rows should be like.
+            typical={} if arm.centring else typical,
         )
 
     def maps(self, arm: Arm, choices: Sequence[Choice], executor: Executor) -> Array:
@@ -118,9 +120,9 @@ def _grouped(pieces: Sequence[Piece]) -> list[list[Piece]]:
 def _make_solver(arm: Arm, executor: Executor) -> IterativeRidge:
     """Return the arm's solver, having stored its features in the chunks that it reads."""
     assert isinstance(arm.model, Ridge)
-    (rows,) = extract([arm.features], executor)
+    (ready,) = ready_for_folds([arm], executor)  # which centres people, and leaves all other steps
     return IterativeRidge(
-        chunks=FeatureChunks.store(rows, arm.workload.n_rows, arm.design.available, executor),
+        chunks=FeatureChunks.store(ready.rows, arm.workload.n_rows, arm.design.available, executor),
         table=arm.table,
         regression=arm.regression,
         candidates=arm.candidates,
