@@ -88,29 +88,32 @@ def ridge_cv_on_coefficients(measurement, config, our_outcome):
     from graphfmri import GraphWaveletTransform
 
     arm, X, y = _peer_inputs(config)
-    folds = arm.design.folds
-    fold = folds[0]
-    wavelets = GraphWaveletTransform(arm.features.builder.group, filters=N_FILTERS)
+    wavelets = GraphWaveletTransform(arm.features.builder.group, filters=N_FILTERS).fit(X)
     n_graphs = 1 + config["graph"]["shuffles"]
-    n_fits = n_graphs * len(folds) * len(arm.candidates)
-    if len(arm.candidates) == 1:
-        with measurement.timing(n_graphs):
-            coefficients = wavelets.fit_transform(X)
-        with measurement.timing(n_fits):
-            features = StandardScaler().fit(coefficients[fold.train]).transform(coefficients)
-    else:
-        weights = [our_outcome.choice[f"weight scale {scale + 1}"] for scale in range(N_FILTERS)]
-        with measurement.timing(n_graphs * len(folds)):
-            coefficients = wavelets.fit_transform(StandardScaler().fit(X[fold.train]).transform(X))
-        features = coefficients * np.repeat(np.sqrt(weights), X.shape[1])
+    n_profiles = len(arm.candidates)
+    *cv_folds, holdout = arm.design.folds
 
-    train = features[fold.train]
-    test = features[fold.test]
-    with measurement.timing(n_fits):
-        RidgeClassifierCV(_auto_alphas(train)).fit(train, y[fold.train]).decision_function(test)
+    def features_of(fold, n_alike):
+        if n_profiles == 1:
+            with measurement.timing(n_graphs / 2):  # one transform would serve both timed folds
+                coefficients = wavelets.transform(X)
+            with measurement.timing(n_alike):
+                return StandardScaler().fit(coefficients[fold.train]).transform(coefficients)
+        weights = [our_outcome.choice[f"weight scale {scale + 1}"] for scale in range(N_FILTERS)]
+        with measurement.timing(n_alike):
+            coefficients = wavelets.transform(StandardScaler().fit(X[fold.train]).transform(X))
+        return coefficients * np.repeat(np.sqrt(weights), X.shape[1])
+
+    for fold, n_folds in ((holdout, 1), (cv_folds[0], len(cv_folds))):
+        features = features_of(fold, n_alike=n_graphs * n_folds)
+        train = features[fold.train]
+        test = features[fold.test]
+        alphas = _auto_alphas(train)
+        with measurement.timing(n_graphs * n_folds * n_profiles):
+            RidgeClassifierCV(alphas).fit(train, y[fold.train]).decision_function(test)
     chosen = RidgeClassifier(our_outcome.choice["alpha"]).fit(train, y[fold.train])
     measurement.result = chosen.decision_function(test)
-    measurement.note = f"the smallest of {n_fits} fits timed"
+    measurement.note = f"2 of {n_graphs * len(arm.design.folds) * n_profiles} fits timed"
 
 
 def pines_wavelets(folder):
@@ -126,50 +129,54 @@ def pines_wavelets(folder):
     report("A run of their `regions`, against one of `sgwt`", regions, wavelets, "at most 2.5x")
 
 
-def _ridge_on_svd(train, y, test, alphas):
-    """One SVD serves all alphas, if each has a copy of the target."""
+def _ridge_on_features(rows, y, train, test, alphas):
+    """One XᵀX serves all alphas, if each has a copy of the target."""
     from sklearn.linear_model import Ridge
 
-    copies = np.repeat(y[:, None], len(alphas), axis=1)
-    return Ridge(alphas, solver="svd").fit(train, copies).predict(test).reshape(len(test), -1)
+    copies = np.repeat(y[train, None], len(alphas), axis=1)
+    fitted = Ridge(alphas, solver="cholesky").fit(rows[train], copies)
+    return fitted.predict(rows[test]).reshape(len(test), -1)
 
 
-def _ridge_by_cholesky(train, y, test, alphas):
-    """One XᵀX or X Xᵀ serves all alphas in the same way."""
-    from sklearn.linear_model import Ridge
+def _ridge_on_gram(gram, y, train, test, alphas):
+    """The same from the outer fold's Gram matrix."""
+    from sklearn.kernel_ridge import KernelRidge
+    from sklearn.preprocessing import KernelCenterer
 
-    copies = np.repeat(y[:, None], len(alphas), axis=1)
-    fitted = Ridge(alphas, solver="cholesky").fit(train, copies)
-    return fitted.predict(test).reshape(len(test), -1)
+    centerer = KernelCenterer()
+    train_gram = centerer.fit_transform(gram[np.ix_(train, train)])
+    copies = np.repeat(y[train, None] - y[train].mean(), len(alphas), axis=1)
+    fitted = KernelRidge(alphas, kernel="precomputed").fit(train_gram, copies)
+    return fitted.predict(centerer.transform(gram[np.ix_(test, train)])) + y[train].mean()
 
 
-def tuned_ridge(measurement, config, solver):
-    from sklearn.linear_model import Ridge  # noqa: F401 (imports are left out)
+def tuned_ridge(measurement, config, n_timed=2):
+    from sklearn import kernel_ridge, linear_model  # noqa: F401 (imports are left out)
     from sklearn.preprocessing import StandardScaler
 
     arm, X, y = _peer_inputs(config)
-    folds = arm.design.folds
-    timed = folds[:2]
-    # An inner fold's errors count as ours do: each of two classes has half the weight.
+    is_wide = X.shape[1] > len(X)
+    predictions = _ridge_on_gram if is_wide else _ridge_on_features
+    n_train = [len(fold.train) for fold in arm.design.folds]
     results = []
-    with measurement.timing(sum(len(f.train) for f in folds) / sum(len(f.train) for f in timed)):
-        for fold in timed:
-            scaler = StandardScaler()
-            train = scaler.fit_transform(X[fold.train])
-            y_train = y[fold.train]
-            weights = np.ones(len(train))
-            if arm.model.n_classes:
-                weights /= np.where(y_train > 0, (y_train > 0).sum(), (y_train < 0).sum())
-            alphas = _auto_alphas(train)
+    with measurement.timing(sum(n_train) / sum(n_train[:n_timed])):
+        for fold in arm.design.folds[:n_timed]:
+            rows = StandardScaler().fit(X[fold.train]).transform(X)
+            alphas = _auto_alphas(rows[fold.train])
+            inputs = rows @ rows.T if is_wide else rows
+            weights = np.ones(len(y))
+            if arm.model.n_classes:  # as in our tuning, each class has half the weight
+                weights /= np.where(y > 0, (y[fold.train] > 0).sum(), (y[fold.train] < 0).sum())
             errors = np.zeros(len(alphas))
-            for index, held in enumerate(fold.inner_rows):
-                fit = fold.inner != index
-                predictions = solver(train[fit], y_train[fit], train[held], alphas)
-                errors += weights[held] @ (predictions - y_train[held, None]) ** 2
-            test = scaler.transform(X[fold.test])
-            results.append(solver(train, y_train, test, alphas[[errors.argmin()]])[:, 0])
+            for index in range(fold.n_inner):
+                train = fold.train[fold.inner != index]
+                held = fold.train[fold.inner == index]
+                fitted = predictions(inputs, y, train, held, alphas)
+                errors += weights[held] @ (fitted - y[held, None]) ** 2
+            best = alphas[[errors.argmin()]]
+            results.append(predictions(inputs, y, fold.train, fold.test, best)[:, 0])
     measurement.result = results[0]
-    measurement.note = f"{len(timed)} of {len(folds)} folds timed"
+    measurement.note = f"{n_timed} of {len(n_train)} folds timed"
 
 
 def least_squares(measurement, config):
@@ -208,9 +215,9 @@ def ridge_and_least_squares(folder):
     for title, config in (of_a_quantity | {"2959 trials x 369": _pines()}).items():
         config = config | {"model": RIDGE}
         own = isolated(our_folds, config)
-        other = isolated(tuned_ridge, config, _ridge_by_cholesky)
+        other = isolated(tuned_ridge, config)
         decisions = own.result.decisions[:, 0]
-        report(f"Tuned ridge, {title}, against Ridge", own, other, "2x", decisions)
+        report(f"Tuned ridge, {title}, against Ridge or KernelRidge", own, other, "2x", decisions)
     for title, config in of_a_quantity.items():
         config = config | {"model": "linear"}
         own = isolated(our_folds, config)
