@@ -8,6 +8,7 @@ depend on the place; only a heavy task gets more, when cores would otherwise be 
 
 import os
 import shutil
+import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -36,6 +37,7 @@ Result = TypeVar("Result")
 
 WORKER_BYTES = 300_000_000  # an interpreter with the scientific stack loaded
 _SECONDS_TO_START_WORKERS = 1.5
+_SECONDS_TO_IMPORT = 2  # scikit-learn or Numba, in the first task that needs it
 # Before a task has run, its memory is all that tells how long it will take.
 _LIGHT_TASK_BYTES = 20_000_000
 _HEAVY_TASK_BYTES = 150_000_000
@@ -138,9 +140,13 @@ class Executor:
                 yield from _in_local_workers(function, tasks[position:], n_workers)
                 return
             started = time.perf_counter()
+            n_modules = len(sys.modules)
             yield function(task)
+            seconds = time.perf_counter() - started
+            if len(sys.modules) > n_modules:  # the next task will not have to import them again
+                seconds -= _SECONDS_TO_IMPORT
             n_left = len(tasks) - position - 1
-            seconds_left = (time.perf_counter() - started) * n_left
+            seconds_left = seconds * n_left
             # Two workers would save half of that.
             if n_workers > 1 and seconds_left > 2 * _SECONDS_TO_START_WORKERS:
                 self._uses_local_workers = True
