@@ -16,7 +16,9 @@ from graphfmri.data.brain.domain import NO_NETWORK
 from graphfmri.data.brain.geometry.stored_regions import regions_from_arrays
 from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.errors import InputError, RunError
+from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.report.text.atlas_text import atlas_references, describe_atlas
+from graphfmri.report.text.feature_names import feature_frame
 from graphfmri.runtime.cache import key_of
 from tests.data.builders import AFFINE, load, region_averages, write_image, write_table, write_tsv
 
@@ -303,6 +305,8 @@ def test_networks_are_derived_only_on_request_and_are_marked(maps, data, tmp_pat
     options = Parcellation.model_validate({"atlas": maps, "networks": "schaefer"})
     atlas = load_atlas(options)
     assert atlas.networks == ["Vis", "Cont", NO_NETWORK]
+    features = feature_frame(FeatureLayout("nodes", ["regions"]), atlas)
+    assert set(features.networks_derived_from) == {"Schaefer's atlas"}
 
     images = [write_image(tmp_path / f"{n}.nii", RUN[..., n]) for n in range(4)]
     table = write_table(tmp_path, images)

@@ -145,10 +145,7 @@ def read_volume(path: Path) -> tuple[Array, Image]:
     """Return a 3D image's (x, y, z) values, with 0 for NaN, and its header."""
     image = open_image(path)
     if image.n_volumes != 1:
-        raise InputError(
-            f"{path} has {image.n_volumes} volumes. A mask or label image must have one; "
-            "for a probabilistic atlas, use its maximum-probability version."
-        )
+        raise InputError(f"{path} has {image.n_volumes} volumes. A mask must have one.")
     (values,) = stream_volumes(image)
     return np.nan_to_num(values).reshape(image.shape, order="F"), image
 

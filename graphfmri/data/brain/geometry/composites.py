@@ -78,19 +78,24 @@ class Joined:
 
     @cached_property
     def _grid(self) -> tuple[Shape, Array]:
-        """The shape and affine of the finest part's grid, grown until it holds all the regions."""
-        finest = min(self.parts, key=lambda part: round(voxel_volume(part.affine), 6))
+        """The shape and affine of the widest part's grid, grown until it holds all the regions.
+
+        The finest grid may be that of a small nucleus, and could not be grown over a whole brain.
+        """
+        widest = max(
+            self.parts, key=lambda part: round(part.nodes.size * voxel_volume(part.affine))
+        )
         lowest = np.zeros(3)
-        highest = np.array(finest.nodes.shape) - 1.0
+        highest = np.array(widest.nodes.shape) - 1.0
         for part in self.parts:
             indices = np.nonzero(part.nodes)
             corners = np.array(list(product(*[(axis.min(), axis.max()) for axis in indices], [1])))
-            on_finest = (corners @ to_source(finest.affine, part.affine).T)[:, :3]
-            lowest = np.minimum(lowest, np.floor(on_finest.min(axis=0) + _ROUNDING))
-            highest = np.maximum(highest, np.ceil(on_finest.max(axis=0) - _ROUNDING))
+            on_widest = (corners @ to_source(widest.affine, part.affine).T)[:, :3]
+            lowest = np.minimum(lowest, np.floor(on_widest.min(axis=0) + _ROUNDING))
+            highest = np.maximum(highest, np.ceil(on_widest.max(axis=0) - _ROUNDING))
         shift = np.eye(4)
         shift[:3, 3] = lowest
-        return tuple((highest - lowest + 1).astype(int).tolist()), finest.affine @ shift
+        return tuple((highest - lowest + 1).astype(int).tolist()), widest.affine @ shift
 
 
 @dataclass(frozen=True, eq=False)
