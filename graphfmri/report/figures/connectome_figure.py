@@ -12,6 +12,8 @@ from nibabel.affines import apply_affine
 
 from graphfmri.arrays import Array
 from graphfmri.data.brain.domain import Domain
+from graphfmri.data.brain.geometry.composites import plain_parts
+from graphfmri.data.brain.geometry.label_volumes import Volume
 from graphfmri.report.figures.brain_map import BrainMap, region_name
 from graphfmri.report.figures.brain_views import add_colour_bar_below, caveats
 from graphfmri.report.figures.drawing import (
@@ -94,9 +96,11 @@ def connectome(brain_map: BrainMap, name: str) -> Exhibit:
 def _node_positions(domain: Domain) -> Array:
     """Return (n_nodes, 3) where to draw each node, in millimetres; NaN where that is unknown.
 
-    A region in both hemispheres has its centroid on the midline, so its larger half's is taken.
+    A label in both hemispheres has its centroid on the midline, so its larger half's is taken.
     """
     if not (domain.volume and domain.keeps_series):
+        return np.asarray(domain.coordinates)
+    if not all(isinstance(part, Volume) for part in plain_parts(domain.volume)):
         return np.asarray(domain.coordinates)
     labels = domain.volume.nodes
     points = apply_affine(domain.volume.affine, np.argwhere(labels > 0))  # (n_voxels, 3)
