@@ -11,6 +11,7 @@ Scores, as `docs/statistics.md` describes them, are built in this order:
 - `summary` does all that for every row of the results, which `chance` and `breakdown` then read.
 
 The tests of features, as in `docs/explain.md`, go from `contrasts` (the linear model) through
-`robust_t` (its t and nulls) to `effects` (the corrections). `relevance` and `graph_fit` only
-describe, and test nothing about the target.
+`robust_t` (its t and nulls) to `effects` (the corrections). `null_tally` sums up the draws, with
+`connected_sets` and `feature_places`. `relevance` and `graph_fit` only describe, and test nothing
+about the target.
 """

@@ -194,7 +194,7 @@ class Contrast:
         for draws in self._draws_at_once(residuals.shape[1]):
             signs = self.signs[draws].astype(np.float32).take(self.units, axis=1)
             product = partial(_flipped_product, signs, features)
-            yield _drawn_t_values(self._stretches, product, raw_variances)
+            yield self._drawn_t_values(self._stretches, product, raw_variances)
 
     def _permuted(self, residuals: Array, orders: Array) -> Iterator[Array]:
         """Yield the t of the residuals in other orders (Freedman and Lane 1983)."""
@@ -206,7 +206,51 @@ class Contrast:
             # Each unit is one cell, so Σ (w_gᵀ x_g)² is Σ w² x².
             raw_variances = _permuted_product(order, squared_features, squared_weights)
             product = partial(_permuted_product, order, features)
-            yield _drawn_t_values(self._permuted_columns, product, raw_variances)
+            yield self._drawn_t_values(self._permuted_columns, product, raw_variances)
+
+    def _drawn_t_values(
+        self,
+        columns: Sequence[tuple[Column, Column]],
+        product: Callable[[Column], Array],
+        raw_variances: Array,
+    ) -> Array:
+        """Return (n_draws, n_features) t = aᵀx / √(Σ (w_gᵀ x_g)² + (Aᵀx) · (Cᵀx)).
+
+        `columns` are the last or all of A and C, in pairs. `product` multiplies one, as each draw
+        has it, with the features x. `raw_variances` are the first sum under the root.
+        """
+        mixing = self._mixing
+        earlier_slopes: list[Array] = []
+        variances = raw_variances
+        for index, (column, correction) in enumerate(columns, self.basis.shape[1] - len(columns)):
+            slopes = product(column)
+            if mixing is None:
+                updated = product(correction)
+            else:
+                updated = mixing[index, index] * slopes
+                for back, earlier in enumerate(reversed(earlier_slopes), 1):
+                    updated += mixing[index - back, index] * earlier
+                earlier_slopes.append(slopes)
+            # This is `variances + slopes * (correctionᵀ x)`, without temporary arrays.
+            updated *= slopes
+            updated += variances
+            variances = updated
+        np.maximum(variances, _LEAST_DRAWN_VARIANCE, out=variances)
+        slopes /= np.sqrt(variances, out=variances)  # the last column is the tested one
+        return slopes
+
+    @cached_property
+    def _mixing(self) -> Array | None:
+        """(rank, rank) an upper triangle M with (Aᵀx) · (Cᵀx) = (Aᵀx)ᵀ M (Aᵀx), if there is one.
+
+        For two groups without covariates, C has one value in each group, and so is A times a
+        matrix. Its products with the features, which are half of the work, then follow from A's.
+        """
+        on_basis = self.basis.T @ self._corrections
+        left_over = np.linalg.norm(self._corrections - self.basis @ on_basis)
+        if left_over > _ROUNDING * np.linalg.norm(self._corrections):
+            return None
+        return (np.triu(on_basis) + np.triu(on_basis.T, 1)).astype(np.float32)
 
     def _draws_at_once(self, n_features: int) -> Iterator[slice]:
         """Return the slices of the draws that are computed together."""
@@ -314,29 +358,6 @@ def _flipped_product(signs: Array, features: Array, column: _Stretch) -> Array:
 def _permuted_product(orders: Array, features: Array, column: Array) -> Array:
     """Return (n_draws, n_features) columnᵀ x, with the column in `orders`, (n_draws, n_cells)."""
     return column.take(orders) @ features
-
-
-def _drawn_t_values(
-    columns: Sequence[tuple[Column, Column]],
-    product: Callable[[Column], Array],
-    raw_variances: Array,
-) -> Array:
-    """Return (n_draws, n_features) t = aᵀx / √(Σ (w_gᵀ x_g)² + (Aᵀx) · (Cᵀx)).
-
-    `columns` are those of A and C in pairs. `product` multiplies one, as each draw has it, with the
-    features x. `raw_variances` are the first sum under the root.
-    """
-    variances = raw_variances
-    for column, correction in columns:
-        slopes = product(column)
-        # This is `variances + slopes * product(correction)`, without temporary arrays.
-        updated = product(correction)
-        updated *= slopes
-        updated += variances
-        variances = updated
-    np.maximum(variances, _LEAST_DRAWN_VARIANCE, out=variances)
-    slopes /= np.sqrt(variances, out=variances)  # the last column is the tested one
-    return slopes
 
 
 @dataclass(frozen=True, eq=False)

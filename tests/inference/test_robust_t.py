@@ -47,12 +47,18 @@ def textbook_t(features, design, units):
     return slope @ features / np.linalg.norm(scores @ features, axis=0)
 
 
-@pytest.mark.parametrize("n_covariates", [0, 3])
+@pytest.mark.parametrize(
+    ("two_groups", "n_covariates"), [(False, 0), (False, 3), (True, 0)], ids=["0", "3", "groups"]
+)
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_t_its_degrees_of_freedom_and_both_nulls_follow_their_formulas(layout, n_covariates):
+def test_t_its_degrees_of_freedom_and_both_nulls_follow_their_formulas(
+    layout, two_groups, n_covariates
+):
     people, units, sites = LAYOUTS[layout]
     random = np.random.default_rng(0)
     y = random.exponential(size=N_ROWS)
+    if two_groups:  # for which the draws take a shortcut
+        y = (ROWS % 3 == 1).astype(float)
     covariates = random.normal(size=(N_ROWS, n_covariates)) + y[:, None]
     features = random.normal(size=(N_ROWS, 5)) * (1 + y[:, None]) + sites[:, None]
     strata = 0 * sites if "across" in layout else sites
@@ -60,6 +66,8 @@ def test_t_its_degrees_of_freedom_and_both_nulls_follow_their_formulas(layout, n
         y, has_classes=False, people=people, units=units, strata=strata, unit_name="subject"
     )
     model = contrast(y, covariates, sites, scheme, n_draws=6, seed=0)
+    if layout == "people":
+        assert (model._mixing is not None) == two_groups
 
     in_cells = np.argsort(model.cells)
     removed = np.column_stack([one_hot(people if "trials" in layout else sites), covariates])
