@@ -28,8 +28,9 @@ def test_a_chunk_has_all_rows_of_its_people_wherever_they_lie(monkeypatch):
     [
         ("regions", {"covariates": ["effort"], "harmonize": "combat"}),
         ("sgwt", {"harmonize": "combat", "pca": 5}),
+        ("regions", {"covariates": ["effort"], "centre": "subject"}),
     ],
-    ids=["person means and new sites", "an embedding before ComBat"],
+    ids=["person means and new sites", "an embedding before ComBat", "centred people"],
 )
 def test_predictions_and_notes_do_not_depend_on_the_chunks(
     tmp_path, monkeypatch, capsys, method, model
