@@ -40,19 +40,20 @@ def from_csv_cell(value: object) -> object:
     return value
 
 
-def _lines(columns: list[list[bytes]]) -> bytes:
+def _lines(columns: list[list[str]]) -> bytes:
     """Return the lines of these columns' cells, each with its line end."""
     if len(columns) == 1:  # readers skip an empty line
-        columns = [[cell or b'""' for cell in columns[0]]]
-    return b"\n".join(map(b",".join, zip(*columns, strict=True))) + b"\n"
+        columns = [[cell or '""' for cell in columns[0]]]
+    lines = map(",".join, zip(*columns, strict=True))
+    return ("\n".join(lines) + "\n").encode()
 
 
-def _cells(column: pd.Series) -> list[bytes]:
+def _cells(column: pd.Series) -> list[str]:
     """Return the cell of each of the column's values."""
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         # Lists cannot be hashed, and 1, 1.0 and True would count as one value.
         values = zip(column, column.isna(), strict=True)
-        return [b"" if is_missing else _cell(value) for value, is_missing in values]
+        return ["" if is_missing else _cell(value) for value, is_missing in values]
     if column.dtype in (np.float32, np.float64):
         bits = column.to_numpy().view(f"i{column.dtype.itemsize}")  # which tell 0.0 from -0.0
         codes, distinct = pd.factorize(bits)
@@ -61,25 +62,25 @@ def _cells(column: pd.Series) -> list[bytes]:
         codes, distinct = column.factorize()
         cells = [_cell(text) for text in distinct.astype(str).tolist()]
     # A missing text has the code −1, and so takes the last cell.
-    return np.array([*cells, b""], dtype=object)[codes].tolist()
+    return np.array([*cells, ""], dtype=object)[codes].tolist()
 
 
-def _cells_of_floats(values: Array) -> list[bytes]:
+def _cells_of_floats(values: Array) -> list[str]:
     """Return the cells of (n_rows,) numbers, which orjson writes much faster than Python does."""
     as_list = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)
-    cells = as_list[1:-1].replace(b"null", b"").split(b",")
+    cells = as_list[1:-1].decode().replace("null", "").split(",")
     for row in np.flatnonzero(np.isinf(values)):  # JSON has only `null` for these too
         cells[row] = _cell(values[row])
     return cells
 
 
-def _cell(value: object) -> bytes:
+def _cell(value: object) -> str:
     text = str(value)
     if isinstance(value, str) and _is_formula(text):
         text = f"'{text}"
     if _NEEDS_QUOTES.search(text):
         text = '"' + text.replace('"', '""') + '"'
-    return text.encode()
+    return text
 
 
 def _is_formula(text: str) -> bool:
