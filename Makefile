@@ -3,12 +3,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+JOBS ?= 2
 SCRATCH := build/results
 STUDIES := movie_vs_rest autism_abide brain_decoding
 FROM_HCP := hcp_conditions song_decoupling
 
 .PHONY: run sweep test lint types examples package reference calibration nulls explain-errors
-.PHONY: benchmark scale results
+.PHONY: benchmark benchmark-wide scale results
 
 run: $(READY)
 	$(BIN)/graphfmri run configs/brain_decoding.yaml
@@ -49,7 +50,10 @@ explain-errors: $(READY)
 	$(BIN)/python -m benchmarks.explain_errors > results/explain_errors/table.md
 
 benchmark: $(READY)
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed --jobs $(JOBS)
+
+benchmark-wide: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.wide.table
 
 scale: $(READY)
 	$(BIN)/python -m benchmarks.scale

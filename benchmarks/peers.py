@@ -1,7 +1,6 @@
 """The scripts that one would write without graphfmri. They are given its folds and grids."""
 
 import subprocess
-import warnings
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from nilearn.maskers import NiftiLabelsMasker
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import Lasso, LogisticRegressionCV, Ridge, RidgeClassifier, lasso_path
+from sklearn.linear_model import Lasso, Ridge, RidgeClassifier, lasso_path
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer, StandardScaler
@@ -186,17 +185,6 @@ def tuned_ridge(measurement, name, path, design, n_inner=5):
         best = alphas[[np.argmin(errors)]]
         measurement.result = fitted(rows, len(y) + np.arange(len(test)), best)[:, 0]
     measurement.note = f"{name}, 1 of {len(design.folds)} folds timed"
-
-
-def logistic_search(measurement, config, design):
-    X, fold = np.load(config["dataset"]["maps"]), design.folds[0]
-    with measurement.timing(len(design.folds)):
-        train, test = _scaled(X, fold)
-        grid = np.array([0.03, 0.3, 1, 3, 10, 30, 300, 3000]) / X.shape[1]
-        search = LogisticRegressionCV(Cs=grid, cv=PredefinedSplit(fold.inner), max_iter=1000)
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            search.fit(train, design.targets[fold.train, 0]).predict(test)
-    measurement.note = f"1 of {len(design.folds)} folds timed"
 
 
 def weka_trees(measurement, X, y, folder):

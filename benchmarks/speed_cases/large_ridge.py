@@ -59,3 +59,6 @@ def song_windows(folder):
 
 def large_study(folder):
     _large_ridge(folder, "5000 scans x 400 regions", workloads.scans(folder, 5000, 400))
+
+
+CASES = (song_windows, large_study)
