@@ -20,6 +20,7 @@ from graphfmri.errors import InputError, RunError
 from graphfmri.runtime import executor as execution
 from graphfmri.runtime import resources
 from graphfmri.runtime.cluster import connect
+from graphfmri.runtime.entry_files import write_entry
 from tests.cases import analyse, command, coupled_series, map_study, series_study, write_config
 
 VARIANTS = {"features": ["direct", "dissimilarity"], "model": ["svm", "mlp"], "permutations": 2}
@@ -219,7 +220,7 @@ def test_a_full_disk_under_the_cache_is_a_clear_error_and_the_run_resumes(
 ):
     graphfmri.check(config, jobs=1)
     with monkeypatch.context() as patch:
-        patch.setattr(np, "savez", disk_fills_after(3, np.savez))
+        patch.setattr("graphfmri.runtime.cache.write_entry", disk_fills_after(3, write_entry))
         with pytest.raises(RunError, match="No space left on device"):
             analyse(config)
     assert not list(tmp_path.glob("cache/**/*.part"))
