@@ -116,7 +116,7 @@ def svm_few_features(folder):
 
 
 def svm_many_features(folder):
-    config = workloads.scans(folder, 900, 111)
+    config = workloads.scans(folder, 900, 111) | {"model": "svm"}
     exported = graphfmri.export_features(config, out=folder / "features", jobs=1, cache=False)
     X = np.load(exported / "features.npy").astype(float)
     _compare("SVM, two classes, 900 x 6105", config, X, n_classes=2, target="2x", n_timed=3)

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphfmri.arrays import Array, exceeds_rounding
-from graphfmri.numerics.compiling import compiled, compiled_into_callers
+from graphfmri.numerics.compiling import compiled_into_callers, compiled_loops
 from graphfmri.numerics.solvers.convergence import ConvergenceWarning
 from graphfmri.numerics.solvers.smo import (
     VARIABLE,
@@ -94,7 +94,7 @@ def _as_compiled(values: Array) -> Array:
     return np.require(values, float, ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"])
 
 
-@compiled(nogil=True)
+@compiled_loops
 def _fit_all(
     kernel: Array,
     training_rows: Array,

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.numerics.compiling import compiled, compiled_into_callers
+from graphfmri.numerics.compiling import compiled_into_callers, compiled_loops
 
 EPSILON = 1e-6
 """Numbers that differ by less count as equal."""
@@ -145,7 +145,7 @@ def logit_boost(
     return features, lines
 
 
-@compiled(nogil=True, error_model="numpy")
+@compiled_loops
 def _boost(
     X: Array,
     y: Array,
@@ -218,7 +218,7 @@ def best_cuts(
     return cuts
 
 
-@compiled(nogil=True, error_model="numpy")
+@compiled_loops
 def _find_cuts(
     values: Array,
     order: Array,
@@ -288,7 +288,7 @@ def _find_cuts(
             cuts[variable, THRESHOLD] = threshold
 
 
-@compiled(nogil=True)
+@compiled_loops
 def choose_cut(cuts: Array) -> int:
     """Return the variable with the best gain ratio among those with at least the mean gain.
 
@@ -324,7 +324,7 @@ def tree_probabilities(
     return probabilities
 
 
-@compiled(nogil=True)
+@compiled_loops
 def _descend(
     X: Array,
     root: int,
