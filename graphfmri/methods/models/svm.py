@@ -19,6 +19,11 @@ from graphfmri.methods.steps.space import FoldView
 
 _AUTO_C = (0.01, 0.1, 0.3, 1, 3, 10, 100)  # over the features' total variance
 
+# For each entry of a kernel, as the operations that a matrix product does in that time.
+_OPERATIONS_TO_MAKE = 500  # besides the product itself
+_OPERATIONS_OF_A_FIT = 300
+_OPERATIONS_OF_A_FURTHER_C = 100
+
 
 class Svm(LinearModel):
     """A linear support vector machine. In regression its epsilon is 0.1, which under `C: auto`
@@ -53,6 +58,20 @@ class Svm(LinearModel):
             per_row += 4 * size.n_features
         per_row += 3 * self.n_values * size.n_targets * self.n_outputs
         return 8 * size.n_rows * per_row
+
+    def operations(self, size: Size) -> float:
+        n_inner = size.n_inner if self.is_tuned else 0
+        of_a_path = _OPERATIONS_OF_A_FIT + (self.n_values - 1) * _OPERATIONS_OF_A_FURTHER_C
+        n_inner_train = size.n_train * (n_inner - 1) / max(n_inner, 1)
+        of_fits = _OPERATIONS_OF_A_FIT * size.n_train**2 + n_inner * of_a_path * n_inner_train**2
+        # A regression has two variables for each row. The pairs of k classes, each with 2 / k of
+        # the rows, have about twice the kernel's entries between them.
+        of_fits *= size.n_targets * (1 if self.n_classes == 2 else 2)
+
+        # The Gram matrix of more features than rows is counted with the steps.
+        n_products = size.n_features if size.n_features <= size.n_train else 0
+        n_kernels = 1 + n_inner if size.refitted else 1
+        return of_fits + n_kernels * size.n_rows**2 * (n_products + _OPERATIONS_TO_MAKE)
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
         return np.outer(np.array(_AUTO_C) / view.total_variance, self._target_units(targets))
@@ -172,9 +191,8 @@ def _kernel_of(view: FoldView) -> tuple[Array, Array, Array]:
     only the training rows' inner products with each other.
     """
     n_rows = view.space.plain.n_rows
-    is_residualised = view.regress_again and view.regressors is not None
-    only_centres = view.selected is None and not view.pca and not is_residualised
-    if only_centres and n_rows <= 2 * len(view.train):  # or most of that matrix would be wasted
+    mostly_trains = 2 * len(view.train) >= n_rows  # or most of that matrix would be wasted
+    if view.only_centres and mostly_trains:
         gram = view.space.gram
         tests_all = np.array_equal(view.test, np.arange(n_rows))
         return gram, view.train, gram if tests_all else gram.take(view.test, axis=1)

@@ -80,6 +80,7 @@ Changing this
   reads the plain space, and sees nothing that is only noted, so reductions must come last.
 - Whatever is done to the features in `before_pca` must also be done to the Gram matrix in
   `_gram_before_pca`. `tests/methods/test_shortcuts.py` checks both against scikit-learn.
+  `only_centres` must be false after it, since the SVM otherwise takes the space's Gram matrix.
 """
 
 from collections.abc import Callable
@@ -193,7 +194,10 @@ class Space:
         for band in range(n_bands):
             for features in self._chunks(band * band_size, (band + 1) * band_size):
                 chunk = self.read(features)
-                grams[0, band] += chunk @ chunk.T
+                if features.start == band * band_size:  # in place, as it is often the only chunk
+                    np.matmul(chunk, chunk.T, out=grams[0, band])
+                else:
+                    grams[0, band] += chunk @ chunk.T
                 for gram, is_in_part in zip(grams[1:, band], parts, strict=True):
                     piece = chunk.compress(is_in_part[features], axis=1)
                     gram += piece @ piece.T
@@ -435,6 +439,12 @@ class FoldView:
     def n_selected(self) -> int:
         """The number of features `before_pca`."""
         return self.space.plain.n_features if self.selected is None else len(self.selected)
+
+    @property
+    def only_centres(self) -> bool:
+        """Whether its `features` are the space's, less the training rows' mean."""
+        regresses = self.regress_again and self.regressors is not None
+        return self.selected is None and not self.pca and not regresses
 
     @cached_property
     def before_pca(self) -> tuple[Array, Array]:
