@@ -116,6 +116,8 @@ def test_the_route_follows_the_workers_total_memory(
     "n_rows, n_features, n_targets, expected",
     [
         (900, 6105, 1, "exact"),
+        (324, 19_900, 1, "exact"),
+        (1500, 19_900, 1, "iterative"),
         (3240, 19_900, 1, "iterative"),
         (3240, 19_900, 1001, "exact"),
         (40_000, 19_900, 1, "iterative"),

@@ -38,16 +38,28 @@ def analyze(signals: Array, vectors: Array, responses: Array) -> Array:
 def coefficients_of_spectra(spectra: Array, vectors: Array, responses: Array) -> Array:
     """Return what `analyze` does for the signals with these `spectra`, (n_samples, n_regions)."""
     mean_squares = (spectra**2).mean(axis=1)
-    by_filter = []
-    for response, norms in zip(responses, wavelet_norms(vectors, responses), strict=True):
-        coefficients = (spectra * response) @ vectors.T
-        # A coefficient of 0 comes out as rounding residue, which a scaler would blow up into a
-        # feature. That happens if its wavelet is empty, or reaches only regions without signal, or
-        # passes only the mean of maps whose mean was removed.
-        coefficients *= exceeds_rounding(coefficients**2, np.outer(mean_squares, norms**2))
-        coefficients[:, is_empty_wavelet(norms)] = 0
-        by_filter.append(coefficients)
-    return np.hstack(by_filter)
+    norms = wavelet_norms(vectors, responses)
+    coefficients = np.empty((len(spectra), *responses.shape))
+    for index, response in enumerate(responses):
+        of_filter = (spectra * response) @ vectors.T
+        _clear_rounding(of_filter, mean_squares, norms[index])
+        coefficients[:, index] = of_filter
+    return coefficients.reshape(len(spectra), responses.size)
+
+
+def _clear_rounding(coefficients: Array, mean_squares: Array, norms: Array) -> None:
+    """Set to 0 those of one filter's coefficients, (n_samples, n_regions), that are only rounding.
+
+    A scaler would blow them up into features. They come from a wavelet that is empty, or reaches
+    only regions without signal, or passes only the mean of maps whose mean was removed.
+    `mean_squares` are the signals', (n_samples,), and `norms` the wavelets', (n_regions,).
+    """
+    coefficients[:, is_empty_wavelet(norms)] = 0
+    # Most regions have no value that small, and are spared the test of each.
+    smallest = np.abs(coefficients).min(axis=0, initial=np.inf)
+    suspect = ~exceeds_rounding(smallest**2, mean_squares.max(initial=0) * norms**2)
+    usual_squares = np.outer(mean_squares, norms[suspect] ** 2)
+    coefficients[:, suspect] *= exceeds_rounding(coefficients[:, suspect] ** 2, usual_squares)
 
 
 def wavelet_norms(vectors: Array, responses: Array) -> Array:
