@@ -114,8 +114,8 @@ class Topology(FeatureMethod):
         if "participation" in self._measures_on(builder) and builder.networks is None:
             raise InputError(
                 "the measure 'participation' needs regions in at least two networks. Give "
-                "`parcellation.names` a table with a column `network`, or take it out of "
-                "`features.measures`."
+                "`parcellation.names` a table with a column `network`, derive them with "
+                "`parcellation.networks`, or take it out of `features.measures`."
             )
 
     def definitions(self, builder: GraphBuilder) -> Definitions:
