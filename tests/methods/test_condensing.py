@@ -1,6 +1,7 @@
 """Condensed wavelet coefficients against the coefficients themselves."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -22,7 +23,7 @@ from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import cross_validate
 from graphfmri.validation.design.folds import Fold
 from graphfmri.validation.exact.fold import FoldData
-from tests.cases import map_study, ring
+from tests.cases import command, map_study, ring, write_config
 
 N_REGIONS = 30
 N_TRAIN = 50
@@ -178,7 +179,10 @@ def test_a_saved_model_predicts_what_scikit_learn_does_from_the_coefficients(tmp
     new_maps = np.random.default_rng(1).normal(size=(5, N_REGIONS))
     (tmp_path / "new").mkdir()
     new_study = map_study(tmp_path / "new", new_maps, y=np.arange(5) + 0.5)
-    predicted = graphfmri.predict(saved, new_study)
+    # In a new process, which knows no step until it has read the model.
+    done = command("predict", saved, write_config(tmp_path, new_study), "--out", tmp_path / "out")
+    assert done.returncode == 0, done.stderr
+    predicted = pd.read_csv(tmp_path / "out" / "predictions.csv")
 
     wavelets = graphfmri.GraphWaveletTransform(RING)
     plain = make_pipeline(wavelets, StandardScaler(), Ridge(30)).fit(MAPS, Y)

@@ -250,6 +250,7 @@ def _assemble(manifest: Manifest, folders: Folders) -> SavedModel:
         values = manifest[section]
         return options_class(section, values["method"]).model_validate(values)
 
+    method = options("features")  # first, since importing its module defines its steps
     unknown_steps = set(manifest["steps"]) - set(STEP_TYPES)
     if unknown_steps:
         raise ValueError(f"it has the unknown step {min(unknown_steps)}")
@@ -266,7 +267,7 @@ def _assemble(manifest: Manifest, folders: Folders) -> SavedModel:
     return SavedModel(
         training=training,
         domain=domain,
-        method=options("features"),
+        method=method,
         builder=builder,
         steps=[(name, folders[f"step{index}"]) for index, name in enumerate(manifest["steps"])],
         model=options("model").for_problem(len(training.classes or ())),
