@@ -206,7 +206,7 @@ def test_a_lesions_gram_matrices_are_those_of_the_features_it_keeps(n_kept):
 def test_the_gram_matrices_of_all_lesions_take_one_pass_over_the_features(monkeypatch):
     monkeypatch.setattr(space, "_MOST_FEATURES_IN_A_CHUNK", 4)
     X = np.random.default_rng(0).normal(size=(7, 12))
-    networks = np.tile([[1, 0, 0, 0, 1, 0], [1, 1, 0, 1, 0, 1], [0, 0, 1, 1, 0, 1]], 2) > 0
+    networks = np.tile([[1, 0, 0, 0, 1, 0], [1, 1, 0, 1, 0, 1], [0, 0, 1, 0, 1, 1]], 2) > 0
     chunks_read = []
 
     def read(chunk):

@@ -195,12 +195,17 @@ class Space:
             for features in self._chunks(band * band_size, (band + 1) * band_size):
                 chunk = self.read(features)
                 if features.start == band * band_size:  # in place, as it is often the only chunk
-                    np.matmul(chunk, chunk.T, out=grams[0, band])
+                    of_chunk = np.matmul(chunk, chunk.T, out=grams[0, band])
                 else:
-                    grams[0, band] += chunk @ chunk.T
+                    of_chunk = chunk @ chunk.T
+                    grams[0, band] += of_chunk
                 for gram, is_in_part in zip(grams[1:, band], parts, strict=True):
-                    piece = chunk.compress(is_in_part[features], axis=1)
-                    gram += piece @ piece.T
+                    is_in_piece = is_in_part[features]
+                    if is_in_piece.all():  # as where a chunk's edges all start in one network
+                        gram += of_chunk
+                    elif is_in_piece.any():
+                        piece = chunk.compress(is_in_piece, axis=1)
+                        gram += piece @ piece.T
         return grams
 
     def _chunks(self, start: int, stop: int) -> list[slice]:
