@@ -9,7 +9,10 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.numerics.projection import Projection
 
-_MOST_WAVES = 8
+_ROWS_PER_WAVE = 40
+"""More rows can show a smaller remainder of a curve, so they need it followed more closely."""
+_FEWEST_WAVES = 8
+_MOST_WAVES = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +81,8 @@ def _terms(standardised: Array, n_train: int, pairs: list[tuple[int, int]]) -> I
         index: _relative_ranks(standardised[:, index], n_train)
         for index in np.flatnonzero(n_values > 3)
     }
-    for n_half_waves in range(1, _MOST_WAVES + 1):
+    n_waves = np.clip(n_train // _ROWS_PER_WAVE, _FEWEST_WAVES, _MOST_WAVES)
+    for n_half_waves in range(1, n_waves + 1):
         for index, of_regressor in ranks.items():
             if n_values[index] > n_half_waves + 2:  # the constant, the line and the square fit 3
                 yield np.cos(n_half_waves * np.pi * of_regressor)

@@ -29,7 +29,7 @@ from graphfmri.methods.steps.covariates import RemoveCovariates, regressor_codin
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import rows_of_table
 from graphfmri.numerics.curves import CurvedFit, pairs_between, with_curves
-from graphfmri.numerics.groups import centred_within, group_codes
+from graphfmri.numerics.groups import centred_within
 from graphfmri.numerics.projection import Projection
 from graphfmri.validation.design.folds import Fold
 from graphfmri.validation.outcomes import FoldOutcome, Stacked
@@ -83,7 +83,7 @@ class Stack:
         effects *= exceeds_rounding(effects[train].var(axis=0), (coded**2).mean(axis=0))
 
         # A covariate that varies within people has more values to go by than there are people.
-        n_independent = max(n_units, group_codes(*regressors[train].T).max() + 1)
+        n_independent = max(n_units, len(np.unique(regressors[train], axis=0)))
         n_terms = max(n_independent // _PEOPLE_PER_CURVE_TERM, _FEWEST_CURVE_TERMS)
         if n_classes == 2 and regressors.shape[1] > 1:
             # m(z) gets a curve of its own, since a class's probability bends along it.

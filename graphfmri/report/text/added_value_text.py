@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import isnan
 
 from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.metrics import METRICS, Metric
@@ -26,7 +27,7 @@ def cells(entry: Entry, split: str, metric: Metric) -> list[str]:
     alone = number_formats.number_with_unit(added.covariates_alone.value, metric)
     like = added.with_features.value
     difference = number_formats.difference(added.comparison, metric, like)
-    if _alone_is_meaningless(entry, metric):
+    if _alone_is_meaningless(entry, split, metric):
         alone = number_formats.NO_INFORMATION
         above_chance = replace(added.comparison, difference=added.difference_above_chance)
         difference = f"{number_formats.difference(above_chance, metric, like)} over chance"
@@ -34,10 +35,13 @@ def cells(entry: Entry, split: str, metric: Metric) -> list[str]:
     return [alone, with_features, difference, number_formats.p_value(added.comparison.p_value)]
 
 
-def _alone_is_meaningless(entry: Entry, metric: Metric) -> bool:
-    """Return whether the covariates score below chance by accident. An error is always real."""
+def _alone_is_meaningless(entry: Entry, split: str, metric: Metric) -> bool:
+    """Return whether the covariates have no correlation, or lie below chance by accident."""
     alone = entry.covariates_alone
-    return bool(alone and alone.is_uninformative) and metric.scale not in ("error", "explained")
+    if alone is None or metric.scale in ("error", "explained"):  # an error is always real
+        return False
+    is_constant = metric.scale == "correlation" and isnan(alone.scores[split, metric.name].value)
+    return is_constant or alone.is_uninformative
 
 
 def notes(summary: Summary) -> Iterator[str]:
@@ -74,7 +78,7 @@ def answer(summary: Summary, split: str) -> Iterator[str]:
         verdict = "Yes" if p_value <= SIGNIFICANT else "No gain is shown"
         if metric.name == "pearson_within":
             verdict = f"Within people, {verdict.lower()}"
-        if _alone_is_meaningless(leader, metric):
+        if _alone_is_meaningless(leader, split, metric):
             scores = f"{with_features} with them, and no better than chance without"
         else:
             scores = f"{with_features} with them, and {alone} without"
