@@ -182,7 +182,14 @@ class Space:
     def transposed_product(self, rows: Array, values: Array) -> Array:
         """Return (n_features, k) the product X[rows]ᵀ values, for `values` of (len(rows), k)."""
         chunks = self._chunks(0, self.n_features)
-        return np.vstack([self.read(features)[rows].T @ values for features in chunks])
+        # An outer fold's training rows come first, and a slice of them spares a copy.
+        taken = slice(len(rows)) if np.array_equal(rows, np.arange(len(rows))) else rows
+        product = np.empty((self.n_features, values.shape[1]))
+        for features in chunks:
+            # While the last chunk is held, the system does not take back the memory for the next.
+            chunk = self.read(features)
+            product[features] = chunk[taken].T @ values
+        return product
 
     def _grams_in_one_pass(self, n_bands: int, parts: list[Array]) -> Array:
         """Return (1 + n_parts, n_bands, n_rows, n_rows) the `grams` of all features and of `parts`.
