@@ -6,7 +6,7 @@ READY := $(VENV)/.ready
 JOBS ?= 2
 SCRATCH := build/results
 STUDIES := movie_vs_rest autism_abide brain_decoding
-FROM_HCP := hcp_conditions song_decoupling
+FROM_HCP := hcp_centred hcp_conditions song_decoupling
 
 .PHONY: run sweep test lint types examples package reference calibration nulls explain-errors
 .PHONY: benchmark benchmark-wide scale results
