@@ -37,6 +37,8 @@ from graphfmri.validation.outcomes import FoldOutcome, Stacked
 _PEOPLE_PER_CURVE_TERM = 10
 """Each term takes about 1 / n_people of a real effect with it, so this loses a tenth at most."""
 _FEWEST_CURVE_TERMS = 2
+_FEWEST_UNITS_TO_CENTRE = 2
+"""In an inner fold. Taking off the mean of one person would leave nothing of how people differ."""
 _FARTHEST_SCORE = 2
 """A test row's s is held to so many times the largest of the inner folds. A Lasso can keep hardly
 a feature there and many in the outer fold, whose scores a large β would then blow up."""
@@ -53,6 +55,8 @@ class Stack:
     y: Array
     """(n_train,) the training rows' true target."""
     n_classes: int
+    n_units: int
+    """The number of people or families in training."""
     effects: Array
     """(n_train + n_test, n_coded) m(z) less the training mean."""
     curves: CurvedFit
@@ -90,7 +94,8 @@ class Stack:
             regressors = np.hstack([regressors, effects])
         pairs = _interacting_pairs(regression, rows_of_table(fold_table, train))
         curved = Projection.fit(with_curves(regressors, len(y), pairs, most=n_terms), train)
-        return cls(fold, y, n_classes, effects=effects, curves=CurvedFit.of(straight, curved))
+        curves = CurvedFit.of(straight, curved)
+        return cls(fold, y, n_classes=n_classes, n_units=n_units, effects=effects, curves=curves)
 
     def added_to(self, outcome: FoldOutcome, decided: Arrays, model: Model) -> FoldOutcome:
         """Return the model's `outcome` with both predictions, from the arrays of `decide`."""
@@ -124,14 +129,27 @@ class Stack:
         # A linear model's mean on its training rows is its intercept. Any other model's says more
         # of how closely it fits them than of where new rows will lie.
         centre = decided["training_score"][..., 0] if model.is_linear else inner.mean(axis=0)
-        # An inner model's own intercept moves against the rows that it did not see.
-        scores = np.vstack([centred_within(inner, self.fold.inner), test - centre])
+        scores = np.vstack([self._without_intercepts(inner), test - centre])
         if self.n_classes > 2:
             scores = model.class_scores(scores)
 
         beyond = self.curves.residuals(scores)
         limit = _FARTHEST_SCORE * np.abs(beyond[: len(self.y)]).max()
         return np.clip(beyond, -limit, limit)
+
+    def _without_intercepts(self, inner: Array) -> Array:
+        """Return the `inner` folds' scores, (n_train, n_outputs), centred.
+
+        An inner model's own intercept moves against the rows that it did not see, so it must go.
+        """
+        if self.n_units >= _FEWEST_UNITS_TO_CENTRE * self.fold.n_inner:
+            return centred_within(inner, self.fold.inner)
+        scores = inner.copy()
+        if not self.n_classes:  # the classes' shares are already kept out of the inner folds
+            to_fit = self._coded - self.effects[: len(self.y)]
+            for rows in self.fold.inner_rows:
+                scores[rows] -= np.delete(to_fit, rows).mean()
+        return scores - scores.mean(axis=0)
 
     def _outcome(self, fitted: Array, like: FoldOutcome, model: Model) -> FoldOutcome:
         """Return the outcome of `fitted` values less their mean, (n_train + n_test, n_coded)."""

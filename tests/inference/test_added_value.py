@@ -137,6 +137,22 @@ def test_other_models_add_only_a_real_effect(tmp_path, n_classes, model):
         assert ("? Yes" in results.table) == bool(effect)
 
 
+@pytest.mark.parametrize(("n_classes", "rows_each"), [(0, 1), (2, 1), (0, 2)])
+def test_inner_folds_of_one_person_find_the_gain_too(tmp_path, n_classes, rows_each):
+    maps, columns = people(n_classes, effect=1, count=60)
+    person = np.repeat(np.arange(60), rows_each)
+    noise = np.random.default_rng(1).normal(size=maps[person].shape) / 10
+    columns = {name: column[person] for name, column in columns.items()} | {"subject": person}
+    # So strong a penalty leaves the scores far smaller than the inner models' intercepts.
+    config = study(tmp_path, maps[person] + noise, columns, alpha=1e5)
+    in_five, one_by_one = (
+        added(analyse(config, cv=FOLDS | {"inner": inner}), "auc" if n_classes else "r2")
+        for inner in (5, "leave_one_subject_out")
+    )
+    assert one_by_one.ci_low > 0
+    assert one_by_one.with_features == pytest.approx(in_five.with_features, abs=0.05)
+
+
 def test_a_bend_with_age_fools_the_models_own_score_but_adds_nothing(tmp_path):
     results = analyse(study(tmp_path, *people(shape=np.square)))
     assert score(results, "r2") > 0.4
