@@ -8,16 +8,21 @@ from scipy.spatial.distance import cdist
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.decomposition import PCA
 
+from benchmarks.simulated_studies import ArrayRows
 from graphfmri.errors import InputError
 from graphfmri.methods.features.edge_embeddings import (
     DirectEmbedding,
     DissimilarityEmbedding,
     SpectralEmbedding,
 )
+from graphfmri.methods.features.spectral import Spectral
 from graphfmri.methods.features.tangent_embedding import TangentEmbedding
+from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.numerics.graphs.distances import graph_distances
 from graphfmri.numerics.graphs.edges import pack, unpack
 from graphfmri.numerics.graphs.geometry import shrunk_logarithm
+from graphfmri.validation.design.folds import Fold
+from graphfmri.validation.exact.fold import FoldData
 
 RANDOM = np.random.default_rng(0)
 SERIES = [
@@ -65,6 +70,22 @@ def test_spectral_embedding_equals_pca_up_to_sign():
     ours = SpectralEmbedding(5).fit(GRAPHS[:10]).transform(GRAPHS[10:])
     expected = PCA(5, svd_solver="full").fit(EDGES[:10]).transform(EDGES[10:])
     np.testing.assert_allclose(np.abs(ours), np.abs(expected), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("edges", "rank"),
+    [(EDGES + 1000, 9), (EDGES[:, :4] + 1000, 4), (np.eye(14, 28) + EDGES[0], 9)],
+    ids=["a large mean", "few edges", "tied eigenvalues"],
+)
+def test_a_folds_eigenspace_has_the_graphs_rank_and_is_the_one_that_is_saved(edges, rank):
+    fold = Fold("cv", 0, 0, np.arange(10), np.arange(10, 14), np.arange(10) % 2, 0)
+    (steps,) = Spectral(components=20).embeddings(GraphBuilder(8))
+    _, *views = FoldData(ArrayRows(edges), {}, fold).outer(steps, np.zeros(10))
+    rows = edges
+    for step, view in zip(steps, views, strict=True):
+        rows = step.transform(view.state(), rows, {})
+    assert rows.shape[1] == rank
+    np.testing.assert_allclose(views[-1].space.matrix, rows, atol=1e-9)
 
 
 def test_tangent_agrees_with_nilearn_and_takes_a_single_scan():

@@ -9,11 +9,12 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.direct import OnEdges
 from graphfmri.methods.graph.graph_builder import GraphBuilder
+from graphfmri.methods.steps.reductions import Pca
 from graphfmri.methods.steps.space import FoldView, SampleTable, Space, Weighted
+from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.edges import count_edges, pack
 from graphfmri.numerics.graphs.laplacian import laplacian
-from graphfmri.numerics.solvers.principal_components import principal_axes
 from graphfmri.options import Citation, Count
 
 
@@ -47,23 +48,21 @@ class Spectral(OnEdges):
         return count_edges(builder.n_nodes, diagonal=self.matrix == "laplacian")
 
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
-        return [(_Eigenspace(self.components),)]
+        # Centring a Gram matrix of large weights leaves errors that would pass for a component.
+        return [(Standardise(scale=False), _Eigenspace(self.components))]
 
 
 @dataclass(frozen=True, eq=False)
 class _Eigenspace(Step):
-    """Projects rows on the training rows' principal axes.
+    """Projects centred rows on the training rows' principal axes.
 
-    Its state is their `mean`, (n_edges,), and the `axes`, (n_edges, n_components).
+    Its state is the `axes`, (n_edges, n_components), and the rows' `mean`, (n_edges,). That is 0
+    except in models of formats 1 and 2, which have no step before this one.
     """
 
     name = "spectral"
     refit_in_inner_folds = True  # rows vary more along axes that were fitted to them
     components: int
-
-    def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        mean = rows.mean(axis=0)
-        return {"mean": mean, "axes": principal_axes(rows - mean, self.components)}
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:
@@ -72,14 +71,15 @@ class _Eigenspace(Step):
     def in_fold(self, view: FoldView) -> FoldView:
         """Return the view after this step, from a Gram matrix that the inner folds share.
 
-        The scores need no axes, so those are found only for a saved model.
+        The scores need no axes, so those are found only for a saved model. They come from the same
+        Gram matrix, since another would choose other axes where eigenvalues tie.
         """
         space = view.space.plain
-        of_all_rows = replace(view, test=np.arange(space.n_rows), pca=self.components)
-        _, scores = of_all_rows.components
+        reduced = Pca(self.components).in_fold(view)
+        _, scores = replace(reduced, test=np.arange(space.n_rows)).components
 
         def state() -> Arrays:
-            return self.fit(space.matrix[view.train], view.table)
+            return reduced.state() | {"mean": np.zeros(space.n_features)}
 
         return replace(view, space=Weighted(Space.of(scores)), state=state)
 
