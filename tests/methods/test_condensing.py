@@ -112,6 +112,17 @@ def test_rounding_errors_are_not_scaled_up_into_features(maps, graph):
     assert len(view.eigenvalues) == N_REGIONS - 1
 
 
+def test_a_region_that_is_constant_in_training_moves_no_test_row():
+    (steps,) = Sgwt().steps(GraphBuilder(N_REGIONS, group=RING), (), scale=True)
+    short = condensed(steps, N_TRAIN, N_REGIONS)
+    only_in_test_rows = np.where(np.arange(N_ROWS) < N_TRAIN, 0, MAPS[:, 7])
+    kernels = [
+        FoldData(ArrayRows(with_regions(7, values)), {}, FOLD).outer(short, Y[:N_TRAIN])[-1].kernel
+        for values in (0, only_in_test_rows)
+    ]
+    np.testing.assert_allclose(kernels[0][1], kernels[1][1])
+
+
 def study(folder, **changes):
     columns = {"y": Y, "high": 1 * (Y > 2), "age": AGE, "site": SITE}
     config = map_study(folder, MAPS, RING, **columns) | {"features": "sgwt", "cv": {"folds": 3}}

@@ -13,6 +13,10 @@ it as after. All that is left multiplies each coefficient by a factor: 1 / SD, 0
 it, and the root of its scale's weight. With the spectra S and those factors D, the plain features
 are S W D. `Condense` gives S A instead, where A Aᵀ = W D² Wᵀ.
 
+The two differ in one case. A region that is constant in the training rows, or that the covariates
+explain fully there, is set to 0 in the test rows too, as it is with `regions`. The plain steps let
+its test values into the coefficients.
+
 Models, inner folds and saved models see ordinary steps and features, and know nothing of this. Only
 the maps need the coefficients, and find them in the view's `stands_for`.
 `tests/methods/test_condensing.py` checks the two lists of steps against each other.
