@@ -15,6 +15,8 @@ from graphfmri.validation.tuning import InnerResults, InnerScores, inner_results
 
 _OF_FIRST_TARGET = ("inner_scores", "test_scores", "training_score")
 """The arrays of an outcome whose last axis has the first target alone."""
+_ROUNDING_OF_A_SCORE = 1e-7
+"""As a share of the training scores' size. A weak penalty magnifies rounding up to 1e8 times."""
 
 
 class Candidate(NamedTuple):
@@ -100,7 +102,7 @@ def without_rounding_errors(scores: Array, score_size: Array) -> Array:
     A row can be equally like every training row. Its score is then 0, and must not take a sign by
     accident. `score_size`, (...), is the mean square of the training rows' scores.
     """
-    return np.where(exceeds_rounding(scores**2, score_size), scores, 0)
+    return np.where(scores**2 > _ROUNDING_OF_A_SCORE**2 * score_size, scores, 0)
 
 
 def _outcome_of_candidate(
@@ -134,9 +136,12 @@ def _outcome_of_candidate(
     decisions = model.decisions(scores).astype(float)
 
     in_training = decisions[:n_train] if model.n_classes else targets.values[:, target_indices]
+    offset = in_training.mean(axis=0)
+    if model.n_classes == 2:  # or its rounding errors would rank the folds whose scores are all 0
+        offset = without_rounding_errors(offset, outcome["score_size"])
     outcome |= {
         "decisions": decisions[n_train:],
-        "offset": in_training.mean(axis=0),
+        "offset": offset,
         "value": candidate.grid[chosen].astype(float),
         "has_features": np.full(len(target_indices), candidate.has_features),
         "inner_loss": inner.losses[chosen],

@@ -6,7 +6,7 @@ import pytest
 import graphfmri
 from graphfmri.methods.models.svm import Svm
 from graphfmri.methods.steps.space import FoldView, Space, Weighted
-from tests.cases import analyse, coupled_series, map_study, series_study
+from tests.cases import analyse, coupled_series, map_study, score, series_study
 
 
 def test_the_baseline_of_two_classes_is_their_training_mean(tmp_path):
@@ -75,3 +75,12 @@ def test_a_score_that_is_only_rounding_error_is_zero_in_predict_too(tmp_path):
     hold_out = analyse(config).predictions.query("split == 'test'")
     assert predicted.score.tolist() == hold_out.score.tolist() == [0] * 6
     assert predicted.y_pred.tolist() == hold_out.y_pred.tolist()
+
+
+def test_rounding_errors_that_a_weak_penalty_magnifies_decide_and_rank_nothing(tmp_path):
+    config = series_study(tmp_path, coupled_series(n_regions=20))
+    config["features"] = {"method": "dissimilarity", "distance": "edit"}
+    config["model"] = {"method": "ridge", "alpha": 1, "scale": False}
+    results = analyse(config)
+    assert not results.predictions.score.any()
+    assert score(results, "auc") == 0.5
