@@ -1,5 +1,8 @@
 """A saved model gives the very numbers of `run`'s hold-out."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -84,3 +87,14 @@ def test_rounding_errors_that_a_weak_penalty_magnifies_decide_and_rank_nothing(t
     results = analyse(config)
     assert not results.predictions.score.any()
     assert score(results, "auc") == 0.5
+
+
+def test_a_new_process_knows_the_steps_that_a_models_options_add():
+    code = (
+        "from graphfmri.commands.saved.model_file import STEP_TYPES\n"
+        "known = set(STEP_TYPES)\n"
+        "import graphfmri.validation.arm\n"
+        "print(*set(STEP_TYPES) - known)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == []

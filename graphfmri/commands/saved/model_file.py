@@ -30,6 +30,7 @@ from graphfmri.limits import MAX_MANIFEST_BYTES
 from graphfmri.methods.features.feature_method import FeatureMethod
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.models.model import Model
+from graphfmri.methods.steps import centring, condensing  # noqa: F401  (they add to `STEP_TYPES`)
 from graphfmri.methods.steps.covariates import RemoveCovariates, centred_regressors
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import STEP_TYPES
