@@ -89,6 +89,15 @@ def test_rounding_errors_that_a_weak_penalty_magnifies_decide_and_rank_nothing(t
     assert score(results, "auc") == 0.5
 
 
+def test_magnified_rounding_errors_give_a_quantity_no_correlation(tmp_path):
+    y = np.random.default_rng(0).normal(size=30).round(3)
+    series = coupled_series(n_subjects=15, n_regions=20)
+    config = series_study(tmp_path, series, group=y, subject=range(30))
+    config["features"] = {"method": "dissimilarity", "distance": "edit"}
+    config["model"] = {"method": "ridge", "alpha": 1, "scale": False}
+    assert np.isnan(score(analyse(config), "pearson"))
+
+
 def test_a_new_process_knows_the_steps_that_a_models_options_add():
     code = (
         "from graphfmri.commands.saved.model_file import STEP_TYPES\n"

@@ -15,6 +15,7 @@ from graphfmri.numerics.solvers.tridiagonal import Tridiagonal
 
 _MOST_FACTORISATIONS = 5  # for more different shifts, the tridiagonal matrix is quicker
 _WORST_CONDITION = 1e10  # beyond it, fewer than 6 digits of a solution may be right
+_ROUNDING = 1e-9  # of a solution's largest product; a small shift magnifies rounding errors
 
 
 def shifted_products(left: Array, matrix: Array, right: Array, shifts: Array) -> Array:
@@ -22,7 +23,7 @@ def shifted_products(left: Array, matrix: Array, right: Array, shifts: Array) ->
 
     `left` is (n_left, order), and `right` (order, k). `shifts`, (n_values, k), are the values of α
     for each of the k vectors. The `matrix` must be positive semidefinite, and every shift well
-    above its rounding errors.
+    above its rounding errors. A product that is 0 but for rounding is exactly 0.
     """
     order = len(matrix)
     if len(np.unique(shifts)) <= _MOST_FACTORISATIONS or order == 1:
@@ -36,7 +37,10 @@ def shifted_products(left: Array, matrix: Array, right: Array, shifts: Array) ->
             left = reduced.times_q(left.T, transposed=True).T
         else:
             solutions = reduced.times_q(solutions)
-    return (left @ solutions).reshape(len(left), *shifts.shape).swapaxes(0, 1)
+    products = left @ solutions
+    sizes = np.abs(products)
+    products[sizes < _ROUNDING * sizes.max(axis=0, initial=0)] = 0
+    return products.reshape(len(left), *shifts.shape).swapaxes(0, 1)
 
 
 def solve_if_well_conditioned(matrix: Array, right: Array) -> Array | None:
