@@ -143,9 +143,11 @@ def graph_notes(features: Features, study: Study, rows: Array, cache: Cache) -> 
     elif (graph.drops_edges or graph.is_per_sample) and graph.data is None:
         components, isolated = _most_pieces(builder, features.samples, cache)
         if components > 1:
+            which = f" of density {graph.density:g}" if graph.density else ""
             yield (
-                f"Samples' graphs fall into up to {components} components, with up to {isolated} "
-                f"isolated regions ({len(_inspected(study.stored))} samples inspected).{apart}"
+                f"Samples' graphs{which} fall into up to {components} components, with up to "
+                f"{counted(isolated, 'isolated region')} "
+                f"({len(_inspected(study.stored))} samples inspected).{apart}"
             )
     bank = method.bank(builder)
     if bank:

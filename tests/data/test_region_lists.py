@@ -112,6 +112,8 @@ def test_tables_of_coordinates(text, names, radii, tmp_path):
     [
         ("-30 2 4 5\n30 2 4 5\n", "no header says what they are"),
         ("name\na\nb\n", "needs the columns `x`, `y` and `z`"),
+        ("Region;Tal X;Tal Y;Tal Z;Lobe\nACC;2;14;38;front\n", "Talairach .* not converted"),
+        ('ROI,Side,MNI coordinates\nInsula,L,"-36, 20, 2"\n', "needs the columns `x`, `y`"),
         ("x,y,z\n-30,2,4\n30,,4\n", "line 3: the sphere lacks a coordinate"),
         ("x,y,z\n30,2,4\n30,2,4\n", "at the same coordinates"),
         ("x,y,z,diameter\n-30,2,4,10\n30,2,4,10\n", "column `diameter`"),

@@ -170,6 +170,14 @@ class TestMaps:
         assert_array_equal([sample.load().signal for sample in study.stored], values)
         assert study.quality["missing_regions"].tolist() == [0, 1, 0]
 
+    def test_only_a_region_that_every_sample_lacks_is_named(self, tmp_path, executor):
+        values = noise(0, 3)
+        values[1, 0] = np.nan
+        values[:, 2] = np.nan
+        columns = {f"area_{letter}": values[:, n] for n, letter in enumerate("uvwxyz")}
+        study = self.study(tmp_path, executor, columns)
+        assert "No sample has a signal in 'area_w'." in study.notes
+
     @pytest.mark.parametrize(
         ("matrix", "message"),
         [

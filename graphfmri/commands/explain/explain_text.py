@@ -239,6 +239,11 @@ class ExplainText:
             "These are tests of each feature's association with the target, and not of a model's "
             f"weights. A positive t means that the feature {meaning}."
         )
+        if self._global_table().rows:
+            yield (
+                "'Share of the pattern' is how much of the features' t values, as a sum of "
+                "squares, is one shift common to them all."
+            )
         yield from describe_design(self.explanation)
         if self._can_be_significant:  # or else the finding says it
             yield from self._describe_smallest_p_value()

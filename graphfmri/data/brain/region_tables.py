@@ -28,6 +28,8 @@ from graphfmri.limits import MAX_RADIUS
 _SCHAEFER_NAME = re.compile(r"(?:1?7Networks_)?[LR]H_(?P<network>[A-Za-z]+)_(?:\w+_)?\d+")
 _AXIS = re.compile(r"(mni[_.]?)?(?P<axis>[xyz])([_.]?(mni|mm|\(mm\)|\[mm\]|coord(inate)?))?")
 """Accepted: `X`, `x (mm)`, `MNI_x`, `x.mni`. Refused: `x_tal`, `x_voxel`."""
+_OTHER_COORDINATES = re.compile(r".+_coordinates|tal(airach)?_[xyz]|[xyz]_tal(airach)?")
+"""They mark a header, but are not read. Accepted: `MNI coordinates`, `Tal X`. Refused: `Total`."""
 _RADIUS = re.compile(r"radius([_.]?(mm|\(mm\)|\[mm\]))?")
 _OTHER_SIZE = re.compile(r"r|rad|radi.*|diam.*")
 _NO_INDEX = re.compile(
@@ -101,7 +103,8 @@ def read_spheres(path: Path, needs_radii: bool) -> tuple[Domain, Array | None]:
     if _coordinates(table, path) is None:
         raise InputError(
             f"{path} needs the columns `x`, `y` and `z`, in millimetres, to be an atlas of "
-            "spheres. If it only names regions, give it as `parcellation.names`."
+            "spheres. Talairach coordinates and voxel indices are not converted. If it only names "
+            "regions, give it as `parcellation.names`."
         )
     table, regions = _sorted_regions(table, _find_headings(table), False, path)
     unplaced_lines = table.index[np.isnan(np.asarray(regions.coordinates)).any(axis=1)]
@@ -132,7 +135,8 @@ def _are_headings(cells: list[str]) -> bool:
         return False
     keys = set(map(column_key, cells))
     axes = {match["axis"] for match in map(_AXIS.fullmatch, keys) if match}
-    has_coordinates = len(axes) > 1 or keys >= set("ras")
+    has_unread_coordinates = any(map(_OTHER_COORDINATES.fullmatch, keys)) and len(keys) > 1
+    has_coordinates = len(axes) > 1 or keys >= set("ras") or has_unread_coordinates
     is_loose = keys.intersection(_LOOSE_NAME_HEADINGS) and all(
         has_role(key, REGION, _INDEX_LIKE, _NO_INDEX) for key in keys
     )

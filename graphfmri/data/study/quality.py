@@ -12,9 +12,10 @@ from graphfmri.data.study.scans.lost_volumes import HOW_TO_STATE_DROPPED
 from graphfmri.data.study.scans.runs import MIN_VOLUMES, Run
 from graphfmri.data.study.signal_methods import global_signal_sentences
 from graphfmri.data.study.study import Sample, remaining
-from graphfmri.errors import InputError, counted, list_with_dots, plural
+from graphfmri.errors import InputError, counted, list_with_count, list_with_dots, plural
 
 _MOST_SAMPLES_NAMED = 5
+_MOST_REGIONS_NAMED = 5
 
 
 def quality_table(all_samples: list[Sample], dataset: Dataset) -> pd.DataFrame:
@@ -91,7 +92,7 @@ def _short_name(sample: Sample) -> str:
 
 
 def _node_notes(samples: list[Sample], domain: Domain) -> Iterator[str]:
-    """Yield notes on flat and missing nodes."""
+    """Yield notes on flat and missing nodes. Regions that every sample lacks are named."""
     nodes = plural(domain.noun)
     all_counted = counted(len(samples), "sample")
     flat = [sample.flat_regions for sample in samples if sample.flat_regions]
@@ -102,6 +103,10 @@ def _node_notes(samples: list[Sample], domain: Domain) -> Iterator[str]:
     if missing:
         what = f"{nodes.capitalize()} without data"
         yield f"{what}: up to {max(missing)} in {len(missing)} of {all_counted}."
+    absent_in_all = frozenset.intersection(*(sample.absent for sample in samples))
+    if absent_in_all and domain.noun == "region":
+        names = [f"'{domain.names[region]}'" for region in sorted(absent_in_all)]
+        yield f"No sample has a signal in {list_with_count(names, _MOST_REGIONS_NAMED)}."
 
 
 def _volume_notes(samples: list[Sample]) -> Iterator[str]:

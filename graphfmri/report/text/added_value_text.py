@@ -79,9 +79,9 @@ def answer(summary: Summary, split: str) -> Iterator[str]:
         if metric.name == "pearson_within":
             verdict = f"Within people, {verdict.lower()}"
         if _alone_is_meaningless(leader, split, metric):
-            scores = f"{with_features} with them, and no better than chance without"
+            scores = f"{with_features} with the features, and no better than chance without"
         else:
-            scores = f"{with_features} with them, and {alone} without"
+            scores = f"{with_features} with the features, and {alone} without"
         p_text = f"p = {number_formats.p_value(p_value)}".replace("= <", "< ")
         if n_tests > 1:
             p_text += f", corrected for {n_tests} variants"
