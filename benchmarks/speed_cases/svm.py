@@ -1,6 +1,7 @@
 """The SVM against LIBSVM on a precomputed kernel, and the first run's wait for the compiler."""
 
 import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,63 @@ def svm_many_features(folder):
     _compare("SVM, two classes, 900 x 6105", config, X, n_classes=2, target="2x", n_timed=3)
 
 
+def our_path(measurement, X, y):
+    """From the features to every row's score at each C. The note has the time at other sizes."""
+    from graphfmri.methods.models.svm import Svm
+    from graphfmri.methods.steps.space import FoldView, Space, Weighted
+
+    model = Svm().for_problem(2)
+    model.fit(X[:, :1], y, 1.0)  # loads the compiled code
+
+    def scores(X, y):
+        rows = np.arange(len(y))
+        view = FoldView(Weighted(Space.of(X)), {}, train=rows, test=rows)
+        grid = _AUTO_C[:, None] / X.shape[1]
+        return model.solve(view, y[:, None], grid, np.array([False]))[..., 0]
+
+    with measurement.timing():
+        measurement.result = scores(X, y)
+    notes = []
+    for n_rows in (4000, 40_000):
+        study = _tall_study(n_rows)
+        start = time.process_time()
+        scores(*study)
+        notes.append(f"{n_rows:,} rows take {time.process_time() - start:.2f} s")
+    measurement.note = ", ".join(notes)
+
+
+def libsvm_path(measurement, X, y):
+    from sklearn import config_context
+    from sklearn.svm import SVC
+
+    scores = []
+    with measurement.timing(), config_context(assume_finite=True):
+        kernel = X @ X.T
+        for C in _AUTO_C / X.shape[1]:
+            machine = SVC(kernel="precomputed", C=C).fit(kernel, y)
+            weights = machine.dual_coef_[0] @ X[machine.support_]
+            scores.append(X @ weights + machine.intercept_)
+    measurement.result = np.array(scores)
+
+
+def _tall_study(n_rows, n_features=122):
+    """Return z-scored features that share 8 factors, and two classes that overlap."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_rows, 8)) @ random.normal(scale=0.4, size=(8, n_features))
+    X += random.normal(size=X.shape)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    trait = X @ random.normal(size=n_features)
+    return X, 1.0 * (trait / trait.std() + random.normal(size=n_rows) > 0)
+
+
+def svm_tall(folder):
+    """One path of 7 values of C, of which a tuned run has one in each inner fold."""
+    X, y = _tall_study(6000)
+    own = isolated(our_path, X, y)
+    other = isolated(libsvm_path, X, y)
+    report("SVM, one path of C, 6000 x 122, simulated", own, other, "8x", own.result, 0.02)
+
+
 def first_run(folder):
     """The peer is the same command once the SVM, the trees and the distances are compiled."""
     os.environ["NUMBA_CACHE_DIR"] = str(folder / "compiled")
@@ -139,4 +197,4 @@ def first_run(folder):
     report("The first `make run`, against a later one", first, later, "", expected, 0)
 
 
-CASES = (svm_few_features, svm_many_features, first_run)
+CASES = (svm_few_features, svm_many_features, svm_tall, first_run)

@@ -1,4 +1,4 @@
-"""The SVM's solver against LIBSVM at a tight tolerance, and against the conditions of a minimum."""
+"""The SVM's solvers against LIBSVM at a tight tolerance, and the conditions of a minimum."""
 
 from itertools import combinations
 
@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC, SVR
 
+from graphfmri.methods.models import svm
+from graphfmri.methods.models.model import Size
 from graphfmri.methods.models.svm import Svm
 from graphfmri.methods.steps.space import FoldView, Space, Weighted
-from graphfmri.numerics.solvers import support_vectors
-from graphfmri.numerics.solvers.support_vectors import fit_machines
+from graphfmri.numerics.solvers import interior_point, support_vectors
+from graphfmri.numerics.solvers.convergence import ConvergenceWarning
+from graphfmri.numerics.solvers.support_vectors import fit_machines, fit_machines_to_features
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -43,25 +46,45 @@ def fitted(X, y, grid, pairs, readout=None):
     return fit_machines(kernel, np.arange(len(y)), y[:, None], grid, pairs=pairs, readout=readout)
 
 
+def fitted_to_features(X, y, grid, pairs):
+    """Return what `fitted` does, without a kernel."""
+    machines = fit_machines_to_features(X, y[:, None], np.array(grid, float)[:, None], pairs=pairs)
+    return machines._replace(products=machines.products @ X.T)
+
+
+either_solver = pytest.mark.parametrize("fit", [fitted, fitted_to_features])
+
+
+def tall_problem(pairs, signal):
+    """Return enough rows for working sets, some of them twice, and a feature that repeats one."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 6)) / np.sqrt(6)
+    X[:50] = X[50:100]
+    X[:, 5] = X[:, 4]
+    y = signal * X[:, 0] + random.normal(size=600)
+    return X, 1.0 * (y > 0.5) if pairs else y
+
+
 def scores_of(machines):
     """Return (n_values, n_outputs, n_rows) the scores for the first target."""
     return (machines.products + machines.intercepts[..., None])[:, 0]
 
 
+@either_solver
 @pytest.mark.parametrize("pairs", [TWO_CLASSES, REGRESSION], ids=["classes", "quantity"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_value_of_c_in_any_order_equals_libsvm(kind, pairs):
+def test_every_value_of_c_in_any_order_equals_libsvm(kind, pairs, fit):
     X, y = problem(kind, pairs)
     grid = [1e-4, 0.1, 1, 100, 10, 30, 0.3]
-    scores = scores_of(fitted(X, y, grid, pairs))[:, 0]
+    scores = scores_of(fit(X, y, grid, pairs))[:, 0]
     X = X - X.mean(axis=0)  # LIBSVM keeps its kernel in single precision
     for C, found in zip(grid, scores, strict=True):
         if pairs:
             expected = SVC(kernel="linear", C=C, tol=1e-6).fit(X, y).decision_function(X)
         else:
             expected = SVR(kernel="linear", C=C, tol=1e-6).fit(X, y).predict(X)
-        # At its usual tolerance, which is ours, LIBSVM itself can be that far from the minimum.
-        np.testing.assert_allclose(found, expected, atol=0.02)
+        # At its usual tolerance, which is SMO's, LIBSVM itself can be 0.02 from the minimum.
+        np.testing.assert_allclose(found, expected, atol=0.02 if fit is fitted else 0.002)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -82,20 +105,22 @@ def test_the_duals_meet_the_conditions_of_a_minimum_at_a_very_large_c(kind):
         assert (margins[alpha > 0] < 1 + 1e-3).all()
 
 
-def test_where_many_intercepts_are_optimal_the_middle_one_is_taken_as_in_libsvm():
+@either_solver
+def test_where_many_intercepts_are_optimal_the_middle_one_is_taken_as_in_libsvm(fit):
     X, y = problem("narrow", TWO_CLASSES)
     X = np.exp(3 * X)  # skewed, so that the middle is not the mean
     grid = [1e-7, 3e-5, 7e-4]
-    intercepts = fitted(X, y, grid, TWO_CLASSES).intercepts.ravel()
+    intercepts = fit(X, y, grid, TWO_CLASSES).intercepts.ravel()
     expected = [SVC(kernel="linear", C=C).fit(X, y).intercept_[0] for C in grid]
     np.testing.assert_allclose(intercepts, expected, rtol=1e-4)
 
 
-def test_each_pair_of_many_classes_equals_libsvm_and_an_absent_class_loses():
+@either_solver
+def test_each_pair_of_many_classes_equals_libsvm_and_an_absent_class_loses(fit):
     X, trait = problem("narrow", REGRESSION)
     y = 1.0 * np.digitize(trait, [-1, 0.5])
     pairs = list(combinations(range(4), 2))
-    machines = fitted(X, y, [3], pairs)
+    machines = fit(X, y, [3], pairs)
     (scores,) = scores_of(machines)
     lacks_a_class = np.array([second == 3 for _, second in pairs])
     libsvm = SVC(kernel="linear", C=3, tol=1e-6, decision_function_shape="ovo").fit(X, y)
@@ -145,3 +170,92 @@ def test_rows_outside_the_training_set_change_no_digit():
     )
     for expected, found in zip(seen, unseen, strict=True):
         np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("pairs", [TWO_CLASSES, REGRESSION], ids=["classes", "quantity"])
+def test_working_sets_give_what_all_rows_do_even_if_they_misjudge_some(pairs, monkeypatch):
+    X, y = tall_problem(pairs, signal=5)
+    grid = [0.001, 0.1, 1, 100, 0.01]
+    sizes = []
+    minimise = interior_point._minimise
+
+    def recorded(problem, start, limit):
+        sizes.append(len(problem.design))
+        return minimise(problem, start, limit)
+
+    monkeypatch.setattr(interior_point, "_minimise", recorded)
+    along_the_path = scores_of(fitted_to_features(X, y, grid, pairs))
+    assert min(sizes) < len(y) / 2
+    assert len(sizes) > len(grid)
+    alone = [scores_of(fitted_to_features(X, y, [C], pairs))[0] for C in grid]
+    np.testing.assert_allclose(along_the_path, alone, atol=0.001)
+
+
+def test_without_a_kernel_a_small_class_within_a_large_one_gets_weights_of_exactly_0():
+    X, y = tall_problem(TWO_CLASSES, signal=0)
+    assert np.abs(SVC(kernel="linear").fit(X, y).coef_).max() < 1e-3
+    machines = fitted_to_features(X, y, [0.001, 1, 100], TWO_CLASSES)
+    assert not machines.products.any()
+    assert not machines.fair_intercepts.any()
+    np.testing.assert_allclose(machines.intercepts, -1)
+
+
+def test_without_a_kernel_a_quantity_within_epsilon_is_predicted_as_its_midrange():
+    X, y = tall_problem(REGRESSION, signal=5)
+    y = 3 + y / 200
+    scores = scores_of(fitted_to_features(X, y, [1], REGRESSION))
+    np.testing.assert_allclose(scores, (y.min() + y.max()) / 2)
+
+
+@pytest.mark.parametrize("pairs", [TWO_CLASSES, REGRESSION], ids=["classes", "quantity"])
+def test_without_a_kernel_the_features_unit_and_offset_change_no_score(pairs):
+    X, y = tall_problem(pairs, signal=5)
+    grid = np.array([0.1, 1e9])
+    expected = scores_of(fitted_to_features(X, y, grid, pairs))
+    found = scores_of(fitted_to_features(1e5 * X + 1e8, y, grid / 1e10, pairs))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_too_few_newton_steps_give_a_warning(monkeypatch):
+    monkeypatch.setattr(support_vectors, "MOST_NEWTON_STEPS", 2)
+    with pytest.warns(ConvergenceWarning):
+        fitted_to_features(*tall_problem(TWO_CLASSES, signal=5), [1], TWO_CLASSES)
+
+
+@pytest.mark.parametrize("n_classes, unequal", [(0, False), (2, False), (2, True), (3, True)])
+def test_a_tall_fold_gets_the_kernels_scores_and_saves_its_own(n_classes, unequal, monkeypatch):
+    X, y = tall_problem(REGRESSION, signal=5)
+    y = 1.0 * np.digitize(y, [-1, 0.5][: n_classes - 1]) if n_classes else 10 * y
+    train = np.arange(500)
+    X[500:] += 0.5  # so that it matters where the rows are centred
+    model = Svm().for_problem(n_classes)
+    targets = np.column_stack([y[train], y[train] if n_classes else -2 * y[train]])
+
+    def solved(grid):
+        view = FoldView(Weighted(Space.of(X + 1)), {}, train, np.arange(500, 600))
+        return view, model.solve(view, targets, np.array(grid), np.array([unequal, False]))
+
+    grid = [[0.1, 0.2], [1.0, 3.0]]
+    _, from_kernel = solved(grid)
+    monkeypatch.setattr(svm, "_TALL_ROWS", 0)
+    view, scores = solved(grid)
+    assert not view.space.plain.known_grams
+    np.testing.assert_allclose(scores, from_kernel, atol=0.01 * targets.std())
+
+    _, (scores,) = solved([[1.0, 1.0]])
+    training_rows, test_rows = view.features
+    alone = model.fit_states(training_rows, y[train], 1.0, unequal, regressors=None)
+    for states in (alone, model.fit_view(view, y[train], 1.0, unequal)):
+        found = model.decide_together(states, test_rows)
+        np.testing.assert_allclose(found, scores[:, 0], atol=1e-10)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 24])
+def test_the_estimates_for_a_tall_study_grow_in_proportion_to_its_rows(n_classes):
+    model = Svm().for_problem(n_classes)
+    small, large = (
+        Size(n, n * 9 // 10, n_features=122, n_targets=1, n_inner=5, refitted=False)
+        for n in (40_000, 400_000)
+    )
+    assert model.memory(large) == 10 * model.memory(small)
+    assert model.operations(large) == pytest.approx(10 * model.operations(small))

@@ -66,7 +66,9 @@ def test_estimates_lie_between_the_peak_and_twice_it(tmp_path, request, n_maps, 
 
 def test_a_method_that_cannot_scale_is_refused_before_the_files_are_read(tmp_path, monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "8000")
-    config, rows = series_study(tmp_path), np.arange(40_000)
+    series = np.random.default_rng(0).normal(size=(2, 120, 100))  # too many edges to be tall
+    config = series_study(tmp_path, list(series))
+    rows = np.arange(40_000)
     columns = {"file": ["scan0.npy"] * len(rows), "subject": rows, "group": rows % 2}
     config["dataset"] |= {"path": str(write_tsv(tmp_path / "many.tsv", columns))}
     with pytest.raises(

@@ -1,4 +1,4 @@
-"""The linear support vector machine, from a Gram matrix.
+"""The linear support vector machine, from a Gram matrix, or from the features of a tall study.
 
 As in `SVC`, each pair of classes has a machine of its own, and the pairs vote. So there is an
 output for each pair, which is positive for its second class.
@@ -6,9 +6,10 @@ output for each pair, which is positive for its second class.
 `numerics/solvers/support_vectors.py` fits them. It needs Numba, which is slow to import.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import combinations
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,6 +24,16 @@ _AUTO_C = (0.01, 0.1, 0.3, 1, 3, 10, 100)  # over the features' total variance
 _OPERATIONS_TO_MAKE = 500  # besides the product itself
 _OPERATIONS_OF_A_FIT = 300
 _OPERATIONS_OF_A_FURTHER_C = 100
+
+# Without a kernel, a row of p features takes 30,000 + 1400 p + 10 p² in each machine, for each C.
+_OPERATIONS_OF_A_ROW = 30_000
+_OPERATIONS_OF_A_FEATURE = 1400
+_PASSES = 10
+
+# Both solvers take as long at about 1,700 rows of 10 features, 3,200 of 122, and 10,000 of 369.
+_TALL_ROWS = 1500
+_TALL_ROWS_PER_FEATURE = 20
+_MOST_ROWS_OF_A_KERNEL = 20_000  # 3.2 GB, of which a fold holds several
 
 
 class Svm(LinearModel):
@@ -49,29 +60,56 @@ class Svm(LinearModel):
     def outputs(self, classes: list[str]) -> list[Output]:
         return [Output(second, against=first) for first, second in combinations(classes, 2)]
 
+    def is_tall(self, n_train: int, n_features: int) -> bool:
+        """Return whether training rows of that size are fitted without a kernel.
+
+        They are if that is quicker for the rows of one machine, such as an average pair of classes.
+        Many small machines are quicker with a kernel, but it must not outgrow the memory.
+        """
+        n_of_a_machine = n_train * 2 / max(self.n_classes, 2)
+        n_needed = _TALL_ROWS + _TALL_ROWS_PER_FEATURE * n_features
+        return n_of_a_machine >= n_needed or n_train >= max(n_needed, _MOST_ROWS_OF_A_KERNEL)
+
     def memory(self, size: Size) -> int:
-        # The fold's kernel, an inner fold's with its copies, and the solver's own. That is up to
-        # twice as wide in regression, which has two variables for each row.
-        n_kernels = 5 if self.n_classes else 6
-        per_row = n_kernels * size.n_train
-        if size.n_features <= size.n_train:  # the kernel is then made from the features
+        per_row = 3 * self.n_values * size.n_targets * self.n_outputs
+        if size.is_narrow:  # the fold's features and an inner fold's, with their copies
             per_row += 4 * size.n_features
-        per_row += 3 * self.n_values * size.n_targets * self.n_outputs
+        is_tall = [self.is_tall(n_train, size.n_features) for n_train, _ in self._paths(size)]
+        if any(is_tall):  # the solver's copies of them, and its vectors
+            per_row += 3 * size.n_features + 60
+        if not all(is_tall):
+            # The fold's kernel, an inner fold's with its copies, and the solver's own. That is up
+            # to twice as wide in regression, which has two variables for each row.
+            n_kernels = 5 if self.n_classes else 6
+            per_row += n_kernels * size.n_train
         return 8 * size.n_rows * per_row
 
     def operations(self, size: Size) -> float:
-        n_inner = size.n_inner if self.is_tuned else 0
-        of_a_path = _OPERATIONS_OF_A_FIT + (self.n_values - 1) * _OPERATIONS_OF_A_FURTHER_C
-        n_inner_train = size.n_train * (n_inner - 1) / max(n_inner, 1)
-        of_fits = _OPERATIONS_OF_A_FIT * size.n_train**2 + n_inner * of_a_path * n_inner_train**2
-        # A regression has two variables for each row. The pairs of k classes, each with 2 / k of
-        # the rows, have about twice the kernel's entries between them.
-        of_fits *= size.n_targets * (1 if self.n_classes == 2 else 2)
+        of_a_target = 0.0
+        n_kernels = 0
+        for n_train, n_values in self._paths(size):
+            if self.is_tall(n_train, size.n_features):
+                of_features = _OPERATIONS_OF_A_FEATURE + _PASSES * size.n_features
+                of_a_row = _OPERATIONS_OF_A_ROW + size.n_features * of_features
+                # Each row is in the machines of its class with every other.
+                of_a_target += n_values * n_train * max(self.n_classes - 1, 1) * of_a_row
+            else:
+                of_an_entry = _OPERATIONS_OF_A_FIT + (n_values - 1) * _OPERATIONS_OF_A_FURTHER_C
+                # A regression has two variables for each row. The pairs of k classes, each with
+                # 2 / k of the rows, have about twice the kernel's entries between them.
+                of_a_target += n_train**2 * (1 if self.n_classes == 2 else 2) * of_an_entry
+                n_kernels = n_kernels + 1 if size.refitted else 1
 
         # The Gram matrix of more features than rows is counted with the steps.
-        n_products = size.n_features if size.n_features <= size.n_train else 0
-        n_kernels = 1 + n_inner if size.refitted else 1
-        return of_fits + n_kernels * size.n_rows**2 * (n_products + _OPERATIONS_TO_MAKE)
+        n_products = size.n_features if size.is_narrow else 0
+        of_kernels = n_kernels * size.n_rows**2 * (n_products + _OPERATIONS_TO_MAKE)
+        return size.n_targets * of_a_target + of_kernels
+
+    def _paths(self, size: Size) -> list[tuple[int, int]]:
+        """Return the numbers of training rows and of values of C, in a fold and each inner fold."""
+        n_inner = size.n_inner if self.is_tuned else 0
+        n_inner_train = size.n_train * (n_inner - 1) // max(n_inner, 1)
+        return [(size.n_train, 1)] + n_inner * [(n_inner_train, self.n_values)]
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
         return np.outer(np.array(_AUTO_C) / view.total_variance, self._target_units(targets))
@@ -83,6 +121,8 @@ class Svm(LinearModel):
     def fit_states(
         self, X: Array, y: Array, value: float, unequal: bool, regressors: Array | None
     ) -> list[Arrays]:
+        if self.is_tall(*X.shape):
+            return [self._fit_to_features(X, y, value, unequal)]
         return [self._fit_to_kernel(X, X @ X.T, np.arange(len(X)), y, value, unequal)]
 
     def fit_view(self, view: FoldView, y: Array, value: float, unequal: bool) -> list[Arrays]:
@@ -90,6 +130,8 @@ class Svm(LinearModel):
 
         One that differs by rounding can lead the solver elsewhere within its tolerance.
         """
+        if self._is_tall_view(view):
+            return [self._fit_to_features(view.features[0], y, value, unequal)]
         kernel, rows, _ = _kernel_of(view)
         return [self._fit_to_kernel(view.features[0], kernel, rows, y, value, unequal)]
 
@@ -98,10 +140,13 @@ class Svm(LinearModel):
         return scores if self.n_classes > 2 else scores[:, 0]
 
     def solve(self, view: FoldView, targets: Array, grid: Array, unequal: Array) -> Iterable[Array]:
-        kernel, rows, with_test_rows = _kernel_of(view)
-        products, intercepts = self._fit_machines(
-            kernel, rows, targets, grid, unequal, readout=with_test_rows
-        )
+        if self._is_tall_view(view):
+            train, test = view.features
+            weights, intercepts = self._fit_machines(_on_features(train), targets, grid, unequal)
+            products = np.tensordot(weights, test.T, axes=1)
+        else:
+            solver = _on_kernel(*_kernel_of(view))
+            products, intercepts = self._fit_machines(solver, targets, grid, unequal)
         products += intercepts[..., None]
         scores = np.moveaxis(products, -1, 1)
         return scores if self.n_classes > 2 else scores[..., 0]
@@ -131,6 +176,19 @@ class Svm(LinearModel):
             signs[output, second] = 1
         return signs
 
+    def _is_tall_view(self, view: FoldView) -> bool:
+        return self.is_tall(len(view.train), min(view.n_selected, view.pca or view.n_selected))
+
+    def _fit_to_features(self, X: Array, y: Array, value: float, unequal: bool) -> Arrays:
+        """Return the state for one target and one C, fitted without a kernel."""
+        weights, intercepts = self._fit_machines(
+            _on_features(X),
+            targets=y[:, None],
+            grid=np.array([[value]]),
+            unequal=np.array([unequal]),
+        )
+        return {"coefficients": weights[0, 0].T, "intercepts": intercepts[0, 0]}
+
     def _fit_to_kernel(
         self, X: Array, kernel: Array, rows: Array, y: Array, value: float, unequal: bool
     ) -> Arrays:
@@ -140,12 +198,10 @@ class Svm(LinearModel):
         n_features), and some row c.
         """
         products, intercepts = self._fit_machines(
-            kernel,
-            rows,
+            _on_kernel(kernel, rows, readout=np.eye(len(kernel))),
             targets=y[:, None],
             grid=np.array([[value]]),
             unequal=np.array([unequal]),
-            readout=np.eye(len(kernel)),
         )
         duals = products[0, 0][:, rows].T
         # The intercepts must gain the weights' product with c, which is dualsᵀ X c. With the mean
@@ -154,22 +210,13 @@ class Svm(LinearModel):
         return {"coefficients": X.T @ duals, "intercepts": intercepts[0, 0] + with_c @ duals}
 
     def _fit_machines(
-        self,
-        kernel: Array,
-        rows: Array,
-        targets: Array,
-        grid: Array,
-        unequal: Array,
-        *,
-        readout: Array,
+        self, solver: Callable[..., Any], targets: Array, grid: Array, unequal: Array
     ) -> tuple[Array, Array]:
-        """Return the `products` that `fit_machines` describes, and each target's intercepts."""
-        from graphfmri.numerics.solvers.support_vectors import fit_machines
-
+        """Return the `products` of the `solver`'s machines, and each target's intercepts."""
         # Dividing the target and C by a unit does so to the solution, if epsilon is in that unit.
         units = self._target_units(targets)
-        products, intercepts, fair_intercepts = fit_machines(
-            kernel, rows, targets / units, grid / units, pairs=self._pairs, readout=readout
+        products, intercepts, fair_intercepts = solver(
+            targets / units, grid / units, pairs=self._pairs
         )
         products *= units[:, None, None]
         return products, np.where(unequal[:, None], fair_intercepts, intercepts) * units[:, None]
@@ -180,6 +227,20 @@ class Svm(LinearModel):
             return np.ones(targets.shape[1])
         sds = targets.std(axis=0)
         return np.where(sds > 0, sds, 1)
+
+
+def _on_kernel(kernel: Array, rows: Array, readout: Array) -> Callable[..., Any]:
+    """Return `fit_machines` with these arguments."""
+    from graphfmri.numerics.solvers.support_vectors import fit_machines
+
+    return partial(fit_machines, kernel, rows, readout=readout)
+
+
+def _on_features(X: Array) -> Callable[..., Any]:
+    """Return `fit_machines_to_features` with these training rows."""
+    from graphfmri.numerics.solvers.support_vectors import fit_machines_to_features
+
+    return partial(fit_machines_to_features, X)
 
 
 def _kernel_of(view: FoldView) -> tuple[Array, Array, Array]:

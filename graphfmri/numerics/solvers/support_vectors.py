@@ -9,6 +9,9 @@ brought into the form that `smo.py` solves, where a β lies in [0, C] or in [−
 
 A row's *dual* is the sum of its β, and the features' weights are Xᵀ duals. As the duals sum to 0,
 it makes no difference to the weights where the features were centred.
+
+`fit_machines` solves that from a kernel. `fit_machines_to_features` hands the same problems to
+`interior_point.py`, and finds their intercepts by the same rules.
 """
 
 import warnings
@@ -20,6 +23,7 @@ import numpy as np
 from graphfmri.arrays import Array, exceeds_rounding
 from graphfmri.numerics.compiling import compiled_into_callers, compiled_loops
 from graphfmri.numerics.solvers.convergence import ConvergenceWarning
+from graphfmri.numerics.solvers.interior_point import best_betas, minimise_along
 from graphfmri.numerics.solvers.smo import (
     VARIABLE,
     Workspace,
@@ -29,6 +33,7 @@ from graphfmri.numerics.solvers.smo import (
 )
 
 MOST_STEPS = 10_000_000
+MOST_NEWTON_STEPS = 200
 _EPSILON = 0.1  # as in `SVR`
 _NO_CLASS = -1
 _AT_A_BOUND = 1e-9  # as a share of the largest β; rounding can leave one that far from its bound
@@ -44,7 +49,7 @@ class Machines(NamedTuple):
     """
 
     products: Array
-    """With a last axis of k: the duals times the `readout`."""
+    """With a last axis of k: the duals times the `readout`, or without one the weights."""
     intercepts: Array
     fair_intercepts: Array
     """Those that give the training rows of a pair's classes a mean score of 0. A pair of which
@@ -68,8 +73,7 @@ def fit_machines(
     With the features as the `readout`, (n_rows, k), the products are their weights. With the inner
     products between the kernel's rows and k others, they are those rows' scores but for intercepts.
     """
-    shape = (*grid.shape, max(len(pairs), 1))
-    machines = Machines(np.zeros((*shape, readout.shape[1])), np.zeros(shape), np.zeros(shape))
+    machines = _empty_machines(grid, pairs, n_products=readout.shape[1])
     n_variables = len(rows) if pairs else 2 * len(rows)
     # The arrays always have one type and order, so that Numba compiles only once.
     converged = _fit_all(
@@ -77,7 +81,7 @@ def fit_machines(
         rows.astype(np.uint32),
         _as_compiled(targets.T),
         _as_compiled(grid.T),
-        np.array(pairs or [(_NO_CLASS, _NO_CLASS)], np.int64),
+        _as_compiled_pairs(pairs),
         _as_compiled(readout),
         machines,
         MOST_STEPS,
@@ -85,9 +89,63 @@ def fit_machines(
         np.empty(n_variables, VARIABLE),
         new_workspace(n_variables),
     )
+    _warn_unless(converged)
+    return machines
+
+
+def fit_machines_to_features(
+    X: Array, targets: Array, grid: Array, *, pairs: list[tuple[int, int]]
+) -> Machines:
+    """Return the machines fitted to X, (n_train, n_features), in time and memory linear in n_train.
+
+    The products are the features' weights. The other arguments are those of `fit_machines`.
+    """
+    machines = _empty_machines(grid, pairs, n_products=X.shape[1])
+    for target, y in enumerate(_as_compiled(targets.T)):
+        for output, pair in enumerate(_as_compiled_pairs(pairs)):
+            path = Machines(*(array[:, target, output] for array in machines))
+            _warn_unless(_fit_path(X, y, pair, grid[:, target], path))
+    return machines
+
+
+def _fit_path(X: Array, y: Array, pair: Array, grid: Array, path: Machines) -> bool:
+    """Fill in one target's and pair's machine for each C, and return whether all converged."""
+    rows = np.empty(2 * len(y), np.uint32)
+    variables = np.empty(2 * len(y), VARIABLE)
+    n, n_positive = _compiled_pose_problem(np.arange(len(y)), y, pair, rows, variables)
+    rows = rows[:n]
+    variables = variables[:n]
+    if n_positive in (0, n):
+        path.intercepts[:] = path.fair_intercepts[:] = _score_with_an_absent_class(n_positive)
+        return True
+
+    goals = variables["goal"]
+    weights, converged = minimise_along(X, rows, goals, n_positive, grid, MOST_NEWTON_STEPS)
+    sign = _sign_of_outputs(pair)
+    path.products[:] = sign * weights
+    variables["ceiling"][:n_positive] = 1  # the β below are shares of C
+    variables["floor"][n_positive:] = -1
+    for value, of_value in enumerate(weights):
+        scores = (X @ of_value)[rows]
+        variables["score"] = scores
+        variables["beta"] = best_betas(goals - scores, n_positive)
+        path.intercepts[value] = sign * _compiled_intercept(variables)
+        path.fair_intercepts[value] = -sign * scores.mean()
+    return converged
+
+
+def _empty_machines(grid: Array, pairs: list[tuple[int, int]], n_products: int) -> Machines:
+    shape = (*grid.shape, max(len(pairs), 1))
+    return Machines(np.zeros((*shape, n_products)), np.zeros(shape), np.zeros(shape))
+
+
+def _warn_unless(converged: bool) -> None:
     if not converged:
         warnings.warn("The SVM did not converge.", ConvergenceWarning, stacklevel=1)
-    return machines
+
+
+def _as_compiled_pairs(pairs: list[tuple[int, int]]) -> Array:
+    return np.array(pairs or [(_NO_CLASS, _NO_CLASS)], np.int64)
 
 
 def _as_compiled(values: Array) -> Array:
@@ -120,14 +178,14 @@ def _fit_all(
                 training_rows, targets[target], pairs[output], rows, room_for_variables
             )
             variables = room_for_variables[:n]
-            # As in LIBSVM, the first class is the positive one while solving.
-            sign = 1.0 if pairs[output, 0] == _NO_CLASS else -1.0
+            sign = _sign_of_outputs(pairs[output])
             holds_from = np.inf  # a solution with no β at ±C is that of every larger C too
             for value in range(grids.shape[1]):
                 index = (value, target, output)
                 C = grids[target, value]
-                if n_positive == 0 or n_positive == n:  # a class is absent, so the other wins
-                    intercepts[index] = fair_intercepts[index] = 1.0 if n_positive == 0 else -1.0
+                if n_positive == 0 or n_positive == n:
+                    intercepts[index] = _score_with_an_absent_class(n_positive)
+                    fair_intercepts[index] = intercepts[index]
                 elif holds_from <= C:
                     last = (value - 1, target, output)
                     intercepts[index] = intercepts[last]
@@ -146,6 +204,30 @@ def _fit_all(
                             dual = sign * variables[t].beta
                             _add_multiple(products[index], dual, readout[rows[t]])
     return all_converged
+
+
+@compiled_loops
+def _compiled_pose_problem(
+    training_rows: Array, y: Array, pair: Array, rows: Array, variables: Array
+) -> tuple[int, int]:
+    return _pose_problem(training_rows, y, pair, rows, variables)
+
+
+@compiled_loops
+def _compiled_intercept(variables: Array) -> float:
+    return _intercept(variables, 0.0)
+
+
+@compiled_into_callers
+def _sign_of_outputs(pair: Array) -> float:
+    """Return −1 for classes and else 1. As in LIBSVM, the first class is positive while solving."""
+    return 1.0 if pair[0] == _NO_CLASS else -1.0
+
+
+@compiled_into_callers
+def _score_with_an_absent_class(n_positive: int) -> float:
+    """Return every row's score where training lacks one class of a pair, so that the other wins."""
+    return 1.0 if n_positive == 0 else -1.0
 
 
 @compiled_into_callers
