@@ -76,7 +76,8 @@ def _complaint(detail: Any, owner: type[BaseModel]) -> str:
         case "missing":
             return "is required."
         case "value_error":
-            return f"is wrong: {str(detail['ctx']['error']).rstrip('.')}."
+            reason = str(detail["ctx"]["error"]).rstrip(". ")
+            return f"is wrong: {reason}" if reason.endswith("?") else f"is wrong: {reason}."
         case "model_type":
             return f"should be a mapping, not {value!r}."
     # The others read like "Input should be a valid integer".

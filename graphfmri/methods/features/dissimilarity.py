@@ -1,8 +1,9 @@
 """A graph as its distances to prototype graphs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat
@@ -12,11 +13,9 @@ from graphfmri.methods.features.direct import OnEdges
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import ROW, Step, Steps, WorkAheadOfFolds
+from graphfmri.numerics.graphs.prototypes import choose_prototypes
 from graphfmri.options import Count
 from graphfmri.runtime.rows import StoredRows
-
-if TYPE_CHECKING:
-    from graphfmri.methods.features.edge_embeddings import DissimilarityEmbedding
 
 
 class Dissimilarity(OnEdges):
@@ -50,9 +49,9 @@ class _Distances(Step):
     seed: int
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
-        embedding = self.estimator(self.options.distance).fit(rows)
+        chosen = self.prototypes_among(len(rows), lambda: self._distances(rows, rows))
         return {
-            "prototypes": embedding.prototypes_,
+            "prototypes": rows[chosen],
             "distance": np.array(self.options.distance),
             "missing_cost": np.array(self.options.missing_cost),
         }
@@ -84,34 +83,28 @@ class _Distances(Step):
     def stored_features(self, n_rows: int, n_features: int) -> int:
         return n_rows
 
-    def estimator(self, distance: str) -> "DissimilarityEmbedding":
-        """Return an unfitted estimator with this `distance`, and otherwise the step's options."""
-        from graphfmri.methods.features.edge_embeddings import DissimilarityEmbedding
-
-        return DissimilarityEmbedding(
-            distance=distance,
-            missing_cost=self.options.missing_cost,
-            prototypes=self.options.prototypes,
+    def prototypes_among(self, n_rows: int, distances: Callable[[], Array]) -> Array:
+        """Return the prototypes' positions among training rows, which have these `distances`."""
+        return choose_prototypes(
+            n_rows,
+            self.options.prototypes,
             selection=self.options.selection,
-            random_state=self.seed,
+            distances=distances,
+            random=np.random.RandomState(self.seed),
+        )
+
+    def _distances(self, rows: Array, others: Array) -> Array:
+        from graphfmri.numerics.graphs.distances import graph_distances
+
+        return graph_distances(
+            rows, others, distance=self.options.distance, missing_cost=self.options.missing_cost
         )
 
     def _distances_to_all(self, rows: StoredRows, index: int) -> Array:
         """Return (n_rows_in_chunk, n_rows) the distances from one chunk's rows to all rows."""
-        from graphfmri.numerics.graphs.distances import graph_distances
-
         # Copies, since Numba would compile the loop once more for read-only memory maps.
         chunk = np.array(rows.chunk(index))
-        to_each_chunk = [
-            graph_distances(
-                chunk,
-                np.array(rows.chunk(other_index)),
-                distance=self.options.distance,
-                missing_cost=self.options.missing_cost,
-            )
-            for other_index in range(len(rows.keys))
-        ]
-        return np.hstack(to_each_chunk)
+        return np.hstack([self._distances(chunk, np.array(other)) for other in rows.chunks()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +119,8 @@ class _PickPrototypes(Step):
 
     def fit(self, rows: Array, table: SampleTable) -> Arrays:
         training_samples = table[ROW]
-        among_training = rows[:, training_samples]
-        embedding = self.distances.estimator("precomputed").fit(among_training)
-        return {"prototype_samples": training_samples[embedding.indices_]}
+        chosen = self.distances.prototypes_among(len(rows), lambda: rows[:, training_samples])
+        return {"prototype_samples": training_samples[chosen]}
 
     @staticmethod
     def transform(state: Arrays, rows: Array, table: SampleTable) -> Array:

@@ -8,8 +8,9 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from graphfmri.arrays import Array
-from graphfmri.numerics.graphs.distances import graph_distances, k_centres
+from graphfmri.numerics.graphs.distances import graph_distances
 from graphfmri.numerics.graphs.edges import as_edges, check_stack, pack
+from graphfmri.numerics.graphs.prototypes import choose_prototypes
 from graphfmri.numerics.solvers.principal_components import principal_axes
 
 
@@ -126,16 +127,13 @@ class DissimilarityEmbedding(TransformerMixin, BaseEstimator):
     def fit(self, X: Array, y: object = None) -> Self:
         """Choose the prototypes among the graphs of X."""
         X = validate_data(self, as_edges(X))
-        if self.selection not in ("k_centres", "random"):
-            raise ValueError(f"selection must be 'k_centres' or 'random', not {self.selection!r}")
-        if self.prototypes is None or self.prototypes >= len(X):
-            self.indices_ = np.arange(len(X))
-        elif self.selection == "random":
-            random = check_random_state(self.random_state)
-            self.indices_ = random.choice(len(X), self.prototypes, replace=False)
-        else:
-            distances = X if self.distance == "precomputed" else self._distances(X, X)
-            self.indices_ = k_centres(distances, self.prototypes)
+        self.indices_ = choose_prototypes(
+            len(X),
+            self.prototypes,
+            selection=self.selection,
+            distances=lambda: X if self.distance == "precomputed" else self._distances(X, X),
+            random=check_random_state(self.random_state),
+        )
         self.prototypes_ = X[self.indices_]
         return self
 

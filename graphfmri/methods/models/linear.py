@@ -5,7 +5,7 @@ The state of a linear model has `coefficients`, (n_features, n_outputs), and `in
 """
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -20,18 +20,6 @@ class LinearModel(Model):
     """A model whose scores are X @ coefficients + intercepts."""
 
     is_linear = True
-
-    def estimator(self, value: float) -> Any:
-        """Return the scikit-learn estimator that `fit` uses, unless that is overridden."""
-        raise NotImplementedError
-
-    def fit(self, X: Array, y: Array, value: float) -> Arrays:
-        fitted = self.estimator(value).fit(X, y)
-        return {
-            "coefficients": np.atleast_2d(fitted.coef_).T,
-            "intercepts": np.atleast_1d(fitted.intercept_),
-            "classes": getattr(fitted, "classes_", np.empty(0)),
-        }
 
     def decide(self, state: Arrays, X: Array) -> Array:
         outputs = X @ state["coefficients"] + state["intercepts"]

@@ -16,15 +16,16 @@ Inner folds are fitted in the cheapest of three ways, which give the same scores
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.models.linear import LeastSquaresModel
-from graphfmri.methods.models.model import Hyperparameter, Size
+from graphfmri.methods.models.model import Hyperparameter, Size, coded_targets
 from graphfmri.methods.steps.space import FoldView
 from graphfmri.methods.steps.standardise import mean_squares
+from graphfmri.numerics.solvers.principal_components import leading_eigenpairs
 from graphfmri.numerics.solvers.shifted_systems import shifted_products
 
 # The ends of `auto`, as powers of 10 times the features' total variance.
@@ -56,18 +57,17 @@ class Ridge(LeastSquaresModel):
     def solves_targets_together(self) -> bool:
         return True
 
-    def estimator(self, value: float) -> Any:
-        from sklearn import linear_model
-
-        if self.n_classes:
-            return linear_model.RidgeClassifier(alpha=value)
-        return linear_model.Ridge(alpha=value)
-
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
-        coded = self.coded(y[:, None])
-        if not _cross_products(X, coded - coded.mean(axis=0)).any():
-            X = np.zeros_like(X)  # so that the weights are exactly 0, as in `solve`
-        return super().fit(X, y, value)
+        classes = np.unique(y) if self.n_classes else np.empty(0)  # training may lack some
+        numbered = np.searchsorted(classes, y) if self.n_classes else y
+        coded = coded_targets(numbered, len(classes))
+        means = X.mean(axis=0)
+        weights = _weights(X - means, coded - coded.mean(axis=0), alpha=value)
+        return {
+            "coefficients": weights,
+            "intercepts": coded.mean(axis=0) - means @ weights,
+            "classes": classes,
+        }
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
         return self.penalties(view.total_variance)
@@ -286,6 +286,21 @@ def _on_components(view: FoldView, deviations: Array, alphas: Array) -> Iterator
 def _means_without(values: Array, rows: Array, totals: Array) -> Array:
     """Return (n_coded,) the means of `values` outside some `rows`, from their `totals` in all."""
     return (totals - values[rows].sum(axis=0)) / (len(values) - len(rows))
+
+
+def _weights(centred: Array, deviations: Array, alpha: float) -> Array:
+    """Return (n_features, n_coded) the weights of `centred` features for centred targets.
+
+    They are (XᵀX + α)⁻¹ Xᵀ y, and also Xᵀ (X Xᵀ + α)⁻¹ y. The smaller matrix is decomposed.
+    """
+    products = _cross_products(centred, deviations)
+    n_rows, n_features = centred.shape
+    if n_features <= n_rows:
+        eigenvalues, axes = leading_eigenpairs(centred.T @ centred)
+        return (axes / (eigenvalues + alpha)) @ (axes.T @ products)
+    eigenvalues, vectors = leading_eigenpairs(centred @ centred.T)
+    duals = (vectors / (eigenvalues + alpha)) @ (vectors.T @ deviations)
+    return (centred.T @ duals) * products.any(axis=0)  # exactly 0 if they are, as in `solve`
 
 
 def _cross_products(features: Array, deviations: Array) -> Array:

@@ -102,6 +102,7 @@ SampleTable = Arrays
 _VALUES_IN_A_CHUNK = 8_000_000  # 64 MB, of which each step makes a few copies
 _FEWEST_FEATURES_IN_A_CHUNK = 256  # products of thinner matrices are slow
 _MOST_FEATURES_IN_A_CHUNK = 4096
+_MOSTLY_FILLED = 0.8  # of a row's values; leaving out fewer saves less than the copy takes
 
 
 def features_in_a_chunk(n_rows: int) -> int:
@@ -201,10 +202,11 @@ class Space:
         for band in range(n_bands):
             for features in self._chunks(band * band_size, (band + 1) * band_size):
                 chunk = self.read(features)
+                filled = _without_empty_features(chunk)
                 if features.start == band * band_size:  # in place, as it is often the only chunk
-                    of_chunk = np.matmul(chunk, chunk.T, out=grams[0, band])
+                    of_chunk = np.matmul(filled, filled.T, out=grams[0, band])
                 else:
-                    of_chunk = chunk @ chunk.T
+                    of_chunk = filled @ filled.T
                     grams[0, band] += of_chunk
                 for gram, is_in_part in zip(grams[1:, band], parts, strict=True):
                     is_in_piece = is_in_part[features]
@@ -219,6 +221,16 @@ class Space:
         """Return the slices in which the features from `start` to `stop` are read."""
         size = features_in_a_chunk(self.n_rows)
         return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def _without_empty_features(chunk: Array) -> Array:
+    """Return the chunk without its features that are all 0, if it seems to have many.
+
+    They add nothing to a Gram matrix, and most voxels of an image lie outside the brain.
+    """
+    if np.count_nonzero(chunk[0]) > _MOSTLY_FILLED * chunk.shape[1]:
+        return chunk
+    return chunk.compress(chunk.any(axis=0), axis=1)
 
 
 class _Subset(Space):

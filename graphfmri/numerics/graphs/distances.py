@@ -49,19 +49,3 @@ def _distances(edges: Array, others: Array, count_edits: bool, missing_cost: flo
                     total += missing_cost if is_in_only_one else abs(weight - other_weight)
             distances[graph, other] = total
     return distances
-
-
-def k_centres(distances: Array, k: int) -> Array:
-    """Return (k,) the indices of graphs that lie far apart, from (n_graphs, n_graphs) distances.
-
-    The first is the most central graph, and each further one is the farthest from those chosen.
-    """
-    most_central = int(distances.sum(axis=1).argmin())
-    chosen = [most_central]
-    to_nearest_chosen = distances[most_central].astype(float)
-    while len(chosen) < k:
-        to_nearest_chosen[chosen] = -np.inf  # or one of several equal graphs could be chosen twice
-        farthest = int(to_nearest_chosen.argmax())
-        chosen.append(farthest)
-        to_nearest_chosen = np.minimum(to_nearest_chosen, distances[farthest])
-    return np.array(chosen)
