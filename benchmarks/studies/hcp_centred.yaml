@@ -10,7 +10,7 @@ dataset:
   where: {condition: ["WM 2bk:body", "WM 2bk:faces", "WM 2bk:places", "WM 2bk:tools"]}
 parcellation: {names: "${GRAPHFMRI_DATA}/hcp/glasser360_regions.tsv"}
 features: regions
-model: {method: ridge, centre: [none, subject]}
+model: {method: ridge, centre: [null, subject]}
 cv: {method: kfold, repeats: 5}
-baseline: {model.centre: none}
+baseline: {model.centre: null}
 permutations: 1000

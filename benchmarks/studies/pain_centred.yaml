@@ -7,7 +7,7 @@ dataset:
   maps: ${GRAPHFMRI_DATA}/pain_ratings/trials_maps.tsv
   target: rating
 features: regions
-model: {method: ridge, centre: [none, subject]}
+model: {method: ridge, centre: [null, subject]}
 cv: {method: kfold, repeats: 5}
-baseline: {model.centre: none}
+baseline: {model.centre: null}
 permutations: 1000

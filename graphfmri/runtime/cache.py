@@ -175,7 +175,7 @@ class MatrixFile:
             for destination, row in zip(destinations, rows, strict=True):
                 file.seek(self.offset + self.dtype.itemsize * (row * self.shape[1] + first_column))
                 if file.readinto(destination.data) != destination.nbytes:
-                    raise RunError(f"{self.path} was damaged during the run. Run it again.")
+                    raise _damaged(self.path)
 
 
 @dataclass(frozen=True)
@@ -250,14 +250,12 @@ class Cache:
 
     def map_matrix(self, stage: str, key: str) -> Array:
         """Return the matrix as a read-only memory map. Only `has_matrix` checks it for damage."""
-        with _explaining_lost_entries():
-            return np.asarray(np.load(self._path(stage, key, "npy"), mmap_mode="r"))
+        return np.asarray(_mapped(self._path(stage, key, "npy")))
 
     def matrix_file(self, stage: str, key: str) -> MatrixFile:
         """Return where the matrix's values lie, for reading many small parts of it."""
         path = self._path(stage, key, "npy")
-        with _explaining_lost_entries():
-            matrix = np.load(path, mmap_mode="r")
+        matrix = _mapped(path)
         return MatrixFile(path, offset=matrix.offset, shape=matrix.shape, dtype=matrix.dtype)
 
     def usage(self) -> dict[str, tuple[int, int]]:
@@ -342,6 +340,18 @@ def _explaining_lost_entries() -> Iterator[None]:
         raise RunError(
             f"{error.filename} left the cache during the run. Run the command again."
         ) from error
+
+
+def _mapped(path: Path) -> "np.memmap[Any, Any]":
+    with _explaining_lost_entries():
+        try:
+            return np.load(path, mmap_mode="r")
+        except (ValueError, EOFError) as error:
+            raise _damaged(path) from error
+
+
+def _damaged(path: Path) -> RunError:
+    return RunError(f"{path} was damaged during the run. Run the command again.")
 
 
 def _mark_as_used(path: Path) -> None:

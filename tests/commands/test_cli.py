@@ -104,7 +104,7 @@ def test_the_cache_can_be_seen_and_cleared_without_touching_other_files(tmp_path
     graphfmri.run(series_study(tmp_path), jobs=1, write=False)
     (tmp_path / "cache/folds/mine.npz").write_text("mine")
     assert "folds             5 entries" in command("cache").stdout
-    assert "Cleared: 67 entries" in command("cache", "--clear").stdout
+    assert "Cleared: 68 entries" in command("cache", "--clear").stdout
     assert [path.name for path in (tmp_path / "cache").rglob("*.*") if path.is_file()] == [
         "mine.npz"
     ]

@@ -76,9 +76,10 @@ def test_every_feature_method_is_saved(tmp_path, method):
 def test_every_model_is_saved(tmp_path, method, n_classes, reduce):
     target = [f"c{row % n_classes}" if n_classes else row % 2 + row / 50 for row in range(24)]
     config = series_study(tmp_path, SERIES, group=target, **COLUMNS)
-    assert_predicts_like_a_hold_out(
-        config | {"cv": HOLDOUT, "model": {"method": method, **reduce}}, tmp_path
-    )
+    model = {"method": method, **reduce}
+    if method == "KNeighborsRegressor":
+        model["params"] = {"n_neighbors": 3}  # an inner fold has only 4 rows
+    assert_predicts_like_a_hold_out(config | {"cv": HOLDOUT, "model": model}, tmp_path)
 
 
 @pytest.mark.parametrize("method", ["ridge", "svm", "logistic"])

@@ -25,8 +25,9 @@ def permissions(cache):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_any_rows_and_features_can_be_taken_until_a_chunk_is_lost(executor, dtype):
-    matrix = np.random.default_rng(0).normal(size=(11, 7)).astype(dtype)
+@pytest.mark.parametrize("n_features", [7, 20_000])  # short and long rows are read in two ways
+def test_any_rows_and_features_can_be_taken_until_a_chunk_is_lost(executor, dtype, n_features):
+    matrix = np.random.default_rng(0).normal(size=(11, n_features)).astype(dtype)
     keys = ("a", "b", "c")
     for index, key in enumerate(keys):
         executor.cache.save_matrix("features", key, matrix[4 * index : 4 * index + 4])
