@@ -126,7 +126,8 @@ def svm_many_features(folder):
 def our_path(measurement, X, y):
     """From the features to every row's score at each C. The note has the time at other sizes."""
     from graphfmri.methods.models.svm import Svm
-    from graphfmri.methods.steps.space import FoldView, Space, Weighted
+    from graphfmri.methods.steps.fold_view import FoldView
+    from graphfmri.methods.steps.space import Space, Weighted
 
     model = Svm().for_problem(2)
     model.fit(X[:, :1], y, 1.0)  # loads the compiled code

@@ -20,7 +20,7 @@ from graphfmri.methods.graph.connectomes import SampleGraphs
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.combat import SITE, SUBJECT
 from graphfmri.methods.steps.covariates import PERSON
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 
 
 def prepare_features(

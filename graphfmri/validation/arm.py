@@ -17,8 +17,8 @@ from graphfmri.methods.steps.centring import CentreWithinPeople
 from graphfmri.methods.steps.combat import Combat
 from graphfmri.methods.steps.condensing import condensed
 from graphfmri.methods.steps.covariates import RemoveCovariates
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.reductions import Keep, Weigh
-from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Steps, before_reductions, widths
 from graphfmri.numerics.groups import group_codes
 from graphfmri.runtime.cache import key_of

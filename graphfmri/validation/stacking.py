@@ -26,7 +26,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.models.model import Model, coded_targets
 from graphfmri.methods.steps.covariates import RemoveCovariates, regressor_coding
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.step import rows_of_table
 from graphfmri.numerics.curves import CurvedFit, pairs_between, with_curves
 from graphfmri.numerics.groups import centred_within

@@ -8,7 +8,8 @@ import pytest
 
 import graphfmri
 from graphfmri.methods.models.svm import Svm
-from graphfmri.methods.steps.space import FoldView, Space, Weighted
+from graphfmri.methods.steps.fold_view import FoldView
+from graphfmri.methods.steps.space import Space, Weighted
 from tests.cases import analyse, coupled_series, map_study, score, series_study
 
 

@@ -10,7 +10,8 @@ import graphfmri
 from graphfmri import InputError
 from graphfmri.config.loading import load_config
 from graphfmri.methods.models.cpm import Cpm
-from graphfmri.methods.steps.space import FoldView, Space, Weighted
+from graphfmri.methods.steps.fold_view import FoldView
+from graphfmri.methods.steps.space import Space, Weighted
 from graphfmri.pipeline import make_plan
 from tests.cases import analyse, map_study, score
 from tests.data.builders import noise

@@ -7,7 +7,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from graphfmri.methods.models.logistic import Logistic
-from graphfmri.methods.steps.space import FoldView, Space, Weighted
+from graphfmri.methods.steps.fold_view import FoldView
+from graphfmri.methods.steps.space import Space, Weighted
 from graphfmri.validation.route import watch_convergence
 
 N_TRAIN = 45

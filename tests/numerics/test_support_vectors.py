@@ -9,7 +9,8 @@ from sklearn.svm import SVC, SVR
 from graphfmri.methods.models import svm
 from graphfmri.methods.models.model import Size
 from graphfmri.methods.models.svm import Svm
-from graphfmri.methods.steps.space import FoldView, Space, Weighted
+from graphfmri.methods.steps.fold_view import FoldView
+from graphfmri.methods.steps.space import Space, Weighted
 from graphfmri.numerics.solvers import interior_point, support_vectors
 from graphfmri.numerics.solvers.convergence import ConvergenceWarning
 from graphfmri.numerics.solvers.support_vectors import fit_machines, fit_machines_to_features

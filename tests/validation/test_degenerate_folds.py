@@ -6,7 +6,8 @@ import pytest
 from graphfmri.methods.models.cpm import Cpm
 from graphfmri.methods.models.ridge import Ridge
 from graphfmri.methods.steps.combat import SITE, SUBJECT, Combat
-from graphfmri.methods.steps.space import FoldView, Space, Weighted
+from graphfmri.methods.steps.fold_view import FoldView
+from graphfmri.methods.steps.space import Space, Weighted
 from graphfmri.numerics.projection import Projection
 from graphfmri.validation.baseline import without_baseline
 from tests.cases import analyse, map_study, score, series_study

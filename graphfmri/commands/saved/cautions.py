@@ -11,7 +11,7 @@ from graphfmri.data.study.study import Study
 from graphfmri.errors import counted
 from graphfmri.methods.steps.combat import FEWEST_AT_A_NEW_SITE, SITE, Combat, estimated_sites
 from graphfmri.methods.steps.covariates import RemoveCovariates, regressors
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 
 _FAR_COVARIATE = 5  # SDs from the training mean
 _MUCH_SHORTER = 0.8

@@ -17,7 +17,7 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.commands.saved.model_file import SavedModel
 from graphfmri.methods.steps.combat import SITE, Combat, estimated_sites, with_new_site
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.step import STEP_TYPES, rows_of_table
 from graphfmri.numerics.groups import group_codes
 from graphfmri.runtime.rows import StoredRows

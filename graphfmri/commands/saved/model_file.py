@@ -32,7 +32,7 @@ from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.steps import centring, condensing  # noqa: F401  (they add to `STEP_TYPES`)
 from graphfmri.methods.steps.covariates import RemoveCovariates, centred_regressors
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.step import STEP_TYPES
 from graphfmri.validation.deciding import without_rounding_errors
 

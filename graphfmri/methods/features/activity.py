@@ -14,7 +14,7 @@ from graphfmri.methods.features.feature_method import (
     GraphUse,
 )
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import FixedStep, Steps
 

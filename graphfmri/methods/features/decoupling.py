@@ -22,7 +22,7 @@ from graphfmri.errors import InputError
 from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.spectrum import SeriesOnModes, shared_modes
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.edges import count_edges, pack, unpack
 from graphfmri.numerics.graphs.modes import (

@@ -11,7 +11,7 @@ from pydantic import NonNegativeFloat
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.features.direct import OnEdges
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.step import ROW, Step, Steps, WorkAheadOfFolds
 from graphfmri.numerics.graphs.prototypes import choose_prototypes
 from graphfmri.options import Count

@@ -19,7 +19,7 @@ from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.sgwt import OnWavelets
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.edges import count_edges, pack, unpack

@@ -8,7 +8,7 @@ from graphfmri.errors import InputError, advising
 from graphfmri.methods.features.activity import OnActivity
 from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMethod
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import FixedStep, Steps, WorkAheadOfFolds
 from graphfmri.numerics.graphs.laplacian import graph_spectrum

@@ -13,8 +13,8 @@ from graphfmri.methods.features.feature_method import ACTIVITY, FeatureLayout
 from graphfmri.methods.features.fourier import OnGroupGraph, OnSpectrum
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.condensing import WAVELETS
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.reductions import Weigh, smooth_profiles
-from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.standardise import Fill, Standardise
 from graphfmri.methods.steps.step import Steps
 from graphfmri.numerics.graphs.kernels import FEWEST_FILTERS, filter_bank, frame_bounds

@@ -9,8 +9,9 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.direct import OnEdges
 from graphfmri.methods.graph.graph_builder import GraphBuilder
+from graphfmri.methods.steps.fold_view import FoldView, SampleTable
 from graphfmri.methods.steps.reductions import Pca
-from graphfmri.methods.steps.space import FoldView, SampleTable, Space, Weighted
+from graphfmri.methods.steps.space import Space, Weighted
 from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.edges import count_edges, pack

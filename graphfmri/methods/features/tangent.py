@@ -14,7 +14,7 @@ from graphfmri.data.study.stored import Signals
 from graphfmri.errors import advising
 from graphfmri.methods.features.logarithm import RAISE_SHRINKAGE, OnCovariances
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.step import Rows, Step, Steps, rows_of_table
 from graphfmri.numerics.graphs.edges import pack, unpack
 from graphfmri.numerics.graphs.geometric_mean import fit_tangent_space

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LeastSquaresModel
-from graphfmri.methods.steps.space import FoldView
+from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.numerics.projection import Projection
 from graphfmri.options import Citation, Options
 

@@ -17,7 +17,7 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.errors import InputError, suggest
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.models.scikit_learn_classes import ESTIMATORS
-from graphfmri.methods.steps.space import FoldView
+from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.runtime.threads import openmp_like_blas
 
 # An estimator's own prediction stands, even where its scores tie or say otherwise.

@@ -8,7 +8,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter, Size
-from graphfmri.methods.steps.space import FoldView
+from graphfmri.methods.steps.fold_view import FoldView
 
 _AUTO_DECADES = 3  # from the strongest penalty to the weakest, as in `LassoCV`
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.model import Model, coded_targets
-from graphfmri.methods.steps.space import FoldView
+from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.numerics.solvers.principal_components import principal_axes
 from graphfmri.numerics.solvers.shifted_systems import solve_if_well_conditioned
 

@@ -12,7 +12,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter, Size
-from graphfmri.methods.steps.space import FoldView
+from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.numerics.solvers.newton import logistic_paths
 from graphfmri.numerics.solvers.principal_components import principal_axes
 

@@ -27,8 +27,8 @@ from pydantic import Field, PositiveFloat
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.balancing import balanced_subsets
 from graphfmri.methods.steps import combat
+from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.methods.steps.reductions import Pca, Select
-from graphfmri.methods.steps.space import FoldView
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.options import Citation, Count, Method, Names, Tune
 

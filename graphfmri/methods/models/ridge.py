@@ -23,7 +23,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.models.linear import LeastSquaresModel
 from graphfmri.methods.models.model import Hyperparameter, Size, coded_targets
-from graphfmri.methods.steps.space import FoldView
+from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.methods.steps.standardise import mean_squares
 from graphfmri.numerics.solvers.principal_components import leading_eigenpairs
 from graphfmri.numerics.solvers.shifted_systems import shifted_products

@@ -16,7 +16,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter, Output, Size
-from graphfmri.methods.steps.space import FoldView
+from graphfmri.methods.steps.fold_view import FoldView
 
 _AUTO_C = (0.01, 0.1, 0.3, 1, 3, 10, 100)  # over the features' total variance
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.steps.combat import SUBJECT
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.moments import Moments
-from graphfmri.methods.steps.space import SampleTable, features_in_a_chunk
+from graphfmri.methods.steps.space import features_in_a_chunk
 from graphfmri.methods.steps.step import Step, WorkAheadOfFolds
 from graphfmri.numerics.groups import group_codes, group_sums
 from graphfmri.runtime.rows import StoredRows

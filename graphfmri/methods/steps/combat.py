@@ -15,7 +15,7 @@ import numpy as np
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.steps.covariates import centred_regressors, regressor_coding, regressors
-from graphfmri.methods.steps.space import FoldView, SampleTable
+from graphfmri.methods.steps.fold_view import FoldView, SampleTable
 from graphfmri.methods.steps.standardise import centred, observed_means
 from graphfmri.methods.steps.step import Step
 from graphfmri.numerics.groups import centred_within, group_codes, one_hot

@@ -29,8 +29,9 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.steps.centring import CentreWithinPeople
 from graphfmri.methods.steps.covariates import RemoveCovariates
+from graphfmri.methods.steps.fold_view import FoldView, SampleTable
 from graphfmri.methods.steps.reductions import Keep, Pca, Weigh
-from graphfmri.methods.steps.space import FoldView, SampleTable, Space, Weighted
+from graphfmri.methods.steps.space import Space, Weighted
 from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import Reduction, Step, Steps
 from graphfmri.numerics.graphs.condensed_wavelets import coefficient_scales, condensing_axes

@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
+from graphfmri.methods.steps.fold_view import FoldView, SampleTable
 from graphfmri.methods.steps.moments import Moments
-from graphfmri.methods.steps.space import FoldView, SampleTable
 from graphfmri.methods.steps.standardise import centred, mean_squares, observed_means
 from graphfmri.methods.steps.step import Step, rows_of_table
 from graphfmri.numerics.groups import group_codes, group_sums
@@ -81,7 +81,7 @@ class RemoveCovariates(Step):
         """Return the view of the residuals, with the regressors noted in it.
 
         An inner fold that starts from this view regresses them out again, on its own training
-        rows. `space.py` shows why and how.
+        rows. `fold_view.py` shows why and how.
         """
         design = self.design(view.table, view.train)
         residuals = super().in_fold(view)

@@ -7,7 +7,7 @@ covariates out of it or multiply it by a number, and such a step's state follows
 from dataclasses import dataclass, replace
 
 from graphfmri.arrays import Array
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 
 
 @dataclass(frozen=True, eq=False)

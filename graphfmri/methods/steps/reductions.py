@@ -2,7 +2,7 @@
 
 A list of steps has them last, and in that order. None transforms the rows in a fold: its `in_fold`
 notes in the view what is to be done, and the view does it when a model asks, on a Gram matrix if it
-can (see `space.py`). `transform` does the same plainly, for a saved model.
+can (see `fold_view.py`). `transform` does the same plainly, for a saved model.
 """
 
 from dataclasses import dataclass, replace
@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.methods.steps.fold_view import FoldView, SampleTable
 from graphfmri.methods.steps.moments import Moments
-from graphfmri.methods.steps.space import FoldView, SampleTable, Weighted
+from graphfmri.methods.steps.space import Weighted
 from graphfmri.methods.steps.step import Reduction
 from graphfmri.numerics.groups import one_hot
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.moments import Moments
-from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Rows, Step, WorkAheadOfFolds
 from graphfmri.runtime.rows import StoredRows
 

@@ -5,7 +5,7 @@ A step holds its options. `fit` returns its state, which is what it learnt as na
 
 A new step needs only a `name`, `fit` and `transform`. They are reached in three ways:
 
-- The exact route calls `in_fold`, which wraps both in a lazy view. `space.py` explains views.
+- The exact route calls `in_fold`, which wraps both in a lazy view. `fold_view.py` explains views.
 - The iterative route calls `in_moments` in their place, which only some steps have.
 - `predict` calls `transform` with a saved state.
 """
@@ -17,8 +17,9 @@ from itertools import takewhile
 from typing import ClassVar, NamedTuple
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.methods.steps.fold_view import FoldView, SampleTable
 from graphfmri.methods.steps.moments import Moments
-from graphfmri.methods.steps.space import FoldView, SampleTable, Space, Weighted
+from graphfmri.methods.steps.space import Space, Weighted
 from graphfmri.runtime.cache import key_of
 from graphfmri.runtime.rows import StoredRows
 

@@ -10,7 +10,7 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays, exceeds_rounding
 from graphfmri.methods.features.features import extract
 from graphfmri.methods.models.model import Model
-from graphfmri.methods.steps.space import SampleTable
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.standardise import centred, mean_squares, observed_means
 from graphfmri.methods.steps.step import Steps
 from graphfmri.runtime.cache import key_of

@@ -29,7 +29,8 @@ import numpy as np
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.model import Model
-from graphfmri.methods.steps.space import FoldView, SampleTable, Space, Weighted
+from graphfmri.methods.steps.fold_view import FoldView, SampleTable
+from graphfmri.methods.steps.space import Space, Weighted
 from graphfmri.methods.steps.step import ROW, Reduction, Steps, before_reductions, rows_of_table
 from graphfmri.runtime.rows import StoredRows
 from graphfmri.validation.baseline import without_baseline

@@ -17,8 +17,9 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.steps.centring import CentreWithinPeople
+from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.methods.steps.reductions import Weigh
-from graphfmri.methods.steps.space import FoldView, Space, features_in_a_chunk
+from graphfmri.methods.steps.space import Space, features_in_a_chunk
 from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import ROW, Step, Steps, before_reductions
 from graphfmri.numerics.offsets import typical_row

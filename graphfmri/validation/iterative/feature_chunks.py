@@ -21,8 +21,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphfmri.arrays import Array, exceeds_rounding
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.moments import Moments
-from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import rows_of_table
 from graphfmri.numerics.offsets import typical_row
 from graphfmri.numerics.projection import Projection

@@ -17,8 +17,8 @@ import numpy as np
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.ridge import Ridge
 from graphfmri.methods.steps.covariates import RemoveCovariates
+from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.moments import Moments
-from graphfmri.methods.steps.space import SampleTable
 from graphfmri.methods.steps.step import Steps, before_reductions
 from graphfmri.numerics.projection import Projection
 from graphfmri.numerics.solvers.convergence import ConvergenceWarning
