@@ -108,9 +108,9 @@ def ours(case, study, design):
         os.environ["GRAPHFMRI_CACHE"] = str(Path(scratch, "empty cache"))
         with times.timing("check"):
             graphfmri.check(config, jobs=1)
+        os.environ["GRAPHFMRI_CACHE"] = str(Path(scratch, "another empty cache"))
         with times.timing("predict"):
             graphfmri.predict(model, config, jobs=1, write=False)
-        times.seconds["predict"] += times.seconds["check"]  # which has read the files for it
     return times
 
 

@@ -104,7 +104,20 @@ def _agreement(our_scores, its_scores):
     return "–" if its_scores is None else f"{np.corrcoef(our_scores, its_scores)[0, 1]:.3f}"
 
 
+def compile_once():
+    """Compile the inner loops, as the first run after installation does."""
+    import graphfmri
+
+    dataset = {"source": "simulated_blocks", "subjects": 6, "regions": 6}
+    config = {"dataset": dataset, "features": ["dissimilarity", "topology"], "model": "svm"}
+    graphfmri.run(config, jobs=1, cache=False, write=False)
+    dataset = {"source": "simulated_smooth", "draws": 1}
+    config = {"dataset": dataset, "features": "regions", "model": ["svm", "lasso"]}
+    graphfmri.run(config | {"cv": {"folds": 2}}, jobs=1, cache=False, write=False)
+
+
 def main(pattern):
+    compile_once()
     titles = ["Method", "`check`, s", "`run`, s", *(f"`{command}`" for command in _COMMANDS)]
     titles += ["`run` once started", "Growth, ours / its", "Agreement"]
     print(f"| {' | '.join(titles)} |")

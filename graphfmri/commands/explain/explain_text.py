@@ -254,7 +254,10 @@ class ExplainText:
         if len(self.explanation.analysis.plan.design.final.test):
             yield "The hold-out is not used."
         if not places.networks and places.noun == "region":
-            yield "For networks, give `parcellation.names` a table with a column `network`."
+            yield (
+                "For networks, give `parcellation.names` a table with a column `network`, or for "
+                "an atlas in MNI space set `parcellation.networks: schaefer`."
+            )
             if places.volume:
                 yield "In MNI space, `parcellation.networks: schaefer` derives them instead."
         if places.networks_from:

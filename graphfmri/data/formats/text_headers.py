@@ -111,6 +111,8 @@ def _is_mostly_data(cells: list[str], n_columns: int, may_be_numbered: bool) -> 
 
     Accepted: `0.1,oops,0.3`. Refused: `time,0.5,1.5`, and `1,2,brainstem` if `may_be_numbered`.
     """
+    if may_be_numbered and all(cell.isdecimal() for cell in cells):
+        return False  # quickly, for the usual header of numbered regions
     numbers = list(filter(is_numeral, cells))
     if may_be_numbered:
         numbers = [cell for cell in numbers if not _is_whole(cell)]

@@ -6,6 +6,7 @@ Where the data are whole numbers too, `margins.py` has further rules.
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from graphfmri.arrays import Array
 from graphfmri.data.formats.text_values import is_text
 from graphfmri.data.table import roles
 from graphfmri.data.table.cells import Row
-from graphfmri.data.table.columns import column_key
+from graphfmri.data.table.columns import NAMES_REMEMBERED, column_key
 from graphfmri.data.table.roles import has_role
 
 _ID_ROLES = (roles.SAVED_INDEX, roles.PERSON, roles.RECORDING, roles.REGION)
@@ -24,6 +25,7 @@ _UNLIKELY_BY_CHANCE = 10  # this many integers do not ascend by accident
 _UNEVENNESS = 0.01  # of a step, as from times that were rounded
 
 
+@lru_cache(maxsize=NAMES_REMEMBERED)
 def heads_labels(name: str) -> bool:
     """Return whether this is a heading of ids or times: `subject`, `ROI` or `t`, but not `V1`."""
     return has_role(name, *_ID_ROLES, roles.TIME)
@@ -55,7 +57,7 @@ def columns_of_text(rows: list[Row]) -> list[int]:
     headed_as_ids = {
         column
         for column, name in enumerate(possible_header.cells)
-        if has_role(name, roles.PERSON, roles.RECORDING)
+        if heads_labels(name) and has_role(name, roles.PERSON, roles.RECORDING)
     }
     mostly_words = {column for column in with_a_word if 2 * count_words(column) > len(body)}
     ids_with_words = {column for column in headed_as_ids if count_words(column)}
@@ -83,12 +85,10 @@ def numeric_label_columns(
     is_straight_line = _rises_evenly(values)
     not_data_keys = set(map(column_key, not_data))
     for column, name in enumerate(names or []):
-        if (
-            _holds_times(name, values[:, column])
-            or is_straight_line[column]
-            or column_key(name) in not_data_keys
-            or has_role(name, *_ID_ROLES)
-        ):
+        is_headed_as_labels = heads_labels(name) and (
+            has_role(name, *_ID_ROLES) or _holds_times(name, values[:, column])
+        )
+        if is_headed_as_labels or is_straight_line[column] or column_key(name) in not_data_keys:
             label_columns.append(column)
     return label_columns
 

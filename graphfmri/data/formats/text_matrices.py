@@ -8,18 +8,23 @@ lost. So the file is read in stages, the surest evidence first:
 2. All other cells must be numbers or missing (`text_values.py`).
 3. The first row and some columns of those numbers may prove to be labels too, by their headings or
    by their values (`text_labels.py`, `margins.py`).
+
+For speed, the stages are first tried with only the file's first lines as cells (`plain_tails.py`).
 """
 
 import re
 from collections.abc import Collection
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from statistics import mode
 
 import numpy as np
 
+from graphfmri.arrays import Array
 from graphfmri.data.formats.grid import Grid
 from graphfmri.data.formats.margins import UNKNOWN_MARGINS, Margins, evident_margins
+from graphfmri.data.formats.plain_tails import read_head_and_tail
 from graphfmri.data.formats.text_headers import split_header
 from graphfmri.data.formats.text_labels import (
     columns_of_text,
@@ -27,7 +32,12 @@ from graphfmri.data.formats.text_labels import (
     numeric_label_columns,
     saved_index_columns,
 )
-from graphfmri.data.formats.text_values import matrix_values, plain_body, require_no_doubtful_data
+from graphfmri.data.formats.text_values import (
+    matrix_values,
+    plain_body,
+    require_no_doubtful_data,
+    without_missing_code,
+)
 from graphfmri.data.table.cells import Row, read_rows
 from graphfmri.data.table.columns import NAMES_REMEMBERED, column_key, id_key, is_number
 from graphfmri.data.table.roles import TIME, has_role
@@ -48,7 +58,38 @@ def read_text_grid(
     further columns of labels. With `every_column`, as for confounds, only text and a saved index
     are labels. `margins` are those that other files show to be labels.
     """
-    rows, delimiter = read_rows(path)
+    grid_of = partial(
+        _grid_of,
+        path,
+        skip_empty_rows=skip_empty_rows,
+        not_data=not_data,
+        every_column=every_column,
+        margins=margins,
+    )
+    # A message must come from the whole file, so one from its head only ends this attempt.
+    with suppress(InputError, _NeedsAllCells):
+        in_two_parts = read_head_and_tail(path)
+        if in_two_parts is not None:
+            return grid_of(*in_two_parts)
+    return grid_of(*read_rows(path), tail=None)
+
+
+class _NeedsAllCells(Exception):
+    """The first lines have labels, or numbers that others may cast in another light."""
+
+
+def _grid_of(
+    path: Path,
+    rows: list[Row],
+    delimiter: str,
+    tail: Array | None,
+    *,
+    skip_empty_rows: bool,
+    not_data: Collection[str],
+    every_column: bool,
+    margins: Margins,
+) -> Grid:
+    """Return the grid of a file's `rows`, below which may come the plain numbers of a `tail`."""
     rows = _trimmed(path, rows)
     text_columns = columns_of_text(rows)
     header, body = split_header(path, rows, text_columns, delimiter)
@@ -60,8 +101,12 @@ def read_text_grid(
     # A separator at the end of every line is no column.
     n_columns = max(row.extent for row in (Row(0, header or []), *body))
     values = matrix_values(path, body, text_columns)[:, :n_columns]
+    if tail is not None:
+        if text_columns or was_rewritten or len(body) < 2 or tail.shape[1] != values.shape[1]:
+            raise _NeedsAllCells
+        values = np.vstack([values, without_missing_code(tail)])
 
-    numbers = np.delete(values, text_columns, axis=1)
+    numbers = np.delete(values, text_columns, axis=1) if text_columns else values
     evident = evident_margins(numbers)
     first_row_is_labels = margins.first_row or evident.first_row
     first_column_is_labels = margins.first_column or (evident.first_column and header is None)
@@ -81,6 +126,8 @@ def read_text_grid(
             numeric_labels.append(0)
     # Words come first, since they make better row names than numbers do.
     label_columns = [*text_columns, *sorted(set(numeric_labels) - set(text_columns))]
+    if tail is not None and label_columns:
+        raise _NeedsAllCells
     if was_rewritten:  # which alone makes a cell doubtful
         require_no_doubtful_data(body, label_columns)
 

@@ -70,8 +70,12 @@ def matrix_values(path: Path, body: list[Row], text_columns: list[int]) -> Array
             fastnumbers.try_array(cells, row_values)
         except ValueError:
             row_values[:] = [cell_value(path, row.line, cell) for cell in cells]
-    values[values == MISSING_CODE] = np.nan
-    return values
+    return without_missing_code(values)
+
+
+def without_missing_code(values: Array) -> Array:
+    """Return the values with NaN for the number that stands for a missing one."""
+    return np.where(values == MISSING_CODE, np.nan, values)
 
 
 def cell_value(path: Path, line: int, cell: str) -> float:

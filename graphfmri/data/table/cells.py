@@ -68,17 +68,33 @@ def read_rows(path: Path) -> tuple[list[Row], str]:
     The delimiter is a space for any white space, and a tab for a workbook. A line of empty cells,
     such as `,,`, is kept, since it may stand for a missing volume.
     """
-    if path.suffix.lower() == ".xlsx":
+    if is_workbook(path):
         return _workbook_rows(path), "\t"
+    text, delimiter = read_text(path)
+    return rows_in(path, text, delimiter), delimiter
+
+
+def is_workbook(path: Path) -> bool:
+    """Return whether the file is read as Excel's, and not as text."""
+    return path.suffix.lower() == ".xlsx"
+
+
+def read_text(path: Path) -> tuple[str, str]:
+    """Return a file's text, and the delimiter between its cells."""
     with reading(path, "text"):
         text = _decoded_text(path)
-        delimiter = _delimiter(text)
-        if '"' not in text:
-            return _unquoted_rows(text, delimiter), delimiter
-        if delimiter == " ":
-            single_spaced = re.sub(r"[^\S\n]+", " ", text)
-            text = re.sub(r"(?m)^ | $", "", single_spaced)
-        return _quoted_rows(path, text, delimiter), delimiter
+    return text, _delimiter(text)
+
+
+def rows_in(path: Path, text: str, delimiter: str) -> list[Row]:
+    """Return the lines that are not blank in a file's `text`, or in its beginning."""
+    if '"' not in text:
+        return _unquoted_rows(text, delimiter)
+    if delimiter == " ":
+        single_spaced = re.sub(r"[^\S\n]+", " ", text)
+        text = re.sub(r"(?m)^ | $", "", single_spaced)
+    with reading(path, "text"):
+        return _quoted_rows(path, text, delimiter)
 
 
 def _decoded_text(path: Path) -> str:
@@ -102,7 +118,7 @@ def _delimiter(text: str) -> str:
     whole_lines = text.split("\n", _LINES_TO_JUDGE_BY)[:-1] or [text]
     lines = [line for line in whole_lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    unquoted_lines = [_QUOTED.sub("", line) for line in lines]
+    unquoted_lines = [_QUOTED.sub("", line) for line in lines] if '"' in text else lines
     n_below_title = len(lines) - 1  # a title has no delimiter
     for share in _SHARES_OF_LINES:
         for delimiter in _DELIMITERS:
