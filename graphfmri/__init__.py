@@ -1,5 +1,6 @@
 """Decode brain states from connectivity graphs and graph wavelets."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -28,7 +29,14 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'graphfmri' has no attribute {name!r}")
-    return getattr(import_module(f"graphfmri.{_HOMES[name]}"), name)
+    # Importing makes many objects and no garbage. Searching for it would add a tenth to the time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return getattr(import_module(f"graphfmri.{_HOMES[name]}"), name)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:
