@@ -50,4 +50,6 @@ def bytes_to_explain(plan: Plan, executor: Executor) -> int | None:
     n_tested = len(settings.explain.classes) or (n_classes if n_classes > 2 else 1)
     of_tests = bytes_to_test(arm, n_tested, n_draws=settings.permutations or USUAL_DRAWS)
     arms = [arm, *(lesion.arm for lesion in lesion_arms(arm))]
-    return peak_bytes(arms, executor, plan.config.draws, in_command=of_tests)
+    # While the results are listed, idle workers have not returned all the memory of their tasks.
+    kept_by_workers = executor.jobs * arm.features.task_bytes if executor.jobs > 1 else 0
+    return peak_bytes(arms, executor, plan.config.draws, in_command=of_tests + kept_by_workers)
