@@ -300,7 +300,8 @@ def test_dask_gives_the_same_results_even_when_a_worker_is_killed(config, tmp_pa
         remote = graphfmri.run(config | VARIANTS, scheduler=address, cache=False, write=False)
         assert_same(remote, uncached(config | VARIANTS))
         rows = np.arange(8000)
-        large = map_study(tmp_path / "large", np.cos(rows[:, None] + np.arange(3)), y=rows % 2)
+        # With this many features the SVM needs a Gram matrix.
+        large = map_study(tmp_path / "large", np.cos(rows[:, None] + np.arange(400)), y=rows % 2)
         with pytest.raises(InputError, match="there is room for 1.7 GB"):
             graphfmri.run(large | {"model": "svm"}, scheduler=address, write=False)
 
