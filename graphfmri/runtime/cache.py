@@ -49,6 +49,8 @@ _LIBRARIES = (
     "pandas",
     "h5py",
     "openpyxl",
+    "fastnumbers",
+    "orjson",
 )
 # These can only change how results are read from a config, written or drawn.
 _PRESENTING_LIBRARIES = ("matplotlib", "pillow", "jinja2", "pydantic", "pyyaml")
@@ -145,9 +147,9 @@ def presenting_version() -> str:
 
 
 def _sources() -> list[tuple[str, Path]]:
-    """Return the package's modules and templates, each with a name such as `report/html.py`."""
+    """Return the package's modules, templates and tables, with names such as `report/html.py`."""
     package = Path(__file__).parents[1]
-    paths = [*package.rglob("*.py"), *package.rglob("*.jinja")]
+    paths = [*package.rglob("*.py"), *package.rglob("*.jinja"), *package.rglob("*.tsv")]
     return sorted((path.relative_to(package).as_posix(), path) for path in paths)
 
 
