@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks import added_value_studies, hard_designs, real_nulls
 from benchmarks.error_rates import LEVEL, Judge, command_line, findings_of, row, seeds_of
-from benchmarks.simulated_studies import LAYOUTS, SimulatedStudy
+from benchmarks.simulated_studies import HOLD_OUTS, LAYOUTS, SimulatedStudy
 from graphfmri.inference.intervals import ROUNDING
 from graphfmri.inference.summary import Entry, add_comparisons, add_p_values
 from graphfmri.validation.outcomes import selected_outcomes
@@ -51,17 +51,30 @@ def simulated_study(layout, n_classes, seed, effect):
         findings[metric, "family"] = (
             min(first.p_values[key].familywise, noise.p_values[key].familywise) <= LEVEL
         )
-        findings[metric, "comparison"] = noise.comparisons[metric][1] <= LEVEL
+        findings[metric, "comparison"] = noise.comparisons[key][1] <= LEVEL
         findings[metric, "missed"] = (
             not low <= truth[metric] <= high if np.isfinite(low) else np.nan
         )
         findings[metric, "score"] = score.value
     if effect:
-        equal, _ = study.analyse("equal", study.features(effect), permuted=False)
+        features = study.features(effect, with_fresh=bool(layout.held_out))
+        equal, equals_truth = study.analyse("equal", features, permuted=False)
         add_comparisons([equal], first)
-        for metric, (_, p_value) in equal.comparisons.items():
-            findings[metric, "equals"] = p_value <= LEVEL
+        for (_, metric), (comparison, p_value) in equal.comparisons.items():
+            if layout.held_out:
+                # A hold-out compares two fitted models, which differ by the luck of their training.
+                true_difference = equals_truth[metric] - truth[metric]
+                findings[metric, "equals"] = _misses(comparison, true_difference)
+            else:
+                findings[metric, "equals"] = p_value <= LEVEL
     return findings
+
+
+def _misses(comparison, truth):
+    """Whether the interval of a difference leaves out the true one; NaN without an interval."""
+    if not np.isfinite(comparison.ci_low + truth):
+        return np.nan
+    return not comparison.ci_low - ROUNDING <= truth <= comparison.ci_high + ROUNDING
 
 
 def _findings(summary):
@@ -74,7 +87,7 @@ def _findings(summary):
         findings[metric, "family"] = (
             min(v.p_values[key].familywise for v in summary.variants) <= LEVEL
         )
-        findings[metric, "comparison"] = variant.comparisons[metric][1] <= LEVEL
+        findings[metric, "comparison"] = variant.comparisons[key][1] <= LEVEL
         findings[metric, "score"] = variant.scores[key].value
     return findings
 
@@ -110,12 +123,7 @@ def added_value_study(setting, seed, has_effect):
         comparison = added.comparison
         findings[metric, "adds"] = comparison.p_value <= LEVEL
         findings[metric, "score"] = comparison.difference
-        findings[metric, "missed"] = np.nan
-        if truth:
-            is_covered = (
-                comparison.ci_low - ROUNDING <= truth[metric] <= comparison.ci_high + ROUNDING
-            )
-            findings[metric, "missed"] = not is_covered
+        findings[metric, "missed"] = _misses(comparison, truth[metric]) if truth else np.nan
     return findings
 
 
@@ -157,6 +165,16 @@ Each row has {0} null studies and {1} with an effect.
 - *Equals* is how often two variants with equally strong effects were told apart.
 - *Coverage* is of the same fitted models' score on 1200 fresh people, **without / with** the
   effect. For 6 and 20 sites, they come from fresh sites. *Score* is the mean estimate.
+
+| Design | Metric | Permutation | Family-wise | Comparison | Equals | Coverage | Score |
+|---|---|--:|--:|--:|--:|--:|--:|"""
+HOLD_OUT = """
+## A hold-out
+
+The same simulations, with {0} null studies and {1} with an effect. One model is trained on the
+24 to 80 other subjects, and tested once. Two equally good methods give two models that differ by
+chance. So *Equals* is here how often the interval of their difference missed the true one, as
+measured on fresh people.
 
 | Design | Metric | Permutation | Family-wise | Comparison | Equals | Coverage | Score |
 |---|---|--:|--:|--:|--:|--:|--:|"""
@@ -209,10 +227,10 @@ def _scores(metric, nulls, effects):
     return " / ".join(f"{each[metric, 'score'].mean():.2f}" for each in (nulls, effects))
 
 
-def simulated_part(options, judge):
-    print(SIMULATED.format(*N_SIMULATED))
+def simulated_part(introduction, layouts, options, judge):
+    print(introduction.format(*N_SIMULATED))
     null_seeds, effect_seeds = seeds_of(options.first_seed, *N_SIMULATED)
-    for layout in (layout for layout in LAYOUTS if re.search(options.only, layout.name)):
+    for layout in (layout for layout in layouts if re.search(options.only, layout.name)):
         for n_classes in layout.problems:
             name = layout.name + ", 3 classes" * (n_classes == 3)
             nulls, effects = (
@@ -295,9 +313,10 @@ def added_value_part(options, judge, counts=N_ADDED_VALUE):
 def main():
     options = command_line(__doc__)
     judge = Judge()
-    simulated_part(options, judge)
+    simulated_part(SIMULATED, LAYOUTS, options, judge)
     if re.search(options.only, "selected"):
         selected_part(options)
+    simulated_part(HOLD_OUT, HOLD_OUTS, options, judge)
     hard = {name: getattr(hard_designs.Designs, name).__doc__ for name in hard_designs.DESIGNS}
     real_part(HARD, hard_study, hard, N_HARD, HARD_EFFECT, options, judge)
     acquired = {name: getattr(real_nulls.Inventor, name).__doc__ for name in ACQUISITION_DESIGNS}

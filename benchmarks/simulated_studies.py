@@ -47,6 +47,8 @@ class Layout:
     """Half of the target's variance is between people, so that some have a single class."""
     centred: bool = False
     """The model has `centre: subject`."""
+    held_out: int = 0
+    """How many of the subjects are a hold-out. If any are, only they are scored."""
 
     @property
     def cv(self):
@@ -70,6 +72,13 @@ LAYOUTS = [
     Layout("within subjects, one left out", 24, 2, within=True, leave_one_out=True),
     Layout("within subjects, centred", 24, 2, within=True, centred=True, problems=(2, 3, 0)),
     Layout("levels of their own, centred", 24, 4, within=True, own_levels=True, centred=True),
+]
+HOLD_OUTS = [
+    Layout("hold-out of 20", 60, 1, held_out=20),
+    Layout("hold-out of 100", 160, 1, held_out=100, problems=(2, 3, 0)),
+    Layout("hold-out of 20, several rows each", 60, 3, held_out=20),
+    Layout("hold-out of 12, within subjects", 36, 2, within=True, held_out=12),
+    Layout("hold-out of 60, 20% patients", 140, 1, held_out=60, prevalence=0.2, problems=(2,)),
 ]
 
 
@@ -137,7 +146,7 @@ class SimulatedStudy:
             classes=list("abc"[:n_classes]) or None,
             subjects=self.person[own],
             origins=np.arange(self.n_rows),
-            held_out=np.zeros(self.n_rows, bool),
+            held_out=self.person[own] >= layout.subjects - layout.held_out,
             sites=["site"] if layout.sites else [],
             table=pd.DataFrame({"site": self.site[own].astype(str)}, dtype=object),
         )
@@ -175,7 +184,8 @@ class SimulatedStudy:
         by_site = self.design.leaves_out_sites
         observed = []
         on_fresh_people = []
-        for fold in self.design.folds:
+        split = "test" if self.layout.held_out else "cv"
+        for fold in (fold for fold in self.design.folds if fold.split == split):
             decided = run_fold(FoldData(rows, table, fold), [steps], model, targets[fold.train])
             observed.append(self._outcome(fold, targets[fold.test], decided))
             if len(values) > self.n_rows:
@@ -193,7 +203,9 @@ class SimulatedStudy:
         return Entry(name, observed, self.n_classes, self.metrics, sampling), true_scores
 
     def _fresh_rows(self, fold):
-        if self.layout.unequal:
+        if self.layout.held_out:
+            mine = True
+        elif self.layout.unequal:
             mine = self.site % self.layout.sites == fold.index
         elif self.design.leaves_out_sites:
             mine = self.site == self.site[fold.test[0]]
@@ -204,7 +216,7 @@ class SimulatedStudy:
     def _outcome(self, fold, targets, decided):
         return FoldOutcome.of(
             decided,
-            split="cv",
+            split=fold.split,
             repeat=0,
             index=fold.index,
             samples=fold.test,

@@ -61,10 +61,10 @@ class Entry:
     """With covariates, the control that its features must add to."""
     p_values: dict[Key, PValues] = field(default_factory=dict)
     """Empty without permutations."""
-    comparisons: dict[str, tuple[Comparison, float]] = field(default_factory=dict)
-    """By metric, its difference from the baseline variant, and Holm's p-value for that."""
-    shuffled: dict[str, Array] = field(default_factory=dict)
-    """By metric, (n_shuffles,) the cross-validated score on each shuffled graph."""
+    comparisons: dict[Key, tuple[Comparison, float]] = field(default_factory=dict)
+    """Its difference from the baseline variant, and Holm's p-value for that."""
+    shuffled: dict[Key, Array] = field(default_factory=dict)
+    """(n_shuffles,) the score on each shuffled graph."""
 
     @property
     def splits(self) -> list[str]:
@@ -170,10 +170,10 @@ class Entry:
         score = self.scores["cv", "auc" if self.n_classes else "pearson"]
         return not score.value > score.guess.level  # which is also so if the score is NaN
 
-    def shuffle_p_value(self, metric: Metric) -> float:
+    def shuffle_p_value(self, metric: Metric, split: str) -> float:
         """Return (1 + the shuffled graphs that score as well as the real one) / (1 + all)."""
-        observed = self.scores["cv", metric.name].value
-        null = np.nan_to_num(metric.sign * self.shuffled[metric.name])
+        observed = self.scores[split, metric.name].value
+        null = np.nan_to_num(metric.sign * self.shuffled[split, metric.name])
         return tail_p_value(metric.sign * observed, null)
 
 
@@ -205,6 +205,11 @@ class Summary:
         """The metrics of the finding: the headline, and any correlation within people."""
         within = [metric for metric in self.metrics[1:] if metric.name == "pearson_within"]
         return [self.headline, *within]
+
+    @property
+    def reported_split(self) -> str:
+        """The split that the finding and the figures speak of: the hold-out, if there is one."""
+        return "test" if "test" in self.variants[0].splits else "cv"
 
     @property
     def entries(self) -> list[Entry]:
@@ -374,13 +379,12 @@ def add_p_values(family: list[Entry], smallest: float = 0) -> None:
 
 
 def add_comparisons(family: list[Entry], baseline: Entry) -> None:
-    """Fill in the entries' `comparisons`, with Holm's correction over them for each metric."""
-    for metric in baseline.metrics:
-        key = ("cv", metric.name)
+    """Fill in the entries' `comparisons`. Holm's correction is over the entries of one key."""
+    for key in baseline.scores:
         comparisons = [compare(entry.scores[key], baseline.scores[key]) for entry in family]
         adjusted = holm(np.array([comparison.p_value for comparison in comparisons]))
         for entry, comparison, p_holm in zip(family, comparisons, adjusted, strict=True):
-            entry.comparisons[metric.name] = (comparison, p_holm)
+            entry.comparisons[key] = (comparison, p_holm)
 
 
 def _add_shuffled_scores(variant: Entry, all_shuffles: list[Entry]) -> None:
@@ -388,6 +392,5 @@ def _add_shuffled_scores(variant: Entry, all_shuffles: list[Entry]) -> None:
     shuffles = [entry for entry in all_shuffles if entry.name == variant.name]
     if not shuffles:
         return
-    for metric in variant.metrics:
-        scores = [shuffle.scores["cv", metric.name].value for shuffle in shuffles]
-        variant.shuffled[metric.name] = np.array(scores)
+    for key in variant.scores:
+        variant.shuffled[key] = np.array([shuffle.scores[key].value for shuffle in shuffles])

@@ -16,7 +16,16 @@ from graphfmri.validation.outcomes import FoldOutcome
 AxisValues = dict[str, dict[str, str]]
 """For each variant's name, its value on each axis that varies."""
 
-_COMPARISON_COLUMNS = ["variant", "metric", "difference", "ci_low", "ci_high", "p_value", "p_holm"]
+_COMPARISON_COLUMNS = [
+    "variant",
+    "split",
+    "metric",
+    "difference",
+    "ci_low",
+    "ci_high",
+    "p_value",
+    "p_holm",
+]
 
 
 def result_frames(analysis: Analysis) -> dict[str, pd.DataFrame]:
@@ -188,9 +197,15 @@ def _fold_frame(entries: Sequence[Entry], axes: AxisValues) -> pd.DataFrame:
 def _comparison_frame(entries: Sequence[Entry]) -> pd.DataFrame:
     """Return `comparisons.csv`. With no baseline variant, it has only its header."""
     rows = [
-        {"variant": entry.name, "metric": metric, **vars(comparison), "p_holm": p_holm}
+        {
+            "variant": entry.name,
+            "split": split,
+            "metric": metric,
+            **vars(comparison),
+            "p_holm": p_holm,
+        }
         for entry in entries
-        for metric, (comparison, p_holm) in entry.comparisons.items()
+        for (split, metric), (comparison, p_holm) in entry.comparisons.items()
     ]
     return pd.DataFrame(rows, columns=_COMPARISON_COLUMNS)
 
@@ -214,9 +229,15 @@ def _added_value_frame(entries: Sequence[Entry], axes: AxisValues) -> pd.DataFra
 def _shuffle_frame(entries: Sequence[Entry]) -> pd.DataFrame:
     """Return `shuffles.csv`: the score on each shuffled graph."""
     return pd.DataFrame(
-        {"variant": entry.name, "shuffle": shuffle, "metric": metric, "value": value}
+        {
+            "variant": entry.name,
+            "split": split,
+            "shuffle": shuffle,
+            "metric": metric,
+            "value": value,
+        }
         for entry in entries
-        for metric, values in entry.shuffled.items()
+        for (split, metric), values in entry.shuffled.items()
         for shuffle, value in enumerate(values)
     )
 

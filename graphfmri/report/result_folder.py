@@ -29,7 +29,7 @@ from graphfmri.errors import InputError, RunError
 from graphfmri.runtime.cache import file_hash
 from graphfmri.runtime.leftovers import clear_leftovers, temporary_name
 
-FORMAT = 1
+FORMAT = 2
 """The version of a result folder's format."""
 PROVENANCE = "provenance.json"
 _SAME_ANALYSIS = ("command", "config_hash", "inputs", "versions")

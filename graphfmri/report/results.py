@@ -95,7 +95,15 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
         table = (folder / "table.md").read_text(encoding="utf-8")
     except (OSError, KeyError, json.JSONDecodeError) as error:
         raise InputError(f"{folder} is not a whole result folder of a run ({error}).") from error
+    if record["format"] == 1:
+        _add_splits(frames)
     return Results(**frames, table=table, provenance=record, folder=folder)
+
+
+def _add_splits(frames: dict[str, pd.DataFrame]) -> None:
+    """Bring format 1 up to date. Its comparisons and shuffles were all of cross-validation."""
+    for name in frames.keys() & {"comparisons", "shuffles"}:
+        frames[name].insert(1, "split", "cv")
 
 
 def _read_csv(path: Path, text_columns: list[str]) -> pd.DataFrame:

@@ -238,7 +238,10 @@ def test_result_folders_of_every_released_format_still_open_whole():
     for folder in folders:
         results = graphfmri.load_results(folder)
         for path in folder.glob("*.csv"):
-            assert getattr(results, path.stem).shape == pd.read_csv(path).shape
+            frame = getattr(results, path.stem)
+            stored = pd.read_csv(path)
+            assert frame[stored.columns].shape == stored.shape
+        assert "cv" in set(results.comparisons.split)  # format 1 did not have the column
         assert graphfmri.check(folder / "config.yaml", jobs=1)
 
 

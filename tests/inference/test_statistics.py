@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from benchmarks import calibration
 from benchmarks.error_rates import Judge, findings_of
-from benchmarks.simulated_studies import LAYOUTS
+from benchmarks.simulated_studies import HOLD_OUTS, LAYOUTS
 from graphfmri import InputError
 from graphfmri.data.study.samples.covariate_coding import infer_coding
 from graphfmri.inference.p_values import holm
@@ -105,6 +105,34 @@ def test_interval_and_comparison_follow_their_formulas(tmp_path):
     row = results.comparisons.set_index("metric").loc["mse"]
     assert row.difference == pytest.approx((losses.regions - losses.global_mean).mean())
     assert row.p_value == pytest.approx(2 * stats.t.sf(abs(paired), 29))
+
+
+def test_a_hold_out_has_the_plain_paired_t_test_and_its_own_shuffles(tmp_path):
+    maps = noise(80, 10)
+    y = maps[:, 0] + 0.5 * noise(80, 1, 1)[:, 0]
+    part = np.repeat(["train", "held"], 40)
+    config = map_study(tmp_path, maps, ring(10), y=y, subject=np.arange(80) // 2, part=part)
+    results = analyse(
+        config,
+        graph={**config["graph"], "shuffles": 4},
+        features=["fourier", "global_mean"],
+        baseline={"features": "global_mean"},
+        cv={"holdout": {"part": "held"}},
+    )
+    held_out = results.predictions.query("split == 'test'")
+    held_out = held_out.assign(loss=(held_out.y_true - held_out.y_pred) ** 2)
+    losses = held_out.groupby(["subject", "features"]).loss.mean().unstack()
+    expected = stats.ttest_rel(losses.fourier, losses.global_mean)
+    row = results.comparisons.set_index(["split", "metric"]).loc["test", "mse"]
+    assert row.p_value == pytest.approx(expected.pvalue)
+    assert (row.ci_low, row.ci_high) == pytest.approx(expected.confidence_interval())
+
+    # Every order of the nodes gives a basis that keeps the signal, so all score about the same.
+    shuffled = results.shuffles.query("metric == 'r2'").groupby("split").value
+    real = results.scores.query("features == 'fourier' and metric == 'r2'").set_index("split").value
+    assert shuffled.count().to_dict() == {"cv": 4, "test": 4}
+    assert shuffled.mean().to_dict() == pytest.approx(real.to_dict(), abs=0.03)
+    assert abs(real["cv"] - real["test"]) > 0.06
 
 
 def test_the_interval_of_a_correlation_follows_its_formula(tmp_path):
@@ -204,7 +232,9 @@ def test_selected_takes_each_folds_predictions_from_its_chosen_variant(tmp_path)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3, 0])
-@pytest.mark.parametrize("layout", [*LAYOUTS[:2], LAYOUTS[3]], ids=lambda layout: layout.name)
+@pytest.mark.parametrize(
+    "layout", [*LAYOUTS[:2], LAYOUTS[3], HOLD_OUTS[1]], ids=lambda layout: layout.name
+)
 def test_quick_calibration(layout, n_classes):
     """The limits allow for 20 and 5 studies; `make calibration` has hundreds."""
 

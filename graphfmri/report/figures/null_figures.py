@@ -46,14 +46,14 @@ def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
 
 def _shuffle_null(entry: Entry, metric: Metric, labels: Labels) -> Exhibit:
     figure = _histograms(
-        {"Shuffled graphs": entry.shuffled[metric.name]},
+        {"Shuffled graphs": entry.shuffled["cv", metric.name]},
         metric,
         observed=entry.scores["cv", metric.name].value,
         observed_label="Real graph",
     )
     caption = (
         f"{labels.variant(entry.name)}, on graphs with the same spectrum but shuffled nodes: "
-        f"p = {number_formats.p_value(entry.shuffle_p_value(metric))}."
+        f"p = {number_formats.p_value(entry.shuffle_p_value(metric, 'cv'))}."
     )
     return Exhibit("shuffles", "Does the graph matter?", caption, figure)
 

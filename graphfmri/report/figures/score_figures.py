@@ -136,7 +136,7 @@ def _paired_comparisons(summary: Summary, baseline: Entry, labels: Labels) -> Ex
     rows = []
     colours = []
     for entry in entries:
-        comparison, p_holm = entry.comparisons[metric.name]
+        comparison, p_holm = entry.comparisons["cv", metric.name]
         rows.append((comparison.difference, comparison.ci_low, comparison.ci_high))
         colours.append(ORANGE if p_holm <= SIGNIFICANT else BLUE)
     label = f"Difference in {metric.in_sentence}"

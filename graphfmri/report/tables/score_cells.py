@@ -33,13 +33,11 @@ class ScoreCells:
         # Permutations keep the ties that a control scores by, so its p-value would mislead.
         if p_familywise <= SIGNIFICANT and entry not in self.summary.controls:
             text += " *"
-        if split != "cv":
-            return text
         if entry.comparisons:
-            _, p_holm = entry.comparisons[metric.name]
+            _, p_holm = entry.comparisons[split, metric.name]
             if p_holm <= SIGNIFICANT:
                 text += " †"
-        if metric is self.metrics[0]:
+        if split == "cv" and metric is self.metrics[0]:
             for footnote in self._footnotes_of(entry):
                 text += f" ({self.footnotes.index(footnote) + 1})"
         return text
@@ -67,42 +65,42 @@ class ScoreCells:
             return ""
         return f"{self.summary.times_chosen[entry.name]}/{len(selected.on('cv'))}"
 
-    def p_value(self, entry: Entry, metric: Metric, familywise: bool) -> str:
+    def p_value(self, entry: Entry, metric: Metric, split: str, familywise: bool) -> str:
         """Return the permutation p-value, by itself or allowing for all variants."""
-        uncorrected, corrected = entry.p_values.get(("cv", metric.name), (np.nan, np.nan))
+        uncorrected, corrected = entry.p_values.get((split, metric.name), (np.nan, np.nan))
         return number_formats.p_value(corrected if familywise else uncorrected)
 
-    def difference(self, entry: Entry, metric: Metric) -> str:
+    def difference(self, entry: Entry, metric: Metric, split: str) -> str:
         """Return the paired difference from the baseline variant, with its interval."""
         if entry is self.summary.baseline_variant:
             return "baseline"
-        comparison, _ = entry.comparisons[metric.name]
+        comparison, _ = entry.comparisons[split, metric.name]
         return number_formats.difference(
-            comparison, metric, like=entry.scores["cv", metric.name].value
+            comparison, metric, like=entry.scores[split, metric.name].value
         )
 
-    def holm_p_value(self, entry: Entry, metric: Metric) -> str:
+    def holm_p_value(self, entry: Entry, metric: Metric, split: str) -> str:
         """Return the corrected p-value of that difference."""
         if not entry.comparisons:
             return ""
-        _, p_holm = entry.comparisons[metric.name]
+        _, p_holm = entry.comparisons[split, metric.name]
         return number_formats.p_value(p_holm)
 
-    def shuffled_scores(self, entry: Entry, metric: Metric) -> str:
+    def shuffled_scores(self, entry: Entry, metric: Metric, split: str) -> str:
         """Return the mean and the range of the scores on shuffled graphs."""
         if not entry.shuffled:
             return ""
-        scores = entry.shuffled[metric.name]
+        scores = entry.shuffled[split, metric.name]
         mean = scores.mean()
         low = number_formats.number(scores.min(), metric, like=mean)
         high = number_formats.number(scores.max(), metric, like=mean)
         return f"{number_formats.number_with_unit(mean, metric)} ({low} to {high})"
 
-    def graph_p_value(self, entry: Entry, metric: Metric) -> str:
+    def graph_p_value(self, entry: Entry, metric: Metric, split: str) -> str:
         """Return the real graph's rank among the shuffled ones, as a p-value."""
         if not entry.shuffled:
             return ""
-        return number_formats.p_value(entry.shuffle_p_value(metric))
+        return number_formats.p_value(entry.shuffle_p_value(metric, split))
 
     @cached_property
     def footnotes(self) -> list[str]:

@@ -134,36 +134,39 @@ class _TableMaker:
             yield f"Same folds, {self.labels.variant(control.name)}: {', '.join(scores)}"
 
     def test_tables(self) -> Iterator[Table]:
-        """Yield for each tested metric its p-values, and how often each variant was chosen."""
+        """Yield the p-values of each split and tested metric, and the choices of `selected`."""
         tested = self.metrics if self.settings.table.metrics else self.summary.tested_metrics
-        for metric in tested:
-            columns = self._test_columns(metric)
-            if self.summary.selected and metric is self.summary.headline:
+        for split, metric in product(self.splits, tested):
+            columns = self._test_columns(metric, split)
+            if self.summary.selected and metric is self.summary.headline and split == "cv":
                 columns.insert(0, ("Chosen", self.cells.times_chosen))
                 caption = f"Choices and tests by cross-validated {metric.in_sentence}"
             else:
-                caption = f"Tests of cross-validated {metric.in_sentence}"
+                caption = f"Tests of {wording.SPLIT_NAMES[split].lower()} {metric.in_sentence}"
             if columns:
                 yield self._table(caption, columns, self._entries_in_order())
 
-    def _test_columns(self, metric: Metric) -> list[Column]:
+    def _test_columns(self, metric: Metric, split: str) -> list[Column]:
         """Return two columns for each test that ran."""
         cells = self.cells
         columns: list[Column] = []
         if self.settings.permutations:
             columns += [
-                ("p", partial(cells.p_value, metric=metric, familywise=False)),
-                ("Family-wise p", partial(cells.p_value, metric=metric, familywise=True)),
+                ("p", partial(cells.p_value, metric=metric, split=split, familywise=False)),
+                (
+                    "Family-wise p",
+                    partial(cells.p_value, metric=metric, split=split, familywise=True),
+                ),
             ]
         if self.summary.baseline_variant:
             columns += [
-                ("Difference", partial(cells.difference, metric=metric)),
-                ("Holm p", partial(cells.holm_p_value, metric=metric)),
+                ("Difference", partial(cells.difference, metric=metric, split=split)),
+                ("Holm p", partial(cells.holm_p_value, metric=metric, split=split)),
             ]
         if any(entry.shuffled for entry in self.summary.variants):
             columns += [
-                ("Shuffled graphs", partial(cells.shuffled_scores, metric=metric)),
-                ("Graph p", partial(cells.graph_p_value, metric=metric)),
+                ("Shuffled graphs", partial(cells.shuffled_scores, metric=metric, split=split)),
+                ("Graph p", partial(cells.graph_p_value, metric=metric, split=split)),
             ]
         return columns
 

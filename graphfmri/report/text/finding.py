@@ -19,7 +19,7 @@ def finding(analysis: Analysis) -> str:
     labels = Labels(analysis.plan)
     leader = summary.leader
     metric = summary.headline
-    split = _split_to_report(summary)
+    split = summary.reported_split
     score = _with_interval(leader.scores[split, metric.name])
     chance = number_formats.number_with_unit(
         chance_level(leader, metric, summary.controls[0], split), metric
@@ -40,15 +40,11 @@ def finding(analysis: Analysis) -> str:
 
 def describe_added_value(summary: Summary) -> list[str]:
     """Return the sentences on whether the features add to the covariates; none without those."""
-    sentences = list(added_value_text.answer(summary, _split_to_report(summary)))
+    sentences = list(added_value_text.answer(summary, summary.reported_split))
     kept = _kept_nuisances(summary)
     if sentences and kept:
         sentences.append(f"Any gain may come from {' or '.join(kept)}, which was not removed.")
     return sentences
-
-
-def _split_to_report(summary: Summary) -> str:
-    return "test" if "test" in summary.leader.splits else "cv"
 
 
 def _task(labels: Labels) -> str:

@@ -103,7 +103,9 @@ def _describe_permutations(plan: Plan, summary: Summary) -> Iterator[str]:
 
 def _describe_shuffles(summary: Summary) -> Iterator[str]:
     metric = summary.headline
-    counts = {len(entry.shuffled[metric.name]) for entry in summary.variants if entry.shuffled}
+    counts = {
+        len(entry.shuffled["cv", metric.name]) for entry in summary.variants if entry.shuffled
+    }
     if counts:
         yield (
             f"Shuffled graphs: the mean and range over {' or '.join(map(str, sorted(counts)))} "
