@@ -4,7 +4,7 @@ import gc
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that `graphfmri --help` does not load the scientific stack.
 _HOMES = {
