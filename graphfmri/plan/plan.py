@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from graphfmri.config.loading import Config
-from graphfmri.data.study.samples.covariate_coding import Coding, typed_columns
 from graphfmri.data.study.samples.nuisance import motion
 from graphfmri.data.study.stored import InlineMap
 from graphfmri.data.study.study import Study
 from graphfmri.errors import InputError
-from graphfmri.inference.summary import Summary, covariates_alone_name
+from graphfmri.inference.summary import Summary
 from graphfmri.methods.features.activity import Regions
 from graphfmri.methods.features.features import Features
 from graphfmri.methods.graph.graph_builder import GraphBuilder
@@ -150,18 +149,14 @@ def _shuffled_graphs(arm: Arm) -> Iterator[Arm]:
         yield replace(arm, role="shuffle", features=features)
 
 
-def confound_controls(
-    study: Study, design: Design, like: Model, coding: Coding | None = None
-) -> Iterator[Arm]:
-    """Yield ridge arms whose only features are a tied nuisance, motion, or the covariates.
+def confound_controls(study: Study, design: Design, like: Model) -> Iterator[Arm]:
+    """Yield ridge arms whose only features are a tied nuisance, or motion.
 
-    They show what could be scored without the scans. `like` gives their priors and problem. Only
-    `predict` gives a `coding`. A run scores its covariates in `validation/stacking.py`.
+    They show what could be scored without the scans. `like` gives their priors and problem. The
+    covariates alone are scored in `validation/stacking.py`.
     """
     tables = {f"{tie.nuisance.name} alone": tie.nuisance.columns for tie in design.ties}
     tables["motion alone"] = motion(study)
-    if coding:
-        tables[covariates_alone_name(list(coding))] = typed_columns(study.table, coding)
     for name, table in tables.items():
         if not table:
             continue

@@ -97,6 +97,10 @@ class Stack:
         curves = CurvedFit.of(straight, curved)
         return cls(fold, y, n_classes=n_classes, n_units=n_units, effects=effects, curves=curves)
 
+    def alone(self, like: FoldOutcome, model: Model) -> FoldOutcome:
+        """Return the outcome of the covariates alone, for the test rows of the outcome `like`."""
+        return self._outcome(self.effects, like, model)
+
     def added_to(self, outcome: FoldOutcome, decided: Arrays, model: Model) -> FoldOutcome:
         """Return the model's `outcome` with both predictions, from the arrays of `decide`."""
         scores = self._scores_beyond_covariates(decided, model)
@@ -110,7 +114,7 @@ class Stack:
         test_rows = slice(len(self.y), None)
         truth = coded_targets(outcome.targets[:, :1], self.n_classes)[:, 0]
         stacked = Stacked(
-            covariates_alone=self._outcome(self.effects, outcome, model),
+            covariates_alone=self.alone(outcome, model),
             with_features=self._outcome(self.effects + added, outcome, model),
             added=added[test_rows],
             residuals=self.curves.residuals(np.vstack([self._coded, truth]))[test_rows],

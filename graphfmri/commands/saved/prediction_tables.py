@@ -73,7 +73,7 @@ def _notes(entry: Entry, scoring: Scoring) -> list[str]:
     is_scored_within_sites = len(entry.pooled["test"][0].fold_rows) > 1
     if is_scored_within_sites:
         notes.append("AUC and correlations are taken within the sites.")
-    if any(control.arm for control in scoring.controls):
+    if any(not control.is_constant for control in scoring.controls):
         notes.append("What is named `alone` is cross-validated within the new data.")
     notes += describe_uninformative(scoring.controls)
     if entry.n_classes:

@@ -17,16 +17,18 @@ from graphfmri.data.study.study import Study
 from graphfmri.data.table.columns import as_numbers, is_missing, label_key
 from graphfmri.errors import InputError, counted
 from graphfmri.inference.metrics import metrics_for
-from graphfmri.inference.summary import Entry, constant_name
+from graphfmri.inference.summary import Entry, constant_name, covariates_alone_name
+from graphfmri.methods.preparation import prepare_table
+from graphfmri.methods.steps.covariates import RemoveCovariates
 from graphfmri.plan.plan import confound_controls
 from graphfmri.runtime.executor import Executor
-from graphfmri.validation.arm import Arm
 from graphfmri.validation.baseline import explained_share
 from graphfmri.validation.crossval import cross_validate
 from graphfmri.validation.design.cv_methods import KFold
-from graphfmri.validation.design.design import are_new_sites, make_design
+from graphfmri.validation.design.design import Design, are_new_sites, make_design
 from graphfmri.validation.design.ties import Tie
 from graphfmri.validation.outcomes import FoldOutcome
+from graphfmri.validation.stacking import Stack
 
 
 @dataclass(eq=False)
@@ -131,19 +133,51 @@ def score_prediction(saved: SavedModel, prediction: Prediction, executor: Execut
         classes=training.classes,
     )
     with suppress(InputError):  # the samples may be too few to cross-validate
-        scoring.ties, arms = _confounds_in(scored_study, saved)
+        design = make_design(scored_study, KFold(), seed=0, n_permutations=0)
+        scoring.ties = design.ties
+        arms = list(confound_controls(scored_study, design, like=saved.model))
         for arm, folds in zip(arms, cross_validate(arms, executor), strict=True):
             scoring.controls.append(Entry(arm.name, folds, n_classes, metrics, arm=arm))
+        if training.coding:
+            name = covariates_alone_name(list(training.coding))
+            folds = _covariates_alone(scored_study, design, saved, like=outcome)
+            scoring.controls.append(
+                Entry(name, folds, n_classes, metrics, is_covariates_alone=True)
+            )
     return scoring
 
 
-def _confounds_in(study: Study, saved: SavedModel) -> tuple[list[Tie], list[Arm]]:
-    """Return the new study's ties, and arms that predict its target from confounds alone."""
-    design = make_design(study, KFold(), seed=0, n_permutations=0)
+def _covariates_alone(
+    study: Study, design: Design, saved: SavedModel, like: FoldOutcome
+) -> list[FoldOutcome]:
+    """Return the folds of the model's covariates alone, cross-validated in the new study.
+
+    They are fitted as in `run`. `like` is an outcome of all the study's rows.
+    """
     covariates = saved.training.coding
     categorical = [name for name, levels in covariates.items() if levels]
     coding = infer_coding(study.table, list(covariates), categorical, [])
-    return design.ties, list(confound_controls(study, design, like=saved.model, coding=coding))
+    table = prepare_table(
+        study,
+        coding=coding,
+        nuisance=(),
+        within_people=design.compares_within_people,
+        combat_sites=None,
+        centres_people=False,
+    )
+    outcomes = []
+    for fold in design.folds:
+        stack = Stack.fit(
+            RemoveCovariates(tuple(coding)),
+            table,
+            fold,
+            y=design.targets[fold.train, 0],
+            n_classes=saved.model.n_classes,
+            n_units=len(np.unique(design.units[fold.train])),
+        )
+        tested = replace(like.take(fold.test), split="cv", index=fold.index)
+        outcomes.append(stack.alone(tested, saved.model))
+    return outcomes
 
 
 def _coded_target(study: Study, classes: list[str] | None) -> Array:
