@@ -16,4 +16,4 @@ cv: {method: kfold, folds: 10, repeats: 5}
 baseline: {dataset.nuisance: auto, model.harmonize: null}
 permutations: 1000
 table: {metrics: [auc, accuracy]}
-labels: {dataset.nuisance: Confounds, auto: site and motion removed, keep: no correction, combat: ComBat}
+labels: {auto: site and motion removed, keep: no correction, combat: ComBat}

@@ -37,7 +37,8 @@ Jobs = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Worker processes; by default one per core.")
 ]
 Variant = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Which one, if the config has several.")
+    str | None,
+    typer.Option(metavar="NAME", help="Which one, as named in the tables or the CSV files."),
 ]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor keep stage results.")]
 Scheduler = Annotated[

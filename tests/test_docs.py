@@ -64,7 +64,7 @@ def test_the_script_that_runs_a_config_prints_its_table_and_its_aucs(capsys):
     for features in ("direct", "logarithm"):
         auc = score(results, "auc", f"{features},ridge")
         assert auc > 0.8  # the simulated film has a strong effect
-        assert re.search(rf"^{features} .* {auc:.3f} \[", results.table, re.MULTILINE)
+        assert re.search(rf"^{features.capitalize()} .* {auc:.3f} \[", results.table, re.MULTILINE)
         assert f"{features},ridge" in aucs
 
 

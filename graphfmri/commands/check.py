@@ -14,6 +14,7 @@ from graphfmri.pipeline import make_plan
 from graphfmri.plan.needs import WHAT_SCALES, Needs, needs_of
 from graphfmri.plan.plan import Plan
 from graphfmri.report.tables.table_formats import Table, Tables, as_text
+from graphfmri.report.tables.variant_columns import names_in_files
 from graphfmri.report.text import wording
 from graphfmri.report.text.display_names import Labels
 from graphfmri.runtime.executor import Executor
@@ -37,17 +38,26 @@ def check_config(config: Config, executor: Executor) -> str:
         notes.append(f"{config.settings.permutations} permutations: {plan.design.scheme}.")
     notes += _describe_needs(needs, plan, executor)
     title = f"{config.settings.name}: no problems found"
-    tables = Tables(title, lead, [_variant_table(plan)], list(dict.fromkeys(notes)))
+    tables = Tables(
+        title,
+        lead,
+        [_variant_table(plan)],
+        list(dict.fromkeys(notes)),
+        appendix=[names_in_files(Labels(plan))],
+    )
     return as_text(tables).rstrip()
 
 
 def _variant_table(plan: Plan) -> Table:
+    labels = Labels(plan)
     rows = []
     for arm in plan.variants:
         bands = "; ".join(plan.bands(arm)) or "all"
         n_features = arm.n_features(len(arm.design.folds[0].train))
         memory = format_bytes(arm.fold_bytes)
-        rows.append([arm.name, bands, arm.workload.cost.route, f"{n_features:,}", memory])
+        rows.append(
+            [labels.variant(arm.name), bands, arm.workload.cost.route, f"{n_features:,}", memory]
+        )
     headings = ["Variant", "Bands", "Route", "Features", "Memory of a task"]
     return Table(counted(len(rows), "variant"), headings, rows, 3)
 
@@ -67,7 +77,7 @@ def _describe_needs(needs: Needs, plan: Plan, executor: Executor) -> Iterator[st
         workload = arm.workload
         is_slow = workload.n_rows > _MANY_SAMPLES and workload.cost.seconds > _SLOW_SECONDS
         if is_slow and not workload.can_iterate:
-            yield f"'{arm.name}' is slow with so many samples. {WHAT_SCALES}"
+            yield f"'{Labels(plan).variant(arm.name)}' is slow with so many samples. {WHAT_SCALES}"
 
 
 def _describe_explain(plan: Plan, executor: Executor) -> str:

@@ -13,6 +13,7 @@ from graphfmri.config import overrides
 from graphfmri.config.document import Document, as_plain, read_document
 from graphfmri.config.sections import SECTIONS, read_section, require_few_variants, validate
 from graphfmri.config.settings import Settings
+from graphfmri.config.shown_names import variants_shown_as
 from graphfmri.config.variant_checks import baseline_variant, check_variant_keys, runnable_variants
 from graphfmri.config.variants import STAGES, TRAINING_SIZE_KEY, Variant, combine, with_names
 from graphfmri.data.sources.dataset import Dataset
@@ -41,6 +42,8 @@ class Config:
     cv: CrossValidation
     """As written. Each variant's own has a single size of a learning curve."""
     variants: list[Variant]
+    all_variants: list[Variant]
+    """The same, but it keeps the others when a single variant is picked."""
     baseline: Variant | None
     """The baseline variant, which the others are compared with."""
     resolved: dict[str, Any]
@@ -66,10 +69,13 @@ class Config:
     def only(self, name: str | None, stages: Sequence[str] = (*STAGES, "cv")) -> "Config":
         """Return the config of one variant, without permutations, `selected` or a baseline.
 
+        The name is that of the CSV files, or the one that tables show.
         No name is needed where the variants are alike in the `stages` that matter to the caller.
         The first of them is then taken.
         """
         named = [variant for variant in self.variants if name is None or variant.name == name]
+        if name and not named:
+            named = variants_shown_as(name, self.variants, self.settings)
         n_different = len({variant.identity_in(stages) for variant in named})
         if n_different != 1:
             problem = f"has no variant '{name}'" if name else f"has {n_different} variants"
@@ -195,6 +201,7 @@ def _build(document: Document) -> Config:
         settings=settings,
         cv=cv,
         variants=variants,
+        all_variants=variants,
         baseline=baseline_variant(variants, settings, document),
         resolved=resolved,
         document=document,

@@ -24,7 +24,7 @@ def test_brain_decoding_has_table_1s_layout(capsys):
     results = shipped("brain_decoding", "dataset.subjects=6", "dataset.regions=12")
     assert results.scores.variant.nunique() == 20
     assert results.table.startswith("brain_decoding (SIMULATED DATA)")
-    assert "4 (0.028–0.057 Hz)  mlp" in results.table
+    assert "4 (0.028–0.057 Hz)  MLP" in results.table
     assert "movie_vs_rest" in capsys.readouterr().err
 
 
@@ -135,7 +135,8 @@ def test_scale_weights_find_the_scales_that_hold_the_signal(tmp_path):
     assert results.shuffles.query("metric == 'r2'").value.mean() > regions - 0.04
     assert results.folds["weight scale 1"].mean() > 2
     assert "Graph p" in results.table
-    assert results.table.split("weighted_sgwt")[3].splitlines()[0].endswith("0.050")
+    tests = results.table.partition("Graph p")[2].splitlines()
+    assert next(row for row in tests if row.startswith("Weighted SGWT")).endswith("0.050")
 
 
 def test_multiband_weights_go_to_the_band_that_holds_the_signal(tmp_path):

@@ -386,7 +386,7 @@ def test_a_sweep_over_datasets_with_different_ties_shares_its_folds(tmp_path):
         site_study(tmp_path), over=["dataset.nuisance=auto,keep"], jobs=1, write=False
     )
     assert "selected" in set(results.scores.variant)
-    assert "For 'Nuisance keep': Tied to the target, but NOT removed" in results.table
+    assert "For 'Confounds kept': Tied to the target, but NOT removed" in results.table
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from graphfmri.numerics.projection import Projection
 from graphfmri.pipeline import make_plan
 from graphfmri.plan.checks import require_features
 from graphfmri.report.result_folder import publish_file
+from graphfmri.report.text.display_names import Labels
 from graphfmri.runtime.executor import Executor
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.crossval import route_of
@@ -34,7 +35,8 @@ def fit_config(config: Config, executor: Executor, path: Path, *, with_training_
     require_shareable(arm, with_training_data)
     saved = _fitted(arm, config, executor)
     tell_if_moved(publish_file(path, to_bytes(saved)))
-    tell(f"Fitted {saved.training.variant} on {len(arm.design.final.train)} samples.")
+    name = Labels(plan).variant(arm.name)
+    tell(f"Fitted '{name}' on {len(arm.design.final.train)} samples.")
 
 
 def _fitted(arm: Arm, config: Config, executor: Executor) -> SavedModel:

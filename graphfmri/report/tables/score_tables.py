@@ -12,7 +12,7 @@ from graphfmri.plan.plan import Analysis
 from graphfmri.report.tables.part_tables import class_table, site_table
 from graphfmri.report.tables.score_cells import ScoreCells
 from graphfmri.report.tables.table_formats import Table, Tables
-from graphfmri.report.tables.variant_columns import ABSENT, VariantColumns
+from graphfmri.report.tables.variant_columns import ABSENT, VariantColumns, names_in_files
 from graphfmri.report.text import added_value_text, table_notes, wording
 from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.finding import describe_added_value
@@ -47,6 +47,7 @@ def make_tables(analysis: Analysis) -> Tables:
         lead=table_notes.lead(analysis),
         tables=tables,
         notes=notes,
+        appendix=[names_in_files(maker.labels)],
     )
 
 
@@ -58,7 +59,7 @@ class _TableMaker:
         self.summary = analysis.summary
         self.settings = self.plan.config.settings
         self.labels = Labels(self.plan)
-        self.variant_columns = VariantColumns(self.plan, self.labels)
+        self.variant_columns = VariantColumns(self.labels)
         self.is_ranked = self.settings.selected
         self.splits = self.summary.variants[0].splits
         # Each metric takes a whole pivot table, so few are shown unless the config lists them.
@@ -103,8 +104,7 @@ class _TableMaker:
         row_keys = [key for key in self.variant_columns.keys if key not in pivot_keys]
         grid: dict[tuple[str, ...], dict[str, Entry]] = {}  # by row labels, then by heading
         for entry in self.summary.variants:
-            row_labels = tuple(self.variant_columns.cell(entry.name, key) for key in row_keys)
-            heading = ", ".join(self.variant_columns.cell(entry.name, key) for key in pivot_keys)
+            row_labels, heading = self.variant_columns.place_in_pivot(entry.name)
             grid.setdefault(row_labels, {})[heading] = entry
         headings = list(dict.fromkeys(heading for row in grid.values() for heading in row))
         header = [*(self.labels.heading(key) for key in row_keys), *headings]
@@ -175,12 +175,12 @@ class _TableMaker:
         entries = [entry for entry in self._entries_in_order() if entry.covariates_alone]
         if not entries:
             return
-        labels = [*map(self.labels.heading, self.variant_columns.keys), "Metric"]
+        labels = [*self.variant_columns.headings, "Metric"]
         for split in self.splits:
             rows = []
             for entry, metric in product(entries, self.metrics):
                 figures = added_value_text.cells(entry, split, metric)
-                rows.append([*self._row_labels(entry), metric.label, *figures])
+                rows.append([*self.variant_columns.cells(entry.name), metric.label, *figures])
             caption = (
                 f"{wording.SPLIT_NAMES[split]} added value of the features, with 95% intervals"
             )
@@ -212,31 +212,22 @@ class _TableMaker:
 
     def _table(self, caption: str, columns: list[Column], entries: list[Entry]) -> Table:
         """Return a row for each entry: its rank if ranked, what it is, and then the columns."""
-        keys = self.variant_columns.keys
+        labels = self.variant_columns.headings
         if self.is_ranked:
-            keys = ["rank", *keys]
-        header = [self.labels.heading(key) for key in keys]
-        header += [heading for heading, _ in columns]
+            labels = ["Rank", *labels]
+        header = [*labels, *(heading for heading, _ in columns)]
         rows = []
         for entry in entries:
             rank = [self._rank(entry)] if self.is_ranked else []
             figures = [cell_of(entry) for _, cell_of in columns]
-            rows.append([*rank, *self._row_labels(entry), *figures])
-        return Table(caption, header, rows, n_labels=len(keys))
+            rows.append([*rank, *self.variant_columns.cells(entry.name), *figures])
+        return Table(caption, header, rows, n_labels=len(labels))
 
     def _rank(self, entry: Entry) -> str:
         if entry not in self.summary.variants:
             return ""
         contenders = self.summary.contenders
         return str(contenders.index(entry) + 1) if entry in contenders else ABSENT
-
-    def _row_labels(self, entry: Entry) -> list[str]:
-        """Return a cell for each key. A control, or a variant with a label, fills the first."""
-        keys = self.variant_columns.keys
-        if entry in self.summary.variants and not self.labels.for_name(entry.name):
-            return [self.variant_columns.cell(entry.name, key) for key in keys]
-        blanks = [""] * (len(keys) - 1)
-        return [self.labels.variant(entry.name), *blanks]
 
 
 def _grouped(rows: list[tuple[str, ...]]) -> list[tuple[str, ...]]:

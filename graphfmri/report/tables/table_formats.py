@@ -58,6 +58,8 @@ class Tables:
     tables: list[Table]
     notes: list[str] = field(default_factory=list)
     """The sentences below them."""
+    appendix: list[Table] = field(default_factory=list)
+    """Tables for finding one's way in the files, which LaTeX leaves out as no paper needs them."""
 
 
 def one_line(text: str) -> str:
@@ -75,12 +77,17 @@ def as_text(document: Tables) -> str:
     """Return the document for a terminal."""
     lines = [document.title, *document.lead]
     for table in document.tables:
-        header, *rows = _padded([table.header, *table.rows], table.n_labels)
-        rule = ["-" * len(cell) for cell in header]
-        lines += ["", table.caption]
-        lines += ["  ".join(row).rstrip() for row in [header, rule, *rows]]
+        lines += ["", table.caption, *_text_grid(table)]
     lines += ["", *document.notes]
+    for table in document.appendix:
+        lines += ["", table.caption, *_text_grid(table)]
     return "\n".join(one_line(line) for line in lines).rstrip() + "\n"
+
+
+def _text_grid(table: Table) -> list[str]:
+    header, *rows = _padded([table.header, *table.rows], table.n_labels)
+    rule = ["-" * len(cell) for cell in header]
+    return ["  ".join(row).rstrip() for row in [header, rule, *rows]]
 
 
 def _padded(rows: list[list[str]], n_labels: int) -> list[list[str]]:
@@ -100,6 +107,8 @@ def as_markdown(document: Tables) -> str:
     for table in document.tables:
         paragraphs += [f"**{_markdown(table.caption)}**", _markdown_grid(table)]
     paragraphs.append("\n".join(f"- {_markdown(note)}" for note in document.notes))
+    for table in document.appendix:
+        paragraphs += [f"**{_markdown(table.caption)}**", _markdown_grid(table)]
     return "\n\n".join(paragraphs).rstrip() + "\n"
 
 
