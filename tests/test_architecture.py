@@ -188,7 +188,7 @@ def test_a_new_method_model_and_source_are_one_module_and_one_line_each(package,
         line = f'{name.lower()}="{name.lower()}.{name}",'
         registry.write_text(registry.read_text().replace("\n)", f"\n{line}\n)"))
     python(SESSION, tmp_path)
-    assert list(tmp_path.glob("run/maps/*strength*.csv"))
+    assert any("strength" in path.read_text() for path in tmp_path.glob("run/maps/map_*.csv"))
 
 
 def test_parcellated_images_outlive_a_change_of_help_text_but_not_of_their_reader(

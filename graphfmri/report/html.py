@@ -1,7 +1,7 @@
 """`report.html`: one page that needs nothing else, and its figures as files."""
 
 from base64 import b64encode
-from itertools import chain
+from dataclasses import replace
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,6 +17,7 @@ from graphfmri.report.figures.drawing import (
     render,
     surviving_failure,
 )
+from graphfmri.report.figures.fonts import NO_FONT, choose_fonts
 from graphfmri.report.figures.graph_figures import add_graph
 from graphfmri.report.figures.kernel_figures import filter_exhibits, kernel_score_exhibits
 from graphfmri.report.figures.null_figures import null_exhibits
@@ -40,20 +41,14 @@ def report_files(
     with house_style():
         scores = Section("Is it real?")
         scores.draw(
-            chain(
-                score_exhibits(summary, labels),
-                null_exhibits(summary, labels),
-                kernel_score_exhibits(summary, labels),
-            ),
+            score_exhibits(summary, labels),
+            null_exhibits(summary, labels),
+            kernel_score_exhibits(summary, labels),
             curve_exhibits(analysis),
         )
 
         predictions = Section("Predictions")
-        predictions.draw(
-            prediction_exhibits(summary.leader, labels),
-            site_exhibits(summary, labels),
-            filter_exhibits(summary.ranked, labels),
-        )
+        predictions.draw(prediction_exhibits(summary, labels), site_exhibits(summary, labels))
 
         patterns = Section("What the model found")
         pattern_files: dict[str, bytes] = {}
@@ -64,9 +59,10 @@ def report_files(
         graph_files: dict[str, bytes] = {}
         with surviving_failure("The graph", graph.paragraphs):
             graph_files = add_graph(graph, analysis, executor.cache)
+        graph.draw(filter_exhibits(summary, labels))
 
         data_quality = Section("Data quality", paragraphs=anonymous_notes(analysis.plan))
-        data_quality.draw(quality_exhibits(quality))
+        data_quality.draw(quality_exhibits(summary, labels))
 
         page_and_figures = page_files(
             analysis,
@@ -110,8 +106,8 @@ def page_files(
 
 
 def has_all_figures(files: dict[str, bytes]) -> bool:
-    """Return whether the page among these files tells of no figure that failed."""
-    return NOT_DRAWN.encode() not in files["report.html"]
+    """Return whether the page among these files tells of no failed figure and no missing font."""
+    return not any(words.encode() in files["report.html"] for words in (NOT_DRAWN, NO_FONT))
 
 
 def _render_section(section: Section) -> dict[str, bytes]:
@@ -120,9 +116,10 @@ def _render_section(section: Section) -> dict[str, bytes]:
     rendered = []
     for exhibit in section.exhibits:
         with surviving_failure(f"The figure '{exhibit.title}'", section.paragraphs):
+            remark_on_fonts = choose_fonts(exhibit.figure)
             for extension, content in render(exhibit.figure).items():
                 files[_figure_path(exhibit, extension)] = content
-            rendered.append(exhibit)
+            rendered.append(replace(exhibit, caption=exhibit.caption + remark_on_fonts))
     section.exhibits[:] = rendered
     return files
 

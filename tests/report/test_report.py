@@ -197,7 +197,7 @@ def test_labels_change_tables_and_figures_only_and_svg_is_reproducible(tmp_path,
     )
     assert "task $x" in figures["roc.svg"]
     assert ">group 1<" in figures["predictions.svg"]
-    assert "&lt;b&gt;x&lt;/b&gt;" in figures["map_1_direct,ridge_connectome.svg"]
+    assert "&lt;b&gt;x&lt;/b&gt;" in figures["map_1_connectome.svg"]
     graphfmri.check(config | {"labels": {"drect": "Edges"}}, jobs=1)
     assert "nothing is called 'drect'. Did you mean" in capsys.readouterr().err
 

@@ -15,31 +15,40 @@ from graphfmri.report.anonymous import anonymous_notes
 from graphfmri.report.figures.brain_map import BrainMap
 from graphfmri.report.figures.drawing import (
     BLUE,
-    GREY,
     ORANGE,
+    REFERENCE_LINE,
     Exhibit,
     Section,
+    add_legend,
     house_style,
     surviving_failure,
 )
 from graphfmri.report.figures.map_figures import map_exhibits
 from graphfmri.report.figures.matrix_figures import overview
-from graphfmri.report.figures.score_figures import axis_label, axis_scale, forest
+from graphfmri.report.figures.score_figures import (
+    Mark,
+    axis_label,
+    axis_scale,
+    chance_label,
+    draw_intervals,
+    forest,
+    with_bounds,
+)
 from graphfmri.report.html import page_files
 from graphfmri.report.map_files import image_files
-from graphfmri.report.tables.table_formats import Tables, file_name
+from graphfmri.report.tables.table_formats import Tables
 from graphfmri.report.text.methods_text import citations, methods_paragraph
+from graphfmri.report.text.number_formats import number_with_unit
 
 _MOST_IN_FULL = 6  # maps that get a section of figures each
 _MOST_OVERVIEW_ROWS = 40
 
 # The figure of lesions has a row for each network. Its two scores lie above and below the middle.
-_LESION_FRAME_INCHES = 0.8
 _LESION_ROW_INCHES = 0.22
 _LESION_MARKS = (
-    # The lesion, its label, its colour, and its offset in rows.
-    ("alone", "Alone", BLUE, -0.17),
-    ("without", "Without it", ORANGE, 0.17),
+    # The lesion, its mark, and its offset in rows.
+    ("alone", Mark("This network alone", BLUE), -0.17),
+    ("without", Mark("All but this network", ORANGE), 0.17),
 )
 
 
@@ -105,7 +114,7 @@ def _map_sections(text: ExplainText) -> Iterator[Section]:
         name = "effects"
         if len(ranked) > 1:
             title = _map_label(text, index)
-            name = file_name(f"effects_{index.contrast + 1}_{index.layer + 1}_{title}")
+            name = f"effects_{index.contrast + 1}_{index.layer + 1}"
         paragraphs = []
         if not with_findings:
             paragraphs.append("Nothing here survives correction: noise looks like this too.")
@@ -205,29 +214,31 @@ def _lesion_exhibits(explanation: Explanation) -> Iterator[Exhibit]:
     metric = summary.headline
     key = ("cv", metric.name)
     factor = axis_scale(metric)
-    networks = list(explanation.lesions)
-    # An empty forest plot gives the labelled rows, on which both lesions are then drawn.
-    no_scores = np.full((len(networks), 3), np.nan)
-    figure, axes = forest(networks, no_scores, [GREY] * len(networks), axis_label(metric))
-    figure.set_figheight(_LESION_FRAME_INCHES + _LESION_ROW_INCHES * len(networks))
-
-    for mode, label, colour, offset in _LESION_MARKS:
+    figure, axes = forest(
+        list(explanation.lesions), axis_label(metric), least_row_height=_LESION_ROW_INCHES
+    )
+    for mode, mark, offset in _LESION_MARKS:
         score_of_row = {
             row: entries[mode].scores[key]
             for row, entries in enumerate(explanation.lesions.values())
             if mode in entries
         }
-        estimates = [(score.value, *score.interval) for score in score_of_row.values()]
-        values, lows, highs = factor * np.array(estimates).reshape(-1, 3).T
-        heights = np.array(list(score_of_row)) + offset
-        axes.hlines(heights, lows, highs, colors=colour, linewidth=1)
-        axes.scatter(values, heights, s=10, c=colour, zorder=3, label=label)
+        draw_intervals(
+            axes,
+            rows=with_bounds(score_of_row.values(), metric),
+            marks=[mark] * len(score_of_row),
+            heights=np.array(list(score_of_row)) + offset,
+        )
 
     whole_value = whole.scores[key].value
+    whole_label = f"All networks: {number_with_unit(whole_value, metric)}"
     chance = chance_level(whole, metric, constant=summary.controls[0])
-    axes.axvline(factor * whole_value, color="black", linewidth=0.7, label="All networks")
-    axes.axvline(factor * chance, color=GREY, linestyle="--", linewidth=0.7)
-    figure.legend(loc="outside upper center", ncols=3, handlelength=1, columnspacing=1)
-    caption = "Cross-validated scores with 95% intervals. The dashed line is chance."
+    axes.axvline(factor * whole_value, color="black", linewidth=0.7, label=whole_label)
+    axes.axvline(factor * chance, label=chance_label(chance, metric), **REFERENCE_LINE)
+    add_legend(figure)
+    caption = (
+        f"Cross-validated {metric.in_sentence} with 95% intervals, when the model is trained again "
+        "on one network's features alone, or on all the others."
+    )
     caption += explanation.arm.places.network_remark
     yield Exhibit("lesions", "Each network alone, and without it", caption, figure)

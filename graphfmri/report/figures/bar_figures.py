@@ -1,15 +1,29 @@
 """Maps as bars: the strongest nodes, and the histogram of a map that is shifted as a whole."""
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from graphfmri.arrays import Array
 from graphfmri.errors import plural
 from graphfmri.report.figures.brain_map import BrainMap, region_name
-from graphfmri.report.figures.drawing import BLUE, ORANGE, Exhibit, bin_edges, canvas, short
+from graphfmri.report.figures.drawing import (
+    BLUE,
+    GREY,
+    LIGHT_GREY,
+    ORANGE,
+    REFERENCE_LINE,
+    Exhibit,
+    add_legend,
+    bin_edges,
+    canvas,
+    short,
+)
 
 PALE_BARS = " Pale bars do not survive correction."
 _MOST_NODES = 15
+_PALE = 0.3
 
 
 def signed_bars(
@@ -21,13 +35,23 @@ def signed_bars(
     lengths = np.nan_to_num(values - centre)
     colours = np.where(lengths > 0, ORANGE, BLUE)
     bars = axes.barh(range(len(names)), lengths, height=0.7, left=centre, color=colours)
+    reference = "the mean" if centre else "0"
+    keys: dict[str, Artist] = {
+        f"Above {reference}": Patch(color=ORANGE),
+        f"Below {reference}": Patch(color=BLUE),
+    }
     if survivors is not None:
         for bar, survives in zip(bars, survivors, strict=True):
-            bar.set_alpha(1 if survives else 0.3)
+            bar.set_alpha(1 if survives else _PALE)
+        if not survivors.all():
+            keys["Pale: not significant"] = Patch(color=GREY, alpha=_PALE, linewidth=0)
     axes.set_yticks(range(len(names)), [short(name, 36) for name in names], size=6)
     axes.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))  # the first name is at the top
     axes.tick_params("y", length=0)
-    axes.axvline(centre, color="black", linewidth=0.5)
+    axes.axvline(
+        centre, color="black", linewidth=0.5, label="Mean of the map" if centre else "Zero"
+    )
+    add_legend(figure, keys)
     return figure
 
 
@@ -43,11 +67,14 @@ def node_bars(brain_map: BrainMap, name: str) -> Exhibit:
         values=values[nodes],
         survivors=None if brain_map.survivors is None else brain_map.survivors[nodes],
         centre=centre,
-        label=f"{brain_map.quantity}, from its mean" if centre else brain_map.quantity,
+        label=brain_map.quantity,
     )
     caption = f"{brain_map.subject} The {len(nodes)} strongest {plural(domain.noun)}."
-    caption += PALE_BARS if brain_map.is_tested else brain_map.global_remark
-    return Exhibit(f"{name}_regions", "The strongest", caption, figure)
+    if brain_map.survivors is None:
+        caption += brain_map.global_remark
+    elif not brain_map.survivors[nodes].all():
+        caption += PALE_BARS
+    return Exhibit(f"{name}_regions", f"The strongest {plural(domain.noun)}", caption, figure)
 
 
 def global_histogram(brain_map: BrainMap, name: str) -> Exhibit:
@@ -63,11 +90,14 @@ def global_histogram(brain_map: BrainMap, name: str) -> Exhibit:
 
     figure = canvas(1.7)
     axes = figure.subplots()
-    axes.hist(finite, bin_edges(finite, n_bins).tolist(), color="#b5b5b5")
-    axes.axvline(0, color="black", linewidth=0.6, linestyle="--")
+    axes.hist(
+        finite, bin_edges(finite, n_bins).tolist(), color=LIGHT_GREY, label=nouns.capitalize()
+    )
+    axes.axvline(0, label="Zero", **REFERENCE_LINE)
     axes.axvline(brain_map.centre, color=ORANGE, label="Mean")
-    axes.set(xlabel=brain_map.quantity, ylabel=nouns.capitalize())
-    axes.legend()
+    axes.set(xlabel=brain_map.quantity, ylabel=f"Number of {nouns}")
+    add_legend(figure)
     share = np.mean(np.sign(finite) == np.sign(brain_map.centre))
-    caption = f"{brain_map.subject} {share:.0%} of all {nouns} have the sign of their mean."
+    side = "above" if brain_map.centre > 0 else "below"
+    caption = f"{brain_map.subject} The whole map is shifted: {share:.0%} of {nouns} lie {side} 0."
     return Exhibit(f"{name}_global", "The global effect", caption, figure)

@@ -63,8 +63,8 @@ class BrainMap:
         if not self.centre:
             return ""
         return (
-            f" A global shift of {self.centre:+.2g} is {global_share(self.values):.0%} of this "
-            "map, and the rest is shown relative to it."
+            f" The map's mean, {self.centre:+.2g}, makes up {global_share(self.values):.0%} of its "
+            "sum of squares and would hide the rest, so values are shown relative to it."
         )
 
     @cached_property
@@ -88,6 +88,13 @@ class BrainMap:
             return np.nan_to_num(self.values - self.centre)
         shown = self.survivors if self.in_sets is None else self.survivors | self.in_sets
         return np.where(shown, np.nan_to_num(self.values), 0)
+
+    @property
+    def highlighted_quantity(self) -> str:
+        """For the colour bar of the `highlights`."""
+        if self.centre and not self.is_tested:
+            return f"{self.quantity}, less its mean"
+        return self.quantity
 
 
 def region_name(domain: Domain, node: int) -> str:

@@ -57,7 +57,8 @@ def on_the_brain(brain_map: BrainMap, name: str) -> Exhibit:
     domain = brain_map.domain
     figure = Figure((WIDTH, 1.65))
     draw_on_brain(figure, (0.01, 0.27, 0.98, 0.72), domain, brain_map.highlights)
-    add_colour_bar_below(figure, centred_on(0, brain_map.highlights), brain_map, bottom=0.36)
+    norm = centred_on(0, brain_map.highlights)
+    add_colour_bar_below(figure, norm, brain_map.highlighted_quantity, bottom=0.36)
     caption = brain_map.subject
     if brain_map.is_tested:
         caption += f" Only the {plural(domain.noun)} that survive correction."
@@ -88,16 +89,11 @@ def _has_subcortex(domain: Domain) -> bool:
     return bool(surface and surface.nodes[surface.points.are_voxels].any())
 
 
-def add_colour_bar_below(
-    figure: Figure, norm: CenteredNorm, brain_map: BrainMap, bottom: float
-) -> None:
-    """Add a horizontal bar for the map's highlights, `bottom` inches above the figure's edge."""
+def add_colour_bar_below(figure: Figure, norm: CenteredNorm, label: str, bottom: float) -> None:
+    """Add a horizontal bar, `bottom` inches above the figure's edge."""
     height = figure.get_figheight()
     axes = figure.add_axes((0.3, bottom / height, 0.4, 0.05 / height))
     bar = figure.colorbar(ScalarMappable(norm, BLUE_TO_RED), axes, orientation="horizontal")
-    label = brain_map.quantity
-    if brain_map.centre and not brain_map.is_tested:
-        label += ", less its mean"
     bar.set_label(label, labelpad=1)
     bar.locator = MaxNLocator(4, symmetric=True)
     axes.tick_params(labelsize=6, length=2, pad=1)

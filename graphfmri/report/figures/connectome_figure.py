@@ -78,7 +78,8 @@ def connectome(brain_map: BrainMap, name: str) -> Exhibit:
     _thin_the_edges(display)
     _number_the_hubs(display, positions[hubs])
     display.annotate(size=6)
-    add_colour_bar_below(figure, CenteredNorm(0, limit), brain_map, bottom=key_height - 0.08)
+    label = brain_map.highlighted_quantity
+    add_colour_bar_below(figure, CenteredNorm(0, limit), label, bottom=key_height - 0.08)
     _list_the_hubs(figure, [region_name(domain, nodes[hub]) for hub in hubs], key_height - 0.52)
     if networks:
         _add_network_legend(figure, networks)
@@ -151,7 +152,7 @@ def _list_the_hubs(figure: Figure, names: list[str], top: float) -> None:
         row, column = divmod(index, _HUBS_IN_A_ROW)
         x = 0.02 + column / _HUBS_IN_A_ROW
         y = (top - _ROW_HEIGHT * row) / figure.get_figheight()
-        figure.text(x, y, f"{index + 1}  {short(name, 33)}", size=6)
+        figure.text(x, y, f"{index + 1}  {short(name, 39)}", size=5.3)
 
 
 def _add_network_legend(figure: Figure, networks: list[str]) -> None:
@@ -178,6 +179,6 @@ def _caption(brain_map: BrainMap, n_drawn: int, n_edges: int) -> str:
         edges = f"{edges} of the {n_edges}" if n_drawn < n_edges else f"The {n_drawn} edges"
         edges += " that survive correction, alone or as a connected set"
     return (
-        f"{brain_map.subject} {edges}. Larger nodes have more of them, and the hubs are numbered."
+        f"{brain_map.subject} {edges}. Larger nodes have more of them, and the largest are named."
         + caveats(brain_map)
     )

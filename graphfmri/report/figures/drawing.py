@@ -1,8 +1,10 @@
 """The look that all figures share, and their files."""
 
 import io
+import math
 import sys
 import textwrap
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +14,7 @@ from typing import Any
 import matplotlib
 import matplotlib.style
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
@@ -22,6 +25,8 @@ WIDTH = 3.5  # inches: one column of a journal
 BLUE = "#0072b2"
 ORANGE = "#d55e00"
 GREY = "#777777"
+LIGHT_GREY = "#c4c4c4"
+PURPLE = "#7b3294"
 PALETTE = (
     BLUE,
     ORANGE,
@@ -29,7 +34,7 @@ PALETTE = (
     "#cc79a7",
     "#e6b400",
     "#56b4e9",
-    "#7b3294",
+    PURPLE,
     "#222222",
     "#8c510a",
     "#a6d854",
@@ -49,6 +54,11 @@ REFERENCE_LINE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth":
 NOT_DRAWN = "could not be drawn"
 """What the page says of a figure that failed."""
 _DOTS_PER_INCH = 300  # what journals ask for
+
+# The parts of a legend, in inches.
+_LETTER_WIDTH = 0.052
+_KEY_WIDTH = 0.3  # a line or a patch, and the gaps around it
+_LEGEND_ROW_HEIGHT = 0.135
 
 Box = tuple[float, float, float, float]
 """Left, bottom, width and height, as shares of the figure."""
@@ -113,13 +123,49 @@ def house_style() -> Iterator[None]:
     }
     # A user's own settings are left out, so that the same results give the same files.
     with matplotlib.style.context(style, after_reset=True), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label may be in any script
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # `choose_fonts` tells of it, once
         yield
 
 
 def canvas(height: float, width: float = WIDTH) -> Figure:
     """Return an empty figure of this size in inches, which makes room for its own labels."""
     return Figure((width, height), layout="constrained")
+
+
+def add_legend(figure: Figure, keys: dict[str, Artist] | None = None) -> None:
+    """Put a legend above a `canvas`, in as many columns as fit, and make the figure taller for it.
+
+    It has each label that was given to an artist, once, and then any further `keys`.
+    """
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            entries.setdefault(label, handle)
+    entries |= keys or {}
+    widths = [_KEY_WIDTH + _LETTER_WIDTH * _width_in_letters(label) for label in entries]
+
+    def fits(n_columns: int) -> bool:
+        columns = np.array_split(widths, n_columns)  # as Matplotlib fills them
+        return sum(column.max() for column in columns) <= figure.get_figwidth()
+
+    n_columns = max(filter(fits, range(1, len(widths) + 1)), default=1)
+    n_rows = math.ceil(len(widths) / n_columns)
+    figure.set_figheight(figure.get_figheight() + 0.08 + _LEGEND_ROW_HEIGHT * n_rows)
+    figure.legend(
+        entries.values(),
+        entries.keys(),
+        loc="outside upper center",
+        ncols=math.ceil(len(widths) / n_rows),
+        fontsize=6.5,
+        handlelength=1.5,
+        handletextpad=0.5,
+        columnspacing=1,
+    )
+
+
+def _width_in_letters(text: str) -> int:
+    """Return the text's length, with a Chinese, Japanese or Korean letter counted twice."""
+    return sum(2 if unicodedata.east_asian_width(letter) == "W" else 1 for letter in text)
 
 
 def short(text: object, most: int = 72) -> str:

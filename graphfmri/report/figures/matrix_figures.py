@@ -6,17 +6,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
 from graphfmri.arrays import Array, evenly_spaced
 from graphfmri.data.brain.domain import Domain
-from graphfmri.errors import plural
+from graphfmri.errors import counted, plural
 from graphfmri.report.figures.bar_figures import PALE_BARS, signed_bars
 from graphfmri.report.figures.brain_map import BrainMap, region_name
 from graphfmri.report.figures.drawing import (
     BLUE_TO_RED,
     Exhibit,
+    add_legend,
     canvas,
     centred_on,
     colour,
@@ -58,11 +60,12 @@ def edge_matrix(brain_map: BrainMap, name: str) -> Exhibit:
         shown, cmap=BLUE_TO_RED, norm=norm, interpolation="nearest", interpolation_stage="data"
     )
     if brain_map.survivors is not None:
-        rings = _ring_survivors(axes, brain_map.survivors[reordered] & above_diagonal)
-        caption += (
-            " Below the diagonal are all edges. Above it are those in a connected set that "
-            f"survives correction; {rings} survive on their own."
-        )
+        caption += " Below the diagonal are all edges."
+        if brain_map.highlights.any():
+            caption += " Above it are those that survive correction, alone or in a connected set."
+        else:
+            caption += " Above it would be those that survive correction, but none does."
+        caption += _ring_survivors(axes, brain_map.survivors[reordered] & above_diagonal)
     if domain.networks:
         _mark_networks(axes, np.bincount(domain.network_codes), domain.network_names)
     else:
@@ -70,20 +73,25 @@ def edge_matrix(brain_map: BrainMap, name: str) -> Exhibit:
     axes.set(xlim=(-0.5, n_nodes - 0.5), ylim=(n_nodes - 0.5, -0.5))
     axes.spines[:].set(visible=True, linewidth=0.4)
     _add_colour_bar(image, brain_map.quantity, brain_map.centre)
+    if axes.collections:  # the rings
+        add_legend(figure)
     return Exhibit(f"{name}_edges", "Every edge", caption + brain_map.global_remark, figure)
 
 
 def _ring_survivors(axes: Axes, survivors: Array) -> str:
-    """Ring these cells of the upper triangle, if there is room. Return the caption's words."""
+    """Ring these cells of the upper triangle, if there is room. Return a remark for the caption."""
     n_nodes = len(survivors)
     n_edges = n_nodes * (n_nodes - 1) // 2
     rows, columns = np.nonzero(survivors)
+    if not len(rows):
+        return ""
     if n_nodes > _LARGEST_SMALL_MATRIX and len(rows) >= _LARGEST_RINGED_SHARE * n_edges:
-        return f"too many to mark, {len(rows)},"
+        return f" {len(rows)} edges survive on their own, which are too many to mark."
     smallest_area = 9 if len(rows) < 100 else 2  # a few rings must be large enough to be found
     area = np.clip((120 / n_nodes) ** 2, smallest_area, 30)
-    axes.scatter(columns, rows, s=area, c="none", edgecolors="black", linewidths=0.4)
-    return "rings mark edges that"
+    label = "Survives correction on its own"
+    axes.scatter(columns, rows, s=area, c="none", edgecolors="black", linewidths=0.4, label=label)
+    return f" Rings mark those that survive alone: {counted(len(rows), 'edge')}."
 
 
 def _name_regions(axes: Axes, domain: Domain, order: Array) -> None:
@@ -174,7 +182,7 @@ def overview(maps: dict[str, BrainMap], name: str, subject: str) -> Exhibit:
             networks, first.network_means, first.pair_survivors, centre=0, label=label
         )
         caption = f"{subject} Each network's mean.{first.domain.network_remark}"
-        if first.pair_survivors is not None:
+        if first.pair_survivors is not None and not first.pair_survivors.all():
             caption += PALE_BARS
         return Exhibit(f"{name}_overview", "By network", caption, figure)
 
@@ -244,6 +252,9 @@ def _heat_map(
     axes.tick_params(length=0, labelsize=6 if max(values.shape) < 20 else 5)
     axes.spines[:].set_visible(False)
     _add_colour_bar(image, label, centre)
+    if survivors is not None and survivors.any():
+        star = Line2D([], [], marker="*", linestyle="", color="black", markeredgewidth=0)
+        add_legend(figure, {"Survives correction": star})
     return figure
 
 

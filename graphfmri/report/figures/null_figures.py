@@ -1,4 +1,4 @@
-"""The best score against its null distributions: of permuted labels, and of shuffled graphs."""
+"""The finding's score against its null distributions: of permuted labels, and shuffled graphs."""
 
 from collections.abc import Iterator
 
@@ -7,9 +7,21 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graphfmri.arrays import Array
+from graphfmri.errors import counted
+from graphfmri.inference.chance import SIGNIFICANT, verdict
 from graphfmri.inference.metrics import Metric
+from graphfmri.inference.p_values import tail_p_value
 from graphfmri.inference.summary import Entry, Summary
-from graphfmri.report.figures.drawing import BLUE, GREY, ORANGE, Exhibit, bin_edges, canvas
+from graphfmri.report.figures.captions import all_repeats, best_first, subject_of, why_this_variant
+from graphfmri.report.figures.drawing import (
+    BLUE,
+    LIGHT_GREY,
+    ORANGE,
+    Exhibit,
+    add_legend,
+    bin_edges,
+    canvas,
+)
 from graphfmri.report.figures.score_figures import axis_label, axis_scale
 from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels
@@ -19,61 +31,121 @@ _MOST_DISCRETE_BINS = 40
 
 
 def null_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
-    """Yield the figures `permutations` and `shuffles`, each for the best variant that has them."""
-    if summary.ranked[0].p_values:
+    """Yield the figures `permutations`, and `shuffles` for the best variant that has any."""
+    if (summary.reported_split, summary.headline.name) in summary.leader.p_values:
         yield _permutation_null(summary, labels)
-    with_shuffles = [entry for entry in summary.ranked if entry.shuffled]
+    with_shuffles = [entry for entry in best_first(summary) if entry.shuffled]
     if with_shuffles:
-        yield _shuffle_null(with_shuffles[0], summary.headline, labels)
+        yield _shuffle_null(with_shuffles[0], summary, labels)
 
 
 def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
     metric = summary.headline
-    best = summary.ranked[0]
-    key = ("cv", metric.name)
-    score = best.scores[key]
-    p_value, p_familywise = best.p_values[key]
-    nulls = {"Permuted labels": score.permuted}
-    caption = f"{labels.variant(best.name)}: p = {number_formats.p_value(p_value)}"
-    if len(summary.variants) > 1:
-        # (n_variants, n_permutations); target 0 is the truth
-        permuted_gains = np.array([entry.scores[key].gains[1:] for entry in summary.variants])
-        nulls["Their best variant"] = score.on_true_scale(permuted_gains.max(axis=0))
-        caption += f", and {number_formats.p_value(p_familywise)} after allowing for all variants"
-    figure = _histograms(nulls, metric, observed=score.by_target[0], observed_label="True labels")
-    return Exhibit("permutations", "The permutation null", f"{caption}.", figure)
-
-
-def _shuffle_null(entry: Entry, metric: Metric, labels: Labels) -> Exhibit:
-    figure = _histograms(
-        {"Shuffled graphs": entry.shuffled["cv", metric.name]},
-        metric,
-        observed=entry.scores["cv", metric.name].value,
-        observed_label="Real graph",
-    )
+    leader = summary.leader
+    split = summary.reported_split
+    key = (split, metric.name)
+    score = leader.scores[key]
+    observed = score.by_target[0]
+    p_value, p_familywise = leader.p_values[key]
+    nulls = [("Permuted labels", score.permuted, p_value)]
     caption = (
-        f"{labels.variant(entry.name)}, on graphs with the same spectrum but shuffled nodes: "
-        f"p = {number_formats.p_value(entry.shuffle_p_value(metric, 'cv'))}."
+        f"{subject_of(leader, split, labels)} The grey bars are its scores after the labels were "
+        f"permuted, {counted(len(score.permuted), 'time')}: {_p_equals(p_value)}."
     )
+    if len(summary.variants) > 1 and not summary.selected:
+        # (n_variants, n_permutations); target 0 is the truth. As in the test, NaN is no gain.
+        gains = np.nan_to_num([entry.scores[key].gains[1:] for entry in summary.variants])
+        name = f"Best of {len(summary.variants)} variants, permuted"
+        nulls.append((name, score.on_true_scale(gains.max(axis=0)), p_familywise))
+        caption += (
+            " The blue outline takes the best of all variants each time, which allows for having "
+            f"tried several: family-wise {_p_equals(p_familywise)}."
+        )
+
+    repeats = all_repeats(leader, split)
+    if repeats:
+        caption += (
+            f" The test is of the first of the {repeats}, whose score the line marks. The table's "
+            f"{number_formats.number_with_unit(score.value, metric)} is the mean of all."
+        )
+    if not verdict(leader, summary, metric, split).by_permutations:
+        caption += (
+            f" So few permutations cannot give p ≤ {SIGNIFICANT}, so the finding rests on the "
+            "interval."
+        )
+    if not all(_is_share_beyond(p, null, observed, metric) for _, null, p in nulls):
+        caption += (
+            " The test also allows for the uncertainty of each score, so p is not just the share "
+            "beyond the line."
+        )
+    figure = _histograms(
+        {name: null for name, null, _ in nulls},
+        metric,
+        observed=observed,
+        observed_name=f"True labels, first of {repeats}" if repeats else "True labels",
+        counted_things="Permutations",
+    )
+    return Exhibit("permutations", "Scores with permuted labels", caption, figure)
+
+
+def _is_share_beyond(p_value: float, null: Array, observed: float, metric: Metric) -> bool:
+    """Return whether counting the scores at or beyond the observed one gives this p-value."""
+    counted_p_value = tail_p_value(metric.sign * observed, metric.sign * null)
+    return bool(np.isclose(counted_p_value, p_value, equal_nan=True))
+
+
+def _p_equals(p_value: float) -> str:
+    """Return `p = 0.012` or `p < 0.0001`."""
+    text = number_formats.p_value(p_value)
+    return f"p < {text.removeprefix('<')}" if text.startswith("<") else f"p = {text}"
+
+
+def _shuffle_null(entry: Entry, summary: Summary, labels: Labels) -> Exhibit:
+    metric = summary.headline
+    split = summary.reported_split
+    shuffled = entry.shuffled[split, metric.name]
+    figure = _histograms(
+        {"Shuffled graphs": shuffled},
+        metric,
+        observed=entry.scores[split, metric.name].value,
+        observed_name="Real graph",
+        counted_things="Graphs",
+    )
+    caption = subject_of(entry, split, labels)
+    caption += why_this_variant(entry, summary, labels, having="shuffled graphs")
+    caption += (
+        f" The bars are its scores on {counted(len(shuffled), 'graph')} with the regions in a "
+        "random order. If it matters which regions are connected, the real graph should beat "
+        f"them: {_p_equals(entry.shuffle_p_value(metric, split))}."
+    )
+    if 1 / (1 + len(shuffled)) > SIGNIFICANT:
+        caption += f" So few shuffles cannot give p ≤ {SIGNIFICANT}."
     return Exhibit("shuffles", "Does the graph matter?", caption, figure)
 
 
 def _histograms(
-    nulls: dict[str, Array], metric: Metric, observed: float, observed_label: str
+    nulls: dict[str, Array],
+    metric: Metric,
+    observed: float,
+    observed_name: str,
+    counted_things: str,
 ) -> Figure:
-    """Return one or two null distributions on the same bins, with a line at the observed score."""
+    """Return a null as bars, any second one as an outline, and a line at the observed score."""
     scale = axis_scale(metric)
     shown = {name: scale * null[np.isfinite(null)] for name, null in nulls.items()}
     edges = _null_bin_edges(np.concatenate(list(shown.values())), metric)
 
-    figure = canvas(2.1)
+    figure = canvas(1.9)
     axes = figure.subplots()
-    for (name, scores), shade in zip(shown.items(), (GREY, BLUE), strict=False):
-        axes.hist(scores, edges.tolist(), color=shade, alpha=0.55, label=name)
+    for (name, scores), ink in zip(shown.items(), (LIGHT_GREY, BLUE), strict=False):
+        counts, _ = np.histogram(scores, edges)
+        axes.stairs(counts, edges, label=name, color=ink, fill=ink == LIGHT_GREY)
+    observed_label = f"{observed_name}: {number_formats.number_with_unit(observed, metric)}"
     axes.axvline(scale * observed, color=ORANGE, label=observed_label)
-    axes.set(xlabel=axis_label(metric), ylabel="Count")
+    axes.set(xlabel=axis_label(metric), ylabel=counted_things)
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    figure.legend(loc="outside upper center", ncols=3, handlelength=1, columnspacing=1)
+    add_legend(figure)
     return figure
 
 
@@ -89,6 +161,7 @@ def _null_bin_edges(scores: Array, metric: Metric) -> Array:
         n_bins = min(30, max(len(scores) // 4, 5))
         return bin_edges(scores, n_bins)
     step = np.diff(distinct).min()
-    width = step * np.ceil(np.ptp(distinct) / step / _MOST_DISCRETE_BINS)
+    most_bins = np.clip(len(scores) // 2, 5, _MOST_DISCRETE_BINS)
+    width = step * np.ceil(np.ptp(distinct) / step / most_bins)
     start = distinct[0] - 1e-6  # so that no score lies on an edge
     return np.arange(start, distinct[-1] + width, width)

@@ -1,53 +1,79 @@
 """What the best linear variants rely on, where they beat chance."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.inference.chance import beats_chance
+from graphfmri.errors import counted
+from graphfmri.inference.chance import verdict
 from graphfmri.inference.relevance import Relevance, relevance
-from graphfmri.inference.summary import Entry
+from graphfmri.inference.summary import Entry, Summary
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.figures.brain_map import BrainMap
+from graphfmri.report.figures.captions import ON_SPLIT, about_the_finding
 from graphfmri.report.figures.drawing import Exhibit, Section
 from graphfmri.report.figures.map_figures import map_exhibits
 from graphfmri.report.figures.matrix_figures import overview
 from graphfmri.report.map_files import map_frame, map_images
 from graphfmri.report.tables.csv_format import as_csv
-from graphfmri.report.tables.table_formats import file_name
 from graphfmri.report.text.display_names import Labels, output_meanings
 from graphfmri.runtime.executor import Executor
 
 _MOST_MAPS = 2  # each refits several folds
 _MOST_OVERVIEW_ROWS = 40
 _READING = (
-    "A pattern shows how each feature goes with the model's decision. It is a description and no "
-    "test: `graphfmri explain` tests edges, regions and networks. The values are in maps/, with "
-    "the model's weights."
+    "A map shows the model's pattern: how strongly each feature goes with its predictions. That is "
+    "a description and no test: `graphfmri explain` tests edges, regions and networks. A map's "
+    "file also has the model's weights."
 )
 
 
 def add_patterns(section: Section, analysis: Analysis, executor: Executor) -> dict[str, bytes]:
     """Fill the section with the leading variants' patterns, and return the files of `maps/`."""
+    summary = analysis.summary
+    split = summary.reported_split
     labels = Labels(analysis.plan)
     files = {}
     for number, (entry, maps) in enumerate(_best_with_maps(analysis, executor), 1):
-        name = file_name(f"{number}_{entry.name}")
+        name = f"map_{number}"
         files[f"maps/{name}.csv"] = as_csv(map_frame(maps))
         files |= map_images(maps, f"maps/{name}")
-        if beats_chance(entry, analysis.summary):
-            section.draw(_pattern_exhibits(maps, f"map_{name}", labels))
+        paragraph = _describe_map(number, entry, maps, summary, labels)
+        verdicts = [verdict(entry, summary, metric, split) for metric in summary.tested_metrics]
+        if any(result.beats_chance for result in verdicts):
+            section.draw(
+                replace(exhibit, title=f"Map {number}: {exhibit.title.lower()}")
+                for exhibit in _pattern_exhibits(maps, name, labels)
+            )
         else:
-            section.paragraphs.append(
-                f"{labels.variant(entry.name)} cannot be told from chance, so its map is not "
+            paragraph += (
+                f" This variant cannot be told from chance {ON_SPLIT[split]}, so its map is not "
                 "drawn: noise gives a pattern too."
             )
+        section.paragraphs.append(paragraph)
     if section.exhibits:
         section.paragraphs.insert(0, _READING)
     if not files:
         section.paragraphs.append("Maps need a linear model on edges, regions, voxels or modes.")
     return files
+
+
+def _describe_map(
+    number: int, entry: Entry, maps: Relevance, summary: Summary, labels: Labels
+) -> str:
+    """Return the sentences that tell a map's file, its variant, and why that one has a map."""
+    text = (
+        f"Map {number}, in maps/map_{number}.csv, is of '{labels.variant(entry.name)}' (in the CSV "
+        f"files, {entry.name}), from {counted(maps.n_folds, 'training set')} of the "
+        "cross-validation."
+    )
+    if number > 1:
+        return f"{text} It is the best linear variant with other features, for comparison."
+    if entry is summary.leader:
+        return text
+    return f"{text} It is the best single variant with a map; {about_the_finding(summary, labels)}."
 
 
 def _best_with_maps(analysis: Analysis, executor: Executor) -> Iterator[tuple[Entry, Relevance]]:
@@ -80,8 +106,8 @@ def _pattern_exhibits(maps: Relevance, name: str, labels: Labels) -> Iterator[Ex
     best_output, best_layer = divmod(int(strengths.argmax()), len(layers))
 
     def brain_map(values: Array, output: int, layer: int) -> BrainMap:
-        pattern = f"the pattern ({layers[layer]})" if len(layers) > 1 else "the pattern"
-        subject = f"{variant}: {pattern}; positive speaks for {outputs[output]}."
+        in_layer = f" in {layers[layer]}, the strongest of {len(layers)}" if len(layers) > 1 else ""
+        subject = f"The pattern of '{variant}'{in_layer}. {_meaning_of_positive(outputs[output])}"
         return BrainMap(arm.places, _without_diagonal(values), quantity="pattern", subject=subject)
 
     rows = {}
@@ -96,17 +122,21 @@ def _pattern_exhibits(maps: Relevance, name: str, labels: Labels) -> Iterator[Ex
             values = maps.located("pattern", output)[best_layer]
             rows[row_names[output]] = brain_map(values, output, best_layer)
         strongest = rows[row_names[best_output]]
-        overview_subject = f"{variant}: the pattern."
+        overview_subject = f"The pattern of '{variant}', with a row for each output of the model."
     else:
         for layer, values in enumerate(maps.located("pattern")):
             rows[layers[layer]] = brain_map(values, output=0, layer=layer)
         strongest = rows[layers[best_layer]]
-        overview_subject = f"{variant}: the pattern; positive speaks for {outputs[0]}."
+        overview_subject = f"The pattern of '{variant}'. {_meaning_of_positive(outputs[0])}"
 
     # A single map of edges needs no overview, since its own figures have one by network.
     if len(arm.places.network_names) > 1 and (len(rows) > 1 or not strongest.of_edges):
         yield overview(rows, name, overview_subject)
     yield from map_exhibits(strongest, name)
+
+
+def _meaning_of_positive(output: str) -> str:
+    return f"Where it is positive, a higher feature speaks for {output}."
 
 
 def _without_diagonal(values: Array) -> Array:

@@ -1,159 +1,228 @@
-"""One variant's predictions: against the truth, as ROC curves, and unit by unit."""
+"""The predictions behind the finding: against the truth, and unit by unit."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.figure import Figure
-from sklearn.metrics import roc_curve
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from graphfmri.arrays import Array
-from graphfmri.inference.metrics import auc, auc_sets
+from graphfmri.errors import counted, plural
+from graphfmri.inference.metrics import METRICS
 from graphfmri.inference.pooled_folds import Pooled
-from graphfmri.inference.summary import Entry
-from graphfmri.numerics.groups import group_means
+from graphfmri.inference.summary import Entry, Summary
+from graphfmri.numerics.groups import centred_within, group_codes, group_means
+from graphfmri.report.figures.captions import all_repeats, subject_of
 from graphfmri.report.figures.drawing import (
     BLUE,
-    GREY,
+    ORANGE,
     REFERENCE_LINE,
     Exhibit,
+    add_legend,
     bin_edges,
     canvas,
-    colour,
     short,
 )
+from graphfmri.report.figures.roc_figure import roc_exhibit
+from graphfmri.report.figures.score_figures import axis_label, axis_scale
+from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels
 
 _MOST_UNITS_AS_BARS = 36
-_MOST_CLASSES_WITH_COUNTS = 10
+_MOST_CLASSES_WITH_COUNTS = 4
+_MOST_CLASSES_WITH_SHARES = 8
 _MOST_NAMED_CLASSES = 30
-_MOST_NAMED_CURVES = 6
-_FALSE_POSITIVE_RATES = np.linspace(0, 1, 501)
-"""Where every ROC curve is evaluated, so that curves can be averaged."""
 
 
-def prediction_exhibits(entry: Entry, labels: Labels) -> Iterator[Exhibit]:
+def prediction_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
     """Yield the figure `predictions`; `roc` for classes; and `subjects` if units repeat."""
-    repeats = entry.pooled["cv"]
-    pooled = repeats[0].take(slice(None))  # all rows, without the permutations
-    in_which_repeat = " in the first repeat" if len(repeats) > 1 else ""
-    caption = f"{labels.variant(entry.name)}: cross-validated predictions{in_which_repeat}."
+    leader = summary.leader
+    split = summary.reported_split
     if labels.classes:
-        confusion_caption = f"{caption} Each row is shaded by its shares."
-        yield Exhibit(
-            "predictions", "Predictions", confusion_caption, _confusion(pooled, labels.classes)
-        )
-        roc_caption = f"{caption} Folds are combined as for AUC."
-        if len(labels.classes) > 2:
-            roc_caption += " Each class is set against the others."
-        yield Exhibit("roc", "ROC curve", roc_caption, _roc(pooled, labels.classes))
+        yield _confusion(leader, split, labels)
+        roc = roc_exhibit(leader, split, labels)
+        if roc:
+            yield roc
     else:
-        yield Exhibit("predictions", "Predictions", caption, _scatter(pooled, labels.target))
-    if len(set(pooled.units)) < len(pooled.units):
-        unit_name = labels.plan.design.unit_name
-        yield Exhibit("subjects", f"Each {unit_name}", caption, _unit_scores(pooled, unit_name))
+        yield _scatter(leader, split, labels)
+    units = leader.pooled[split][0].units
+    if 1 < len(set(units)) < len(units):
+        yield _unit_scores(leader, split, labels)
 
 
-def _scatter(pooled: Pooled, target: str) -> Figure:
-    """Return the predicted against the true values of a quantity, with the identity line."""
-    figure = canvas(2.9)
+def _scatter(entry: Entry, split: str, labels: Labels) -> Exhibit:
+    """Return the first repeat's predicted against its true values, as Pearson's r compares them."""
+    pooled = entry.pooled[split][0].truth_only()
+    true = pooled.targets
+    predicted = pooled.predictions
+    subtracted = []
+    r_name = "r"
+    caption = f"{subject_of(entry, split, labels)} Each dot is a sample"
+    repeats = all_repeats(entry, split)
+    caption += f", in the first of the {repeats}." if repeats else "."
+    if pooled.is_partial:
+        true = true - pooled.baselines
+        predicted = predicted - pooled.baselines
+        subtracted.append("confounds")
+        r_name = "Partial r"
+        caption += (
+            " What the removed confounds predict by themselves is subtracted on both axes, so the "
+            "dots show only what the features add."
+        )
+    if pooled.by_site:
+        true = centred_within(true, pooled.site_groups)
+        predicted = centred_within(predicted, pooled.site_groups)
+        subtracted.append("site means")
+        r_name += " within sites"
+        caption += (
+            " Each left-out site's mean is subtracted on both axes, since r is taken within sites. "
+            "An error that a whole site shares counts in RMSE, but does not show here."
+        )
+    r_text = number_formats.number(entry.scores[split, "pearson"].value, METRICS["pearson"])
+    caption += _remark_on_r(r_text, true[:, 0], predicted[:, 0], pooled, repeats)
+
+    figure = canvas(3.1)
     axes = figure.subplots()
-    axes.scatter(pooled.targets, pooled.predictions, s=6, color=BLUE, alpha=0.5, linewidths=0)
-    mean = pooled.targets.mean()
-    axes.axline((mean, mean), slope=1, color=GREY, linewidth=0.7)
-    axes.set(xlabel=f"True {short(target, 40)}", ylabel=f"Predicted {short(target, 40)}")
-    return figure
+    axes.scatter(
+        true, predicted, s=7, color=BLUE, alpha=0.5, linewidths=0, label=f"{r_name} = {r_text}"
+    )
+    low, high = bin_edges(np.concatenate([true, predicted]), count=1)
+    margin = 0.04 * (high - low)
+    limits = (low - margin, high + margin)
+    axes.plot(limits, limits, label="Predicted = true", **REFERENCE_LINE)
+    quantity = short(labels.target, 40)
+    if subtracted:
+        quantity += f",\nless {' and '.join(subtracted)}"
+    axes.set(xlabel=f"True {quantity}", ylabel=f"Predicted {quantity}")
+    axes.set(xlim=limits, ylim=limits, aspect="equal")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    add_legend(figure)
+    return Exhibit("predictions", "Predicted against true values", caption, figure)
 
 
-def _confusion(pooled: Pooled, classes: list[str]) -> Figure:
-    """Return the confusion matrix: with counts in its cells, or for many classes a colour bar."""
+def _remark_on_r(r_text: str, true: Array, predicted: Array, pooled: Pooled, repeats: str) -> str:
+    """Return a space and a sentence if the dots' own correlation is not the reported `r_text`."""
+    if not (np.ptp(true) and np.ptp(predicted)):
+        return ""
+    r_of_dots = number_formats.number(np.corrcoef(true, predicted)[0, 1], METRICS["pearson"])
+    reasons = []
+    if repeats:
+        reasons.append(f"is the mean of the {repeats}")
+    if len(pooled.fold_rows) > 1:
+        reasons.append("first puts the predictions of different folds on one scale")
+    if r_of_dots == r_text or not reasons:
+        return ""
+    return (
+        f" The reported r of {r_text} {', and '.join(reasons)}; these dots as they stand give "
+        f"{r_of_dots}."
+    )
+
+
+def _confusion(entry: Entry, split: str, labels: Labels) -> Exhibit:
+    """Return the confusion matrix as shares of each true class, averaged over the repeats."""
+    classes = labels.classes
     n_classes = len(classes)
-    counts = np.zeros((n_classes, n_classes), dtype=int)
-    np.add.at(counts, (pooled.targets.astype(int), pooled.predictions.astype(int)), 1)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    counts = np.array([_confusion_counts(pooled) for pooled in entry.pooled[split]])
+    sizes = counts.sum(axis=2, keepdims=True)  # (n_repeats, n_classes, 1)
+    shares = (counts / np.where(sizes > 0, sizes, np.nan)).mean(axis=0)
+    # Where repeats test other numbers of a class, a mean count would not match the mean share.
+    shows_counts = n_classes <= _MOST_CLASSES_WITH_COUNTS and (sizes == sizes[0]).all()
 
-    figure = canvas(min(1.3 + 0.3 * n_classes, 3.6))
+    figure = canvas(min(1.3 + 0.3 * n_classes, 3.3))
     axes = figure.subplots()
     image = axes.imshow(100 * shares, cmap="Blues", vmin=0, vmax=100)
-    shows_counts = n_classes <= _MOST_CLASSES_WITH_COUNTS
-    if shows_counts:
-        for (row, column), count in np.ndenumerate(counts):
-            ink = "white" if shares[row, column] > 0.6 else "black"
-            axes.text(column, row, str(count), ha="center", va="center", color=ink)
-    else:
-        figure.colorbar(image, location="top", shrink=0.6, aspect=30, label="Share of the row (%)")
+    figure.colorbar(image, shrink=0.8, label="Share of the true class (%)")
+    if n_classes <= _MOST_CLASSES_WITH_SHARES:
+        _write_in_cells(axes, shares, counts.mean(axis=0) if shows_counts else None)
+    is_small = n_classes <= _MOST_CLASSES_WITH_COUNTS
     if n_classes <= _MOST_NAMED_CLASSES:
         names = [short(name, 20) for name in classes]
-        axes.set_xticks(range(n_classes), names, rotation=90 if n_classes > 2 else 0)
-        axes.set_yticks(range(n_classes), names)
-        axes.tick_params(length=0, labelsize=7 if shows_counts else 5)
+        before_size = "\n" if is_small else " "
+        row_names = [
+            f"{name}{before_size}(n = {size})"
+            for name, size in zip(names, sizes[0, :, 0], strict=True)
+        ]
+        fits_across = n_classes * max(len(name) for name in names) <= 20
+        axes.set_xticks(range(n_classes), names, rotation=0 if fits_across else 90)
+        axes.set_yticks(range(n_classes), row_names)
+        axes.tick_params(length=0, labelsize=7 if is_small else 5)
     axes.set(xlabel="Predicted", ylabel="True")
     axes.spines[:].set_visible(False)
-    return figure
 
-
-def _roc(pooled: Pooled, classes: list[str]) -> Figure:
-    """Return the positive class's ROC curve, or each class's. Many are grey, under their mean."""
-    codes = [1] if len(classes) == 2 else list(range(len(classes)))
-    curves = {}
-    for code in codes:
-        against_others = pooled.of_class(code)
-        curve = _sensitivities(against_others)
-        if curve is not None:
-            curves[f"{short(classes[code], 24)} (AUC {auc(against_others).values[0]:.2f})"] = curve
-
-    figure = canvas(3.0)
-    axes = figure.subplots()
-    x = _in_percent_from_origin(_FALSE_POSITIVE_RATES)
-    if len(curves) > _MOST_NAMED_CURVES:
-        for curve in curves.values():
-            axes.plot(x, _in_percent_from_origin(curve), color=GREY, linewidth=0.4)
-        mean = np.mean(list(curves.values()), axis=0)
-        curves = {f"Mean of {len(curves)} classes (AUC {auc(pooled).values[0]:.2f})": mean}
-    for index, (label, curve) in enumerate(curves.items()):
-        axes.plot(x, _in_percent_from_origin(curve), color=colour(index), lw=1.2, label=label)
-    axes.plot([0, 100], [0, 100], **REFERENCE_LINE)
-    axes.set(xlabel="100 − specificity (%)", ylabel="Sensitivity (%)", aspect="equal")
-    axes.legend(loc="lower right", handlelength=1.2)
-    return figure
-
-
-def _sensitivities(pooled: Pooled) -> Array | None:
-    """Return the sensitivity at each false positive rate, or None if no set has both classes.
-
-    It is the mean over the sets of rows that AUC averages over, so that its area is the table's.
-    """
-    curves = []
-    for rows in auc_sets(pooled):
-        has_both_classes = np.ptp(pooled.targets[rows]) > 0
-        if has_both_classes:
-            rates, sensitivities, _ = roc_curve(pooled.targets[rows, 0], pooled.scores[rows, 0])
-            curves.append(np.interp(_FALSE_POSITIVE_RATES, rates, sensitivities))
-    return np.mean(curves, axis=0) if curves else None
-
-
-def _in_percent_from_origin(rates: Array) -> Array:
-    """Return the rates in per cent, after a 0, since a curve may rise at once from the origin."""
-    return np.append(0, 100 * rates)
-
-
-def _unit_scores(pooled: Pooled, unit_name: str) -> Figure:
-    """Return each unit's accuracy or RMSE: as sorted bars, or for many units as a histogram."""
-    if pooled.n_classes:
-        scores = 100 * group_means(pooled.correct[:, 0], pooled.unit_codes)
-        label = "Accuracy (%)"
+    caption = f"{subject_of(entry, split, labels)} Each row shows how one class was predicted"
+    caption += ", with numbers of samples in brackets." if shows_counts else "."
+    if n_classes == 2:
+        caption += " The diagonal holds specificity, and then sensitivity."
     else:
-        squared_errors = (pooled.predictions - pooled.targets) ** 2
-        scores = np.sqrt(group_means(squared_errors[:, 0], pooled.unit_codes))
-        label = "RMSE"
+        caption += " The diagonal holds each class's sensitivity."
+    repeats = all_repeats(entry, split)
+    if repeats:
+        caption += f" The cells are means over the {repeats}."
+    return Exhibit("predictions", "Confusion matrix", caption, figure)
 
-    figure = canvas(2.0)
+
+def _confusion_counts(pooled: Pooled) -> Array:
+    """Return (n_classes, n_classes) the numbers of rows, by true and then by predicted class."""
+    counts = np.zeros((pooled.n_classes, pooled.n_classes), dtype=int)
+    np.add.at(counts, (pooled.targets[:, 0].astype(int), pooled.predictions[:, 0].astype(int)), 1)
+    return counts
+
+
+def _write_in_cells(axes: Axes, shares: Array, counts: Array | None) -> None:
+    """Write each share as the table writes a sensitivity, above its count if there are counts."""
+    n_classes = len(shares)
+    metric = METRICS["sensitivity"]
+    size = np.clip(24 / n_classes, 4.5, 7)  # so that it fits its cell
+    for (row, column), share in np.ndenumerate(shares):
+        if n_classes > _MOST_CLASSES_WITH_COUNTS:  # there is no room for a % sign
+            text = number_formats.number(share, metric)
+        else:
+            text = number_formats.number_with_unit(share, metric)
+        if counts is not None:
+            text += f"\n({counts[row, column].round(1):.10g})"
+        ink = "white" if share > 0.6 else "black"
+        axes.text(column, row, text, ha="center", va="center", color=ink, size=size)
+
+
+def _unit_scores(entry: Entry, split: str, labels: Labels) -> Exhibit:
+    """Return each unit's accuracy or RMSE: as sorted bars, or for many units as a histogram."""
+    repeats = entry.pooled[split]
+    over_repeats = f", over the {all_repeats(entry, split)}" if len(repeats) > 1 else ""
+    if entry.sampling == "draws" and len(repeats) > 1:  # each draw has units of its own
+        repeats = repeats[:1]
+        over_repeats = ", in the first draw"
+    units = group_codes(np.concatenate([pooled.units for pooled in repeats]))
+    true = np.concatenate([pooled.targets[:, 0] for pooled in repeats])
+    predicted = np.concatenate([pooled.predictions[:, 0] for pooled in repeats])
+    if entry.n_classes:
+        metric = METRICS["accuracy"]
+        scores = axis_scale(metric) * group_means(predicted == true, units)
+    else:
+        metric = METRICS["rmse"]
+        scores = np.sqrt(group_means((predicted - true) ** 2, units))
+    overall = entry.scores[split, metric.name].value
+    overall_label = f"All samples: {number_formats.number_with_unit(overall, metric)}"
+    unit_name = labels.plan.design.unit_name
+    unit = short(unit_name, 20)
+
+    figure = canvas(1.9)
     axes = figure.subplots()
     if len(scores) > _MOST_UNITS_AS_BARS:
-        axes.hist(scores, bin_edges(scores, 20).tolist(), color=BLUE)
-        axes.set(xlabel=f"{label} of each {short(unit_name, 20)}", ylabel="Count")
+        axes.hist(
+            scores, bin_edges(scores, 20).tolist(), color=BLUE, label=plural(unit).capitalize()
+        )
+        axes.axvline(axis_scale(metric) * overall, color=ORANGE, label=overall_label)
+        axes.set(xlabel=axis_label(metric), ylabel=f"Number of {plural(unit)}")
     else:
         # Without their ids, since the report is passed on.
-        axes.bar(range(len(scores)), np.sort(scores), color=BLUE)
-        axes.set(xlabel=f"Each {short(unit_name, 20)}, in order", ylabel=label, xticks=[])
+        axes.bar(range(len(scores)), np.sort(scores), color=BLUE, label=f"One {unit}")
+        axes.axhline(axis_scale(metric) * overall, color=ORANGE, label=overall_label)
+        axes.set(xlabel=f"Each {unit}, in order", ylabel=axis_label(metric), xticks=[])
         axes.margins(x=0.01)
-    return figure
+    add_legend(figure)
+    caption = (
+        f"{subject_of(entry, split, labels)} The {metric.in_sentence} of each of "
+        f"{counted(len(scores), unit_name)}{over_repeats}."
+    )
+    return Exhibit("subjects", f"Each {unit_name}", caption, figure)

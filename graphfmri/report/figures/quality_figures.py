@@ -4,27 +4,34 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from graphfmri.arrays import Array
+from graphfmri.errors import counted
+from graphfmri.inference.summary import Summary
 from graphfmri.report.figures.drawing import BLUE, Exhibit, bin_edges, canvas
+from graphfmri.report.text.display_names import Labels
 
 _AXIS_LABELS = {
     "volumes": "Volumes used",
     "censored_volumes": "Censored volumes",
     "flat_regions": "Flat regions",
     "missing_regions": "Regions without data",
-    "mean_fd": "Mean displacement (mm)",
+    "mean_fd": "Mean head motion (mm)",
 }
 """By column of `quality.csv`."""
 _MOST_BINS = 20
 _PANELS_IN_A_ROW = 2
 
 
-def quality_exhibits(quality: pd.DataFrame) -> Iterator[Exhibit]:
-    """Yield the figure `quality`: a histogram of each column that differs between used samples."""
+def quality_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
+    """Yield the figure `quality`: a histogram of each column that differs between used samples.
+
+    It is of the best variant's study alone. `quality.csv` has a sample once for each study.
+    """
+    best = labels.plan.arm(summary.contenders[0].name)
+    quality = best.study.quality
     used = quality[quality["left_out"] == ""]
     varying = [column for column in _AXIS_LABELS if used[column].nunique() > 1]
     if not varying:
@@ -36,7 +43,17 @@ def quality_exhibits(quality: pd.DataFrame) -> Iterator[Exhibit]:
         axes = figure.add_subplot(n_rows, n_columns, panel)
         values = used[column].dropna().to_numpy(float)
         _draw_histogram(axes, values, _AXIS_LABELS[column], are_counts=column != "mean_fd")
-    yield Exhibit("quality", "Differences between samples", "From quality.csv.", figure)
+
+    caption = f"The {counted(len(used), 'sample')} that were analysed, from quality.csv."
+    if not all(study.quality.equals(quality) for study in labels.plan.studies):
+        caption += (
+            f" Variants read the data in different ways, and this is '{labels.variant(best.name)}'."
+        )
+    for column in varying:
+        n_unknown = int(used[column].isna().sum())
+        if n_unknown:
+            caption += f" {_AXIS_LABELS[column]} is unknown for {counted(n_unknown, 'sample')}."
+    yield Exhibit("quality", "Differences between samples", caption, figure)
 
 
 def _draw_histogram(axes: Axes, values: Array, label: str, are_counts: bool) -> None:

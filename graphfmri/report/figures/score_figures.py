@@ -1,31 +1,37 @@
 """Scores with their intervals: by variant, against the baseline variant, by site and by size."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from graphfmri.arrays import Array
-from graphfmri.errors import plural
+from graphfmri.errors import counted, plural
 from graphfmri.inference.breakdown import by_site
-from graphfmri.inference.chance import SIGNIFICANT, chance_level
+from graphfmri.inference.chance import SIGNIFICANT, chance_level, verdict
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.plan.plan import Analysis
+from graphfmri.report.figures.captions import BARRED, ON_SPLIT, best_first, subject_of
 from graphfmri.report.figures.drawing import (
     BLUE,
     GREY,
     ORANGE,
+    PURPLE,
     REFERENCE_LINE,
     Exhibit,
+    add_legend,
     canvas,
     colour,
     short,
     wrapped,
 )
+from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.learning_curves import curves
 from graphfmri.report.text.wording import SPLIT_NAMES
@@ -33,6 +39,23 @@ from graphfmri.report.text.wording import SPLIT_NAMES
 MOST_ROWS = 30
 """The most variants in one figure, which then still fits a page."""
 _MOST_SITES = 60
+_BAND_COLOUR = "#e3e3e3"
+
+
+class Mark(NamedTuple):
+    """A kind of row in a forest plot."""
+
+    label: str
+    """What the legend calls it."""
+    colour: str
+
+
+_OF_THE_FINDING = Mark("The finding", ORANGE)
+_ELIGIBLE = Mark("Other variants", BLUE)
+_BARRED = Mark("Confound left in", PURPLE)
+_CONTROL = Mark("Controls", GREY)
+_DIFFERS = Mark(f"Holm p ≤ {SIGNIFICANT}", ORANGE)
+_MAY_NOT_DIFFER = Mark(f"Holm p > {SIGNIFICANT}", BLUE)
 
 
 def axis_scale(metric: Metric) -> float:
@@ -47,29 +70,42 @@ def axis_label(metric: Metric) -> str:
     return f"{metric.label} (lower is better)" if metric.sign < 0 else metric.label
 
 
-def forest(names: list[str], rows: Array, colours: list[str], label: str) -> tuple[Figure, Axes]:
-    """Return a forest plot: a dot and an interval for each name, the first at the top.
-
-    `rows` is (n_names, 3): the value, and its lower and upper bound.
-    """
+def forest(names: list[str], label: str, least_row_height: float = 0) -> tuple[Figure, Axes]:
+    """Return an empty forest plot. The names' rows are at 0, 1, ..., from the top."""
     texts = [wrapped(name, 28) for name in names]
     n_lines = max(text.count("\n") for text in texts) + 1
-    row_height = 0.06 + 0.11 * n_lines
-    positions = np.arange(len(names))
-    values, lows, highs = rows.T
-
+    row_height = max(0.06 + 0.11 * n_lines, least_row_height)
     figure = canvas(0.55 + row_height * len(names))
     axes = figure.subplots()
-    axes.hlines(positions, lows, highs, colors=colours, linewidth=1.1)
-    axes.scatter(values, positions, c=colours, s=12, zorder=3)
-    axes.set_yticks(positions, texts)
+    axes.set_yticks(range(len(names)), texts)
     axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.tick_params("y", length=0)
     return figure, axes
 
 
-def _with_bounds(scores: Iterable[Score], metric: Metric) -> Array:
+def draw_intervals(
+    axes: Axes, rows: Array, marks: list[Mark], heights: Array | None = None
+) -> None:
+    """Draw a dot and an interval for each of the `rows`, by default at the heights 0, 1, ...
+
+    `rows` is (n_rows, 3): the value, and its lower and upper bound.
+    """
+    if heights is None:
+        heights = np.arange(len(rows))
+    for mark in dict.fromkeys(marks):
+        has_mark = np.array([other == mark for other in marks])
+        values, lows, highs = rows[has_mark].T
+        axes.hlines(heights[has_mark], lows, highs, colors=mark.colour, linewidth=1.1)
+        axes.scatter(values, heights[has_mark], c=mark.colour, s=12, zorder=3, label=mark.label)
+
+
+def chance_label(chance: float, metric: Metric) -> str:
+    """Return what a legend calls the line at chance, with its value as the finding gives it."""
+    return f"Chance: {number_formats.number_with_unit(chance, metric)}"
+
+
+def with_bounds(scores: Iterable[Score], metric: Metric) -> Array:
     """Return (n_scores, 3) each value, lower and upper bound, in the units of the axis."""
     return axis_scale(metric) * np.array([(score.value, *score.interval) for score in scores])
 
@@ -83,106 +119,148 @@ def score_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
 
 def _shown_entries(summary: Summary) -> list[Entry]:
     """Return `selected`, if there is one, and then the best variants."""
-    best = summary.ranked[:MOST_ROWS]
+    best = best_first(summary)[:MOST_ROWS]
     return [summary.selected, *best] if summary.selected else best
 
 
 def _remark_on_hidden_variants(summary: Summary) -> str:
     n_hidden = len(summary.ranked) - MOST_ROWS
-    return f" The other {n_hidden} variants are in the table." if n_hidden > 0 else ""
+    return f" The table has {counted(n_hidden, 'more variant')}." if n_hidden > 0 else ""
+
+
+def _mark_of(entry: Entry, summary: Summary) -> Mark:
+    if entry is summary.leader:
+        return _OF_THE_FINDING
+    if entry in summary.eligible:
+        return _ELIGIBLE
+    return _BARRED if entry in summary.variants else _CONTROL
 
 
 def _scores_against_chance(summary: Summary, labels: Labels) -> Exhibit:
     metric = summary.headline
+    split = summary.reported_split
     scale = axis_scale(metric)
     variants = _shown_entries(summary)
     controls = [control for control in summary.controls if not control.is_uninformative]
     entries = [*variants, *controls]
-    scores = [entry.scores["cv", metric.name] for entry in entries]
-    colours = [ORANGE if entry is summary.selected else BLUE for entry in variants]
-    colours += [GREY] * len(controls)
-    figure, axes = forest(
-        names=[labels.variant(entry.name) for entry in entries],
-        rows=_with_bounds(scores, metric),
-        colours=colours,
-        label=axis_label(metric),
-    )
-    chance = chance_level(summary.leader, metric, summary.controls[0])
-    axes.axvline(scale * chance, **REFERENCE_LINE)
+    scores = [entry.scores[split, metric.name] for entry in entries]
+    marks = [_mark_of(entry, summary) for entry in entries]
+    figure, axes = forest([labels.variant(entry.name) for entry in entries], axis_label(metric))
+    draw_intervals(axes, with_bounds(scores, metric), marks)
+    chance = chance_level(summary.leader, metric, summary.controls[0], split)
+    axes.axvline(scale * chance, label=chance_label(chance, metric), **REFERENCE_LINE)
 
-    permuted_rows = [row for row, score in enumerate(scores) if np.isfinite(score.permuted).any()]
+    permuted_rows = [row for row in range(len(variants)) if np.isfinite(scores[row].permuted).any()]
     for row in permuted_rows:
         low, high = scale * np.nanquantile(scores[row].permuted, [0.025, 0.975])
-        bars = axes.barh(row, width=high - low, height=0.6, left=low, color="#e3e3e3", zorder=0)
-        bars.patches[0].sticky_edges.x.clear()  # or the axis would start at the bar, with no margin
-
-    if permuted_rows:
-        key = (
-            "Grey bars hold 95% of each one's scores with permuted labels, and the dashed line "
-            "is the first one's mean of those."
+        bars = axes.barh(
+            row, high - low, 0.6, left=low, color=_BAND_COLOUR, zorder=0, label="Permuted labels"
         )
-    elif summary.leader.n_classes:
-        key = "The dashed line is chance."
-    else:
-        key = "The dashed line is no skill."
-    caption = f"Cross-validated scores with 95% intervals, best first. {key}"
+        bars.patches[0].sticky_edges.x.clear()  # or the axis would start at the bar, with no margin
+    add_legend(figure)
+
+    caption = (
+        f"{SPLIT_NAMES[split]} {metric.in_sentence} with 95% intervals. The finding is about "
+        f"'{labels.variant(summary.leader.name)}'."
+    )
+    if len(summary.eligible) > 1:
+        caption += " Variants are in the order of their cross-validated scores"
+        caption += "." if split == "cv" else ", since the hold-out must not choose among them."
+    if _BARRED in marks:
+        caption += f" A variant in purple {BARRED}."
+    if permuted_rows:
+        caption += (
+            " A grey band holds 95% of a variant's scores with permuted labels, and chance is "
+            "the mean of the first row's."
+        )
+    if any(entry.arm and entry.arm.design.kept for entry in variants) and permuted_rows:
+        caption += (
+            " Labels are permuted only between samples with like confounds, so a variant that "
+            "leaves a confound in can score well even then."
+        )
+    low, high = summary.leader.scores[split, metric.name].interval
+    if low <= chance <= high and verdict(summary.leader, summary, metric, split).beats_chance:
+        caption += (
+            " The first row's interval reaches chance, and yet its test is significant. The "
+            "interval shows how the score would vary between studies; the test asks whether these "
+            "predictions go with these labels."
+        )
     caption += _remark_on_hidden_variants(summary)
     return Exhibit("scores", "Scores against chance", caption, figure)
 
 
 def _paired_comparisons(summary: Summary, baseline: Entry, labels: Labels) -> Exhibit:
     metric = summary.headline
+    split = summary.reported_split
     entries = [entry for entry in _shown_entries(summary) if entry is not baseline]
     rows = []
-    colours = []
+    marks = []
     for entry in entries:
-        comparison, p_holm = entry.comparisons["cv", metric.name]
+        comparison, p_holm = entry.comparisons[split, metric.name]
         rows.append((comparison.difference, comparison.ci_low, comparison.ci_high))
-        colours.append(ORANGE if p_holm <= SIGNIFICANT else BLUE)
+        marks.append(_DIFFERS if p_holm <= SIGNIFICANT else _MAY_NOT_DIFFER)
     label = f"Difference in {metric.in_sentence}"
     if metric.in_percent:
         label += " (points)"
-    figure, axes = forest(
-        names=[labels.variant(entry.name) for entry in entries],
-        rows=axis_scale(metric) * np.array(rows),
-        colours=colours,
-        label=wrapped(label, 30),
-    )
-    axes.axvline(0, **REFERENCE_LINE)
+    figure, axes = forest([labels.variant(entry.name) for entry in entries], wrapped(label, 30))
+    draw_intervals(axes, axis_scale(metric) * np.array(rows), marks)
+    axes.axvline(0, label="No difference", **REFERENCE_LINE)
+    add_legend(figure)
+
     caption = (
-        f"Paired differences from the baseline ({labels.variant(baseline.name)}), with 95% "
-        "intervals. Those in orange survive Holm's correction."
+        f"Each variant's {metric.in_sentence} {ON_SPLIT[split]}, less that of the baseline, "
+        f"'{labels.variant(baseline.name)}', with 95% intervals. To the "
+        f"{'right' if metric.sign > 0 else 'left'} of the line, a variant did better."
     )
+    if len(summary.entries) > 2:
+        caption += (
+            " Holm's p allows for making several comparisons and the intervals do not, so go by "
+            "the colours."
+        )
+    n_barred = sum(_mark_of(entry, summary) == _BARRED for entry in entries)
+    if n_barred:
+        which = "The last row" if n_barred == 1 else f"Each of the last {n_barred} rows"
+        caption += f" {which} {BARRED}."
     caption += _remark_on_hidden_variants(summary)
     return Exhibit("comparisons", "Paired comparisons", caption, figure)
 
 
 def site_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
-    """Yield the figures `sites` and `sites_holdout`: the leader's score at each of its sites."""
+    """Yield the figures `sites_holdout` and `sites`: the leader's score at each of its sites."""
     leader = summary.leader
     metric = summary.headline
-    for split in leader.splits:
+    for split in reversed(leader.splits):  # the finding's first
         sites = list(by_site(leader, split, classes=None))
         if not 1 < len(sites) <= _MOST_SITES:
             continue
-        names = [f"{site.name} ({site.counts['n_units']})" for site in sites]
+        names = [f"{site.name} (n = {site.counts['n_units']})" for site in sites]
         scores = [site.scores[metric.name] for site in sites]
-        figure, axes = forest(
-            names=[*names, "All sites"],
-            rows=_with_bounds([*scores, leader.scores[split, metric.name]], metric),
-            colours=[BLUE] * len(sites) + [ORANGE],
-            label=axis_label(metric),
+        figure, axes = forest([*names, "All sites"], axis_label(metric))
+        draw_intervals(
+            axes,
+            rows=with_bounds([*scores, leader.scores[split, metric.name]], metric),
+            marks=[Mark("One site", BLUE)] * len(sites) + [Mark("All sites", ORANGE)],
         )
         chance = chance_level(leader, metric, summary.controls[0], split)
-        axes.axvline(axis_scale(metric) * chance, **REFERENCE_LINE)
-        split_name = SPLIT_NAMES[split]
         caption = (
-            f"{labels.variant(leader.name)}: {split_name.lower()} scores with 95% intervals, and "
-            f"each site's number of {plural(labels.plan.design.unit_name)}. The dashed line is "
-            "chance overall."
+            f"{subject_of(leader, split, labels)} Each site's {metric.in_sentence} has its 95% "
+            f"interval, and n counts {plural(labels.plan.design.unit_name)}."
         )
+        if metric.scale == "error":
+            # Where the target varies more, so do the errors. One line would mislead.
+            levels = [*(score.guess.level for score in scores), chance]
+            rows = np.arange(len(levels))
+            axes.vlines(levels, rows - 0.4, rows + 0.4, colors="black", lw=0.8, label="Chance")
+            caption += " Each has its own chance level: the error of predicting without features."
+        else:
+            place = axis_scale(metric) * chance
+            axes.axvline(place, label=chance_label(chance, metric), **REFERENCE_LINE)
+            caption += " The line is chance for all sites together, and a single site's may differ."
+        add_legend(figure)
+        if split != summary.reported_split:
+            caption += " The finding is about the hold-out, which is no part of this figure."
         name = "sites" if split == "cv" else "sites_holdout"
-        yield Exhibit(name, f"{split_name} scores by site", caption, figure)
+        yield Exhibit(name, f"{SPLIT_NAMES[split]} scores by site", caption, figure)
 
 
 def curve_exhibits(analysis: Analysis) -> Iterator[Exhibit]:
@@ -192,26 +270,29 @@ def curve_exhibits(analysis: Analysis) -> Iterator[Exhibit]:
         return
     summary = analysis.summary
     metric = summary.headline
-    figure = canvas(2.3 + 0.13 * len(curves_by_name))
+    figure = canvas(2.2)
     axes = figure.subplots()
     for index, (name, curve) in enumerate(curves_by_name.items()):
         sizes = list(curve)
         scores = [entry.scores["cv", metric.name] for entry in curve.values()]
-        values, lows, highs = _with_bounds(scores, metric).T
+        values, lows, highs = with_bounds(scores, metric).T
         axes.fill_between(sizes, lows, highs, color=colour(index), alpha=0.15, linewidth=0)
         axes.plot(sizes, values, "o-", color=colour(index), lw=1, ms=3, label=short(name, 50))
 
     all_sizes = sorted({size for curve in curves_by_name.values() for size in curve})
-    chance = axis_scale(metric) * chance_level(summary.ranked[0], metric, summary.controls[0])
-    axes.axhline(chance, **REFERENCE_LINE)
-    axes.update_datalim([(all_sizes[0], chance)])  # so that the line has a margin too
+    chance = chance_level(summary.leader, metric, summary.controls[0])
+    place = axis_scale(metric) * chance
+    axes.axhline(place, label=chance_label(chance, metric), **REFERENCE_LINE)
+    axes.update_datalim([(all_sizes[0], place)])  # so that the line has a margin too
     axes.autoscale_view()
     axes.set(xscale="log", xlabel="Training subjects", ylabel=axis_label(metric))
     axes.set_xticks(all_sizes, [str(size) for size in all_sizes])
     axes.xaxis.set_minor_locator(NullLocator())
-    has_long_names = any(len(name) > 22 for name in curves_by_name)
-    figure.legend(loc="outside upper left", ncols=1 if has_long_names else 2)
+    add_legend(figure, {"95% interval": Patch(color=colour(0), alpha=0.15, linewidth=0)})
     caption = (
-        "Cross-validated on the same test folds, with 95% intervals. The dashed line is chance."
+        f"Cross-validated {metric.in_sentence} with more and more training subjects. Every size "
+        "is tested on the same folds, and each curve's band has its colour."
     )
+    if summary.reported_split != "cv":
+        caption += " The finding is about the hold-out, which is no part of this figure."
     yield Exhibit("learning_curve", "Learning curve", caption, figure)
