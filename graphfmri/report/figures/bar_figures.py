@@ -36,10 +36,11 @@ def signed_bars(
     colours = np.where(lengths > 0, ORANGE, BLUE)
     bars = axes.barh(range(len(names)), lengths, height=0.7, left=centre, color=colours)
     reference = "the mean" if centre else "0"
-    keys: dict[str, Artist] = {
-        f"Above {reference}": Patch(color=ORANGE),
-        f"Below {reference}": Patch(color=BLUE),
-    }
+    keys: dict[str, Artist] = {}
+    if ORANGE in colours:
+        keys[f"Above {reference}"] = Patch(color=ORANGE)
+    if BLUE in colours:
+        keys[f"Below {reference}"] = Patch(color=BLUE)
     if survivors is not None:
         for bar, survives in zip(bars, survivors, strict=True):
             bar.set_alpha(1 if survives else _PALE)
@@ -99,5 +100,7 @@ def global_histogram(brain_map: BrainMap, name: str) -> Exhibit:
     add_legend(figure)
     share = np.mean(np.sign(finite) == np.sign(brain_map.centre))
     side = "above" if brain_map.centre > 0 else "below"
-    caption = f"{brain_map.subject} The whole map is shifted: {share:.0%} of {nouns} lie {side} 0."
-    return Exhibit(f"{name}_global", "The global effect", caption, figure)
+    caption = f"{brain_map.subject} Of all {nouns}, {share:.0%} lie {side} 0."
+    if brain_map.is_tested:
+        caption += " That alone is no test: the table gives the p-value of their mean."
+    return Exhibit(f"{name}_global", f"All {nouns} together", caption, figure)

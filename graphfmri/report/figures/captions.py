@@ -15,8 +15,11 @@ def best_first(summary: Summary) -> list[Entry]:
 
 
 def subject_of(entry: Entry, split: str, labels: Labels) -> str:
-    """Return the sentence that a caption starts with: `Tangent, ridge, on the hold-out.`"""
-    return f"{labels.variant(entry.name)}, {ON_SPLIT[split]}."
+    """Return the sentence that a caption starts with: `'Tangent, ridge', on the hold-out.`"""
+    name = f"'{labels.variant(entry.name)}'"
+    if entry.arm is None:
+        name = f"The variant chosen in each training set ({name})"
+    return f"{name}, {ON_SPLIT[split]}."
 
 
 def why_this_variant(entry: Entry, summary: Summary, labels: Labels, having: str) -> str:
@@ -35,7 +38,7 @@ def why_this_variant(entry: Entry, summary: Summary, labels: Labels, having: str
 def about_the_finding(summary: Summary, labels: Labels) -> str:
     """Return a clause that names what the finding is about."""
     if summary.selected:
-        return "the finding is about choosing a variant anew in each fold"
+        return "the finding is about choosing a variant anew in each training set"
     return f"the finding is about '{labels.variant(summary.leader.name)}'"
 
 

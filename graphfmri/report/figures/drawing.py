@@ -1,6 +1,7 @@
 """The look that all figures share, and their files."""
 
 import io
+import logging
 import math
 import sys
 import textwrap
@@ -122,9 +123,22 @@ def house_style() -> Iterator[None]:
         "svg.fonttype": "none",  # text stays editable
     }
     # A user's own settings are left out, so that the same results give the same files.
-    with matplotlib.style.context(style, after_reset=True), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # `choose_fonts` tells of it, once
+    with matplotlib.style.context(style, after_reset=True), _quiet_about_fonts():
         yield
+
+
+@contextmanager
+def _quiet_about_fonts() -> Iterator[None]:
+    """Keep Matplotlib from warning of each missing letter, and of each fallback font's weight."""
+    logger = logging.getLogger("matplotlib.font_manager")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # `choose_fonts` tells of it
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def canvas(height: float, width: float = WIDTH) -> Figure:

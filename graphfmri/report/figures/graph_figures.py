@@ -179,7 +179,7 @@ def _mode_exhibits(domain: Domain, modes: Array, subject: str) -> Iterator[Exhib
     """Yield (n_nodes, n_modes) modes on the brain; failing that by network; or else nothing."""
     modes = modes[:, modes.any(axis=0)]
     caption = (
-        f"{subject}: its smoothest modes. Red and blue are opposite signs; which is arbitrary."
+        f"{subject}: its smoothest modes. Red and blue are opposite signs, and could be swapped."
     )
     if can_be_drawn(domain):
         yield Exhibit("graph_modes", "The first modes", caption, _modes_on_brains(domain, modes))

@@ -104,10 +104,14 @@ def _pattern_exhibits(maps: Relevance, name: str, labels: Labels) -> Iterator[Ex
     squares = maps.values["pattern"] ** 2
     strengths = squares.reshape(len(outputs), len(layers), -1).sum(axis=2)
     best_output, best_layer = divmod(int(strengths.argmax()), len(layers))
+    in_layer = ""
+    if len(layers) > 1:
+        in_layer = f" in {layers[best_layer]}, the strongest of {len(layers)}"
 
-    def brain_map(values: Array, output: int, layer: int) -> BrainMap:
-        in_layer = f" in {layers[layer]}, the strongest of {len(layers)}" if len(layers) > 1 else ""
+    def brain_map(values: Array, output: int) -> BrainMap:
         subject = f"The pattern of '{variant}'{in_layer}. {_meaning_of_positive(outputs[output])}"
+        if len(outputs) > 1:
+            subject += f" That is the strongest of the model's {len(outputs)} patterns."
         return BrainMap(arm.places, _without_diagonal(values), quantity="pattern", subject=subject)
 
     rows = {}
@@ -120,12 +124,15 @@ def _pattern_exhibits(maps: Relevance, name: str, labels: Labels) -> Iterator[Ex
         strongest_outputs = np.argsort(-strengths.max(axis=1))[:_MOST_OVERVIEW_ROWS]
         for output in np.sort(strongest_outputs):
             values = maps.located("pattern", output)[best_layer]
-            rows[row_names[output]] = brain_map(values, output, best_layer)
+            rows[row_names[output]] = brain_map(values, output)
         strongest = rows[row_names[best_output]]
-        overview_subject = f"The pattern of '{variant}', with a row for each output of the model."
+        overview_subject = (
+            f"The pattern of '{variant}'{in_layer}. Where a row is positive, a higher feature "
+            "speaks for that row's class."
+        )
     else:
         for layer, values in enumerate(maps.located("pattern")):
-            rows[layers[layer]] = brain_map(values, output=0, layer=layer)
+            rows[layers[layer]] = brain_map(values, output=0)
         strongest = rows[layers[best_layer]]
         overview_subject = f"The pattern of '{variant}'. {_meaning_of_positive(outputs[0])}"
 

@@ -22,6 +22,7 @@ from graphfmri.report.figures.drawing import (
     bin_edges,
     canvas,
     short,
+    wrapped,
 )
 from graphfmri.report.figures.roc_figure import roc_exhibit
 from graphfmri.report.figures.score_figures import axis_label, axis_scale
@@ -32,6 +33,7 @@ _MOST_UNITS_AS_BARS = 36
 _MOST_CLASSES_WITH_COUNTS = 4
 _MOST_CLASSES_WITH_SHARES = 8
 _MOST_NAMED_CLASSES = 30
+_LETTERS_ACROSS_THE_MATRIX = 40
 
 
 def prediction_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
@@ -110,7 +112,7 @@ def _remark_on_r(r_text: str, true: Array, predicted: Array, pooled: Pooled, rep
     if repeats:
         reasons.append(f"is the mean of the {repeats}")
     if len(pooled.fold_rows) > 1:
-        reasons.append("first puts the predictions of different folds on one scale")
+        reasons.append("evens out the folds' predictions in level and spread before pooling them")
     if r_of_dots == r_text or not reasons:
         return ""
     return (
@@ -129,24 +131,14 @@ def _confusion(entry: Entry, split: str, labels: Labels) -> Exhibit:
     # Where repeats test other numbers of a class, a mean count would not match the mean share.
     shows_counts = n_classes <= _MOST_CLASSES_WITH_COUNTS and (sizes == sizes[0]).all()
 
-    figure = canvas(min(1.3 + 0.3 * n_classes, 3.3))
+    figure = canvas(min(1.6 + 0.35 * n_classes, 3.6))
     axes = figure.subplots()
-    image = axes.imshow(100 * shares, cmap="Blues", vmin=0, vmax=100)
-    figure.colorbar(image, shrink=0.8, label="Share of the true class (%)")
+    image = axes.imshow(100 * shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+    figure.colorbar(image, location="top", aspect=35, label="Share of the true class (%)")
     if n_classes <= _MOST_CLASSES_WITH_SHARES:
         _write_in_cells(axes, shares, counts.mean(axis=0) if shows_counts else None)
-    is_small = n_classes <= _MOST_CLASSES_WITH_COUNTS
     if n_classes <= _MOST_NAMED_CLASSES:
-        names = [short(name, 20) for name in classes]
-        before_size = "\n" if is_small else " "
-        row_names = [
-            f"{name}{before_size}(n = {size})"
-            for name, size in zip(names, sizes[0, :, 0], strict=True)
-        ]
-        fits_across = n_classes * max(len(name) for name in names) <= 20
-        axes.set_xticks(range(n_classes), names, rotation=0 if fits_across else 90)
-        axes.set_yticks(range(n_classes), row_names)
-        axes.tick_params(length=0, labelsize=7 if is_small else 5)
+        _name_classes(axes, classes, sizes=sizes[0, :, 0])
     axes.set(xlabel="Predicted", ylabel="True")
     axes.spines[:].set_visible(False)
 
@@ -169,11 +161,28 @@ def _confusion_counts(pooled: Pooled) -> Array:
     return counts
 
 
+def _name_classes(axes: Axes, classes: list[str], sizes: Array) -> None:
+    """Name the rows, with their (n_classes,) sizes as the table has them, and the columns."""
+    n_classes = len(classes)
+    if n_classes <= _MOST_CLASSES_WITH_COUNTS:  # few enough for names of several lines
+        rows = [
+            f"{wrapped(name, 14)}\n(n = {size})" for name, size in zip(classes, sizes, strict=True)
+        ]
+        columns = [wrapped(name, _LETTERS_ACROSS_THE_MATRIX // n_classes) for name in classes]
+        axes.set_xticks(range(n_classes), columns)
+    else:
+        columns = [short(name, 20) for name in classes]
+        rows = [f"{name} (n = {size})" for name, size in zip(columns, sizes, strict=True)]
+        axes.set_xticks(range(n_classes), columns, rotation=90)
+    axes.set_yticks(range(n_classes), rows)
+    axes.tick_params(length=0, labelsize=np.clip(26 / n_classes, 5, 7))
+
+
 def _write_in_cells(axes: Axes, shares: Array, counts: Array | None) -> None:
     """Write each share as the table writes a sensitivity, above its count if there are counts."""
     n_classes = len(shares)
     metric = METRICS["sensitivity"]
-    size = np.clip(24 / n_classes, 4.5, 7)  # so that it fits its cell
+    size = np.clip(40 / n_classes, 5, 7)  # so that it fits its cell
     for (row, column), share in np.ndenumerate(shares):
         if n_classes > _MOST_CLASSES_WITH_COUNTS:  # there is no room for a % sign
             text = number_formats.number(share, metric)

@@ -50,7 +50,10 @@ def roc_exhibit(entry: Entry, split: str, labels: Labels) -> Exhibit | None:
 
     figure = canvas(2.9)
     axes = figure.subplots()
-    caption = subject_of(entry, split, labels)
+    caption = (
+        f"{subject_of(entry, split, labels)} Moving the model's threshold trades specificity for "
+        "sensitivity, and AUC is the area under that curve."
+    )
     if len(classes) == 2:
         _draw(axes, overall, _with_area(classes[1], area), BLUE)
     else:
@@ -76,7 +79,6 @@ def roc_exhibit(entry: Entry, split: str, labels: Labels) -> Exhibit | None:
         averaged.append(f"the {all_repeats(entry, split)}")
     if averaged:
         caption += f" Curves are averaged over {' and '.join(averaged)}, as AUC is."
-    caption += " AUC is the area under a curve."
     return Exhibit("roc", "ROC curve", caption, figure)
 
 

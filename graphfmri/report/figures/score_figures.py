@@ -159,10 +159,11 @@ def _scores_against_chance(summary: Summary, labels: Labels) -> Exhibit:
         bars.patches[0].sticky_edges.x.clear()  # or the axis would start at the bar, with no margin
     add_legend(figure)
 
-    caption = (
-        f"{SPLIT_NAMES[split]} {metric.in_sentence} with 95% intervals. The finding is about "
-        f"'{labels.variant(summary.leader.name)}'."
-    )
+    caption = f"{SPLIT_NAMES[split]} {metric.in_sentence} with 95% intervals."
+    if summary.selected:
+        caption += " The first row chooses a variant anew in each training set."
+    else:
+        caption += f" The finding is about '{labels.variant(summary.leader.name)}'."
     if len(summary.eligible) > 1:
         caption += " Variants are in the order of their cross-validated scores"
         caption += "." if split == "cv" else ", since the hold-out must not choose among them."
@@ -291,7 +292,7 @@ def curve_exhibits(analysis: Analysis) -> Iterator[Exhibit]:
     add_legend(figure, {"95% interval": Patch(color=colour(0), alpha=0.15, linewidth=0)})
     caption = (
         f"Cross-validated {metric.in_sentence} with more and more training subjects. Every size "
-        "is tested on the same folds, and each curve's band has its colour."
+        "is tested on the same folds."
     )
     if summary.reported_split != "cv":
         caption += " The finding is about the hold-out, which is no part of this figure."
