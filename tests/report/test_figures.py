@@ -359,3 +359,12 @@ def test_the_report_tells_of_letters_that_no_font_has(only_matplotlibs_fonts, tm
     report = report_of(series_study(tmp_path, labels=("rest", "脑")), tmp_path)
     assert report.page.count("No installed font has 脑") == 2  # the confusion matrix and ROC curve
     assert not html.has_all_figures({"report.html": report.page.encode()})
+
+
+def test_a_score_that_is_undefined_gets_no_permutation_figure(tmp_path):
+    random = np.random.default_rng(0)
+    config = map_study(tmp_path, random.normal(size=(20, 3)), y=random.normal(size=20))
+    config["model"] = {"method": "lasso", "alpha": 100}
+    report = report_of(config | {"permutations": 5, "table": {"metrics": ["pearson"]}}, tmp_path)
+    assert "permutations" not in report.exhibits
+    assert "r = n/a" in report.legend("predictions")

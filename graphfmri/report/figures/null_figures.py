@@ -31,12 +31,18 @@ _MOST_DISCRETE_BINS = 40
 
 
 def null_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
-    """Yield the figures `permutations`, and `shuffles` for the best variant that has any."""
-    if (summary.reported_split, summary.headline.name) in summary.leader.p_values:
+    """Yield the figures `permutations`, and `shuffles` for the best variant that has any.
+
+    There is none of a score that is undefined, such as the r of a constant prediction.
+    """
+    key = (summary.reported_split, summary.headline.name)
+    score = summary.leader.scores[key]
+    if np.isfinite(score.by_target[0]) and np.isfinite(score.permuted).any():
         yield _permutation_null(summary, labels)
-    with_shuffles = [entry for entry in best_first(summary) if entry.shuffled]
-    if with_shuffles:
-        yield _shuffle_null(with_shuffles[0], summary, labels)
+    for entry in best_first(summary):
+        if entry.shuffled and np.isfinite(entry.shuffled[key]).any():
+            yield _shuffle_null(entry, summary, labels)
+            return
 
 
 def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:

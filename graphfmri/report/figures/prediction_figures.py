@@ -105,19 +105,19 @@ def _scatter(entry: Entry, split: str, labels: Labels) -> Exhibit:
 
 def _remark_on_r(r_text: str, true: Array, predicted: Array, pooled: Pooled, repeats: str) -> str:
     """Return a space and a sentence if the dots' own correlation is not the reported `r_text`."""
-    if not (np.ptp(true) and np.ptp(predicted)):
+    if r_text == number_formats.UNDEFINED or not (np.ptp(true) and np.ptp(predicted)):
         return ""
     r_of_dots = number_formats.number(np.corrcoef(true, predicted)[0, 1], METRICS["pearson"])
     reasons = []
     if repeats:
         reasons.append(f"is the mean of the {repeats}")
     if len(pooled.fold_rows) > 1:
-        reasons.append("evens out the folds' predictions in level and spread before pooling them")
+        reasons.append("corrects for the shifts in level and spread between the folds' models")
     if r_of_dots == r_text or not reasons:
         return ""
     return (
-        f" The reported r of {r_text} {', and '.join(reasons)}; these dots as they stand give "
-        f"{r_of_dots}."
+        f" These dots as they stand correlate at {r_of_dots}. The r to report is {r_text}, which "
+        f"{', and '.join(reasons)}."
     )
 
 

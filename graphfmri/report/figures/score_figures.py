@@ -186,6 +186,8 @@ def _scores_against_chance(summary: Summary, labels: Labels) -> Exhibit:
             "interval shows how the score would vary between studies; the test asks whether these "
             "predictions go with these labels."
         )
+    if any(np.isnan(score.value) for score in scores):
+        caption += " Where a row has no dot, its score is undefined."
     caption += _remark_on_hidden_variants(summary)
     return Exhibit("scores", "Scores against chance", caption, figure)
 
