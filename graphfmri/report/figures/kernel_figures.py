@@ -41,7 +41,8 @@ def filter_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
         bank = features.method.bank(features.builder)
         if bank is None:
             continue
-        caption = f"The wavelet filters ({bank.kernel.replace('_', ' ')}) of '{labels.variant(entry.name)}'."
+        kernel = bank.kernel.replace("_", " ")
+        caption = f"The wavelet filters ({kernel}) of '{labels.variant(entry.name)}'."
         caption += why_this_variant(entry, summary, labels, having="wavelets on a group graph")
         caption += " Each curve shows which of the graph's frequencies one scale keeps."
         if len(bank.responses) <= _MOST_FILTERS_IN_A_LEGEND:

@@ -169,5 +169,5 @@ def _null_bin_edges(scores: Array, metric: Metric) -> Array:
     step = np.diff(distinct).min()
     most_bins = np.clip(len(scores) // 2, 5, _MOST_DISCRETE_BINS)
     width = step * np.ceil(np.ptp(distinct) / step / most_bins)
-    start = distinct[0] - 1e-6  # so that no score lies on an edge
+    start = distinct[0] - step / 2  # so that a bar is centred on its scores
     return np.arange(start, distinct[-1] + width, width)
