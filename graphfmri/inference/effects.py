@@ -364,4 +364,5 @@ def _two_sided_familywise_p(observed: Array, drawn: Array) -> Array:
 def _familywise_p(observed: Array, largest: Array) -> Array:
     """Return (1 + the draws whose `largest` reaches each observed value) / (1 + n_draws)."""
     n_below = np.searchsorted(np.sort(largest), observed * (1 - _TIE))
-    return np.where(np.isnan(observed), np.nan, 1 - n_below / (1 + len(largest)))
+    n_reaching = len(largest) - n_below
+    return np.where(np.isnan(observed), np.nan, (1 + n_reaching) / (1 + len(largest)))
