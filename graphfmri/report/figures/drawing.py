@@ -16,6 +16,7 @@ import matplotlib
 import matplotlib.style
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
@@ -225,9 +226,15 @@ def centred_on(centre: float, values: Array, quantile: float = 1) -> CenteredNor
 
 def render(figure: Figure) -> dict[str, bytes]:
     """Return the figure's PNG and SVG files, by extension. They are the same on every run."""
+    # The layout is most of the cost. `savefig` would redo it for each file, and draw twice.
+    layout = figure.get_layout_engine()
+    if layout:
+        FigureCanvasAgg(figure)  # which keeps the sizes of texts, once measured
+        figure.set_dpi(_DOTS_PER_INCH)
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
-    figure.set_layout_engine(None)  # the layout is done, and is most of the cost
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", dpi=_DOTS_PER_INCH, metadata={"Date": None})
     return {"png": png.getvalue(), "svg": svg.getvalue()}
