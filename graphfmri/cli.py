@@ -70,7 +70,7 @@ def run(
     no_cache: NoCache = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Run every variant, print the table and write the result folder."""
+    """Run every variant, print the finding and write the result folder."""
     options = _shared(out, changes, jobs, no_cache, scheduler)
     _show(graphfmri.run(config, **options))
 
@@ -184,11 +184,12 @@ def predict(
     """Apply a saved model to new data, and score it if they have the target."""
     options = _shared(out, changes, jobs, no_cache, scheduler)
     predictions = graphfmri.predict(model, data, **options)
-    scores = predictions.attrs.get("table")
-    shown = predictions.drop(columns="variant").dropna(axis="columns", how="all")
-    print(shown.to_string(index=False, max_rows=10 if scores else 60, max_cols=8))
-    if scores:
-        print(f"\n{scores}", end="")
+    if "brief" in predictions.attrs:
+        print(predictions.attrs["brief"], end="", flush=True)
+        _tell("\nAll tables and notes are in table.md, beside predictions.csv.")
+    else:
+        shown = predictions.drop(columns="variant").dropna(axis="columns", how="all")
+        print(shown.to_string(index=False, max_rows=60, max_cols=8))
 
 
 @app.command()
@@ -236,8 +237,12 @@ def _shared(
 
 
 def _show(results: "Results | Explained") -> None:
-    print(results.table, end="", flush=True)
-    _tell(f"Wrote {results.folder}")
+    """Print the answer, and say where the rest is."""
+    print(results.brief, end="", flush=True)
+    assert results.folder is not None
+    has_report = (results.folder / "report.html").exists()
+    report = ", and the figures in report.html" if has_report else ""
+    _tell(f"\nWrote {results.folder}. All tables and notes are in table.md{report}.")
 
 
 def _tell(message: str) -> None:

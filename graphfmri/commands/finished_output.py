@@ -44,7 +44,9 @@ class Output:
 
     frames: dict[str, pd.DataFrame]
     table: str
-    """The tables as plain text."""
+    """All tables as plain text."""
+    brief: str
+    """What the terminal shows of them."""
     files: dict[str, bytes]
     """By their names in the result folder, without `provenance.json`."""
     facts: dict[str, Any]
@@ -165,6 +167,7 @@ def _pack(output: Output, **facts: object) -> Arrays:
     return arrays | pack_facts(
         frames=described_frames,
         table=output.table,
+        brief=output.brief,
         files=list(output.files),
         provenance=output.facts | {"reused_from": now},
         **facts,
@@ -178,4 +181,4 @@ def _unpack(stored: dict[str, Any], entry: Arrays) -> Output:
         for name, described in stored["frames"].items()
     }
     files = {name: entry[f"file {name}"].tobytes() for name in stored["files"]}
-    return Output(frames, stored["table"], files, stored["provenance"])
+    return Output(frames, stored["table"], stored["brief"], files, stored["provenance"])

@@ -12,8 +12,9 @@ from graphfmri.plan.plan import Plan
 from graphfmri.report.frames import result_frames
 from graphfmri.report.result_folder import require_no_inputs
 from graphfmri.report.results import Results
+from graphfmri.report.tables.brief import make_brief
 from graphfmri.report.tables.score_tables import make_tables
-from graphfmri.report.tables.table_formats import as_text
+from graphfmri.report.tables.table_formats import as_text, as_wrapped_text
 from graphfmri.report.text.methods_text import citations
 from graphfmri.report.writing import provenance_of, result_files
 from graphfmri.runtime.executor import Executor
@@ -43,7 +44,9 @@ def run_config(config: Config, executor: Executor, folder: Path | None) -> Resul
     record = provenance_of("run", config, executor, inputs, **output.facts)
     if folder:
         write_results(folder, output.files, record, config)
-    return Results(**output.frames, table=output.table, provenance=record, folder=folder)
+    return Results(
+        **output.frames, table=output.table, brief=output.brief, provenance=record, folder=folder
+    )
 
 
 def _output(plan: Plan, executor: Executor, folder: Path | None) -> Output:
@@ -68,4 +71,5 @@ def _output(plan: Plan, executor: Executor, folder: Path | None) -> Output:
         "notes": plan.notes,
         "citations": citations(analysis),
     }
-    return Output(frames, as_text(tables), files, facts, is_complete)
+    brief = as_wrapped_text(make_brief(analysis))
+    return Output(frames, as_text(tables), brief, files, facts, is_complete)

@@ -43,13 +43,15 @@ class Results:
     controls: pd.DataFrame
     quality: pd.DataFrame
     table: str
-    """The tables as plain text, or as Markdown when read from a folder."""
+    """All tables and notes as plain text, or as Markdown when read from a folder."""
     provenance: dict[str, Any]
     folder: Path | None
     shuffles: pd.DataFrame | None = None
     classes: pd.DataFrame | None = None
     sites: pd.DataFrame | None = None
     added_value: pd.DataFrame | None = None
+    brief: str | None = None
+    """What the command prints: the finding, one table and its notes. None if read from a folder."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,9 @@ class Explained:
     networks: pd.DataFrame
     global_effects: pd.DataFrame
     table: str
+    """All tables and notes as plain text."""
+    brief: str
+    """What the command prints: the finding, one table and its notes."""
     folder: Path | None
 
 

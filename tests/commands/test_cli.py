@@ -92,7 +92,8 @@ def test_a_config_that_does_not_fit_its_data_says_why(tmp_path, changes, message
 def test_sweep_ranks_and_writes_its_own_folder(tmp_path):
     path = write_config(tmp_path, series_study(tmp_path) | {"report": False})
     finished = command("sweep", path, "--over", "graph.subband=1,2", "--jobs", 1, cwd=tmp_path)
-    assert "Selected: Accuracy" in finished.stdout
+    assert "the model chosen from 2 variants within each training set" in finished.stdout
+    assert "Report the row 'selected'" in finished.stdout
     scores = graphfmri.load_results(tmp_path / "results/series-sweep").scores.query(
         "metric == 'accuracy'"
     )

@@ -42,6 +42,7 @@ def files_of(results):
 
 def assert_same_output(results, expected):
     assert results.table == expected.table
+    assert results.brief == expected.brief
     assert files_of(results) == files_of(expected)
     for name, frame in vars(expected).items():
         if isinstance(frame, pd.DataFrame):

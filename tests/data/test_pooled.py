@@ -174,7 +174,7 @@ def test_predict_names_a_tie_in_the_new_data(saved, tmp_path):
         for row, scan in enumerate(coupled_series(40, seed=1))
     ]
     table = predicted(saved, tmp_path / "new", series, subject=range(80)).attrs["table"]
-    assert "Tied to the target in these data: length" in table
+    assert "In these data, length explains" in table
     assert "length alone" in table
 
 

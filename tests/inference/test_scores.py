@@ -80,7 +80,7 @@ def test_tests_follow_the_metrics_and_name_them(tmp_path):
     text = analyse(config, table=table, permutations=19).table
     assert "Tests of cross-validated AUC" in text
     assert "Tests of cross-validated sensitivity" in text
-    assert "majority class: AUC 0.500, sensitivity 0.0%" in text
+    assert "majority class (AUC 0.500, sensitivity 0.0%)" in text
     assert "accuracy" not in text
 
 

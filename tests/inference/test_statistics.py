@@ -272,7 +272,10 @@ def test_a_small_study_can_still_reach_significance_or_is_told_that_it_cannot(tm
     config = map_study(tmp_path / "between", noise(12, 4) + 9 * y[:, None], y=y)
     assert score(analyse(config, cv="kfold", permutations=199), "accuracy", column="p_value") < 0.02
     config = map_study(tmp_path / "within", noise(8, 4), y=y[:8], subject=np.arange(8) // 2)
-    assert "too alike, for any p-value below" in analyse(config, permutations=199).table
+    assert (
+        "repeat the true labels, and no p-value can be below"
+        in analyse(config, permutations=199).table
+    )
 
 
 def test_site_means_cannot_make_a_correlation(tmp_path):

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from html import unescape
 
 import nibabel
 import numpy as np
@@ -174,7 +175,7 @@ def test_the_report_opens_with_its_finding_and_draws_no_map_at_chance(tmp_path):
         folder = graphfmri.run(config, out=tmp_path / f"out{coupling}", jobs=1).folder
         pages.append((folder / "report.html").read_text(encoding="utf-8"))
         assert bool(list(folder.glob("figures/map_*"))) == bool(coupling)
-    assert "In telling task from rest, the model (Direct, ridge) had a cross-validated" in pages[0]
+    assert "In telling task from rest, the model 'Direct, ridge' had a cross" in unescape(pages[0])
     assert "That is better than chance" in pages[0]
     assert "That cannot be told from chance" in pages[1]
 

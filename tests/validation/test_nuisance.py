@@ -1,5 +1,7 @@
 """The site, the acquisition, covariates and families cannot stand in for the target."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,7 +58,7 @@ def test_real_scans_with_invented_labels_are_at_chance_unless_an_effect_is_plant
 
 def test_length_is_removed_with_the_censoring_that_shortened_peoples_scans(real_data):
     table = real_nulls.analyse("censoring_within_people", 0, {}, **SMALL).table
-    assert "length (only given the others)" in " ".join(table.split())
+    assert re.search("Almost none of the variance in y is explained by [a-z ]*length", table)
 
 
 def paired_study(folder, seed, effect=0.0):
@@ -108,9 +110,10 @@ def test_a_tied_site_is_removed_and_shown(tmp_path, model):
     removed, as_it_is = np.mean(aucs, axis=0)
     assert removed == pytest.approx(0.5, abs=0.1)
     assert as_it_is > 0.62
-    assert "removed from the features in each fold: site (explains 35% of it)" in results.table
+    assert "differs between sites, so site was regressed out." in results.table
+    assert "site explains 35%" in results.table
     assert results.controls.set_index(["variant", "metric"]).value["site alone", "accuracy"] == 0.8
-    assert "NOT removed (nuisance: keep): site" in kept.table
+    assert "With `nuisance: keep`, site was NOT removed" in kept.table
 
 
 def test_folds_are_balanced_by_site_and_labels_stay_within_theirs(tmp_path, executor):
@@ -124,9 +127,12 @@ def test_folds_are_balanced_by_site_and_labels_stay_within_theirs(tmp_path, exec
 
 def test_any_column_can_be_named_as_the_site_or_none(tmp_path):
     config = site_study(tmp_path / "a", name="hospital")
-    assert "Tied" not in analyse(config).table
+    assert "Of the variance in" not in analyse(config).table
     assert "hospital alone" in analyse(with_dataset(config, site="Hospital")).table
-    assert "Tied" not in analyse(with_dataset(site_study(tmp_path / "b"), site="none")).table
+    assert (
+        "Of the variance in"
+        not in analyse(with_dataset(site_study(tmp_path / "b"), site="none")).table
+    )
 
 
 def test_without_a_tie_nothing_changes(tmp_path):
@@ -135,7 +141,7 @@ def test_without_a_tie_nothing_changes(tmp_path):
     results = analyse(config)
     kept = analyse(with_dataset(config, nuisance="keep"))
     assert results.predictions.equals(kept.predictions)
-    assert "Tied" not in results.table
+    assert "Of the variance in" not in results.table
 
 
 def motion_study(folder, seed=0, name="mean_fd"):
@@ -150,10 +156,10 @@ def test_tied_motion_is_removed_unless_it_is_kept_by_name(tmp_path):
     aucs = [score(analyse(motion_study(tmp_path, seed)), "auc") for seed in range(6)]
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.08)
     config = motion_study(tmp_path)
-    assert "removed from the features in each fold: motion" in analyse(config).table
+    assert "so motion was regressed out" in analyse(config).table
     kept = analyse(with_dataset(config, nuisance={"keep": ["motion"]}))
     assert score(kept, "auc") > 0.8
-    assert "NOT removed (nuisance: {keep: [motion]}): motion" in kept.table
+    assert "With `nuisance: {keep: [motion]}`, motion was NOT removed" in kept.table
     assert score(analyse(with_dataset(config, nuisance={"keep": "site"})), "auc") == aucs[0]
     with pytest.raises(InputError, match="'site', 'motion', 'length'"):
         analyse(with_dataset(config, nuisance={"keep": ["movement"]}))
@@ -186,8 +192,8 @@ def test_a_confound_that_many_samples_lack_is_refused_and_the_remedy_works(tmp_p
 def test_keeping_motion_still_removes_the_site(tmp_path):
     config = site_study(tmp_path, mean_fd=0.2 + 0.05 * TIED + 0.03 * noise(80))
     table = analyse(with_dataset(config, nuisance={"keep": ["motion"]})).table
-    assert "removed from the features in each fold: site" in table
-    assert "NOT removed (nuisance: {keep: [motion]}): motion" in table
+    assert "so site was regressed out" in table
+    assert "With `nuisance: {keep: [motion]}`, motion was NOT removed" in table
 
 
 def test_motion_can_be_the_target(tmp_path):
@@ -223,7 +229,7 @@ def test_a_tie_within_sites_is_found_behind_their_differences(tmp_path):
     labels = np.arange(80) % 2
     lengths = np.where(site, 200, 30) + np.where(site, 0, 4 * labels) + random.integers(8, size=80)
     series = [noise(length, 4, seed=row) for row, length in enumerate(lengths)]
-    assert "length (explains" in analyse(one_each(tmp_path, series, labels, site=site)).table
+    assert "length explains" in analyse(one_each(tmp_path, series, labels, site=site)).table
 
 
 @pytest.mark.parametrize(
@@ -300,7 +306,7 @@ def test_families_stay_whole_in_outer_and_inner_folds(tmp_path, executor, method
     assert np.abs(design.targets[::2] - design.targets[1::2]).max() < 0.6
     results = analyse(config)
     assert score(results, "r2") < 0.15
-    assert "with the family as the unit" in results.table
+    assert "count each family as one independent observation" in results.table
     assert "between families" in results.table
 
 
@@ -337,7 +343,7 @@ def test_sites_count_however_many_they_are(tmp_path, sites, cv):
 @pytest.mark.parametrize(("column", "value", "name"), [("site", "a", "site"), ("tr", 2, "TR")])
 def test_a_value_that_only_one_group_has_is_a_tie(tmp_path, column, value, name):
     config = one_each(tmp_path, noise(80, 20, 4), TIED, **{column: [value] * 40 + [None] * 40})
-    assert f"{name} (explains 35%" in analyse(with_dataset(config, tr=None)).table
+    assert f"{name} explains 35%" in analyse(with_dataset(config, tr=None)).table
 
 
 def test_a_split_does_not_fall_in_step_with_the_sites(tmp_path):
@@ -386,7 +392,7 @@ def test_a_sweep_over_datasets_with_different_ties_shares_its_folds(tmp_path):
         site_study(tmp_path), over=["dataset.nuisance=auto,keep"], jobs=1, write=False
     )
     assert "selected" in set(results.scores.variant)
-    assert "For 'Confounds kept': Tied to the target, but NOT removed" in results.table
+    assert "site was NOT removed (in 'Confounds kept')" in results.table
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,10 @@ def test_an_effect_within_people_is_scored_tested_and_in_the_finding(tmp_path):
     centred = rows[["y_true", "y_pred"]] - rows.groupby("subject").transform("mean")
     assert score(results, "pearson_within") == pytest.approx(centred.y_true.corr(centred.y_pred))
     assert "Tests of cross-validated Pearson within people" in results.table
-    assert "It had a Pearson within people of" in (tmp_path / "out/report.html").read_text()
+    assert (
+        "It had a Pearson correlation within people of"
+        in (tmp_path / "out/report.html").read_text()
+    )
 
 
 def test_explain_tests_ratings_within_people_however_much_their_levels_differ(tmp_path):
@@ -145,7 +148,7 @@ def test_five_people_are_said_to_be_too_few_by_both_commands(tmp_path):
     y = np.arange(40) % 2
     config = map_study(tmp_path, noise(0, 40, 4) + 5 * y[:, None], y=y, subject=np.arange(40) // 8)
     for result in (analyse(config, permutations=999), explain(config, permutations=999)):
-        assert "With 5 subjects, these permutations are too few" in result.table
+        assert "With 5 subjects, some permutations repeat the true labels" in result.table
         assert "no result can reach 0.05" in result.table
     assert result.effects.p_familywise.min() >= 2 / 2**5
 

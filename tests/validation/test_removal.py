@@ -59,7 +59,7 @@ THREE_CLASSES = [(40, 20, 10), (10, 20, 40)]
 @pytest.mark.parametrize("counts", [TWO_CLASSES, THREE_CLASSES, [(60, 6), (24, 30)]], ids=str)
 def test_a_batch_that_leaves_no_mark_costs_next_to_nothing(tmp_path, edges, counts):
     results = analyse(batches(tmp_path, edges, counts, effect=1.1), model=CLASSIFIERS)
-    assert "removed from the features in each fold: batch" in results.table
+    assert "so batch was regressed out" in results.table
     assert values(results, "balanced_accuracy").min() > 0.98
 
 
@@ -127,7 +127,7 @@ def test_r2_and_r_are_partial_and_chance_is_what_is_removed(tmp_path, edges):
         assert score(results, "pearson", variant) == pytest.approx(
             left.corr(gained / predictions.inner_sd)
         )
-    assert f"alone gives an RMSE of {np.sqrt((left**2).mean()):.4g}" in results.table
+    assert f"alone give an RMSE of {np.sqrt((left**2).mean()):.4g}" in results.table
     assert "R² and correlations are partial" in results.table
 
 
@@ -152,7 +152,7 @@ def test_both_routes_and_a_saved_model_agree(tmp_path, n_classes):
     config = map_study(tmp_path, maps, y=y, site=site, part=np.arange(120) // 90)
     config["cv"] = {"folds": 3, "holdout": {"part": 1}}
     exact, _ = assert_same_predictions(config)
-    assert "site (explains" in exact.table
+    assert "site explains" in exact.table
     expected = exact.predictions.query("split == 'test'")
     model = graphfmri.fit(config, out=tmp_path / "out", jobs=1)
     predictions = graphfmri.predict(
@@ -210,6 +210,6 @@ def test_nuisance_values_that_differ_only_by_rounding_are_one_value(tmp_path):
     assert "motion" not in analyse(series_study(tmp_path, mean_fd=motion[:20])).table
     motion[(y == 1) & (np.arange(40) < 24)] = 0.5
     assert (
-        "motion (explains"
+        "motion explains"
         in analyse(map_study(tmp_path, noise(0, 40, 5), y=y, mean_fd=motion)).table
     )

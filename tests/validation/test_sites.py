@@ -118,11 +118,14 @@ def test_a_left_out_site_is_estimated_from_its_own_rows_or_said_to_be_uncorrecte
         for results in (plain, harmonised)
     ]
     assert 0.3 < called[1] < 0.7 < 0.9 < called[0]
-    assert "(site a, site b, site c) from their own test rows, without labels" in harmonised.table
-    assert "under 10 subjects (site d) could not be corrected" in harmonised.table
+    assert (
+        "(site a, site b, site c) from their own test samples, without labels" in harmonised.table
+    )
+    assert "ComBat could not correct the sites that training lacked" in harmonised.table
+    assert "have under 10 subjects: site d." in harmonised.table
     adjusted = analyse(config, model={"method": "ridge", "covariates": "site"})
     assert (
-        "could not be corrected for a value of site that their training set lacked"
+        "whose site was site a, site b, site c, site d could not always be corrected"
         in adjusted.table
     )
     with pytest.raises(InputError, match="needs the column of sites"):

@@ -17,7 +17,7 @@ from graphfmri.inference.effects import USUAL_DRAWS
 from graphfmri.plan.inputs import Inputs
 from graphfmri.plan.plan import Plan
 from graphfmri.report.results import Explained
-from graphfmri.report.tables.table_formats import as_text
+from graphfmri.report.tables.table_formats import as_text, as_wrapped_text
 from graphfmri.report.writing import provenance_of, result_files
 from graphfmri.runtime.executor import Executor
 
@@ -37,7 +37,7 @@ def explain_config(
     if folder:
         record = provenance_of("explain", config, executor, inputs, **output.facts)
         write_results(folder, output.files, record, config)
-    return Explained(**output.frames, table=output.table, folder=folder)
+    return Explained(**output.frames, table=output.table, brief=output.brief, folder=folder)
 
 
 def _output(plan: Plan, executor: Executor, n_draws: int, with_files: bool) -> Output:
@@ -60,4 +60,6 @@ def _output(plan: Plan, executor: Executor, n_draws: int, with_files: bool) -> O
         files |= explain_files(text, tables)
         is_complete = has_all_figures(files)
     facts = {"variant": arm.name, "notes": plan.notes}
-    return Output(text.frames, as_text(tables), files, facts, is_complete)
+    return Output(
+        text.frames, as_text(tables), as_wrapped_text(text.brief()), files, facts, is_complete
+    )

@@ -72,7 +72,7 @@ def explain_files(text: ExplainText, tables: Tables) -> dict[str, bytes]:
         files = page_files(
             analysis,
             opening=text.finding(),
-            tables=replace(tables, lead=tables.lead[1:]),  # without the finding, which opens it
+            tables=tables,
             sections=sections,
             methods=methods,
             cited=sorted([*citations(analysis), *references_of_tests(explanation)]),

@@ -13,13 +13,16 @@ from graphfmri.commands.explain.explanation import Explanation, Tests
 from graphfmri.errors import counted, plural
 from graphfmri.inference.chance import SIGNIFICANT, beats_chance
 from graphfmri.inference.comparisons import compare
-from graphfmri.report.tables.table_formats import Table, Tables
+from graphfmri.numerics.groups import is_constant_within
+from graphfmri.report.tables.table_formats import TERMINAL_WIDTH, Table, Tables, text_width
 from graphfmri.report.text import number_formats, wording
 from graphfmri.report.text.display_names import Labels
+from graphfmri.report.text.listing_words import list_in_words
 
 # The CSV files have all rows. These many are printed.
 _MOST_ROWS = 10
 _MOST_SETS = 5
+_WITHOUT_HOLDOUT = "The hold-out is not used."
 
 Columns = dict[str, Callable[[Any], str]]
 """By its heading, the function that writes a column's cell from a row of a frame."""
@@ -83,16 +86,20 @@ class ExplainText:
             network_noun: _count_survivors(self.frames["networks"], ["network", "other_network"]),
         }
         findings = [counted(count, name) for name, count in counts.items() if count]
-        if findings:
-            *others, last = findings
-            subject = f"{', '.join(others)} and {last}" if others else last
-        else:
-            subject = f"no {noun} or group of {plural(noun)}"
+        subject = list_in_words(findings or [f"no {noun} or group of {plural(noun)}"])
         verb = "are" if sum(counts.values()) > 1 else "is"
         return (
             f"After correction, {subject} {verb} associated with {self.labels.target} "
-            f"({self.explanation.arm.features.method.method} features)."
+            f"({self._which_features()})."
         )
+
+    def _which_features(self) -> str:
+        """Return the method of the features, and the variant's name if the config has others."""
+        arm = self.explanation.arm
+        words = f"{arm.features.method.method} features"
+        if len(self.explanation.analysis.plan.config.all_variants) > 1:
+            words += f", variant '{self.labels.variant(arm.name)}'"
+        return words
 
     def _describe_global_shift(self) -> str:
         """Return a sentence on the class and layer whose mean feature has the smallest p-value."""
@@ -106,8 +113,8 @@ class ExplainText:
         in_layer = f" ({best['layer']})" if len(self._tests.layout.layers) > 1 else ""
         direction = self.direction(best["class"], negative=best["t"] < 0)
         return (
-            f"The mean of all {nouns}{in_layer} {direction} (p = "
-            f"{number_formats.p_value(best['p_familywise'])}), and that shift is "
+            f"The mean of all {nouns}{in_layer} {direction} "
+            f"({number_formats.p_equals(best['p_familywise'])}), and that shift is "
             f"{best['share']:.0%} of the pattern."
         )
 
@@ -116,10 +123,12 @@ class ExplainText:
         tests = self._tests
         n_units = min(contrast.n_informative for contrast in tests.contrasts.contrasts)
         unit = tests.contrasts.exchangeability.unit_name
-        yield from wording.describe_smallest_p_value(tests.effects.smallest_p_value, n_units, unit)
+        yield from wording.describe_smallest_p_value(
+            tests.effects.smallest_p_value, tests.permutations, n_units, unit
+        )
 
     def tables(self) -> Tables:
-        """Return all that is printed. The lead begins with the finding, and no table is empty."""
+        """Return all of `table.md`, in which no table is empty."""
         plan = self.explanation.analysis.plan
         tables = [
             self._global_table(),
@@ -130,10 +139,62 @@ class ExplainText:
         ]
         return Tables(
             title=wording.title(plan),
-            lead=[self.finding(), wording.describe_data(plan), *plan.studies[0].exclusions],
+            finding=[self.finding()],
+            lead=[wording.describe_data(plan), *plan.studies[0].exclusions],
             tables=[table for table in tables if table.rows],
             notes=list(self._notes()),
         )
+
+    def brief(self) -> Tables:
+        """Return what the terminal shows: the finding, one table, and what to know about it."""
+        plan = self.explanation.analysis.plan
+        table = self._main_table()
+        notes = [self._describe_t(), *self._cautions()]
+        if self._can_be_significant:  # or else the finding says it
+            notes += self._describe_smallest_p_value()
+        if len(plan.design.final.test):
+            notes.append(_WITHOUT_HOLDOUT)
+        return Tables(
+            title=wording.title(plan),
+            finding=[self.finding()],
+            lead=[wording.describe_data(plan), *plan.studies[0].exclusions],
+            tables=[table] if table.rows else [],
+            notes=notes,
+        )
+
+    def _cautions(self) -> Iterator[str]:
+        """Yield what was allowed for in the tests, what was not, and what could not be tested."""
+        arm = self.explanation.arm
+        scheme = self._tests.contrasts.exchangeability
+        if arm.removed:
+            yield f"The tests are adjusted for {list_in_words(arm.removed)}."
+        kept = [nuisance.name for nuisance in arm.design.kept]
+        if kept:
+            yield (
+                f"The tests are NOT adjusted for {' or '.join(kept)}, to which the target is "
+                "related. An effect may come from that and not from the brain."
+            )
+        if scheme.lies_within_people:
+            yield "The tests compare each person's samples with each other."
+        elif not is_constant_within(scheme.target, scheme.people):
+            yield "The target varies little within people, and that part was not tested."
+        if self._tests.share_lacking.any():
+            yield "Some samples lack regions, which weakens the tests of those regions."
+        if arm.design.blank_regions:
+            n_blank = counted(len(arm.design.blank_regions), "region")
+            yield f"The tests leave out {n_blank} that some samples lack."
+
+    def _main_table(self) -> Table:
+        """Return the single features; or if none survives, the networks or sets that do."""
+        if not _count_survivors(self._single_features, ["region", "other_region"]):
+            if _count_survivors(self.frames["networks"], ["network", "other_network"]):
+                return self._network_table()
+            if _count_survivors(self.frames["components"], ["component"]):
+                return self._set_table()
+        table = self._feature_table()
+        if text_width(table) > TERMINAL_WIDTH:
+            return self._feature_table(with_places=False)
+        return table
 
     def _global_table(self) -> Table:
         share_column: Columns = {"Share of the pattern": lambda row: f"{row['share']:.0%}"}
@@ -144,13 +205,13 @@ class ExplainText:
             figures=_T_COLUMN | _P_COLUMN | share_column,
         )
 
-    def _feature_table(self) -> Table:
+    def _feature_table(self, with_places: bool = True) -> Table:
         features = _strongest_first(self._single_features)
         of_edges = self.explanation.of_edges
         names = _text_columns("region", "other_region") if of_edges else _text_columns("region")
-        if self.explanation.arm.places.networks:
+        if with_places and self.explanation.arm.places.networks:
             names |= self._network_column()
-        if not of_edges and "x" in features:
+        if with_places and not of_edges and "x" in features:
             names["x, y, z"] = lambda row: ", ".join(f"{row[axis]:z.0f}" for axis in "xyz")
         fdr_column: Columns = {"FDR p": lambda row: number_formats.p_value(row["p_fdr"])}
         return self._table(
@@ -227,32 +288,35 @@ class ExplainText:
         header = ["Network", "Alone", "Without it", "Change"]
         return Table(caption, header=header, rows=rows, n_labels=1)
 
-    def _notes(self) -> Iterator[str]:
-        """Yield the notes under the tables: what was tested, and how to read it."""
+    def _describe_t(self) -> str:
         classes = self._tests.contrasts.classes
-        places = self.explanation.arm.places
         if len(classes) == 1:
             meaning = self.direction(classes[0])
         else:
             meaning = "is higher in that class than in the others"
-        yield (
-            "These are tests of each feature's association with the target, and not of a model's "
-            f"weights. A positive t means that the feature {meaning}."
+        return (
+            f"A positive t means that the feature {meaning}. These are tests of each feature's "
+            "association with the target, and not of a model's weights."
         )
+
+    def _notes(self) -> Iterator[str]:
+        """Yield the notes under the tables: what was tested, and how to read it."""
+        places = self.explanation.arm.places
+        yield self._describe_t()
         if self._global_table().rows:
             yield (
-                "'Share of the pattern' is how much of the features' t values, as a sum of "
-                "squares, is one shift common to them all."
+                "'Share of the pattern' says how much of the effect is one shift common to all "
+                "features. At 100% they all have the same t, and at 0% their mean t is 0."
             )
         yield from describe_design(self.explanation)
         if self._can_be_significant:  # or else the finding says it
             yield from self._describe_smallest_p_value()
         yield (
-            "Each kind of test is corrected on its own, over all layers and classes. The p-value "
-            "of a set or a network belongs to it as a whole, and to none of its members."
+            "Each table is corrected for its own tests, over all layers and classes. A significant "
+            "set or network does not show that any one of its members is significant."
         )
         if len(self.explanation.analysis.plan.design.final.test):
-            yield "The hold-out is not used."
+            yield _WITHOUT_HOLDOUT
         if not places.networks and places.noun == "region":
             yield (
                 "For networks, give `parcellation.names` a table with a column `network`, or for "
@@ -270,8 +334,9 @@ class ExplainText:
         summary = self.explanation.analysis.summary
         which_edges = ", which are all edges with an end in it" if self.explanation.of_edges else ""
         yield (
-            f"Alone and without refer to a network's features{which_edges}. Larger networks have "
-            f"more of them, and the intervals are not corrected. {validation}"
+            f"'Alone' is the score from only a network's features{which_edges}, and 'Without it' "
+            "is the score from all the others. Larger networks have more features, and the "
+            f"intervals are not corrected for the number of networks. {validation}"
         )
         if self.explanation.arm.centring:
             yield "Those scores are relative to the same person's other samples."

@@ -7,13 +7,13 @@ import pandas as pd
 from graphfmri.commands.output import tell, tell_if_moved
 from graphfmri.commands.saved.model_file import SavedModel, to_bytes
 from graphfmri.commands.saved.predicting import Prediction, predict_study
-from graphfmri.commands.saved.prediction_tables import prediction_tables
+from graphfmri.commands.saved.prediction_tables import prediction_brief, prediction_tables
 from graphfmri.commands.saved.scoring import baselines_of, outcome_of, score_prediction
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.report.frames import decision_columns, part_frames, score_frame
 from graphfmri.report.result_folder import publish
 from graphfmri.report.results import provenance
-from graphfmri.report.tables.table_formats import as_text
+from graphfmri.report.tables.table_formats import as_text, as_wrapped_text
 from graphfmri.report.writing import digest, result_files
 from graphfmri.runtime.executor import Executor
 
@@ -23,7 +23,8 @@ def predict_dataset(
 ) -> pd.DataFrame:
     """Return a row of predictions for each sample, and write them if there is a folder.
 
-    Where the dataset has the target, `attrs["table"]` holds the scores as text.
+    Where the dataset has the target, `attrs["table"]` holds the scores as text, and
+    `attrs["brief"]` what the command prints of them.
     """
     prediction = predict_study(saved, dataset, executor, seed)
     study = prediction.study
@@ -39,6 +40,7 @@ def predict_dataset(
         frames |= part_frames([scoring.entry], {}, saved.training.classes)
         tables = prediction_tables(saved.training, study, scoring.entry, scoring)
         predictions.attrs["table"] = as_text(tables)
+        predictions.attrs["brief"] = as_wrapped_text(prediction_brief(tables, scoring))
     if folder:
         identity = digest(to_bytes(saved) + dataset.model_dump_json().encode())
         record = provenance("predict", executor, config_hash=identity, inputs=study.input_hashes)

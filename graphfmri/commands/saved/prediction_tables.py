@@ -1,5 +1,7 @@
 """The tables of `predict`, where the new data have the target."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from graphfmri.commands.saved.model_file import Training
@@ -10,9 +12,10 @@ from graphfmri.inference.metrics import METRICS, headline_metric, usual_metrics
 from graphfmri.inference.summary import Entry
 from graphfmri.report.tables.part_tables import class_table, site_table
 from graphfmri.report.tables.table_formats import Table, Tables
+from graphfmri.report.text import wording
 from graphfmri.report.text.display_names import class_name
-from graphfmri.report.text.number_formats import score_of
-from graphfmri.report.text.wording import describe_partial, describe_uninformative
+from graphfmri.report.text.listing_words import list_in_words
+from graphfmri.report.text.number_formats import in_sentence, score_of
 
 
 def prediction_tables(training: Training, study: Study, entry: Entry, scoring: Scoring) -> Tables:
@@ -29,7 +32,8 @@ def prediction_tables(training: Training, study: Study, entry: Entry, scoring: S
     rows = []
     for scored in [entry, *scoring.controls]:
         split = scored.splits[0]  # `test`, or `cv` for a control that was cross-validated
-        rows.append([scored.name, *(score_of(scored, split, metric) for metric in metrics)])
+        name = "Saved model" if scored is entry else scored.name
+        rows.append([name, *(score_of(scored, split, metric) for metric in metrics)])
     headings = ["Model", *(metric.label for metric in metrics)]
     tables = [
         Table("Scores on the new data, with 95% intervals", headings, rows, 1),
@@ -40,12 +44,22 @@ def prediction_tables(training: Training, study: Study, entry: Entry, scoring: S
     title = training.name
     if training.simulated or study.simulated:
         title += " (SIMULATED DATA)"
+    score = in_sentence(entry.scores["test", metrics[0].name])
     return Tables(
-        title,
-        _lead(study, entry, scoring),
-        [table for table in tables if table],
-        [*_notes(entry, scoring), *study.notes, *scoring.notes],
+        title=title,
+        finding=[f"On the new data, the saved model had a test {score}."],
+        lead=_lead(study, entry, scoring),
+        tables=[table for table in tables if table],
+        notes=[*_notes(training, entry, scoring), *study.notes, *scoring.notes],
     )
+
+
+def prediction_brief(tables: Tables, scoring: Scoring) -> Tables:
+    """Return what the terminal shows of `prediction_tables`.
+
+    It lacks the notes on the data, which go to standard error whether or not anything is scored.
+    """
+    return replace(tables, tables=tables.tables[:1], notes=_notes_on_controls(scoring))
 
 
 def _lead(study: Study, entry: Entry, scoring: Scoring) -> list[str]:
@@ -56,26 +70,35 @@ def _lead(study: Study, entry: Entry, scoring: Scoring) -> list[str]:
     lead = [
         f"New data: {study.description}; {samples} from {subjects}. Target: {study.target_name}.",
         *study.exclusions,
-        *describe_partial(entry, "test"),
+        *(remark.text() for remark in wording.describe_partial(entry)),
     ]
     if scoring.ties:
-        tied = [f"{tie.nuisance.name} (explains {tie.share:.0%} of it)" for tie in scoring.ties]
+        tied = [f"{tie.nuisance.name} explains {tie.share:.0%}" for tie in scoring.ties]
         lead.append(
-            f"Tied to the target in these data: {', '.join(tied)}. The model removes only what it "
-            "learnt to remove in training, so part of its score may come from that."
+            f"In these data, {list_in_words(tied)} of the target's variance. The model removes "
+            "only what it learnt to remove in training, so part of its score may come from that."
         )
     return lead
 
 
-def _notes(entry: Entry, scoring: Scoring) -> list[str]:
+def _notes_on_controls(scoring: Scoring) -> list[str]:
+    notes = []
+    if any(not control.is_constant for control in scoring.controls):
+        notes.append(
+            "A row named 'alone' predicts from those columns without the scans, and is "
+            "cross-validated within the new data."
+        )
+    return [*notes, *wording.describe_uninformative(scoring.controls)]
+
+
+def _notes(training: Training, entry: Entry, scoring: Scoring) -> list[str]:
     """Return the sentences on how to read the tables."""
-    notes = ["Intervals are approximate, with the subject as the unit."]
+    notes = [wording.describe_unit_of_intervals("subject")]
     is_scored_within_sites = len(entry.pooled["test"][0].fold_rows) > 1
     if is_scored_within_sites:
-        notes.append("AUC and correlations are taken within the sites.")
-    if any(not control.is_constant for control in scoring.controls):
-        notes.append("What is named `alone` is cross-validated within the new data.")
-    notes += describe_uninformative(scoring.controls)
+        notes.append("AUC and correlations were computed within the sites.")
+    notes += _notes_on_controls(scoring)
     if entry.n_classes:
-        notes.append("PPV and NPV hold only where the classes are as common as in these data.")
+        notes.append(wording.ON_PREDICTIVE_VALUES)
+    notes.append(f"In the CSV files, the saved model is called {training.variant}.")
     return notes

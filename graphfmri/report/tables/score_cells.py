@@ -37,10 +37,18 @@ class ScoreCells:
             _, p_holm = entry.comparisons[split, metric.name]
             if p_holm <= SIGNIFICANT:
                 text += " †"
-        if split == "cv" and metric is self.metrics[0]:
-            for footnote in self._footnotes_of(entry):
-                text += f" ({self.footnotes.index(footnote) + 1})"
-        return text
+        return text + self._footnote_marks(entry, metric)
+
+    def footnoted_score(self, entry: Entry, metric: Metric, split: str) -> str:
+        """Return `marked_score` without * and †, for a table that has the p-values themselves."""
+        text = number_formats.score_of(entry, split, metric)
+        return text if entry.is_uninformative else text + self._footnote_marks(entry, metric)
+
+    def _footnote_marks(self, entry: Entry, metric: Metric) -> str:
+        if metric is not self.metrics[0]:
+            return ""
+        numbers = [self._footnotes.index(text) + 1 for text in self._footnotes_of(entry)]
+        return "".join(f" ({number})" for number in numbers)
 
     def fold_mean(self, entry: Entry, metric: Metric) -> str:
         """Return the mean of the folds' own scores, ± its standard error where there is one."""
@@ -67,6 +75,8 @@ class ScoreCells:
 
     def p_value(self, entry: Entry, metric: Metric, split: str, familywise: bool) -> str:
         """Return the permutation p-value, by itself or allowing for all variants."""
+        if entry in self.summary.controls:
+            return ""
         uncorrected, corrected = entry.p_values.get((split, metric.name), (np.nan, np.nan))
         return number_formats.p_value(corrected if familywise else uncorrected)
 
@@ -74,6 +84,8 @@ class ScoreCells:
         """Return the paired difference from the baseline variant, with its interval."""
         if entry is self.summary.baseline_variant:
             return "baseline"
+        if not entry.comparisons:
+            return ""
         comparison, _ = entry.comparisons[split, metric.name]
         return number_formats.difference(
             comparison, metric, like=entry.scores[split, metric.name].value
@@ -96,14 +108,28 @@ class ScoreCells:
         high = number_formats.number(scores.max(), metric, like=mean)
         return f"{number_formats.number_with_unit(mean, metric)} ({low} to {high})"
 
+    def shuffled_mean(self, entry: Entry, metric: Metric, split: str) -> str:
+        """Return the mean of the scores on shuffled graphs."""
+        if not entry.shuffled:
+            return ""
+        return number_formats.number_with_unit(entry.shuffled[split, metric.name].mean(), metric)
+
     def graph_p_value(self, entry: Entry, metric: Metric, split: str) -> str:
         """Return the real graph's rank among the shuffled ones, as a p-value."""
         if not entry.shuffled:
             return ""
         return number_formats.p_value(entry.shuffle_p_value(metric, split))
 
+    def numbered_footnotes(self, shown: list[Entry]) -> list[str]:
+        """Return every footnote, after its number if any of the `shown` entries has that mark."""
+        marked = {text for entry in shown for text in self._footnotes_of(entry)}
+        return [
+            f"({number}) {text}" if text in marked else f"For a variant that is not shown: {text}"
+            for number, text in enumerate(self._footnotes, 1)
+        ]
+
     @cached_property
-    def footnotes(self) -> list[str]:
+    def _footnotes(self) -> list[str]:
         """Every row's footnotes once, in the order in which they are numbered from 1."""
         entries = [*self.summary.entries, *self.summary.controls]
         return list(dict.fromkeys(text for entry in entries for text in self._footnotes_of(entry)))
@@ -117,7 +143,7 @@ class ScoreCells:
             reason = arm.model.when_constant
             footnotes.append(f"In some folds {reason}, so that all predictions were the same.")
         if not all(outcome.converged for outcome in entry.outcomes):
-            footnotes.append("Some fits, perhaps only in tuning, did not converge.")
+            footnotes.append("Some fits did not converge, though perhaps only during tuning.")
         return footnotes
 
 

@@ -15,7 +15,7 @@ from graphfmri.report.tables.table_formats import Table, Tables
 from graphfmri.report.tables.variant_columns import ABSENT, VariantColumns, names_in_files
 from graphfmri.report.text import added_value_text, table_notes, wording
 from graphfmri.report.text.display_names import Labels
-from graphfmri.report.text.finding import describe_added_value
+from graphfmri.report.text.finding import answers
 
 _FEWEST_ROWS_TO_SCORE_A_FOLD = 3  # the correlation of two rows is always ±1
 
@@ -24,26 +24,25 @@ Column = tuple[str, Callable[[Entry], str]]
 
 
 def make_tables(analysis: Analysis) -> Tables:
-    """Return all that `run` prints: the tables, and the sentences above and below them."""
-    maker = _TableMaker(analysis)
+    """Return all of `table.md`: the finding, the tables, and the sentences around them."""
+    maker = TableMaker(analysis)
+    summary = analysis.summary
     notes: list[str] = []
     if maker.variant_columns.pivot_keys:
-        tables = list(maker.pivot_tables())
-        notes += maker.controls_as_notes()
+        tables = [maker.pivot_table(*each) for each in product(maker.splits, maker.metrics)]
+        notes += [maker.controls_as_note(split, maker.metrics) for split in maker.splits]
     else:
         tables = [*maker.score_tables(), *maker.fold_mean_tables()]
     tables += maker.test_tables()
     tables += maker.added_value_tables()
     tables += maker.class_and_site_tables()
 
-    answer = describe_added_value(analysis.summary)
-    if answer:
-        notes.append(" ".join(answer))
-    notes += added_value_text.notes(analysis.summary)
+    notes += added_value_text.notes(summary)
     notes += table_notes.notes(analysis, maker.metrics)
-    notes += [f"({number}) {text}" for number, text in enumerate(maker.cells.footnotes, 1)]
+    notes += maker.cells.numbered_footnotes(shown=[*summary.entries, *summary.controls])
     return Tables(
         title=wording.title(analysis.plan),
+        finding=answers(analysis),
         lead=table_notes.lead(analysis),
         tables=tables,
         notes=notes,
@@ -51,7 +50,7 @@ def make_tables(analysis: Analysis) -> Tables:
     )
 
 
-class _TableMaker:
+class TableMaker:
     """One method for each sort of table. Each yields as many as apply, which may be none."""
 
     def __init__(self, analysis: Analysis) -> None:
@@ -61,7 +60,7 @@ class _TableMaker:
         self.labels = Labels(self.plan)
         self.variant_columns = VariantColumns(self.labels)
         self.is_ranked = self.settings.selected
-        self.splits = self.summary.variants[0].splits
+        self.splits = self.summary.variants[0].splits[::-1]  # a hold-out is what gets reported
         # Each metric takes a whole pivot table, so few are shown unless the config lists them.
         if self.variant_columns.pivot_keys and not self.settings.table.metrics:
             self.metrics = self.summary.tested_metrics
@@ -71,14 +70,14 @@ class _TableMaker:
 
     def score_tables(self) -> Iterator[Table]:
         """Yield for each split a row for each variant and control, and a column for each metric."""
-        entries = [*self._entries_in_order(), *self.summary.controls]
+        entries = [*self.entries_in_order(), *self.summary.controls]
         for split in self.splits:
             columns: list[Column] = [
                 (metric.label, partial(self.cells.marked_score, metric=metric, split=split))
                 for metric in self.metrics
             ]
             caption = f"{wording.SPLIT_NAMES[split]} scores with 95% intervals"
-            yield self._table(caption, columns, entries)
+            yield self.table(caption, columns, entries)
 
     def fold_mean_tables(self) -> Iterator[Table]:
         """Yield the mean over the folds' own scores, for a quantity whose folds can be scored."""
@@ -96,10 +95,10 @@ class _TableMaker:
             ]
         averaged = "draws" if self.plan.config.draws > 1 else "folds"
         caption = f"Mean ± standard error over {averaged}, each scored on its own"
-        yield self._table(caption, columns, [*self._entries_in_order(), *self.summary.controls])
+        yield self.table(caption, columns, [*self.entries_in_order(), *self.summary.controls])
 
-    def pivot_tables(self) -> Iterator[Table]:
-        """Yield one table for each split and metric, with `table.columns` across the top."""
+    def pivot_table(self, split: str, metric: Metric) -> Table:
+        """Return the scores of one split and metric, with `table.columns` across the top."""
         pivot_keys = self.variant_columns.pivot_keys
         row_keys = [key for key in self.variant_columns.keys if key not in pivot_keys]
         grid: dict[tuple[str, ...], dict[str, Entry]] = {}  # by row labels, then by heading
@@ -108,35 +107,32 @@ class _TableMaker:
             grid.setdefault(row_labels, {})[heading] = entry
         headings = list(dict.fromkeys(heading for row in grid.values() for heading in row))
         header = [*(self.labels.heading(key) for key in row_keys), *headings]
-        ordered_labels = _grouped(list(grid))
 
-        for split in self.splits:
-            for metric in self.metrics:
-                rows = []
-                for row_labels in ordered_labels:
-                    scores = {
-                        heading: self.cells.marked_score(entry, metric, split)
-                        for heading, entry in grid[row_labels].items()
-                    }
-                    rows.append([*row_labels, *(scores.get(name, ABSENT) for name in headings)])
-                caption = f"{metric.label} with 95% intervals"
-                if split == "test":
-                    caption += ", hold-out"
-                yield Table(caption, header, rows, n_labels=len(row_keys))
+        rows = []
+        for row_labels in _grouped(list(grid)):
+            scores = {
+                heading: self.cells.marked_score(entry, metric, split)
+                for heading, entry in grid[row_labels].items()
+            }
+            rows.append([*row_labels, *(scores.get(name, ABSENT) for name in headings)])
+        caption = f"{wording.SPLIT_NAMES[split]} {metric.in_sentence} with 95% intervals"
+        return Table(caption, header, rows, n_labels=len(row_keys))
 
-    def controls_as_notes(self) -> Iterator[str]:
-        """Yield a sentence with each control's scores, for a pivot table has no row for them."""
+    def controls_as_note(self, split: str, metrics: list[Metric]) -> str:
+        """Return a sentence with the controls' scores, for a pivot table has no rows for them."""
+        described = []
         for control in self.summary.controls:
             scores = [
-                f"{metric.in_sentence} {self.cells.marked_score(control, metric, 'cv')}"
-                for metric in self.metrics
+                f"{metric.in_sentence} {self.cells.marked_score(control, metric, split)}"
+                for metric in metrics
             ]
-            yield f"Same folds, {self.labels.variant(control.name)}: {', '.join(scores)}"
+            described.append(f"{self.labels.variant(control.name)} ({', '.join(scores)})")
+        where = "the hold-out" if split == "test" else "the same folds"
+        return f"Scores without the scans, on {where}: {'; '.join(described)}."
 
     def test_tables(self) -> Iterator[Table]:
-        """Yield the p-values of each split and tested metric, and the choices of `selected`."""
-        tested = self.metrics if self.settings.table.metrics else self.summary.tested_metrics
-        for split, metric in product(self.splits, tested):
+        """Yield the p-values of each split and metric, and the choices of `selected`."""
+        for split, metric in product(self.splits, self.metrics):
             columns = self._test_columns(metric, split)
             if self.summary.selected and metric is self.summary.headline and split == "cv":
                 columns.insert(0, ("Chosen", self.cells.times_chosen))
@@ -144,7 +140,7 @@ class _TableMaker:
             else:
                 caption = f"Tests of {wording.SPLIT_NAMES[split].lower()} {metric.in_sentence}"
             if columns:
-                yield self._table(caption, columns, self._entries_in_order())
+                yield self.table(caption, columns, self.entries_in_order())
 
     def _test_columns(self, metric: Metric, split: str) -> list[Column]:
         """Return two columns for each test that ran."""
@@ -172,7 +168,7 @@ class _TableMaker:
 
     def added_value_tables(self) -> Iterator[Table]:
         """Yield for each split a row for each metric of each variant that has covariates."""
-        entries = [entry for entry in self._entries_in_order() if entry.covariates_alone]
+        entries = [entry for entry in self.entries_in_order() if entry.covariates_alone]
         if not entries:
             return
         labels = [*self.variant_columns.headings, "Metric"]
@@ -201,7 +197,7 @@ class _TableMaker:
             if by_site:
                 yield by_site
 
-    def _entries_in_order(self) -> list[Entry]:
+    def entries_in_order(self) -> list[Entry]:
         """Return the config's order; or if ranked, `selected`, the contenders, then the rest."""
         summary = self.summary
         if not self.is_ranked:
@@ -210,7 +206,7 @@ class _TableMaker:
         barred = [entry for entry in summary.ranked if entry not in summary.eligible]
         return [*selected, *summary.contenders, *barred]
 
-    def _table(self, caption: str, columns: list[Column], entries: list[Entry]) -> Table:
+    def table(self, caption: str, columns: list[Column], entries: list[Entry]) -> Table:
         """Return a row for each entry: its rank if ranked, what it is, and then the columns."""
         labels = self.variant_columns.headings
         if self.is_ranked:

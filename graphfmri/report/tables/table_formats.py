@@ -1,9 +1,11 @@
 """Tables as plain text, Markdown and LaTeX. Whatever users wrote stays text in each."""
 
 import re
+import textwrap
 import unicodedata
 from dataclasses import dataclass, field
 
+TERMINAL_WIDTH = 100
 _LONGEST_FILE_NAME = 100  # leaves room for an ending, within the 255 bytes of most file systems
 _MARKDOWN_SPECIAL = re.compile(
     r"""
@@ -50,7 +52,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Tables:
-    """A document of tables, which each format lays out in the order of these fields."""
+    """A document of tables. Each format opens with the title, the finding and the lead."""
 
     title: str
     lead: list[str]
@@ -60,6 +62,8 @@ class Tables:
     """The sentences below them."""
     appendix: list[Table] = field(default_factory=list)
     """Tables for finding one's way in the files, which LaTeX leaves out as no paper needs them."""
+    finding: list[str] = field(default_factory=list)
+    """The result, as a short paragraph for each question."""
 
 
 def one_line(text: str) -> str:
@@ -74,14 +78,41 @@ def file_name(text: str) -> str:
 
 
 def as_text(document: Tables) -> str:
-    """Return the document for a terminal."""
-    lines = [document.title, *document.lead]
+    """Return the document as plain text, with each paragraph on one line."""
+    lines = [document.title, *document.finding, *document.lead]
     for table in document.tables:
         lines += ["", table.caption, *_text_grid(table)]
     lines += ["", *document.notes]
     for table in document.appendix:
         lines += ["", table.caption, *_text_grid(table)]
     return "\n".join(one_line(line) for line in lines).rstrip() + "\n"
+
+
+def as_wrapped_text(document: Tables) -> str:
+    """Return a short document for a terminal, with its lead and notes listed below the tables."""
+    blocks = [[one_line(document.title)]]
+    blocks += [_wrapped(paragraph) for paragraph in document.finding]
+    for table in document.tables:
+        blocks.append([*_wrapped(table.caption), *map(one_line, _text_grid(table))])
+    notes = [*document.lead, *document.notes]
+    blocks.append([line for note in notes for line in _wrapped(note, bullet="- ")])
+    return "\n\n".join("\n".join(lines) for lines in blocks).rstrip() + "\n"
+
+
+def _wrapped(paragraph: str, bullet: str = "") -> list[str]:
+    return textwrap.wrap(
+        one_line(paragraph),
+        TERMINAL_WIDTH,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def text_width(table: Table) -> int:
+    """Return the number of characters in the table's longest line of plain text."""
+    return max(len(line) for line in _text_grid(table))
 
 
 def _text_grid(table: Table) -> list[str]:
@@ -103,7 +134,7 @@ def _padded(rows: list[list[str]], n_labels: int) -> list[list[str]]:
 def as_markdown(document: Tables) -> str:
     """Return `table.md`."""
     paragraphs = [f"# {_markdown(document.title)}"]
-    paragraphs += [_markdown(sentence) for sentence in document.lead]
+    paragraphs += [_markdown(sentence) for sentence in [*document.finding, *document.lead]]
     for table in document.tables:
         paragraphs += [f"**{_markdown(table.caption)}**", _markdown_grid(table)]
     paragraphs.append("\n".join(f"- {_markdown(note)}" for note in document.notes))
@@ -131,7 +162,7 @@ def _markdown(text: str) -> str:
 def as_latex(document: Tables) -> str:
     r"""Return `table.tex`: `table` environments to `\input`, which need no package.
 
-    The lead and the notes go under the last table.
+    The lead and the notes go under the last table. The finding is left to the paper's text.
     """
     environments = []
     for table in document.tables:

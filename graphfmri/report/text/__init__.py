@@ -6,6 +6,7 @@
 | `table_notes`     | What stands above and below the tables                            |
 | `methods_text`    | The methods paragraph and its references, with `method_summaries` |
 | `corrections`     | What was done about the site, motion and covariates               |
+| `remarks`         | Sentences that hold for only some variants, with their names      |
 | `learning_curves` | How the score depends on the number of training subjects          |
 | `wording`         | The sentences that several of these share                         |
 | `number_formats`  | Scores, differences and p-values as text                          |

@@ -8,6 +8,7 @@ from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.metrics import METRICS, Metric
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.report.text import number_formats
+from graphfmri.report.text.listing_words import list_in_words
 
 HEADINGS = ["Covariates alone", "With features", "Difference", "p"]
 METHODS = (
@@ -50,9 +51,9 @@ def notes(summary: Summary) -> Iterator[str]:
     if not entries:
         return
     note = (
-        "Added value: 'Covariates alone' includes any site, motion or acquisition that is removed. "
-        "'With features' adds the model's score, at a weight from the inner folds. p tests "
-        "for a gain"
+        "In the table of added value, 'Covariates alone' predicts from the covariates and from any "
+        "site, motion or other confound that was regressed out. 'With features' adds the model's "
+        "prediction to that. p tests for a gain"
     )
     yield f"{note}, and is not corrected for the number of variants." if entries[1:] else f"{note}."
     if not entries[0].n_classes:
@@ -68,24 +69,34 @@ def answer(summary: Summary, split: str) -> Iterator[str]:
     # A hold-out had no say in which variant is best.
     n_tests = len(summary.contenders) if is_best_of_several and split == "cv" else 1
     whose = "the best variant's" if is_best_of_several else "the"
-    names = " and ".join(", ".join(_removed(summary)).rsplit(", ", 1))
+    names = list_in_words(_removed(summary))
     where = " in the hold-out" if split == "test" else ""
     yield f"Do {whose} features add to {names}{where}?"
 
     for metric in _deciding_metrics(summary):
-        alone, with_features, difference, _ = cells(leader, split, metric)
-        p_value = min(n_tests * leader.added_values[split, metric.name].comparison.p_value, 1)
+        alone, with_features, _, _ = cells(leader, split, metric)
+        added = leader.added_values[split, metric.name]
+        p_value = min(n_tests * added.comparison.p_value, 1)
         verdict = "Yes" if p_value <= SIGNIFICANT else "No gain is shown"
         if metric.name == "pearson_within":
             verdict = f"Within people, {verdict.lower()}"
         if _alone_is_meaningless(leader, split, metric):
-            scores = f"{with_features} with the features, and no better than chance without"
+            without = "no better than chance from those alone"
+            comparison = replace(added.comparison, difference=added.difference_above_chance)
+            name = "difference from chance"
         else:
-            scores = f"{with_features} with the features, and {alone} without"
-        p_text = f"p = {number_formats.p_value(p_value)}".replace("= <", "< ")
+            without = f"{alone} from those alone"
+            comparison = added.comparison
+            name = "difference"
+        like = added.with_features.value
+        difference = number_formats.difference_in_sentence(comparison, metric, like)
+        p_text = number_formats.p_equals(p_value)
         if n_tests > 1:
             p_text += f", corrected for {n_tests} variants"
-        yield f"{verdict}: {metric.in_sentence} is {scores} ({difference}; {p_text})."
+        yield (
+            f"{verdict}: {number_formats.name_in_sentence(metric)} is {without}, and "
+            f"{with_features} with the model's prediction added ({name} {difference}; {p_text})."
+        )
 
 
 def _deciding_metrics(summary: Summary) -> list[Metric]:

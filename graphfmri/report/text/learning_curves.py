@@ -48,19 +48,19 @@ def describe_curves(analysis: Analysis) -> Iterator[str]:
         sizes = list(curve)
         scores = [entry.scores["cv", metric.name] for entry in curve.values()]
         last_step = compare(scores[-1], scores[-2])
-        change = number_formats.difference(last_step, metric, like=scores[-1].value)
+        change = number_formats.difference_in_sentence(last_step, metric, like=scores[-1].value)
         is_significant = last_step.p_value <= SIGNIFICANT
         if not is_significant:
-            meaning = "which cannot be told from no change"
+            meaning = "It did not change significantly"
         elif metric.sign * last_step.difference > 0:
-            meaning = "so it was still improving"
+            meaning = "It was still improving"
         else:
-            meaning = "so it got worse"
+            meaning = "It got worse"
         first_score = number_formats.number_with_unit(scores[0].value, metric)
         last_score = number_formats.number_with_unit(scores[-1].value, metric)
         yield (
-            f"Learning curve ({name}): {metric.in_sentence} went from "
-            f"{first_score} with {sizes[0]} training subjects to {last_score} with {sizes[-1]}. "
-            f"The last step, from {sizes[-2]}, gave {change}, {meaning}. "
+            f"For '{name}', cross-validated {metric.in_sentence} went from {first_score} with "
+            f"{sizes[0]} training subjects to {last_score} with {sizes[-1]}. {meaning} from "
+            f"{sizes[-2]} to {sizes[-1]} subjects ({change}). "
             "This says nothing of larger studies."
         )

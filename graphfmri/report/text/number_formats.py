@@ -66,6 +66,44 @@ def difference(comparison: Comparison, metric: Metric, like: float) -> str:
     return f"{value} [{low}, {high}]"
 
 
+def in_sentence(score: Score) -> str:
+    """Return words such as `accuracy of 81.0% (95% interval 70.2 to 88.9)`."""
+    metric = score.metric
+    text = f"{name_in_sentence(metric)} of {number_with_unit(score.value, metric)}"
+    if not np.isfinite(score.interval).all():
+        return text
+    return f"{text} (95% interval {interval_in_sentence(score)})"
+
+
+def name_in_sentence(metric: Metric) -> str:
+    """Return the metric as a noun, which the heading `Pearson` is not."""
+    if metric.scale != "correlation":
+        return metric.in_sentence
+    author, *scope = metric.label.split()
+    return " ".join([author, "correlation", *scope])
+
+
+def interval_in_sentence(score: Score) -> str:
+    """Return words such as `70.2 to 88.9`."""
+    low, high = (number(bound, score.metric, like=score.value) for bound in score.interval)
+    return f"{low} to {high}"
+
+
+def difference_in_sentence(comparison: Comparison, metric: Metric, like: float) -> str:
+    """Return words such as `+2.5 points, 95% interval -1.0 to +6.0`."""
+    value = number(comparison.difference, metric, like, signed=True)
+    low = number(comparison.ci_low, metric, like, signed=True)
+    high = number(comparison.ci_high, metric, like, signed=True)
+    unit = " points" if metric.in_percent else ""
+    return f"{value}{unit}, 95% interval {low} to {high}"
+
+
+def p_equals(value: float, name: str = "p") -> str:
+    """Return words such as `p = 0.312` or `p < 0.0001`."""
+    text = p_value(value)
+    return f"{name} < {text[1:]}" if text.startswith("<") else f"{name} = {text}"
+
+
 def p_value(value: float) -> str:
     """Return a p-value as text: `0.312`, `0.0031` or `<0.0001`."""
     if not np.isfinite(value):

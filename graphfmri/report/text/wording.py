@@ -1,7 +1,9 @@
-"""The data and the design, in the words that tables, figures and the methods paragraph share."""
+"""The data and the design, in the words that the commands' tables share."""
 
 from collections import Counter
 from collections.abc import Iterator
+
+import numpy as np
 
 from graphfmri.errors import counted, plural
 from graphfmri.inference.chance import SIGNIFICANT, baseline_error
@@ -11,9 +13,16 @@ from graphfmri.inference.summary import Entry, Summary
 from graphfmri.plan.plan import Plan
 from graphfmri.report.text.corrections import describe_corrections
 from graphfmri.report.text.display_names import Labels, class_name
+from graphfmri.report.text.listing_words import list_in_words
 from graphfmri.report.text.number_formats import NO_INFORMATION, number_with_unit
+from graphfmri.report.text.remarks import Remark
 
 SPLIT_NAMES = {"cv": "Cross-validated", "test": "Hold-out"}
+FEWEST_DRAWS = round(1 / SIGNIFICANT) - 1
+"""The permutations or shuffles that a test needs, since no p-value is below 1 / (1 + draws)."""
+ON_PREDICTIVE_VALUES = (
+    "PPV and NPV depend on how common the classes are, and would differ in another population."
+)
 _MOST_NAMED_CLASSES = 8
 _FAR_WORSE = 1.5
 """An RMSE over the target's SD. Predicting the mean gives 1."""
@@ -27,14 +36,14 @@ def title(plan: Plan) -> str:
     return name
 
 
-def describe_study(plan: Plan) -> list[str]:
+def describe_study(plan: Plan, with_details: bool = True) -> list[str]:
     """Return what every table opens with: the data, exclusions, folds and corrections."""
     exclusions = dict.fromkeys(text for study in plan.studies for text in study.exclusions)
     return [
         describe_data(plan),
         *exclusions,
         describe_validation(plan),
-        *describe_corrections(plan),
+        *describe_corrections(plan, with_details),
     ]
 
 
@@ -43,24 +52,29 @@ def describe_data(plan: Plan) -> str:
     study = plan.studies[0]
     labels = Labels(plan)
     noun = study.domain.noun
-    sample_counts = sorted({len(other.samples) for other in plan.studies})
+    samples = _count_or_range([len(other.samples) for other in plan.studies], "sample")
+    subjects = _count_or_range([len(set(other.subjects)) for other in plan.studies], "subject")
     node_counts = sorted({len(other.domain) for other in plan.studies if other.domain.noun == noun})
-    sizes_differ = len(sample_counts) > 1
-    n_samples = f"{sample_counts[0]} to {sample_counts[-1]}" if sizes_differ else sample_counts[0]
     text = (
-        f"Data: {study.description}; {n_samples} samples from "
-        f"{counted(len(set(study.subjects)), 'subject')}, "
+        f"Data: {study.description}; {samples} from {subjects}, "
         f"{' or '.join(map(str, node_counts))} {plural(noun)}. "
         f"Target: {labels.target}"
     )
-    if study.classes and study.target is not None:
-        counts = None if sizes_differ else Counter(study.target.astype(int).tolist())
-        text += f" ({_describe_classes(study.classes, labels, counts)})"
-    return text + "."
+    if not study.classes:
+        return f"{text}."
+    counts = [Counter(np.asarray(other.target, int).tolist()) for other in plan.studies]
+    common_counts = counts[0] if all(each == counts[0] for each in counts) else None
+    return f"{text} ({_describe_classes(study.classes, labels, common_counts)})."
+
+
+def _count_or_range(counts: list[int], noun: str) -> str:
+    """Return words such as `20 samples`, or `20 to 40 samples`."""
+    highest = counted(max(counts), noun)
+    return highest if min(counts) == max(counts) else f"{min(counts)} to {highest}"
 
 
 def _describe_classes(classes: list[str], labels: Labels, counts: Counter[int] | None) -> str:
-    """Return words such as `10 'rest', 10 'task'; scores are positive for 'task'`."""
+    """Return words such as `10 'rest', 10 'task'; the positive class is 'task'`."""
     if len(classes) > _MOST_NAMED_CLASSES:
         return f"{len(classes)} classes"
     # The target has just been named, so the class 1 need not be called `group 1`.
@@ -73,7 +87,7 @@ def _describe_classes(classes: list[str], labels: Labels, counts: Counter[int] |
     else:
         text = ", ".join(f"{counts[code]} {name}" for code, name in enumerate(names))
     if len(names) == 2:
-        text += f"; scores are positive for {names[1]}"
+        text += f"; the positive class is {names[1]}"
     return text
 
 
@@ -90,9 +104,12 @@ def describe_validation(plan: Plan) -> str:
     held_out = design.final.test
     if len(held_out):
         units = counted(len(set(design.units[held_out])), design.unit_name)
-        text += f"; a hold-out of {counted(len(held_out), 'sample')} from {units}"
+        text += f", apart from a hold-out of {counted(len(held_out), 'sample')} from {units}"
     if cv.within_subject:
-        text += f". Within-subject analysis: it speaks of new {cv.group}s, not of new people"
+        text += (
+            f". The same people are in training and test, so the scores speak of new {cv.group}s, "
+            "not of new people"
+        )
     return text + "."
 
 
@@ -105,14 +122,15 @@ def describe_pooling(summary: Summary, shown: list[Metric]) -> Iterator[str]:
     ]
     if not affected:
         return
-    metrics_are = f"{' and '.join(affected)} {'are' if len(affected) > 1 else 'is'}"
+    metrics_were = f"{list_in_words(affected)} {'were' if len(affected) > 1 else 'was'}"
     if shows_auc and entry.n_classes > 2:
         yield "AUC is the mean over the classes, each against the others."
     holds_out_sites = "test" in entry.splits and entry.holds_out_sites
     if holds_out_sites and len(entry.pooled["test"][0].fold_rows) > 1:
-        yield f"Hold-out {metrics_are} taken within its sites."
+        yield f"Hold-out {metrics_were} computed within its sites."
     if len(entry.pooled["cv"][0].fold_rows) > 1:
-        yield f"Cross-validated {metrics_are} {_how_folds_are_combined(entry, shows_auc)}."
+        how = _how_folds_are_combined(entry, shows_auc)
+        yield f"Cross-validated {metrics_were} computed {how}."
 
 
 def _how_folds_are_combined(entry: Entry, shows_auc: bool) -> str:
@@ -122,25 +140,46 @@ def _how_folds_are_combined(entry: Entry, shows_auc: bool) -> str:
         ranks_all_rows_together = first_set.all()
         if not ranks_all_rows_together:
             needed = "both classes" if entry.n_classes == 2 else "the class and another"
-            return f"the mean over the folds that have {needed}"
+            return f"in each fold that has {needed}, and then averaged"
     elif pooled.by_site:
-        return "taken within the held-out groups"
-    centre = "what is removed" if pooled.is_partial else "its fold's training mean"
+        return "within the held-out groups"
+    centre = "what the confounds predict" if pooled.is_partial else "its training set's mean"
     return (
-        f"pooled after subtracting from each prediction {centre}, and dividing those of a tuned "
-        "model by their SD on the inner folds"
+        f"over all folds together. To make the folds comparable, {centre} was first subtracted "
+        "from each prediction, and a tuned model's predictions were divided by their SD in the "
+        "inner folds"
     )
 
 
 def describe_intervals(plan: Plan, summary: Summary) -> str:
     """Return what the intervals take as independent: units, draws or sites."""
-    entry = summary.variants[0]
     unit = "draw" if plan.config.draws > 1 else plan.design.unit_name
-    n_sites = len(entry.pooled["cv"][0].fold_rows) if entry.sampling == "sites" else 0
-    if n_sites >= FEWEST_SITES:
-        return f"Intervals are approximate: the wider of those over {plural(unit)} and over sites."
-    scope = f" They speak of these {n_sites} sites, and not of others." if n_sites else ""
-    return f"Intervals are approximate, with the {unit} as the unit.{scope}"
+    if _n_sites_left_out(summary) >= FEWEST_SITES:
+        return (
+            f"Intervals are approximate. They were computed across {plural(unit)} and across "
+            "sites, and the wider one is shown."
+        )
+    return describe_unit_of_intervals(unit)
+
+
+def describe_unit_of_intervals(unit: str) -> str:
+    """Return the sentence on intervals that take only this unit as independent."""
+    return f"Intervals are approximate, and count each {unit} as one independent observation."
+
+
+def describe_reach_of_intervals(summary: Summary) -> Iterator[str]:
+    """Yield a warning if sites were left out in turn, but too few to speak of sites in general."""
+    n_sites = _n_sites_left_out(summary)
+    if 0 < n_sites < FEWEST_SITES:
+        yield (
+            f"The intervals hold for these {n_sites} sites, which are too few to say how the model "
+            "would do at others."
+        )
+
+
+def _n_sites_left_out(summary: Summary) -> int:
+    entry = summary.variants[0]
+    return len(entry.pooled["cv"][0].fold_rows) if entry.sampling == "sites" else 0
 
 
 def describe_uninformative(controls: list[Entry]) -> Iterator[str]:
@@ -152,29 +191,44 @@ def describe_uninformative(controls: list[Entry]) -> Iterator[str]:
         )
 
 
-def describe_partial(entry: Entry, split: str) -> Iterator[str]:
+def describe_partial(entry: Entry) -> Iterator[Remark]:
     """Yield what the scores of a quantity mean, if something was removed."""
-    pooled = entry.pooled[split][0]
-    if not pooled.is_partial:
+    if not entry.pooled[entry.splits[0]][0].is_partial:
         return
-    baseline_rmse = baseline_error(entry, METRICS["rmse"], split)
-    yield (
-        f"Predictions include what is removed, which alone gives an RMSE of "
-        f"{number_with_unit(baseline_rmse, METRICS['rmse'])}. R² and correlations are "
-        "partial: they are of the part of the target that it leaves."
+    rmse = METRICS["rmse"]
+    errors = {split: baseline_error(entry, rmse, split) for split in entry.splits}
+    alone = number_with_unit(errors[entry.splits[0]], rmse)
+    if len(errors) > 1:
+        alone += (
+            f" in cross-validation, and {number_with_unit(errors['test'], rmse)} in the hold-out"
+        )
+    yield Remark(
+        "R² and correlations are partial",
+        "They show how well the model predicts the part of the target that the confounds leave "
+        f"unexplained. Predictions include the confounds, which alone give an RMSE of {alone}.",
     )
-    if baseline_rmse > _FAR_WORSE * pooled.targets[:, 0].std() and not pooled.by_site:
-        yield (
-            "What is removed predicts far worse than the target's mean does, so it is fitted to "
-            "too few subjects, or to unlike ones. These scores mostly show its errors."
+    split = entry.splits[0]
+    pooled = entry.pooled[split][0]
+    if errors[split] > _FAR_WORSE * pooled.targets[:, 0].std() and not pooled.by_site:
+        yield Remark(
+            "The confounds predict far worse than the target's mean does",
+            "They were fitted to too few subjects, or to unlike ones, and these scores mostly show "
+            "that error.",
         )
 
 
-def describe_smallest_p_value(smallest: float, n_units: int, unit_name: str) -> Iterator[str]:
+def describe_smallest_p_value(
+    smallest: float, n_permutations: int, n_units: int, unit_name: str
+) -> Iterator[str]:
     """Yield a warning if even a perfect result would be barely significant or not at all."""
-    if smallest > SIGNIFICANT / 2:
-        outcome = f", so no result can reach {SIGNIFICANT}" if smallest > SIGNIFICANT else ""
+    if smallest <= SIGNIFICANT / 2:
+        return
+    outcome = f", so no result can reach {SIGNIFICANT}" if smallest > SIGNIFICANT else ""
+    limit = f"no p-value can be below {smallest:.2g}{outcome}"
+    if np.isclose(smallest, 1 / (1 + n_permutations)):
+        yield f"With {counted(n_permutations, 'permutation')}, {limit}. Use 1000 for a paper."
+    else:
         yield (
-            f"With {counted(n_units, unit_name)}, these permutations are too few, or too alike, "
-            f"for any p-value below {smallest:.2g}{outcome}."
+            f"With {counted(n_units, unit_name)}, some permutations repeat the true labels, and "
+            f"{limit}."
         )
