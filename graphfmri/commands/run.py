@@ -63,7 +63,7 @@ def _output(plan: Plan, executor: Executor, folder: Path | None) -> Output:
     if folder and config.settings.report:
         from graphfmri.report.html import has_all_figures, report_files
 
-        files |= report_files(analysis, tables, frames["quality"], executor)
+        files |= report_files(analysis, tables, executor)
         is_complete = has_all_figures(files)
     facts = {
         "axes": config.axes,

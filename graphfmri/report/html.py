@@ -3,7 +3,6 @@
 from base64 import b64encode
 from dataclasses import replace
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from graphfmri.config.document import to_yaml
@@ -32,9 +31,7 @@ from graphfmri.report.text.methods_text import citations, methods_paragraph
 from graphfmri.runtime.executor import Executor
 
 
-def report_files(
-    analysis: Analysis, tables: Tables, quality: pd.DataFrame, executor: Executor
-) -> dict[str, bytes]:
+def report_files(analysis: Analysis, tables: Tables, executor: Executor) -> dict[str, bytes]:
     """Return a run's `report.html`, `figures/` and `maps/`, by their names in the result folder."""
     summary = analysis.summary
     labels = Labels(analysis.plan)

@@ -23,8 +23,8 @@ from graphfmri.report.figures.drawing import (
     canvas,
 )
 from graphfmri.report.figures.score_figures import axis_label, axis_scale
-from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels
+from graphfmri.report.text.number_formats import number_with_unit, p_equals
 
 _MOST_DISCRETE_SCORES = 100  # a null with more different values is binned as if continuous
 _MOST_DISCRETE_BINS = 40
@@ -56,7 +56,7 @@ def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
     nulls = [("Permuted labels", score.permuted, p_value)]
     caption = (
         f"{subject_of(leader, split, labels)} The grey bars are its scores after the labels were "
-        f"permuted, {counted(len(score.permuted), 'time')}: {_p_equals(p_value)}."
+        f"permuted, {counted(len(score.permuted), 'time')}: {p_equals(p_value)}."
     )
     if len(summary.variants) > 1 and not summary.selected:
         # (n_variants, n_permutations); target 0 is the truth. As in the test, NaN is no gain.
@@ -65,14 +65,14 @@ def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
         nulls.append((name, score.on_true_scale(gains.max(axis=0)), p_familywise))
         caption += (
             " The blue outline takes the best of all variants each time, which allows for having "
-            f"tried several: family-wise {_p_equals(p_familywise)}."
+            f"tried several: family-wise {p_equals(p_familywise)}."
         )
 
     repeats = all_repeats(leader, split)
     if repeats:
         caption += (
             f" The test is of the first of the {repeats}, whose score the line marks. The table's "
-            f"{number_formats.number_with_unit(score.value, metric)} is the mean of all."
+            f"{number_with_unit(score.value, metric)} is the mean of all."
         )
     if not verdict(leader, summary, metric, split).by_permutations:
         caption += (
@@ -100,12 +100,6 @@ def _is_share_beyond(p_value: float, null: Array, observed: float, metric: Metri
     return bool(np.isclose(counted_p_value, p_value, equal_nan=True))
 
 
-def _p_equals(p_value: float) -> str:
-    """Return `p = 0.012` or `p < 0.0001`."""
-    text = number_formats.p_value(p_value)
-    return f"p < {text.removeprefix('<')}" if text.startswith("<") else f"p = {text}"
-
-
 def _shuffle_null(entry: Entry, summary: Summary, labels: Labels) -> Exhibit:
     metric = summary.headline
     split = summary.reported_split
@@ -122,7 +116,7 @@ def _shuffle_null(entry: Entry, summary: Summary, labels: Labels) -> Exhibit:
     caption += (
         f" The bars are its scores on {counted(len(shuffled), 'graph')} with the regions in a "
         "random order. If it matters which regions are connected, the real graph should beat "
-        f"them: {_p_equals(entry.shuffle_p_value(metric, split))}."
+        f"them: {p_equals(entry.shuffle_p_value(metric, split))}."
     )
     if 1 / (1 + len(shuffled)) > SIGNIFICANT:
         caption += f" So few shuffles cannot give p ≤ {SIGNIFICANT}."
@@ -146,7 +140,7 @@ def _histograms(
     for (name, scores), ink in zip(shown.items(), (LIGHT_GREY, BLUE), strict=False):
         counts, _ = np.histogram(scores, edges)
         axes.stairs(counts, edges, label=name, color=ink, fill=ink == LIGHT_GREY)
-    observed_label = f"{observed_name}: {number_formats.number_with_unit(observed, metric)}"
+    observed_label = f"{observed_name}: {number_with_unit(observed, metric)}"
     axes.axvline(scale * observed, color=ORANGE, label=observed_label)
     axes.set(xlabel=axis_label(metric), ylabel=counted_things)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

@@ -68,8 +68,8 @@ def _scatter(entry: Entry, split: str, labels: Labels) -> Exhibit:
         subtracted.append("confounds")
         r_name = "Partial r"
         caption += (
-            " What the removed confounds predict by themselves is subtracted on both axes, so the "
-            "dots show only what the features add."
+            " The confounds that were regressed out predict part of the target by themselves. "
+            "That part is subtracted on both axes, so the dots show only what the features add."
         )
     if pooled.by_site:
         true = centred_within(true, pooled.site_groups)
