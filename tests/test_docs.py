@@ -59,12 +59,12 @@ def test_each_script_has_a_test_below():
 
 def test_the_script_that_runs_a_config_prints_its_table_and_its_aucs(capsys):
     results = run_script("simulated_blocks")["results"]
-    before, aucs = capsys.readouterr().out.split(results.table)
+    before, aucs = capsys.readouterr().out.split(results.brief)
     assert not before
     for features in ("direct", "logarithm"):
         auc = score(results, "auc", f"{features},ridge")
         assert auc > 0.8  # the simulated film has a strong effect
-        assert re.search(rf"^{features.capitalize()} .* {auc:.3f} \[", results.table, re.MULTILINE)
+        assert re.search(rf"^{features.capitalize()} .* {auc:.3f} \[", results.brief, re.MULTILINE)
         assert f"{features},ridge" in aucs
 
 

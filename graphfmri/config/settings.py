@@ -19,7 +19,8 @@ class TableLayout(Options):
     """How the scores are laid out."""
 
     rows: Names = Field(default_factory=list)
-    """Config keys, such as `graph.subband`, that label the rows. Any other axis is added."""
+    """Config keys, such as `graph.subband`, that each get a column on the left, with any other
+    axis after them. Without `rows` or `columns`, one column has the variants' names."""
     columns: Names = Field(default_factory=list)
     """Config keys whose values become columns."""
     metrics: list[MetricName] = Field(default_factory=list)

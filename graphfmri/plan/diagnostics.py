@@ -154,8 +154,9 @@ def graph_notes(features: Features, study: Study, rows: Array, cache: Cache) -> 
         counts = eigenvalues_per_filter(bank.responses)
         if not counts.all():
             yield (
-                f"The {bank.kernel} kernel leaves filters empty on a {graph.method} "
-                f"graph; they hold {', '.join(map(str, counts))} eigenvalues."
+                f"On a {graph.method} graph, some filters of the {bank.kernel} kernel pass "
+                "nothing. The numbers of eigenvalues within its filters are "
+                f"{', '.join(map(str, counts))}."
             )
 
 

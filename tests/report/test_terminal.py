@@ -133,6 +133,14 @@ def test_warnings_stay_in_the_terminal_and_details_do_not(tmp_path):
         assert words not in prose(results.brief)
 
 
+def test_a_covariate_value_that_training_lacks_is_named(tmp_path):
+    config = study(tmp_path, scanner=["a", "a", "b", "b"] * 14 + ["a", "b", "b", "rare"])
+    config["dataset"]["site"] = "none"
+    brief = prose(analyse(config, model={"method": "ridge", "covariates": "scanner"}).brief)
+    assert "could not be corrected for scanner" in brief
+    assert "had their value: rare." in brief
+
+
 def test_a_pivot_stays_a_pivot(tmp_path):
     config = study(tmp_path) | {"features": ["regions", "sgwt"], "model": ["ridge", "logistic"]}
     brief = analyse(config, table={"columns": "model", "metrics": ["auc", "accuracy"]}).brief

@@ -12,6 +12,7 @@ from graphfmri.errors import counted
 from graphfmri.methods.steps.combat import FEWEST_AT_A_NEW_SITE, SITE, Combat, estimated_sites
 from graphfmri.methods.steps.covariates import RemoveCovariates, regressors
 from graphfmri.methods.steps.fold_view import SampleTable
+from graphfmri.report.text.display_names import class_name
 
 _FAR_COVARIATE = 5  # SDs from the training mean
 _MUCH_SHORTER = 0.8
@@ -45,7 +46,8 @@ def cautions(saved: SavedModel, study: Study) -> Iterator[str]:
             "those are a mix of conditions like the one that people had in training."
         )
     if training.classes and len(training.classes) == 2:
-        yield f"Scores are positive for {training.classes[1]}."
+        positive = class_name(training.classes[1], training.target)
+        yield f"A positive score predicts '{positive}'."
     if training.simulated:
         yield "This model was trained on simulated data."
 

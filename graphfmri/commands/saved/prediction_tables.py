@@ -8,14 +8,14 @@ from graphfmri.commands.saved.model_file import Training
 from graphfmri.commands.saved.scoring import Scoring
 from graphfmri.data.study.study import Study
 from graphfmri.errors import counted
-from graphfmri.inference.metrics import METRICS, headline_metric, usual_metrics
+from graphfmri.inference.metrics import METRICS, Metric, headline_metric, usual_metrics
 from graphfmri.inference.summary import Entry
 from graphfmri.report.tables.part_tables import class_table, site_table
 from graphfmri.report.tables.table_formats import Table, Tables
 from graphfmri.report.text import wording
 from graphfmri.report.text.display_names import class_name
 from graphfmri.report.text.listing_words import list_in_words
-from graphfmri.report.text.number_formats import in_sentence, score_of
+from graphfmri.report.text.number_formats import in_sentence, number_with_unit, score_of
 
 
 def prediction_tables(training: Training, study: Study, entry: Entry, scoring: Scoring) -> Tables:
@@ -44,10 +44,9 @@ def prediction_tables(training: Training, study: Study, entry: Entry, scoring: S
     title = training.name
     if training.simulated or study.simulated:
         title += " (SIMULATED DATA)"
-    score = in_sentence(entry.scores["test", metrics[0].name])
     return Tables(
         title=title,
-        finding=[f"On the new data, the saved model had a test {score}."],
+        finding=[_finding(entry, scoring, metrics[0])],
         lead=_lead(study, entry, scoring),
         tables=[table for table in tables if table],
         notes=[*_notes(training, entry, scoring), *study.notes, *scoring.notes],
@@ -60,6 +59,17 @@ def prediction_brief(tables: Tables, scoring: Scoring) -> Tables:
     It lacks the notes on the data, which go to standard error whether or not anything is scored.
     """
     return replace(tables, tables=tables.tables[:1], notes=_notes_on_controls(scoring))
+
+
+def _finding(entry: Entry, scoring: Scoring, metric: Metric) -> str:
+    """Return the model's score, beside that of a constant prediction if there is one."""
+    key = ("test", metric.name)
+    text = f"On the new data, the saved model had a test {in_sentence(entry.scores[key])}."
+    for control in scoring.controls:
+        if control.is_constant:
+            score = number_with_unit(control.scores[key].value, metric)
+            text += f" Always predicting the {control.name} gives {score}."
+    return text
 
 
 def _lead(study: Study, entry: Entry, scoring: Scoring) -> list[str]:

@@ -13,6 +13,8 @@ from graphfmri.report.text.finding import answers
 
 _MOST_VARIANTS = 15
 _BEST_FEW = 10  # of more than `_MOST_VARIANTS`
+_WIDEST_WITH_ALL_INTERVALS = TERMINAL_WIDTH + 10
+"""In a wider table, the differences from the baseline variant lose their intervals."""
 
 
 def make_brief(analysis: Analysis) -> Tables:
@@ -66,8 +68,11 @@ def _score_table(maker: TableMaker, entries: list[Entry]) -> Table:
         caption += f", ranked by cross-validated {summary.headline.in_sentence}"
     rows = [*entries, *summary.controls]
 
-    columns = [_score_column(maker, summary.headline), *_test_columns(maker)]
+    headline = _score_column(maker, summary.headline)
+    columns = [headline, *_test_columns(maker, with_intervals=True)]
     table = maker.table(caption, columns, rows)
+    if text_width(table) > _WIDEST_WITH_ALL_INTERVALS:
+        return maker.table(caption, [headline, *_test_columns(maker, with_intervals=False)], rows)
     for metric in summary.metrics[1:]:
         wider = maker.table(caption, [*columns, _score_column(maker, metric)], rows)
         if text_width(wider) <= TERMINAL_WIDTH:
@@ -81,7 +86,7 @@ def _score_column(maker: TableMaker, metric: Metric) -> Column:
     return metric.label, partial(maker.cells.footnoted_score, metric=metric, split=split)
 
 
-def _test_columns(maker: TableMaker) -> Iterator[Column]:
+def _test_columns(maker: TableMaker, with_intervals: bool) -> Iterator[Column]:
     """Yield the columns of each test of the headline that ran, with short headings."""
     summary = maker.summary
     cells = maker.cells
@@ -91,7 +96,10 @@ def _test_columns(maker: TableMaker) -> Iterator[Column]:
         heading = "FWE p" if len(summary.variants) > 1 else "p"
         yield heading, partial(cells.p_value, metric=metric, split=split, familywise=True)
     if summary.baseline_variant:
-        yield "Difference", partial(cells.difference, metric=metric, split=split)
+        yield (
+            "Difference",
+            partial(cells.difference, metric=metric, split=split, with_interval=with_intervals),
+        )
         yield "Holm p", partial(cells.holm_p_value, metric=metric, split=split)
     if any(entry.shuffled for entry in summary.variants):
         yield "Shuffled", partial(cells.shuffled_mean, metric=metric, split=split)

@@ -80,16 +80,19 @@ class ScoreCells:
         uncorrected, corrected = entry.p_values.get((split, metric.name), (np.nan, np.nan))
         return number_formats.p_value(corrected if familywise else uncorrected)
 
-    def difference(self, entry: Entry, metric: Metric, split: str) -> str:
-        """Return the paired difference from the baseline variant, with its interval."""
+    def difference(
+        self, entry: Entry, metric: Metric, split: str, with_interval: bool = True
+    ) -> str:
+        """Return the paired difference from the baseline variant."""
         if entry is self.summary.baseline_variant:
             return "baseline"
         if not entry.comparisons:
             return ""
         comparison, _ = entry.comparisons[split, metric.name]
-        return number_formats.difference(
-            comparison, metric, like=entry.scores[split, metric.name].value
-        )
+        like = entry.scores[split, metric.name].value
+        if with_interval:
+            return number_formats.difference(comparison, metric, like)
+        return number_formats.number(comparison.difference, metric, like, signed=True)
 
     def holm_p_value(self, entry: Entry, metric: Metric, split: str) -> str:
         """Return the corrected p-value of that difference."""

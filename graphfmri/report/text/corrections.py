@@ -67,7 +67,7 @@ def _describe_ties(arm: Arm, labels: Labels) -> Iterator[Remark]:
         elif nuisance.is_site and _is_new_in_every_test_row(arm, nuisance.name):
             yield Remark(
                 f"{reason}, so {nuisance.name} was regressed out of the training data",
-                "The test sites are new to the model, and could not be corrected in that way.",
+                "The test samples could not be corrected in that way, as their sites were new.",
             )
         elif nuisance.blank_regions:
             regions = [arm.study.domain.names[region] for region in nuisance.blank_regions]
@@ -152,6 +152,11 @@ def _describe_unseen_values(arm: Arm) -> Iterator[Remark]:
             continue
         if arm.harmonisation and name == arm.study.sites[0]:
             continue  # `_describe_combat` tells of new sites
+        is_tied = any(
+            tie.nuisance.name == name and not tie.nuisance.kept_by for tie in arm.design.ties
+        )
+        if is_tied and _is_new_in_every_test_row(arm, name):
+            continue  # `_describe_ties` tells of them
         unseen_rows: list[int] = []
         for fold in arm.design.folds:
             is_seen = np.isin(column[fold.test], column[fold.train])
@@ -159,9 +164,9 @@ def _describe_unseen_values(arm: Arm) -> Iterator[Remark]:
         if unseen_rows:
             values = sorted(set(arm.study.table[name].iloc[unseen_rows].fillna("(none)")))
             yield Remark(
-                f"Test samples whose {name} was {list_with_count(values, _MOST_NAMED_VALUES)} "
-                "could not always be corrected for it",
-                "Their training set had no one with that value.",
+                f"Some test samples could not be corrected for {name}",
+                "No one in their training set had their value: "
+                f"{list_with_count(values, _MOST_NAMED_VALUES)}.",
             )
 
 

@@ -77,16 +77,21 @@ def legend_of_columns(analysis: Analysis) -> Iterator[str]:
     """Yield what the tests in the terminal's table are."""
     summary = analysis.summary
     n_permutations = analysis.plan.config.settings.permutations
+    labels = Labels(analysis.plan)
     permutations = counted(n_permutations, "permutation")
     if n_permutations and len(summary.variants) > 1:
-        yield (
+        note = (
             f"FWE p tests a score against chance by {permutations}, with a family-wise correction "
             f"for the {len(summary.variants)} variants."
         )
+        if summary.selected:
+            name = labels.variant(summary.selected.name)
+            note += f" '{name}' needs no correction, since it chose again in each permutation."
+        yield note
     elif n_permutations:
         yield f"p tests the score against chance, by {permutations}."
     if summary.baseline_variant:
-        yield _describe_difference(summary, Labels(analysis.plan))
+        yield _describe_difference(summary, labels)
     if _shuffle_counts(summary):
         yield f"'Shuffled' is the mean score {_describe_shuffles(summary)}"
 
@@ -161,7 +166,7 @@ def _describe_difference(summary: Summary, labels: Labels) -> str:
     )
     n_comparisons = len(summary.entries) - 1
     if n_comparisons > 1:
-        return f"{text}, corrected for {n_comparisons} comparisons; the interval is not corrected."
+        return f"{text}, corrected for {n_comparisons} comparisons; intervals are not corrected."
     return f"{text}."
 
 
