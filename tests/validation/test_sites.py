@@ -124,7 +124,7 @@ def test_a_left_out_site_is_estimated_from_its_own_rows_or_said_to_be_uncorrecte
     assert "ComBat could not correct the sites that training lacked" in harmonised.table
     assert "have under 10 subjects: site d." in harmonised.table
     adjusted = analyse(config, model={"method": "ridge", "covariates": "site"})
-    assert "could not be corrected in that way, as their sites were new" in adjusted.table
+    assert "could not be corrected for site. No one in their training set had" in adjusted.table
     with pytest.raises(InputError, match="needs the column of sites"):
         analyse(map_study(tmp_path, maps, y=y), model=COMBAT)
 
