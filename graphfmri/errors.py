@@ -114,6 +114,12 @@ def suggest(name: object, known: Iterable[str]) -> str:
     return f"Choose from: {list_with_dots(list(by_lowercase.values()), _MOST_CHOICES_LISTED)}."
 
 
+def list_in_words(names: Iterable[object], conjunction: str = "and") -> str:
+    """Return all the names, as in `a, b and c`. There must be at least one."""
+    *others, last = map(str, names)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
 def list_with_count(names: Sequence[object], most: int) -> str:
     """Return the first `most` names and the number of the rest, as in `a, b and 3 more`."""
     shown = ", ".join(map(str, names[:most]))

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -81,10 +82,47 @@ class Citation(NamedTuple):
     """As the list of references gives it."""
 
 
-class Method(Options):
-    """The options of one method of a stage, with its code and its literature."""
+class Cite(Protocol):
+    """Adds works to the references, and returns them as a sentence has them: `(Gama 2004)`."""
 
-    citations: ClassVar[tuple[Citation, ...]] = ()
+    def __call__(self, *works: Citation) -> str: ...
+
+
+@dataclass(frozen=True)
+class Setting:
+    """An option in a phrase, as `Setting("{} filters", 6)`. Variants give `4 or 6 filters`."""
+
+    wording: str
+    value: str | float
+
+
+@dataclass(frozen=True)
+class Detail:
+    """Like a `Setting`, for what follows from the data and was not chosen, such as a count."""
+
+    wording: str
+    value: str | float
+
+
+Part = str | Setting | Detail
+
+
+class Phrase(NamedTuple):
+    """Words for the methods paragraph, with their values apart so that variants can share them."""
+
+    name: str
+    """A few words that refer to it later, such as `graph wavelets`."""
+    parts: tuple[Part, ...]
+    """They are joined by spaces, except before punctuation."""
+
+
+def phrase(name: str, *parts: Part | None) -> Phrase:
+    """Return the phrase of those parts that are not None or empty."""
+    return Phrase(name, tuple(part for part in parts if part))
+
+
+class Method(Options):
+    """The options of one method of a stage, with its code and its words for a paper."""
 
     method: str
 
@@ -93,16 +131,17 @@ class Method(Options):
     def _none_is_null(cls, values: dict[str, Any]) -> dict[str, Any]:
         return {key: None if value in ("none", "None") else value for key, value in values.items()}
 
-    @classmethod
-    def summary(cls) -> str:
-        """Return the first sentence of its docstring, for the methods paragraph."""
-        text = " ".join(str(cls.__doc__).split()).replace("`", "")
-        sentence = text.split(". ")[0].rstrip(".")
-        return sentence if sentence.startswith("Pearson") else sentence[0].lower() + sentence[1:]
+    def plain_phrase(self, common: type["Method"]) -> Phrase:
+        """Return its name and options, for a method that has no words of its own.
 
-    def cites(self) -> tuple[Citation, ...]:
-        """Return the references for these options. Some methods cite more for some options."""
-        return self.citations
+        `common` is its stage's class, whose options have sentences of their own.
+        """
+        settings = [
+            Setting(f", with {name.replace('_', ' ')} {{}}", str(value))
+            for name, value in self
+            if name not in common.model_fields
+        ]
+        return phrase(self.method, f"the method “{self.method}”", *settings)
 
 
 Registered = TypeVar("Registered")

@@ -27,7 +27,7 @@ from graphfmri.report.figures.score_figures import curve_exhibits, score_exhibit
 from graphfmri.report.tables.table_formats import Tables
 from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.finding import finding
-from graphfmri.report.text.methods_text import citations, methods_paragraph
+from graphfmri.report.text.methods_text import Methods, methods_of
 from graphfmri.runtime.executor import Executor
 
 
@@ -66,8 +66,7 @@ def report_files(analysis: Analysis, tables: Tables, executor: Executor) -> dict
             opening=finding(analysis),
             tables=tables,
             sections=[scores, predictions, patterns, graph, data_quality],
-            methods=methods_paragraph(analysis, with_maps=bool(pattern_files)),
-            cited=citations(analysis, with_maps=bool(pattern_files)),
+            methods=methods_of(analysis, with_maps=bool(pattern_files)),
         )
     return pattern_files | graph_files | page_and_figures
 
@@ -77,8 +76,7 @@ def page_files(
     opening: str,
     tables: Tables,
     sections: list[Section],
-    methods: str,
-    cited: list[str],
+    methods: Methods,
 ) -> dict[str, bytes]:
     """Return the page, and each figure as PNG and SVG, by their names in the result folder."""
     files: dict[str, bytes] = {}
@@ -96,7 +94,6 @@ def page_files(
         sections=[section for section in sections if section.exhibits or section.paragraphs],
         image=lambda exhibit: b64encode(files[_figure_path(exhibit, "png")]).decode(),
         methods=methods,
-        citations=cited,
         config=to_yaml(anonymous_config(analysis.plan.config.resolved)),
     )
     return {**files, "report.html": page.encode()}

@@ -57,7 +57,7 @@ def test_fmriprep_equals_a_plain_table(tmp_path, executor, atlas, real_runs, nam
     table = write_study(tmp_path, list(real_runs.values()), confounds=confounds, **PLAIN)
     study = load(executor, atlas, source="bids", path=tmp_path / "fmriprep", target="task")
     assert_same_samples(study, load(executor, path=table, target="task", tr=2, regions=6))
-    assert "'simple'" in study.methods[0]
+    assert study.denoising == {"simple"}
 
 
 @pytest.mark.parametrize("version", XCPD_NAMINGS)

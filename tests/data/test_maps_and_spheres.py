@@ -17,8 +17,9 @@ from graphfmri.data.brain.geometry.stored_regions import regions_from_arrays
 from graphfmri.data.brain.parcellation import Parcellation
 from graphfmri.errors import InputError, RunError
 from graphfmri.methods.features.feature_method import FeatureLayout
-from graphfmri.report.text.atlas_text import atlas_references, describe_atlas
+from graphfmri.pipeline import make_plan, validate_plan
 from graphfmri.report.text.feature_names import feature_frame
+from graphfmri.report.text.methods_text import methods_of
 from graphfmri.runtime.cache import key_of
 from tests.data.builders import AFFINE, load, region_averages, write_image, write_table, write_tsv
 
@@ -308,13 +309,17 @@ def test_networks_are_derived_only_on_request_and_are_marked(maps, data, tmp_pat
     features = feature_frame(FeatureLayout("nodes", ["regions"]), atlas)
     assert set(features.networks_derived_from) == {"Schaefer's atlas"}
 
-    images = [write_image(tmp_path / f"{n}.nii", RUN[..., n]) for n in range(4)]
-    table = write_table(tmp_path, images)
-    study = load(executor, atlas, path=table, target="group")
-    methods = " ".join(describe_atlas(options, study))
-    assert "least-squares fit" in methods
-    assert "derived: each region was assigned to the network of Schaefer's atlas (" in methods
-    assert atlas_references(options, study)[0].startswith("Schaefer A")
+    images = [write_image(tmp_path / f"{n}.nii", RUN[..., n]) for n in range(5)]
+    config = {
+        "dataset": {"source": "table", "path": write_table(tmp_path, images), "target": "group"},
+        "parcellation": {"atlas": maps, "networks": "schaefer"},
+        "features": "regions",
+        "model": "ridge",
+    }
+    methods = methods_of(validate_plan(make_plan(load_config(config), executor), executor))
+    assert "least-squares fit" in methods.paragraphs[1]
+    assert "to the network of the Schaefer atlas (Schaefer et al. 2018)" in methods.paragraphs[1]
+    assert methods.references[0].startswith("Schaefer A")
 
     with pytest.raises(InputError, match="in the space MNIInfant, and Schaefer's atlas in MNI152"):
         atlas_of(write_image(tmp_path / "tpl-MNIInfant_maps.nii", blobs()), networks="schaefer")

@@ -138,11 +138,11 @@ def test_adhd_joins_by_id_and_takes_each_headers_tr(data, executor, atlas):
     design = np.column_stack([noise(900, 40, 2), np.ones(40), np.arange(40)])
     expected = noise(0) - design @ np.linalg.lstsq(design, noise(0))[0]
     assert_allclose(study.stored[0].load().series, expected, atol=1e-10)
-    assert "The global signal was not regressed out." in study.methods
+    assert {cleaned.run.without_global_signal for cleaned in study.runs.values()} == {False}
     for path in data.rglob("*_regressors.csv"):
         path.write_text(path.read_text().replace("csf", "global"))
     study = load(executor, atlas, source="adhd", subjects=4)
-    assert "The global signal was regressed out." in {*study.methods} & {*study.notes}
+    assert "The global signal was regressed out." in study.notes
     with pytest.raises(RunError, match="Cannot download ADHD-200"):
         load(executor, atlas, source="adhd", subjects=5)
 

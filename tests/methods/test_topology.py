@@ -20,6 +20,7 @@ from graphfmri.methods.graph.graph_methods import (
 from graphfmri.numerics.graphs.laplacian import as_weights
 from graphfmri.numerics.graphs.node_measures import NodeMeasures
 from graphfmri.pipeline import make_plan
+from graphfmri.report.text.methods.statements import References
 from tests.cases import analyse, coupled_series, ring, score, series_study
 from tests.data.builders import write_tsv
 
@@ -173,8 +174,9 @@ def test_participation_needs_networks(tmp_path, executor):
     config = series_study(tmp_path) | {"features": "topology"}
     (arm,) = make_plan(load_config(config), executor).variants
     assert arm.features.layout.layers == list(MEASURES[:4])
-    definitions = arm.features.method.definitions(arm.features.builder)
-    assert "Guimer" not in str(definitions)
+    words = str(arm.features.method.in_words(arm.features.builder, References().cite))
+    assert "Onnela" in words
+    assert "Guimer" not in words
     with pytest.raises(InputError, match="needs regions in at least two networks"):
         analyse(config, features={"method": "topology", "measures": "participation"})
 

@@ -141,9 +141,7 @@ def test_the_methods_paragraph_tells_what_ran(tmp_path):
     config = series_study(tmp_path) | {"graph": {"subband": 2}, "features": "tangent"}
     page = (graphfmri.run(config, out=tmp_path / "out", jobs=1).folder / "report.html").read_text()
     methods = page[page.index('id="methods"') : page.index("<details>")]
-    assert all(
-        text in methods for text in ("0.125–0.25 Hz", "sym4", "Varoquaux G", "5 inner folds")
-    )
+    assert all(text in methods for text in ("0.125–0.25 Hz", "sym4", "Varoquaux G", "inner 5-fold"))
     assert not any(text in methods for text in ("permutations", "Hammond", "z-scored"))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphfmri.arrays import Array
-from graphfmri.commands.explain.explain_methods import methods_of_tests, references_of_tests
+from graphfmri.commands.explain.explain_methods import explain_methods
 from graphfmri.commands.explain.explain_text import ExplainText
 from graphfmri.commands.explain.explanation import Explanation
 from graphfmri.inference.chance import SIGNIFICANT, beats_chance, chance_level
@@ -37,7 +37,6 @@ from graphfmri.report.figures.score_figures import (
 from graphfmri.report.html import page_files
 from graphfmri.report.map_files import image_files
 from graphfmri.report.tables.table_formats import Tables
-from graphfmri.report.text.methods_text import citations, methods_paragraph
 from graphfmri.report.text.number_formats import number_with_unit
 
 _MOST_IN_FULL = 6  # maps that get a section of figures each
@@ -66,16 +65,13 @@ def explain_files(text: ExplainText, tables: Tables) -> dict[str, bytes]:
     with house_style():
         sections = list(_map_sections(text))
         sections.append(Section("Lesions", []).draw(_lesion_exhibits(explanation)))
-        data_methods = methods_paragraph(analysis, validated=bool(explanation.lesions))
-        methods = f"{data_methods} {methods_of_tests(explanation)}"
         sections.append(Section("Data quality", [], anonymous_notes(analysis.plan)))
         files = page_files(
             analysis,
             opening=text.finding(),
             tables=tables,
             sections=sections,
-            methods=methods,
-            cited=sorted([*citations(analysis), *references_of_tests(explanation)]),
+            methods=explain_methods(explanation),
         )
     if not explanation.of_edges:
         files |= _t_images(explanation)

@@ -1,133 +1,181 @@
-"""How `explain` tested the features, in words for a paper's methods, and the references."""
+"""The methods of a paper on what `explain` tested, and their references."""
 
 from collections.abc import Iterator
 
 from graphfmri.commands.explain.explanation import Explanation
-from graphfmri.errors import counted, plural
-from graphfmri.numerics.groups import is_constant_within
+from graphfmri.errors import list_in_words, plural
+from graphfmri.methods.steps import combat
+from graphfmri.methods.steps.step import before_reductions
+from graphfmri.options import Citation, Cite
+from graphfmri.report.text.display_names import Labels
+from graphfmri.report.text.methods.confounds_text import (
+    covariate_in_words,
+    nuisance_in_words,
+    nuisances_in_words,
+)
+from graphfmri.report.text.methods.statements import quoted, quoted_list, so_many, unit_noun
+from graphfmri.report.text.methods.statistics_text import describe_scores
+from graphfmri.report.text.methods.validation_text import describe_hold_out, describe_validation
+from graphfmri.report.text.methods_text import Methods, MethodsWriter
 
-_ROBUST_ERRORS = (
-    "Bell RM, McCaffrey DF (2002). Bias reduction in standard errors for linear regression with "
-    "multi-stage samples. Survey Methodology 28, 169-181."
+_ROBUST_ERRORS = Citation(
+    short="Bell and McCaffrey 2002",
+    full="Bell RM, McCaffrey DF (2002). Bias reduction in standard errors for linear regression "
+    "with multi-stage samples. Survey Methodology 28, 169-181.",
 )
-_WILD_BOOTSTRAP = (
-    "Cameron AC, Gelbach JB, Miller DL (2008). Bootstrap-based improvements for inference with "
-    "clustered errors. Review of Economics and Statistics 90, 414-427."
+_WILD_BOOTSTRAP = Citation(
+    short="Cameron et al. 2008",
+    full="Cameron AC, Gelbach JB, Miller DL (2008). Bootstrap-based improvements for inference "
+    "with clustered errors. Review of Economics and Statistics 90, 414-427.",
 )
-_PERMUTED_RESIDUALS = (
-    "Freedman D, Lane D (1983). A nonstochastic interpretation of reported significance levels. "
-    "Journal of Business and Economic Statistics 1, 292-298."
+_PERMUTED_RESIDUALS = Citation(
+    short="Freedman and Lane 1983",
+    full="Freedman D, Lane D (1983). A nonstochastic interpretation of reported significance "
+    "levels. Journal of Business and Economic Statistics 1, 292-298.",
 )
-_CONNECTED_SETS = (
-    "Zalesky A, Fornito A, Bullmore ET (2010). Network-based statistic: identifying differences in "
-    "brain networks. NeuroImage 53, 1197-1207."
+_FALSE_DISCOVERIES = Citation(
+    short="Benjamini and Hochberg 1995",
+    full="Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and "
+    "powerful approach to multiple testing. Journal of the Royal Statistical Society B 57, "
+    "289-300.",
 )
-_NETWORK_MEANS = (
-    "Noble S, Scheinost D (2020). The constrained network-based statistic: a new level of "
-    "inference for neuroimaging. MICCAI."
+_CONNECTED_SETS = Citation(
+    short="Zalesky et al. 2010",
+    full="Zalesky A, Fornito A, Bullmore ET (2010). Network-based statistic: identifying "
+    "differences in brain networks. NeuroImage 53, 1197-1207.",
+)
+_NETWORK_MEANS = Citation(
+    short="Noble and Scheinost 2020",
+    full="Noble S, Scheinost D (2020). The constrained network-based statistic: a new level of "
+    "inference for neuroimaging. MICCAI, 458-468.",
 )
 
 
-def methods_of_tests(explanation: Explanation) -> str:
-    """Return a paragraph on the linear model, its nulls, and each correction that was used."""
-    sentences = [
-        *describe_design(explanation),
-        f"Family-wise p-values of single {plural(explanation.noun)} compare with the largest |t| "
-        "of each draw. The false discovery rate is Benjamini and Hochberg's, on p-values from the "
-        "t distribution or from all features' draws together, whichever was larger.",
+def explain_methods(explanation: Explanation) -> Methods:
+    """Return the methods: the data, the tests of features, and any lesions with their model."""
+    analysis = explanation.analysis
+    plan = analysis.plan
+    writer = MethodsWriter(plan, with_models=bool(explanation.lesions))
+    paragraphs = [
+        *writer.data_and_graphs(),
+        [
+            *writer.features(),
+            *describe_hold_out(plan),
+            *_describe_tested_features(explanation, writer.cite),
+        ],
+        [
+            *_describe_linear_model(explanation, writer.cite),
+            *_describe_nulls(explanation, writer.cite),
+            *_describe_p_values(explanation, writer.cite),
+        ],
     ]
-    if explanation.of_edges:
-        sentences.append(
-            f"Connected sets of edges with |t| above {explanation.tests.threshold:g}, each sign "
-            "apart, were compared with the largest of each draw (Zalesky et al. 2010)."
+    if explanation.lesions:
+        whose = "the edges with an end in it" if explanation.of_edges else "its own nodes"
+        lesions = (
+            f"To see what each of the {len(explanation.lesions)} networks contributed to "
+            f"prediction, we trained a model on all features, on those of {whose} alone, and on "
+            "all but those."
         )
-    if _tests_networks(explanation):
-        sentences.append(
-            "Mean t values by network were standardised by their own nulls, and compared with "
-            "the largest of each draw (Noble and Scheinost 2020)."
+        paragraphs.append(
+            [lesions, *writer.models(), *describe_validation(plan), *describe_scores(analysis)]
         )
-    return " ".join(sentences)
+    return writer.finish(*paragraphs)
 
 
-def references_of_tests(explanation: Explanation) -> list[str]:
-    """Return the references that `methods_of_tests` cites."""
-    cited = [_ROBUST_ERRORS, _WILD_BOOTSTRAP]
-    if _permutes_residuals(explanation):
-        cited.append(_PERMUTED_RESIDUALS)
-    if explanation.of_edges:
-        cited.append(_CONNECTED_SETS)
-    if _tests_networks(explanation):
-        cited.append(_NETWORK_MEANS)
-    return cited
+def _describe_tested_features(explanation: Explanation, cite: Cite) -> Iterator[str]:
+    """Yield how the features that were tested differ from those that a model would be given."""
+    arm = explanation.arm
+    if arm.study.held_out.any():
+        yield "The tests of features did not use it."
+    if len(arm.plain_candidates) > 1:
+        steps = before_reductions(arm.plain_candidates[0])
+        fixed = [f"{name} {value:g}" for step in steps for name, value in step.choice().items()]
+        used = list_in_words(fixed) if fixed else "no weights"
+        yield f"Nothing was tuned for the tests of features, which used {used}."
+    if arm.harmonisation:
+        yield (
+            f"We first harmonised the features across sites ({quoted(arm.study.sites[0])}) with "
+            f"ComBat {cite(*combat.CITATIONS)}, without the target."
+        )
+    if arm.design.blank_regions:
+        regions = so_many(len(arm.design.blank_regions), "region")
+        yield f"We left {regions} that some samples lacked out of all samples."
+    if explanation.tests.share_lacking.any():
+        yield (
+            "Where a sample lacked a region, its edges counted as 0 and its activity as the other "
+            "samples' mean; features that most samples lacked were not tested."
+        )
 
 
-def describe_design(explanation: Explanation) -> Iterator[str]:
-    """Yield the sentences that the methods share with the notes under the tables."""
-    yield from _describe_model(explanation)
-    yield from _describe_nulls(explanation)
-    yield from _describe_features(explanation)
-
-
-def _describe_model(explanation: Explanation) -> Iterator[str]:
-    """Yield sentences on what was fitted to each feature, and on what counted as independent."""
-    contrast = explanation.tests.contrasts.contrasts[0]
-    scheme = explanation.tests.contrasts.exchangeability
-    removed = explanation.arm.removed
-    unit = scheme.unit_name
-    person = "subject" if scheme.nests is None else unit  # a run, under `within_subject`
-    adjusted_for = f", beside {', '.join(removed)}" if removed else ""
-    within = f", with each {person}'s own mean removed" if scheme.lies_within_people else ""
-    yield (
-        f"A linear model was fitted to each feature{adjusted_for}{within}. Its t has a robust "
-        f"standard error with the {unit} as the unit (Bell and McCaffrey 2002), and "
-        f"{contrast.degrees_of_freedom:.3g} degrees of freedom."
-    )
-    n_cells = len(contrast.tested)
-    n_rows = len(contrast.cells)
-    if n_cells < n_rows:
-        yield "Samples that are not independent were averaged first."
-    if not (scheme.lies_within_people or is_constant_within(scheme.target, scheme.people)):
-        yield f"The target varies little within each {person}, and that part was not tested."
-
-
-def _describe_nulls(explanation: Explanation) -> Iterator[str]:
+def _describe_linear_model(explanation: Explanation, cite: Cite) -> Iterator[str]:
+    """Yield what was fitted to each feature, and what counted as independent."""
+    arm = explanation.arm
     tests = explanation.tests
-    unit = tests.contrasts.exchangeability.unit_name
+    scheme = tests.contrasts.exchangeability
+    unit = unit_noun(scheme.unit_name)
+    person = "subject" if scheme.nests is None else unit  # a run, under `within_subject`
+
+    text = "We tested each feature with a linear model of its association with the target"
+    if arm.study.classes:
+        labels = Labels(explanation.analysis.plan)
+        classes = quoted_list(map(labels.of_class, tests.contrasts.classes))
+        others = "the other class" if len(arm.study.classes) == 2 else "the other classes"
+        each = "each of " if len(tests.contrasts.classes) > 1 else ""
+        text += f", contrasting {each}{classes} with {others}"
+    adjusted = [
+        covariate_in_words(name, arm) if name in arm.coding else nuisance_in_words(name, arm.study)
+        for name in arm.removed
+    ]
+    if adjusted:
+        text += f", adjusted for {list_in_words(adjusted)}"
+    if scheme.lies_within_people:
+        text += f", after removing each {person}'s own mean"
+    yield f"{text}."
+    if arm.design.kept:
+        yield f"We did not adjust for {nuisances_in_words(arm.design.kept, arm.study, 'or')}."
+    if tests.averages_samples:
+        yield "Samples that were not independent were averaged first."
+    if tests.ignores_within_people:
+        yield f"The target varied little within each {person}, and that part was not tested."
+    degrees_of_freedom = tests.contrasts.contrasts[0].degrees_of_freedom
     yield (
-        "The null was a wild bootstrap (Cameron et al. 2008), which flipped the sign of each "
-        f"{unit}'s residuals at random, {tests.permutations} times."
+        f"Each t value had a standard error that was robust to clustering by {unit} "
+        f"{cite(_ROBUST_ERRORS)}, and {degrees_of_freedom:.3g} degrees of freedom."
     )
-    if _permutes_residuals(explanation):
+
+
+def _describe_nulls(explanation: Explanation, cite: Cite) -> Iterator[str]:
+    tests = explanation.tests
+    unit = unit_noun(tests.contrasts.exchangeability.unit_name)
+    yield (
+        f"The null distribution came from {so_many(tests.permutations, 'draw')} of a wild "
+        f"bootstrap {cite(_WILD_BOOTSTRAP)}, which flipped the sign of each {unit}'s residuals at "
+        "random."
+    )
+    if tests.permutes_residuals:
         has_strata = explanation.arm.design.dealt.nuisance_strata.any()
         alike = " of like site and acquisition" if has_strata else ""
         yield (
-            f"The residuals were also permuted as often between {plural(unit)}{alike} "
-            "(Freedman and Lane 1983), and the larger p-value counts."
+            f"We also permuted the residuals as often between {plural(unit)}{alike} "
+            f"{cite(_PERMUTED_RESIDUALS)}, and report the larger of the two p-values."
         )
 
 
-def _describe_features(explanation: Explanation) -> Iterator[str]:
-    """Yield sentences on missing regions, harmonisation, and any confound that was left in."""
-    arm = explanation.arm
-    if explanation.tests.share_lacking.any():
+def _describe_p_values(explanation: Explanation, cite: Cite) -> Iterator[str]:
+    """Yield each correction for the number of tests."""
+    yield (
+        f"Family-wise p-values compared each {explanation.noun}'s |t| with the largest of each "
+        f"draw. We controlled the false discovery rate {cite(_FALSE_DISCOVERIES)} on p-values from "
+        "the t distribution or from all features' draws together, whichever was larger."
+    )
+    if explanation.of_edges:
         yield (
-            "Where a sample lacks a region, its edges count as 0 and its activity as the "
-            "others' mean, which weakens those tests. What most samples lack is not tested."
+            f"For the network-based statistic {cite(_CONNECTED_SETS)}, we compared each connected "
+            f"set of edges with |t| above {explanation.tests.threshold:g} and of one sign with the "
+            "largest of each draw."
         )
-    if arm.harmonisation:
-        yield "The features were first harmonised by ComBat, without the target."
-    kept = [nuisance.name for nuisance in arm.design.kept]
-    if kept:
-        yield f"Tied to the target, but NOT removed: {', '.join(kept)}."
-    n_blank = len(arm.design.blank_regions)
-    if n_blank:
-        verb = "was" if n_blank == 1 else "were"
-        yield f"{counted(n_blank, 'region')} that some samples lack {verb} left out."
-
-
-def _tests_networks(explanation: Explanation) -> bool:
-    return len(explanation.tests.effects.pairs) > 0
-
-
-def _permutes_residuals(explanation: Explanation) -> bool:
-    return explanation.tests.contrasts.contrasts[0].orders is not None
+    if len(explanation.tests.effects.pairs):
+        yield (
+            "Mean t values by network were standardised by their own null distributions, and "
+            f"compared with the largest of each draw {cite(_NETWORK_MEANS)}."
+        )

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from graphfmri.commands.explain.explain_methods import describe_design
+from graphfmri.commands.explain.design_notes import describe_design
 from graphfmri.commands.explain.explanation import Explanation, Tests
 from graphfmri.errors import counted, plural
 from graphfmri.inference.chance import SIGNIFICANT, beats_chance

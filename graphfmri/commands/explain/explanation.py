@@ -21,6 +21,7 @@ from graphfmri.inference.summary import Entry
 from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.features import extract
 from graphfmri.methods.steps.step import before_reductions
+from graphfmri.numerics.groups import is_constant_within
 from graphfmri.pipeline import validate_plan
 from graphfmri.plan.plan import Analysis, Plan
 from graphfmri.runtime.executor import Executor
@@ -47,6 +48,23 @@ class Tests:
     """The |t| past which edges form connected sets."""
     share_lacking: Array
     """(n_features,) the share of samples in which a region of the feature is flat or missing."""
+
+    @property
+    def permutes_residuals(self) -> bool:
+        """Whether permuted residuals are a second null, beside the wild bootstrap."""
+        return self.contrasts.contrasts[0].orders is not None
+
+    @property
+    def averages_samples(self) -> bool:
+        """Whether samples that are not independent are averaged before the fit."""
+        contrast = self.contrasts.contrasts[0]
+        return len(contrast.tested) < len(contrast.cells)
+
+    @property
+    def ignores_within_people(self) -> bool:
+        """Whether the target varies within people, but too little for that part to be tested."""
+        scheme = self.contrasts.exchangeability
+        return not (scheme.lies_within_people or is_constant_within(scheme.target, scheme.people))
 
 
 @dataclass(frozen=True, eq=False)

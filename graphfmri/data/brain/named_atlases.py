@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from graphfmri.errors import RunError
-from graphfmri.options import Citation
 from graphfmri.runtime.folders import data_folder
 
 
@@ -13,89 +12,20 @@ class NamedAtlas(NamedTuple):
     """What is known of an atlas before it is loaded."""
 
     kind: Literal["labels", "maps", "spheres"]
-    citation: Citation
     resolutions: tuple[int, ...] = ()
     """The numbers of regions that it comes in, where there is a choice."""
 
 
 NAMED_ATLASES = {
-    "aal": NamedAtlas(
-        "labels",
-        Citation(
-            "Tzourio-Mazoyer et al. 2002",
-            "Tzourio-Mazoyer N et al. (2002). Automated anatomical labeling of activations in SPM "
-            "using a macroscopic anatomical parcellation of the MNI MRI single-subject brain. "
-            "NeuroImage 15, 273-289.",
-        ),
-    ),
-    "basc": NamedAtlas(
-        "labels",
-        Citation(
-            "Bellec et al. 2010",
-            "Bellec P et al. (2010). Multi-level bootstrap analysis of stable clusters in "
-            "resting-state fMRI. NeuroImage 51, 1126-1139.",
-        ),
-        resolutions=(7, 12, 20, 36, 64, 122, 197, 325, 444),
-    ),
-    "schaefer": NamedAtlas(
-        "labels",
-        Citation(
-            "Schaefer et al. 2018",
-            "Schaefer A et al. (2018). Local-global parcellation of the human cerebral cortex "
-            "from intrinsic functional connectivity MRI. Cerebral Cortex 28, 3095-3114.",
-        ),
-        resolutions=tuple(range(100, 1001, 100)),
-    ),
-    "harvard_oxford": NamedAtlas(
-        "labels",
-        Citation(
-            "Desikan et al. 2006",
-            "Desikan RS et al. (2006). An automated labeling system for subdividing the human "
-            "cerebral cortex on MRI scans into gyral based regions of interest. NeuroImage 31, "
-            "968-980.",
-        ),
-    ),
-    "difumo": NamedAtlas(
-        "maps",
-        Citation(
-            "Dadi et al. 2020",
-            "Dadi K et al. (2020). Fine-grain atlases of functional modes for fMRI analysis. "
-            "NeuroImage 221, 117126.",
-        ),
-        resolutions=(64, 128, 256, 512, 1024),
-    ),
-    "msdl": NamedAtlas(
-        "maps",
-        Citation(
-            "Varoquaux et al. 2011",
-            "Varoquaux G et al. (2011). Multi-subject dictionary learning to segment an atlas of "
-            "brain spontaneous activity. Information Processing in Medical Imaging, 562-573.",
-        ),
-    ),
-    "power": NamedAtlas(
-        "spheres",
-        Citation(
-            "Power et al. 2011",
-            "Power JD et al. (2011). Functional network organization of the human brain. Neuron "
-            "72, 665-678.",
-        ),
-    ),
-    "seitzman": NamedAtlas(
-        "spheres",
-        Citation(
-            "Seitzman et al. 2020",
-            "Seitzman BA et al. (2020). A set of functionally-defined brain regions with improved "
-            "representation of the subcortex and cerebellum. NeuroImage 206, 116290.",
-        ),
-    ),
-    "dosenbach": NamedAtlas(
-        "spheres",
-        Citation(
-            "Dosenbach et al. 2010",
-            "Dosenbach NUF et al. (2010). Prediction of individual brain maturity using fMRI. "
-            "Science 329, 1358-1361.",
-        ),
-    ),
+    "aal": NamedAtlas("labels"),
+    "basc": NamedAtlas("labels", resolutions=(7, 12, 20, 36, 64, 122, 197, 325, 444)),
+    "schaefer": NamedAtlas("labels", resolutions=tuple(range(100, 1001, 100))),
+    "harvard_oxford": NamedAtlas("labels"),
+    "difumo": NamedAtlas("maps", resolutions=(64, 128, 256, 512, 1024)),
+    "msdl": NamedAtlas("maps"),
+    "power": NamedAtlas("spheres"),
+    "seitzman": NamedAtlas("spheres"),
+    "dosenbach": NamedAtlas("spheres"),
 }
 
 _AAL_CEREBRUM = 90  # its first regions; the other 26 are of the cerebellum

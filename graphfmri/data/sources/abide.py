@@ -6,10 +6,12 @@ from typing import Literal
 
 import pandas as pd
 
+from graphfmri.data.brain.atlas_citations import ATLAS_CITATIONS
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.sources.listing import REGION_TABLES, Context, Listing, Scan, downloading
 from graphfmri.data.table.columns import matches
 from graphfmri.data.table.tables import read_table
+from graphfmri.options import Citation, Cite, Phrase, Setting, phrase
 from graphfmri.runtime.folders import data_folder
 
 SITE_TRS = {
@@ -31,18 +33,27 @@ _PASSING_VERDICTS = {
     "qc_anat_rater_3": ["OK"],
     "qc_func_rater_3": ["OK"],
 }
-# The halves of a folder's name, such as `nofilt_noglobal`, in the words of the methods text.
-_FILTERING = {"filt": "band-pass filtered", "nofilt": "not band-pass filtered"}
-_REGRESSION = {
-    "global": "with the global signal removed",
-    "noglobal": "with the global signal kept",
-}
-_CITATIONS = (
-    "Di Martino A et al. (2014). The autism brain imaging data exchange: towards a large-scale "
-    "evaluation of the intrinsic brain architecture in autism. Molecular Psychiatry 19, 659-667.",
-    "Craddock C et al. (2013). The Neuro Bureau Preprocessing Initiative: open sharing of "
+_DI_MARTINO = Citation(
+    short="Di Martino et al. 2014",
+    full="Di Martino A et al. (2014). The autism brain imaging data exchange: towards a "
+    "large-scale evaluation of the intrinsic brain architecture in autism. Molecular Psychiatry "
+    "19, 659-667.",
+)
+_CRADDOCK = Citation(
+    short="Craddock et al. 2013",
+    full="Craddock C et al. (2013). The Neuro Bureau Preprocessing Initiative: open sharing of "
     "preprocessed neuroimaging data and derivatives. Neuroinformatics 2013.",
 )
+# Each derivative's atlas in words, and among the named atlases if it has a reference there.
+_ATLASES = {
+    "rois_aal": ("AAL", "aal"),
+    "rois_cc200": ("Craddock 200", None),
+    "rois_cc400": ("Craddock 400", None),
+    "rois_dosenbach160": ("Dosenbach", "dosenbach"),
+    "rois_ez": ("Eickhoff-Zilles", None),
+    "rois_ho": ("Harvard-Oxford", "harvard_oxford"),
+    "rois_tt": ("Talairach-Tournoux", None),
+}
 
 
 class AbideSource(Dataset):
@@ -95,11 +106,31 @@ class AbideSource(Dataset):
             },
             regions=REGION_TABLES / "abide_ho.tsv" if self.derivative == "rois_ho" else None,
             files=(phenotypes,),
-            methods=(
-                f"The series were C-PAC's, {_FILTERING[filtering]} and {_REGRESSION[regression]}.",
-            ),
-            citations=_CITATIONS,
         )
+
+    def in_words(self, listing: Listing, cite: Cite) -> Phrase:
+        checked = "that had passed its visual quality checks"
+        return phrase(
+            "ABIDE",
+            f"the resting-state scans of ABIDE {cite(_DI_MARTINO)}",
+            Setting("{}", checked if self.quality_checked else "whatever their rated quality"),
+        )
+
+    def preprocessing_in_words(self, listing: Listing, cite: Cite) -> Phrase | None:
+        filtering = "with" if self.band_pass_filtering else "without"
+        regression = "with" if self.global_signal_regression else "without"
+        return phrase(
+            "C-PAC's series",
+            f"the series had been preprocessed with C-PAC {cite(_CRADDOCK)},",
+            Setting("{} band-pass filtering (0.01–0.1 Hz)", filtering),
+            "and",
+            Setting("{} global signal regression", regression),
+        )
+
+    def regions_in_words(self, cite: Cite) -> Phrase | None:
+        title, named = _ATLASES[self.derivative]
+        authors = cite(ATLAS_CITATIONS[named]) if named else None
+        return phrase(f"the {title} atlas", f"ABIDE's {title} atlas", authors)
 
     def _people_with_scans(self, phenotypes: Path) -> pd.DataFrame:
         """Return the rows that have a usable scan, with their head motion as `mean_fd`."""

@@ -9,11 +9,14 @@ from graphfmri.data.sources.dataset import Dataset, Denoise, Denoising
 from graphfmri.data.sources.listing import Context, Listing, Scan, downloading
 from graphfmri.data.sources.phenotypes import join_phenotypes
 from graphfmri.data.table.columns import text_table
+from graphfmri.options import Citation, Cite, Phrase, Setting, phrase
 from graphfmri.runtime.folders import data_folder
 
-_CITATION = (
-    "The ADHD-200 Consortium (2012). The ADHD-200 Consortium: a model to advance the translational "
-    "potential of neuroimaging in clinical neuroscience. Frontiers in Systems Neuroscience 6, 62."
+_CONSORTIUM = Citation(
+    short="ADHD-200 Consortium 2012",
+    full="ADHD-200 Consortium (2012). The ADHD-200 Consortium: a model to advance the "
+    "translational potential of neuroimaging in clinical neuroscience. Frontiers in Systems "
+    "Neuroscience 6, 62.",
 )
 
 
@@ -45,5 +48,12 @@ class AdhdSource(Dataset):
             description="ADHD-200 (ADHD-200 Consortium 2012)",
             scan=lambda row: Scan(images[row], confounds=Path(fetched.confounds[row])),
             files=(phenotypes,),
-            citations=(_CITATION,),
+        )
+
+    def in_words(self, listing: Listing, cite: Cite) -> Phrase:
+        return phrase(
+            "ADHD-200",
+            "the preprocessed resting-state images of",
+            Setting("{} subjects", self.subjects),
+            f"of ADHD-200 {cite(_CONSORTIUM)}, as distributed with nilearn",
         )

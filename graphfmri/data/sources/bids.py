@@ -29,7 +29,7 @@ from graphfmri.data.sources.sessions import join_sessions, session_files
 from graphfmri.data.table.columns import column_key, optional_column
 from graphfmri.data.table.tables import read_table
 from graphfmri.errors import InputError
-from graphfmri.options import ConfigPath
+from graphfmri.options import Cite, ConfigPath, Phrase, phrase
 
 _UNKNOWN_TOOL = (
     "graphfmri does not know the tool that wrote {folder}. Its files are taken as they are, so "
@@ -75,8 +75,17 @@ class BidsSource(Dataset):
             not_sites=("cohort",) if "cohort" in runs else (),  # the entity names a template
             files=files,
             notes=notes,
+            tool=tool,
         )
         return with_hemispheres_paired(listing, paths, self)
+
+    def in_words(self, listing: Listing, cite: Cite) -> Phrase:
+        return phrase("our own data", "data of our own, in BIDS derivatives")
+
+    def preprocessing_in_words(self, listing: Listing, cite: Cite) -> Phrase | None:
+        if listing.tool is None:
+            return None
+        return phrase(listing.tool, f"the scans had been preprocessed with {listing.tool}")
 
     def folder_of(self, row: RowCells) -> Path:
         people_file = self._people_file()

@@ -16,7 +16,14 @@ from pydantic import (
 
 from graphfmri.data.sources.listing import Context, Listing
 from graphfmri.limits import MAX_REGIONS, MAX_TR
-from graphfmri.options import Names, Options, Wanted
+from graphfmri.options import (
+    Cite,
+    Names,
+    Options,
+    Phrase,
+    Wanted,
+    phrase,
+)
 
 RowCells = dict[str, str | None]
 """The cells of one row of a table, by the name of their column."""
@@ -167,6 +174,18 @@ class Dataset(Options):
     def list_scans(self, context: Context) -> Listing:
         """Return the dataset's table, and a way to get each row's files. `where` comes later."""
         raise NotImplementedError
+
+    def in_words(self, listing: Listing, cite: Cite) -> Phrase:
+        """Return the words that follow "We analysed", with the options of its own."""
+        return phrase("our own data", "data of our own")
+
+    def preprocessing_in_words(self, listing: Listing, cite: Cite) -> Phrase | None:
+        """Return a clause on what had been done to the files, if the source knows."""
+        return None
+
+    def regions_in_words(self, cite: Cite) -> Phrase | None:
+        """Return the atlas that its files were averaged over, if the source knows it."""
+        return None
 
     def setting_that_keeps(self, nuisance: NuisanceName) -> str | None:
         """Return the setting that leaves this nuisance in the data, as users write it, or None."""

@@ -9,11 +9,13 @@ from graphfmri.data.sources.dataset import Dataset, Denoise, Denoising
 from graphfmri.data.sources.listing import Context, Listing, Scan, downloading
 from graphfmri.data.sources.phenotypes import join_phenotypes
 from graphfmri.data.table.columns import text_table
+from graphfmri.options import Citation, Cite, Phrase, Setting, phrase
 from graphfmri.runtime.folders import data_folder
 
-_CITATION = (
-    "Richardson H, Lisandrelli G, Riobueno-Naylor A, Saxe R (2018). Development of the social "
-    "brain from age three to twelve years. Nature Communications 9, 1027."
+_RICHARDSON = Citation(
+    short="Richardson et al. 2018",
+    full="Richardson H, Lisandrelli G, Riobueno-Naylor A, Saxe R (2018). Development of the "
+    "social brain from age three to twelve years. Nature Communications 9, 1027.",
 )
 _TR_SECONDS = 2.0
 # Those that nilearn's `reduce_confounds` keeps.
@@ -56,5 +58,12 @@ class DevelopmentSource(Dataset):
                 images[row], tr=_TR_SECONDS, confounds=Path(fetched.confounds[row])
             ),
             files=(participants,),
-            citations=(_CITATION,),
+        )
+
+    def in_words(self, listing: Listing, cite: Cite) -> Phrase:
+        return phrase(
+            "the development data",
+            "the preprocessed images of",
+            Setting("{} children and adults", self.subjects),
+            f"who watched a short film {cite(_RICHARDSON)}, as distributed with nilearn",
         )

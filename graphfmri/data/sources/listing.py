@@ -158,9 +158,8 @@ class Listing:
     """What the codes of some columns mean."""
     notes: tuple[str, ...] = ()
     """Sentences for the user on how the files were read. They may name files and people."""
-    methods: tuple[str, ...] = ()
-    """Sentences for the methods text on how the data were made."""
-    citations: tuple[str, ...] = ()
+    tool: str | None = None
+    """The program that preprocessed the files, where their folder names it."""
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import PositiveInt
 
@@ -19,6 +19,7 @@ from graphfmri.data.sources.listing import Context, Listing, Scan, downloading
 from graphfmri.data.sources.retries import GoneError, download_file, download_json
 from graphfmri.data.table.columns import BLANKS, text_table
 from graphfmri.errors import counted, list_with_dots
+from graphfmri.options import Citation, Cite, Phrase, phrase
 from graphfmri.runtime.folders import data_folder
 from graphfmri.runtime.leftovers import temporary_folder
 
@@ -26,13 +27,35 @@ API = "https://neurovault.org/api/"
 
 _LISTED = "listed_images.json"
 """Holds the `ids` that the server listed and, after a complete download, those that are `gone`."""
-_PUBLISHED_MAPS = {1964: 822}
-"""How many maps a collection's paper analysed, by collection. 1964 is Chang et al. 2015."""
 _MOST_TO_NAME = 5
-_CITATION = (
-    "Gorgolewski KJ et al. (2015). NeuroVault.org: a web-based repository for collecting and "
-    "sharing unthresholded statistical maps of the human brain. Frontiers in Neuroinformatics 9, 8."
+_NEUROVAULT = Citation(
+    short="Gorgolewski et al. 2015",
+    full="Gorgolewski KJ et al. (2015). NeuroVault.org: a web-based repository for collecting and "
+    "sharing unthresholded statistical maps of the human brain. Frontiers in Neuroinformatics "
+    "9, 8.",
 )
+
+
+class _Paper(NamedTuple):
+    """The study that a collection's maps come from."""
+
+    citation: Citation
+    n_maps: int
+    """How many maps it analysed."""
+
+
+_PAPERS = {
+    1964: _Paper(
+        Citation(
+            short="Chang et al. 2015",
+            full="Chang LJ, Gianaros PJ, Manuck SB, Krishnan A, Wager TD (2015). A sensitive and "
+            "specific neural signature for picture-induced negative affect. PLoS Biology 13, "
+            "e1002180.",
+        ),
+        n_maps=822,
+    )
+}
+"""By the collection's number."""
 
 
 class NeurovaultSource(Dataset):
@@ -52,12 +75,13 @@ class NeurovaultSource(Dataset):
         paths = [_image_file(folder, image_id) for image_id in images.present]
         metadata_files = [_metadata_file(folder, image_id) for image_id in images.present]
 
-        description = name
+        paper = _PAPERS.get(self.collection)
+        description = f"{name} ({paper.citation.short})" if paper else name
         notes = []
         if images.gone:
             description += f", less {counted(len(images.gone), 'listed image')} without a file"
             notes.append(_note_on_gone(name, images, folder))
-        n_published = _PUBLISHED_MAPS.get(self.collection, 0)
+        n_published = paper.n_maps if paper else 0
         if len(paths) < n_published:
             shortfall = f", which offers only {len(paths)} of the study's {n_published} maps"
             description += shortfall
@@ -72,7 +96,19 @@ class NeurovaultSource(Dataset):
             scan=lambda row: Scan(paths[row]),
             files=tuple(metadata_files),
             notes=tuple(notes),
-            citations=(_CITATION,),
+        )
+
+    def in_words(self, listing: Listing, cite: Cite) -> Phrase:
+        name = f"NeuroVault collection {self.collection}"
+        paper = _PAPERS.get(self.collection)
+        if paper is None:
+            return phrase(name, f"the maps of {name} {cite(_NEUROVAULT)}")
+        n_maps = len(listing.table)
+        return phrase(
+            name,
+            f"the maps of a published study {cite(paper.citation)},",
+            f"from {name} {cite(_NEUROVAULT)}",
+            f", which offered {n_maps} of its {paper.n_maps}" if n_maps < paper.n_maps else None,
         )
 
 

@@ -19,6 +19,7 @@ from graphfmri.data.sources.dataset import Dataset, Events
 from graphfmri.data.sources.listing import Context, Listing, Scan
 from graphfmri.data.table.columns import text_table
 from graphfmri.limits import MAX_REGIONS
+from graphfmri.options import Cite, Phrase, Setting, phrase
 
 _REAL_SCANS = (
     "These scans are simulated. For real ones, run configs/movie_vs_rest.yaml, which "
@@ -84,6 +85,18 @@ class SimulatedBlocksSource(Dataset):
             scan=scan,
             simulated=True,
             notes=(_REAL_SCANS,),
+        )
+
+    def in_words(self, listing: Listing, cite: Cite) -> Phrase:
+        return phrase(
+            "simulated runs",
+            "simulated runs of",
+            Setting("{} subjects", self.subjects),
+            Setting("in {} regions", self.regions),
+            Setting("at a TR of {} s", self.tr),
+            f", in which {_N_CYCLES} blocks of film ({_MOVIE_SECONDS} s) alternated with rest "
+            f"({_REST_SECONDS} s), with the film's effect",
+            Setting("at {} times the simulator's standard size", self.effect),
         )
 
 

@@ -11,6 +11,7 @@ from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.sources.listing import Context, Listing
 from graphfmri.data.table.columns import text_table
 from graphfmri.limits import MAX_REGIONS
+from graphfmri.options import Cite, Phrase, Setting, phrase
 
 
 class SimulatedSmoothSource(Dataset):
@@ -59,6 +60,19 @@ class SimulatedSmoothSource(Dataset):
             maps=Grid(signals.round(9)),
             simulated=True,
             graph=graph,
+        )
+
+    def in_words(self, listing: Listing, cite: Cite) -> Phrase:
+        return phrase(
+            "simulated signals",
+            Setting("{} simulated signals", self.samples),
+            "that were smooth on a random graph of",
+            Setting("{} nodes", self.nodes),
+            "with",
+            Setting("an edge probability of {}", self.edge_probability),
+            ", under Gaussian noise with",
+            Setting("a standard deviation of {}", self.noise),
+            Setting(", in each of {} independent draws", self.draws) if self.draws > 1 else None,
         )
 
     @property

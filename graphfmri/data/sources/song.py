@@ -6,10 +6,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from graphfmri.data.brain.atlas_citations import ATLAS_CITATIONS
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.sources.listing import REGION_TABLES, Context, Listing, Scan, downloading
 from graphfmri.data.sources.retries import download_file
 from graphfmri.data.table.columns import text_table
+from graphfmri.errors import list_in_words
+from graphfmri.options import Citation, Cite, Phrase, Setting, phrase
 from graphfmri.runtime.cache import file_hash
 from graphfmri.runtime.folders import data_folder
 
@@ -23,15 +26,25 @@ CHECKSUMS = Path(__file__).with_name("song_checksums.txt")
 _TR_SECONDS = 1.0
 # Any other run is a condition of its own.
 _CONDITIONS = {"rest1": "rest", "rest2": "rest", "sitcomep1": "movie", "sitcomep2": "movie"}
-_CITATION = (
-    "Song H, Shim WM, Rosenberg MD (2023). Large-scale neural dynamics in a shared "
-    "low-dimensional state-space reflect cognitive and attentional dynamics. eLife 12, e85487."
+_SONG = Citation(
+    short="Song et al. 2023",
+    full="Song H, Shim WM, Rosenberg MD (2023). Large-scale neural dynamics in a shared "
+    "low-dimensional state-space reflect cognitive and attentional dynamics. eLife 12, e85487.",
 )
 
 
 SongRun = Literal[
     "rest1", "rest2", "sitcomep1", "sitcomep2", "documentary", "gradCPTface", "gradCPTscene"
 ]
+_RUNS_IN_WORDS = {
+    "rest1": "the first resting run",
+    "rest2": "the second resting run",
+    "sitcomep1": "the first sitcom episode",
+    "sitcomep2": "the second sitcom episode",
+    "documentary": "the documentary",
+    "gradCPTface": "the attention task with faces",
+    "gradCPTscene": "the attention task with scenes",
+}
 
 
 class SongSource(Dataset):
@@ -70,8 +83,19 @@ class SongSource(Dataset):
             scan=lambda row: Scan(folder / names[row], tr=_TR_SECONDS, regions_in_columns=True),
             prepare=download_absent,
             regions=REGION_TABLES / "schaefer200.tsv",
-            citations=(_CITATION,),
         )
+
+    def in_words(self, listing: Listing, cite: Cite) -> Phrase:
+        runs = list_in_words(_RUNS_IN_WORDS[run] for run in dict.fromkeys(self.runs))
+        return phrase(
+            "SONG",
+            f"the published regional series of the SONG dataset {cite(_SONG)}, from",
+            Setting("{}", runs),
+        )
+
+    def regions_in_words(self, cite: Cite) -> Phrase | None:
+        authors = cite(ATLAS_CITATIONS["schaefer"])
+        return phrase("the Schaefer atlas", "the Schaefer atlas", authors)
 
 
 def _is_intact(path: Path, checksum: str) -> bool:

@@ -18,7 +18,6 @@ from graphfmri.data.study.samples.sites import site_columns
 from graphfmri.data.study.samples.targets import encode_target
 from graphfmri.data.study.select import Selection
 from graphfmri.data.study.series_handles import with_series_handles
-from graphfmri.data.study.signal_methods import denoising_citations, methods_sentences
 from graphfmri.data.study.study import Sample, Study, table_of
 from graphfmri.data.table.columns import find_column, is_missing, optional_column
 from graphfmri.runtime.executor import Executor
@@ -61,12 +60,6 @@ def assemble(
         *cleaning.notes,
         *data_notes(all_samples, runs, reading.domain, with_names=True),
     ]
-    methods = [
-        *listing.methods,
-        *exclusions,
-        *_dropped_regions(datasets),
-        *methods_sentences(dataset, runs, samples, cutting.matching),
-    ]
     # After `recode`, the source's words for its codes may no longer be true.
     class_labels = {} if dataset.recode else listing.class_labels.get(str(target_name), {})
     return Study(
@@ -87,8 +80,8 @@ def assemble(
         graph=listing.graph,
         notes=notes,
         counts=data_notes(all_samples, runs, reading.domain, with_names=False),
-        methods=methods,
-        citations=[*listing.citations, *denoising_citations(runs)],
+        left_out=[sample for sample in all_samples if sample.left_out],
+        runs={cleaned.entry: cleaned for cleaned in cleaning.runs.values()},
         sites=sites,
         denoising=frozenset(run.denoising for run in runs),
         matching=cutting.matching,
@@ -134,15 +127,6 @@ def _site_columns(samples: list[Sample], selection: Selection, target: str | Non
         ignored=[target, *selection.listing.not_sites],
         may_ask=selection.use == "required",
     )
-
-
-def _dropped_regions(datasets: list[Dataset]) -> list[str]:
-    """Return a sentence for each of the datasets that has `drop_regions`."""
-    return [
-        f"Regions left out: {', '.join(dataset.drop_regions)}."
-        for dataset in datasets
-        if dataset.drop_regions
-    ]
 
 
 def _input_hashes(selection: Selection, reading: Reading, cleaning: Cleaning) -> dict[str, str]:

@@ -10,7 +10,6 @@ from graphfmri.data.brain.domain import Domain
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.study.scans.lost_volumes import HOW_TO_STATE_DROPPED
 from graphfmri.data.study.scans.runs import MIN_VOLUMES, Run
-from graphfmri.data.study.signal_methods import global_signal_sentences
 from graphfmri.data.study.study import Sample, remaining
 from graphfmri.errors import InputError, counted, list_with_count, list_with_dots, plural
 
@@ -63,8 +62,7 @@ def data_notes(
     """
     samples = remaining(all_samples)
     notes = _left_out_notes(all_samples, with_names)
-    if any(run.without_global_signal for run in runs):
-        notes += global_signal_sentences(runs)
+    notes += _global_signal_notes(runs)
     notes += _node_notes(samples, domain)
     notes += _volume_notes(samples)
     notes += _event_notes(samples, runs)
@@ -89,6 +87,13 @@ def _short_name(sample: Sample) -> str:
     """Return the name of a sample's file, after the person's id unless it has that already."""
     name = Path(sample.file).name
     return name if sample.subject in name else f"{sample.subject} {name}".strip()
+
+
+def _global_signal_notes(runs: list[Run]) -> Iterator[str]:
+    """Yield a note if the global signal is known to have been regressed out."""
+    answers = {run.without_global_signal for run in runs}
+    if True in answers:
+        yield f"The global signal was regressed out{' in some runs' if False in answers else ''}."
 
 
 def _node_notes(samples: list[Sample], domain: Domain) -> Iterator[str]:

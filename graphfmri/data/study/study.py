@@ -12,6 +12,7 @@ import pandas as pd
 from graphfmri.arrays import Array
 from graphfmri.data.brain.domain import Domain
 from graphfmri.data.sources.dataset import Dataset, Range
+from graphfmri.data.study.scans.runs import CleanedRun
 from graphfmri.data.study.stored import InlineMap, Segment, StoredSample
 from graphfmri.data.table.columns import text_table
 
@@ -34,8 +35,18 @@ class OutOfRange:
         return f"no value for `{self.column}` (`where`)"
 
 
-Reason = OutOfRange | str
-"""Why a sample is left out. One that is only ever shown is plain text."""
+@dataclass(frozen=True)
+class Unlabelled:
+    """The reason of a sample that has no value of the target."""
+
+    column: str
+
+    def __str__(self) -> str:
+        return f"no value for `{self.column}`"
+
+
+Reason = OutOfRange | Unlabelled | str
+"""Why a sample is left out. Plain text says that too little of its signal is usable."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,10 +177,10 @@ class Study:
     """Sentences for the console: what was left out, cropped, censored or found flat."""
     counts: list[str]
     """Those of the notes that count samples, worded so that they name no person or file."""
-    methods: list[str]
-    """Sentences for the methods paragraph, on what was really done to the signals."""
-    citations: list[str]
-    """References for the dataset and its denoising."""
+    left_out: list[Sample]
+    """The samples that were left out, each with its reason."""
+    runs: dict[str, CleanedRun]
+    """The runs of series that were read, by the `entry` that a sample's segments name."""
     denoising: frozenset[str]
     """The strategies that were applied to its runs."""
     matching: Matching

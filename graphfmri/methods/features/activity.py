@@ -17,6 +17,7 @@ from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import FixedStep, Steps
+from graphfmri.options import Cite, Phrase, phrase
 
 _TOO_MANY_DEMEANED = 0.25  # as a share of the samples; a few may have means near 0 by chance
 
@@ -46,6 +47,9 @@ class Regions(OnActivity):
     def layout(self, builder: GraphBuilder) -> FeatureLayout:
         return FeatureLayout("nodes", [self.method])
 
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase("regional activity", "the activity in each region")
+
 
 class EachVoxel(OnActivity):
     """A sample's activity in every voxel that the parcellation covers."""
@@ -56,6 +60,11 @@ class EachVoxel(OnActivity):
     def layout(self, builder: GraphBuilder) -> FeatureLayout:
         return FeatureLayout("nodes", [self.method])
 
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase(
+            "voxel activity", "the activity in each single voxel or vertex that was covered"
+        )
+
 
 class GlobalMean(OnActivity):
     """A sample's mean over regions: a one-number baseline."""
@@ -64,6 +73,9 @@ class GlobalMean(OnActivity):
 
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
         return [(Fill(), _MeanOverNodes())]
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase("the global mean", "the mean activity over all regions")
 
 
 class _MeanOverNodes(FixedStep):

@@ -20,7 +20,7 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
 from graphfmri.errors import InputError
 from graphfmri.methods.features.feature_method import FeatureLayout
-from graphfmri.methods.features.spectrum import SeriesOnModes, shared_modes
+from graphfmri.methods.features.spectrum import PRETI, SeriesOnModes, shared_modes
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.step import Step, Steps
@@ -31,7 +31,7 @@ from graphfmri.numerics.graphs.modes import (
     halving_cutoff,
     with_empty_modes,
 )
-from graphfmri.options import Count
+from graphfmri.options import Cite, Count, Phrase, Setting, phrase
 
 
 class Decoupling(SeriesOnModes):
@@ -77,6 +77,19 @@ class Decoupling(SeriesOnModes):
 
     def require_suitable_graph(self, builder: GraphBuilder) -> None:
         self._require_rough_modes(n_modes=builder.n_connected)
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        smooth = f"the first {self.cutoff}"
+        if self.cutoff == "auto":
+            smooth = "those that held half of the training samples' energy"
+        return phrase(
+            "the decoupling index",
+            f"each region's decoupling index {cite(PRETI)}, that is, the log2 ratio of its "
+            "z-scored series' norms on the rough and on the smooth eigenvectors of",
+            self.laplacian_in_words,
+            ", the smooth ones being",
+            Setting("{}", smooth),
+        )
 
     def cutoff_for(self, energy: Array) -> int:
         """Return the number of smooth modes, given (n_modes,) the mean energy in each."""

@@ -7,20 +7,18 @@ from graphfmri.data.study.stored import Signals
 from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMethod
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.numerics.graphs.edges import count_edges, pack
-from graphfmri.options import Citation
+from graphfmri.options import Citation, Cite, Phrase, phrase
+
+RICHIARDI = Citation(
+    short="Richiardi et al. 2010",
+    full="Richiardi J, Van De Ville D, Riesen K, Bunke H (2010). Vector space embedding "
+    "of undirected graphs with fixed-cardinality vertex sequences for "
+    "classification. International Conference on Pattern Recognition.",
+)
 
 
 class OnEdges(FeatureMethod):
     """Methods whose rows are (n_edges,) the weights of a sample's edges."""
-
-    citations = (
-        Citation(
-            short="Richiardi et al. 2010",
-            full="Richiardi J, Van De Ville D, Riesen K, Bunke H (2010). Vector space embedding "
-            "of undirected graphs with fixed-cardinality vertex sequences for "
-            "classification. International Conference on Pattern Recognition.",
-        ),
-    )
 
     def row(self, sample: Signals, builder: GraphBuilder) -> Array:
         return pack(builder.graph(sample))
@@ -39,3 +37,6 @@ class Direct(OnEdges):
 
     def layout(self, builder: GraphBuilder) -> FeatureLayout:
         return FeatureLayout("edges", ["edges"])
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase("edge weights", "the edge weights themselves", cite(RICHIARDI))

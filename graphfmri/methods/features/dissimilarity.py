@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.methods.features.direct import OnEdges
+from graphfmri.methods.features.direct import RICHIARDI, OnEdges
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.step import ROW, Step, Steps, WorkAheadOfFolds
 from graphfmri.numerics.graphs.prototypes import choose_prototypes
-from graphfmri.options import Count
+from graphfmri.options import Cite, Count, Phrase, Setting, phrase
 from graphfmri.runtime.rows import StoredRows
 
 
@@ -33,6 +33,21 @@ class Dissimilarity(OnEdges):
 
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
         return [(_Distances(self, builder.seed),)]
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        distance = "L1 distance" if self.distance == "l1" else "edit distance"
+        prototypes = "every training graph"
+        if self.prototypes:
+            how = "at random" if self.selection == "random" else "by k-centres clustering"
+            prototypes = f"{self.prototypes} training graphs chosen {how}"
+        cost = Setting(", at a cost of {} for an edge that only one graph had", self.missing_cost)
+        return phrase(
+            "graph dissimilarities",
+            f"a dissimilarity embedding {cite(RICHIARDI)}, that is, each graph's",
+            Setting("{}", distance),
+            Setting("to {}", prototypes),
+            cost if self.distance == "l1" else None,
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.edges import count_edges, pack, unpack
 from graphfmri.numerics.graphs.wavelets import band_covariances, log_energy, wavelet_operators
-from graphfmri.options import Level
+from graphfmri.options import Cite, Level, Phrase, Setting, phrase
 
 
 class Energy(OnWavelets):
@@ -70,6 +70,15 @@ class Energy(OnWavelets):
         if _has_training_graph(builder):
             return [(Fill(), _OnTrainingGraph(self, builder))]
         return super().embeddings(builder)
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase(
+            "wavelet energies",
+            "each region's log energy",
+            Setting("in each of {} temporal subbands", self.levels),
+            "and in the smooth remainder, at each scale of",
+            *self.wavelets_in_words(cite),
+        )
 
     def operators(self, graph: Array) -> Array:
         """Return (n_filters, n_nodes, n_nodes) each of its filters on this graph, as a matrix."""

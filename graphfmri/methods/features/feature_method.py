@@ -10,7 +10,7 @@ an embedding changes the row, as `fourier` does when it keeps only some modes.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import Steps
 from graphfmri.numerics.graphs.edges import count_edges, unpack
 from graphfmri.numerics.graphs.wavelets import Bank
-from graphfmri.options import Citation, Method
+from graphfmri.options import Cite, Method, Phrase
 
 GraphUse = Literal["none", "own", "any", "group"]
 """The graph that a method takes: none, each sample's own, either, or one for all samples."""
@@ -73,13 +73,6 @@ class FeatureLayout:
         """Return (n_features,) values as (n_layers, n_nodes), or (n_layers, n_nodes, n_nodes)."""
         by_layer = values.reshape(len(self.layers), -1)
         return by_layer if self.of == "nodes" else unpack(by_layer, self.diagonal)
-
-
-class Definitions(NamedTuple):
-    """What a methods text says of features that depend on the study as well as on options."""
-
-    sentences: list[str]
-    citations: list[Citation]
 
 
 class FeatureMethod(Method):
@@ -159,9 +152,9 @@ class FeatureMethod(Method):
         """Return the builder of the graphs that `row` works on, if it overrides an option."""
         return builder
 
-    def definitions(self, builder: GraphBuilder) -> Definitions:
-        """Return what it adds to the methods paragraph, beyond its summary and its options."""
-        return Definitions(sentences=[], citations=[])
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        """Return the words that follow "As features we took", with every option of its own."""
+        return self.plain_phrase(FeatureMethod)
 
     def require_suitable_graph(self, builder: GraphBuilder) -> None:
         """Refuse options that this graph cannot serve."""

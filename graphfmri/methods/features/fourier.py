@@ -13,7 +13,7 @@ from graphfmri.methods.steps.standardise import Fill
 from graphfmri.methods.steps.step import FixedStep, Steps, WorkAheadOfFolds
 from graphfmri.numerics.graphs.laplacian import graph_spectrum
 from graphfmri.numerics.graphs.modes import connected_modes
-from graphfmri.options import Count
+from graphfmri.options import Cite, Count, Phrase, Setting, phrase
 from graphfmri.runtime.rows import StoredRows
 
 _IF_NO_EDGES = "Lower graph.threshold, or check its data."
@@ -36,6 +36,11 @@ class OnSpectrum(FeatureMethod):
         """Return (n_nodes, n_modes) the modes, smoothest first, less those of isolated nodes."""
         with advising(_IF_NO_EDGES):
             return connected_modes(graph, self.laplacian)
+
+    @property
+    def laplacian_in_words(self) -> Setting:
+        kind = "normalised" if self.laplacian == "normalized" else "combinatorial"
+        return Setting("the {} Laplacian", kind)
 
 
 class Fourier(OnSpectrum, OnActivity):
@@ -65,6 +70,15 @@ class Fourier(OnSpectrum, OnActivity):
 
     def only_rotates(self, builder: GraphBuilder) -> bool:
         return self.modes in (None, builder.n_nodes)
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase(
+            "the graph Fourier transform",
+            "the graph Fourier transform of the activity, on",
+            Setting("{} eigenvectors", f"the {self.modes} smoothest" if self.modes else "all"),
+            "of",
+            self.laplacian_in_words,
+        )
 
 
 @dataclass(frozen=True, eq=False)

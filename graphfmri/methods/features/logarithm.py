@@ -10,9 +10,11 @@ from graphfmri.errors import advising
 from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMethod
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.numerics.graphs.geometry import shrunk_logarithm
-from graphfmri.options import Share
+from graphfmri.options import Cite, Phrase, Setting, Share, phrase
 
 RAISE_SHRINKAGE = "Raise features.shrinkage."
+SHRUNK = "shrunk towards the identity with a weight of {}"
+"""The wording of a `shrinkage`."""
 
 
 class OnCovariances(FeatureMethod):
@@ -43,3 +45,10 @@ class Logarithm(OnCovariances):
         n_volumes = None if sample.series is None else len(sample.series)
         with advising(RAISE_SHRINKAGE):
             return shrunk_logarithm(matrix, self.shrinkage, n_volumes)
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase(
+            "the matrix logarithm",
+            "the distinct entries of the matrix logarithm of each connectivity matrix, first",
+            Setting(SHRUNK, self.shrinkage),
+        )

@@ -8,13 +8,13 @@ from graphfmri.arrays import Array
 from graphfmri.data.study.stored import Signals
 from graphfmri.errors import advising
 from graphfmri.methods.features.feature_method import FeatureLayout
-from graphfmri.methods.features.logarithm import RAISE_SHRINKAGE, OnCovariances
+from graphfmri.methods.features.logarithm import RAISE_SHRINKAGE, SHRUNK, OnCovariances
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.reductions import Weigh, smooth_profiles
 from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import Steps
 from graphfmri.numerics.graphs.geometry import shrunk_logarithm
-from graphfmri.options import Level, Share
+from graphfmri.options import Cite, Level, Phrase, Setting, Share, phrase
 
 
 class Multiband(OnCovariances):
@@ -55,3 +55,14 @@ class Multiband(OnCovariances):
             (*corrections, Standardise(scale), Weigh(bands, profile, equalize=True))
             for profile in profiles
         ]
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase(
+            "multiband logarithms",
+            "the distinct entries of the matrix logarithms of the connectivity",
+            Setting("in each of {} temporal subbands", self.levels),
+            "and in the smooth remainder, each matrix first",
+            Setting(SHRUNK, self.shrinkage),
+            ", and the bands brought to equal variance and",
+            Setting("given {} weights", "tuned" if self.weights == "auto" else "equal"),
+        )

@@ -19,34 +19,36 @@ from graphfmri.methods.steps.standardise import Fill, Standardise
 from graphfmri.methods.steps.step import Steps
 from graphfmri.numerics.graphs.kernels import FEWEST_FILTERS, filter_bank, frame_bounds
 from graphfmri.numerics.graphs.wavelets import Bank, analyze
-from graphfmri.options import Citation
+from graphfmri.options import Citation, Cite, Part, Phrase, Setting, phrase
 
 _TIGHT_WITHIN = 1e-9  # how far rounding may take a tight frame's gain from 1
-_WARPED_CITATIONS = (
-    Citation(
-        short="Shuman et al. 2015",
-        full="Shuman DI, Wiesmeyr C, Holighaus N, Vandergheynst P (2015). Spectrum-adapted tight "
-        "graph wavelet and vertex-frequency frames. IEEE Transactions on Signal Processing "
-        "63, 4223-4235.",
-    ),
+_KERNELS_IN_WORDS = {
+    "warped": "warped",
+    "spline": "cubic-spline",
+    "meyer": "Meyer",
+    "itersine": "iterated-sine",
+    "mexican_hat": "Mexican-hat",
+}
+_SHUMAN = Citation(
+    short="Shuman et al. 2015",
+    full="Shuman DI, Wiesmeyr C, Holighaus N, Vandergheynst P (2015). Spectrum-adapted tight "
+    "graph wavelet and vertex-frequency frames. IEEE Transactions on Signal Processing "
+    "63, 4223-4235.",
+)
+_HAMMOND = Citation(
+    short="Hammond et al. 2011",
+    full="Hammond DK, Vandergheynst P, Gribonval R (2011). Wavelets on graphs via "
+    "spectral graph theory. Applied and Computational Harmonic Analysis 30, 129-150.",
+)
+_PILAVCI = Citation(
+    short="Pilavci and Farrugia 2019",
+    full="Pilavci YY, Farrugia N (2019). Spectral graph wavelet transform as feature "
+    "extractor for machine learning in neuroimaging. IEEE ICASSP.",
 )
 
 
 class OnWavelets(OnSpectrum):
     """Methods that apply a bank of filters to a graph's spectrum, one for each scale."""
-
-    citations = (
-        Citation(
-            short="Hammond et al. 2011",
-            full="Hammond DK, Vandergheynst P, Gribonval R (2011). Wavelets on graphs via "
-            "spectral graph theory. Applied and Computational Harmonic Analysis 30, 129-150.",
-        ),
-        Citation(
-            short="Pilavci and Farrugia 2019",
-            full="Pilavci YY, Farrugia N (2019). Spectral graph wavelet transform as feature "
-            "extractor for machine learning in neuroimaging. IEEE ICASSP.",
-        ),
-    )
 
     kernel: Literal["warped", "spline", "meyer", "itersine", "mexican_hat"] = "warped"
     """The filter bank."""
@@ -60,10 +62,19 @@ class OnWavelets(OnSpectrum):
             raise ValueError(f"the {self.kernel} kernel needs `filters` of at least {fewest}")
         return self
 
-    def cites(self) -> tuple[Citation, ...]:
+    def wavelets_in_words(self, cite: Cite) -> list[Part]:
+        """Return the parts of `spectral graph wavelets (...) on the ... Laplacian, with ...`."""
+        kernel = _KERNELS_IN_WORDS[self.kernel]
         if self.kernel == "warped":
-            return self.citations + _WARPED_CITATIONS
-        return self.citations
+            kernel += f" {cite(_SHUMAN)}"
+        return [
+            f"spectral graph wavelets {cite(_HAMMOND, _PILAVCI)} on",
+            self.laplacian_in_words,
+            ", with",
+            Setting("{} filters", self.filters),
+            "(one of them low-pass) of",
+            Setting("the {} kernel", kernel),
+        ]
 
     def bank_on(self, graph: Array) -> Bank:
         """Return its filters on the spectrum of (n_nodes, n_nodes) weights."""
@@ -128,6 +139,11 @@ class Sgwt(_WaveletsOfActivity):
             return False
         return np.allclose(frame_bounds(bank.responses), 1, rtol=0, atol=_TIGHT_WITHIN)
 
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase(
+            "graph wavelets", "the activity's coefficients in", *self.wavelets_in_words(cite)
+        )
+
 
 class WeightedSgwt(_WaveletsOfActivity):
     """`sgwt` with a smooth weighting of the scales learnt in the fold. The model's `scale`
@@ -150,6 +166,15 @@ class WeightedSgwt(_WaveletsOfActivity):
             (*unweighted, Weigh(self.scale_names, profile, equalize=False))
             for profile in smooth_profiles(self.filters)
         ]
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase(
+            "weighted graph wavelets",
+            "the activity's coefficients in",
+            *self.wavelets_in_words(cite),
+            ", with a smooth weighting of the scales tuned, and any z-scoring applied to the "
+            "regions beforehand",
+        )
 
 
 @dataclass(frozen=True, eq=False)

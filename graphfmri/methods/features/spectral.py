@@ -16,19 +16,18 @@ from graphfmri.methods.steps.standardise import Standardise
 from graphfmri.methods.steps.step import Step, Steps
 from graphfmri.numerics.graphs.edges import count_edges, pack
 from graphfmri.numerics.graphs.laplacian import laplacian
-from graphfmri.options import Citation, Count
+from graphfmri.options import Citation, Cite, Count, Phrase, Setting, phrase
+
+_LUO = Citation(
+    short="Luo et al. 2002",
+    full="Luo B, Wilson R, Hancock E (2002). Eigenspaces for graphs. Asian Conference on "
+    "Computer Vision, 487-492.",
+)
 
 
 class Spectral(OnEdges):
     """A sample's graph on the leading eigenvectors of the training graphs' covariance."""
 
-    citations = (
-        Citation(
-            short="Luo et al. 2002",
-            full="Luo B, Wilson R, Hancock E (2002). Eigenspaces for graphs. Asian Conference on "
-            "Computer Vision, 487-492.",
-        ),
-    )
     method: Literal["spectral"] = "spectral"
     components: Count = 20
     """The number of eigenvectors."""
@@ -51,6 +50,15 @@ class Spectral(OnEdges):
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
         # Centring a Gram matrix of large weights leaves errors that would pass for a component.
         return [(Standardise(scale=False), _Eigenspace(self.components))]
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase(
+            "the spectral embedding",
+            f"a spectral embedding {cite(_LUO)}, that is, the projection of each graph's",
+            Setting("{} matrix", "Laplacian" if self.matrix == "laplacian" else "adjacency"),
+            Setting("on the {} leading principal components", self.components),
+            "of the training graphs",
+        )
 
 
 @dataclass(frozen=True, eq=False)

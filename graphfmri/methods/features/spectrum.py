@@ -9,20 +9,19 @@ from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.fourier import OnSpectrum
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.numerics.graphs.modes import correlations_of, log_energies
-from graphfmri.options import Citation
+from graphfmri.options import Citation, Cite, Phrase, phrase
+
+PRETI = Citation(
+    short="Preti and Van De Ville 2019",
+    full="Preti MG, Van De Ville D (2019). Decoupling of brain function from structure "
+    "reveals regional behavioral specialization in humans. Nature Communications 10, "
+    "4747.",
+)
 
 
 class SeriesOnModes(OnSpectrum):
     """Methods that describe a z-scored series by the graph's modes."""
 
-    citations = (
-        Citation(
-            short="Preti and Van De Ville 2019",
-            full="Preti MG, Van De Ville D (2019). Decoupling of brain function from structure "
-            "reveals regional behavioral specialization in humans. Nature Communications 10, "
-            "4747.",
-        ),
-    )
     reads = "series"
     graph_use = "any"
     laplacian: Literal["combinatorial", "normalized"] = "normalized"
@@ -60,3 +59,11 @@ class Spectrum(SeriesOnModes):
 
     def layout(self, builder: GraphBuilder) -> FeatureLayout:
         return FeatureLayout("nodes", [self.method], modes=builder.n_nodes)
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        return phrase(
+            "the graph spectrum",
+            "the log energy of the z-scored series in each eigenvector of",
+            self.laplacian_in_words,
+            cite(PRETI),
+        )

@@ -11,17 +11,23 @@ from pydantic import Field
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.data.study.stored import Signals
-from graphfmri.errors import advising
-from graphfmri.methods.features.logarithm import RAISE_SHRINKAGE, OnCovariances
+from graphfmri.errors import advising, list_in_words
+from graphfmri.methods.features.logarithm import RAISE_SHRINKAGE, SHRUNK, OnCovariances
 from graphfmri.methods.graph.graph_builder import GraphBuilder
 from graphfmri.methods.steps.fold_view import SampleTable
 from graphfmri.methods.steps.step import Rows, Step, Steps, rows_of_table
 from graphfmri.numerics.graphs.edges import pack, unpack
 from graphfmri.numerics.graphs.geometric_mean import fit_tangent_space
 from graphfmri.numerics.graphs.geometry import shrink_each, tangent_vectors_at
-from graphfmri.options import Citation, Options, Share
+from graphfmri.options import Citation, Cite, Options, Phrase, Setting, Share, phrase
 
 _AUTO_SHRINKAGES = [0.5, 0.1]
+_VAROQUAUX = Citation(
+    short="Varoquaux et al. 2010",
+    full="Varoquaux G, Baronnet F, Kleinschmidt A, Fillard P, Thirion B (2010). Detection "
+    "of brain functional-connectivity difference in post-stroke patients using "
+    "group-level covariance modeling. MICCAI.",
+)
 
 
 class TuneShare(Options):
@@ -33,14 +39,6 @@ class TuneShare(Options):
 class Tangent(OnCovariances):
     """The matrix logarithm of a sample's graph, relative to the training graphs' mean."""
 
-    citations = (
-        Citation(
-            short="Varoquaux et al. 2010",
-            full="Varoquaux G, Baronnet F, Kleinschmidt A, Fillard P, Thirion B (2010). Detection "
-            "of brain functional-connectivity difference in post-stroke patients using "
-            "group-level covariance modeling. MICCAI.",
-        ),
-    )
     method: Literal["tangent"] = "tangent"
     shrinkage: Share | Literal["auto"] | TuneShare = "auto"
     """The weight of the identity in each matrix; `auto` tries 0.1 and 0.5."""
@@ -53,6 +51,19 @@ class Tangent(OnCovariances):
 
     def embeddings(self, builder: GraphBuilder) -> list[Steps]:
         return [(_TangentSpace(shrinkage),) for shrinkage in self._shrinkages_to_try()]
+
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
+        shrinkages = [f"{shrinkage:g}" for shrinkage in sorted(self._shrinkages_to_try())]
+        shrinkage = Setting(SHRUNK, shrinkages[0])
+        if len(shrinkages) > 1:
+            wording = "shrunk towards the identity with a weight tuned among {}"
+            shrinkage = Setting(wording, list_in_words(shrinkages))
+        return phrase(
+            "the tangent space",
+            "the coordinates of each connectivity matrix in the tangent space at the training "
+            f"samples' geometric mean {cite(_VAROQUAUX)}, with each matrix first",
+            shrinkage,
+        )
 
     def _shrinkages_to_try(self) -> list[float]:
         if self.shrinkage == "auto":

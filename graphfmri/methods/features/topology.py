@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, field_validator
 
 from graphfmri.arrays import Array
 from graphfmri.data.study.stored import Signals
-from graphfmri.errors import InputError
-from graphfmri.methods.features.feature_method import Definitions, FeatureLayout, FeatureMethod
+from graphfmri.errors import InputError, list_in_words
+from graphfmri.methods.features.feature_method import FeatureLayout, FeatureMethod
 from graphfmri.methods.graph.graph_builder import GraphBuilder
-from graphfmri.options import Citation
+from graphfmri.options import Citation, Cite, Phrase, Setting, phrase
 
 Measure = Literal["strength", "clustering", "efficiency", "betweenness", "participation"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
@@ -45,6 +45,11 @@ _SOURCES: dict[Measure, Citation] = {
         "Nature 433, 895-900.",
     ),
 }
+_RUBINOV = Citation(
+    short="Rubinov and Sporns 2010",
+    full="Rubinov M, Sporns O (2010). Complex network measures of brain connectivity: "
+    "uses and interpretations. NeuroImage 52, 1059-1069.",
+)
 
 
 def _as_list(value: Any) -> Any:
@@ -60,13 +65,6 @@ Measures = Annotated[
 class Topology(FeatureMethod):
     """Graph measures of each region. Negative weights are dropped before any other edge is."""
 
-    citations = (
-        Citation(
-            short="Rubinov and Sporns 2010",
-            full="Rubinov M, Sporns O (2010). Complex network measures of brain connectivity: "
-            "uses and interpretations. NeuroImage 52, 1059-1069.",
-        ),
-    )
     method: Literal["topology"] = "topology"
     measures: Measures | None = None
     """Any of `strength`, `clustering`, `efficiency`, `betweenness` and `participation`, which needs
@@ -118,26 +116,26 @@ class Topology(FeatureMethod):
                 "`parcellation.networks`, or take it out of `features.measures`."
             )
 
-    def definitions(self, builder: GraphBuilder) -> Definitions:
+    def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
         measures = self._measures_on(builder)
-        phrases = []
+        names = []
         for measure in measures:
-            source = f" ({_SOURCES[measure].short})" if measure in _SOURCES else ""
-            phrases.append(f"{_IN_WORDS[measure]}{source}")
-        *others, last = phrases
-        listed = f"{', '.join(others)} and {last}" if others else last
-
-        sentences = [f"For topology, each region was described by its {listed}."]
-        if builder.options.negative != "absolute":
-            sentences.append("Its graphs lost their negative weights before any threshold.")
-        if "efficiency" in measures or "betweenness" in measures:
-            sentences.append("An edge's length was the inverse of its weight.")
-        if "participation" in measures:
-            assert builder.networks is not None
-            n_networks = len(np.unique(builder.networks))
-            sentences.append(f"Participation was in {n_networks} fixed networks.")
-        cited = [_SOURCES[measure] for measure in measures if measure in _SOURCES]
-        return Definitions(sentences, cited)
+            name = _IN_WORDS[measure]
+            if measure in _SOURCES:
+                name += f" {cite(_SOURCES[measure])}"
+            if measure == "participation":
+                assert builder.networks is not None
+                name += f" in {len(np.unique(builder.networks))} fixed networks"
+            names.append(name)
+        drops_negatives = builder.options.negative != "absolute"
+        has_paths = "efficiency" in measures or "betweenness" in measures
+        return phrase(
+            "graph measures",
+            f"graph measures {cite(_RUBINOV)}, namely each region's",
+            Setting("{}", list_in_words(names)),
+            ", with negative weights dropped before any threshold" if drops_negatives else None,
+            ", taking the inverse of an edge's weight as its length" if has_paths else None,
+        )
 
     def _measures_on(self, builder: GraphBuilder) -> list[Measure]:
         """Return the measures that were asked for, or else all that the builder's regions allow."""

@@ -33,10 +33,30 @@ from graphfmri.methods.graph.connectomes import (
 from graphfmri.numerics.graphs.connectivity import correlation, covariance, partial_correlation
 from graphfmri.numerics.graphs.kalofolias import kalofolias_graph
 from graphfmri.numerics.graphs.laplacian import as_weights, has_edges
-from graphfmri.options import Citation, ConfigPath, Count, Level, Method, Share
+from graphfmri.options import (
+    Citation,
+    Cite,
+    ConfigPath,
+    Count,
+    Level,
+    Method,
+    Phrase,
+    Setting,
+    Share,
+    phrase,
+)
 from graphfmri.runtime.executor import Executor
 
 _ORTHOGONAL_FAMILIES = ("haar", "db", "sym", "coif")
+_KALOFOLIAS = Citation(
+    short="Kalofolias 2016",
+    full="Kalofolias V (2016). How to learn a graph from smooth signals. AISTATS.",
+)
+_LEDOIT_WOLF = Citation(
+    short="Ledoit and Wolf 2004",
+    full="Ledoit O, Wolf M (2004). A well-conditioned estimator for large-dimensional covariance "
+    "matrices. Journal of Multivariate Analysis 88, 365-411.",
+)
 
 
 class GraphMethod(Method):
@@ -115,6 +135,10 @@ class GraphMethod(Method):
         """Return each sample's graph, if they come in files of their own."""
         return None
 
+    def in_words(self, cite: Cite) -> Phrase:
+        """Return the words that follow "As edge weights we used", with the options of its own."""
+        return self.plain_phrase(GraphMethod)
+
     def conflict(self) -> str | None:
         """Return why these options cannot work together on any data, or None if they can."""
         if self.shuffles and not (self.is_shared or self.is_ready_made):
@@ -126,6 +150,17 @@ class GraphMethod(Method):
         if self.binary and self.is_complete and not self.drops_edges:
             return "`binary` makes a complete graph all ones: add knn, density or threshold"
         return None
+
+
+def _shrinkage_in_words(shrinkage: float | str, cite: Cite) -> Setting | None:
+    """Return the part of a phrase that follows the matrix which was shrunk, if it was."""
+    if not shrinkage:
+        return None
+    if shrinkage == "ledoit_wolf":
+        return Setting(
+            "shrunk towards the identity by {}", f"the Ledoit-Wolf estimate {cite(_LEDOIT_WOLF)}"
+        )
+    return Setting("shrunk towards the identity with a weight of {}", shrinkage)
 
 
 class Correlation(GraphMethod):
@@ -140,6 +175,13 @@ class Correlation(GraphMethod):
     def measure(self, series: Array) -> Array:
         return correlation(series, self.shrinkage)
 
+    def in_words(self, cite: Cite) -> Phrase:
+        return phrase(
+            "correlations",
+            "Pearson correlations between the regions' series",
+            _shrinkage_in_words(self.shrinkage, cite),
+        )
+
 
 class Covariance(GraphMethod):
     """The sample covariance."""
@@ -152,6 +194,13 @@ class Covariance(GraphMethod):
 
     def measure(self, series: Array) -> Array:
         return covariance(series, self.shrinkage)
+
+    def in_words(self, cite: Cite) -> Phrase:
+        return phrase(
+            "covariances",
+            "covariances between the regions' series",
+            _shrinkage_in_words(self.shrinkage, cite),
+        )
 
 
 class PartialCorrelation(GraphMethod):
@@ -166,16 +215,17 @@ class PartialCorrelation(GraphMethod):
         with advising("Set graph.shrinkage to ledoit_wolf or a number above 0."):
             return partial_correlation(series, self.shrinkage)
 
+    def in_words(self, cite: Cite) -> Phrase:
+        return phrase(
+            "partial correlations",
+            "partial correlations, from the inverse of the correlation matrix",
+            _shrinkage_in_words(self.shrinkage, cite) or Setting("{}", "without shrinkage"),
+        )
+
 
 class Kalofolias(GraphMethod):
     """The sparse graph on which the series are smoothest."""
 
-    citations = (
-        Citation(
-            short="Kalofolias 2016",
-            full="Kalofolias V (2016). How to learn a graph from smooth signals. AISTATS.",
-        ),
-    )
     method: Literal["kalofolias"] = "kalofolias"
     degree: Annotated[int, Field(ge=2)] = 10
     """The mean number of neighbours to aim for."""
@@ -193,6 +243,14 @@ class Kalofolias(GraphMethod):
         with advising("The key is graph.degree."):
             weights[among_usable] = kalofolias_graph(distances, self.degree)
         return weights
+
+    def in_words(self, cite: Cite) -> Phrase:
+        return phrase(
+            "the learnt graph",
+            "those of the sparse graph on which the series were smoothest",
+            cite(_KALOFOLIAS),
+            Setting(", learnt for a mean degree of {}", self.degree),
+        )
 
 
 class GraphFile(GraphMethod):
@@ -235,6 +293,17 @@ class GraphFile(GraphMethod):
             return None
         return read_sample_graphs(study, self.column, self._reader(study), executor)
 
+    def in_words(self, cite: Cite) -> Phrase:
+        matrices = "a connectivity matrix of our own, the same for all samples"
+        if self.column:
+            matrices = f"each sample's own ready-made matrix, as listed under “{self.column}”"
+        return phrase(
+            "our own graph" if self.path else f"the “{self.column}” graphs",
+            matrices,
+            Setting("(the array {})", f"“{self.variable}”") if self.variable else None,
+            Setting(", {}", "taken at face value") if self.negative == "keep" else None,
+        )
+
     def conflict(self) -> str | None:
         if self.data:
             return "a graph from a file takes no `data`"
@@ -276,6 +345,16 @@ class Distance(GraphMethod):
             raise InputError("most regions share their position with another. Correct x, y and z.")
         return Connectome(np.exp(-distances / length))
 
+    def in_words(self, cite: Cite) -> Phrase:
+        length = "the median distance from a region to its nearest neighbour"
+        if self.length:
+            length = f"{self.length:g} mm"
+        return phrase(
+            "the distance graph",
+            "exp(−d/λ), where d was the distance between two regions' centres and",
+            Setting("λ was {}", length),
+        )
+
     def conflict(self) -> str | None:
         if self.data:
             return "a graph of distances takes no `data`"
@@ -291,6 +370,9 @@ class DatasetGraph(GraphMethod):
 
     def ready_made_matrix(self, study: Study) -> Connectome | None:
         return None if study.graph is None else Connectome(study.graph)
+
+    def in_words(self, cite: Cite) -> Phrase:
+        return phrase("the data's own graphs", "those that came with the data")
 
 
 GRAPHS: dict[str, type[GraphMethod]] = {

@@ -12,10 +12,11 @@ import scipy
 from pydantic import Field
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.errors import list_in_words
 from graphfmri.methods.models.linear import LeastSquaresModel
 from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.numerics.projection import Projection
-from graphfmri.options import Citation, Options
+from graphfmri.options import Citation, Cite, Options, Phrase, phrase
 
 PValue = Annotated[float, Field(gt=0, le=1)]
 
@@ -23,6 +24,11 @@ _AUTO_THRESHOLDS = (0.001, 0.01, 0.05)
 _CORRELATIONS_IN_A_CHUNK = 500_000  # 4 MB
 _FEWEST_TARGETS_IN_A_CHUNK = 16  # each chunk is a pass over all features
 _SMALLEST_T = 1e-12  # a threshold of 1 has a critical value of 0, which is divided by
+_SHEN = Citation(
+    short="Shen et al. 2017",
+    full="Shen X et al. (2017). Using connectome-based predictive modeling to predict "
+    "individual behavior from brain connectivity. Nature Protocols 12, 506-518.",
+)
 
 
 class TunePValue(Options):
@@ -35,13 +41,6 @@ class Cpm(LeastSquaresModel):
     """Connectome-based predictive modelling, a linear fit to the sums of the features that
     correlate positively and negatively with the target. Of several classes, each has its own."""
 
-    citations = (
-        Citation(
-            short="Shen et al. 2017",
-            full="Shen X et al. (2017). Using connectome-based predictive modeling to predict "
-            "individual behavior from brain connectivity. Nature Protocols 12, 506-518.",
-        ),
-    )
     hyperparameter = "threshold"
     targets_per_task = 1024
     auto_values = len(_AUTO_THRESHOLDS)
@@ -55,6 +54,14 @@ class Cpm(LeastSquaresModel):
     @property
     def solves_targets_together(self) -> bool:
         return True
+
+    def in_words(self, cite: Cite) -> Phrase:
+        return phrase(
+            "connectome-based predictive modelling",
+            f"a connectome-based predictive model {cite(_SHEN)}, fitted to the sums of the "
+            "features that correlated positively and negatively with the target, with",
+            self.hyperparameter_in_words("the threshold p", list_in_words(_AUTO_THRESHOLDS)),
+        )
 
     def auto_grid(self, view: FoldView, targets: Array) -> Array:
         return np.array(_AUTO_THRESHOLDS)

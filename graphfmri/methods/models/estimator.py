@@ -14,15 +14,21 @@ import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
 from graphfmri.arrays import Array, Arrays
-from graphfmri.errors import InputError, suggest
+from graphfmri.errors import InputError, list_in_words, suggest
 from graphfmri.methods.models.model import Model
 from graphfmri.methods.models.scikit_learn_classes import ESTIMATORS
 from graphfmri.methods.steps.fold_view import FoldView
+from graphfmri.options import Citation, Cite, Phrase, Setting, phrase
 from graphfmri.runtime.threads import openmp_like_blas
 
 # An estimator's own prediction stands, even where its scores tie or say otherwise.
 _WINNING_MARGIN = 1e-9
 _LEAST_POSITIVE_SCORE = 1e-300
+_SCIKIT_LEARN = Citation(
+    short="Pedregosa et al. 2011",
+    full="Pedregosa F et al. (2011). Scikit-learn: machine learning in Python. Journal of Machine "
+    "Learning Research 12, 2825-2830.",
+)
 
 
 class Estimator(Model):
@@ -43,9 +49,20 @@ class Estimator(Model):
                 raise ValueError(f"params.{key}.tune should be a list of values")
         return self
 
-    @classmethod
-    def summary(cls) -> str:
-        return "from scikit-learn"
+    def in_words(self, cite: Cite) -> Phrase:
+        settings = []
+        for name, value in self.params.items():  # `_has_its_params` allows only identifiers
+            if name in self._tuned_params:
+                values = list_in_words(self._tuned_params[name])
+                settings.append(Setting(f", {name} tuned among {{}}", values))
+            else:
+                settings.append(Setting(f", {name} = {{}}", str(value)))
+        return phrase(
+            self.method,
+            f"scikit-learn's {self.method} {cite(_SCIKIT_LEARN)}",
+            *settings,
+            ", otherwise with its defaults" if settings else ", with its defaults",
+        )
 
     def problem_types(self) -> tuple[str, ...]:
         from sklearn.base import is_classifier

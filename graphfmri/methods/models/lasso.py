@@ -9,6 +9,7 @@ from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter, Size
 from graphfmri.methods.steps.fold_view import FoldView
+from graphfmri.options import Cite, Phrase, phrase
 
 _AUTO_DECADES = 3  # from the strongest penalty to the weakest, as in `LassoCV`
 
@@ -27,6 +28,15 @@ class Lasso(LinearModel):
     @property
     def solves_targets_together(self) -> bool:
         return bool(self.pca)
+
+    def in_words(self, cite: Cite) -> Phrase:
+        grid = (
+            f"{self.auto_values} log-spaced values from {10**-_AUTO_DECADES:g} to 1 times the "
+            "product of the target's and the largest feature's standard deviations"
+        )
+        return phrase(
+            "the lasso", "the lasso, with", self.hyperparameter_in_words("the penalty α", grid)
+        )
 
     def memory(self, size: Size) -> int:
         # The solver's Cholesky factor, and the Gram matrix of up to 1.5 times as many features.

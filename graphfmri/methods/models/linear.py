@@ -14,6 +14,7 @@ from graphfmri.methods.models.model import Model, coded_targets
 from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.numerics.solvers.principal_components import principal_axes
 from graphfmri.numerics.solvers.shifted_systems import solve_if_well_conditioned
+from graphfmri.options import Cite, Phrase, phrase
 
 
 class LinearModel(Model):
@@ -52,6 +53,8 @@ class LinearModel(Model):
 class LeastSquaresModel(LinearModel):
     """Least squares on a matrix of targets, in which each class is coded as ±1."""
 
+    smooth_loss_name = "squared error"
+
     def coded(self, targets: Array) -> Array:
         """Return (n_rows, n_targets * n_outputs) the coded targets, each one's outputs together."""
         return coded_targets(targets, self.n_classes).reshape(len(targets), -1)
@@ -86,6 +89,9 @@ class Linear(LinearModel):
     @property
     def solves_targets_together(self) -> bool:
         return True
+
+    def in_words(self, cite: Cite) -> Phrase:
+        return phrase("least squares", "ordinary least squares")
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
         """Return the best weights, or the shortest if many fit equally well."""

@@ -10,11 +10,13 @@ from typing import Literal
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.errors import list_in_words
 from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter, Size
 from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.numerics.solvers.newton import logistic_paths
 from graphfmri.numerics.solvers.principal_components import principal_axes
+from graphfmri.options import Cite, Phrase, phrase
 
 _AUTO_C = (0.03, 0.3, 1, 3, 10, 30, 300, 3000)  # over the features' total variance
 _OUTPUTS_AT_ONCE = 128  # with so many, a product gains nothing from further inner folds
@@ -28,9 +30,18 @@ class Logistic(LinearModel):
     needs = "gram"
     auto_values = len(_AUTO_C)
     problems = ("classification",)
+    smooth_loss_name = "logistic loss"
     method: Literal["logistic"] = "logistic"
     C: Hyperparameter = "auto"
     """As in scikit-learn's `LogisticRegression`."""
+
+    def in_words(self, cite: Cite) -> Phrase:
+        grid = f"{list_in_words(_AUTO_C)} divided by the features' total variance"
+        return phrase(
+            "logistic regression",
+            "L2-penalised logistic regression, with",
+            self.hyperparameter_in_words("C", grid),
+        )
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
         means = X.mean(axis=0)

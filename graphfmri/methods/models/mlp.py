@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat
 
 from graphfmri.arrays import Array, Arrays
 from graphfmri.methods.models.model import Model
-from graphfmri.options import Tune
+from graphfmri.options import Cite, Phrase, Setting, Tune, phrase
 
 _TRAINING_STEPS = 200  # part of the method, so stopping there is no failure to converge
 
@@ -21,6 +21,15 @@ class Mlp(Model):
     """Units in the hidden layer."""
     alpha: PositiveFloat | Tune = 1.0
     """As in scikit-learn's `MLPClassifier`."""
+
+    def in_words(self, cite: Cite) -> Phrase:
+        return phrase(
+            "the perceptron",
+            "a multilayer perceptron with one hidden layer of",
+            Setting("{} rectified units", self.hidden),
+            f", trained by up to {_TRAINING_STEPS} steps of L-BFGS, with",
+            self.hyperparameter_in_words("the L2 penalty α"),
+        )
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
         from graphfmri.numerics.solvers import perceptron  # SciPy's optimisers are slow to import

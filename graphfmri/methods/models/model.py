@@ -25,12 +25,20 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.errors import list_in_words
 from graphfmri.methods.models.balancing import balanced_subsets
-from graphfmri.methods.steps import combat
 from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.methods.steps.reductions import Pca, Select
 from graphfmri.methods.steps.step import Step, Steps
-from graphfmri.options import Citation, Count, Method, Names, Tune
+from graphfmri.options import (
+    Cite,
+    Count,
+    Method,
+    Names,
+    Phrase,
+    Setting,
+    Tune,
+)
 
 Hyperparameter = PositiveFloat | Literal["auto"] | Tune
 
@@ -121,6 +129,8 @@ class Model(Method):
     scaled_by_default: ClassVar[bool] = True
     when_constant: ClassVar[str] = ""
     """Why a fold's predictions can all be the same, if a reader should be told."""
+    smooth_loss_name: ClassVar[str | None] = None
+    """What a paper calls its `smooth_loss`, if it has one."""
     holds_rows: ClassVar[bool] = False
     """Whether its state has the training rows in it."""
 
@@ -176,8 +186,21 @@ class Model(Method):
         """Return the problems that it can take: `classification`, `regression` or both."""
         return self.problems
 
-    def cites(self) -> tuple[Citation, ...]:
-        return self.citations + combat.CITATIONS if self.harmonize else self.citations
+    def in_words(self, cite: Cite) -> Phrase:
+        """Return the words that follow "The model was", with every option of its own."""
+        return self.plain_phrase(Model)
+
+    def hyperparameter_in_words(self, name: str, auto_grid: str = "") -> Setting:
+        """Return words such as `C = 1` or `C tuned among 1 and 10`.
+
+        `auto_grid` names the values that `auto` tries.
+        """
+        if self._setting == "auto":
+            return Setting(f"{name} tuned among {{}}", auto_grid)
+        if self.is_tuned:
+            values = list_in_words(f"{value:g}" for value in self._listed_values)
+            return Setting(f"{name} tuned among {{}}", values)
+        return Setting(f"{name} = {{}}", self._listed_values[0])
 
     def reductions(self) -> Steps:
         """Return the steps for its `select` and `pca`, which end every candidate."""

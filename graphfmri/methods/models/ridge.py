@@ -27,6 +27,7 @@ from graphfmri.methods.steps.fold_view import FoldView
 from graphfmri.methods.steps.standardise import mean_squares
 from graphfmri.numerics.solvers.principal_components import leading_eigenpairs
 from graphfmri.numerics.solvers.shifted_systems import shifted_products
+from graphfmri.options import Cite, Phrase, phrase
 
 # The ends of `auto`, as powers of 10 times the features' total variance.
 _STRONGEST_PENALTY = 2.5
@@ -56,6 +57,18 @@ class Ridge(LeastSquaresModel):
     @property
     def solves_targets_together(self) -> bool:
         return True
+
+    def in_words(self, cite: Cite) -> Phrase:
+        grid = (
+            f"{self.auto_values} log-spaced values from {10**_WEAKEST_PENALTY:.3g} to "
+            f"{10**_STRONGEST_PENALTY:.3g} times the features' total variance"
+        )
+        return phrase(
+            "ridge",
+            "a ridge classifier" if self.n_classes else "ridge regression",
+            ", with",
+            self.hyperparameter_in_words("the penalty α", grid),
+        )
 
     def fit(self, X: Array, y: Array, value: float) -> Arrays:
         classes = np.unique(y) if self.n_classes else np.empty(0)  # training may lack some

@@ -14,9 +14,11 @@ from typing import Any, Literal
 import numpy as np
 
 from graphfmri.arrays import Array, Arrays
+from graphfmri.errors import list_in_words
 from graphfmri.methods.models.linear import LinearModel
 from graphfmri.methods.models.model import Hyperparameter, Output, Size
 from graphfmri.methods.steps.fold_view import FoldView
+from graphfmri.options import Cite, Phrase, phrase
 
 _AUTO_C = (0.01, 0.1, 0.3, 1, 3, 10, 100)  # over the features' total variance
 
@@ -59,6 +61,19 @@ class Svm(LinearModel):
 
     def outputs(self, classes: list[str]) -> list[Output]:
         return [Output(second, against=first) for first, second in combinations(classes, 2)]
+
+    def in_words(self, cite: Cite) -> Phrase:
+        grid = f"{list_in_words(_AUTO_C)} divided by the features' total variance"
+        machine = "a linear support vector machine"
+        if self.n_classes > 2:
+            machine += " for each pair of classes"
+        elif not self.n_classes and self.C == "auto":
+            machine = "linear support vector regression (ε = 0.1) on the standardised target"
+        elif not self.n_classes:
+            machine = "linear support vector regression (ε = 0.1)"
+        return phrase(
+            "the support vector machine", machine, ", with", self.hyperparameter_in_words("C", grid)
+        )
 
     def is_tall(self, n_train: int, n_features: int) -> bool:
         """Return whether training rows of that size are fitted without a kernel.

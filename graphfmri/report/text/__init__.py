@@ -4,7 +4,7 @@
 |-------------------|-------------------------------------------------------------------|
 | `finding`         | The report's opening sentences                                    |
 | `table_notes`     | What stands above and below the tables                            |
-| `methods_text`    | The methods paragraph and its references, with `method_summaries` |
+| `methods_text`    | The methods paragraph and its references, from `methods/`         |
 | `corrections`     | What was done about the site, motion and covariates               |
 | `remarks`         | Sentences that hold for only some variants, with their names      |
 | `learning_curves` | How the score depends on the number of training subjects          |

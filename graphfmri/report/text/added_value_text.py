@@ -11,15 +11,6 @@ from graphfmri.report.text import number_formats
 from graphfmri.report.text.listing_words import list_in_words
 
 HEADINGS = ["Covariates alone", "With features", "Difference", "p"]
-METHODS = (
-    "To test whether the features added to the covariates, a least-squares fit of the target on "
-    "all that was regressed out was compared, on the same folds, with that fit plus the model's "
-    "score. "
-    "Curves and interactions in the covariates were regressed out of the score, and its weight was "
-    "estimated, on the inner folds; classes were then decided by linear discriminant analysis. A "
-    "gain had to pass two paired t-tests: of its square root, and of the mean product of the "
-    "weighted score and the residual target."
-)
 
 
 def cells(entry: Entry, split: str, metric: Metric) -> list[str]:

@@ -61,6 +61,8 @@ class Design:
     """The nuisances that are tied to the target, whether or not they are removed."""
     dealt: DealtUnits
     """What the folds were dealt by."""
+    balanced_by: list[str]
+    """The names of the sites and nuisances that the units of one nuisance stratum share."""
     sites: Array
     """(n_rows,) each row's site by name, or an empty text."""
     available: Array
@@ -153,6 +155,7 @@ def make_design(
         compares_within_people=not (cv.within_subject or one_label_each),
         ties=ties,
         dealt=dealt,
+        balanced_by=stratification.nuisance_names,
         sites=units.site_of_row,
         available=available,
     )

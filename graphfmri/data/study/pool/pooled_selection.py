@@ -155,8 +155,6 @@ def _pooled_listing(members: dict[str, Selection], table: pd.DataFrame, pool: Da
         files=tuple(path for listing in listings.values() for path in listing.files),
         simulated=any(listing.simulated for listing in listings.values()),
         notes=tuple(notes),
-        methods=tuple(text for listing in listings.values() for text in listing.methods),
-        citations=tuple(text for listing in listings.values() for text in listing.citations),
     )
 
 

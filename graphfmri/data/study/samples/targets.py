@@ -8,7 +8,7 @@ import pandas as pd
 from graphfmri.arrays import Array
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.study.samples.missing import refuse_likely_codes
-from graphfmri.data.study.study import Sample
+from graphfmri.data.study.study import Sample, Unlabelled
 from graphfmri.data.table.columns import (
     as_labels,
     as_numbers,
@@ -58,7 +58,7 @@ def require_target_column(table: pd.DataFrame, dataset: Dataset, origin: str) ->
 
 def left_out_if_unlabelled(sample: Sample, column: str) -> Sample:
     """Return the sample, left out if it has no value in the target's `column`."""
-    return sample.left_out_if(is_missing(sample.columns.get(column)), f"no value for `{column}`")
+    return sample.left_out_if(is_missing(sample.columns.get(column)), Unlabelled(column))
 
 
 def encode_target(

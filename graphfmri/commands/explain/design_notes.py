@@ -1,0 +1,68 @@
+"""The notes under `explain`'s tables on how the features were tested."""
+
+from collections.abc import Iterator
+
+from graphfmri.commands.explain.explanation import Explanation
+from graphfmri.errors import counted, plural
+
+
+def describe_design(explanation: Explanation) -> Iterator[str]:
+    """Yield sentences on the linear model, its nulls and the features."""
+    yield from _describe_model(explanation)
+    yield from _describe_nulls(explanation)
+    yield from _describe_features(explanation)
+
+
+def _describe_model(explanation: Explanation) -> Iterator[str]:
+    """Yield sentences on what was fitted to each feature, and on what counted as independent."""
+    contrast = explanation.tests.contrasts.contrasts[0]
+    scheme = explanation.tests.contrasts.exchangeability
+    removed = explanation.arm.removed
+    unit = scheme.unit_name
+    person = "subject" if scheme.nests is None else unit  # a run, under `within_subject`
+    adjusted_for = f", beside {', '.join(removed)}" if removed else ""
+    within = f", with each {person}'s own mean removed" if scheme.lies_within_people else ""
+    yield (
+        f"A linear model was fitted to each feature{adjusted_for}{within}. Its t has a robust "
+        f"standard error with the {unit} as the unit (Bell and McCaffrey 2002), and "
+        f"{contrast.degrees_of_freedom:.3g} degrees of freedom."
+    )
+    if explanation.tests.averages_samples:
+        yield "Samples that are not independent were averaged first."
+    if explanation.tests.ignores_within_people:
+        yield f"The target varies little within each {person}, and that part was not tested."
+
+
+def _describe_nulls(explanation: Explanation) -> Iterator[str]:
+    tests = explanation.tests
+    unit = tests.contrasts.exchangeability.unit_name
+    yield (
+        "The null was a wild bootstrap (Cameron et al. 2008), which flipped the sign of each "
+        f"{unit}'s residuals at random, {tests.permutations} times."
+    )
+    if explanation.tests.permutes_residuals:
+        has_strata = explanation.arm.design.dealt.nuisance_strata.any()
+        alike = " of like site and acquisition" if has_strata else ""
+        yield (
+            f"The residuals were also permuted as often between {plural(unit)}{alike} "
+            "(Freedman and Lane 1983), and the larger p-value counts."
+        )
+
+
+def _describe_features(explanation: Explanation) -> Iterator[str]:
+    """Yield sentences on missing regions, harmonisation, and any confound that was left in."""
+    arm = explanation.arm
+    if explanation.tests.share_lacking.any():
+        yield (
+            "Where a sample lacks a region, its edges count as 0 and its activity as the "
+            "others' mean, which weakens those tests. What most samples lack is not tested."
+        )
+    if arm.harmonisation:
+        yield "The features were first harmonised by ComBat, without the target."
+    kept = [nuisance.name for nuisance in arm.design.kept]
+    if kept:
+        yield f"Tied to the target, but NOT removed: {', '.join(kept)}."
+    n_blank = len(arm.design.blank_regions)
+    if n_blank:
+        verb = "was" if n_blank == 1 else "were"
+        yield f"{counted(n_blank, 'region')} that some samples lack {verb} left out."

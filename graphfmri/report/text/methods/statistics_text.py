@@ -1,0 +1,161 @@
+"""The metrics, their intervals, and each test that ran."""
+
+from collections.abc import Iterator
+
+from graphfmri.errors import list_in_words, plural
+from graphfmri.inference.estimates import FEWEST_SITES
+from graphfmri.inference.metrics import METRICS, auc_sets
+from graphfmri.inference.scores import CV_VARIANCE_INFLATION
+from graphfmri.inference.summary import Entry, Summary
+from graphfmri.options import Setting
+from graphfmri.plan.plan import Analysis, Plan
+from graphfmri.report.text.display_names import Labels
+from graphfmri.report.text.methods.alternatives import Alternatives
+from graphfmri.report.text.methods.models_text import error_in_words
+from graphfmri.report.text.methods.statements import Statement, choice, quoted, so_many, unit_noun
+from graphfmri.validation.arm import Arm
+
+_METRICS_IN_WORDS = {
+    "auc": "the area under the ROC curve (AUC)",
+    "ppv": "the positive predictive value",
+    "npv": "the negative predictive value",
+    "rmse": "the root mean squared error",
+    "mse": "the mean squared error",
+    "mae": "the mean absolute error",
+    "pearson": "Pearson's r",
+    "spearman": "Spearman's ρ",
+    "pearson_within": "Pearson's r within subjects",
+}
+_ADDED_VALUE = (
+    "To test whether the features added to the covariates, we compared a least-squares fit of the "
+    "target on all that was regressed out with that fit plus the model's score, on the same folds. "
+    "Curves and interactions in the covariates were regressed out of the score, and its weight was "
+    "estimated, on the inner folds{classes}. A gain had to pass two paired t-tests: of its square "
+    "root, and of the mean product of the weighted score and the residual target."
+)
+
+
+def describe_scores(analysis: Analysis) -> Iterator[str]:
+    """Yield sentences on the metrics and their intervals."""
+    plan = analysis.plan
+    summary = analysis.summary
+    metrics = (_METRICS_IN_WORDS.get(metric.name, metric.in_sentence) for metric in summary.metrics)
+    over = "draws" if plan.config.draws > 1 else "repeats"
+    averaged = f", averaged over the {over}" if len(summary.variants[0].pooled["cv"]) > 1 else ""
+    yield f"We report {list_in_words(metrics)} of the test predictions{averaged}."
+    yield from _describe_pooling(summary)
+    yield _describe_intervals(plan, summary)
+
+
+def describe_tests(analysis: Analysis, alternatives: Alternatives) -> Iterator[str]:
+    """Yield sentences on the tests of the scores, and on the controls."""
+    plan = analysis.plan
+    summary = analysis.summary
+    yield from _describe_permutations(plan)
+    yield from _describe_comparisons(analysis, alternatives)
+    if any(entry.covariates_alone for entry in summary.variants):
+        classes = "; classes were then decided by linear discriminant analysis"
+        yield _ADDED_VALUE.format(classes=classes if plan.n_classes else "")
+    controls = [entry.name for entry in summary.controls if entry.arm]
+    if controls:
+        yield f"As controls, we predicted the target by ridge from {list_in_words(controls)}."
+
+
+def describe_shuffles(arm: Arm) -> Iterator[Statement]:
+    """Yield the control on an arm's graph, if it has one."""
+    n_shuffles = arm.features.builder.options.shuffles
+    if n_shuffles:
+        yield choice(
+            "shuffled graphs",
+            "to test whether the graph mattered, we repeated each analysis that used it on",
+            Setting("{} copies", n_shuffles),
+            "whose nodes were shuffled, and ranked the real graph among them",
+        )
+
+
+def _describe_pooling(summary: Summary) -> Iterator[str]:
+    """Yield how AUC and correlations were taken, as they are not those of the raw predictions."""
+    entry = summary.variants[0]
+    shows_auc = METRICS["auc"] in summary.metrics
+    if not (shows_auc or any(metric.scale == "correlation" for metric in summary.metrics)):
+        return
+    subject = "AUC was" if shows_auc else "Correlations were"
+    if shows_auc and entry.n_classes > 2:
+        yield "AUC was the mean over the classes, each against the others."
+    if len(entry.pooled["cv"][0].fold_rows) > 1:
+        yield f"{subject} {_across_folds(entry, shows_auc)}."
+    holds_out_sites = "test" in entry.splits and entry.holds_out_sites
+    if holds_out_sites and len(entry.pooled["test"][0].fold_rows) > 1:
+        yield f"{subject} taken within each site of the hold-out set."
+
+
+def _across_folds(entry: Entry, shows_auc: bool) -> str:
+    pooled = entry.pooled["cv"][0]
+    if shows_auc and not auc_sets(pooled.of_class(1))[0].all():
+        needed = "both classes" if entry.n_classes == 2 else "the class and another"
+        return f"computed within each fold that had {needed}, and averaged"
+    if pooled.by_site and not shows_auc:
+        return "taken within the groups that were left out"
+    centre = "the confounds' fit" if pooled.is_partial else "its fold's training mean"
+    return (
+        f"pooled over the folds, after subtracting {centre} from each prediction and, for a tuned "
+        "model, dividing by the standard deviation on the inner folds"
+    )
+
+
+def _describe_intervals(plan: Plan, summary: Summary) -> str:
+    entry = summary.variants[0]
+    unit = "draw" if plan.config.draws > 1 else unit_noun(plan.design.unit_name)
+    n_sites = len(entry.pooled["cv"][0].fold_rows) if entry.sampling == "sites" else 0
+    text = "Approximate 95% confidence intervals "
+    if n_sites >= FEWEST_SITES:
+        text += f"were the wider of those over {plural(unit)} and over sites"
+    else:
+        text += f"took the {unit} as the unit"
+    if plan.config.draws == 1 and len(entry.on("cv")) > 1:
+        text += (
+            f", with the cross-validated variance multiplied by up to {CV_VARIANCE_INFLATION} to "
+            "allow for overlapping training sets"
+        )
+    if plan.n_classes and any(arm.regression for arm in plan.variants):
+        text += ", and widened for the share of the class that the confounds explained"
+    return f"{text}."
+
+
+def _describe_permutations(plan: Plan) -> Iterator[str]:
+    n_permutations = plan.config.settings.permutations
+    if not n_permutations:
+        return
+    are_repeated = plan.config.cv.n_repeats > 1 or plan.config.draws > 1
+    folds = " on the first set of folds" if are_repeated else ""
+    tuning = ", with tuning repeated in each" if any(arm.is_tuned for arm in plan.variants) else ""
+    yield (
+        f"We tested the studentised scores{folds} against {so_many(n_permutations, 'permutation')} "
+        f"of the target ({plan.design.scheme}){tuning}."
+    )
+    if len(plan.variants) > 1:
+        yield "Family-wise p-values compared each variant with the best one in each permutation."
+
+
+def _describe_comparisons(analysis: Analysis, alternatives: Alternatives) -> Iterator[str]:
+    plan = analysis.plan
+    summary = analysis.summary
+    if summary.selected and len(summary.eligible) > 1:
+        n_eligible = len(summary.eligible)
+        among = f"all {n_eligible}"
+        if n_eligible < len(summary.variants):
+            among = f"the {n_eligible} that left in the fewest confounds"
+        yield (
+            "To score the choice of a variant without bias, we also selected in each training "
+            f"set, among {among}, the one with the lowest {error_in_words(plan.n_classes)} on the "
+            "inner folds."
+        )
+    baseline = summary.baseline_variant
+    if baseline and len(summary.entries) > 1:
+        name = quoted(Labels(plan).variant(baseline.name))
+        choices = alternatives.of_variant(summary.variants.index(baseline))
+        which = f"the variant with {choices} ({name})" if choices else f"the variant {name}"
+        yield (
+            f"We took {which} as the baseline, and compared the others with it by paired t-tests "
+            "with Holm's correction."
+        )
