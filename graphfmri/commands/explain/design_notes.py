@@ -3,14 +3,31 @@
 from collections.abc import Iterator
 
 from graphfmri.commands.explain.explanation import Explanation
-from graphfmri.errors import counted, plural
+from graphfmri.errors import counted, list_in_words, plural
 
 
 def describe_design(explanation: Explanation) -> Iterator[str]:
     """Yield sentences on the linear model, its nulls and the features."""
     yield from _describe_model(explanation)
     yield from _describe_nulls(explanation)
-    yield from _describe_features(explanation)
+    if explanation.arm.harmonisation:
+        yield "The features were first harmonised by ComBat, without the target."
+    yield from _describe_cautions(explanation)
+
+
+def describe_design_briefly(explanation: Explanation) -> Iterator[str]:
+    """Yield what the terminal says: what the tests allow for, and what limits them."""
+    if explanation.arm.removed:
+        yield f"The tests are adjusted for {list_in_words(explanation.arm.removed)}."
+    if explanation.tests.contrasts.exchangeability.lies_within_people:
+        yield f"The tests compare each {_person(explanation)}'s samples with each other."
+    yield from _describe_cautions(explanation)
+
+
+def _person(explanation: Explanation) -> str:
+    """Return `subject`; or under `within_subject`, the word for a run."""
+    scheme = explanation.tests.contrasts.exchangeability
+    return "subject" if scheme.nests is None else scheme.unit_name
 
 
 def _describe_model(explanation: Explanation) -> Iterator[str]:
@@ -19,8 +36,8 @@ def _describe_model(explanation: Explanation) -> Iterator[str]:
     scheme = explanation.tests.contrasts.exchangeability
     removed = explanation.arm.removed
     unit = scheme.unit_name
-    person = "subject" if scheme.nests is None else unit  # a run, under `within_subject`
-    adjusted_for = f", beside {', '.join(removed)}" if removed else ""
+    person = _person(explanation)
+    adjusted_for = f", adjusted for {list_in_words(removed)}" if removed else ""
     within = f", with each {person}'s own mean removed" if scheme.lies_within_people else ""
     yield (
         f"A linear model was fitted to each feature{adjusted_for}{within}. Its t has a robust "
@@ -29,8 +46,6 @@ def _describe_model(explanation: Explanation) -> Iterator[str]:
     )
     if explanation.tests.averages_samples:
         yield "Samples that are not independent were averaged first."
-    if explanation.tests.ignores_within_people:
-        yield f"The target varies little within each {person}, and that part was not tested."
 
 
 def _describe_nulls(explanation: Explanation) -> Iterator[str]:
@@ -49,19 +64,23 @@ def _describe_nulls(explanation: Explanation) -> Iterator[str]:
         )
 
 
-def _describe_features(explanation: Explanation) -> Iterator[str]:
-    """Yield sentences on missing regions, harmonisation, and any confound that was left in."""
+def _describe_cautions(explanation: Explanation) -> Iterator[str]:
+    """Yield sentences on any confound that was left in, and on what could not be tested."""
     arm = explanation.arm
+    kept = [nuisance.name for nuisance in arm.design.kept]
+    if kept:
+        yield (
+            f"The target is related to {list_in_words(kept)}, which the tests are NOT adjusted "
+            "for. An effect may come from that and not from the brain."
+        )
+    if explanation.tests.ignores_within_people:
+        person = _person(explanation)
+        yield f"The target varies little within each {person}, and that part was not tested."
     if explanation.tests.share_lacking.any():
         yield (
             "Where a sample lacks a region, its edges count as 0 and its activity as the "
             "others' mean, which weakens those tests. What most samples lack is not tested."
         )
-    if arm.harmonisation:
-        yield "The features were first harmonised by ComBat, without the target."
-    kept = [nuisance.name for nuisance in arm.design.kept]
-    if kept:
-        yield f"Tied to the target, but NOT removed: {', '.join(kept)}."
     n_blank = len(arm.design.blank_regions)
     if n_blank:
         verb = "was" if n_blank == 1 else "were"

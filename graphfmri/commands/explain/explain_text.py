@@ -8,16 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from graphfmri.commands.explain.design_notes import describe_design
+from graphfmri.commands.explain.design_notes import describe_design, describe_design_briefly
 from graphfmri.commands.explain.explanation import Explanation, Tests
-from graphfmri.errors import counted, plural
+from graphfmri.errors import counted, list_in_words, plural
 from graphfmri.inference.chance import SIGNIFICANT, beats_chance
 from graphfmri.inference.comparisons import compare
-from graphfmri.numerics.groups import is_constant_within
 from graphfmri.report.tables.table_formats import TERMINAL_WIDTH, Table, Tables, text_width
 from graphfmri.report.text import number_formats, wording
 from graphfmri.report.text.display_names import Labels
-from graphfmri.report.text.listing_words import list_in_words
 
 # The CSV files have all rows. These many are printed.
 _MOST_ROWS = 10
@@ -149,7 +147,7 @@ class ExplainText:
         """Return what the terminal shows: the finding, one table, and what to know about it."""
         plan = self.explanation.analysis.plan
         table = self._main_table()
-        notes = [self._describe_t(), *self._cautions()]
+        notes = [self._describe_t(), *describe_design_briefly(self.explanation)]
         if self._can_be_significant:  # or else the finding says it
             notes += self._describe_smallest_p_value()
         if len(plan.design.final.test):
@@ -161,28 +159,6 @@ class ExplainText:
             tables=[table] if table.rows else [],
             notes=notes,
         )
-
-    def _cautions(self) -> Iterator[str]:
-        """Yield what was allowed for in the tests, what was not, and what could not be tested."""
-        arm = self.explanation.arm
-        scheme = self._tests.contrasts.exchangeability
-        if arm.removed:
-            yield f"The tests are adjusted for {list_in_words(arm.removed)}."
-        kept = [nuisance.name for nuisance in arm.design.kept]
-        if kept:
-            yield (
-                f"The tests are NOT adjusted for {' or '.join(kept)}, to which the target is "
-                "related. An effect may come from that and not from the brain."
-            )
-        if scheme.lies_within_people:
-            yield "The tests compare each person's samples with each other."
-        elif not is_constant_within(scheme.target, scheme.people):
-            yield "The target varies little within people, and that part was not tested."
-        if self._tests.share_lacking.any():
-            yield "Some samples lack regions, which weakens the tests of those regions."
-        if arm.design.blank_regions:
-            n_blank = counted(len(arm.design.blank_regions), "region")
-            yield f"The tests leave out {n_blank} that some samples lack."
 
     def _main_table(self) -> Table:
         """Return the single features; or if none survives, the networks or sets that do."""

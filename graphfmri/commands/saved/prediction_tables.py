@@ -7,14 +7,13 @@ import numpy as np
 from graphfmri.commands.saved.model_file import Training
 from graphfmri.commands.saved.scoring import Scoring
 from graphfmri.data.study.study import Study
-from graphfmri.errors import counted
+from graphfmri.errors import counted, list_in_words
 from graphfmri.inference.metrics import METRICS, Metric, headline_metric, usual_metrics
 from graphfmri.inference.summary import Entry
 from graphfmri.report.tables.part_tables import class_table, site_table
 from graphfmri.report.tables.table_formats import Table, Tables
 from graphfmri.report.text import wording
 from graphfmri.report.text.display_names import class_name
-from graphfmri.report.text.listing_words import list_in_words
 from graphfmri.report.text.number_formats import in_sentence, number_with_unit, score_of
 
 

@@ -102,12 +102,17 @@ def _node_notes(samples: list[Sample], domain: Domain) -> Iterator[str]:
     all_counted = counted(len(samples), "sample")
     flat = [sample.flat_regions for sample in samples if sample.flat_regions]
     if flat:
-        what = f"Flat {nodes}, whose edges are 0" if domain.keeps_series else f"Flat {nodes}"
-        yield f"{what}: up to {max(flat)} in {len(flat)} of {all_counted}."
+        edges = " Their edges count as 0." if domain.keeps_series else ""
+        yield (
+            f"In {len(flat)} of {all_counted}, some {nodes} have a constant signal (at most "
+            f"{max(flat)} in one sample).{edges}"
+        )
     missing = [sample.missing_regions for sample in samples if sample.missing_regions]
     if missing:
-        what = f"{nodes.capitalize()} without data"
-        yield f"{what}: up to {max(missing)} in {len(missing)} of {all_counted}."
+        yield (
+            f"In {len(missing)} of {all_counted}, some {nodes} have no data (at most "
+            f"{max(missing)} in one sample)."
+        )
     absent_in_all = frozenset.intersection(*(sample.absent for sample in samples))
     if absent_in_all and domain.noun == "region":
         names = [f"'{domain.names[region]}'" for region in sorted(absent_in_all)]

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import isnan
 
+from graphfmri.errors import list_in_words
 from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.metrics import METRICS, Metric
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.report.text import number_formats
-from graphfmri.report.text.listing_words import list_in_words
 
 HEADINGS = ["Covariates alone", "With features", "Difference", "p"]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphfmri.data.study.samples.nuisance import Nuisance
-from graphfmri.errors import counted, list_with_count
+from graphfmri.errors import counted, list_in_words, list_with_count
 from graphfmri.methods.steps.combat import (
     FEWEST_AT_A_NEW_SITE,
     SITE,
@@ -17,7 +17,6 @@ from graphfmri.numerics.groups import centred_within, first_rows, group_codes
 from graphfmri.plan.plan import Plan
 from graphfmri.plan.unknown_confounds import gaps
 from graphfmri.report.text.display_names import Labels
-from graphfmri.report.text.listing_words import list_in_words
 from graphfmri.report.text.remarks import Remark, merged
 from graphfmri.validation.arm import Arm
 

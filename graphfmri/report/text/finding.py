@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from graphfmri.errors import counted
+from graphfmri.errors import counted, list_in_words
 from graphfmri.inference.chance import SIGNIFICANT, Verdict, chance_level, verdict
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.text import added_value_text, number_formats, wording
 from graphfmri.report.text.display_names import Labels
-from graphfmri.report.text.listing_words import list_in_words
 from graphfmri.validation.arm import Arm
 
 

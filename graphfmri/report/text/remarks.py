@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from graphfmri.errors import list_in_words
 from graphfmri.report.text.display_names import Labels
-from graphfmri.report.text.listing_words import list_in_words
 
 _MOST_NAMED_VARIANTS = 3
 

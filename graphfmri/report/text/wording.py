@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphfmri.errors import counted, plural
+from graphfmri.errors import counted, list_in_words, plural
 from graphfmri.inference.chance import SIGNIFICANT, baseline_error
 from graphfmri.inference.estimates import FEWEST_SITES
 from graphfmri.inference.metrics import METRICS, Metric, auc_sets
@@ -13,7 +13,6 @@ from graphfmri.inference.summary import Entry, Summary
 from graphfmri.plan.plan import Plan
 from graphfmri.report.text.corrections import describe_corrections
 from graphfmri.report.text.display_names import Labels, class_name
-from graphfmri.report.text.listing_words import list_in_words
 from graphfmri.report.text.number_formats import NO_INFORMATION, number_with_unit
 from graphfmri.report.text.remarks import Remark
 
