@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.collections import Collection
 from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 from scipy.integrate import trapezoid
@@ -348,7 +349,7 @@ def only_matplotlibs_fonts(monkeypatch):
     ("label", "fallback"), [("αβγ Ж é", []), ("の", ["STIXGeneral"])], ids=["usual", "other"]
 )
 def test_a_label_is_drawn_in_a_font_that_has_it(only_matplotlibs_fonts, label, fallback):
-    figure = drawing.canvas(0.3, width=1)
+    figure = Figure((1, 0.3))
     text = figure.text(0, 0, label)
     assert fonts.choose_fonts(figure) == ""
     assert text.get_fontfamily()[1:] == fallback

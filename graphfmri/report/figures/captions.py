@@ -29,7 +29,8 @@ def why_this_variant(entry: Entry, summary: Summary, labels: Labels, having: str
     """
     if entry is summary.leader:
         return ""
-    reason = f" It is the best single variant with {having}; {about_the_finding(summary, labels)}."
+    reason = f" Of the single variants with {having}, it did best in cross-validation;"
+    reason += f" {about_the_finding(summary, labels)}."
     if entry not in summary.eligible:
         reason += f" This one {BARRED}."
     return reason

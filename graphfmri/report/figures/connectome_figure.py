@@ -84,11 +84,8 @@ def connectome(brain_map: BrainMap, name: str) -> Exhibit:
     if networks:
         _add_network_legend(figure, networks)
 
-    caption = _caption(
-        brain_map,
-        n_drawn=int(np.count_nonzero(np.triu(drawn))),
-        n_edges=int(np.count_nonzero(strongest_first)),
-    )
+    n_unplaced = np.count_nonzero(np.triu(brain_map.highlights)) - np.count_nonzero(strongest_first)
+    caption = _caption(brain_map, int(np.count_nonzero(np.triu(drawn))), int(n_unplaced))
     if networks:
         caption += domain.network_remark
     return Exhibit(f"{name}_connectome", "On the brain", caption, figure)
@@ -173,12 +170,16 @@ def _add_network_legend(figure: Figure, networks: list[str]) -> None:
     )
 
 
-def _caption(brain_map: BrainMap, n_drawn: int, n_edges: int) -> str:
+def _caption(brain_map: BrainMap, n_drawn: int, n_unplaced: int) -> str:
+    """Return the caption. `n_unplaced` highlighted edges end in a node with no coordinates."""
     edges = f"The {n_drawn} strongest edges"
     if brain_map.is_tested:
-        edges = f"{edges} of the {n_edges}" if n_drawn < n_edges else f"The {n_drawn} edges"
+        n_edges = int(np.count_nonzero(np.triu(brain_map.highlights)))
+        edges = f"{n_drawn} of the {n_edges} edges" if n_drawn < n_edges else "All edges"
         edges += " that survive correction, alone or as a connected set"
-    return (
-        f"{brain_map.subject} {edges}. Larger nodes have more of them, and the largest are named."
-        + caveats(brain_map)
-    )
+        if n_drawn + n_unplaced < n_edges:
+            edges += ": the strongest"
+    caption = f"{brain_map.subject} {edges}."
+    if n_unplaced:
+        caption += " Regions without coordinates are left out, with their edges."
+    return f"{caption} Larger nodes have more edges, and the largest are named.{caveats(brain_map)}"

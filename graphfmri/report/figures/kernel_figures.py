@@ -23,8 +23,8 @@ from graphfmri.report.figures.drawing import (
     wrapped,
 )
 from graphfmri.report.figures.score_figures import MOST_ROWS, axis_label, axis_scale
-from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels
+from graphfmri.report.text.number_formats import name_in_sentence, number_with_unit
 from graphfmri.report.text.wording import SPLIT_NAMES
 
 _KERNEL_AXES = ("features.kernel", "graph.wavelet")
@@ -100,8 +100,8 @@ def kernel_score_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]
         least_range=np.nan_to_num(high - low),  # or a difference of 0.001 would look decisive
     )
     caption = (
-        f"{SPLIT_NAMES[split]} {metric.in_sentence} with each kernel; darker is better. Read the "
-        "intervals in 'Scores against chance' before you trust a difference."
+        f"{SPLIT_NAMES[split]} {name_in_sentence(metric)} with each kernel; darker is better. "
+        "Read the intervals in 'Scores against chance' before you trust a difference."
     )
     yield Exhibit("graph_by_kernel", "Graph by kernel", caption, figure)
 
@@ -148,7 +148,7 @@ def _shaded_table(
     for (row, column), score in np.ndenumerate(scores):
         if np.isfinite(score):
             ink = "white" if is_dark[row, column] else "black"
-            text = number_formats.number_with_unit(score, metric)
+            text = number_with_unit(score, metric)
             axes.text(column, row, text, ha="center", va="center", color=ink, size=6)
     axes.set_xticks(range(n_columns), column_names, rotation=30, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(n_rows), [wrapped(name) for name in row_names])

@@ -12,7 +12,7 @@ from graphfmri.inference.relevance import Relevance, relevance
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.figures.brain_map import BrainMap
-from graphfmri.report.figures.captions import ON_SPLIT, about_the_finding
+from graphfmri.report.figures.captions import ON_SPLIT, why_this_variant
 from graphfmri.report.figures.drawing import Exhibit, Section
 from graphfmri.report.figures.map_figures import map_exhibits
 from graphfmri.report.figures.matrix_figures import overview
@@ -71,9 +71,7 @@ def _describe_map(
     )
     if number > 1:
         return f"{text} It is the best linear variant with other features, for comparison."
-    if entry is summary.leader:
-        return text
-    return f"{text} It is the best single variant with a map; {about_the_finding(summary, labels)}."
+    return text + why_this_variant(entry, summary, labels, having="a map")
 
 
 def _best_with_maps(analysis: Analysis, executor: Executor) -> Iterator[tuple[Entry, Relevance]]:

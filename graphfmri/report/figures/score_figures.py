@@ -31,9 +31,9 @@ from graphfmri.report.figures.drawing import (
     short,
     wrapped,
 )
-from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.learning_curves import curves
+from graphfmri.report.text.number_formats import name_in_sentence, number_with_unit
 from graphfmri.report.text.wording import SPLIT_NAMES
 
 MOST_ROWS = 30
@@ -102,7 +102,7 @@ def draw_intervals(
 
 def chance_label(chance: float, metric: Metric) -> str:
     """Return what a legend calls the line at chance, with its value as the finding gives it."""
-    return f"Chance: {number_formats.number_with_unit(chance, metric)}"
+    return f"Chance: {number_with_unit(chance, metric)}"
 
 
 def with_bounds(scores: Iterable[Score], metric: Metric) -> Array:
@@ -159,7 +159,7 @@ def _scores_against_chance(summary: Summary, labels: Labels) -> Exhibit:
         bars.patches[0].sticky_edges.x.clear()  # or the axis would start at the bar, with no margin
     add_legend(figure)
 
-    caption = f"{SPLIT_NAMES[split]} {metric.in_sentence} with 95% intervals."
+    caption = f"{SPLIT_NAMES[split]} {name_in_sentence(metric)} with 95% intervals."
     if summary.selected:
         caption += " The first row chooses a variant anew in each training set."
     else:
@@ -202,7 +202,7 @@ def _paired_comparisons(summary: Summary, baseline: Entry, labels: Labels) -> Ex
         comparison, p_holm = entry.comparisons[split, metric.name]
         rows.append((comparison.difference, comparison.ci_low, comparison.ci_high))
         marks.append(_DIFFERS if p_holm <= SIGNIFICANT else _MAY_NOT_DIFFER)
-    label = f"Difference in {metric.in_sentence}"
+    label = f"Difference in {name_in_sentence(metric)}"
     if metric.in_percent:
         label += " (points)"
     figure, axes = forest([labels.variant(entry.name) for entry in entries], wrapped(label, 30))
@@ -211,8 +211,8 @@ def _paired_comparisons(summary: Summary, baseline: Entry, labels: Labels) -> Ex
     add_legend(figure)
 
     caption = (
-        f"Each variant's {metric.in_sentence} {ON_SPLIT[split]}, less that of the baseline, "
-        f"'{labels.variant(baseline.name)}', with 95% intervals. To the "
+        f"Each variant's {name_in_sentence(metric)} {ON_SPLIT[split]}, less that of the "
+        f"baseline, '{labels.variant(baseline.name)}', with 95% intervals. To the "
         f"{'right' if metric.sign > 0 else 'left'} of the line, a variant did better."
     )
     if len(summary.entries) > 2:
@@ -246,8 +246,8 @@ def site_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
         )
         chance = chance_level(leader, metric, summary.controls[0], split)
         caption = (
-            f"{subject_of(leader, split, labels)} Each site's {metric.in_sentence} has its 95% "
-            f"interval, and n counts {plural(labels.plan.design.unit_name)}."
+            f"{subject_of(leader, split, labels)} Each site's {name_in_sentence(metric)} has "
+            f"its 95% interval, and n counts {plural(labels.plan.design.unit_name)}."
         )
         if metric.scale == "error":
             # Where the target varies more, so do the errors. One line would mislead.
@@ -293,8 +293,8 @@ def curve_exhibits(analysis: Analysis) -> Iterator[Exhibit]:
     axes.xaxis.set_minor_locator(NullLocator())
     add_legend(figure, {"95% interval": Patch(color=colour(0), alpha=0.15, linewidth=0)})
     caption = (
-        f"Cross-validated {metric.in_sentence} with more and more training subjects. Every size "
-        "is tested on the same folds."
+        f"Cross-validated {name_in_sentence(metric)} with more and more training subjects. "
+        "Every size is tested on the same folds."
     )
     if summary.reported_split != "cv":
         caption += " The finding is about the hold-out, which is no part of this figure."
