@@ -86,7 +86,7 @@ def test_the_finding_says_what_its_verdict_rests_on(tmp_path, permutations, effe
         (
             ["regions", "global_mean"],
             "global_mean",
-            "It did better than the baseline, 'Global mean'",
+            " did better than the baseline, 'Global mean'",
         ),
         (["regions", "global_mean"], "regions", "The other variant did significantly worse"),
         (["regions", "fourier"], "fourier", "not make them equal"),

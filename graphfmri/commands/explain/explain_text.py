@@ -92,12 +92,11 @@ class ExplainText:
         )
 
     def _which_features(self) -> str:
-        """Return the method of the features, and the variant's name if the config has others."""
+        """Return the variant's name if the config has others, or else its features' method."""
         arm = self.explanation.arm
-        words = f"{arm.features.method.method} features"
         if len(self.explanation.analysis.plan.config.all_variants) > 1:
-            words += f", variant '{self.labels.variant(arm.name)}'"
-        return words
+            return f"in the variant '{self.labels.variant(arm.name)}'"
+        return f"{arm.features.method.method} features"
 
     def _describe_global_shift(self) -> str:
         """Return a sentence on the class and layer whose mean feature has the smallest p-value."""
@@ -110,11 +109,11 @@ class ExplainText:
             return f"There is no clear global shift of all {nouns}."
         in_layer = f" ({best['layer']})" if len(self._tests.layout.layers) > 1 else ""
         direction = self.direction(best["class"], negative=best["t"] < 0)
-        return (
-            f"The mean of all {nouns}{in_layer} {direction} "
-            f"({number_formats.p_equals(best['p_familywise'])}), and that shift is "
-            f"{best['share']:.0%} of the pattern."
-        )
+        p_value = number_formats.p_equals(best["p_familywise"])
+        sentence = f"The mean of all {nouns}{in_layer} {direction} ({p_value})."
+        if best["share"] > 0.5:
+            sentence += f" That common shift makes up most of the pattern ({best['share']:.0%})."
+        return sentence
 
     def _describe_smallest_p_value(self) -> Iterator[str]:
         """Yield a warning if the design allows no small p-value."""

@@ -169,6 +169,7 @@ def _against_baseline(summary: Summary, labels: Labels) -> Iterator[str]:
         return
     leader = summary.leader
     if leader is baseline:
+        yield f"'{labels.variant(baseline.name)}' is also the baseline."
         yield _others_against_baseline(summary)
         return
     metric = summary.headline
@@ -180,12 +181,13 @@ def _against_baseline(summary: Summary, labels: Labels) -> Iterator[str]:
         test += f", corrected for {len(summary.entries) - 1} comparisons"
     figures = f"difference in {number_formats.name_in_sentence(metric)} {difference}; {test}"
     other = f"the baseline, '{labels.variant(baseline.name)}' ({figures})"
+    subject = "The chosen model" if summary.selected else f"'{labels.variant(leader.name)}'"
     if not p_holm <= SIGNIFICANT:  # which is also so if it is NaN
-        yield f"It did not differ significantly from {other}. That does not make them equal."
+        yield f"{subject} did not differ significantly from {other}. That does not make them equal."
     elif metric.sign * comparison.difference > 0:
-        yield f"It did better than {other}."
+        yield f"{subject} did better than {other}."
     else:
-        yield f"It did worse than {other}."
+        yield f"{subject} did worse than {other}."
 
 
 def _others_against_baseline(summary: Summary) -> str:
@@ -194,17 +196,14 @@ def _others_against_baseline(summary: Summary) -> str:
     tests = [entry.comparisons[key] for entry in summary.variants if entry.comparisons]
     gains = [metric.sign * test.difference for test, p_holm in tests if p_holm <= SIGNIFICANT]
     if not gains:
-        return (
-            "It is also the baseline. No other variant differed significantly from it, which does "
-            "not make them equal."
-        )
+        return "No other variant differed significantly from it, which does not make them equal."
     counts = {"better": sum(gain > 0 for gain in gains), "worse": sum(gain < 0 for gain in gains)}
     if len(tests) == 1:
         outcome = f"The other variant did significantly {'better' if counts['better'] else 'worse'}"
     else:
         parts = [f"{count} did significantly {word}" for word, count in counts.items() if count]
         outcome = f"Of the {len(tests)} other variants, {list_in_words(parts)}"
-    return f"It is also the baseline. {outcome} (Holm p ≤ {SIGNIFICANT})."
+    return f"{outcome} (Holm p ≤ {SIGNIFICANT})."
 
 
 def _against_shuffled_graphs(summary: Summary, labels: Labels) -> Iterator[str]:
@@ -219,7 +218,7 @@ def _against_shuffled_graphs(summary: Summary, labels: Labels) -> Iterator[str]:
     real = number_formats.number_with_unit(entry.scores[split, metric.name].value, metric)
     mean = number_formats.number_with_unit(scores.mean(), metric)
     name = number_formats.name_in_sentence(metric)
-    whose = "Its" if entry is summary.leader else f"For '{labels.variant(entry.name)}', the"
+    whose = f"For '{labels.variant(entry.name)}', the"
     yield (
         f"{whose} {name} was {real} on the real graph, and {mean} on average on "
         f"{counted(len(scores), 'shuffled graph')}."
