@@ -58,7 +58,8 @@ benchmark-wide: $(READY)
 scale: $(READY)
 	$(BIN)/python -m benchmarks.scale
 
-# The tables in results/. The real ones need the test data in GRAPHFMRI_DATA.
+# The tables in results/, and the tutorial's output.
+# The real ones need the test data in GRAPHFMRI_DATA.
 results: $(READY)
 	for config in $(STUDIES:%=configs/%.yaml); do $(BIN)/graphfmri run $$config || exit; done
 	for config in benchmarks/studies/*.yaml; do $(BIN)/graphfmri run $$config || exit; done
@@ -68,6 +69,7 @@ results: $(READY)
 	  --set model=svm --set permutations=1000
 	$(BIN)/graphfmri run configs/autism_abide.yaml --set name=autism_abide_by_site \
 	  --set 'cv={method: leave_one_group_out, group: SITE_ID}'
+	$(BIN)/python -m benchmarks.tutorial
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
