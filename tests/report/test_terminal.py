@@ -101,6 +101,16 @@ def test_the_finding_compares_with_the_baseline(tmp_path, features, baseline, wo
     assert words in prose(results.brief)
 
 
+def test_a_baseline_that_was_chosen_for_the_hold_out_is_not_compared_with_itself(tmp_path):
+    maps = np.random.default_rng(0).normal(size=(60, 12))
+    part = ["train"] * 40 + ["test"] * 20
+    config = map_study(tmp_path, maps, y=maps[:, 0] - maps[:, 1], part=part) | {"cv": HOLDOUT}
+    config |= {"features": ["regions", "global_mean"], "baseline": {"features": "regions"}}
+    brief = prose(analyse(config, selected=True).brief)
+    assert "The chosen variant, 'Regions', is also the baseline." in brief
+    assert "did not differ" not in brief
+
+
 def test_a_large_sweep_shows_its_best_variants_and_the_baseline(tmp_path):
     config = study(tmp_path) | {"baseline": {"features.modes": 2, "model.scale": True}}
     config["features"] = {"method": "fourier", "modes": list(range(2, 11))}

@@ -143,17 +143,14 @@ class TableMaker:
                 yield self.table(caption, columns, self.entries_in_order())
 
     def _test_columns(self, metric: Metric, split: str) -> list[Column]:
-        """Return two columns for each test that ran."""
+        """Return the columns of each test that ran."""
         cells = self.cells
         columns: list[Column] = []
+        p_value = partial(cells.p_value, metric=metric, split=split)
         if self.settings.permutations:
-            columns += [
-                ("p", partial(cells.p_value, metric=metric, split=split, familywise=False)),
-                (
-                    "Family-wise p",
-                    partial(cells.p_value, metric=metric, split=split, familywise=True),
-                ),
-            ]
+            columns.append(("p", partial(p_value, familywise=False)))
+        if self.settings.permutations and len(self.summary.variants) > 1:
+            columns.append(("Family-wise p", partial(p_value, familywise=True)))
         if self.summary.baseline_variant:
             columns += [
                 ("Difference", partial(cells.difference, metric=metric, split=split)),

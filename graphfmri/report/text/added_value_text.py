@@ -44,7 +44,8 @@ def notes(summary: Summary) -> Iterator[str]:
     note = (
         "In the table of added value, 'Covariates alone' predicts from the covariates and from any "
         "site, motion or other confound that was regressed out. 'With features' adds the model's "
-        "prediction to that. p tests for a gain"
+        "prediction to that, with a fitted weight, and so differs from the model's own score. "
+        "p tests for a gain"
     )
     yield f"{note}, and is not corrected for the number of variants." if entries[1:] else f"{note}."
     if not entries[0].n_classes:

@@ -104,7 +104,8 @@ def _reasons(nuisances: list[Nuisance], labels: Labels) -> str:
     if others and labels.classes:
         clauses.append(f"the classes differ in {list_in_words(others)}")
     elif others:
-        clauses.append(f"the target is related to {list_in_words(others)}")
+        target = labels.target if clauses else f"the target, {labels.target},"
+        clauses.append(f"{target} is related to {list_in_words(others)}")
     text = " and ".join(clauses)
     return text[0].upper() + text[1:]
 

@@ -141,17 +141,23 @@ def _too_few(count: int, noun: str) -> str:
 
 def _describe_choice(summary: Summary, labels: Labels, beats_chance: bool) -> Iterator[str]:
     """Yield what picking the best of several variants means for its score."""
-    has_holdout = summary.reported_split == "test"
-    if summary.selected and has_holdout:
-        (outcome, *_) = summary.selected.on("test")
-        chosen = labels.variant(outcome.choice["chosen"])
-        yield f"The variant chosen for the hold-out, without seeing it, was '{chosen}'."
+    chosen = _chosen_for_the_holdout(summary)
+    if chosen:
+        name = labels.variant(chosen)
+        yield f"The variant chosen for the hold-out, without seeing it, was '{name}'."
     elif summary.selected or len(summary.contenders) == 1:
         return
-    elif has_holdout:
+    elif summary.reported_split == "test":
         yield "The best variant was chosen by cross-validation, without the hold-out."
     elif beats_chance:
         yield "The best of several scores is optimistic."
+
+
+def _chosen_for_the_holdout(summary: Summary) -> str | None:
+    """Return the name of the variant that `selected` took there, if there are both."""
+    if summary.selected is None or summary.reported_split != "test":
+        return None
+    return str(summary.selected.on("test")[0].choice["chosen"])
 
 
 def _against_covariates(summary: Summary) -> Iterator[str]:
@@ -171,6 +177,9 @@ def _against_baseline(summary: Summary, labels: Labels) -> Iterator[str]:
     if leader is baseline:
         yield f"'{labels.variant(baseline.name)}' is also the baseline."
         yield _others_against_baseline(summary)
+        return
+    if _chosen_for_the_holdout(summary) == baseline.name:
+        yield f"The chosen variant, '{labels.variant(baseline.name)}', is also the baseline."
         return
     metric = summary.headline
     key = (summary.reported_split, metric.name)

@@ -145,10 +145,13 @@ def _describe_permutations(plan: Plan, summary: Summary) -> Iterator[str]:
     n_permutations = plan.config.settings.permutations
     if not n_permutations:
         return
-    yield (
-        "p tests a score against chance, and the family-wise p corrects that for the number of "
-        f"variants. * marks a score whose family-wise p is {SIGNIFICANT} or less."
-    )
+    if len(summary.variants) > 1:
+        yield (
+            "p tests a score against chance, and the family-wise p corrects that for the number "
+            f"of variants. * marks a score whose family-wise p is {SIGNIFICANT} or less."
+        )
+    else:
+        yield f"p tests a score against chance. * marks a score whose p is {SIGNIFICANT} or less."
     note = (
         f"The test used {counted(n_permutations, 'permutation')}, with {plan.design.scheme}. "
         "The model was tuned and fitted again for each."

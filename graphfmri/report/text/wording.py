@@ -202,9 +202,10 @@ def describe_partial(entry: Entry) -> Iterator[Remark]:
             f" in cross-validation, and {number_with_unit(errors['test'], rmse)} in the hold-out"
         )
     yield Remark(
-        "R² and correlations are partial",
-        "They show how well the model predicts the part of the target that the confounds leave "
-        f"unexplained. Predictions include the confounds, which alone give an RMSE of {alone}.",
+        "The model's R² and correlations are partial",
+        "They show how well it predicts the part of the target that the confounds leave "
+        "unexplained. The controls' are of the whole target, so compare with those by RMSE. "
+        f"Predictions include the confounds, which alone give an RMSE of {alone}.",
     )
     split = entry.splits[0]
     pooled = entry.pooled[split][0]
