@@ -136,6 +136,16 @@ def test_a_sweep_says_what_differs_once_and_how_it_was_crossed(tmp_path, executo
     assert text.count("Pearson") == text.count("sym4") == text.count("10 subjects") == 1
 
 
+def test_unrelated_exclusions_are_each_said_once(tmp_path, executor):
+    config = series_study(tmp_path) | {"features": ["direct", "spectral", "regions"]}
+    config["graph"] = {"knn": [None, 3], "subband": [None, 1], "wavelet": ["haar", "db2"]}
+    config["model"] = ["ridge", {"method": "svm", "pca": [None, 2]}]
+    config["exclude"] = [{"features": "spectral", "graph.knn": 3}]
+    text, _ = planned(config, executor)
+    assert "except each region's strongest edges with the spectral embedding; and PCA with" in text
+    assert "PCA with ridge. This gave 30 variants" in text
+
+
 def test_settings_are_listed_together_only_if_they_were_crossed(tmp_path, executor):
     config = map_study(tmp_path, noise(0, 20, 8), graph=ring(8), y=range(20))
     both = {"method": "sgwt", "kernel": ["meyer", "spline"]}

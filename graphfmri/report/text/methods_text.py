@@ -18,7 +18,11 @@ from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.methods.alternatives import Alternatives, Section
 from graphfmri.report.text.methods.confounds_text import describe_corrections, describe_ties
 from graphfmri.report.text.methods.crossing import describe_crossing
-from graphfmri.report.text.methods.graphs_text import describe_features, describe_graph
+from graphfmri.report.text.methods.graphs_text import (
+    describe_features,
+    describe_graph,
+    describe_subbands,
+)
 from graphfmri.report.text.methods.models_text import describe_model
 from graphfmri.report.text.methods.participants_text import describe_participants, describe_target
 from graphfmri.report.text.methods.regions_text import (
@@ -103,7 +107,7 @@ class MethodsWriter:
         sentences = self._alternatives.sentences
         return [
             sentences("data"),
-            sentences("regions", "extraction", "graph"),
+            sentences("regions", "extraction", "graph", "subbands"),
             sentences("graph data"),
         ]
 
@@ -177,6 +181,9 @@ def _data_sections(plan: Plan, cite: Cite) -> dict[str, Section]:
     def graph(variant: Variant, arm: Arm) -> Iterable[Statement] | None:
         return describe_graph(plan, arm, cite) if variant.graph else None
 
+    def subbands(variant: Variant, arm: Arm) -> Iterable[Statement] | None:
+        return describe_subbands(plan, arm) if plan.bands(arm) else None
+
     def graph_data(variant: Variant, arm: Arm) -> list[Statement] | None:
         selection = inputs.graph_selection(variant)
         study = inputs.graph_study(variant)
@@ -194,6 +201,7 @@ def _data_sections(plan: Plan, cite: Cite) -> dict[str, Section]:
         "regions": _section(plan, regions),
         "extraction": _section(plan, extraction),
         "graph": _section(plan, graph),
+        "subbands": _section(plan, subbands),
         "graph data": _section(plan, graph_data),
         "features": _section(plan, features),
     }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from graphfmri.errors import list_in_words
 from graphfmri.options import Phrase, Setting
-from graphfmri.report.text.methods.statements import Statement, sentence
+from graphfmri.report.text.methods.statements import DEPENDING, Statement, sentence
 from graphfmri.report.text.methods.topics import Topic, form_of
 
 Section = Sequence[list[Statement] | None]
@@ -59,7 +59,12 @@ class Alternatives:
             yield topic.clause(topic.phrases)
         elif topic in self.factors:
             clause = topic.clause(topic.phrases)
-            yield f"in some variants, {clause}" if None in topic.distinct else clause
+            if None in topic.distinct:
+                yield f"in some variants, {clause}"
+            elif len(topic.texts(topic.phrases)) == 1:  # or its "or" might be read as one choice
+                yield f"{DEPENDING} {clause}"
+            else:
+                yield clause
         else:
             yield from self._conditional_clauses(topic)
 

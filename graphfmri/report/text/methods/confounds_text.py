@@ -56,7 +56,7 @@ def describe_ties(study: Study, design: Design) -> Iterator[Statement]:
     if design.ties:
         found = f"one for {nuisances_in_words((tie.nuisance for tie in design.ties), study)}"
     yield fact(
-        f"as possible confounds, we tested {names} for an association with the target "
+        f"we tested {names} for a confounding association with the target "
         f"(F-tests{outside}), and found {found}"
     )
 
@@ -67,7 +67,8 @@ def describe_corrections(arm: Arm, cite: Cite) -> Iterator[Statement]:
     if arm.coding:
         names = (covariate_in_words(name, arm) for name in arm.coding)
         covariates = Setting("{}", list_in_words(names))
-        yield choice("covariates", "we regressed", covariates, "out of the features as covariates")
+        role = "covariates" if len(arm.coding) > 1 else "a covariate"
+        yield choice("covariates", "we regressed", covariates, f"out of the features as {role}")
     for gap in gaps(arm):
         name = quoted(gap.column) if gap.column in arm.coding else "head motion"
         unknown = Detail("({})", so_many(gap.n_samples, "sample"))

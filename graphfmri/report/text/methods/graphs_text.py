@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from graphfmri.errors import list_in_words
 from graphfmri.methods.graph.graph_methods import GraphMethod
 from graphfmri.options import Cite, Detail, Part, Phrase, Setting, phrase
 from graphfmri.plan.plan import Plan
@@ -42,7 +43,13 @@ def describe_graph(plan: Plan, arm: Arm, cite: Cite) -> Iterator[Statement]:
     if not options.is_ready_made:
         yield _describe_samples_behind(options)
     yield Statement(_edges_in_words(options), topic="edges", lead=_EDGES)
-    yield from _describe_subbands(plan, arm)
+    if options.subband:
+        yield choice(
+            "subband",
+            "the graph was computed from the series' temporal",
+            Setting("subband {}", options.subband),
+            Detail("({})", str(plan.subband(arm))),
+        )
 
 
 def _describe_samples_behind(options: GraphMethod) -> Statement:
@@ -58,29 +65,21 @@ def _describe_samples_behind(options: GraphMethod) -> Statement:
     return choice("graph's source", clause, name=name)
 
 
-def _describe_subbands(plan: Plan, arm: Arm) -> Iterator[Statement]:
+def describe_subbands(plan: Plan, arm: Arm) -> Iterator[Statement]:
+    """Yield how the series were split, for an arm whose graph or features have subbands."""
     options = arm.features.builder.options
-    band = plan.subband(arm)
-    if band and options.subband:
-        yield choice(
-            "subband",
-            "the graph was computed from the series' temporal",
-            Setting("subband {}", options.subband),
-            Detail("({})", band),
-        )
-    if not plan.bands(arm):
-        return
     n_subbands = arm.features.method.n_subbands
-    of_features = arm.features.builder.band_names(n_subbands) if n_subbands else []
     yield choice(
         "temporal wavelet",
         "temporal subbands",
-        Detail("({})", ", ".join(of_features)) if of_features else None,
         "came from the undecimated wavelet transform, with",
         Setting("the {} wavelet", options.wavelet),
         "and",
         Setting("{} boundaries", "reflecting" if options.boundary == "reflect" else "periodic"),
     )
+    if n_subbands:
+        bands = list_in_words(arm.features.builder.band_names(n_subbands))
+        yield fact(Detail("the bands were {}", bands))
     split = arm.study if n_subbands else plan.graph_study(arm) or arm.study
     if np.ptp(split.trs) > 0:
         yield fact("series were first resampled to the longest TR outside any hold-out")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from graphfmri.options import Cite, Setting
-from graphfmri.report.text.methods.statements import AND, Lead, Statement, choice, fact
+from graphfmri.report.text.methods.statements import AND, DEPENDING, Lead, Statement, choice, fact
 from graphfmri.validation.arm import Arm
 from graphfmri.validation.fold_targets import Priors
 
-_THEN = Lead(one="we", several="depending on the variant, we", joint=", then")
+_THEN = Lead(one="we", several=f"{DEPENDING} we", joint=", then")
 _MODELS = Lead(one="the model was", several="we compared {} models:", conjunction="and")
 
 
@@ -23,8 +23,12 @@ def describe_model(arm: Arm, cite: Cite) -> Iterator[Statement]:
         best = "with the highest F against the target"
         yield choice("feature selection", "kept the", count, best, lead=_THEN)
     if model.pca:
-        count = Setting("{} principal components", model.pca)
-        yield choice("PCA", "kept their first", count, lead=_THEN)
+        components = (
+            Setting("{} principal components", model.pca)
+            if model.pca > 1
+            else "principal component"
+        )
+        yield choice("PCA", "kept their first", components, lead=_THEN)
 
     yield Statement(model.in_words(cite), topic="model", lead=_MODELS, is_main=True)
     if arm.is_tuned:
@@ -57,11 +61,12 @@ def was_reweighted(arm: Arm) -> bool:
 
 def _describe_priors(arm: Arm) -> Iterator[Statement]:
     model = arm.model
+    lead = AND if arm.is_tuned else Lead()  # it continues the sentence on tuning
     if model.priors == "training":
         clause = "the classes' priors were their shares of the training samples"
-        yield choice("priors", clause, name="training priors", lead=AND)
+        yield choice("priors", clause, name="training priors", lead=lead)
     else:
-        yield choice("priors", "the classes had equal priors", name="equal priors", lead=AND)
+        yield choice("priors", "the classes had equal priors", name="equal priors", lead=lead)
     if not model.is_linear and (arm.regression or was_reweighted(arm)):
         also = " and in what was regressed out" if arm.regression else ""
         yield fact(

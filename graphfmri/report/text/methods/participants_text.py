@@ -18,6 +18,7 @@ from graphfmri.report.text.methods.statements import (
     Lead,
     Statement,
     choice,
+    count_of,
     fact,
     files_of,
     quoted,
@@ -48,8 +49,8 @@ def describe_participants(
     choices += _describe_exclusions(study)
     yield from choices
     yield fact(
-        Detail(f"{{}} {plural(sample_noun(study))}", len(study.samples)),
-        _subjects(selection, study),
+        count_of("", len(study.samples), sample_noun(study)),
+        *_subjects(selection, study),
         lead=_AFTER_CHOICES if choices else _AFTER_THE_SOURCE,
     )
     if selection.dataset.site == "none":
@@ -134,19 +135,17 @@ def _describe_filters(selection: Selection, whole: Selection, study: Study) -> I
 
     listed = plural(_LISTED_NOUNS[study.kind])
     if of_files:
-        conditions = Setting("whose {}", " and whose ".join(of_files))
-        if selection is whole:
-            yield choice(
-                "selection",
-                Detail(f"of the {{}} {listed},", len(selection.listing.table)),
-                Detail("we kept the {}", sum(len(part.rows) for part in selection.parts)),
-                conditions,
-            )
-        else:  # a member's rows have been through the pool's filter too
-            yield choice("selection", f"we kept only the {listed}", conditions)
+        conditions = f"whose {' and whose '.join(of_files)}"
+        parts: list[Part] = [f"we kept only the {listed}"]
+        if selection is whole:  # a member's rows have been through the pool's filter too
+            parts = [
+                count_of("of the", len(selection.listing.table), _LISTED_NOUNS[study.kind]),
+                Detail(", we kept the {}", sum(len(part.rows) for part in selection.parts)),
+            ]
+        yield choice("selection", *parts, conditions, name=f"the {listed} {conditions}")
     if of_events:
-        conditions = Setting("whose {}", " and whose ".join(of_events))
-        yield choice("selection of events", "we used only the events", conditions)
+        events = f"the events whose {' and whose '.join(of_events)}"
+        yield choice("selection of events", f"we used only {events}", name=events)
     yield from _describe_recoding(dataset)
     left_out = samples_of(selection, whole, study.left_out)
     for column, limits in dataset.ranges.items():
@@ -220,18 +219,17 @@ def _counted_by_class(samples: list[Sample], study: Study) -> str:
     return f"{total} ({list_in_words(sizes)})" if sizes else total
 
 
-def _subjects(selection: Selection, study: Study) -> Detail | None:
-    """Return words such as `from 30 subjects (20 in “a” and 10 in “b”)`."""
+def _subjects(selection: Selection, study: Study) -> Iterator[Detail]:
+    """Yield words such as `from 30 subjects` and `(20 in “a” and 10 in “b”)`."""
     if not study.has_ids:
-        return None
-    text = so_many(len(set(study.subjects)), "subject")
+        return
+    yield count_of("from", len(set(study.subjects)), "subject")
     if selection.members:
         members = {sample.subject: sample.columns[MEMBER] for sample in study.samples}
-        sizes = Counter(members.values())
-        text += f" ({list_in_words(f'{size:,} in {quoted(name)}' for name, size in sizes.items())})"
+        sizes = (f"{size:,} in {quoted(name)}" for name, size in Counter(members.values()).items())
+        yield Detail("({})", list_in_words(sizes))
     elif study.sites:
-        text += f" at {so_many(len(set(site_names(study))), 'site')}"
-    return Detail("from {}", text)
+        yield count_of("at", len(set(site_names(study))), "site")
 
 
 def describe_target(study: Study, labels: Labels) -> Iterator[Statement]:

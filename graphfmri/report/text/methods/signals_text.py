@@ -14,6 +14,7 @@ from graphfmri.report.text.methods.statements import (
     Lead,
     Statement,
     choice,
+    count_of,
     fact,
     quoted,
     quoted_list,
@@ -81,7 +82,7 @@ def _describe_acquisition(runs: list[CleanedRun]) -> Iterator[Statement]:
     trs = [cleaned.run.tr for cleaned in runs if cleaned.run.tr]
     n_unknown = len(runs) - len(trs)
     yield fact(
-        Detail("the {}", so_many(len(runs), "scan")),
+        count_of("the", len(runs), "scan"),
         Detail("had {} volumes", span(len(cleaned.kept) for cleaned in runs)),
         Detail(", at a repetition time (TR) of {} s", span(trs)) if trs else None,
         Detail("(unknown in {})", so_many(n_unknown, "scan")) if trs and n_unknown else None,

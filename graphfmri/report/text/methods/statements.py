@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphfmri.errors import list_in_words, plural
-from graphfmri.options import Citation, Options, Part, Phrase, phrase
+from graphfmri.options import Citation, Detail, Options, Part, Phrase, phrase
 
+DEPENDING = "depending on the variant,"
 _PLAIN_UNITS = ("subject", "sample", "run", "session", "visit", "block", "family", "pair", "site")
 _SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
@@ -16,7 +17,7 @@ class Lead(NamedTuple):
     """How a sentence begins, before one phrase or before a list of alternatives."""
 
     one: str = ""
-    several: str = "depending on the variant,"
+    several: str = DEPENDING
     """`{}` stands for their number."""
     conjunction: str = "or"
     joint: str = ""
@@ -108,6 +109,11 @@ def spelt_out(count: int) -> str:
 def so_many(count: int, noun: str) -> str:
     """Return `1 sample` or `2,959 samples`."""
     return f"{count:,} {noun if count == 1 else plural(noun)}"
+
+
+def count_of(lead: str, count: int, noun: str) -> Detail:
+    """Return a detail such as `from 27 subjects`, or for two studies `from 27 or 30 subjects`."""
+    return Detail(f"{lead} {{}} {noun if count == 1 else plural(noun)}".strip(), count)
 
 
 def span(values: Iterable[float]) -> str:

@@ -98,7 +98,7 @@ def _across_folds(entry: Entry, shows_auc: bool) -> str:
         return "taken within the groups that were left out"
     centre = "the confounds' fit" if pooled.is_partial else "its fold's training mean"
     return (
-        f"pooled over the folds, after subtracting {centre} from each prediction and, for a tuned "
+        f"pooled over the folds, after subtracting from each prediction {centre} and, for a tuned "
         "model, dividing by the standard deviation on the inner folds"
     )
 
@@ -118,7 +118,7 @@ def _describe_intervals(plan: Plan, summary: Summary) -> str:
             "allow for overlapping training sets"
         )
     if plan.n_classes and any(arm.regression for arm in plan.variants):
-        text += ", and widened for the share of the class that the confounds explained"
+        text += ", and were widened for the share of the class that the confounds explained"
     return f"{text}."
 
 
@@ -142,9 +142,9 @@ def _describe_comparisons(analysis: Analysis, alternatives: Alternatives) -> Ite
     summary = analysis.summary
     if summary.selected and len(summary.eligible) > 1:
         n_eligible = len(summary.eligible)
-        among = f"all {n_eligible}"
+        among = f"the {n_eligible} variants"
         if n_eligible < len(summary.variants):
-            among = f"the {n_eligible} that left in the fewest confounds"
+            among = f"the {n_eligible} variants that left in the fewest confounds"
         yield (
             "To score the choice of a variant without bias, we also selected in each training "
             f"set, among {among}, the one with the lowest {error_in_words(plan.n_classes)} on the "

@@ -72,10 +72,10 @@ class Topic:
             namesakes = [other for other in self.distinct if other and other.name == option.name]
             if all(other in options for other in namesakes):
                 labels.append(option.name)
-            elif option.name == self.name:  # as of subbands, where the settings say it all
-                labels.append(_what_sets_apart(option, namesakes))
             else:
-                labels.append(f"{option.name} ({_what_sets_apart(option, namesakes)})")
+                settings = _what_sets_apart(option, namesakes)
+                names_itself = option.name in settings  # as `subband 2` does
+                labels.append(settings if names_itself else f"{option.name} ({settings})")
         return list_in_words(dict.fromkeys(labels), "or")
 
 
@@ -151,4 +151,4 @@ def _what_sets_apart(option: Phrase, namesakes: Sequence[Phrase]) -> str:
         for setting in _settings(option)
         if not all(setting in other.parts for other in namesakes)
     ]
-    return ", ".join(words) or f"plain {option.name}"
+    return ", ".join(words) or "plain"

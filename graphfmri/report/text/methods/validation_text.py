@@ -9,15 +9,21 @@ from graphfmri.plan.plan import Plan
 from graphfmri.report.text.methods.confounds_text import nuisance_in_words
 from graphfmri.report.text.methods.models_text import was_reweighted
 from graphfmri.report.text.methods.participants_text import values_in_words
-from graphfmri.report.text.methods.statements import Statement, choice, quoted, so_many, unit_noun
+from graphfmri.report.text.methods.statements import (
+    Statement,
+    choice,
+    quoted,
+    span,
+    unit_noun,
+)
 from graphfmri.validation.design.cv_methods import KFold, LeaveOneGroupOut, SingleSplit
+from graphfmri.validation.design.design import Design
 
 
 def describe_hold_out(plan: Plan) -> Iterator[str]:
     """Yield a sentence on which samples were set aside, if any were."""
-    design = plan.design
-    held_out = design.final.test
-    if not len(held_out):
+    designs = _designs(plan)
+    if not len(plan.design.final.test):
         return
     variant = plan.config.variants[0]
     selection = plan.inputs.fetch(variant.dataset, "required", variant.parcellation)
@@ -26,11 +32,18 @@ def describe_hold_out(plan: Plan) -> Iterator[str]:
         f"{quoted(column)} was {values_in_words(column, values, selection, study)}"
         for column, values in plan.config.cv.holdout.items()
     )
-    units = so_many(len(set(design.units[held_out])), unit_noun(plan.design.unit_name))
+    n_samples = span(len(design.final.test) for design in designs)
+    n_units = span(len(set(design.units[design.final.test])) for design in designs)
+    unit = unit_noun(plan.design.unit_name)
     yield (
-        f"We set aside the {so_many(len(held_out), 'sample')} ({units}) whose {conditions} as a "
-        "hold-out set."
+        f"We set aside the samples whose {conditions} as a hold-out set (n = {n_samples}, from "
+        f"{n_units} {unit if n_units == '1' else plural(unit)})."
     )
+
+
+def _designs(plan: Plan) -> list[Design]:
+    """Return the design of each study, of which a sweep over the dataset has several."""
+    return list(dict.fromkeys(arm.design.uncut or arm.design for arm in plan.variants))
 
 
 def describe_validation(plan: Plan) -> Iterator[str]:
@@ -74,9 +87,11 @@ def describe_validation(plan: Plan) -> Iterator[str]:
 
 def _outer_folds(plan: Plan) -> str:
     cv = plan.config.cv
-    design = plan.design
+    designs = _designs(plan)
     unit = unit_noun(plan.design.unit_name)
-    n_folds = sum(fold.split == "cv" and fold.repeat == 0 for fold in design.folds)
+    n_folds = span(
+        sum(fold.split == "cv" and fold.repeat == 0 for fold in design.folds) for design in designs
+    )
     if isinstance(cv, LeaveOneGroupOut):
         group = quoted(cv.group)
         return f"cross-validation that left out one value of {group} at a time ({n_folds} folds)"
@@ -89,9 +104,11 @@ def _outer_folds(plan: Plan) -> str:
     else:
         return f"cross-validation that left out one {unit} at a time ({n_folds} folds)"
 
-    strata = ["class"] if design.dealt.classes is not None else []
-    study = plan.variants[0].study
-    strata += [nuisance_in_words(name, study) for name in dict.fromkeys(design.balanced_by)]
+    # Only what holds in every study is claimed.
+    strata = ["class"] if all(design.dealt.classes is not None for design in designs) else []
+    for name in dict.fromkeys(plan.design.balanced_by):
+        if all(name in design.balanced_by for design in designs):
+            strata.append(nuisance_in_words(name, plan.variants[0].study))
     if strata:
         text += f", stratified by {list_in_words(strata)}"
     if cv.n_repeats > 1:
