@@ -70,11 +70,11 @@ def explain_methods(explanation: Explanation) -> Methods:
         ],
     ]
     if explanation.lesions:
-        whose = "the edges with an end in it" if explanation.of_edges else "its own nodes"
+        features = "edges with an end in it" if explanation.of_edges else "features of its nodes"
         lesions = (
             f"To see what each of the {len(explanation.lesions)} networks contributed to "
-            f"prediction, we trained a model on all features, on those of {whose} alone, and on "
-            "all but those."
+            f"prediction, we trained a model on all features, on only the {features}, and on all "
+            "but those."
         )
         paragraphs.append(
             [lesions, *writer.models(), *describe_validation(plan), *describe_scores(analysis)]

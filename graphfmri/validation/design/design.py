@@ -61,8 +61,6 @@ class Design:
     """The nuisances that are tied to the target, whether or not they are removed."""
     dealt: DealtUnits
     """What the folds were dealt by."""
-    balanced_by: list[str]
-    """The names of the sites and nuisances that the units of one nuisance stratum share."""
     sites: Array
     """(n_rows,) each row's site by name, or an empty text."""
     available: Array
@@ -155,7 +153,6 @@ def make_design(
         compares_within_people=not (cv.within_subject or one_label_each),
         ties=ties,
         dealt=dealt,
-        balanced_by=stratification.nuisance_names,
         sites=units.site_of_row,
         available=available,
     )
@@ -211,10 +208,14 @@ def _units_to_deal(
         classes=stratification.classes,
         groups=units.groups,
         nuisance_strata=stratification.nuisance_strata,
+        nuisance_names=stratification.nuisance_names,
     )
     if like and np.array_equal(np.unique(like.units), units.names):
         return replace(
-            dealt, classes=like.dealt.classes, nuisance_strata=like.dealt.nuisance_strata
+            dealt,
+            classes=like.dealt.classes,
+            nuisance_strata=like.dealt.nuisance_strata,
+            nuisance_names=like.dealt.nuisance_names,
         )
     return dealt
 

@@ -67,6 +67,8 @@ class DealtUnits:
     """(n_units,) its value of `cv.group`, if there is one."""
     nuisance_strata: Array
     """(n_units,) its nuisance stratum: a code that units of like site and acquisition share."""
+    nuisance_names: list[str]
+    """The sites and nuisances that the units of one nuisance stratum are alike in."""
 
 
 def make_folds(

@@ -62,8 +62,11 @@ def describe_signals(selection: Selection, study: Study, cite: Cite) -> Iterator
 
 def _runs_of(samples: list[Sample], study: Study) -> list[CleanedRun]:
     """Return the runs that some of the study's samples are made of."""
-    entries = dict.fromkeys(segment.entry for sample in samples for segment in sample.segments)
-    return [study.runs[entry] for entry in entries]
+    # Two people's identical files have one entry, but are two scans.
+    scans = dict.fromkeys(
+        (sample.subject, segment.entry) for sample in samples for segment in sample.segments
+    )
+    return [study.runs[entry] for _, entry in scans]
 
 
 def _describe_arrays(dataset: Dataset) -> Iterator[Statement]:

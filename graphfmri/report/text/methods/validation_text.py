@@ -106,8 +106,8 @@ def _outer_folds(plan: Plan) -> str:
 
     # Only what holds in every study is claimed.
     strata = ["class"] if all(design.dealt.classes is not None for design in designs) else []
-    for name in dict.fromkeys(plan.design.balanced_by):
-        if all(name in design.balanced_by for design in designs):
+    for name in dict.fromkeys(plan.design.dealt.nuisance_names):
+        if all(name in design.dealt.nuisance_names for design in designs):
             strata.append(nuisance_in_words(name, plan.variants[0].study))
     if strata:
         text += f", stratified by {list_in_words(strata)}"
