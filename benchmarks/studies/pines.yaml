@@ -12,7 +12,7 @@ dataset:
   subject: trial
   target: rating
 
-graph: {method: file, path: "${GRAPHFMRI_DATA}/pines/grid.csv", shuffles: 19}
+graph: {method: file, path: "${GRAPHFMRI_DATA}/pines/grid.csv", shuffles: 39}
 features:
   - regions
   - {method: sgwt, kernel: [spline, meyer, itersine, warped]}
