@@ -189,7 +189,7 @@ def test_a_pool_tells_its_members_apart_where_they_differ(tmp_path, executor):
     text, _ = planned(config | {"dataset": {"source": "pooled", "datasets": members}}, executor)
     assert "In “second”, we required “age” to be at least 1, which excluded 2 samples" in text
     assert "15 subjects (10 in “first” and 5 in “second”)" in text
-    assert "In “first”, we applied no further denoising." in text
+    assert "In “first”, we took the series as they came, without denoising them." in text
     assert "In “second”, we denoised each scan by linear detrending." in text
 
 

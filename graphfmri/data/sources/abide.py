@@ -117,12 +117,14 @@ class AbideSource(Dataset):
         )
 
     def preprocessing_in_words(self, listing: Listing, cite: Cite) -> Phrase | None:
-        filtering = "with" if self.band_pass_filtering else "without"
+        filtering = "without temporal filtering"
+        if self.band_pass_filtering:
+            filtering = "with band-pass filtering (0.01–0.1 Hz)"
         regression = "with" if self.global_signal_regression else "without"
         return phrase(
             "C-PAC's series",
             f"the series had been preprocessed with C-PAC {cite(_CRADDOCK)},",
-            Setting("{} band-pass filtering (0.01–0.1 Hz)", filtering),
+            Setting("{}", filtering),
             "and",
             Setting("{} global signal regression", regression),
         )

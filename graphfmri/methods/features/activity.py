@@ -61,9 +61,7 @@ class EachVoxel(OnActivity):
         return FeatureLayout("nodes", [self.method])
 
     def in_words(self, builder: GraphBuilder, cite: Cite) -> Phrase:
-        return phrase(
-            "voxel activity", "the activity in each single voxel or vertex that was covered"
-        )
+        return phrase("voxel activity", "the activity in each voxel or vertex of the analysed area")
 
 
 class GlobalMean(OnActivity):

@@ -19,7 +19,7 @@ _IN_WORDS = {
     "length": "scan length",
     "censoring": "the amount of censoring",
     "TR": "the TR",
-    "missing regions": "the absence of regions",
+    "missing regions": "missing regional signal",
     "joins": "the number of joined blocks",
 }
 
@@ -122,8 +122,9 @@ def _describe_baseline(arm: Arm) -> Statement:
             "to the model's scores with a weight estimated on the inner folds"
         )
     return fact(
-        "what was regressed out of the features was regressed out of the training target too, and "
-        "added back to the predictions, so that R² and correlations are partial"
+        "the same variables were regressed out of the target in each training set, and their "
+        "fitted contribution was added back to the predictions; any R² and correlations are "
+        "therefore partial"
     )
 
 

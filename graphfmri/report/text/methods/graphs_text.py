@@ -102,7 +102,11 @@ def _edges_in_words(options: GraphMethod) -> Phrase:
         steps["thresholded weights"] = ["dropped edges with an absolute weight", limit]
     if options.density:
         share = Setting("{}% of all possible edges", 100 * options.density)
-        steps["a fixed density"] = ["kept the strongest", share]
+        steps["a fixed density"] = [
+            "kept the strongest",
+            share,
+            "by absolute weight, with the rest at 0",
+        ]
     if options.knn:
         count = Setting("{} strongest edges", options.knn)
         steps["each region's strongest edges"] = ["kept each region's", count]

@@ -20,7 +20,7 @@ def describe_model(arm: Arm, cite: Cite) -> Iterator[Statement]:
         yield choice("scaling", "we centred the features without scaling them", name="no z-scoring")
     if model.select:
         count = Setting("{} features", model.select)
-        best = "with the highest F against the target"
+        best = "with the highest univariate F-statistic"
         yield choice("feature selection", "kept the", count, best, lead=_THEN)
     if model.pca:
         components = (

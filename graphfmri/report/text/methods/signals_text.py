@@ -90,6 +90,9 @@ def _describe_acquisition(runs: list[CleanedRun]) -> Iterator[Statement]:
         Detail(", at a repetition time (TR) of {} s", span(trs)) if trs else None,
         Detail("(unknown in {})", so_many(n_unknown, "scan")) if trs and n_unknown else None,
     )
+    n_copies = len(runs) - len({id(cleaned) for cleaned in runs})  # identical files share a run
+    if n_copies:
+        yield fact(Detail("{} of these scans duplicated another", n_copies))
 
 
 def _describe_denoising(
@@ -100,7 +103,7 @@ def _describe_denoising(
     for strategy in strategies:
         name, parts = _strategy_in_words(strategy, dataset, cite)
         if not parts:
-            parts = ["we applied no further denoising"]
+            parts = ["we took the series as they came, without denoising them"]
         if len(strategies) == 1:
             yield choice("denoising", *parts, name=name)
         else:
@@ -201,7 +204,7 @@ def _describe_lengths(study: Study) -> Iterator[Statement]:
         )
     elif isinstance(dataset.length, int):
         volumes = Setting("{} usable volumes", dataset.length)
-        yield choice("cropping", "we kept the first", volumes, "of each series that had so many")
+        yield choice("cropping", "we cropped every series to its first", volumes)
     elif was_cropped and not matches_blocks:
         yield choice(
             "cropping",
@@ -215,7 +218,10 @@ def _describe_lengths(study: Study) -> Iterator[Statement]:
             "as samples we took consecutive, non-overlapping windows of",
             Setting("{} s", dataset.window),
         )
-    if was_cropped or dataset.window or dataset.events or dataset.combine:
+    is_length_stated = isinstance(dataset.length, int) and not dataset.window
+    if not is_length_stated and (
+        was_cropped or dataset.window or dataset.events or dataset.combine
+    ):
         length = Detail("{} usable volumes", span(study.volumes.tolist()))
         yield fact(
             length, lead=Lead(one="a sample then had", joint=", which left each sample with")
@@ -228,8 +234,8 @@ def describe_reading(study: Study, reads_activity: bool) -> Iterator[Statement]:
         return
     if reads_activity and study.dataset.events:
         yield fact(
-            "a sample's activity was its mean over volumes, after each scan had been detrended "
-            "and z-scored"
+            "to measure activity, each scan's series were detrended and z-scored, and then "
+            "averaged over a sample's volumes"
         )
     elif reads_activity:
         yield fact("a sample's activity was its mean over volumes")

@@ -27,11 +27,12 @@ _METRICS_IN_WORDS = {
     "pearson_within": "Pearson's r within subjects",
 }
 _ADDED_VALUE = (
-    "To test whether the features added to the covariates, we compared a least-squares fit of the "
-    "target on all that was regressed out with that fit plus the model's score, on the same folds. "
-    "Curves and interactions in the covariates were regressed out of the score, and its weight was "
-    "estimated, on the inner folds{classes}. A gain had to pass two paired t-tests: of its square "
-    "root, and of the mean product of the weighted score and the residual target."
+    "To test whether the features added to the covariates, we compared two predictions on the same "
+    "folds: a least-squares fit of the target on all the confounds, and that fit plus the model's "
+    "score. The score was first adjusted for nonlinear effects of the covariates, and its weight "
+    "was estimated on the inner folds{classes}. We took the larger p-value of two paired t-tests, "
+    "one of the gain (on a square-root scale) and one of the association between the weighted "
+    "score and the residual target."
 )
 
 
@@ -58,7 +59,8 @@ def describe_tests(analysis: Analysis, alternatives: Alternatives) -> Iterator[s
         yield _ADDED_VALUE.format(classes=classes if plan.n_classes else "")
     controls = [entry.name for entry in summary.controls if entry.arm]
     if controls:
-        yield f"As controls, we predicted the target by ridge from {list_in_words(controls)}."
+        sources = list_in_words([f"from {name}" for name in controls])
+        yield f"As controls, we predicted the target by ridge regression {sources}."
 
 
 def describe_shuffles(arm: Arm) -> Iterator[Statement]:
@@ -69,7 +71,7 @@ def describe_shuffles(arm: Arm) -> Iterator[Statement]:
             "shuffled graphs",
             "to test whether the graph mattered, we repeated each analysis that used it on",
             Setting("{} copies", n_shuffles),
-            "whose nodes were shuffled, and ranked the real graph among them",
+            "of the graph whose regions were shuffled, and ranked the real graph among them",
         )
 
 
@@ -96,10 +98,11 @@ def _across_folds(entry: Entry, shows_auc: bool) -> str:
         return f"computed within each fold that had {needed}, and averaged"
     if pooled.by_site and not shows_auc:
         return "taken within the groups that were left out"
+    output = "decision score" if entry.n_classes else "prediction"
     centre = "the confounds' fit" if pooled.is_partial else "its fold's training mean"
     return (
-        f"pooled over the folds, after subtracting from each prediction {centre} and, for a tuned "
-        "model, dividing by the standard deviation on the inner folds"
+        f"pooled over the folds, after subtracting from each {output} {centre} and, for a tuned "
+        "model, dividing by the standard deviation of its outputs on the inner folds"
     )
 
 
@@ -114,7 +117,7 @@ def _describe_intervals(plan: Plan, summary: Summary) -> str:
         text += f"took the {unit} as the unit"
     if plan.config.draws == 1 and len(entry.on("cv")) > 1:
         text += (
-            f", with the cross-validated variance multiplied by up to {CV_VARIANCE_INFLATION} to "
+            f", with the cross-validated variance multiplied by {CV_VARIANCE_INFLATION} to "
             "allow for overlapping training sets"
         )
     if plan.n_classes and any(arm.regression for arm in plan.variants):
@@ -127,7 +130,8 @@ def _describe_permutations(plan: Plan) -> Iterator[str]:
     if not n_permutations:
         return
     are_repeated = plan.config.cv.n_repeats > 1 or plan.config.draws > 1
-    folds = " on the first set of folds" if are_repeated else ""
+    first = "draw" if plan.config.draws > 1 else "repeat"
+    folds = f" of the first {first}" if are_repeated else ""
     tuning = ", with tuning repeated in each" if any(arm.is_tuned for arm in plan.variants) else ""
     yield (
         f"We tested the studentised scores{folds} against {so_many(n_permutations, 'permutation')} "
@@ -146,16 +150,15 @@ def _describe_comparisons(analysis: Analysis, alternatives: Alternatives) -> Ite
         if n_eligible < len(summary.variants):
             among = f"the {n_eligible} variants that left in the fewest confounds"
         yield (
-            "To score the choice of a variant without bias, we also selected in each training "
-            f"set, among {among}, the one with the lowest {error_in_words(plan.n_classes)} on the "
-            "inner folds."
+            f"We also evaluated a nested procedure that chose in each training set, among {among}, "
+            f"the one with the lowest {error_in_words(plan.n_classes)} on the inner folds."
         )
     baseline = summary.baseline_variant
     if baseline and len(summary.entries) > 1:
         name = quoted(Labels(plan).variant(baseline.name))
         choices = alternatives.of_variant(summary.variants.index(baseline))
         which = f"the variant with {choices} ({name})" if choices else f"the variant {name}"
-        yield (
-            f"We took {which} as the baseline, and compared the others with it by paired t-tests "
-            "with Holm's correction."
-        )
+        tests = "the other with it by a paired t-test"
+        if len(summary.entries) > 2:
+            tests = "the others with it by paired t-tests with Holm's correction"
+        yield f"We took {which} as the baseline, and compared {tests}."

@@ -58,8 +58,8 @@ def describe_validation(plan: Plan) -> Iterator[str]:
     yield f"{opening} estimated performance by {_outer_folds(plan)}."
     if cv.within_subject:
         yield (
-            f"This was a within-subject analysis, in which the {unit} took the subject's place in "
-            "splits and statistics, so it does not speak of new subjects."
+            f"This was a within-subject analysis with the {unit} as the unit of the splits and "
+            "statistics, so its results do not generalise to new subjects."
         )
 
     arms = plan.variants
@@ -93,8 +93,7 @@ def _outer_folds(plan: Plan) -> str:
         sum(fold.split == "cv" and fold.repeat == 0 for fold in design.folds) for design in designs
     )
     if isinstance(cv, LeaveOneGroupOut):
-        group = quoted(cv.group)
-        return f"cross-validation that left out one value of {group} at a time ({n_folds} folds)"
+        return f"leave-one-group-out cross-validation by {quoted(cv.group)} ({n_folds} folds)"
     if isinstance(cv, KFold):
         text = f"{n_folds}-fold cross-validation that kept each {unit} in one fold"
     elif isinstance(cv, SingleSplit):
