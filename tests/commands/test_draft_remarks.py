@@ -62,3 +62,14 @@ def test_fmripreps_confounds_and_masks_are_used(tmp_path):
     runs = {f"sub-0{number}_task-rest": series for number, series in enumerate(SERIES[:2])}
     write_fmriprep(tmp_path, runs, slab_labels(6))
     assert "not used" not in draft_config(tmp_path, tmp_path)
+
+
+def test_an_atlas_list_without_a_header_is_no_table_of_people(tmp_path):
+    for person in range(1, 7):
+        for condition in ("heat", "warmth"):
+            np.save(tmp_path / f"{condition}_sub_{person:02}.npy", noise((person, len(condition))))
+    rows = [f"{label} Region_{label} {2000 + label}" for label in range(1, 9)]
+    (tmp_path / "aal_labels.txt").write_text("\n".join(rows))
+    dataset = yaml.safe_load(draft_config(tmp_path, tmp_path))["dataset"]
+    assert "phenotypes" not in dataset
+    assert dataset["target"] == "condition"

@@ -103,7 +103,7 @@ def tables_among(files: list[Path]) -> Tables:
             continue
         with suppress(InputError):
             table = read_unknown_table(path)
-            has_header = not all(map(is_number, table.columns))
+            has_header = not is_number(table.columns[0])  # an atlas's list starts `1 Precentral_L`
             if has_header:
                 tables[path] = table
     return tables
