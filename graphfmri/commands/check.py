@@ -33,6 +33,7 @@ def check_config(config: Config, executor: Executor) -> str:
 
     lead = wording.describe_study(plan)
     lead.insert(1, _describe_problem(plan.studies[0]))
+    lead.insert(0, "Nothing has been fitted yet. This is how a run will describe the study:")
     notes = plan.notes + [note for arm in plan.variants for note in plan.footnotes(arm)]
     if config.settings.permutations:
         notes.append(f"{config.settings.permutations} permutations: {plan.design.scheme}.")
@@ -58,7 +59,7 @@ def _variant_table(plan: Plan) -> Table:
         rows.append(
             [labels.variant(arm.name), bands, arm.workload.cost.route, f"{n_features:,}", memory]
         )
-    headings = ["Variant", "Bands", "Route", "Features", "Memory of a task"]
+    headings = ["Variant", "Bands", "Route", "Features", "Memory for a fold"]
     return Table(counted(len(rows), "variant"), headings, rows, 3)
 
 

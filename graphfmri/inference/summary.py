@@ -228,6 +228,15 @@ class Summary:
         """The eligible variants, best first."""
         return [entry for entry in self.ranked if entry in self.eligible]
 
+    def can_be_compared(self, entry: Entry, metric: Metric) -> bool:
+        """Return whether an entry's score is of the same thing as the leader's.
+
+        A control's R² and correlations are of the whole target, while the leader's may be partial.
+        """
+        is_relative = metric.scale in ("correlation", "explained")
+        is_partial = self.leader.pooled["cv"][0].is_partial
+        return not (is_relative and is_partial and entry in self.controls)
+
     @cached_property
     def ranked(self) -> list[Entry]:
         """All variants by their cross-validated headline: the best first, and any NaN last."""

@@ -112,7 +112,7 @@ def test_a_result_has_one_score_of_the_covariates_alone(tmp_path):
     held_out = results.predictions.query("split == 'test'")
     of_baseline = np.sqrt(np.mean((held_out.y_true - held_out.baseline) ** 2))
     assert added(results, "rmse", "test").covariates_alone == pytest.approx(of_baseline)
-    assert f"alone give an RMSE of {added(results, 'rmse').covariates_alone:#.4g}" in results.table
+    assert f"alone gives an RMSE of {added(results, 'rmse').covariates_alone:#.4g}" in results.table
     assert "Do the features add to age and site in the hold-out? Yes" in results.table
     loaded = graphfmri.load_results(tmp_path / "out")
     pd.testing.assert_frame_equal(loaded.added_value, results.added_value)

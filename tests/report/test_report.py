@@ -209,7 +209,7 @@ def test_explain_writes_a_report_in_which_text_stays_text(tmp_path):
     assert finished.returncode == 0, finished.stderr
     folder = tmp_path / "results/series-explain"
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert re.search(r"After correction, \d single edge", page)
+    assert re.search(r"After family-wise correction, \d single edge", page)
     assert "<b>" not in page
     assert {"effects_edges.svg", "effects_networks.svg", "lesions.svg"} <= {
         path.name for path in folder.glob("figures/*")

@@ -164,7 +164,7 @@ def test_explain_and_predict_print_one_table_and_each_note_once(tmp_path):
     path = write_config(tmp_path, config)
     options = ["--jobs", "1", "--out", str(tmp_path / "out")]
     explained = CliRunner().invoke(app, ["explain", str(path), *options])
-    assert explained.stdout.startswith("maps\n\nAfter correction, 3 single regions are associated")
+    assert explained.stdout.startswith("maps\n\nAfter family-wise correction, 3 single regions")
     assert n_tables(explained.stdout) == 1
     assert "table.md" in explained.stderr
 

@@ -127,8 +127,11 @@ def test_r2_and_r_are_partial_and_chance_is_what_is_removed(tmp_path, edges):
         assert score(results, "pearson", variant) == pytest.approx(
             left.corr(gained / predictions.inner_sd)
         )
-    assert f"alone give an RMSE of {np.sqrt((left**2).mean()):.4g}" in results.table
+    assert f"alone gives an RMSE of {np.sqrt((left**2).mean()):.4g}" in results.table
     assert "R² and correlations are partial" in results.table
+    # The site's own R² is of the whole target, and must not stand in a column of partial ones.
+    site_row = next(line for line in results.table.splitlines() if "site alone  " in line)
+    assert site_row.split()[-2:] == ["–", "–"]
 
 
 def test_a_covariate_that_predicts_the_target_does_not_make_the_rmse_significant(tmp_path):

@@ -78,8 +78,9 @@ def _describe_cautions(explanation: Explanation) -> Iterator[str]:
         yield f"The target varies little within each {person}, and that part was not tested."
     if explanation.tests.share_lacking.any():
         yield (
-            "Where a sample lacks a region, its edges count as 0 and its activity as the "
-            "others' mean, which weakens those tests. What most samples lack is not tested."
+            "Some regions have no signal in some samples. There they get edges of 0, or the "
+            "average activity, which weakens their tests. A region that most samples lack is not "
+            "tested."
         )
     n_blank = len(arm.design.blank_regions)
     if n_blank:

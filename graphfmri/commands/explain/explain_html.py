@@ -46,8 +46,8 @@ _MOST_OVERVIEW_ROWS = 40
 _LESION_ROW_INCHES = 0.22
 _LESION_MARKS = (
     # The lesion, its mark, and its offset in rows.
-    ("alone", Mark("This network alone", BLUE), -0.17),
-    ("without", Mark("All but this network", ORANGE), 0.17),
+    ("alone", Mark("Only what touches it", BLUE), -0.17),
+    ("without", Mark("All the rest", ORANGE), 0.17),
 )
 
 

@@ -70,7 +70,7 @@ def explain_methods(explanation: Explanation) -> Methods:
         ],
     ]
     if explanation.lesions:
-        features = "edges with an end in it" if explanation.of_edges else "features of its nodes"
+        features = "edges that touch it" if explanation.of_edges else "features of its nodes"
         lesions = (
             f"To see what each of the {len(explanation.lesions)} networks contributed to "
             f"prediction, we trained a model on all features, on only the {features}, and on all "

@@ -87,7 +87,7 @@ class ExplainText:
         subject = list_in_words(findings or [f"no {noun} or group of {plural(noun)}"])
         verb = "are" if sum(counts.values()) > 1 else "is"
         return (
-            f"After correction, {subject} {verb} associated with {self.labels.target} "
+            f"After family-wise correction, {subject} {verb} associated with {self.labels.target} "
             f"({self._which_features()})."
         )
 
@@ -106,7 +106,7 @@ class ExplainText:
         )
         best = ranked.iloc[0]
         if not best["p_familywise"] <= SIGNIFICANT:  # which is also so if it is NaN
-            return f"There is no clear global shift of all {nouns}."
+            return f"The mean of all {nouns} shows no significant effect."
         in_layer = f" ({best['layer']})" if len(self._tests.layout.layers) > 1 else ""
         direction = self.direction(best["class"], negative=best["t"] < 0)
         p_value = number_formats.p_equals(best["p_familywise"])
@@ -287,8 +287,8 @@ class ExplainText:
         if self._can_be_significant:  # or else the finding says it
             yield from self._describe_smallest_p_value()
         yield (
-            "Each table is corrected for its own tests, over all layers and classes. A significant "
-            "set or network does not show that any one of its members is significant."
+            "Each table is corrected for all of its own tests. A significant set or network does "
+            "not show that any one of its members is significant."
         )
         if len(self.explanation.analysis.plan.design.final.test):
             yield _WITHOUT_HOLDOUT
@@ -307,7 +307,7 @@ class ExplainText:
     def _notes_on_lesions(self) -> Iterator[str]:
         validation = wording.describe_validation(self.explanation.analysis.plan)
         summary = self.explanation.analysis.summary
-        which_edges = ", which are all edges with an end in it" if self.explanation.of_edges else ""
+        which_edges = ", which are all edges that touch it" if self.explanation.of_edges else ""
         yield (
             f"'Alone' is the score from only a network's features{which_edges}, and 'Without it' "
             "is the score from all the others. Larger networks have more features, and the "

@@ -179,7 +179,7 @@ class _Draft:
         """Return the key `positive` for two classes: set against any controls, or commented out."""
         if len(classes) != 2:
             return []
-        meaning = "The class that sensitivity is of"
+        meaning = "The class to detect, for sensitivity"
         positive = opposite_of_controls(classes)
         if positive is None:
             return [f"# {self._line('positive', classes[1])}  # {meaning}: the patients, if any."]
@@ -194,7 +194,7 @@ class _Draft:
             _, classes = as_labels(self.survey.table[target])
             positive = opposite_of_controls(classes)
             if positive:
-                condition = _comment(f"For the target {target}: the class that sensitivity is of.")
+                condition = _comment(f"For the target {target}: the class to detect.")
                 lines.append(f"# {self._line('positive', positive)}  {condition}")
         return lines
 
@@ -227,7 +227,9 @@ class _Draft:
         survey = self.survey
         lines = []
         if survey.n_regions:
-            lines.append(f"regions: {survey.n_regions}  # The other axis of a file is time.")
+            lines.append(
+                f"regions: {survey.n_regions}  # So that regions are not taken for volumes."
+            )
         elif survey.series_shape:
             n_rows, n_columns = survey.series_shape
             text = (
@@ -241,7 +243,7 @@ class _Draft:
             lines.append("# tr: 2.0  # Seconds between volumes, which frequency bands need.")
         if any(scan.confounds for scan in survey.scans):
             lines.append("# denoise: scrubbing  # Also censor motion. The default is simple.")
-        lines.append("# length: shortest  # Crop all series to one length.")
+        lines.append("# length: shortest  # Crop everyone alike, not only within each person.")
         return lines
 
     def _parcellation(self) -> list[str]:

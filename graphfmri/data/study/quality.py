@@ -132,8 +132,8 @@ def _volume_notes(samples: list[Sample]) -> Iterator[str]:
         shortest = min(sample.volumes for sample in samples)
         yield (
             f"Cropped {len(cropped)} of {n_series} series, by up to {max(cropped.values())} "
-            f"volumes (`dataset.length`). The shortest sample now has {shortest}; "
-            "`dataset.min_volumes` leaves out short ones before they can crop the others."
+            f"volumes (`dataset.length`). The shortest sample now has {shortest}. If a few short "
+            "scans cause this, leave them out with `dataset.min_volumes`."
         )
 
 

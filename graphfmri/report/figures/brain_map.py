@@ -63,8 +63,8 @@ class BrainMap:
         if not self.centre:
             return ""
         return (
-            f" The map's mean, {self.centre:+.2g}, makes up {global_share(self.values):.0%} of its "
-            "sum of squares and would hide the rest, so values are shown relative to it."
+            f" The map's mean, {self.centre:+.2g}, was subtracted for display, since it would hide "
+            "the rest."
         )
 
     @cached_property

@@ -116,8 +116,8 @@ def _remark_on_r(r_text: str, true: Array, predicted: Array, pooled: Pooled, rep
     if r_of_dots == r_text or not reasons:
         return ""
     return (
-        f" These dots as they stand correlate at {r_of_dots}. The r to report is {r_text}, which "
-        f"{', and '.join(reasons)}."
+        f" Report r = {r_text}, which {', and '.join(reasons)}. Without that, the dots would give "
+        f"r = {r_of_dots}."
     )
 
 

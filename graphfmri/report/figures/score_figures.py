@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from graphfmri.arrays import Array
 from graphfmri.errors import counted, plural
 from graphfmri.inference.breakdown import by_site
-from graphfmri.inference.chance import SIGNIFICANT, chance_level, verdict
+from graphfmri.inference.chance import SIGNIFICANT, chance_level
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Entry, Summary
@@ -53,7 +53,7 @@ class Mark(NamedTuple):
 _OF_THE_FINDING = Mark("The finding", ORANGE)
 _ELIGIBLE = Mark("Other variants", BLUE)
 _BARRED = Mark("Confound left in", PURPLE)
-_CONTROL = Mark("Controls", GREY)
+_CONTROL = Mark("Without the scans", GREY)
 _DIFFERS = Mark(f"Holm p ≤ {SIGNIFICANT}", ORANGE)
 _MAY_NOT_DIFFER = Mark(f"Holm p > {SIGNIFICANT}", BLUE)
 
@@ -141,7 +141,11 @@ def _scores_against_chance(summary: Summary, labels: Labels) -> Exhibit:
     split = summary.reported_split
     scale = axis_scale(metric)
     variants = _shown_entries(summary)
-    controls = [control for control in summary.controls if not control.is_uninformative]
+    controls = [
+        control
+        for control in summary.controls
+        if not control.is_uninformative and summary.can_be_compared(control, metric)
+    ]
     entries = [*variants, *controls]
     scores = [entry.scores[split, metric.name] for entry in entries]
     marks = [_mark_of(entry, summary) for entry in entries]
@@ -178,13 +182,6 @@ def _scores_against_chance(summary: Summary, labels: Labels) -> Exhibit:
         caption += (
             " Labels are permuted only between samples with like confounds, so a variant that "
             "leaves a confound in can score well even then."
-        )
-    low, high = summary.leader.scores[split, metric.name].interval
-    if low <= chance <= high and verdict(summary.leader, summary, metric, split).beats_chance:
-        caption += (
-            " The first row's interval reaches chance, and yet its test is significant. The "
-            "interval shows how the score would vary between studies; the test asks whether these "
-            "predictions go with these labels."
         )
     if any(np.isnan(score.value) for score in scores):
         caption += " Where a row has no dot, its score is undefined."

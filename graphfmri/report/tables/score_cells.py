@@ -9,6 +9,7 @@ from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.summary import Entry, Summary
 from graphfmri.plan.plan import Plan
+from graphfmri.report.tables.variant_columns import ABSENT
 from graphfmri.report.text import number_formats
 
 
@@ -26,6 +27,8 @@ class ScoreCells:
 
         * beats the permutations, † differs from the baseline variant, and (1) is a footnote.
         """
+        if not self.summary.can_be_compared(entry, metric):
+            return ABSENT
         text = number_formats.score_of(entry, split, metric)
         if entry.is_uninformative:
             return text
@@ -41,6 +44,8 @@ class ScoreCells:
 
     def footnoted_score(self, entry: Entry, metric: Metric, split: str) -> str:
         """Return `marked_score` without * and †, for a table that has the p-values themselves."""
+        if not self.summary.can_be_compared(entry, metric):
+            return ABSENT
         text = number_formats.score_of(entry, split, metric)
         return text if entry.is_uninformative else text + self._footnote_marks(entry, metric)
 
@@ -52,6 +57,8 @@ class ScoreCells:
 
     def fold_mean(self, entry: Entry, metric: Metric) -> str:
         """Return the mean of the folds' own scores, ± its standard error where there is one."""
+        if not self.summary.can_be_compared(entry, metric):
+            return ABSENT
         if entry.is_uninformative:
             return number_formats.NO_INFORMATION
         mean, standard_error = entry.fold_mean_and_error(("cv", metric.name))
@@ -62,6 +69,8 @@ class ScoreCells:
 
     def holdout_score(self, entry: Entry, metric: Metric) -> str:
         """Return the hold-out score, without its interval."""
+        if not self.summary.can_be_compared(entry, metric):
+            return ABSENT
         if entry.is_uninformative:
             return number_formats.NO_INFORMATION
         return number_formats.number_with_unit(entry.scores["test", metric.name].value, metric)

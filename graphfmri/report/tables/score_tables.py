@@ -95,6 +95,8 @@ class TableMaker:
             ]
         averaged = "draws" if self.plan.config.draws > 1 else "folds"
         caption = f"Mean ± standard error over {averaged}, each scored on its own"
+        if averaged == "folds":
+            caption += " (only for comparison with papers that report this)"
         yield self.table(caption, columns, [*self.entries_in_order(), *self.summary.controls])
 
     def pivot_table(self, split: str, metric: Metric) -> Table:

@@ -56,5 +56,5 @@ class VariantColumns:
 def names_in_files(labels: Labels) -> Table:
     """Return each variant's name beside the config's, which scripts use."""
     rows = [[labels.variant(arm.name), arm.name] for arm in labels.plan.variants]
-    caption = "The variants' names in the CSV files. --variant takes either"
+    caption = "The variants' names, either of which works with --variant"
     return Table(caption, ["Variant", "In the CSV files"], rows, n_labels=2)

@@ -40,10 +40,10 @@ def _against_chance(analysis: Analysis, labels: Labels) -> Iterator[str]:
     metric = summary.headline
     split = summary.reported_split
     score = number_formats.in_sentence(leader.scores[split, metric.name])
-    chance = number_formats.number_with_unit(
-        chance_level(leader, metric, summary.controls[0], split), metric
-    )
-    proviso = ", given what was regressed out," if leader.pooled[split][0].is_partial else ""
+    low, high = leader.scores[split, metric.name].interval
+    level = chance_level(leader, metric, summary.controls[0], split)
+    chance = number_formats.number_with_unit(level, metric)
+    proviso = ", given the confounds," if leader.pooled[split][0].is_partial else ""
     yield (
         f"In {_task(labels)}, {_scorer(summary, labels)} had a "
         f"{wording.SPLIT_NAMES[split].lower()} {score}, where chance{proviso} is {chance}."
@@ -55,6 +55,8 @@ def _against_chance(analysis: Analysis, labels: Labels) -> Iterator[str]:
         yield _describe_verdict(result, tested, analysis)
     if not verdicts[0].by_permutations:
         yield _describe_missing_test(analysis.plan.config.settings.permutations)
+    elif verdicts[0].beats_chance and low <= level <= high:
+        yield "The interval still reaches chance, so the effect may be very small."
 
     beats_chance = any(result.beats_chance for result in verdicts)
     kept = _kept_nuisances(summary)
@@ -150,7 +152,7 @@ def _describe_choice(summary: Summary, labels: Labels, beats_chance: bool) -> It
     elif summary.reported_split == "test":
         yield "The best variant was chosen by cross-validation, without the hold-out."
     elif beats_chance:
-        yield "The best of several scores is optimistic."
+        yield "That verdict allows for picking the best variant, but the score is optimistic."
 
 
 def _chosen_for_the_holdout(summary: Summary) -> str | None:

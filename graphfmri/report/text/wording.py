@@ -185,8 +185,8 @@ def describe_uninformative(controls: list[Entry]) -> Iterator[str]:
     """Yield what `no information` means, if a control's cells say so."""
     if any(control.is_uninformative for control in controls):
         yield (
-            f"'{NO_INFORMATION.capitalize()}' marks a control that predicts the target no better "
-            "than chance, as when the groups are matched in it."
+            f"'{NO_INFORMATION.capitalize()}' means that those variables alone predict the target "
+            "no better than chance."
         )
 
 
@@ -203,9 +203,9 @@ def describe_partial(entry: Entry) -> Iterator[Remark]:
         )
     yield Remark(
         "The model's R² and correlations are partial",
-        "They show how well it predicts the part of the target that the confounds leave "
-        "unexplained. The controls' are of the whole target, so compare with those by RMSE. "
-        f"Predictions include the confounds, which alone give an RMSE of {alone}.",
+        "They show what the scans predict beyond the confounds, so the rows without scans have "
+        "none. RMSE is that of the confounds and the scans together. A least-squares fit of the "
+        f"confounds alone gives an RMSE of {alone}.",
     )
     split = entry.splits[0]
     pooled = entry.pooled[split][0]
