@@ -130,7 +130,7 @@ def test_r2_and_r_are_partial_and_chance_is_what_is_removed(tmp_path, edges):
     assert f"alone gives an RMSE of {np.sqrt((left**2).mean()):.4g}" in results.table
     assert "R² and correlations are partial" in results.table
     # The site's own R² is of the whole target, and must not stand in a column of partial ones.
-    site_row = next(line for line in results.table.splitlines() if "site alone  " in line)
+    site_row = next(line for line in results.table.splitlines() if " alone  " in line)
     assert site_row.split()[-2:] == ["–", "–"]
 
 
