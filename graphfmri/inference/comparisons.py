@@ -19,13 +19,16 @@ class Comparison:
     p_value: float
 
 
-def compare(variant: Score, baseline: Score) -> Comparison:
+def compare(variant: Score, baseline: Score, caps_errors: bool = False) -> Comparison:
     """Return a two-sided paired t-test on the units' influences.
 
     A model that knows nothing can score far below chance, by more than its standard error allows.
     That is no sign that the other variant is better. So the difference must also hold with such a
     score raised to chance, and the interval covers both. AUCs of 0.55 and 0.30 are tested as a
     difference of 0.05, and their interval runs from 0.05 − margin to 0.25 + margin.
+
+    `caps_errors` applies that rule to errors and R² too, as a hold-out needs. Its standard error
+    knows nothing of the luck of training, by which one of two models of noise overfits more.
     """
     difference = variant.estimate.minus(baseline.estimate)
     is_proportion = variant.metric.scale == "proportion"
@@ -34,7 +37,7 @@ def compare(variant: Score, baseline: Score) -> Comparison:
         # No unit told the two apart, which bounds the share that would, but not at 0.
         margin = margin_without_variance(difference.weights)
 
-    raised_difference = difference_above_chance(variant, baseline)
+    raised_difference = difference_above_chance(variant, baseline, caps_errors)
     smaller = min(difference.value, raised_difference)
     larger = max(difference.value, raised_difference)
     bounds = np.array([smaller - margin, larger + margin])
@@ -48,19 +51,21 @@ def compare(variant: Score, baseline: Score) -> Comparison:
     )
 
 
-def difference_above_chance(variant: Score, baseline: Score) -> float:
-    """Return the difference of two scores, once any that lies below chance is raised to it."""
-    return _at_least_chance(variant) - _at_least_chance(baseline)
+def difference_above_chance(variant: Score, baseline: Score, caps_errors: bool = False) -> float:
+    """Return the difference of two scores, once any that is worse than chance is set to it."""
+    return _at_least_chance(variant, caps_errors) - _at_least_chance(baseline, caps_errors)
 
 
-def _at_least_chance(score: Score) -> float:
-    """Return the score's value, or its chance level if that is higher.
+def _at_least_chance(score: Score, caps_errors: bool) -> float:
+    """Return the score's value, or its chance level if that is better.
 
-    Errors and R² stay as they are, since predicting worse than the baseline is a real fault.
+    Errors and R² usually stay as they are, since predicting worse than the baseline in fold after
+    fold is a real fault.
     """
-    if score.metric.scale in ("error", "explained"):
+    if score.metric.scale in ("error", "explained") and not caps_errors:
         return score.value
-    return float(np.maximum(score.value, score.guess.level))
+    sign = score.metric.sign
+    return sign * float(np.maximum(sign * score.value, sign * score.guess.level))
 
 
 def paired_p_value(difference: Estimate, like: float) -> float:

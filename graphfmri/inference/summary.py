@@ -390,7 +390,11 @@ def add_p_values(family: list[Entry], smallest: float = 0) -> None:
 def add_comparisons(family: list[Entry], baseline: Entry) -> None:
     """Fill in the entries' `comparisons`. Holm's correction is over the entries of one key."""
     for key in baseline.scores:
-        comparisons = [compare(entry.scores[key], baseline.scores[key]) for entry in family]
+        split, _ = key
+        comparisons = [
+            compare(entry.scores[key], baseline.scores[key], caps_errors=split == "test")
+            for entry in family
+        ]
         adjusted = holm(np.array([comparison.p_value for comparison in comparisons]))
         for entry, comparison, p_holm in zip(family, comparisons, adjusted, strict=True):
             entry.comparisons[key] = (comparison, p_holm)

@@ -109,7 +109,7 @@ def test_interval_and_comparison_follow_their_formulas(tmp_path):
 
 def test_a_hold_out_has_the_plain_paired_t_test_and_its_own_shuffles(tmp_path):
     maps = noise(80, 10)
-    y = maps[:, 0] + 0.5 * noise(80, 1, 1)[:, 0]
+    y = maps[:, 0] + maps.mean(axis=1) + 0.5 * noise(80, 1, 1)[:, 0]
     part = np.repeat(["train", "held"], 40)
     config = map_study(tmp_path, maps, ring(10), y=y, subject=np.arange(80) // 2, part=part)
     results = analyse(
@@ -124,6 +124,8 @@ def test_a_hold_out_has_the_plain_paired_t_test_and_its_own_shuffles(tmp_path):
     losses = held_out.groupby(["subject", "features"]).loss.mean().unstack()
     expected = stats.ttest_rel(losses.fourier, losses.global_mean)
     row = results.comparisons.set_index(["split", "metric"]).loc["test", "mse"]
+    is_better_than_chance = losses.mean() < ((held_out.y_true - held_out.training_mean) ** 2).mean()
+    assert is_better_than_chance.all()  # or else the next test's rule would apply
     assert row.p_value == pytest.approx(expected.pvalue)
     assert (row.ci_low, row.ci_high) == pytest.approx(expected.confidence_interval())
 
@@ -133,6 +135,21 @@ def test_a_hold_out_has_the_plain_paired_t_test_and_its_own_shuffles(tmp_path):
     assert shuffled.count().to_dict() == {"cv": 4, "test": 4}
     assert shuffled.mean().to_dict() == pytest.approx(real.to_dict(), abs=0.03)
     assert abs(real["cv"] - real["test"]) > 0.06
+
+
+def test_on_a_hold_out_a_model_that_overfits_noise_does_not_make_another_better(tmp_path):
+    part = np.repeat(["train", "held"], [30, 100])
+    config = map_study(tmp_path, noise(130, 20), y=noise(130, 1, 1)[:, 0], part=part)
+    results = analyse(
+        config,
+        model={"method": "ridge", "alpha": [0.01, 1e9]},
+        baseline={"model.alpha": 0.01},
+        cv={"folds": 2, "holdout": {"part": "held"}},
+    )
+    row = results.comparisons.set_index(["split", "metric"]).loc["test", "rmse"]
+    assert row.difference < -0.3
+    assert row.ci_low < row.difference < 0 < row.ci_high
+    assert row.p_value > 0.5
 
 
 def test_the_interval_of_a_correlation_follows_its_formula(tmp_path):

@@ -195,10 +195,11 @@ def _against_baseline(summary: Summary, labels: Labels) -> Iterator[str]:
     subject = "The chosen model" if summary.selected else f"'{labels.variant(leader.name)}'"
     if not p_holm <= SIGNIFICANT:  # which is also so if it is NaN
         yield f"{subject} did not differ significantly from {other}. That does not make them equal."
-    elif metric.sign * comparison.difference > 0:
-        yield f"{subject} did better than {other}."
-    else:
-        yield f"{subject} did worse than {other}."
+        return
+    outcome = "better" if metric.sign * comparison.difference > 0 else "worse"
+    yield f"{subject} did {outcome} than {other}."
+    if summary.reported_split == "test":
+        yield "That holds for these two fitted models. Another training set could reverse it."
 
 
 def _others_against_baseline(summary: Summary) -> str:
