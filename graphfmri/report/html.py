@@ -26,7 +26,6 @@ from graphfmri.report.figures.quality_figures import quality_exhibits
 from graphfmri.report.figures.score_figures import curve_exhibits, score_exhibits, site_exhibits
 from graphfmri.report.tables.table_formats import Tables
 from graphfmri.report.text.display_names import Labels
-from graphfmri.report.text.finding import finding
 from graphfmri.report.text.methods_text import Methods, methods_of
 from graphfmri.runtime.executor import Executor
 
@@ -63,7 +62,7 @@ def report_files(analysis: Analysis, tables: Tables, executor: Executor) -> dict
 
         page_and_figures = page_files(
             analysis,
-            opening=finding(analysis),
+            opening=" ".join(tables.finding),
             tables=tables,
             sections=[scores, predictions, patterns, graph, data_quality],
             methods=methods_of(analysis, with_maps=bool(pattern_files)),

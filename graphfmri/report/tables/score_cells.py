@@ -27,11 +27,9 @@ class ScoreCells:
 
         * beats the permutations, † differs from the baseline variant, and (1) is a footnote.
         """
-        if not self.summary.can_be_compared(entry, metric):
-            return ABSENT
-        text = number_formats.score_of(entry, split, metric)
-        if entry.is_uninformative:
-            return text
+        if stand_in := self._stand_in(entry, metric):
+            return stand_in
+        text = number_formats.with_interval(entry.scores[split, metric.name])
         _, p_familywise = entry.p_values.get((split, metric.name), (1, 1))
         # Permutations keep the ties that a control scores by, so its p-value would mislead.
         if p_familywise <= SIGNIFICANT and entry not in self.summary.controls:
@@ -44,10 +42,16 @@ class ScoreCells:
 
     def footnoted_score(self, entry: Entry, metric: Metric, split: str) -> str:
         """Return `marked_score` without * and †, for a table that has the p-values themselves."""
+        if stand_in := self._stand_in(entry, metric):
+            return stand_in
+        text = number_formats.with_interval(entry.scores[split, metric.name])
+        return text + self._footnote_marks(entry, metric)
+
+    def _stand_in(self, entry: Entry, metric: Metric) -> str:
+        """Return what a cell shows in place of a score that would mislead, or else nothing."""
         if not self.summary.can_be_compared(entry, metric):
             return ABSENT
-        text = number_formats.score_of(entry, split, metric)
-        return text if entry.is_uninformative else text + self._footnote_marks(entry, metric)
+        return number_formats.NO_INFORMATION if entry.is_uninformative else ""
 
     def _footnote_marks(self, entry: Entry, metric: Metric) -> str:
         if metric is not self.metrics[0]:
@@ -57,10 +61,8 @@ class ScoreCells:
 
     def fold_mean(self, entry: Entry, metric: Metric) -> str:
         """Return the mean of the folds' own scores, ± its standard error where there is one."""
-        if not self.summary.can_be_compared(entry, metric):
-            return ABSENT
-        if entry.is_uninformative:
-            return number_formats.NO_INFORMATION
+        if stand_in := self._stand_in(entry, metric):
+            return stand_in
         mean, standard_error = entry.fold_mean_and_error(("cv", metric.name))
         text = number_formats.number_with_unit(mean, metric)
         if np.isfinite(standard_error):
@@ -69,10 +71,8 @@ class ScoreCells:
 
     def holdout_score(self, entry: Entry, metric: Metric) -> str:
         """Return the hold-out score, without its interval."""
-        if not self.summary.can_be_compared(entry, metric):
-            return ABSENT
-        if entry.is_uninformative:
-            return number_formats.NO_INFORMATION
+        if stand_in := self._stand_in(entry, metric):
+            return stand_in
         return number_formats.number_with_unit(entry.scores["test", metric.name].value, metric)
 
     def times_chosen(self, entry: Entry) -> str:

@@ -12,11 +12,6 @@ from graphfmri.report.text.display_names import Labels
 from graphfmri.validation.arm import Arm
 
 
-def finding(analysis: Analysis) -> str:
-    """Return the `answers` as one paragraph."""
-    return " ".join(answers(analysis))
-
-
 def answers(analysis: Analysis) -> list[str]:
     """Return a short paragraph for each question that the config asks.
 

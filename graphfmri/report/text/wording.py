@@ -153,7 +153,7 @@ def _how_folds_are_combined(entry: Entry, shows_auc: bool) -> str:
 def describe_intervals(plan: Plan, summary: Summary) -> str:
     """Return what the intervals take as independent: units, draws or sites."""
     unit = "draw" if plan.config.draws > 1 else plan.design.unit_name
-    if _n_sites_left_out(summary) >= FEWEST_SITES:
+    if n_sites_left_out(summary) >= FEWEST_SITES:
         return (
             f"Intervals are approximate. They were computed across {plural(unit)} and across "
             "sites, and the wider one is shown."
@@ -168,7 +168,7 @@ def describe_unit_of_intervals(unit: str) -> str:
 
 def describe_reach_of_intervals(summary: Summary) -> Iterator[str]:
     """Yield a warning if sites were left out in turn, but too few to speak of sites in general."""
-    n_sites = _n_sites_left_out(summary)
+    n_sites = n_sites_left_out(summary)
     if 0 < n_sites < FEWEST_SITES:
         yield (
             f"The intervals hold for these {n_sites} sites, which are too few to say how the model "
@@ -176,7 +176,7 @@ def describe_reach_of_intervals(summary: Summary) -> Iterator[str]:
         )
 
 
-def _n_sites_left_out(summary: Summary) -> int:
+def n_sites_left_out(summary: Summary) -> int:
     entry = summary.variants[0]
     return len(entry.pooled["cv"][0].fold_rows) if entry.sampling == "sites" else 0
 

@@ -13,6 +13,7 @@ from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.methods.alternatives import Alternatives
 from graphfmri.report.text.methods.models_text import error_in_words
 from graphfmri.report.text.methods.statements import Statement, choice, quoted, so_many, unit_noun
+from graphfmri.report.text.wording import n_sites_left_out
 from graphfmri.validation.arm import Arm
 
 _METRICS_IN_WORDS = {
@@ -109,9 +110,8 @@ def _across_folds(entry: Entry, shows_auc: bool) -> str:
 def _describe_intervals(plan: Plan, summary: Summary) -> str:
     entry = summary.variants[0]
     unit = "draw" if plan.config.draws > 1 else unit_noun(plan.design.unit_name)
-    n_sites = len(entry.pooled["cv"][0].fold_rows) if entry.sampling == "sites" else 0
     text = "Approximate 95% confidence intervals "
-    if n_sites >= FEWEST_SITES:
+    if n_sites_left_out(summary) >= FEWEST_SITES:
         text += f"were the wider of those over {plural(unit)} and over sites"
     else:
         text += f"took the {unit} as the unit"
