@@ -11,8 +11,9 @@ import numpy as np
 from benchmarks import added_value_studies, hard_designs, real_nulls
 from benchmarks.error_rates import LEVEL, Judge, command_line, findings_of, row, seeds_of
 from benchmarks.simulated_studies import HOLD_OUTS, LAYOUTS, SimulatedStudy
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.intervals import ROUNDING
-from graphfmri.inference.summary import Entry, add_comparisons, add_p_values
+from graphfmri.inference.summary import add_comparisons, add_p_values
 from graphfmri.validation.outcomes import selected_outcomes
 
 # The numbers of null studies and of studies with an effect, for each design.

@@ -9,9 +9,9 @@ import pandas as pd
 from graphfmri.data.brain.domain import Domain
 from graphfmri.data.sources.dataset import Dataset
 from graphfmri.data.study.study import Sample
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import metrics_for
 from graphfmri.inference.pooled_folds import pool
-from graphfmri.inference.summary import Entry
 from graphfmri.methods.models.ridge import Ridge
 from graphfmri.methods.steps.centring import CentreWithinPeople
 from graphfmri.methods.steps.combat import SUBJECT

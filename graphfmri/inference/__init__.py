@@ -8,7 +8,8 @@ Scores, as `docs/statistics.md` describes them, are built in this order:
 - `comparisons` tests the paired difference of two scores, as `added_value` does for those without
   and with the features.
 - `p_values` has the permutation tests.
-- `summary` does all that for every row of the results, which `chance` and `breakdown` then read.
+- `entry` scores one row of the results, and `summary` adds the tests between the rows. `chance` and
+  `breakdown` then read them.
 
 The tests of features, as in `docs/explain.md`, go from `contrasts` (the linear model) through
 `robust_t` (its t and nulls) to `effects` (the corrections). `null_tally` sums up the draws, with

@@ -22,6 +22,7 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.inference.comparisons import (
+    OUTSIDE_INTERVAL,
     Comparison,
     compare,
     difference_above_chance,
@@ -32,7 +33,6 @@ from graphfmri.inference.scores import CV_VARIANCE_INFLATION, Score
 from graphfmri.numerics.groups import centred_within, group_codes
 from graphfmri.validation.outcomes import Stacked
 
-_OUTSIDE_INTERVAL = 0.05  # a 95% interval leaves out 0 at this p-value
 _MOVED_BY_THE_BOUNDARY = ("sensitivity", "specificity", "ppv", "npv")
 """These trade off against each other, so their gains do not grow with a², and take no root."""
 
@@ -90,7 +90,7 @@ def _test_of_gain(with_features: Score, alone: Score, least_p_value: float) -> C
         p_value = max(paired_p_value(tested, like=alone.value), least_p_value)
 
     least_gain = paired.ci_low if sign > 0 else -paired.ci_high
-    if p_value > _OUTSIDE_INTERVAL:
+    if p_value > OUTSIDE_INTERVAL:
         least_gain = min(least_gain, 0.0)
     elif takes_root:
         margin = gain - least_gain

@@ -7,10 +7,10 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.data.table.columns import natural_key
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import METRICS_OF_A_CLASS
 from graphfmri.inference.pooled_folds import Pooled
 from graphfmri.inference.scores import Score
-from graphfmri.inference.summary import Entry
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.guessing import guess
 from graphfmri.inference.metrics import METRICS, Metric
-from graphfmri.inference.summary import Entry, Summary
+from graphfmri.inference.summary import Summary
 
 SIGNIFICANT = 0.05
 """The level of every test. A p-value that equals it is significant."""

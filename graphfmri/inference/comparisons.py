@@ -1,5 +1,6 @@
 """The paired comparison of two scores of the same people."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,11 @@ import numpy as np
 from graphfmri.inference.estimates import Estimate
 from graphfmri.inference.intervals import ROUNDING, margin_without_variance
 from graphfmri.inference.scores import Score
+
+OUTSIDE_INTERVAL = 0.05
+"""The p-value at which a 95% interval leaves out 0."""
+_RAISED_BY_FAVOURING_A_CLASS = ("accuracy", "sensitivity", "specificity")
+"""A model that knows nothing gets any sensitivity that it likes, by how often it says "patient"."""
 
 
 @dataclass(frozen=True)
@@ -19,17 +25,41 @@ class Comparison:
     p_value: float
 
 
-def compare(variant: Score, baseline: Score, caps_errors: bool = False) -> Comparison:
+def compare(variant: Score, baseline: Score) -> Comparison:
     """Return a two-sided paired t-test on the units' influences.
 
     A model that knows nothing can score far below chance, by more than its standard error allows.
     That is no sign that the other variant is better. So the difference must also hold with such a
     score raised to chance, and the interval covers both. AUCs of 0.55 and 0.30 are tested as a
     difference of 0.05, and their interval runs from 0.05 − margin to 0.25 + margin.
-
-    `caps_errors` applies that rule to errors and R² too, as a hold-out needs. Its standard error
-    knows nothing of the luck of training, by which one of two models of noise overfits more.
     """
+    return _paired_test(variant, baseline, difference_above_chance(variant, baseline))
+
+
+def compare_on_hold_out(
+    variant: Mapping[str, Score], baseline: Mapping[str, Score], metric_name: str
+) -> Comparison:
+    """Return `compare` for one metric, given all scores of two models that were each trained once.
+
+    The standard error of a hold-out knows nothing of the luck of training, by which two models of
+    noise really do differ. Two more rules keep such a difference from being a finding:
+
+    - One overfits more. So errors and R² that are worse than chance count as chance too.
+    - One predicts a class more often. So a difference in a score that this raises counts only if
+      at least one of the two models has an AUC above chance. The larger p-value is reported.
+    """
+    first, second = variant[metric_name], baseline[metric_name]
+    paired = _paired_test(first, second, _at_least_chance(first) - _at_least_chance(second))
+    if metric_name not in _RAISED_BY_FAVOURING_A_CLASS or np.isnan(paired.p_value):
+        return paired
+    either_knows = min(_p_value_above_chance(scores["auc"]) for scores in (variant, baseline))
+    if either_knows > OUTSIDE_INTERVAL:
+        paired = replace(paired, ci_low=min(paired.ci_low, 0), ci_high=max(paired.ci_high, 0))
+    return replace(paired, p_value=max(paired.p_value, either_knows))
+
+
+def _paired_test(variant: Score, baseline: Score, raised_difference: float) -> Comparison:
+    """Return the test of the scores' difference or of `raised_difference`, whichever says less."""
     difference = variant.estimate.minus(baseline.estimate)
     is_proportion = variant.metric.scale == "proportion"
     margin = difference.margin(paired=True)
@@ -37,7 +67,6 @@ def compare(variant: Score, baseline: Score, caps_errors: bool = False) -> Compa
         # No unit told the two apart, which bounds the share that would, but not at 0.
         margin = margin_without_variance(difference.weights)
 
-    raised_difference = difference_above_chance(variant, baseline, caps_errors)
     smaller = min(difference.value, raised_difference)
     larger = max(difference.value, raised_difference)
     bounds = np.array([smaller - margin, larger + margin])
@@ -51,21 +80,28 @@ def compare(variant: Score, baseline: Score, caps_errors: bool = False) -> Compa
     )
 
 
-def difference_above_chance(variant: Score, baseline: Score, caps_errors: bool = False) -> float:
-    """Return the difference of two scores, once any that is worse than chance is set to it."""
-    return _at_least_chance(variant, caps_errors) - _at_least_chance(baseline, caps_errors)
+def difference_above_chance(variant: Score, baseline: Score) -> float:
+    """Return the difference of two scores, once any that is below chance is raised to it.
 
-
-def _at_least_chance(score: Score, caps_errors: bool) -> float:
-    """Return the score's value, or its chance level if that is better.
-
-    Errors and R² usually stay as they are, since predicting worse than the baseline in fold after
-    fold is a real fault.
+    Errors and R² stay as they are, since predicting worse than the baseline in fold after fold is
+    a real fault.
     """
-    if score.metric.scale in ("error", "explained") and not caps_errors:
-        return score.value
+    if variant.metric.scale in ("error", "explained"):
+        return variant.value - baseline.value
+    return _at_least_chance(variant) - _at_least_chance(baseline)
+
+
+def _at_least_chance(score: Score) -> float:
+    """Return the score's value, or its chance level if that is better."""
     sign = score.metric.sign
     return sign * float(np.maximum(sign * score.value, sign * score.guess.level))
+
+
+def _p_value_above_chance(auc: Score) -> float:
+    """Return twice the one-sided p-value of an AUC; 1 if it is undefined, as with one class."""
+    gain = replace(auc.estimate, value=_at_least_chance(auc) - auc.guess.level)
+    p_value = paired_p_value(gain, like=auc.value)
+    return 1.0 if np.isnan(p_value) else p_value
 
 
 def paired_p_value(difference: Estimate, like: float) -> float:

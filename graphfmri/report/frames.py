@@ -8,7 +8,7 @@ import pandas as pd
 
 from graphfmri.arrays import Array
 from graphfmri.inference.breakdown import Part, by_class, by_site
-from graphfmri.inference.summary import Entry
+from graphfmri.inference.entry import Entry
 from graphfmri.methods.models.model import predictions_from
 from graphfmri.plan.plan import Analysis, Plan
 from graphfmri.validation.outcomes import FoldOutcome

@@ -6,8 +6,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from graphfmri.config.loading import load_config
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import METRICS
-from graphfmri.inference.summary import Entry
 from graphfmri.pipeline import make_plan, validate_plan
 from graphfmri.validation.contenders import contenders
 from graphfmri.validation.outcomes import selected_outcomes

@@ -152,6 +152,47 @@ def test_on_a_hold_out_a_model_that_overfits_noise_does_not_make_another_better(
     assert row.p_value > 0.5
 
 
+def priors_compared_on_a_hold_out(folder, effect):
+    """Equal priors against those of the training set, which favour the four fifths of controls."""
+    is_patient = np.arange(300) % 5 == 0
+    config = map_study(
+        folder,
+        noise(300, 5) + effect * is_patient[:, None],
+        y=np.where(is_patient, "patient", "control"),
+        part=np.repeat(["train", "held"], [100, 200]),
+    )
+    results = analyse(
+        config,
+        model={"method": "ridge", "priors": ["equal", "training"]},
+        baseline={"model.priors": "equal"},
+        cv={"folds": 2, "holdout": {"part": "held"}},
+        table={"metrics": ["accuracy", "sensitivity", "specificity"]},
+    )
+    comparisons = results.comparisons.query("split == 'test'").set_index("metric")
+    return comparisons, results.predictions.query("split == 'test'")
+
+
+def test_on_a_hold_out_favouring_a_class_does_not_make_one_model_of_noise_better(tmp_path):
+    comparisons, _ = priors_compared_on_a_hold_out(tmp_path, effect=0)
+    for metric in ("accuracy", "sensitivity", "specificity"):
+        row = comparisons.loc[metric]
+        assert abs(row.difference) > 0.15
+        assert row.ci_low <= 0 <= row.ci_high
+        assert row.p_value > 0.05
+
+
+def test_on_a_hold_out_real_models_differ_in_specificity_by_the_paired_t_test(tmp_path):
+    comparisons, predictions = priors_compared_on_a_hold_out(tmp_path, effect=0.7)
+    controls = predictions.query("y_true == 'control'")
+    equal, training = (
+        1.0 * (rows.y_pred == "control").to_numpy() for _, rows in controls.groupby("variant")
+    )
+    expected = stats.ttest_rel(training, equal)
+    row = comparisons.loc["specificity"]
+    assert row.p_value < 0.001
+    assert (row.ci_low, row.ci_high) == pytest.approx(expected.confidence_interval(), abs=0.002)
+
+
 def test_the_interval_of_a_correlation_follows_its_formula(tmp_path):
     maps = noise(40, 6)
     config = map_study(tmp_path, maps, y=maps[:, 0] + noise(40, 1, 1)[:, 0])

@@ -9,9 +9,9 @@ import pandas as pd
 from graphfmri.commands.explain.explanation import Explanation
 from graphfmri.inference.comparisons import compare
 from graphfmri.inference.effects import global_share
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.feature_places import counts_in_means
 from graphfmri.inference.scores import Score
-from graphfmri.inference.summary import Entry
 from graphfmri.report.text.feature_names import derived_column, feature_frame, with_plain_texts
 
 # The files have these columns even if they have no rows.

@@ -17,7 +17,7 @@ from graphfmri.data.table.columns import label_key
 from graphfmri.errors import InputError, suggest
 from graphfmri.inference.contrasts import Contrasts, contrasts_of
 from graphfmri.inference.effects import Effects, measure_effects
-from graphfmri.inference.summary import Entry
+from graphfmri.inference.entry import Entry
 from graphfmri.methods.features.feature_method import FeatureLayout
 from graphfmri.methods.features.features import extract
 from graphfmri.methods.steps.step import before_reductions

@@ -8,8 +8,8 @@ from graphfmri.commands.saved.model_file import Training
 from graphfmri.commands.saved.scoring import Scoring
 from graphfmri.data.study.study import Study
 from graphfmri.errors import counted, list_in_words
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import METRICS, Metric, headline_metric, usual_metrics
-from graphfmri.inference.summary import Entry
 from graphfmri.report.tables.part_tables import class_table, site_table
 from graphfmri.report.tables.table_formats import Table, Tables
 from graphfmri.report.text import wording

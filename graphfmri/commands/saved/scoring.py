@@ -16,8 +16,9 @@ from graphfmri.data.study.samples.nuisance import site_names
 from graphfmri.data.study.study import Study
 from graphfmri.data.table.columns import as_numbers, is_missing, label_key
 from graphfmri.errors import InputError, counted
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import metrics_for
-from graphfmri.inference.summary import Entry, constant_name, covariates_alone_name
+from graphfmri.inference.summary import constant_name, covariates_alone_name
 from graphfmri.methods.preparation import prepare_table
 from graphfmri.methods.steps.covariates import RemoveCovariates
 from graphfmri.plan.plan import confound_controls

@@ -1,6 +1,7 @@
 """Which variant and split a figure shows, and the words that say so."""
 
-from graphfmri.inference.summary import Entry, Summary
+from graphfmri.inference.entry import Entry
+from graphfmri.inference.summary import Summary
 from graphfmri.report.text.display_names import Labels
 
 ON_SPLIT = {"cv": "in cross-validation", "test": "on the hold-out"}

@@ -9,9 +9,10 @@ from matplotlib.ticker import MaxNLocator
 from graphfmri.arrays import Array
 from graphfmri.errors import counted
 from graphfmri.inference.chance import SIGNIFICANT, verdict
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.p_values import tail_p_value
-from graphfmri.inference.summary import Entry, Summary
+from graphfmri.inference.summary import Summary
 from graphfmri.report.figures.captions import all_repeats, best_first, subject_of, why_this_variant
 from graphfmri.report.figures.drawing import (
     BLUE,

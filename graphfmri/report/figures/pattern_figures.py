@@ -8,8 +8,9 @@ import numpy as np
 from graphfmri.arrays import Array
 from graphfmri.errors import counted
 from graphfmri.inference.chance import verdict
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.relevance import Relevance, relevance
-from graphfmri.inference.summary import Entry, Summary
+from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.figures.brain_map import BrainMap
 from graphfmri.report.figures.captions import ON_SPLIT, why_this_variant

@@ -8,9 +8,10 @@ from matplotlib.ticker import MaxNLocator
 
 from graphfmri.arrays import Array
 from graphfmri.errors import counted, plural
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import METRICS
 from graphfmri.inference.pooled_folds import Pooled
-from graphfmri.inference.summary import Entry, Summary
+from graphfmri.inference.summary import Summary
 from graphfmri.numerics.groups import centred_within, group_codes, group_means
 from graphfmri.report.figures.captions import all_repeats, subject_of
 from graphfmri.report.figures.drawing import (

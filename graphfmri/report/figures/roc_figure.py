@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from graphfmri.arrays import Array
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import METRICS, auc, auc_sets
 from graphfmri.inference.pooled_folds import Pooled
-from graphfmri.inference.summary import Entry
 from graphfmri.report.figures.captions import all_repeats, subject_of
 from graphfmri.report.figures.drawing import (
     BLUE,

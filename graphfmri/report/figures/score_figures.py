@@ -13,9 +13,10 @@ from graphfmri.arrays import Array
 from graphfmri.errors import counted, plural
 from graphfmri.inference.breakdown import by_site
 from graphfmri.inference.chance import SIGNIFICANT, chance_level
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.scores import Score
-from graphfmri.inference.summary import Entry, Summary
+from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.figures.captions import BARRED, ON_SPLIT, best_first, subject_of
 from graphfmri.report.figures.drawing import (

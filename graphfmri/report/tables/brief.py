@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import Metric
-from graphfmri.inference.summary import Entry
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.tables.score_tables import Column, TableMaker
 from graphfmri.report.tables.table_formats import TERMINAL_WIDTH, Table, Tables, text_width

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from graphfmri.inference.breakdown import Part, by_class, by_site
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import METRICS_OF_A_CLASS, Metric
-from graphfmri.inference.summary import Entry
 from graphfmri.report.tables.table_formats import Table
 from graphfmri.report.text.number_formats import with_interval
 

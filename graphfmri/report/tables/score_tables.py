@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import Metric
-from graphfmri.inference.summary import Entry
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.tables.part_tables import class_table, site_table
 from graphfmri.report.tables.score_cells import ScoreCells

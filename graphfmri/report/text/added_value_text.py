@@ -6,8 +6,9 @@ from math import isnan
 
 from graphfmri.errors import list_in_words
 from graphfmri.inference.chance import SIGNIFICANT
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import METRICS, Metric
-from graphfmri.inference.summary import Entry, Summary
+from graphfmri.inference.summary import Summary
 from graphfmri.report.text import number_formats
 
 HEADINGS = ["Covariates alone", "With features", "Difference", "p"]

@@ -136,9 +136,7 @@ def _describe_shares(arm: Arm, labels: Labels) -> Iterator[Remark]:
 def _is_new_in_every_test_row(arm: Arm, name: str) -> bool:
     """Return whether no fold tests a value that it trained on, as when sites are left out."""
     column = arm.table[name]
-    return not any(
-        np.isin(column[fold.test], column[fold.train]).any() for fold in arm.design.folds
-    )
+    return all(len(fold.unseen_rows(column)) == len(fold.test) for fold in arm.design.folds)
 
 
 def _describe_unseen_values(arm: Arm) -> Iterator[Remark]:
@@ -157,10 +155,7 @@ def _describe_unseen_values(arm: Arm) -> Iterator[Remark]:
         )
         if is_tied and _is_new_in_every_test_row(arm, name):
             continue  # `_describe_ties` tells of them
-        unseen_rows: list[int] = []
-        for fold in arm.design.folds:
-            is_seen = np.isin(column[fold.test], column[fold.train])
-            unseen_rows.extend(fold.test[~is_seen])
+        unseen_rows = [row for fold in arm.design.folds for row in fold.unseen_rows(column)]
         if unseen_rows:
             values = sorted(set(arm.study.table[name].iloc[unseen_rows].fillna("(none)")))
             yield Remark(

@@ -8,7 +8,7 @@ import numpy as np
 from graphfmri.config.variants import TRAINING_SIZE_KEY
 from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.comparisons import compare
-from graphfmri.inference.summary import Entry
+from graphfmri.inference.entry import Entry
 from graphfmri.plan.plan import Analysis, Plan
 from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels

@@ -3,9 +3,9 @@
 import numpy as np
 
 from graphfmri.inference.comparisons import Comparison
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import Metric
 from graphfmri.inference.scores import Score
-from graphfmri.inference.summary import Entry
 
 UNDEFINED = "n/a"
 NO_INFORMATION = "no information"

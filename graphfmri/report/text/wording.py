@@ -7,9 +7,10 @@ import numpy as np
 
 from graphfmri.errors import counted, list_in_words, plural
 from graphfmri.inference.chance import SIGNIFICANT, baseline_error
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.estimates import FEWEST_SITES
 from graphfmri.inference.metrics import METRICS, Metric, auc_sets
-from graphfmri.inference.summary import Entry, Summary
+from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Plan
 from graphfmri.report.text.corrections import describe_corrections
 from graphfmri.report.text.display_names import Labels, class_name

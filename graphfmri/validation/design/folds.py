@@ -54,6 +54,10 @@ class Fold:
         """The rows that each inner fold holds out, as positions among the training rows."""
         return [np.flatnonzero(self.inner == index) for index in range(self.n_inner)]
 
+    def unseen_rows(self, column: Array) -> Array:
+        """Return the test rows whose value in a column of the study no training row has."""
+        return self.test[~np.isin(column[self.test], column[self.train])]
+
 
 @dataclass(frozen=True, eq=False)
 class DealtUnits:

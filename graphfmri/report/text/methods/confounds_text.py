@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from graphfmri.data.study.samples.nuisance import Nuisance, nuisances
 from graphfmri.data.study.study import Study
 from graphfmri.errors import list_in_words
@@ -146,7 +144,5 @@ def _describe_combat(arm: Arm, cite: Cite) -> Iterator[Statement]:
 def _tests_new_values(arm: Arm, name: str) -> bool:
     """Return whether a column holds labels, of which some fold tests one that it has not seen."""
     column = arm.table[name]
-    if column.dtype.kind != "U":
-        return False
-    _, codes = np.unique(column, return_inverse=True)
-    return any(not np.isin(codes[fold.test], codes[fold.train]).all() for fold in arm.design.folds)
+    is_categorical = column.dtype.kind == "U"
+    return is_categorical and any(len(fold.unseen_rows(column)) for fold in arm.design.folds)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from graphfmri.errors import list_in_words, plural
+from graphfmri.inference.entry import Entry
 from graphfmri.inference.estimates import FEWEST_SITES
 from graphfmri.inference.metrics import METRICS, auc_sets
 from graphfmri.inference.scores import CV_VARIANCE_INFLATION
-from graphfmri.inference.summary import Entry, Summary
+from graphfmri.inference.summary import Summary
 from graphfmri.options import Setting
 from graphfmri.plan.plan import Analysis, Plan
 from graphfmri.report.text.display_names import Labels
