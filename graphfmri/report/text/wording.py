@@ -9,9 +9,10 @@ from graphfmri.errors import counted, list_in_words, plural
 from graphfmri.inference.chance import SIGNIFICANT, baseline_error
 from graphfmri.inference.entry import Entry
 from graphfmri.inference.estimates import FEWEST_SITES
-from graphfmri.inference.metrics import METRICS, Metric, auc_sets
+from graphfmri.inference.metrics import METRICS, Metric
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Plan
+from graphfmri.report.text import pooling
 from graphfmri.report.text.corrections import describe_corrections
 from graphfmri.report.text.display_names import Labels, class_name
 from graphfmri.report.text.number_formats import NO_INFORMATION, number_with_unit
@@ -125,25 +126,21 @@ def describe_pooling(summary: Summary, shown: list[Metric]) -> Iterator[str]:
     metrics_were = f"{list_in_words(affected)} {'were' if len(affected) > 1 else 'was'}"
     if shows_auc and entry.n_classes > 2:
         yield "AUC is the mean over the classes, each against the others."
-    holds_out_sites = "test" in entry.splits and entry.holds_out_sites
-    if holds_out_sites and len(entry.pooled["test"][0].fold_rows) > 1:
+    if pooling.is_hold_out_scored_by_site(entry):
         yield f"Hold-out {metrics_were} computed within its sites."
-    if len(entry.pooled["cv"][0].fold_rows) > 1:
-        how = _how_folds_are_combined(entry, shows_auc)
-        yield f"Cross-validated {metrics_were} computed {how}."
+    over_folds = pooling.over_folds(entry, shows_auc)
+    if over_folds:
+        yield f"Cross-validated {metrics_were} computed {_in_words(over_folds, entry)}."
 
 
-def _how_folds_are_combined(entry: Entry, shows_auc: bool) -> str:
-    pooled = entry.pooled["cv"][0]
-    if shows_auc:
-        first_set = auc_sets(pooled.of_class(1))[0]
-        ranks_all_rows_together = first_set.all()
-        if not ranks_all_rows_together:
-            needed = "both classes" if entry.n_classes == 2 else "the class and another"
-            return f"in each fold that has {needed}, and then averaged"
-    elif pooled.by_site:
+def _in_words(over_folds: pooling.OverFolds, entry: Entry) -> str:
+    if over_folds == "in_each_fold":
+        needed = pooling.classes_that_a_fold_needs(entry)
+        return f"in each fold that has {needed}, and then averaged"
+    if over_folds == "within_groups":
         return "within the held-out groups"
-    centre = "what the confounds predict" if pooled.is_partial else "its training set's mean"
+    is_partial = entry.pooled["cv"][0].is_partial
+    centre = "what the confounds predict" if is_partial else "its training set's mean"
     return (
         f"over all folds together. To make the folds comparable, {centre} was first subtracted "
         "from each prediction, and a tuned model's predictions were divided by their SD in the "

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from graphfmri.errors import list_in_words, plural
 from graphfmri.inference.entry import Entry
 from graphfmri.inference.estimates import FEWEST_SITES
-from graphfmri.inference.metrics import METRICS, auc_sets
+from graphfmri.inference.metrics import METRICS
 from graphfmri.inference.scores import CV_VARIANCE_INFLATION
 from graphfmri.inference.summary import Summary
 from graphfmri.options import Setting
 from graphfmri.plan.plan import Analysis, Plan
+from graphfmri.report.text import pooling
 from graphfmri.report.text.display_names import Labels
 from graphfmri.report.text.methods.alternatives import Alternatives
 from graphfmri.report.text.methods.models_text import error_in_words
@@ -86,22 +87,22 @@ def _describe_pooling(summary: Summary) -> Iterator[str]:
     subject = "AUC was" if shows_auc else "Correlations were"
     if shows_auc and entry.n_classes > 2:
         yield "AUC was the mean over the classes, each against the others."
-    if len(entry.pooled["cv"][0].fold_rows) > 1:
-        yield f"{subject} {_across_folds(entry, shows_auc)}."
-    holds_out_sites = "test" in entry.splits and entry.holds_out_sites
-    if holds_out_sites and len(entry.pooled["test"][0].fold_rows) > 1:
+    over_folds = pooling.over_folds(entry, shows_auc)
+    if over_folds:
+        yield f"{subject} {_in_words(over_folds, entry)}."
+    if pooling.is_hold_out_scored_by_site(entry):
         yield f"{subject} taken within each site of the hold-out set."
 
 
-def _across_folds(entry: Entry, shows_auc: bool) -> str:
-    pooled = entry.pooled["cv"][0]
-    if shows_auc and not auc_sets(pooled.of_class(1))[0].all():
-        needed = "both classes" if entry.n_classes == 2 else "the class and another"
+def _in_words(over_folds: pooling.OverFolds, entry: Entry) -> str:
+    if over_folds == "in_each_fold":
+        needed = pooling.classes_that_a_fold_needs(entry)
         return f"computed within each fold that had {needed}, and averaged"
-    if pooled.by_site and not shows_auc:
+    if over_folds == "within_groups":
         return "taken within the groups that were left out"
+    is_partial = entry.pooled["cv"][0].is_partial
     output = "decision score" if entry.n_classes else "prediction"
-    centre = "the confounds' fit" if pooled.is_partial else "its fold's training mean"
+    centre = "the confounds' fit" if is_partial else "its fold's training mean"
     return (
         f"pooled over the folds, after subtracting from each {output} {centre} and, for a tuned "
         "model, dividing by the standard deviation of its outputs on the inner folds"
