@@ -42,6 +42,7 @@ reference: $(READY)
 # These three need the test data in GRAPHFMRI_DATA.
 calibration: $(READY)
 	$(BIN)/python -m benchmarks.calibration > results/calibration/table.md
+	$(BIN)/python -m benchmarks.calibration_summary
 
 nulls: $(READY)
 	$(BIN)/python -m benchmarks.null_designs > results/null_designs/table.md

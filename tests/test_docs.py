@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GroupKFold
 
 import graphfmri
+from benchmarks import calibration_summary
 from graphfmri.config.document import parse_yaml
 from graphfmri.config.loading import load_config
 from tests.cases import score
@@ -41,6 +42,11 @@ def test_configs_load_and_simulated_ones_run(text):
     if config.variants[0].dataset.source.startswith("simulated"):
         results = graphfmri.run(values, jobs=1, write=False)
         assert set(results.scores.variant) >= {variant.name for variant in config.variants}
+
+
+def test_the_manuals_error_rates_are_those_of_the_full_calibration_table():
+    page = calibration_summary.PAGE.read_text(encoding="utf-8")
+    assert page == calibration_summary.updated_page()
 
 
 def run_script(word):
