@@ -38,7 +38,7 @@ def check_config(config: Config, executor: Executor) -> str:
     if config.settings.permutations:
         notes.append(f"{config.settings.permutations} permutations: {plan.design.scheme}.")
     notes += _describe_needs(needs, plan, executor)
-    title = f"{config.settings.name}: no problems found"
+    title = f"{config.settings.name}: ready to run"
     tables = Tables(
         title,
         lead,

@@ -5,7 +5,15 @@ import pytest
 import yaml
 
 from graphfmri.commands.init.drafting import draft_config
-from tests.data.builders import load, noise, slab_labels, write_fmriprep, write_image, write_study
+from tests.data.builders import (
+    load,
+    noise,
+    paint,
+    slab_labels,
+    write_fmriprep,
+    write_image,
+    write_study,
+)
 
 SERIES = [noise(seed) for seed in range(4)]
 
@@ -73,3 +81,25 @@ def test_an_atlas_list_without_a_header_is_no_table_of_people(tmp_path):
     dataset = yaml.safe_load(draft_config(tmp_path, tmp_path))["dataset"]
     assert "phenotypes" not in dataset
     assert dataset["target"] == "condition"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "my_atlas.nii",
+        "aal116.nii.gz",
+        "AAL3v1_1mm.nii.gz",
+        "Schaefer2018_100Parcels_7Networks_order_FSLMNI152_2mm.nii.gz",
+        "HarvardOxford-cort-maxprob-thr25-2mm.nii.gz",
+    ],
+)
+def test_an_atlas_beside_the_scans_is_used(tmp_path, name):
+    labels = slab_labels(6)
+    for person in range(1, 7):
+        for condition in ("heat", "warmth"):
+            values = paint(noise((person, len(condition)))[0], labels)
+            write_image(tmp_path / f"{condition}_sub_{person:02}.nii", values)
+    write_image(tmp_path / name, labels)
+    draft = yaml.safe_load(draft_config(tmp_path, tmp_path))
+    assert draft["parcellation"] == {"atlas": name}
+    assert draft["dataset"]["target"] == "condition"

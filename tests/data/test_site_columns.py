@@ -241,4 +241,4 @@ def test_ages_in_months_in_one_member_are_asked_about(tmp_path):
     assert score(analyse(config(months_per_unit=12)), "auc") < 0.62
     with pytest.raises(InputError, match=r"`age` goes from .* in 'm0'.* `same_units: \[age\]`"):
         analyse(config(months_per_unit=1))
-    assert "no problems" in graphfmri.check(config(months_per_unit=1, same_units="age"), jobs=1)
+    assert "ready to run" in graphfmri.check(config(months_per_unit=1, same_units="age"), jobs=1)

@@ -25,7 +25,14 @@ Tables = dict[Path, pd.DataFrame]
 """Tables of text, by the file that each was read from."""
 
 _DATA_SUFFIXES = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES, ".nii", ".nii.gz", ".img", ".img.gz")
-_ATLAS_NAME = re.compile(r"(^|[_-])(labels?|atlas|parcellation|dseg)$", re.IGNORECASE)
+# Stems such as `my_atlas`, and those under which common atlases are distributed. A bare surname,
+# such as `gordon`, could be a participant's.
+_ATLAS_NAME = re.compile(
+    r"(^|[_-])(labels?|atlas|parcellation|dseg)$"
+    r"|^(aal\d*(v\d)?|roi_mni_v\d|bn_atlas_\d+)(_\dmm)?$"
+    r"|^(schaefer2018_\d+parcels|harvardoxford-\w+-maxprob).*\dmm$",
+    re.IGNORECASE,
+)
 # Stems such as `sub-1_events`, `README` and SPM's `rp_run1`, but not `sub-1_emotion`.
 _NOT_A_SAMPLE = re.compile(
     r"(^|[_-])(events|confounds.*|regressors|motion|outliers|mask|t1w|t2w|boldref|readme|checksums"
