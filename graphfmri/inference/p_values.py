@@ -30,12 +30,19 @@ def permutation_p_values(family: Sequence[Score]) -> tuple[Array, Array]:
     (Westfall and Young 1993). The scores must therefore share their permutations.
     """
     observed = [score.evidence[0].round(_DECIMALS) for score in family]
-    # A constant prediction has no correlation, which is no better than a correlation of 0.
-    nulls = np.nan_to_num([score.evidence[1:].round(_DECIMALS) for score in family])
-    highest = nulls.max(axis=0)
-    uncorrected = [tail_p_value(value, null) for value, null in zip(observed, nulls, strict=True)]
+    highest = null_evidence(family)
+    uncorrected = [
+        tail_p_value(value, null_evidence([score]))
+        for value, score in zip(observed, family, strict=True)
+    ]
     familywise = [tail_p_value(value, highest) for value in observed]
     return np.array(uncorrected), np.array(familywise)
+
+
+def null_evidence(family: Sequence[Score]) -> Array:
+    """Return (n_permutations,) the highest evidence of these scores under each permutation."""
+    # A constant prediction has no correlation, which is no better than a correlation of 0.
+    return np.nan_to_num([score.evidence[1:].round(_DECIMALS) for score in family]).max(axis=0)
 
 
 def holm(p_values: Array) -> Array:

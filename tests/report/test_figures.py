@@ -215,6 +215,29 @@ def test_the_permutation_figure_is_of_the_findings_variant_and_first_repeat(conf
     assert f"The table's {score(results, 'auc', CORRECTED):.3f} is the mean" in caption
 
 
+def test_the_permutations_beyond_the_line_give_the_p_value(tmp_path):
+    """People who differ between conditions in their own ways make raw scores a poor guide to p."""
+    random = np.random.default_rng(0)
+    person = np.arange(48) // 4
+    is_task = np.arange(48) % 2
+    maps = random.normal(size=(48, 6)) + is_task[:, None] * random.normal(0.4, 1, (12, 6))[person]
+    config = map_study(tmp_path, maps, y=np.array(["rest", "task"])[is_task], subject=person)
+    config |= {"permutations": 99, "cv": {"folds": 4}, "table": {"metrics": ["auc"]}}
+    report = report_of(config, tmp_path)
+
+    _scores, statistic = report.exhibits["permutations"].figure.axes
+    counts, edges, _ = statistic.patches[0].get_data()
+    observed = statistic.lines[0].get_xdata()[0]
+    n_beyond = round(100 * score(report.results, "auc", column="p_value")) - 1
+    assert counts.sum() == 99
+    assert counts[edges[:-1] >= observed].sum() <= n_beyond <= counts[edges[1:] >= observed].sum()
+    assert "lower panel" in report.exhibits["permutations"].caption
+
+
+def test_a_map_says_on_the_figure_what_a_positive_value_means(held_out):
+    assert held_out.axes("map_1_regions").get_xlabel() == "pattern (positive: higher y)"
+
+
 def test_each_site_has_the_score_of_its_row(confounded):
     sites = confounded.results.sites.query("variant == @CORRECTED")
     assert confounded.dots("sites") == [*sites.auc, score(confounded.results, "auc", CORRECTED)]

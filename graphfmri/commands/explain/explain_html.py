@@ -185,6 +185,7 @@ def _brain_map(text: ExplainText, index: _MapIndex) -> BrainMap:
         values=t,
         quantity="t",
         subject=f"Positive t: the {explanation.noun}{in_layer} {direction}.",
+        positive=direction.removeprefix("is "),
         survivors=located(effects.p_familywise[index] <= SIGNIFICANT) > 0,
         in_sets=located(p_of_its_set <= SIGNIFICANT) > 0,
         pair_survivors=_surviving_networks(explanation, index),

@@ -68,7 +68,7 @@ def node_bars(brain_map: BrainMap, name: str) -> Exhibit:
         values=values[nodes],
         survivors=None if brain_map.survivors is None else brain_map.survivors[nodes],
         centre=centre,
-        label=brain_map.quantity,
+        label=brain_map.quantity_with_direction,
     )
     caption = f"{brain_map.subject} The {len(nodes)} strongest {plural(domain.noun)}."
     if brain_map.survivors is None:

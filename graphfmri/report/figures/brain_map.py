@@ -10,9 +10,11 @@ from graphfmri.data.brain.domain import Domain
 from graphfmri.data.table.columns import is_number
 from graphfmri.inference.effects import global_share
 from graphfmri.numerics.groups import one_hot
+from graphfmri.report.figures.drawing import short
 
 _DOMINANT_SHARE = 0.2
 """A mean with this share of a map's sum of squares would give all of it one colour."""
+_LONGEST_DIRECTION = 44
 _FEWEST_NODES_TO_CENTRE = 5  # among fewer, one strong node would pass for a global shift
 
 
@@ -27,6 +29,8 @@ class BrainMap:
     """For the colour bar."""
     subject: str
     """What is shown, and what a positive value means: the start of each caption."""
+    positive: str = ""
+    """What a positive value means, in few words for the figure itself: `rises with age`."""
     survivors: Array | None = None
     """Shaped like `values`: which survive correction, each on its own. None if untested."""
     in_sets: Array | None = None
@@ -94,7 +98,14 @@ class BrainMap:
         """For the colour bar of the `highlights`."""
         if self.centre and not self.is_tested:
             return f"{self.quantity}, less its mean"
-        return self.quantity
+        return self.quantity_with_direction
+
+    @property
+    def quantity_with_direction(self) -> str:
+        """A label such as `t (positive: rises with age)`, for a figure without its caption."""
+        if not self.positive:
+            return self.quantity
+        return f"{self.quantity} (positive: {short(self.positive, _LONGEST_DIRECTION)})"
 
 
 def region_name(domain: Domain, node: int) -> str:

@@ -1,9 +1,10 @@
 """The finding's score against its null distributions: of permuted labels, and shuffled graphs."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from graphfmri.arrays import Array
@@ -11,7 +12,7 @@ from graphfmri.errors import counted
 from graphfmri.inference.chance import SIGNIFICANT, verdict
 from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import Metric
-from graphfmri.inference.p_values import tail_p_value
+from graphfmri.inference.p_values import null_evidence, tail_p_value
 from graphfmri.inference.summary import Summary
 from graphfmri.report.figures.captions import all_repeats, best_first, subject_of, why_this_variant
 from graphfmri.report.figures.drawing import (
@@ -29,6 +30,18 @@ from graphfmri.report.text.number_formats import number_with_unit, p_equals
 
 _MOST_DISCRETE_SCORES = 100  # a null with more different values is binned as if continuous
 _MOST_DISCRETE_BINS = 40
+_PANEL_HEIGHT = 1.9
+
+
+class _Null(NamedTuple):
+    """The permutations of one variant, or the best of all variants in each."""
+
+    name: str
+    scores: Array
+    """(n_permutations,)"""
+    evidence: Array
+    """(n_permutations,) what the test compares: see `inference/guessing.py`."""
+    p_value: float
 
 
 def null_exhibits(summary: Summary, labels: Labels) -> Iterator[Exhibit]:
@@ -54,16 +67,18 @@ def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
     score = leader.scores[key]
     observed = score.by_target[0]
     p_value, p_familywise = leader.p_values[key]
-    nulls = [("Permuted labels", score.permuted, p_value)]
+    nulls = [_Null("Permuted labels", score.permuted, null_evidence([score]), p_value)]
     caption = (
         f"{subject_of(leader, split, labels)} The grey bars are its scores after the labels were "
         f"permuted, {counted(len(score.permuted), 'time')}: {p_equals(p_value)}."
     )
     if len(summary.variants) > 1 and not summary.selected:
+        family = [entry.scores[key] for entry in summary.variants]
         # (n_variants, n_permutations); target 0 is the truth. As in the test, NaN is no gain.
-        gains = np.nan_to_num([entry.scores[key].gains[1:] for entry in summary.variants])
-        name = f"Best of {len(summary.variants)} variants, permuted"
-        nulls.append((name, score.on_true_scale(gains.max(axis=0)), p_familywise))
+        gains = np.nan_to_num([variant.gains[1:] for variant in family])
+        name = f"Best of {len(family)} variants, permuted"
+        best_scores = score.on_true_scale(gains.max(axis=0))
+        nulls.append(_Null(name, best_scores, null_evidence(family), p_familywise))
         caption += (
             " The blue outline takes the best of all variants each time, which allows for having "
             f"tried several: family-wise {p_equals(p_familywise)}."
@@ -80,38 +95,46 @@ def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
             f" So few permutations cannot give p ≤ {SIGNIFICANT}, so the finding rests on the "
             "interval."
         )
-    if not all(_is_share_beyond(p, null, observed, metric) for _, null, p in nulls):
-        caption += (
-            " The test also allows for the uncertainty of each score, so p is not just the share "
-            "beyond the line."
-        )
-    figure = _histograms(
-        {name: null for name, null, _ in nulls},
+    scores_show_the_test = all(_is_share_beyond(null, observed, metric) for null in nulls)
+    figure = canvas(_PANEL_HEIGHT * (1 if scores_show_the_test else 2))
+    panels = figure.subplots(1 if scores_show_the_test else 2, squeeze=False)[:, 0]
+    _draw_scores(
+        panels[0],
+        {null.name: null.scores for null in nulls},
         metric,
         observed=observed,
         observed_name=f"True labels, first of {repeats}" if repeats else "True labels",
-        counted_things="Permutations",
     )
+    if not scores_show_the_test:
+        _draw_evidence(panels[1], nulls, observed=score.evidence[0])
+        caption += (
+            " The test does not compare the scores themselves, but the statistic in the lower "
+            "panel: each score's gain over chance, divided by its own standard error."
+        )
+    for axes in panels:
+        axes.set_ylabel("Permutations")
+    add_legend(figure)
     return Exhibit("permutations", "Scores with permuted labels", caption, figure)
 
 
-def _is_share_beyond(p_value: float, null: Array, observed: float, metric: Metric) -> bool:
-    """Return whether counting the scores at or beyond the observed one gives this p-value."""
-    counted_p_value = tail_p_value(metric.sign * observed, metric.sign * null)
-    return bool(np.isclose(counted_p_value, p_value, equal_nan=True))
+def _is_share_beyond(null: _Null, observed: float, metric: Metric) -> bool:
+    """Return whether counting the scores at or beyond the observed one gives the p-value."""
+    counted_p_value = tail_p_value(metric.sign * observed, metric.sign * null.scores)
+    return bool(np.isclose(counted_p_value, null.p_value, equal_nan=True))
 
 
 def _shuffle_null(entry: Entry, summary: Summary, labels: Labels) -> Exhibit:
     metric = summary.headline
     split = summary.reported_split
     shuffled = entry.shuffled[split, metric.name]
-    figure = _histograms(
-        {"Shuffled graphs": shuffled},
-        metric,
-        observed=entry.scores[split, metric.name].value,
-        observed_name="Real graph",
-        counted_things="Graphs",
+    figure = canvas(_PANEL_HEIGHT)
+    axes = figure.subplots()
+    real = entry.scores[split, metric.name].value
+    _draw_scores(
+        axes, {"Shuffled graphs": shuffled}, metric, observed=real, observed_name="Real graph"
     )
+    axes.set_ylabel("Graphs")
+    add_legend(figure)
     caption = subject_of(entry, split, labels)
     caption += why_this_variant(entry, summary, labels, having="shuffled graphs")
     caption += (
@@ -124,30 +147,38 @@ def _shuffle_null(entry: Entry, summary: Summary, labels: Labels) -> Exhibit:
     return Exhibit("shuffles", "Does the graph matter?", caption, figure)
 
 
-def _histograms(
-    nulls: dict[str, Array],
-    metric: Metric,
-    observed: float,
-    observed_name: str,
-    counted_things: str,
-) -> Figure:
-    """Return a null as bars, any second one as an outline, and a line at the observed score."""
+def _draw_scores(
+    axes: Axes, nulls: dict[str, Array], metric: Metric, observed: float, observed_name: str
+) -> None:
+    """Draw the nulls' scores by their names, and a line at the observed score."""
     scale = axis_scale(metric)
     shown = {name: scale * null[np.isfinite(null)] for name, null in nulls.items()}
-    edges = _null_bin_edges(np.concatenate(list(shown.values())), metric)
-
-    figure = canvas(1.9)
-    axes = figure.subplots()
-    for (name, scores), ink in zip(shown.items(), (LIGHT_GREY, BLUE), strict=False):
-        counts, _ = np.histogram(scores, edges)
-        axes.stairs(counts, edges, label=name, color=ink, fill=ink == LIGHT_GREY)
+    _draw_histograms(axes, shown, _null_bin_edges(np.concatenate(list(shown.values())), metric))
     observed_label = f"{observed_name}: {number_with_unit(observed, metric)}"
     axes.axvline(scale * observed, color=ORANGE, label=observed_label)
-    axes.set(xlabel=axis_label(metric), ylabel=counted_things)
+    axes.set_xlabel(axis_label(metric))
+
+
+def _draw_evidence(axes: Axes, nulls: list[_Null], observed: float) -> None:
+    """Draw what the permutation test compares. It has no unit, so the first null's SD is one."""
+    unit = nulls[0].evidence.std() or 1
+    shown = {null.name: null.evidence / unit for null in nulls}
+    _draw_histograms(axes, shown, _continuous_bin_edges(np.concatenate(list(shown.values()))))
+    axes.axvline(observed / unit, color=ORANGE)
+    axes.set_xlabel("Test statistic, in SDs of the permutations")
+
+
+def _draw_histograms(axes: Axes, nulls: dict[str, Array], edges: Array) -> None:
+    """Draw a null as bars, and any second one as an outline."""
+    for (name, values), ink in zip(nulls.items(), (LIGHT_GREY, BLUE), strict=False):
+        counts, _ = np.histogram(values, edges)
+        axes.stairs(counts, edges, label=name, color=ink, fill=ink == LIGHT_GREY)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    add_legend(figure)
-    return figure
+
+
+def _continuous_bin_edges(values: Array) -> Array:
+    return bin_edges(values, count=min(30, max(len(values) // 4, 5)))
 
 
 def _null_bin_edges(scores: Array, metric: Metric) -> Array:
@@ -159,8 +190,7 @@ def _null_bin_edges(scores: Array, metric: Metric) -> Array:
     distinct = np.unique(scores.round(9))
     is_discrete = metric.in_percent and 1 < len(distinct) <= _MOST_DISCRETE_SCORES
     if not is_discrete:
-        n_bins = min(30, max(len(scores) // 4, 5))
-        return bin_edges(scores, n_bins)
+        return _continuous_bin_edges(scores)
     step = np.diff(distinct).min()
     most_bins = np.clip(len(scores) // 2, 5, _MOST_DISCRETE_BINS)
     width = step * np.ceil(np.ptp(distinct) / step / most_bins)

@@ -111,7 +111,13 @@ def _pattern_exhibits(maps: Relevance, name: str, labels: Labels) -> Iterator[Ex
         subject = f"The pattern of '{variant}'{in_layer}. {_meaning_of_positive(outputs[output])}"
         if len(outputs) > 1:
             subject += f" That is the strongest of the model's {len(outputs)} patterns."
-        return BrainMap(arm.places, _without_diagonal(values), quantity="pattern", subject=subject)
+        return BrainMap(
+            arm.places,
+            _without_diagonal(values),
+            quantity="pattern",
+            subject=subject,
+            positive=outputs[output],
+        )
 
     rows = {}
     if len(outputs) > 1:

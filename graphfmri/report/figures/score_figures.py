@@ -176,8 +176,8 @@ def _scores_against_chance(summary: Summary, labels: Labels) -> Exhibit:
         caption += f" A variant in purple {BARRED}."
     if permuted_rows:
         caption += (
-            " A grey band holds 95% of a variant's scores with permuted labels, and chance is "
-            "the mean of the first row's."
+            " A grey band holds 95% of a variant's scores with permuted labels. The line of "
+            "chance is at the mean of those scores in the first row."
         )
     if any(entry.arm and entry.arm.design.kept for entry in variants) and permuted_rows:
         caption += (
