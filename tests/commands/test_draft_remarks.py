@@ -88,6 +88,7 @@ def test_an_atlas_list_without_a_header_is_no_table_of_people(tmp_path):
     [
         "my_atlas.nii",
         "aal116.nii.gz",
+        "atlas/aal116.nii.gz",
         "AAL3v1_1mm.nii.gz",
         "Schaefer2018_100Parcels_7Networks_order_FSLMNI152_2mm.nii.gz",
         "HarvardOxford-cort-maxprob-thr25-2mm.nii.gz",

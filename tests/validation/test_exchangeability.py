@@ -61,7 +61,7 @@ def test_two_conditions_are_swapped_for_all_of_a_persons_rows_or_for_none():
     changed = drawn(exchangeability) != y[:, None]
     assert all(is_constant_within(column, people) for column in changed.T)
     assert changed.mean() == pytest.approx(0.5, abs=0.05)
-    assert exchangeability.describe([]) == "the names of the classes permuted within each subject"
+    assert exchangeability.describe([]) == "whole classes swapped at random within each subject"
 
 
 def test_more_classes_trade_names_within_each_person():

@@ -295,10 +295,9 @@ class ExplainText:
         if not places.networks and places.noun == "region":
             yield (
                 "For networks, give `parcellation.names` a table with a column `network`, or for "
-                "an atlas in MNI space set `parcellation.networks: schaefer`."
+                "an atlas in MNI space set `parcellation.networks: schaefer`, which downloads "
+                "Schaefer's atlas."
             )
-            if places.volume:
-                yield "In MNI space, `parcellation.networks: schaefer` derives them instead."
         if places.networks_from:
             yield places.network_remark.strip()
         if self.explanation.lesions:

@@ -228,8 +228,8 @@ def _ask_if_same_people(before_the_id: dict[str, list[str]], ids: str) -> Questi
     """Return the question for `subject` where one id occurs in several folders."""
     places = ", or in ".join(" and ".join(values[:2]) for values in before_the_id.values())
     return Question(
-        f"Is the same id in {places} the same person? If so, write [{ids}]. If each has its own "
-        f"numbering, write [{', '.join([*before_the_id, ids])}]. If they are sites, also name that "
-        "column under the key `site`.",
+        f"Is the same id in {places} the same person? If yes, write `subject: [{ids}]`. If no, "
+        "as when each site numbers its own people, write "
+        f"`subject: [{', '.join([*before_the_id, ids])}]` and name any column of sites as `site`.",
         likeliest=ids,
     )

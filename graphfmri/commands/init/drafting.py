@@ -243,7 +243,7 @@ class _Draft:
             lines.append("# tr: 2.0  # Seconds between volumes, which frequency bands need.")
         if any(scan.confounds for scan in survey.scans):
             lines.append("# denoise: scrubbing  # Also censor motion. The default is simple.")
-        lines.append("# length: shortest  # Crop everyone alike, not only within each person.")
+        lines.append("# length: shortest  # Cut all scans to the shortest one in the study.")
         return lines
 
     def _parcellation(self) -> list[str]:
@@ -264,7 +264,8 @@ class _Draft:
         else:
             atlas = Question(f"The path of a label image in the images' space, {space}.")
         return [
-            "# In MNI space: aal, basc, schaefer or harvard_oxford. Or the path of a label image.",
+            "# The atlas is a guess. In MNI space you can name aal, basc, schaefer or",
+            "# harvard_oxford, which are downloaded. Your own is {atlas: IMAGE, names: LIST}.",
             self._line("parcellation", atlas),
         ]
 

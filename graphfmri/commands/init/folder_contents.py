@@ -57,8 +57,15 @@ def data_files(folder: Path) -> list[Path]:
 
 
 def label_image(folder: Path) -> Path | None:
-    """Return the first image directly in the folder that is named like an atlas, or None."""
-    return next(filter(_is_label_image, visible_files(folder, "*")), None)
+    """Return an image that is named like an atlas: the first in the folder, or the only one below.
+
+    Several in the folders below are likely to be each person's own.
+    """
+    in_folder = visible_files(folder, "*", _is_label_image)
+    if in_folder:
+        return in_folder[0]
+    one_below = visible_files(folder, "*/*", _is_label_image)
+    return one_below[0] if len(one_below) == 1 else None
 
 
 def surface_atlases(folder: Path) -> list[Path | dict[str, Path]]:

@@ -60,7 +60,8 @@ def _download(name: str, resolution: int | None, version: str = "sym") -> Any:
     except Exception as error:  # nilearn passes on whatever the network or an archive raises
         raise RunError(
             f"Cannot download the atlas {name} into {data_folder()}: {error}. Check the "
-            "connection and run again, or give the path of its image as `atlas`."
+            "connection and run again, or give the path of its image in place of its name. For "
+            "networks, that is `networks: {atlas: IMAGE, names: TABLE}`."
         ) from error
 
 

@@ -51,7 +51,10 @@ def _against_chance(analysis: Analysis, labels: Labels) -> Iterator[str]:
     if not verdicts[0].by_permutations:
         yield _describe_missing_test(analysis.plan.config.settings.permutations)
     elif verdicts[0].beats_chance and low <= level <= high:
-        yield "The interval still reaches chance, so the effect may be very small."
+        yield (
+            "The interval, a separate and rougher calculation, includes chance. So there is "
+            "evidence of an effect, but it may be very small."
+        )
 
     beats_chance = any(result.beats_chance for result in verdicts)
     kept = _kept_nuisances(summary)
@@ -147,7 +150,7 @@ def _describe_choice(summary: Summary, labels: Labels, beats_chance: bool) -> It
     elif summary.reported_split == "test":
         yield "The best variant was chosen by cross-validation, without the hold-out."
     elif beats_chance:
-        yield "That verdict allows for picking the best variant, but the score is optimistic."
+        yield "The test is corrected for picking the best. The score is not, and may be too high."
 
 
 def _chosen_for_the_holdout(summary: Summary) -> str | None:

@@ -195,7 +195,7 @@ class Exchangeability:
         if is_reflected:
             parts.append(f"each {self.unit_name}'s values reflected about their mean at random")
         elif self.varies_within_units:
-            parts.append(f"the names of the classes permuted within each {self.unit_name}")
+            parts.append(f"whole classes swapped at random within each {self.unit_name}")
         if self._swaps_change_anything:
             swapped = "means" if is_reflected else "labels"
             alike = f" of the same {' and '.join(shared)}" if shared else ""
