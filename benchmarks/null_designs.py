@@ -37,9 +37,10 @@ et al. 2014), in 28 of their regions, and invents labels. Only the acquisition f
 |---|---|"""
 HEADING = """
 Cells show the mean **AUC / balanced accuracy** under default settings, where chance is 0.50. For
-three classes it is 0.33, and for a score they show Pearson's r. *Error* is the largest standard
-error in the row, over its studies. *Planted* is `logarithm`'s score, or `decoupling`'s, when 12
-regions share a signal.
+three classes, that of balanced accuracy is 0.33. For a score they show Pearson's r. *Error* is the
+largest standard error in the row, over its studies. The methods and models share those studies, so
+they can all be high together. *Planted* is `logarithm`'s score, or `decoupling`'s, when 12 regions
+share a signal.
 """
 
 
