@@ -115,6 +115,14 @@ def test_derivatives_are_narrowed_and_their_raw_dataset_found(tmp_path, draft, m
         assert (config["dataset"]["where"], study.classes) == (where, ["face", "rest"])
 
 
+def test_images_outside_mni_space_ask_for_an_atlas_and_guess_none(tmp_path):
+    runs = {f"sub-0{person}_task-rest": noise(person, 60) for person in range(2)}
+    write_fmriprep(tmp_path / "fmriprep", runs, slab_labels(6), spaces=["T1w"])
+    text = draft_config(tmp_path / "fmriprep", tmp_path)
+    assert yaml.safe_load(text)["parcellation"] == "???"
+    assert "atlas is a guess" not in text
+
+
 def test_real_folders(real_data, draft):
     config, study = draft(real_data / "haxby")
     assert config["cv"] == {"method": "leave_one_group_out", "group": "run", "within_subject": True}

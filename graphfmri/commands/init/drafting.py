@@ -262,7 +262,8 @@ class _Draft:
         elif space.startswith("MNI152") or space == "MNI":
             atlas = {"atlas": "basc", "resolution": 122}
         else:
-            atlas = Question(f"The path of a label image in the images' space, {space}.")
+            question = Question(f"The path of a label image in the images' space, {space}.")
+            return [self._line("parcellation", question)]
         return [
             "# The atlas is a guess. In MNI space you can name aal, basc, schaefer or",
             "# harvard_oxford, which are downloaded. Your own is {atlas: IMAGE, names: LIST}.",
