@@ -22,19 +22,16 @@ import numpy as np
 
 from graphfmri.arrays import Array
 from graphfmri.inference.comparisons import (
-    OUTSIDE_INTERVAL,
     Comparison,
     compare,
     difference_above_chance,
     paired_p_value,
 )
 from graphfmri.inference.estimates import Estimate, linear_combination
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.inference.scores import CV_VARIANCE_INFLATION, Score
 from graphfmri.numerics.groups import centred_within, group_codes
 from graphfmri.validation.outcomes import Stacked
-
-_MOVED_BY_THE_BOUNDARY = ("sensitivity", "specificity", "ppv", "npv")
-"""These trade off against each other, so their gains do not grow with a², and take no root."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +79,7 @@ def _test_of_gain(with_features: Score, alone: Score, least_p_value: float) -> C
         return paired
     sign = alone.metric.sign
     gain = min(sign * paired.difference, sign * difference_above_chance(with_features, alone))
-    takes_root = alone.metric.name not in _MOVED_BY_THE_BOUNDARY
+    takes_root = not alone.metric.trades_off  # the gain of such a score does not grow with a²
     p_value = 1.0
     if gain > 0:
         difference = with_features.estimate.minus(alone.estimate)
@@ -90,7 +87,7 @@ def _test_of_gain(with_features: Score, alone: Score, least_p_value: float) -> C
         p_value = max(paired_p_value(tested, like=alone.value), least_p_value)
 
     least_gain = paired.ci_low if sign > 0 else -paired.ci_high
-    if p_value > OUTSIDE_INTERVAL:
+    if p_value > SIGNIFICANT:
         least_gain = min(least_gain, 0.0)
     elif takes_root:
         margin = gain - least_gain
@@ -128,12 +125,12 @@ def _mean_product(folds: Sequence[Stacked], within: str | None) -> Estimate:
     residuals = np.concatenate([fold.residuals for fold in folds])
     groups = group_codes(of_rows(within)) if within else np.zeros(len(added), int)
     products = (centred_within(added, groups) * centred_within(residuals, groups)).sum(axis=1)
+    has_added_part = np.any(added != 0, axis=1)  # a fold whose β is 0 says nothing
     return Estimate(
         value=float(products.mean()),
         units=of_rows("units"),
         influence=(products - products.mean()) / len(products),
-        weights=np.any(added != 0, axis=1).astype(float)
-        / len(products),  # a fold whose β is 0 says nothing
+        weights=has_added_part / len(products),
         site_influence=np.empty(0),
     )
 

@@ -10,13 +10,9 @@ import numpy as np
 from graphfmri.inference.entry import Entry
 from graphfmri.inference.guessing import guess
 from graphfmri.inference.metrics import METRICS, Metric
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.inference.summary import Summary
 
-SIGNIFICANT = 0.05
-"""The level of every test. A p-value that equals it is significant."""
-
-_RAISED_BY_A_LOPSIDED_GUESS = ("sensitivity", "specificity", "ppv", "npv")
-"""Calling everyone a patient has a sensitivity of 100%, so none of these shows skill by itself."""
 _WITH_A_FIXED_CHANCE_LEVEL = ("auc", "spearman", "pearson_within")
 """Besides balanced accuracy and Pearson's r, which stand in for all other metrics."""
 
@@ -71,7 +67,7 @@ def beats_chance(entry: Entry, summary: Summary) -> bool:
 
 def verdict(entry: Entry, summary: Summary, metric: Metric, split: str = "cv") -> Verdict:
     """Return the test of an entry against chance, by permutations if there are enough of them."""
-    if metric.name in _RAISED_BY_A_LOPSIDED_GUESS:
+    if metric.trades_off:
         metric = METRICS["balanced_accuracy"]
     n_targets = len(entry.scores[split, metric.name].by_target)
     if n_targets >= 1 / SIGNIFICANT:  # no permutation p-value is below 1 / n_targets

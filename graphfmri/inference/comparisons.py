@@ -7,12 +7,8 @@ import numpy as np
 
 from graphfmri.inference.estimates import Estimate
 from graphfmri.inference.intervals import ROUNDING, margin_without_variance
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.inference.scores import Score
-
-OUTSIDE_INTERVAL = 0.05
-"""The p-value at which a 95% interval leaves out 0."""
-_RAISED_BY_FAVOURING_A_CLASS = ("accuracy", "sensitivity", "specificity")
-"""A model that knows nothing gets any sensitivity that it likes, by how often it says "patient"."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +46,10 @@ def compare_on_hold_out(
     """
     first, second = variant[metric_name], baseline[metric_name]
     paired = _paired_test(first, second, _at_least_chance(first) - _at_least_chance(second))
-    if metric_name not in _RAISED_BY_FAVOURING_A_CLASS or np.isnan(paired.p_value):
+    if not first.metric.rewards_bias or np.isnan(paired.p_value):
         return paired
     either_knows = min(_p_value_above_chance(scores["auc"]) for scores in (variant, baseline))
-    if either_knows > OUTSIDE_INTERVAL:
+    if either_knows > SIGNIFICANT:
         paired = replace(paired, ci_low=min(paired.ci_low, 0), ci_high=max(paired.ci_high, 0))
     return replace(paired, p_value=max(paired.p_value, either_knows))
 
@@ -86,7 +82,7 @@ def difference_above_chance(variant: Score, baseline: Score) -> float:
     Errors and R² stay as they are, since predicting worse than the baseline in fold after fold is
     a real fault.
     """
-    if variant.metric.scale in ("error", "explained"):
+    if variant.metric.measures_error:
         return variant.value - baseline.value
     return _at_least_chance(variant) - _at_least_chance(baseline)
 

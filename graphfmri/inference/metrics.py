@@ -274,11 +274,21 @@ class Metric:
     score: Callable[[Pooled], Scored]
     scale: Literal["proportion", "error", "explained", "correlation"]
     """Its range, which shapes its interval: 0 to 1, from 0 up, up to 1, or −1 to 1."""
+    trades_off: bool = False
+    """Whether moving the boundary between the classes raises it at the cost of its counterpart,
+    as with sensitivity and specificity. Such a score shows no skill by itself."""
+    rewards_bias: bool = False
+    """Whether a model that knows nothing can raise it, by predicting one class more often."""
 
     @property
     def sign(self) -> int:
         """1 if higher is better, and −1 if lower is."""
         return -1 if self.scale == "error" else 1
+
+    @property
+    def measures_error(self) -> bool:
+        """Whether it is an error, or R², which is one on another scale."""
+        return self.scale in ("error", "explained")
 
     @property
     def in_percent(self) -> bool:
@@ -295,13 +305,27 @@ class Metric:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("accuracy", "Accuracy", accuracy, "proportion"),
+        Metric("accuracy", "Accuracy", accuracy, "proportion", rewards_bias=True),
         Metric("balanced_accuracy", "Balanced accuracy", balanced_accuracy, "proportion"),
         Metric("auc", "AUC", auc, "proportion"),
-        Metric("sensitivity", "Sensitivity", sensitivity, "proportion"),
-        Metric("specificity", "Specificity", specificity, "proportion"),
-        Metric("ppv", "PPV", ppv, "proportion"),
-        Metric("npv", "NPV", npv, "proportion"),
+        Metric(
+            "sensitivity",
+            "Sensitivity",
+            sensitivity,
+            "proportion",
+            trades_off=True,
+            rewards_bias=True,
+        ),
+        Metric(
+            "specificity",
+            "Specificity",
+            specificity,
+            "proportion",
+            trades_off=True,
+            rewards_bias=True,
+        ),
+        Metric("ppv", "PPV", ppv, "proportion", trades_off=True),
+        Metric("npv", "NPV", npv, "proportion", trades_off=True),
         Metric("rmse", "RMSE", rmse, "error"),
         Metric("mse", "MSE", mse, "error"),
         Metric("r2", "R²", r2, "explained"),

@@ -8,6 +8,8 @@ from graphfmri.arrays import Array
 from graphfmri.inference.intervals import ROUNDING
 from graphfmri.inference.scores import Score
 
+SIGNIFICANT = 0.05
+"""The level of every test. A p-value that equals it is significant."""
 _DECIMALS = 12  # evidence is rounded, so that a score at its guess ties with the others that are
 
 
@@ -30,19 +32,17 @@ def permutation_p_values(family: Sequence[Score]) -> tuple[Array, Array]:
     (Westfall and Young 1993). The scores must therefore share their permutations.
     """
     observed = [score.evidence[0].round(_DECIMALS) for score in family]
-    highest = null_evidence(family)
-    uncorrected = [
-        tail_p_value(value, null_evidence([score]))
-        for value, score in zip(observed, family, strict=True)
-    ]
+    nulls = [null_evidence(score) for score in family]
+    highest = np.max(nulls, axis=0)
+    uncorrected = [tail_p_value(value, null) for value, null in zip(observed, nulls, strict=True)]
     familywise = [tail_p_value(value, highest) for value in observed]
     return np.array(uncorrected), np.array(familywise)
 
 
-def null_evidence(family: Sequence[Score]) -> Array:
-    """Return (n_permutations,) the highest evidence of these scores under each permutation."""
+def null_evidence(score: Score) -> Array:
+    """Return (n_permutations,) the statistic that is tested, under each permutation."""
     # A constant prediction has no correlation, which is no better than a correlation of 0.
-    return np.nan_to_num([score.evidence[1:].round(_DECIMALS) for score in family]).max(axis=0)
+    return np.nan_to_num(score.evidence[1:].round(_DECIMALS))
 
 
 def holm(p_values: Array) -> Array:

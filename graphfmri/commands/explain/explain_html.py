@@ -10,7 +10,8 @@ from graphfmri.arrays import Array
 from graphfmri.commands.explain.explain_methods import explain_methods
 from graphfmri.commands.explain.explain_text import ExplainText
 from graphfmri.commands.explain.explanation import Explanation
-from graphfmri.inference.chance import SIGNIFICANT, beats_chance, chance_level
+from graphfmri.inference.chance import beats_chance, chance_level
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.report.anonymous import anonymous_notes
 from graphfmri.report.figures.brain_map import BrainMap
 from graphfmri.report.figures.drawing import (

@@ -11,8 +11,9 @@ import pandas as pd
 from graphfmri.commands.explain.design_notes import describe_design, describe_design_briefly
 from graphfmri.commands.explain.explanation import Explanation, Tests
 from graphfmri.errors import counted, list_in_words, plural
-from graphfmri.inference.chance import SIGNIFICANT, beats_chance
+from graphfmri.inference.chance import beats_chance
 from graphfmri.inference.comparisons import compare
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.report.tables.table_formats import TERMINAL_WIDTH, Table, Tables, text_width
 from graphfmri.report.text import number_formats, wording
 from graphfmri.report.text.display_names import Labels

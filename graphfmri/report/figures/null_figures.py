@@ -9,10 +9,10 @@ from matplotlib.ticker import MaxNLocator
 
 from graphfmri.arrays import Array
 from graphfmri.errors import counted
-from graphfmri.inference.chance import SIGNIFICANT, verdict
+from graphfmri.inference.chance import verdict
 from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import Metric
-from graphfmri.inference.p_values import null_evidence, tail_p_value
+from graphfmri.inference.p_values import SIGNIFICANT, null_evidence, tail_p_value
 from graphfmri.inference.summary import Summary
 from graphfmri.report.figures.captions import all_repeats, best_first, subject_of, why_this_variant
 from graphfmri.report.figures.drawing import (
@@ -67,7 +67,7 @@ def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
     score = leader.scores[key]
     observed = score.by_target[0]
     p_value, p_familywise = leader.p_values[key]
-    nulls = [_Null("Permuted labels", score.permuted, null_evidence([score]), p_value)]
+    nulls = [_Null("Permuted labels", score.permuted, null_evidence(score), p_value)]
     caption = (
         f"{subject_of(leader, split, labels)} The grey bars are its scores after the labels were "
         f"permuted, {counted(len(score.permuted), 'time')}: {p_equals(p_value)}."
@@ -78,7 +78,8 @@ def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
         gains = np.nan_to_num([variant.gains[1:] for variant in family])
         name = f"Best of {len(family)} variants, permuted"
         best_scores = score.on_true_scale(gains.max(axis=0))
-        nulls.append(_Null(name, best_scores, null_evidence(family), p_familywise))
+        best_evidence = np.max([null_evidence(variant) for variant in family], axis=0)
+        nulls.append(_Null(name, best_scores, best_evidence, p_familywise))
         caption += (
             " The blue outline takes the best of all variants each time, which allows for having "
             f"tried several: family-wise {p_equals(p_familywise)}."
@@ -96,8 +97,9 @@ def _permutation_null(summary: Summary, labels: Labels) -> Exhibit:
             "interval."
         )
     scores_show_the_test = all(_is_share_beyond(null, observed, metric) for null in nulls)
-    figure = canvas(_PANEL_HEIGHT * (1 if scores_show_the_test else 2))
-    panels = figure.subplots(1 if scores_show_the_test else 2, squeeze=False)[:, 0]
+    n_panels = 1 if scores_show_the_test else 2
+    figure = canvas(_PANEL_HEIGHT * n_panels)
+    panels = figure.subplots(n_panels, squeeze=False)[:, 0]
     _draw_scores(
         panels[0],
         {null.name: null.scores for null in nulls},

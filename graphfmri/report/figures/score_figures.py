@@ -12,9 +12,10 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from graphfmri.arrays import Array
 from graphfmri.errors import counted, plural
 from graphfmri.inference.breakdown import by_site
-from graphfmri.inference.chance import SIGNIFICANT, chance_level
+from graphfmri.inference.chance import chance_level
 from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import Metric
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.inference.scores import Score
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis

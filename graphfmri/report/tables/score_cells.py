@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import Metric
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Plan
 from graphfmri.report.tables.variant_columns import ABSENT

@@ -5,9 +5,9 @@ from dataclasses import replace
 from math import isnan
 
 from graphfmri.errors import list_in_words
-from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.entry import Entry
 from graphfmri.inference.metrics import METRICS, Metric
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.inference.summary import Summary
 from graphfmri.report.text import number_formats
 
@@ -31,7 +31,7 @@ def cells(entry: Entry, split: str, metric: Metric) -> list[str]:
 def _alone_is_meaningless(entry: Entry, split: str, metric: Metric) -> bool:
     """Return whether the covariates have no correlation, or lie below chance by accident."""
     alone = entry.covariates_alone
-    if alone is None or metric.scale in ("error", "explained"):  # an error is always real
+    if alone is None or metric.measures_error:  # an error is always real
         return False
     is_constant = metric.scale == "correlation" and isnan(alone.scores[split, metric.name].value)
     return is_constant or alone.is_uninformative

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from graphfmri.errors import counted, list_in_words
-from graphfmri.inference.chance import SIGNIFICANT, Verdict, chance_level, verdict
+from graphfmri.inference.chance import Verdict, chance_level, verdict
 from graphfmri.inference.metrics import Metric
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.text import added_value_text, number_formats, wording

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphfmri.config.variants import TRAINING_SIZE_KEY
-from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.comparisons import compare
 from graphfmri.inference.entry import Entry
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.plan.plan import Analysis, Plan
 from graphfmri.report.text import number_formats
 from graphfmri.report.text.display_names import Labels

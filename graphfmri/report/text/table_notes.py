@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 
 from graphfmri.errors import counted
-from graphfmri.inference.chance import SIGNIFICANT
 from graphfmri.inference.metrics import Metric
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.inference.summary import Summary
 from graphfmri.methods.steps.reductions import Weigh
 from graphfmri.plan.plan import Analysis, Plan

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphfmri.errors import counted, list_in_words, plural
-from graphfmri.inference.chance import SIGNIFICANT, baseline_error
+from graphfmri.inference.chance import baseline_error
 from graphfmri.inference.entry import Entry
 from graphfmri.inference.estimates import FEWEST_SITES
 from graphfmri.inference.metrics import METRICS, Metric
+from graphfmri.inference.p_values import SIGNIFICANT
 from graphfmri.inference.summary import Summary
 from graphfmri.plan.plan import Plan
 from graphfmri.report.text import pooling
