@@ -136,6 +136,31 @@ def test_a_sweep_says_what_differs_once_and_how_it_was_crossed(tmp_path, executo
     assert text.count("Pearson") == text.count("sym4") == text.count("10 subjects") == 1
 
 
+@pytest.mark.parametrize(
+    ("has_classes", "has_hold_out", "rules"),
+    [
+        (True, False, ["For accuracy and AUC, a score below chance"]),
+        (True, True, ["For accuracy and AUC, a score below", "a difference in accuracy counted"]),
+        (False, False, ["For Pearson's r, a score below chance"]),
+        (False, True, ["For Pearson's r, a score below", "error and R² on the hold-out set"]),
+    ],
+)
+def test_comparisons_tell_the_rules_on_chance_that_applied(
+    tmp_path, executor, has_classes, has_hold_out, rules
+):
+    person = np.arange(48)
+    maps = np.random.default_rng(0).normal(size=(48, 6))
+    target = person % 2 if has_classes else maps[:, 0] + maps[:, 1]
+    config = map_study(tmp_path, maps, y=target, part=np.where(person < 32, "train", "test"))
+    config |= {"features": ["regions", "global_mean"], "baseline": {"features": "global_mean"}}
+    if has_hold_out:
+        config["cv"]["holdout"] = {"part": "test"}
+    plan = make_plan(load_config(config), executor)
+    text = " ".join(methods_of(validate_plan(plan, executor)).paragraphs)
+    assert all(rule in text for rule in rules)
+    assert text.count("as if at chance") + text.count("counted only if") == len(rules)
+
+
 def test_unrelated_exclusions_are_each_said_once(tmp_path, executor):
     config = series_study(tmp_path) | {"features": ["direct", "spectral", "regions"]}
     config["graph"] = {"knn": [None, 3], "subband": [None, 1], "wavelet": ["haar", "db2"]}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from graphfmri.errors import list_in_words, plural
 from graphfmri.inference.entry import Entry
 from graphfmri.inference.estimates import FEWEST_SITES
-from graphfmri.inference.metrics import METRICS
+from graphfmri.inference.metrics import METRICS, Metric
 from graphfmri.inference.scores import CV_VARIANCE_INFLATION
 from graphfmri.inference.summary import Summary
 from graphfmri.options import Setting
@@ -43,7 +43,7 @@ def describe_scores(analysis: Analysis) -> Iterator[str]:
     """Yield sentences on the metrics and their intervals."""
     plan = analysis.plan
     summary = analysis.summary
-    metrics = (_METRICS_IN_WORDS.get(metric.name, metric.in_sentence) for metric in summary.metrics)
+    metrics = (_metric_in_words(metric) for metric in summary.metrics)
     over = "draws" if plan.config.draws > 1 else "repeats"
     averaged = f", averaged over the {over}" if len(summary.variants[0].pooled["cv"]) > 1 else ""
     yield f"We report {list_in_words(metrics)} of the test predictions{averaged}."
@@ -76,6 +76,10 @@ def describe_shuffles(arm: Arm) -> Iterator[Statement]:
             Setting("{} copies", n_shuffles),
             "of the graph whose regions were shuffled, and ranked the real graph among them",
         )
+
+
+def _metric_in_words(metric: Metric) -> str:
+    return _METRICS_IN_WORDS.get(metric.name, metric.in_sentence)
 
 
 def _describe_pooling(summary: Summary) -> Iterator[str]:
@@ -164,3 +168,31 @@ def _describe_comparisons(analysis: Analysis, alternatives: Alternatives) -> Ite
         if len(summary.entries) > 2:
             tests = "the others with it by paired t-tests with Holm's correction"
         yield f"We took {which} as the baseline, and compared {tests}."
+        yield from _describe_chance_in_comparisons(summary)
+
+
+def _describe_chance_in_comparisons(summary: Summary) -> Iterator[str]:
+    """Yield the rules by which a paired p-value can exceed that of the plain t-test."""
+    has_hold_out = summary.reported_split == "test"
+    not_errors = [metric for metric in summary.metrics if not metric.measures_error]
+    if not_errors:
+        yield f"For {_named_again(not_errors)}, a score below chance was tested as if at chance."
+    errors = [metric for metric in summary.metrics if metric.measures_error]
+    if errors and has_hold_out:
+        yield (
+            f"For {_named_again(errors)} on the hold-out set, a score worse than chance was "
+            "tested as if at chance."
+        )
+    open_to_bias = [metric for metric in summary.metrics if metric.rewards_bias]
+    if open_to_bias and has_hold_out:
+        yield (
+            f"On the hold-out set, a difference in {_named_again(open_to_bias)} counted only if "
+            "at least one of the two models had an AUC significantly above 0.5."
+        )
+
+
+def _named_again(metrics: list[Metric]) -> str:
+    """Return the metrics as a list in words. `describe_scores` has spelt out AUC by then."""
+    return list_in_words(
+        "AUC" if metric.name == "auc" else _metric_in_words(metric) for metric in metrics
+    )
