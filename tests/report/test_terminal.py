@@ -178,3 +178,17 @@ def test_explain_and_predict_print_one_table_and_each_note_once(tmp_path):
     assert n_tables(predicted.stdout) == 1
     assert prose(predicted.output).count("have no target") == 1
     assert "have no target" in (tmp_path / "out/table.md").read_text(encoding="utf-8")
+
+
+def test_the_caveat_on_an_interval_follows_the_score_whose_interval_includes_chance(tmp_path):
+    # People's own levels dominate the error, so only the correlation within people is clear.
+    rng = np.random.default_rng(0)
+    person = np.repeat(np.arange(20), 8)
+    maps = rng.normal(size=(160, 4))
+    target = maps[:, 0] + 2 * rng.normal(size=20)[person]
+    config = map_study(tmp_path, maps, subject=person, y=target) | {"permutations": 99}
+    finding = prose(analyse(config).brief)
+    on_the_error, on_the_correlation = finding.split("It had a Pearson correlation within people")
+    assert "includes chance" in on_the_error
+    assert "is better than chance" in on_the_correlation
+    assert "includes chance" not in on_the_correlation

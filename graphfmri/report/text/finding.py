@@ -36,7 +36,6 @@ def _against_chance(analysis: Analysis, labels: Labels) -> Iterator[str]:
     metric = summary.headline
     split = summary.reported_split
     score = number_formats.in_sentence(leader.scores[split, metric.name])
-    low, high = leader.scores[split, metric.name].interval
     level = chance_level(leader, metric, summary.controls[0], split)
     chance = number_formats.number_with_unit(level, metric)
     proviso = ", given the confounds," if leader.pooled[split][0].is_partial else ""
@@ -49,13 +48,13 @@ def _against_chance(analysis: Analysis, labels: Labels) -> Iterator[str]:
         if tested is not metric:
             yield f"It had a {number_formats.in_sentence(leader.scores[split, tested.name])}."
         yield _describe_verdict(result, tested, analysis)
+        if result.by_permutations and result.beats_chance and _includes_chance(summary, tested):
+            yield (
+                "The interval, a separate and rougher calculation, includes chance. So there is "
+                "evidence of an effect, but it may be very small."
+            )
     if not verdicts[0].by_permutations:
         yield _describe_missing_test(analysis.plan.config.settings.permutations)
-    elif verdicts[0].beats_chance and low <= level <= high:
-        yield (
-            "The interval, a separate and rougher calculation, includes chance. So there is "
-            "evidence of an effect, but it may be very small."
-        )
 
     beats_chance = any(result.beats_chance for result in verdicts)
     kept = _kept_nuisances(summary)
@@ -64,6 +63,13 @@ def _against_chance(analysis: Analysis, labels: Labels) -> Iterator[str]:
     yield from _describe_choice(summary, labels, beats_chance)
     if any(arm.centring for arm in _arms_behind_the_leader(summary)):
         yield "Scores are relative to the same person's other samples."
+
+
+def _includes_chance(summary: Summary, metric: Metric) -> bool:
+    """Return whether the interval of the leader's score holds its chance level."""
+    split = summary.reported_split
+    low, high = summary.leader.scores[split, metric.name].interval
+    return bool(low <= chance_level(summary.leader, metric, summary.controls[0], split) <= high)
 
 
 def _task(labels: Labels) -> str:
