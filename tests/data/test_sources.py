@@ -101,6 +101,12 @@ def test_real_abide(real_data, executor):
     )
 
 
+def test_exclusions_name_abides_classes_and_not_their_codes(real_data, executor):
+    study = load(executor, source="abide", where={"SITE_ID": "PITT", "AGE_AT_SCAN": {"max": 25}})
+    (sentence,) = study.exclusions
+    assert sentence.endswith("3 of 24 'autism', 5 of 26 'control'.")
+
+
 def test_every_abide_site_has_a_tr(real_data):
     table = pd.read_csv(next(real_data.glob("ABIDE_pcp/*.csv"))).query("FILE_ID != 'no_filename'")
     table["tr"] = list(map(abide.site_tr, table["SITE_ID"], table["FILE_ID"]))

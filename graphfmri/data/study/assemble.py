@@ -53,15 +53,17 @@ def assemble(
 
     runs = [cleaned.run for cleaned in cleaning.runs.values()]
     datasets = [dataset, *(member.dataset for member in selection.members.values())]
-    exclusions = range_exclusions(all_samples, datasets, target_name if classes else None)
+    # After `recode`, the source's words for its codes may no longer be true.
+    class_labels = {} if dataset.recode else listing.class_labels.get(str(target_name), {})
+    exclusions = range_exclusions(
+        all_samples, datasets, target_name if classes else None, class_labels
+    )
     notes = [
         *listing.notes,
         *reading.notes,
         *cleaning.notes,
         *data_notes(all_samples, runs, reading.domain, with_names=True),
     ]
-    # After `recode`, the source's words for its codes may no longer be true.
-    class_labels = {} if dataset.recode else listing.class_labels.get(str(target_name), {})
     return Study(
         dataset=dataset,
         kind=reading.kind if reading.kind in ("series", "map") else "matrix",

@@ -102,7 +102,7 @@ def _node_notes(samples: list[Sample], domain: Domain) -> Iterator[str]:
     all_counted = counted(len(samples), "sample")
     flat = [sample.flat_regions for sample in samples if sample.flat_regions]
     if flat:
-        edges = " Their edges count as 0." if domain.keeps_series else ""
+        edges = " They have no edges in those samples." if domain.keeps_series else ""
         yield (
             f"In {len(flat)} of {all_counted}, some {nodes} have a constant signal (at most "
             f"{max(flat)} in one sample).{edges}"

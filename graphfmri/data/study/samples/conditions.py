@@ -205,12 +205,15 @@ def _numbers_for_range(samples: Sequence[Sample], name: str, codes: Sequence[str
 
 
 def range_exclusions(
-    samples: Sequence[Sample], datasets: Sequence[Dataset], class_column: str | None
+    samples: Sequence[Sample],
+    datasets: Sequence[Dataset],
+    class_column: str | None,
+    class_labels: dict[str, str],
 ) -> list[str]:
     """Return a sentence on what each range of the datasets left out.
 
     With a `class_column` they are counted by class, since motion often differs between patients
-    and controls.
+    and controls. `class_labels` has the source's words for its codes.
     """
     ranges = dict.fromkeys(item for dataset in datasets for item in dataset.ranges.items())
     sentences = []
@@ -223,16 +226,19 @@ def range_exclusions(
         if n_unknown:
             text += f" ({n_unknown} without a value)"
         if class_column and is_lost.any():
-            text += f": {_losses_by_class(samples, is_lost, class_column)}"
+            text += f": {_losses_by_class(samples, is_lost, class_column, class_labels)}"
         sentences.append(f"{text}.")
     return sentences
 
 
-def _losses_by_class(samples: Sequence[Sample], is_lost: Array, column: str) -> str:
+def _losses_by_class(
+    samples: Sequence[Sample], is_lost: Array, column: str, class_labels: dict[str, str]
+) -> str:
     """Return a phrase such as `1 of 20 'control', 10 of 20 'patient'`."""
     codes, classes = as_labels(sample.columns.get(column) for sample in samples)
     n_listed = Counter(codes.tolist())
     n_lost = Counter(codes[is_lost].tolist())
+    names = [class_labels.get(label_key(label), label) for label in classes]
     return ", ".join(
-        f"{n_lost[code]} of {n_listed[code]} '{label}'" for code, label in enumerate(classes)
+        f"{n_lost[code]} of {n_listed[code]} '{name}'" for code, name in enumerate(names)
     )
