@@ -139,10 +139,10 @@ def test_a_sweep_says_what_differs_once_and_how_it_was_crossed(tmp_path, executo
 @pytest.mark.parametrize(
     ("has_classes", "has_hold_out", "rules"),
     [
-        (True, False, ["For accuracy and AUC, a score below chance"]),
-        (True, True, ["For accuracy and AUC, a score below", "a difference in accuracy counted"]),
-        (False, False, ["For Pearson's r, a score below chance"]),
-        (False, True, ["For Pearson's r, a score below", "error and R² on the hold-out set"]),
+        (True, False, ["of accuracy or AUC, a score below chance"]),
+        (True, True, ["of accuracy or AUC, a score below", "in accuracy was significant only if"]),
+        (False, False, ["of Pearson's r, a score below chance"]),
+        (False, True, ["of Pearson's r, a score below", "error or R² on the hold-out set"]),
     ],
 )
 def test_comparisons_tell_the_rules_on_chance_that_applied(
@@ -158,7 +158,15 @@ def test_comparisons_tell_the_rules_on_chance_that_applied(
     plan = make_plan(load_config(config), executor)
     text = " ".join(methods_of(validate_plan(plan, executor)).paragraphs)
     assert all(rule in text for rule in rules)
-    assert text.count("as if at chance") + text.count("counted only if") == len(rules)
+    assert text.count("equal to chance") + text.count("significant only if") == len(rules)
+
+
+def test_flat_regions_are_counted(tmp_path, executor):
+    series = coupled_series()
+    series[0][:, :2] = 0
+    series[5][:, 3] = 0
+    text, _ = planned(series_study(tmp_path, series), executor)
+    assert "In 2 samples, up to 2 regions had a constant signal" in text
 
 
 def test_unrelated_exclusions_are_each_said_once(tmp_path, executor):

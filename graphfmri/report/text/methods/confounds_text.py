@@ -85,7 +85,8 @@ def describe_corrections(arm: Arm, cite: Cite) -> Iterator[Statement]:
         yield choice(
             "centring within subjects",
             "we subtracted from the features each subject's mean over their own samples, without "
-            "labels, before any regression; scores are thus relative to a subject's other samples",
+            "labels, before any confound regression; scores are thus relative to a subject's "
+            "other samples",
         )
 
 
@@ -116,8 +117,8 @@ def _describe_treatment(arm: Arm) -> Iterator[Statement]:
 def _describe_baseline(arm: Arm) -> Statement:
     if arm.model.n_classes:
         return fact(
-            "the class was regressed on the same variables as the features, and that fit was added "
-            "to the model's scores with a weight estimated on the inner folds"
+            "we also regressed the class on what was removed from the features, and added that "
+            "fit to the model's scores with a weight estimated on the inner folds"
         )
     return fact(
         "the same variables were regressed out of the target in each training set, and their "
@@ -132,7 +133,7 @@ def _describe_combat(arm: Arm, cite: Cite) -> Iterator[Statement]:
         f"we harmonised the features for {nuisance_in_words(arm.study.sites[0], arm.study)}",
         "with ComBat",
         cite(*combat.CITATIONS),
-        ", without the target and before any regression",
+        ", without the target and before any confound regression",
     )
     if _tests_new_values(arm, combat.SITE):
         yield fact(

@@ -72,7 +72,7 @@ def describe_subbands(plan: Plan, arm: Arm) -> Iterator[Statement]:
     yield choice(
         "temporal wavelet",
         "temporal subbands",
-        "came from the undecimated wavelet transform, with",
+        "came from the undecimated wavelet transform of each sample, with",
         Setting("the {} wavelet", options.wavelet),
         "and",
         Setting("{} boundaries", "reflecting" if options.boundary == "reflect" else "periodic"),
@@ -109,7 +109,11 @@ def _edges_in_words(options: GraphMethod) -> Phrase:
         ]
     if options.knn:
         count = Setting("{} strongest edges", options.knn)
-        steps["each region's strongest edges"] = ["kept each region's", count]
+        steps["each region's strongest edges"] = [
+            "kept each region's",
+            count,
+            "by absolute weight, where an edge stayed if either end chose it",
+        ]
     if options.binary:
         steps["binarisation"] = ["set all remaining weights to 1"]
     if not steps:

@@ -58,6 +58,7 @@ def describe_signals(selection: Selection, study: Study, cite: Cite) -> Iterator
     if study.kind == "series":
         yield from _describe_censoring(study)
         yield from _describe_lengths(study)
+        yield from _describe_flat_regions(study)
 
 
 def _runs_of(samples: list[Sample], study: Study) -> list[CleanedRun]:
@@ -92,7 +93,9 @@ def _describe_acquisition(runs: list[CleanedRun]) -> Iterator[Statement]:
     )
     n_copies = len(runs) - len({id(cleaned) for cleaned in runs})  # identical files share a run
     if n_copies:
-        yield fact(Detail("{} of these scans duplicated another", n_copies))
+        yield fact(
+            Detail("of these scans, {} duplicated another", n_copies), ", and we kept the copies"
+        )
 
 
 def _describe_denoising(
@@ -154,6 +157,16 @@ def _describe_censoring(study: Study) -> Iterator[Statement]:
         yield fact(
             Detail("censored volumes ({} in all)", n_censored),
             "were interpolated before any filtering, and dropped afterwards",
+        )
+
+
+def _describe_flat_regions(study: Study) -> Iterator[Statement]:
+    n_flat = [sample.flat_regions for sample in study.samples if sample.flat_regions]
+    if n_flat and study.domain.keeps_series:  # regions, and not voxels or vertices
+        yield fact(
+            count_of("in", len(n_flat), "sample"),
+            count_of(", up to", max(n_flat), "region"),
+            "had a constant signal, and thus no connectivity",
         )
 
 

@@ -63,7 +63,8 @@ def describe_tests(analysis: Analysis, alternatives: Alternatives) -> Iterator[s
     controls = [entry.name for entry in summary.controls if entry.arm]
     if controls:
         sources = list_in_words([f"from {name}" for name in controls])
-        yield f"As controls, we predicted the target by ridge regression {sources}."
+        role = "controls" if len(controls) > 1 else "a control"
+        yield f"As {role}, we predicted the target by ridge regression {sources}."
 
 
 def describe_shuffles(arm: Arm) -> Iterator[Statement]:
@@ -113,9 +114,14 @@ def _in_words(over_folds: pooling.OverFolds, entry: Entry) -> str:
     )
 
 
+def _unit_of_errors(plan: Plan) -> str:
+    """Return what the standard errors take as independent, such as `subject`."""
+    return "draw" if plan.config.draws > 1 else unit_noun(plan.design.unit_name)
+
+
 def _describe_intervals(plan: Plan, summary: Summary) -> str:
     entry = summary.variants[0]
-    unit = "draw" if plan.config.draws > 1 else unit_noun(plan.design.unit_name)
+    unit = _unit_of_errors(plan)
     text = "Approximate 95% confidence intervals "
     if n_sites_left_out(summary) >= FEWEST_SITES:
         text += f"were the wider of those over {plural(unit)} and over sites"
@@ -164,9 +170,10 @@ def _describe_comparisons(analysis: Analysis, alternatives: Alternatives) -> Ite
         name = quoted(Labels(plan).variant(baseline.name))
         choices = alternatives.of_variant(summary.variants.index(baseline))
         which = f"the variant with {choices} ({name})" if choices else f"the variant {name}"
-        tests = "the other with it by a paired t-test"
+        units = plural(_unit_of_errors(plan))
+        tests = f"the other with it by a paired t-test over {units}"
         if len(summary.entries) > 2:
-            tests = "the others with it by paired t-tests with Holm's correction"
+            tests = f"the others with it by paired t-tests over {units}, with Holm's correction"
         yield f"We took {which} as the baseline, and compared {tests}."
         yield from _describe_chance_in_comparisons(summary)
 
@@ -176,23 +183,25 @@ def _describe_chance_in_comparisons(summary: Summary) -> Iterator[str]:
     has_hold_out = summary.reported_split == "test"
     not_errors = [metric for metric in summary.metrics if not metric.measures_error]
     if not_errors:
-        yield f"For {_named_again(not_errors)}, a score below chance was tested as if at chance."
+        yield (
+            f"In such a comparison of {_named_again(not_errors)}, a score below chance was "
+            "treated as equal to chance."
+        )
     errors = [metric for metric in summary.metrics if metric.measures_error]
     if errors and has_hold_out:
         yield (
-            f"For {_named_again(errors)} on the hold-out set, a score worse than chance was "
-            "tested as if at chance."
+            f"In a comparison of {_named_again(errors)} on the hold-out set, a score worse than "
+            "chance was treated as equal to chance."
         )
     open_to_bias = [metric for metric in summary.metrics if metric.rewards_bias]
     if open_to_bias and has_hold_out:
         yield (
-            f"On the hold-out set, a difference in {_named_again(open_to_bias)} counted only if "
-            "at least one of the two models had an AUC significantly above 0.5."
+            f"On the hold-out set, a difference in {_named_again(open_to_bias)} was significant "
+            "only if at least one of the two models also had an AUC significantly above 0.5."
         )
 
 
 def _named_again(metrics: list[Metric]) -> str:
-    """Return the metrics as a list in words. `describe_scores` has spelt out AUC by then."""
-    return list_in_words(
-        "AUC" if metric.name == "auc" else _metric_in_words(metric) for metric in metrics
-    )
+    """Return words such as `accuracy or AUC`. `describe_scores` has spelt out AUC by then."""
+    names = ("AUC" if metric.name == "auc" else _metric_in_words(metric) for metric in metrics)
+    return list_in_words(names, "or")
