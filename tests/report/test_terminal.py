@@ -80,6 +80,22 @@ def test_the_finding_says_what_its_verdict_rests_on(tmp_path, permutations, effe
     assert ("No permutation test" in brief) == (permutations == 0)
 
 
+@pytest.mark.parametrize("permutations", [0, 9, 99])
+def test_only_a_test_that_ran_is_said_to_be_corrected(tmp_path, permutations):
+    config = study(tmp_path, effect=3) | {"features": ["regions", "sgwt"]}
+    brief = prose(analyse(config, permutations=permutations).brief)
+    assert ("The test is corrected" in brief) == (permutations == 99)
+    assert "and may be too high" in brief
+
+
+@pytest.mark.parametrize("covariates", [[], ["age"]])
+def test_the_terminal_explains_the_second_score_that_covariates_bring(tmp_path, covariates):
+    config = study(tmp_path, age=np.arange(60))
+    brief = prose(analyse(config, model={"method": "ridge", "covariates": covariates}).brief)
+    assert ("with the model's prediction added" in brief) == bool(covariates)
+    assert ("its score differs from that in this table" in brief) == bool(covariates)
+
+
 @pytest.mark.parametrize(
     ("features", "baseline", "words"),
     [

@@ -205,7 +205,7 @@ class ExplainText:
         return self._table(
             f"The largest connected sets of edges with |t| > {self._tests.threshold:g}",
             self.frames["components"].head(_MOST_SETS),
-            names=_text_columns("sign", "hub"),
+            names=_text_columns("sign") | {"Region with most edges": itemgetter("hub")},
             figures=size_columns | _P_COLUMN,
         )
 

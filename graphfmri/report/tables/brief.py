@@ -8,7 +8,7 @@ from graphfmri.inference.metrics import Metric
 from graphfmri.plan.plan import Analysis
 from graphfmri.report.tables.score_tables import Column, TableMaker
 from graphfmri.report.tables.table_formats import TERMINAL_WIDTH, Table, Tables, text_width
-from graphfmri.report.text import table_notes, wording
+from graphfmri.report.text import added_value_text, table_notes, wording
 from graphfmri.report.text.finding import answers
 
 _MOST_VARIANTS = 15
@@ -34,6 +34,7 @@ def make_brief(analysis: Analysis) -> Tables:
         table = _score_table(maker, entries)
         notes = []
     notes += table_notes.lead(analysis, with_details=False)
+    notes += added_value_text.note_on_the_answer(summary)
     notes += table_notes.cautions(analysis)
     if not maker.variant_columns.pivot_keys:
         notes += table_notes.legend_of_columns(analysis)

@@ -53,6 +53,16 @@ def notes(summary: Summary) -> Iterator[str]:
         yield "In that table, R² and correlations are of the whole target, and not partial."
 
 
+def note_on_the_answer(summary: Summary) -> Iterator[str]:
+    """Yield why `answer` has another score than the terminal's table, if there is an answer."""
+    if summary.leader.covariates_alone is not None:
+        yield (
+            "The test of what the features add combines the covariates' prediction and the model's "
+            "with a fitted weight, so its score differs from that in this table. Use it to say "
+            "whether the scans add anything, and this table to say how well the model predicts."
+        )
+
+
 def answer(summary: Summary, split: str) -> Iterator[str]:
     """Yield whether the leader's features add to its covariates, if it has any."""
     leader = summary.leader

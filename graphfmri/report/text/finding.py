@@ -53,14 +53,15 @@ def _against_chance(analysis: Analysis, labels: Labels) -> Iterator[str]:
                 "The interval, a separate and rougher calculation, includes chance. So there is "
                 "evidence of an effect, but it may be very small."
             )
-    if not verdicts[0].by_permutations:
+    by_permutations = verdicts[0].by_permutations
+    if not by_permutations:
         yield _describe_missing_test(analysis.plan.config.settings.permutations)
 
     beats_chance = any(result.beats_chance for result in verdicts)
     kept = _kept_nuisances(summary)
     if beats_chance and kept:
         yield f"But it may come from {_not_removed(kept)}."
-    yield from _describe_choice(summary, labels, beats_chance)
+    yield from _describe_choice(summary, labels, beats_chance, by_permutations)
     if any(arm.centring for arm in _arms_behind_the_leader(summary)):
         yield "Scores are relative to the same person's other samples."
 
@@ -146,7 +147,9 @@ def _too_few(count: int, noun: str) -> str:
     return f"at least {counted(wording.FEWEST_DRAWS, noun)}, and only {count} {verb} run"
 
 
-def _describe_choice(summary: Summary, labels: Labels, beats_chance: bool) -> Iterator[str]:
+def _describe_choice(
+    summary: Summary, labels: Labels, beats_chance: bool, by_permutations: bool
+) -> Iterator[str]:
     """Yield what picking the best of several variants means for its score."""
     chosen = _chosen_for_the_holdout(summary)
     if chosen:
@@ -156,8 +159,10 @@ def _describe_choice(summary: Summary, labels: Labels, beats_chance: bool) -> It
         return
     elif summary.reported_split == "test":
         yield "The best variant was chosen by cross-validation, without the hold-out."
-    elif beats_chance:
+    elif beats_chance and by_permutations:
         yield "The test is corrected for picking the best. The score is not, and may be too high."
+    elif beats_chance:
+        yield "The score is not corrected for picking the best, and may be too high."
 
 
 def _chosen_for_the_holdout(summary: Summary) -> str | None:

@@ -201,10 +201,10 @@ def describe_partial(entry: Entry) -> Iterator[Remark]:
             f" in cross-validation, and {number_with_unit(errors['test'], rmse)} in the hold-out"
         )
     yield Remark(
-        "The model's R² and correlations are partial",
-        "They show what the scans predict beyond the confounds, so the rows without scans have "
-        "none. RMSE is that of the confounds and the scans together. A least-squares fit of the "
-        f"confounds alone gives an RMSE of {alone}.",
+        "RMSE is that of the confounds and the scans together",
+        f"A least-squares fit of the confounds alone gives an RMSE of {alone}. Wherever they are "
+        "shown, the model's R² and correlations are partial. They say what the scans predict "
+        "beyond the confounds, so the rows without scans have none.",
     )
     split = entry.splits[0]
     pooled = entry.pooled[split][0]
